@@ -1,0 +1,556 @@
+/* Tally: race-free event logs and sequence numbers. This header is the manual.
+ *
+ * THE MODEL
+ *
+ * A store holds one log of events, named counters and named checkpoints. An event has a type, tags
+ * and a payload; the store gives it a position. To change something, read the events that bear on
+ * it, decide, and append on condition that nothing matching your query has arrived since the
+ * read's head. This is the Dynamic Consistency Boundary (dcb.events/specification).
+ *
+ *     const char *tags[] = {"user=ada"};
+ *     tally_query_item item = {.tags = tags, .tag_count = 1};
+ *     tally_condition unclaimed = {.query = {&item, 1}};
+ *     tally_event event = {.type = "NameClaimed", .tags = tags, .tag_count = 1};
+ *     tally_command claim = {&event, 1, &unclaimed};
+ *
+ *     tally_call call = TALLY_CALL();
+ *     tally_store *store = NULL;
+ *     if (tally_open("tally.db", NULL, &store, &call) != TALLY_OK ||
+ *         tally_append(store, &claim, 1, NULL, NULL, &call) != TALLY_OK) {
+ *         fprintf(stderr, "%s\n", call.message);
+ *     }
+ *     tally_close(store);
+ *
+ * THE GUARANTEES, on every engine
+ *
+ * 1. An append is stored whole or not at all, and TALLY_OK means that it is durable.
+ * 2. No event that matches a stored append's condition lies between the condition's `after` and
+ *    the command that it guards.
+ * 3. A read returns exactly the matching events at or below its head, now and for ever. So a head
+ *    is safe as a condition's `after` and as a checkpoint.
+ * 4. A counter never applies one call twice.
+ * 5. Damage is reported, never returned as data.
+ *
+ * WHERE ENGINES DIFFER
+ *
+ * Positions rise from 1. Compare them, never compute with them: DynamoDB leaves gaps, and may put
+ * other writers' events inside a streamed transaction. On DynamoDB a read waits for unfinished
+ * appends that it overlaps. Aurora DSQL refuses an append too big for one of its transactions.
+ *
+ * HAZARDS
+ *
+ * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends a key and repeat
+ *   them; repeating a counter's increment may skip a number.
+ * - A handle does not survive fork(). In the child, neither use nor close it.
+ * - Keep an embedded store on a local disk, and do not open its files with other code in a process
+ *   that has it open: closing any descriptor drops the process's POSIX locks.
+ *
+ * CONVENTIONS
+ *
+ * Arguments are borrowed for the length of the call unless an entry says otherwise. Strings are
+ * UTF-8 and end with NUL. Every close function accepts NULL. The library never prints or exits.
+ *
+ * A struct that starts with `size` can gain fields in later releases. Make it with its macro,
+ * as in `TALLY_READ_OPTIONS(.limit = 10)`, or zero it and set `size` to its sizeof. Zero means the
+ * default for every field, and a NULL options pointer means all defaults. A field that is set but
+ * unknown to the library is refused. Other structs never change. */
+#ifndef TALLY_TALLY_H
+#define TALLY_TALLY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TALLY_API __attribute__((visibility("default")))
+#define TALLY_SIZED(type, ...) ((type){.size = sizeof(type), __VA_ARGS__})
+
+/* The version of this header, and of the library in use. The string is static. */
+#define TALLY_VERSION "0.1.0"
+TALLY_API const char *tally_version(void);
+
+/* ---- Limits. Input past one is TALLY_INVALID. ---- */
+
+/* A type, tag, key, counter name or checkpoint name has 1 to this many bytes of UTF-8, and no
+ * control characters. Names are compared byte for byte. */
+#define TALLY_MAX_NAME_BYTES 512
+#define TALLY_MAX_TAGS 64               /* distinct tags of one event */
+#define TALLY_MAX_PAYLOAD_BYTES 1000000 /* data plus metadata, JSON counted without spacing */
+#define TALLY_MAX_QUERY_ITEMS 1000
+#define TALLY_MAX_JSON_DEPTH 100 /* of data, and of metadata */
+#define TALLY_MAX_POSITION ((UINT64_C(1) << 53) - 1)
+
+/* ---- Statuses and calls ---- */
+
+/* What a program should do next. A write that returns anything but TALLY_OK or
+ * TALLY_OUTCOME_UNKNOWN has changed nothing. */
+typedef enum tally_status {
+    TALLY_OK = 0,
+    TALLY_CONFLICT = 1,        /* a condition failed: read and decide again */
+    TALLY_INVALID = 2,         /* bad input: the same call will fail again */
+    TALLY_BUSY = 3,            /* locked, throttled or timed out: try again */
+    TALLY_OUTCOME_UNKNOWN = 4, /* the write may have been applied */
+    TALLY_DAMAGED = 5,         /* stored data failed a check */
+    TALLY_IO = 6,              /* the disk, network or service failed, or denied access */
+    TALLY_NO_MEMORY = 7,
+    TALLY_OVERFLOW = 8,     /* a counter would leave the range of int64_t */
+    TALLY_NOT_READY = 9,    /* the store is missing, is not Tally's, or has an unfinished import */
+    TALLY_UNSUPPORTED = 10, /* a newer format, or an engine left out of this build */
+    TALLY_CANCELLED = 11,   /* the call's `cancelled` function said so */
+    TALLY_DECLINED = 12     /* for your callbacks to return; the library only passes it on */
+} tally_status;
+
+/* A static name such as "conflict" or "outcome_unknown". */
+TALLY_API const char *tally_status_name(tally_status status);
+
+/* What calls cost on a remote engine. Only DynamoDB has capacity units. Appends that share
+ * requests have them charged to one of their calls, so sums are right. */
+typedef struct tally_cost {
+    uint64_t requests;
+    double read_units;
+    double write_units;
+} tally_cost;
+
+#define TALLY_MESSAGE_BYTES 1024
+#define TALLY_DEFAULT_TIMEOUT_MS 60000
+
+/* The last argument of whatever can fail or wait. It may be NULL, and may be used again, by one
+ * thread at a time. */
+typedef struct tally_call {
+    size_t size;
+
+    /* The longest that any one wait or retry loop may last; by default the store's. */
+    uint64_t timeout_ms;
+
+    /* Asked on the calling thread, about every 50 ms of waiting. Once it returns true the call
+     * gives up with TALLY_CANCELLED, unless a write is under way and has an outcome to report. */
+    bool (*cancelled)(void *context);
+    void *context;
+
+    /* Out: each call adds its own cost. */
+    tally_cost cost;
+
+    /* Out: why the call failed, for a person, or "". It holds no secret or control character. */
+    char message[TALLY_MESSAGE_BYTES];
+} tally_call;
+#define TALLY_CALL(...) TALLY_SIZED(tally_call, __VA_ARGS__)
+
+/* ---- Stores ---- */
+
+typedef struct tally_store tally_store;
+
+typedef struct tally_open_options {
+    size_t size;
+    uint64_t timeout_ms; /* for calls that set none; by default TALLY_DEFAULT_TIMEOUT_MS */
+    bool initialize;     /* create the DynamoDB table or SQL schema if missing: a deployment step */
+    bool must_exist;     /* do not create a missing embedded store */
+} tally_open_options;
+#define TALLY_OPEN_OPTIONS(...) TALLY_SIZED(tally_open_options, __VA_ARGS__)
+
+/* Opens the store at `url`:
+ *
+ *     a path                   embedded (SQLite), created when first opened
+ *     memory:                  embedded, private to the handle and gone when it closes
+ *     dynamodb://TABLE         Amazon DynamoDB
+ *     postgres://...           PostgreSQL, by libpq's URI
+ *     dsql://[ROLE@]HOST       Aurora DSQL
+ *
+ * Ownership: on failure `*store` is NULL and there is nothing to close.
+ * Threads:   any number may share the handle, and any number of processes the store. Writes that
+ *            wait in one handle share commits, so open a store once.
+ * Errors:    TALLY_NOT_READY, TALLY_UNSUPPORTED; the message says what to do. */
+TALLY_API tally_status tally_open(const char *url, const tally_open_options *options,
+                                  tally_store **store, tally_call *call);
+
+/* Closes a store that no call is using, after its cursors, transactions and subscriptions. */
+TALLY_API void tally_close(tally_store *store);
+
+/* ---- Events and queries ---- */
+
+typedef enum tally_encoding {
+    TALLY_JSON = 0, /* one JSON value; checked, and kept as written but for its spacing */
+    TALLY_BYTES = 1 /* anything */
+} tally_encoding;
+
+typedef struct tally_event {
+    const char *type;
+    const char *const *tags; /* they keep their order; repeats are dropped */
+    size_t tag_count;
+
+    const void *data; /* NULL for none. Reads do not end it with NUL. */
+    size_t data_size;
+    tally_encoding data_encoding;
+
+    const char *metadata; /* JSON, or NULL for none. Reads do not end it with NUL. */
+    size_t metadata_size;
+
+    /* Set by reads, ignored by appends. */
+    uint64_t position;
+    int64_t time_us; /* the writer's clock, since 1970 UTC; never used for order */
+} tally_event;
+
+/* Matches an event that has any of `types` and all of `tags`. An empty list restricts nothing. */
+typedef struct tally_query_item {
+    const char *const *types;
+    size_t type_count;
+    const char *const *tags;
+    size_t tag_count;
+} tally_query_item;
+
+/* Matches an event that any item matches. With no items it matches every event. */
+typedef struct tally_query {
+    const tally_query_item *items;
+    size_t item_count;
+} tally_query;
+
+/* ---- Appending ---- */
+
+/* Fails if an event above position `after` matches `query`. */
+typedef struct tally_condition {
+    tally_query query;
+    uint64_t after;
+} tally_condition;
+
+/* One or more events. The condition, which may be NULL, never sees the command's own events. */
+typedef struct tally_command {
+    const tally_event *events;
+    size_t event_count;
+    const tally_condition *condition;
+} tally_command;
+
+typedef struct tally_append_options {
+    size_t size;
+
+    /* An idempotency key: the append is stored at most once, for as long as the store lasts. A
+     * repeat with the same events gets the first receipt again, whatever its conditions would now
+     * say. The same key with other events is TALLY_INVALID. */
+    const char *key;
+
+    /* One more condition, checked as if it were the first command's. */
+    const tally_condition *condition;
+
+    /* Conditions do not see the earlier commands of this append. */
+    bool ignore_own_events;
+} tally_append_options;
+#define TALLY_APPEND_OPTIONS(...) TALLY_SIZED(tally_append_options, __VA_ARGS__)
+
+typedef struct tally_receipt {
+    /* On TALLY_OK. */
+    uint64_t first;
+    uint64_t last;
+    bool repeated; /* the key was known, so nothing new was stored */
+
+    /* On TALLY_CONFLICT: a command whose condition failed, counted from 0, and an event that
+     * matched. For an event of the same append, that is the position it would have had. */
+    uint64_t conflict_command;
+    uint64_t conflict_position;
+} tally_receipt;
+
+/* Stores all of `commands` in order, or none. `receipt` may be NULL.
+ * Errors: TALLY_CONFLICT         see the receipt.
+ *         TALLY_INVALID          the message names the command and event.
+ *         TALLY_BUSY             nothing was stored; safe to repeat.
+ *         TALLY_OUTCOME_UNKNOWN  safe to repeat only with a key. */
+TALLY_API tally_status tally_append(tally_store *store, const tally_command *commands,
+                                    size_t command_count, const tally_append_options *options,
+                                    tally_receipt *receipt, tally_call *call);
+
+/* A streamed transaction is one append, of any size, handed over piece by piece in bounded memory.
+ * Nobody sees its events before the commit, and it holds up no unrelated writer while it is open.
+ * DynamoDB receives the pieces as they come; the other engines keep them in a file under TMPDIR
+ * until the commit.
+ *
+ * Threads: one at a time.
+ * Errors:  a failed condition is reported by the call that staged it or by a later one, the commit
+ *          at the latest. After any failure the transaction is dead, and every further call
+ *          repeats that failure. */
+typedef struct tally_txn tally_txn;
+
+TALLY_API tally_status tally_txn_begin(tally_store *store, const tally_append_options *options,
+                                       tally_txn **txn, tally_call *call);
+
+/* Adds commands. They are numbered on from those staged before. */
+TALLY_API tally_status tally_txn_stage(tally_txn *txn, const tally_command *commands,
+                                       size_t command_count, tally_call *call);
+
+/* Adds events to the last command staged, or starts an unconditional one if there is none. */
+TALLY_API tally_status tally_txn_extend(tally_txn *txn, const tally_event *events,
+                                        size_t event_count, tally_call *call);
+
+/* Hands what is staged to the engine now, rather than when a few megabytes have gathered. On
+ * DynamoDB that checks its conditions and locks its tags. With a key it does nothing, since the
+ * last event must wait for the commit. */
+TALLY_API tally_status tally_txn_flush(tally_txn *txn, tally_call *call);
+
+/* Commits, with the results of tally_append. On a dead transaction it gives the failure again, so
+ * this is also the way to the receipt of a conflict. Close the transaction in either case. */
+TALLY_API tally_status tally_txn_commit(tally_txn *txn, tally_receipt *receipt, tally_call *call);
+
+/* Frees the transaction, aborting it if it has not committed. `call` may be NULL: it bounds the
+ * clean-up and gathers its cost, and keeps its message. */
+TALLY_API void tally_txn_close(tally_txn *txn, tally_call *call);
+
+/* ---- Reading ---- */
+
+typedef struct tally_cursor tally_cursor;
+
+typedef struct tally_read_options {
+    size_t size;
+    uint64_t after;  /* only positions above this */
+    uint64_t before; /* only positions below this; 0 for no bound */
+    uint64_t limit;  /* at most this many events; 0 for no limit */
+    bool head_only;  /* no events: a limit of zero */
+    bool backwards;  /* newest first; the bounds keep their meaning */
+    bool no_wait;    /* stop short of an unfinished append that overlaps, rather than wait for it */
+} tally_read_options;
+#define TALLY_READ_OPTIONS(...) TALLY_SIZED(tally_read_options, __VA_ARGS__)
+
+/* Starts a read of the events that match `query` (NULL for all) as of now. A cursor takes bounded
+ * memory and holds up no writer, however long it stays open.
+ * Threads: one at a time for each cursor. */
+TALLY_API tally_status tally_read(tally_store *store, const tally_query *query,
+                                  const tally_read_options *options, tally_cursor **cursor,
+                                  tally_call *call);
+
+/* Sets `*event` to the next event, or to NULL at the end and on failure.
+ * Ownership: the event is lent until the cursor moves or closes.
+ * Errors:    a failed call skips nothing, and may be repeated. */
+TALLY_API tally_status tally_cursor_next(tally_cursor *cursor, const tally_event **event,
+                                         tally_call *call);
+
+/* The read's head: no matching event will ever appear at or below it that is not there now. It is
+ * below `before`. Ask after the last event, because a forward read that reaches its limit lowers
+ * the head to that event's position. */
+TALLY_API uint64_t tally_cursor_head(const tally_cursor *cursor);
+
+TALLY_API void tally_cursor_close(tally_cursor *cursor);
+
+/* The highest position up to which the whole log is settled. It waits for no writer. */
+TALLY_API tally_status tally_head(tally_store *store, uint64_t *head, tally_call *call);
+
+/* ---- Counters ---- */
+
+/* Adds `delta`, which may be zero or negative, and gives the sum. A new counter starts at 0.
+ * `*value` is set only on TALLY_OK, when the change is durable.
+ * Errors: TALLY_OVERFLOW         the sum does not fit; nothing changed.
+ *         TALLY_BUSY             nothing changed; safe to repeat.
+ *         TALLY_OUTCOME_UNKNOWN  may have been applied; a repeat may count twice. */
+TALLY_API tally_status tally_counter_next(tally_store *store, const char *name, int64_t delta,
+                                          int64_t *value, tally_call *call);
+
+/* Gives the value, or 0 for a counter never written. It creates nothing. */
+TALLY_API tally_status tally_counter_current(tally_store *store, const char *name, int64_t *value,
+                                             tally_call *call);
+
+/* Sets the value. Numbers above it will be handed out again. */
+TALLY_API tally_status tally_counter_reset(tally_store *store, const char *name, int64_t value,
+                                           tally_call *call);
+
+/* Callbacks here and below run on the calling thread and may use the store. Any status but
+ * TALLY_OK ends the call and becomes its result. */
+typedef tally_status (*tally_visit_fn)(void *context, const char *name, int64_t value);
+
+/* Visits every counter, in the byte order of the names. The listing is no snapshot. */
+TALLY_API tally_status tally_counter_list(tally_store *store, tally_visit_fn visit, void *context,
+                                          tally_call *call);
+
+/* ---- Decisions ---- */
+
+/* A piece of state, folded from the events that match a query. */
+typedef struct tally_projection {
+    tally_query query;
+    void *state;
+    void (*reset)(void *state); /* puts `state` as it is before any event */
+    tally_status (*fold)(void *state, const tally_event *event);
+} tally_projection;
+
+/* Gathers the events that a decision wants to append. */
+typedef struct tally_proposal tally_proposal;
+
+/* Copies `event` into the proposal. A failure also fails the decision. */
+TALLY_API tally_status tally_proposal_add(tally_proposal *proposal, const tally_event *event);
+
+typedef struct tally_decision {
+    size_t size;
+    const tally_projection *projections; /* at least one */
+    size_t projection_count;
+
+    /* Looks at the states, and proposes events or returns TALLY_DECLINED. It runs once for each
+     * attempt, so it should have no other effect. */
+    tally_status (*decide)(void *context, tally_proposal *proposal);
+    void *context;
+
+    uint64_t max_attempts; /* by default as many as the timeout allows */
+    bool latest_only;      /* fold only the newest event that matches any projection */
+} tally_decision;
+#define TALLY_DECISION(...) TALLY_SIZED(tally_decision, __VA_ARGS__)
+
+/* Resets the projections, folds them in one read, calls `decide`, and appends its events on
+ * condition that no projection has missed an event. After a conflict it backs off and starts again.
+ * If nothing is proposed the result is TALLY_OK, with a receipt of zeroes.
+ * Errors: TALLY_CONFLICT  `max_attempts` were all lost.
+ *         TALLY_BUSY      the timeout ran out first. Otherwise as tally_append. */
+TALLY_API tally_status tally_decide(tally_store *store, const tally_decision *decision,
+                                    tally_receipt *receipt, tally_call *call);
+
+/* ---- Subscriptions ---- */
+
+typedef struct tally_subscription tally_subscription;
+
+typedef struct tally_subscribe_options {
+    size_t size;
+    uint64_t after; /* start above this position */
+
+    /* For event loops: called, on any thread, when there may be more to take. It is not called
+     * again until tally_subscription_next has returned no event, and never after the close. It
+     * must be quick and must not call Tally. */
+    void (*notify)(void *context);
+    void *context;
+} tally_subscribe_options;
+#define TALLY_SUBSCRIBE_OPTIONS(...) TALLY_SIZED(tally_subscribe_options, __VA_ARGS__)
+
+/* Follows the events that match `query` (NULL for all): in order, each once, none skipped, whoever
+ * writes them. Events are fetched as they are taken, so a slow consumer costs nobody anything. All
+ * subscriptions of a handle share one thread that watches the store.
+ * Threads: one at a time for each subscription. */
+TALLY_API tally_status tally_subscribe(tally_store *store, const tally_query *query,
+                                       const tally_subscribe_options *options,
+                                       tally_subscription **subscription, tally_call *call);
+
+#define TALLY_WAIT_FOREVER UINT64_MAX
+
+/* Sets `*event` to the next event, waiting up to `wait_ms` for one, or to NULL if none came. On
+ * first catching up it gives NULL at once, so the first NULL means "caught up".
+ * Ownership: the event is lent until the next call or the close.
+ * Errors:    a lost connection is retried until the timeout and then reported. A failed call skips
+ *            nothing, and may be repeated. */
+TALLY_API tally_status tally_subscription_next(tally_subscription *subscription, uint64_t wait_ms,
+                                               const tally_event **event, tally_call *call);
+
+/* Every matching event at or below this position has been delivered: the place to resume from. It
+ * also moves past events that do not match. */
+TALLY_API uint64_t tally_subscription_position(const tally_subscription *subscription);
+
+TALLY_API void tally_subscription_close(tally_subscription *subscription);
+
+/* ---- Checkpoints: how far a named consumer has come ---- */
+
+/* Gives the position, or 0 for a checkpoint never written. */
+TALLY_API tally_status tally_checkpoint_get(tally_store *store, const char *name,
+                                            uint64_t *position, tally_call *call);
+
+/* Raises the checkpoint to `position`, and never lowers it. `current`, which may be NULL, gets the
+ * position that it then has. Always safe to repeat. */
+TALLY_API tally_status tally_checkpoint_advance(tally_store *store, const char *name,
+                                                uint64_t position, uint64_t *current,
+                                                tally_call *call);
+
+/* Sets the checkpoint, also backwards. Stop its runner first, or that will raise it again. */
+TALLY_API tally_status tally_checkpoint_reset(tally_store *store, const char *name,
+                                              uint64_t position, tally_call *call);
+
+/* As tally_counter_list. */
+TALLY_API tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn visit,
+                                             void *context, tally_call *call);
+
+/* Waits until the checkpoint has reached `position`, such as a receipt's `last`.
+ * Errors: TALLY_BUSY  the timeout ran out first. */
+TALLY_API tally_status tally_checkpoint_wait(tally_store *store, const char *name,
+                                             uint64_t position, tally_call *call);
+
+typedef struct tally_runner {
+    size_t size;
+    const char *checkpoint;
+    tally_query query;
+    void *context;
+
+    tally_status (*handle)(void *context, const tally_event *event);
+
+    /* Optional. Makes the work on all events so far durable; the checkpoint moves only after. */
+    tally_status (*flush)(void *context);
+
+    /* Optional. Called once, when the backlog is handled and the checkpoint saved. */
+    tally_status (*caught_up)(void *context);
+
+    bool until_caught_up; /* return TALLY_OK then, rather than follow the log */
+} tally_runner;
+#define TALLY_RUNNER(...) TALLY_SIZED(tally_runner, __VA_ARGS__)
+
+/* Keeps a projection up to date: hands `handle` each matching event above the checkpoint, and moves
+ * the checkpoint on, also past events that do not match. It runs until a callback or the store
+ * fails or the call is cancelled. Delivery is at least once: after a crash, the events since the
+ * last save come again. A busy runner saves once a second, and any runner before it waits. */
+TALLY_API tally_status tally_run(tally_store *store, const tally_runner *runner, tally_call *call);
+
+/* ---- Export and import ---- */
+
+/* How much an export or import has moved so far. */
+typedef struct tally_totals {
+    uint64_t events;
+    uint64_t counters;
+    uint64_t checkpoints;
+    uint64_t head;
+} tally_totals;
+
+/* Takes all `size` bytes. */
+typedef tally_status (*tally_write_fn)(void *context, const void *bytes, size_t size);
+
+/* Puts up to `capacity` bytes in `bytes` and their number in `*size`; 0 means the end. */
+typedef tally_status (*tally_read_fn)(void *context, void *bytes, size_t capacity, size_t *size);
+
+/* Writes the whole store as JSON Lines that end with a checksum. It is safe beside writers: the
+ * events are those of one read, checkpoints are no newer than they, and counters no older.
+ * `totals` may be NULL; it is kept up to date throughout, so `write` can show progress. */
+TALLY_API tally_status tally_export(tally_store *store, tally_write_fn write, void *context,
+                                    tally_totals *totals, tally_call *call);
+
+/* Loads an export into an empty store of any engine, keeping positions, times, keys, counters and
+ * checkpoints. Until it ends, other uses of the store get TALLY_NOT_READY. If it is interrupted
+ * they go on getting that, and it can be run again.
+ * Errors: TALLY_INVALID  the store is not empty, or the input is cut short or altered; the store
+ *                        is left as it was. */
+TALLY_API tally_status tally_import(tally_store *store, tally_read_fn read, void *context,
+                                    tally_totals *totals, tally_call *call);
+
+/* ---- Maintenance ---- */
+
+typedef struct tally_check_options {
+    size_t size;
+    void (*problem)(void *context, const char *description); /* optional; must not call Tally */
+    void *context;
+    bool rebuild_index; /* first build the index anew from the log; embedded stores only */
+} tally_check_options;
+#define TALLY_CHECK_OPTIONS(...) TALLY_SIZED(tally_check_options, __VA_ARGS__)
+
+typedef struct tally_check_report {
+    uint64_t events; /* found sound */
+    uint64_t head;
+    uint64_t problems;
+} tally_check_report;
+
+/* Reads the whole store, and verifies its checksums and that its index agrees with its log. It is
+ * safe beside writers. `report` may be NULL.
+ * Errors: TALLY_DAMAGED  `problem` was told of each finding; the message has the first. */
+TALLY_API tally_status tally_check(tally_store *store, const tally_check_options *options,
+                                   tally_check_report *report, tally_call *call);
+
+typedef struct tally_recovery {
+    uint64_t appends_settled;      /* unfinished appends brought to an end, either way */
+    uint64_t transactions_cleaned; /* large ones whose leftovers were removed */
+    uint64_t items_removed;
+    uint64_t locks_released;
+} tally_recovery;
+
+/* Removes what dead writers left behind. It is safe beside live ones. Only DynamoDB ever has work
+ * to do. `recovery` may be NULL. */
+TALLY_API tally_status tally_recover(tally_store *store, tally_recovery *recovery,
+                                     tally_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
