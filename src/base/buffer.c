@@ -1,0 +1,115 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FIRST_CAPACITY 256
+
+/* Makes room for `size` more bytes. */
+static bool reserve(struct buffer *buffer, size_t size)
+{
+    if (buffer->failed) {
+        return false;
+    }
+    if (buffer->bytes != NULL && size <= buffer->capacity - buffer->size) {
+        return true;
+    }
+    uint8_t *bytes = NULL;
+    size_t capacity = GREATER(buffer->capacity * 2, FIRST_CAPACITY);
+    if (size <= SIZE_MAX / 4 - buffer->size) {
+        capacity = GREATER(capacity, buffer->size + size);
+        bytes = realloc(buffer->bytes, capacity);
+    }
+    if (bytes == NULL) {
+        buffer->failed = true;
+        return false;
+    }
+    buffer->bytes = bytes;
+    buffer->capacity = capacity;
+    return true;
+}
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    if (!reserve(buffer, size)) {
+        return NULL;
+    }
+    buffer->size += size;
+    return buffer->bytes + buffer->size - size;
+}
+
+void buffer_put(struct buffer *buffer, const void *bytes, size_t size)
+{
+    void *room = buffer_extend(buffer, size);
+    if (room != NULL && size > 0) {
+        memcpy(room, bytes, size);
+    }
+}
+
+void buffer_put_byte(struct buffer *buffer, uint8_t byte)
+{
+    buffer_put(buffer, &byte, 1);
+}
+
+void buffer_put_u64(struct buffer *buffer, uint64_t value)
+{
+    uint8_t *room = buffer_extend(buffer, sizeof value);
+    if (room != NULL) {
+        store_u64(room, value);
+    }
+}
+
+void buffer_put_varint(struct buffer *buffer, uint64_t value)
+{
+    if (reserve(buffer, VARINT_MAX_BYTES)) {
+        buffer->size += store_varint(buffer->bytes + buffer->size, value);
+    }
+}
+
+void buffer_put_text(struct buffer *buffer, const char *text)
+{
+    buffer_put(buffer, text, strlen(text));
+}
+
+void buffer_put_string(struct buffer *buffer, const char *text)
+{
+    buffer_put(buffer, text, strlen(text) + 1);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int size = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    if (size < 0 || !reserve(buffer, (size_t)size + 1)) {
+        buffer->failed = true;
+        return;
+    }
+    va_start(arguments, format);
+    vsnprintf((char *)buffer->bytes + buffer->size, (size_t)size + 1, format, arguments);
+    va_end(arguments);
+    buffer->size += (size_t)size;
+}
+
+const char *buffer_text(struct buffer *buffer)
+{
+    if (!reserve(buffer, 1)) {
+        return NULL;
+    }
+    buffer->bytes[buffer->size] = '\0';
+    return (const char *)buffer->bytes;
+}
+
+void buffer_clear(struct buffer *buffer)
+{
+    buffer->size = 0;
+    buffer->failed = false;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->bytes);
+    *buffer = (struct buffer){0};
+}

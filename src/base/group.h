@@ -1,0 +1,66 @@
+/* Group commit: threads that want the same slow step elect a leader, which does it for all.
+ *
+ *     status = group_join(group, &job, call);
+ *     if (job.leads) {
+ *         ...get the lock or connection; a failure here concerns the leader alone...
+ *         while ((other = group_take(group)) != NULL) { ...add its work... }
+ *         ...commit...
+ *         group_leave(group);
+ *         ...group_finish(group, other, status) for each one taken...
+ *     }
+ *
+ * A job can time out or be cancelled only while it is queued. So a leader takes jobs as late as it
+ * can, and gives back those that it cannot finish promptly or whose failure would be its own. */
+#ifndef TALLY_BASE_GROUP_H
+#define TALLY_BASE_GROUP_H
+
+#include <pthread.h>
+
+#include "base/call.h"
+
+/* Embed it in a struct that describes the work. */
+struct group_job {
+    struct call *call;      /* while the job is taken, the leader may write its message and cost */
+    struct group_job *next; /* while the job is taken, the leader may use this too */
+    bool leads;
+
+    /* Private. */
+    bool queued;
+    tally_status status;
+    struct bell bell;
+};
+
+struct group {
+    const struct host *host;
+    pthread_mutex_t mutex;
+    struct group_job *first;
+    struct group_job *last;
+    unsigned free_leads;
+};
+
+/* At most `max_leaders` lead at a time. */
+void group_init(struct group *group, const struct host *host, unsigned max_leaders);
+void group_destroy(struct group *group);
+
+/* Returns TALLY_OK with `job->leads` set, or the status that a leader finished the job with, or
+ * TALLY_BUSY or TALLY_CANCELLED if nobody took it. */
+tally_status group_join(struct group *group, struct group_job *job, struct call *call);
+
+/* Takes the oldest queued job, or returns NULL. */
+struct group_job *group_take(struct group *group);
+
+/* Takes the oldest queued job that `wanted` accepts. That runs under the group's mutex. */
+struct group_job *group_take_if(struct group *group,
+                                bool (*wanted)(void *context, const struct group_job *job),
+                                void *context);
+
+/* Wakes a taken job's thread. The job may be gone as soon as this is called. */
+void group_finish(struct group *group, struct group_job *job, tally_status status);
+
+/* Puts a taken job back at the front of the queue, or makes it a leader if there is room. */
+void group_give_back(struct group *group, struct group_job *job);
+
+/* Passes the lead to the oldest queued job. */
+void group_leave(struct group *group);
+
+#endif
