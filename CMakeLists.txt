@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/tally/tally.h version_line REGEX "^#define TALLY_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(tally VERSION ${version} LANGUAGES C
+        DESCRIPTION "Race-free event logs and sequence numbers")
+
+option(TALLY_WITH_EMBEDDED "Build the embedded engine" ON)
+option(TALLY_WITH_DYNAMODB "Build the DynamoDB engine" ON)
+option(TALLY_WITH_SQL "Build the PostgreSQL and Aurora DSQL engine" ON)
+option(TALLY_WITH_CLI "Build the tally command" ON)
+option(TALLY_WITH_SERVER "Build `tally serve`" ON)
+option(TALLY_DEVELOP "Build tests, examples and benchmarks, with warnings as errors" OFF)
+set(TALLY_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined")
+
+include(cmake/compiler.cmake)
+include(cmake/library.cmake)
+
+add_subdirectory(src)
+
+if(TALLY_DEVELOP)
+  enable_testing()
+  include(cmake/testing.cmake)
+  add_subdirectory(test)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()

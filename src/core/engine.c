@@ -1,0 +1,64 @@
+/* The helpers that engine.h offers to every engine. */
+#include "core/engine.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+tally_status cell_apply(const struct cell_change *change, int64_t *value, struct call *call)
+{
+    int64_t result = change->operand;
+    if (change->verb == CELL_RAISE) {
+        result = GREATER(*value, change->operand);
+    } else if (change->verb == CELL_ADD &&
+               __builtin_add_overflow(*value, change->operand, &result)) {
+        return call_fail(call, TALLY_OVERFLOW,
+                         "counter \"%s\" is %" PRId64 ", and adding %" PRId64 " would overflow",
+                         change->name, *value, change->operand);
+    }
+    *value = result;
+    return TALLY_OK;
+}
+
+tally_status cell_page_add(struct cell_page *page, struct slice name, int64_t value,
+                           struct call *call)
+{
+    assert(page->count < CELL_PAGE_CELLS);
+    const char *copy = arena_text(&page->names, name.bytes, name.size);
+    if (copy == NULL) {
+        return call_no_memory(call);
+    }
+    page->cells[page->count++] = (struct cell){copy, value};
+    return TALLY_OK;
+}
+
+void audit_problem(struct audit *audit, const char *format, ...)
+{
+    char description[TALLY_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(description, sizeof description, format, arguments);
+    va_end(arguments);
+    text_make_printable(description);
+
+    if (audit->report.problems++ == 0) {
+        memcpy(audit->first_problem, description, strlen(description) + 1);
+    }
+    if (audit->options.problem != NULL) {
+        audit->options.problem(audit->options.context, description);
+    }
+}
+
+tally_status engine_refuse_unfinished_import(struct call *call)
+{
+    return call_fail(call, TALLY_NOT_READY,
+                     "an import into this store has not finished; if it was interrupted, run "
+                     "`tally import` again");
+}
+
+tally_status engine_refuse_not_empty(struct call *call)
+{
+    return call_fail(call, TALLY_INVALID, "the store is not empty; import needs an empty one");
+}

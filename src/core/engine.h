@@ -1,0 +1,193 @@
+/* What an engine supplies. Validation, idempotency keys, limits on reads, subscriptions, decisions
+ * and export are written once, above this table, and never ask which engine is below.
+ *
+ * For every method: the input is valid; any number of threads may call at once, but only one for
+ * each stream, scan or restore; a failure sets the call's message; the engine retries what is
+ * transient until call_deadline_us, and a write that fails with anything but TALLY_OUTCOME_UNKNOWN
+ * has changed nothing that anyone can see. */
+#ifndef TALLY_CORE_ENGINE_H
+#define TALLY_CORE_ENGINE_H
+
+#include "base/arena.h"
+#include "base/call.h"
+#include "core/batch.h"
+
+/* Each of these is the first member of an engine's own struct. */
+struct engine {
+    const struct engine_ops *ops;
+
+    /* The watcher asks for the pulse this soon after a change, and ever more rarely after that. */
+    int64_t shortest_poll_us;
+    int64_t longest_poll_us;
+};
+
+struct stream {
+    struct engine *engine;
+};
+
+struct scan {
+    uint64_t head; /* set by scan_open, and final */
+};
+
+struct restore {
+    struct engine *engine;
+};
+
+/* The answer to an append. */
+struct outcome {
+    /* On TALLY_OK: the positions of the first and last records. */
+    uint64_t first;
+    uint64_t last;
+
+    /* On TALLY_CONFLICT, which needs no message: the failed guard's `command`, and the position of
+     * an event that it matches. Of several failed guards in a batch, report the first if that
+     * costs no wait. */
+    uint64_t command;
+    uint64_t match;
+};
+
+struct scan_request {
+    tally_query query; /* prepared (see query.h); it outlives the scan */
+    uint64_t after;    /* positions above this... */
+    uint64_t through;  /* ...and at or below this; both are at most TALLY_MAX_POSITION */
+    uint64_t limit;    /* the most that will be taken, perhaps 0; UINT64_MAX for no limit */
+    bool backwards;
+    bool no_wait;
+};
+
+/* Counters and checkpoints are both cells: named 64-bit numbers, in two separate name spaces. */
+enum cell_kind { CELL_COUNTER = 0, CELL_CHECKPOINT = 1 };
+
+/* Counters are added to and set; checkpoints are raised and set. */
+enum cell_verb { CELL_ADD, CELL_RAISE, CELL_SET };
+
+struct cell_change {
+    enum cell_kind kind;
+    const char *name;
+    enum cell_verb verb;
+    int64_t operand;
+};
+
+struct cell {
+    const char *name;
+    int64_t value;
+};
+
+/* What `change` makes of `*value`, or TALLY_OVERFLOW with its message. */
+tally_status cell_apply(const struct cell_change *change, int64_t *value, struct call *call);
+
+#define CELL_PAGE_CELLS 256
+
+struct cell_page {
+    struct cell cells[CELL_PAGE_CELLS];
+    size_t count;
+    struct arena names;
+};
+
+tally_status cell_page_add(struct cell_page *page, struct slice name, int64_t value,
+                           struct call *call);
+
+/* Where `check` puts what it finds. */
+struct audit {
+    tally_check_options options;
+    tally_check_report report; /* the engine fills in `events` and `head` */
+    char first_problem[TALLY_MESSAGE_BYTES];
+};
+
+void audit_problem(struct audit *audit, const char *format, ...) PRINTF_LIKE(2);
+
+/* A store whose import has begun and not ended refuses appends, scans, cells and checks with this.
+ * A remote engine may refuse cells only in handles that have seen the import. */
+tally_status engine_refuse_unfinished_import(struct call *call);
+
+/* What restore_begin returns for a store that holds anything. */
+tally_status engine_refuse_not_empty(struct call *call);
+
+struct engine_ops {
+    /* Checks the guards and stores the records at consecutive positions, atomically and durably. */
+    tally_status (*append)(struct engine *engine, const struct batch *batch,
+                           struct outcome *outcome, struct call *call);
+
+    /* An append of one or more batches. A conflict may come from its batch's stage or any later
+     * step. After a failure, and after the commit, only the close follows, which aborts what has
+     * not committed. A batch is borrowed only for its stage. An engine whose transactions block
+     * other writers takes these four from spool.h. */
+    tally_status (*stream_begin)(struct engine *engine, struct stream **stream, struct call *call);
+    tally_status (*stream_stage)(struct stream *stream, const struct batch *batch,
+                                 struct outcome *outcome, struct call *call);
+    tally_status (*stream_commit)(struct stream *stream, struct outcome *outcome,
+                                  struct call *call);
+    void (*stream_close)(struct stream *stream, struct call *call);
+
+    /* Fixes the head, which is at most `through` and covers every append acknowledged before the
+     * call, unless `no_wait` caps it below an unfinished one. The scan then yields exactly the
+     * matching records in (after, head]. Between calls it holds no lock or connection. */
+    tally_status (*scan_open)(struct engine *engine, const struct scan_request *request,
+                              struct scan **scan, struct call *call);
+
+    /* Lends the next record until the next call; `*position` is 0 at the end. A failed call skips
+     * nothing, and may be repeated. */
+    tally_status (*scan_next)(struct scan *scan, struct record *record, uint64_t *position,
+                              struct call *call);
+    void (*scan_close)(struct scan *scan);
+
+    /* Gives 0 for a cell that is not there, and creates nothing. */
+    tally_status (*cell_get)(struct engine *engine, enum cell_kind kind, const char *name,
+                             int64_t *value, struct call *call);
+
+    /* Applies the change at most once, to 0 if the cell is new, and gives the durable result. */
+    tally_status (*cell_change)(struct engine *engine, const struct cell_change *change,
+                                int64_t *value, struct call *call);
+
+    /* Fills the empty `page` with the next cells in byte order whose names are above `after`, which
+     * is "" at first. An empty page ends the listing. */
+    tally_status (*cell_list)(struct engine *engine, enum cell_kind kind, const char *after,
+                              struct cell_page *page, struct call *call);
+
+    /* Gives, cheaply, a number that differs from the last whenever a `no_wait` scan may get further
+     * than it could then. Only the handle's watcher thread calls this and `await_hint`. */
+    tally_status (*pulse)(struct engine *engine, uint64_t *pulse, struct call *call);
+
+    /* Optional. Sleeps until there is a sign of a write (true), or `until_us` or the call's
+     * cancellation comes (false). Signs may be false or missed; the pulse decides. */
+    bool (*await_hint)(struct engine *engine, int64_t until_us, struct call *call);
+
+    /* An import. The begin durably marks a store that is empty, or that holds only an unfinished
+     * import, which it discards and whose writer it fences off. */
+    tally_status (*restore_begin)(struct engine *engine, struct restore **restore,
+                                  struct call *call);
+
+    /* Stores a batch, which has no guards, at `positions`: one for each record, rising throughout
+     * the import, with any gaps. */
+    tally_status (*restore_records)(struct restore *restore, const struct batch *batch,
+                                    const uint64_t *positions, struct call *call);
+    tally_status (*restore_cells)(struct restore *restore, enum cell_kind kind,
+                                  const struct cell_page *page, struct call *call);
+
+    /* Makes `head`, which is at or above every record, the last position used; lifts the mark. */
+    tally_status (*restore_commit)(struct restore *restore, uint64_t head, struct call *call);
+
+    /* Without a commit, tries to leave the store empty and unmarked; failing that, marked. */
+    void (*restore_close)(struct restore *restore, struct call *call);
+
+    /* Verifies everything stored. Damage goes to audit_problem, and the check goes on if it can; a
+     * failure means that it could not look. */
+    tally_status (*check)(struct engine *engine, struct audit *audit, struct call *call);
+
+    /* Optional. */
+    tally_status (*rebuild_index)(struct engine *engine, struct call *call);
+    tally_status (*recover)(struct engine *engine, tally_recovery *recovery, struct call *call);
+
+    void (*close)(struct engine *engine);
+};
+
+/* Opens the engine for `url` on the call's host. `options` is whole, with its timeout set. A store
+ * in a newer format is TALLY_UNSUPPORTED; one with an unfinished import opens. */
+typedef tally_status engine_open_fn(const char *url, const tally_open_options *options,
+                                    struct engine **engine, struct call *call);
+
+engine_open_fn embedded_open; /* a path, or memory: */
+engine_open_fn dynamodb_open; /* dynamodb:// */
+engine_open_fn sql_open;      /* postgres://, postgresql://, dsql:// */
+
+#endif

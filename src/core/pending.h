@@ -1,0 +1,33 @@
+/* Events that have positions but are not yet in storage, and that conditions must see all the same:
+ * the earlier commands of one batch, and the appends ahead in a shared commit. */
+#ifndef TALLY_CORE_PENDING_H
+#define TALLY_CORE_PENDING_H
+
+#include "base/call.h"
+#include "core/batch.h"
+#include "core/postings.h"
+
+/* Starts zeroed. It borrows the records that it is given. */
+struct pending {
+    struct buffer events;
+    struct postings postings; /* over the first `indexed` events; built only for a big search */
+    size_t indexed;
+};
+
+/* Adds a batch whose first record is at `first`, above all added before. */
+tally_status pending_add(struct pending *pending, const struct batch *batch, uint64_t first,
+                         struct call *call);
+
+/* Sets `*match` to the position of a matching event between `after` and `before`, or to 0. */
+tally_status pending_find(struct pending *pending, const tally_query *query, uint64_t after,
+                          uint64_t before, uint64_t *match, struct call *call);
+
+void pending_free(struct pending *pending);
+
+/* Judges the batch's guards by its own records alone, were the first of them at `first`. Sets
+ * `*guard` to the index of the first that fails and `*match` to the position that fails it, or to
+ * `guard_count` and 0. The engine then need only check the guards before that one. */
+tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *guard,
+                               uint64_t *match, struct call *call);
+
+#endif

@@ -1,0 +1,55 @@
+/* The store handle, and the way in and out of every public function:
+ *
+ *     struct call call;
+ *     tally_status status = store_enter(store, &call, caller);
+ *     if (status == TALLY_OK) {
+ *         status = ...;
+ *     }
+ *     return store_leave(&call, status, caller); */
+#ifndef TALLY_CORE_STORE_H
+#define TALLY_CORE_STORE_H
+
+#include "core/engine.h"
+#include "core/watch.h"
+
+struct tally_store {
+    const struct host *host;
+    struct engine *engine;
+    int64_t timeout_us;
+    struct watch watch;
+};
+
+/* tally_open, on a host of the caller's choice. */
+tally_status store_open_on(const struct host *host, const char *url,
+                           const tally_open_options *options, tally_store **store,
+                           tally_call *caller);
+
+/* Starts `call` from the caller's settings. It fails for a NULL store or a malformed `caller`. */
+tally_status store_enter(const tally_store *store, struct call *call, const tally_call *caller);
+
+/* Hands the message and cost to the caller, and returns `status`. */
+tally_status store_leave(const struct call *call, tally_status status, tally_call *caller);
+
+/* Copies a struct that starts with its `size`, or zeroes for NULL, into `whole`, which has this
+ * release's size. `type` names it in the message. */
+tally_status store_take_sized(const char *type, const void *given, void *whole, size_t whole_size,
+                              struct call *call);
+
+/* TALLY_INVALID, naming the argument, unless it is `present`. */
+static inline tally_status store_require(bool present, const char *argument, struct call *call)
+{
+    if (!present) {
+        call_fail(call, TALLY_INVALID, "%s is NULL", argument);
+        return TALLY_INVALID;
+    }
+    return TALLY_OK;
+}
+
+/* Passes on the status of a user's callback, with a message if it ends the call. */
+tally_status store_callback_result(tally_status status, const char *callback, struct call *call);
+
+/* tally_counter_list and tally_checkpoint_list, inside a call. */
+tally_status store_list_cells(tally_store *store, enum cell_kind kind, tally_visit_fn visit,
+                              void *context, struct call *call);
+
+#endif

@@ -1,0 +1,14 @@
+add_subdirectory(support)
+
+# One suite for every engine, through the public header.
+add_subdirectory(contract)
+
+# These mirror src/.
+foreach(part base core json transfer embedded aws dynamodb sql cli server)
+  add_subdirectory(${part})
+endforeach()
+
+# These hunt for what ordinary tests miss.
+foreach(part sim faults fuzz)
+  add_subdirectory(${part})
+endforeach()

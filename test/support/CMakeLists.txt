@@ -1,0 +1,3 @@
+add_library(test_support STATIC test.c)
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/test)
+target_link_libraries(test_support PUBLIC tally_internal PkgConfig::cmocka)
