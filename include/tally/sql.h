@@ -1,0 +1,142 @@
+/* Tally on PostgreSQL and Aurora DSQL: your own tables beside its counters. Read tally.h first.
+ *
+ * A counter that is advanced inside a transaction commits with the rows that use its number, so the
+ * numbers have no repeats and no gaps:
+ *
+ *     static tally_status add_invoice(void *customer, tally_sql_txn *txn)
+ *     {
+ *         int64_t number;
+ *         tally_status status = tally_sql_counter_next(txn, "invoice", 1, &number);
+ *         if (status != TALLY_OK) {
+ *             return status;
+ *         }
+ *         char digits[24];
+ *         snprintf(digits, sizeof digits, "%" PRId64, number);
+ *         const char *values[] = {digits, customer};
+ *         return tally_sql_execute(txn, "INSERT INTO invoices VALUES ($1, $2)", values, 2, NULL);
+ *     }
+ *
+ *     tally_sql_transact(store, add_invoice, "ada", &TALLY_SQL_OPTIONS(.retry = true), &call);
+ *
+ * Transactions run under snapshot isolation, the only level that DSQL has. Two that write the same
+ * row conflict; what they merely read is not checked.
+ *
+ * With `dialect=dsql` in a postgres:// URL, what DSQL would refuse is refused here too.
+ *
+ * These functions are in libtally if it was built with the SQL engine. A store or URL of another
+ * engine is TALLY_INVALID. */
+#ifndef TALLY_SQL_H
+#define TALLY_SQL_H
+
+#include <tally/tally.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Transactions ---- */
+
+/* Lent to the function that tally_sql_transact runs, for use on its thread until it returns. */
+typedef struct tally_sql_txn tally_sql_txn;
+
+/* TALLY_OK commits. Any other status rolls back and becomes the result. */
+typedef tally_status (*tally_sql_fn)(void *context, tally_sql_txn *txn);
+
+typedef struct tally_sql_options {
+    size_t size;
+
+    /* After a conflict, or a connection lost before the commit, back off and run the function
+     * again. It should then have no effect outside the transaction. */
+    bool retry;
+
+    uint64_t max_attempts; /* with `retry`; by default as many as the timeout allows */
+} tally_sql_options;
+#define TALLY_SQL_OPTIONS(...) TALLY_SIZED(tally_sql_options, __VA_ARGS__)
+
+/* Runs `work` in a transaction: once, unless the options say to retry. What it learned, a counter's
+ * number included, holds only once this call has returned TALLY_OK.
+ *
+ * Threads: `work` runs on the calling thread and holds one of the store's connections. Other calls
+ *          on the store that it makes are no part of the transaction, and need a second one.
+ * Errors:  TALLY_CONFLICT         a rival wrote the same row, in every attempt allowed.
+ *          TALLY_BUSY             the timeout ran out first; nothing was written.
+ *          TALLY_OUTCOME_UNKNOWN  the answer to the commit was lost. This is never retried.
+ *          Otherwise the failure of a statement, or the status that `work` returned. */
+TALLY_API tally_status tally_sql_transact(tally_store *store, tally_sql_fn work, void *context,
+                                          const tally_sql_options *options, tally_call *call);
+
+typedef struct tally_sql_result {
+    size_t row_count;
+    size_t column_count;
+    const char *const *columns; /* their names */
+    const char *const *values;  /* as text, row after row; NULL for SQL's null */
+    uint64_t rows_changed;      /* by an INSERT, UPDATE or DELETE */
+} tally_sql_result;
+
+/* Runs one statement. `parameters` are the values of $1, $2 and so on, as text, or NULL for SQL's
+ * null; they are never read as SQL. Statements that begin or end a transaction are refused.
+ *
+ * Ownership: `result` may be NULL. What it points to is lent until `work` returns.
+ * Errors:    a failure dooms the transaction: later statements repeat it, nothing commits, and the
+ *            message goes to the call of tally_sql_transact.
+ *            TALLY_CONFLICT  a rival wrote the same row.
+ *            TALLY_INVALID   the server refused the statement, a value or a broken constraint, or
+ *                            it is beyond DSQL's rules or limits.
+ *            TALLY_IO        the connection was lost, or access was denied. */
+TALLY_API tally_status tally_sql_execute(tally_sql_txn *txn, const char *statement,
+                                         const char *const *parameters, size_t parameter_count,
+                                         tally_sql_result *result);
+
+/* The SQLSTATE of the failure that doomed the transaction, such as "23505" for a duplicate key, or
+ * "" if the server gave none. It is lent until `work` returns. */
+TALLY_API const char *tally_sql_state(const tally_sql_txn *txn);
+
+/* tally_counter_next as a statement of the transaction: if that rolls back, so does the counter. */
+TALLY_API tally_status tally_sql_counter_next(tally_sql_txn *txn, const char *name, int64_t delta,
+                                              int64_t *value);
+
+/* For your tests: the handle's next commit, be it of a transaction, a counter or an append, is
+ * rolled back and fails as a conflict with a rival does. Each call spoils one more commit.
+ * Errors: TALLY_INVALID  on DSQL itself. */
+TALLY_API tally_status tally_sql_simulate_conflict(tally_store *store, tally_call *call);
+
+/* ---- Deploying ---- */
+
+typedef struct tally_sql_migrate_options {
+    size_t size;
+    const char *directory; /* whose *.sql files to apply; NULL for none */
+    const char *app_role;  /* the application's database role; NULL for none */
+    const char *iam_arn;   /* the IAM role that may connect as `app_role`; used on DSQL only */
+
+    /* Optional. Told the name of each file once it is applied. It must not call Tally. */
+    void (*applied)(void *context, const char *file_name);
+    void *context;
+} tally_sql_migrate_options;
+#define TALLY_SQL_MIGRATE_OPTIONS(...) TALLY_SIZED(tally_sql_migrate_options, __VA_ARGS__)
+
+typedef struct tally_sql_migrate_report {
+    uint64_t applied; /* files applied by this call, also if it then failed */
+    uint64_t skipped; /* files that were applied before */
+} tally_sql_migrate_report;
+
+/* Brings the database at `url`, which names an administrator, up to date:
+ *
+ * 1. Checks every file that is not yet recorded in the table _migrations, and stops if one is bad.
+ * 2. Creates Tally's tables.
+ * 3. Applies those files in the byte order of their names, and records them. Each DDL statement
+ *    has a transaction to itself; the statements between two of them share one.
+ * 4. Creates `app_role`, and lets it select, insert, update and delete in every table of the schema
+ *    but _migrations.
+ *
+ * It is safe to repeat. After an interruption or a failure it goes on from the statement that it
+ * had reached. `report` may be NULL.
+ * Errors: TALLY_INVALID  the message names the file, the line and, for SQL that DSQL rejects, the
+ *                        alternative. Unlike other calls, this one keeps the steps that it made. */
+TALLY_API tally_status tally_sql_migrate(const char *url, const tally_sql_migrate_options *options,
+                                         tally_sql_migrate_report *report, tally_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
