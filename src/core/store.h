@@ -24,8 +24,21 @@ tally_status store_open_on(const struct host *host, const char *url,
                            const tally_open_options *options, tally_store **store,
                            tally_call *caller);
 
+/* Gives a started call the caller's timeout and way to cancel. `caller` may be NULL. */
+tally_status store_adopt_caller(struct call *call, const tally_call *caller);
+
 /* Starts `call` from the caller's settings. It fails for a NULL store or a malformed `caller`. */
-tally_status store_enter(const tally_store *store, struct call *call, const tally_call *caller);
+static inline tally_status store_enter(const tally_store *store, struct call *call,
+                                       const tally_call *caller)
+{
+    if (store == NULL) {
+        call_init(call, &host_system, 0);
+        call_fail(call, TALLY_INVALID, "the handle is NULL");
+        return TALLY_INVALID;
+    }
+    call_init(call, store->host, store->timeout_us);
+    return store_adopt_caller(call, caller);
+}
 
 /* Hands the message and cost to the caller, and returns `status`. */
 tally_status store_leave(const struct call *call, tally_status status, tally_call *caller);

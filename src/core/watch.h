@@ -30,7 +30,6 @@ struct watch {
     pthread_mutex_t mutex; /* guards the rest */
     struct listener *listeners;
     struct thread *thread;
-    bool thread_started;
 };
 
 void watch_init(struct watch *watch, const struct host *host, struct engine *engine,

@@ -1,0 +1,251 @@
+/* A full batch is sent only when more arrives. So a guard stays with its command's first event, and
+ * the last event is still here at the commit, to be sealed. */
+#include "core/append.h"
+
+#include <inttypes.h>
+
+#include "core/query.h"
+
+static tally_status add_guard(struct append *append, const tally_condition *condition,
+                              struct call *call)
+{
+    if (condition == NULL) {
+        return TALLY_OK;
+    }
+    struct guard guard = {
+        .after = LESSER(condition->after, TALLY_MAX_POSITION),
+        .at = batch_of(&append->batch).record_count,
+        .command = append->command_count,
+        .ignore_own = append->ignore_own,
+    };
+    tally_status status =
+        query_prepare(&condition->query, &append->batch.arena, &guard.query, call);
+    if (status == TALLY_OK && !batch_add_guard(&append->batch, &guard)) {
+        return call_no_memory(call);
+    }
+    return call_wrap(call, status, "condition");
+}
+
+tally_status append_begin(struct append *append, tally_store *store,
+                          const tally_append_options *options, struct call *call)
+{
+    memset(append, 0, offsetof(struct append, key));
+    append->store = store;
+    tally_append_options whole;
+    tally_status status =
+        store_take_sized("tally_append_options", options, &whole, sizeof whole, call);
+    if (status == TALLY_OK) {
+        append->ignore_own = whole.ignore_own_events;
+        status = key_init(&append->key, whole.key, call);
+    }
+    if (status == TALLY_OK && whole.key != NULL &&
+        !batch_add_guard(&append->batch, &(struct guard){.query = append->key.query})) {
+        return call_no_memory(call);
+    }
+    return status == TALLY_OK ? add_guard(append, whole.condition, call) : status;
+}
+
+static void close_stream(struct append *append, struct call *call)
+{
+    if (append->stream != NULL) {
+        /* Cancelling the call must not cancel its clean-up, and that must not replace its message.
+         */
+        struct call cleanup;
+        call_init(&cleanup, call->host, call->timeout_us);
+        append->store->engine->ops->stream_close(append->stream, &cleanup);
+        cost_add(&call->cost, &cleanup.cost);
+        append->stream = NULL;
+    }
+}
+
+/* The key is taken, so nothing more goes to the engine; the rest is read only for its seal. */
+static bool is_repeat(const struct append *append)
+{
+    return append->key.last != 0;
+}
+
+/* Turns the engine's refusal into the user's. If the key is taken, that outranks any conflict. */
+static tally_status explain(struct append *append, tally_status status,
+                            const struct outcome *outcome, struct call *call)
+{
+    if (status != TALLY_CONFLICT) {
+        return status;
+    }
+    close_stream(append, call);
+    if (append->key.text != NULL) {
+        status = key_look_up(&append->key, append->store->engine, call);
+        if (status != TALLY_OK || is_repeat(append)) {
+            return call_wrap(call, status, "look up the key");
+        }
+    }
+    append->receipt.conflict_command = outcome->command;
+    append->receipt.conflict_position = outcome->match;
+    return call_fail(call, TALLY_CONFLICT,
+                     "the condition of command %" PRIu64 " failed: the event at position %" PRIu64
+                     " matches",
+                     outcome->command + 1, outcome->match);
+}
+
+static tally_status send_batch(struct append *append, struct call *call)
+{
+    struct engine *engine = append->store->engine;
+    struct batch batch = batch_of(&append->batch);
+    if (batch.record_count == 0) {
+        return TALLY_OK;
+    }
+    tally_status status = TALLY_OK;
+    if (!is_repeat(append) && append->stream == NULL) {
+        struct stream *stream = NULL;
+        status = engine->ops->stream_begin(engine, &stream, call);
+        append->stream = status == TALLY_OK ? stream : NULL;
+    }
+    if (append->stream != NULL) {
+        struct outcome outcome = {0};
+        status = engine->ops->stream_stage(append->stream, &batch, &outcome, call);
+        status = explain(append, status, &outcome, call);
+    }
+    batch_clear(&append->batch);
+    return status;
+}
+
+static tally_status make_room(struct append *append, struct call *call)
+{
+    return batch_is_full(&append->batch) ? send_batch(append, call) : TALLY_OK;
+}
+
+static tally_status add_event(struct append *append, const tally_event *given, int64_t time_us,
+                              struct call *call)
+{
+    append->events_in_command++;
+    tally_status status = event_clean(given, &append->clean, call);
+    if (status != TALLY_OK) {
+        return call_wrap(call, status, "command %" PRIu64 ", event %" PRIu64, append->command_count,
+                         append->events_in_command);
+    }
+    tally_event *event = &append->clean.view.event;
+    event->time_us = time_us;
+    if (append->key.text != NULL && !key_absorb(&append->key, event, &append->scratch)) {
+        return call_no_memory(call);
+    }
+    buffer_clear(&append->scratch);
+    record_encode(&append->scratch, event, append->event_count == 0 ? append->key.text : NULL,
+                  NULL);
+    if (append->scratch.failed ||
+        !batch_add_record(&append->batch, buffer_slice(&append->scratch))) {
+        return call_no_memory(call);
+    }
+    append->event_count++;
+    return TALLY_OK;
+}
+
+tally_status append_extend(struct append *append, const tally_event *events, size_t count,
+                           struct call *call)
+{
+    tally_status status = store_require(events != NULL || count == 0, "the list of events", call);
+    int64_t time_us = call->host->wall_us(call->host);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        append->command_count = GREATER(append->command_count, 1);
+        if (append->events_in_command > 0) {
+            status = make_room(append, call);
+        }
+        if (status == TALLY_OK) {
+            status = add_event(append, &events[i], time_us, call);
+        }
+    }
+    return status;
+}
+
+static tally_status add_command(struct append *append, const tally_command *command,
+                                struct call *call)
+{
+    uint64_t number = append->command_count + 1;
+    if (command->event_count == 0) {
+        return call_fail(call, TALLY_INVALID, "command %" PRIu64 " has no events", number);
+    }
+    tally_status status = make_room(append, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    status = add_guard(append, command->condition, call);
+    if (status != TALLY_OK) {
+        return call_wrap(call, status, "command %" PRIu64, number);
+    }
+    append->command_count = number;
+    append->events_in_command = 0;
+    return append_extend(append, command->events, command->event_count, call);
+}
+
+tally_status append_stage(struct append *append, const tally_command *commands, size_t count,
+                          struct call *call)
+{
+    tally_status status =
+        store_require(commands != NULL || count == 0, "the list of commands", call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = add_command(append, &commands[i], call);
+    }
+    return status;
+}
+
+tally_status append_flush(struct append *append, struct call *call)
+{
+    return append->key.text == NULL ? send_batch(append, call) : TALLY_OK;
+}
+
+static tally_status seal_last_event(struct append *append, struct call *call)
+{
+    struct batch batch = batch_of(&append->batch);
+    struct event_view view;
+    record_view(&batch.records[batch.record_count - 1], 0, &view);
+    buffer_clear(&append->scratch);
+    record_encode(&append->scratch, &view.event, append->key.text, append->key.seal);
+    if (append->scratch.failed ||
+        !batch_replace_last_record(&append->batch, buffer_slice(&append->scratch))) {
+        return call_no_memory(call);
+    }
+    return TALLY_OK;
+}
+
+static tally_status store_all(struct append *append, struct outcome *outcome, struct call *call)
+{
+    struct engine *engine = append->store->engine;
+    if (append->stream == NULL) {
+        struct batch batch = batch_of(&append->batch);
+        return explain(append, engine->ops->append(engine, &batch, outcome, call), outcome, call);
+    }
+    tally_status status = send_batch(append, call);
+    if (status != TALLY_OK || is_repeat(append)) {
+        return status;
+    }
+    return explain(append, engine->ops->stream_commit(append->stream, outcome, call), outcome,
+                   call);
+}
+
+tally_status append_commit(struct append *append, struct call *call)
+{
+    if (append->event_count == 0) {
+        return call_fail(call, TALLY_INVALID, "an append needs at least one event");
+    }
+    tally_status status = append->key.text == NULL ? TALLY_OK : seal_last_event(append, call);
+    struct outcome outcome = {0};
+    if (status == TALLY_OK && !is_repeat(append)) {
+        status = store_all(append, &outcome, call);
+    }
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if (is_repeat(append)) {
+        return key_repeat(&append->key, &append->receipt, call);
+    }
+    append->receipt = (tally_receipt){.first = outcome.first, .last = outcome.last};
+    close_stream(append, call);
+    watch_signal(&append->store->watch);
+    return TALLY_OK;
+}
+
+void append_end(struct append *append, struct call *call)
+{
+    close_stream(append, call);
+    batch_free(&append->batch);
+    buffer_free(&append->scratch);
+    clean_event_free(&append->clean);
+}

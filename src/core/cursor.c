@@ -1,0 +1,160 @@
+#include "core/cursor.h"
+
+#include <stdlib.h>
+
+#include "core/query.h"
+
+tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_query *query,
+                          const tally_read_options *options, struct call *call)
+{
+    uint64_t limit = options->limit == 0 ? UINT64_MAX : options->limit;
+    struct scan_request request = {
+        .query = *query,
+        .after = LESSER(options->after, TALLY_MAX_POSITION),
+        .through = LESSER(options->before - 1, TALLY_MAX_POSITION), /* 0 wraps round to no bound */
+        .limit = options->head_only ? 0 : limit,
+        .backwards = options->backwards,
+        .no_wait = options->no_wait,
+    };
+    struct scan *scan = NULL;
+    tally_status status = store->engine->ops->scan_open(store->engine, &request, &scan, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    assert(scan->head <= request.through);
+    cursor->store = store;
+    cursor->scan = scan;
+    cursor->head = scan->head;
+    cursor->left = request.limit;
+    cursor->backwards = request.backwards;
+    if (request.limit == 0 && !request.backwards) {
+        cursor->head = LESSER(cursor->head, request.after);
+    }
+    return TALLY_OK;
+}
+
+tally_status cursor_next(tally_cursor *cursor, const tally_event **event, struct call *call)
+{
+    *event = NULL;
+    uint64_t position = 0;
+    if (cursor->scan != NULL && cursor->left > 0) {
+        tally_status status =
+            cursor->store->engine->ops->scan_next(cursor->scan, &cursor->record, &position, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+    if (position == 0) {
+        cursor_stop(cursor);
+        return TALLY_OK;
+    }
+    assert(position <= cursor->head);
+    if (--cursor->left == 0 && !cursor->backwards) {
+        cursor->head = position;
+    }
+    record_view(&cursor->record, position, &cursor->view);
+    *event = &cursor->view.event;
+    return TALLY_OK;
+}
+
+void cursor_stop(tally_cursor *cursor)
+{
+    if (cursor->scan != NULL) {
+        cursor->store->engine->ops->scan_close(cursor->scan);
+        cursor->scan = NULL;
+    }
+}
+
+static tally_status open_cursor(tally_store *store, const tally_query *query,
+                                const tally_read_options *options, tally_cursor **opened,
+                                struct call *call)
+{
+    tally_read_options whole;
+    tally_status status =
+        store_take_sized("tally_read_options", options, &whole, sizeof whole, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    tally_cursor *cursor = calloc(1, sizeof *cursor);
+    if (cursor == NULL) {
+        return call_no_memory(call);
+    }
+    tally_query prepared;
+    status = query_prepare(query, &cursor->query, &prepared, call);
+    if (status == TALLY_OK) {
+        status = cursor_start(cursor, store, &prepared, &whole, call);
+    }
+    if (status != TALLY_OK) {
+        tally_cursor_close(cursor);
+        return status;
+    }
+    *opened = cursor;
+    return TALLY_OK;
+}
+
+tally_status tally_read(tally_store *store, const tally_query *query,
+                        const tally_read_options *options, tally_cursor **cursor,
+                        tally_call *caller)
+{
+    struct call call;
+    tally_status status = store_enter(store, &call, caller);
+    if (cursor != NULL) {
+        *cursor = NULL;
+    }
+    if (status == TALLY_OK) {
+        status = store_require(cursor != NULL, "cursor", &call);
+    }
+    if (status == TALLY_OK) {
+        status = open_cursor(store, query, options, cursor, &call);
+    }
+    return store_leave(&call, status, caller);
+}
+
+tally_status tally_cursor_next(tally_cursor *cursor, const tally_event **event, tally_call *caller)
+{
+    struct call call;
+    tally_status status = store_enter(cursor == NULL ? NULL : cursor->store, &call, caller);
+    if (event != NULL) {
+        *event = NULL;
+    }
+    if (status == TALLY_OK) {
+        status = store_require(event != NULL, "event", &call);
+    }
+    if (status == TALLY_OK) {
+        status = cursor_next(cursor, event, &call);
+    }
+    return store_leave(&call, status, caller);
+}
+
+uint64_t tally_cursor_head(const tally_cursor *cursor)
+{
+    return cursor == NULL ? 0 : cursor->head;
+}
+
+void tally_cursor_close(tally_cursor *cursor)
+{
+    if (cursor != NULL) {
+        cursor_stop(cursor);
+        arena_free(&cursor->query);
+        free(cursor);
+    }
+}
+
+tally_status tally_head(tally_store *store, uint64_t *head, tally_call *caller)
+{
+    const tally_read_options options = {.head_only = true, .backwards = true, .no_wait = true};
+    tally_cursor cursor = {0};
+    struct call call;
+    tally_status status = store_enter(store, &call, caller);
+    if (status == TALLY_OK) {
+        status = store_require(head != NULL, "head", &call);
+    }
+    if (status == TALLY_OK) {
+        status = cursor_start(&cursor, store, &(tally_query){0}, &options, &call);
+    }
+    if (status == TALLY_OK) {
+        *head = cursor.head;
+        cursor_stop(&cursor);
+    }
+    return store_leave(&call, status, caller);
+}

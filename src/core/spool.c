@@ -1,0 +1,195 @@
+/* The file is a series of frames, one for each batch: a u64 size, then the guards and records, then
+ * a checksum. It is unlinked from the start and never outlives the process. */
+#include "core/spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+
+struct spool {
+    struct stream stream;
+    FILE *file;
+    uint64_t written; /* frames */
+    uint64_t replayed;
+    struct buffer frame;
+    struct batch_builder builder;
+    struct batch batch;
+};
+
+static const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder == NULL || folder[0] == '\0' ? "/tmp" : folder;
+}
+
+static tally_status fail_io(const char *verb, struct call *call)
+{
+    return call_fail_errno(call, TALLY_IO, errno, "%s a temporary file in %s (TMPDIR)", verb,
+                           temporary_folder());
+}
+
+tally_status spool_begin(struct engine *engine, struct stream **stream, struct call *call)
+{
+    struct spool *spool = calloc(1, sizeof *spool);
+    if (spool == NULL) {
+        return call_no_memory(call);
+    }
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tally-XXXXXX", temporary_folder());
+    int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0) {
+        unlink(path);
+        spool->file = fdopen(descriptor, "w+");
+    }
+    if (spool->file == NULL) {
+        tally_status status = fail_io("create", call);
+        if (descriptor >= 0) {
+            close(descriptor);
+        }
+        free(spool);
+        return status;
+    }
+    /* Frames are large, and a forked child must have nothing of ours to flush at its exit. */
+    setvbuf(spool->file, NULL, _IONBF, 0);
+    spool->stream.engine = engine;
+    *stream = &spool->stream;
+    return TALLY_OK;
+}
+
+static void put_names(struct buffer *frame, const char *const *names, size_t count)
+{
+    buffer_put_varint(frame, count);
+    for (size_t i = 0; i < count; i++) {
+        buffer_put_string(frame, names[i]);
+    }
+}
+
+static void put_guard(struct buffer *frame, const struct guard *guard)
+{
+    buffer_put_varint(frame, guard->after);
+    buffer_put_varint(frame, guard->at);
+    buffer_put_varint(frame, guard->command);
+    buffer_put_byte(frame, guard->ignore_own);
+    buffer_put_varint(frame, guard->query.item_count);
+    for (size_t i = 0; i < guard->query.item_count; i++) {
+        const tally_query_item *item = &guard->query.items[i];
+        put_names(frame, item->types, item->type_count);
+        put_names(frame, item->tags, item->tag_count);
+    }
+}
+
+tally_status spool_stage(struct stream *stream, const struct batch *batch, struct outcome *outcome,
+                         struct call *call)
+{
+    struct spool *spool = CONTAINER_OF(stream, struct spool, stream);
+    struct buffer *frame = &spool->frame;
+    buffer_clear(frame);
+    buffer_put_varint(frame, batch->guard_count);
+    for (size_t i = 0; i < batch->guard_count; i++) {
+        put_guard(frame, &batch->guards[i]);
+    }
+    for (size_t i = 0; i < batch->record_count; i++) {
+        buffer_put(frame, batch->records[i].encoded.bytes, batch->records[i].encoded.size);
+    }
+    checksum_put(frame, spool->written++);
+    if (frame->failed) {
+        return call_no_memory(call);
+    }
+    if (fwrite(&frame->size, sizeof frame->size, 1, spool->file) != 1 ||
+        fwrite(frame->bytes, frame->size, 1, spool->file) != 1) {
+        return fail_io("write", call);
+    }
+    return TALLY_OK;
+}
+
+void spool_rewind(struct stream *stream)
+{
+    CONTAINER_OF(stream, struct spool, stream)->replayed = 0;
+}
+
+/* These read only what has passed its checksum, so they fail only for lack of memory. */
+static bool take_names(struct decoder *frame, struct arena *arena, const char *const **names,
+                       size_t *count)
+{
+    *count = (size_t)decode_varint(frame);
+    const char **list = arena_array(arena, *count, sizeof *list);
+    for (size_t i = 0; list != NULL && i < *count; i++) {
+        list[i] = decode_string(frame);
+    }
+    *names = list;
+    return list != NULL;
+}
+
+static bool take_guard(struct decoder *frame, struct batch_builder *builder)
+{
+    struct guard guard;
+    guard.after = decode_varint(frame);
+    guard.at = (size_t)decode_varint(frame);
+    guard.command = decode_varint(frame);
+    guard.ignore_own = decode_byte(frame);
+    size_t count = (size_t)decode_varint(frame);
+    tally_query_item *items = arena_array(&builder->arena, count, sizeof *items);
+    guard.query = (tally_query){items, count};
+    bool taken = items != NULL;
+    for (size_t i = 0; taken && i < count; i++) {
+        taken = take_names(frame, &builder->arena, &items[i].types, &items[i].type_count) &&
+                take_names(frame, &builder->arena, &items[i].tags, &items[i].tag_count);
+    }
+    return taken && batch_add_guard(builder, &guard);
+}
+
+static tally_status read_frame(struct spool *spool, struct slice *frame, struct call *call)
+{
+    size_t size = 0;
+    errno = EIO;
+    if ((spool->replayed == 0 && fseek(spool->file, 0, SEEK_SET) != 0) ||
+        fread(&size, sizeof size, 1, spool->file) != 1 || size > spool->frame.capacity ||
+        fread(spool->frame.bytes, size, 1, spool->file) != 1) {
+        return fail_io("read", call);
+    }
+    *frame = (struct slice){spool->frame.bytes, size};
+    return checksum_take(frame, spool->replayed++) ? TALLY_OK : fail_io("read", call);
+}
+
+tally_status spool_next(struct stream *stream, const struct batch **batch, struct call *call)
+{
+    struct spool *spool = CONTAINER_OF(stream, struct spool, stream);
+    *batch = NULL;
+    if (spool->replayed == spool->written) {
+        return TALLY_OK;
+    }
+    struct slice bytes = {0};
+    tally_status status = read_frame(spool, &bytes, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    batch_clear(&spool->builder);
+    struct decoder frame = decoder_of(bytes);
+    bool taken = true;
+    for (uint64_t guards = decode_varint(&frame); taken && guards > 0; guards--) {
+        taken = take_guard(&frame, &spool->builder);
+    }
+    while (taken && frame.left > 0) {
+        taken = batch_add_record(&spool->builder, record_skip(&frame));
+    }
+    if (!taken) {
+        return call_no_memory(call);
+    }
+    spool->batch = batch_of(&spool->builder);
+    *batch = &spool->batch;
+    return TALLY_OK;
+}
+
+void spool_close(struct stream *stream, struct call *call)
+{
+    struct spool *spool = CONTAINER_OF(stream, struct spool, stream);
+    fclose(spool->file);
+    buffer_free(&spool->frame);
+    batch_free(&spool->builder);
+    free(spool);
+}

@@ -1,0 +1,191 @@
+#include "core/store.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+/* About 30 years, so that deadlines cannot overflow. */
+#define LONGEST_TIMEOUT_MS UINT64_C(1000000000000)
+
+#ifndef TALLY_WITH_EMBEDDED
+#define embedded_open NULL
+#endif
+#ifndef TALLY_WITH_DYNAMODB
+#define dynamodb_open NULL
+#endif
+#ifndef TALLY_WITH_SQL
+#define sql_open NULL
+#endif
+
+/* The first is for a URL without a scheme. */
+static const struct scheme {
+    const char *prefix;
+    const char *engine;
+    engine_open_fn *open; /* NULL if left out of this build */
+} schemes[] = {
+    {"", "embedded", embedded_open},  {"dynamodb://", "DynamoDB", dynamodb_open},
+    {"postgres://", "SQL", sql_open}, {"postgresql://", "SQL", sql_open},
+    {"dsql://", "SQL", sql_open},
+};
+
+/* A mistyped URL must not become the path of a new, empty store. */
+static bool looks_like_url(const char *url)
+{
+    size_t size = strcspn(url, ":/");
+    if (url[size] != ':') {
+        return false;
+    }
+    for (size_t i = 1; i < COUNT_OF(schemes); i++) {
+        if (strncasecmp(url, schemes[i].prefix, size + 1) == 0) {
+            return true;
+        }
+    }
+    return url[size + 1] == '/';
+}
+
+static tally_status open_engine(const char *url, const tally_open_options *options,
+                                struct engine **engine, struct call *call)
+{
+    if (url == NULL || url[0] == '\0') {
+        return call_fail(call, TALLY_INVALID, "the store's URL is empty");
+    }
+    const struct scheme *scheme = &schemes[COUNT_OF(schemes) - 1];
+    while (strncmp(url, scheme->prefix, strlen(scheme->prefix)) != 0) {
+        scheme--;
+    }
+    if (scheme == schemes && looks_like_url(url)) {
+        return call_fail(call, TALLY_INVALID,
+                         "unknown kind of store \"%.*s:\"; use a path, memory:, dynamodb://, "
+                         "postgres:// or dsql://",
+                         (int)strcspn(url, ":"), url);
+    }
+    if (scheme->open == NULL) {
+        return call_fail(call, TALLY_UNSUPPORTED, "this build of Tally has no %s engine",
+                         scheme->engine);
+    }
+    return scheme->open(url, options, engine, call);
+}
+
+static int64_t timeout_us_of(uint64_t timeout_ms, int64_t default_us)
+{
+    return timeout_ms == 0 ? default_us
+                           : (int64_t)LESSER(timeout_ms, LONGEST_TIMEOUT_MS) * MILLISECOND_US;
+}
+
+static tally_status check_size(const char *type, const void *given, size_t known_size,
+                               struct call *call)
+{
+    size_t size;
+    memcpy(&size, given, sizeof size);
+    if (size < sizeof size || size % sizeof size != 0 || size > 16 * KIB) {
+        return call_fail(call, TALLY_INVALID, "set the size field of %s to its sizeof", type);
+    }
+    for (size_t i = known_size; i < size; i++) {
+        if (((const uint8_t *)given)[i] != 0) {
+            return call_fail(call, TALLY_INVALID, "%s sets a field that Tally %s does not know",
+                             type, TALLY_VERSION);
+        }
+    }
+    return TALLY_OK;
+}
+
+tally_status store_take_sized(const char *type, const void *given, void *whole, size_t whole_size,
+                              struct call *call)
+{
+    memset(whole, 0, whole_size);
+    tally_status status = given == NULL ? TALLY_OK : check_size(type, given, whole_size, call);
+    if (given != NULL && status == TALLY_OK) {
+        memcpy(whole, given, LESSER(*(const size_t *)given, whole_size));
+    }
+    return status;
+}
+
+tally_status store_adopt_caller(struct call *call, const tally_call *caller)
+{
+    if (caller == NULL) {
+        return TALLY_OK;
+    }
+    if (caller->size < sizeof *caller) {
+        return call_fail(call, TALLY_INVALID, "set the size field of tally_call to its sizeof");
+    }
+    call->timeout_us = timeout_us_of(caller->timeout_ms, call->timeout_us);
+    call->cancelled = caller->cancelled;
+    call->context = caller->context;
+    return check_size("tally_call", caller, sizeof *caller, call);
+}
+
+tally_status store_leave(const struct call *call, tally_status status, tally_call *caller)
+{
+    /* A size of 0 is `tally_call call = {0}`, which has room for the message that says so. */
+    if (caller != NULL && (caller->size >= sizeof *caller || caller->size == 0)) {
+        const char *message = status == TALLY_OK ? "" : call->message;
+        memcpy(caller->message, message, strlen(message) + 1);
+        cost_add(&caller->cost, &call->cost);
+    }
+    return status;
+}
+
+tally_status store_callback_result(tally_status status, const char *callback, struct call *call)
+{
+    if (status != TALLY_OK) {
+        call_fail(call, status, "the %s callback returned \"%s\"", callback,
+                  tally_status_name(status));
+    }
+    return status;
+}
+
+static tally_status open_store(const char *url, tally_open_options *options, tally_store **opened,
+                               struct call *call)
+{
+    tally_store *store = calloc(1, sizeof *store);
+    if (store == NULL) {
+        return call_no_memory(call);
+    }
+    store->host = call->host;
+    store->timeout_us = (int64_t)options->timeout_ms * MILLISECOND_US;
+    tally_status status = open_engine(url, options, &store->engine, call);
+    if (status != TALLY_OK) {
+        free(store);
+        return status;
+    }
+    watch_init(&store->watch, store->host, store->engine, store->timeout_us);
+    *opened = store;
+    return TALLY_OK;
+}
+
+tally_status store_open_on(const struct host *host, const char *url,
+                           const tally_open_options *options, tally_store **store,
+                           tally_call *caller)
+{
+    struct call call;
+    call_init(&call, host, TALLY_DEFAULT_TIMEOUT_MS * MILLISECOND_US);
+    tally_open_options whole;
+    tally_status status = store_require(store != NULL, "store", &call);
+    if (status == TALLY_OK) {
+        *store = NULL;
+        status = store_take_sized("tally_open_options", options, &whole, sizeof whole, &call);
+    }
+    if (status == TALLY_OK) {
+        call.timeout_us = timeout_us_of(whole.timeout_ms, call.timeout_us);
+        whole.timeout_ms = (uint64_t)(call.timeout_us / MILLISECOND_US);
+        status = store_adopt_caller(&call, caller);
+    }
+    if (status == TALLY_OK) {
+        status = open_store(url, &whole, store, &call);
+    }
+    return store_leave(&call, status, caller);
+}
+
+tally_status tally_open(const char *url, const tally_open_options *options, tally_store **store,
+                        tally_call *call)
+{
+    return store_open_on(&host_system, url, options, store, call);
+}
+
+void tally_close(tally_store *store)
+{
+    if (store != NULL) {
+        watch_destroy(&store->watch);
+        store->engine->ops->close(store->engine);
+        free(store);
+    }
+}

@@ -1,0 +1,146 @@
+#include "core/watch.h"
+
+/* A pulse that fails wakes the subscriptions. Their own reads then retry for as long as their
+ * callers like, and report what is wrong. So the watcher itself soon gives up. */
+#define LONGEST_PULSE_US (2 * SECOND_US)
+
+void watch_init(struct watch *watch, const struct host *host, struct engine *engine,
+                int64_t timeout_us)
+{
+    *watch = (struct watch){.host = host,
+                            .engine = engine,
+                            .timeout_us = LESSER(timeout_us, LONGEST_PULSE_US),
+                            .mutex = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void watch_destroy(struct watch *watch)
+{
+    if (watch->thread != NULL) {
+        atomic_store(&watch->stopping, true);
+        watch->host->ring(watch->host, &watch->bell);
+        watch->host->join(watch->host, watch->thread);
+    }
+    pthread_mutex_destroy(&watch->mutex);
+}
+
+static bool is_stopping(void *context)
+{
+    struct watch *watch = context;
+    return atomic_load(&watch->stopping);
+}
+
+/* Returns whether there was a sign of a write. */
+static bool rest(struct watch *watch, int64_t duration_us, struct call *call)
+{
+    struct engine *engine = watch->engine;
+    int64_t until_us = call_now_us(call) + duration_us;
+    if (engine->ops->await_hint != NULL) {
+        return engine->ops->await_hint(engine, until_us, call);
+    }
+    watch->host->wait(watch->host, &watch->bell, until_us);
+    return false;
+}
+
+static void follow_pulse(struct watch *watch, struct call *call)
+{
+    struct engine *engine = watch->engine;
+    int64_t interval_us = engine->shortest_poll_us;
+    uint64_t last_pulse = 0;
+    bool has_pulse = false; /* the first one counts as a change, since a read may precede it */
+    while (atomic_load(&watch->listened_to) && !is_stopping(watch)) {
+        uint64_t pulse = 0;
+        bool taken = engine->ops->pulse(engine, &pulse, call) == TALLY_OK;
+        bool changed = taken && (!has_pulse || pulse != last_pulse);
+        if (changed || !taken) {
+            watch_signal(watch);
+        }
+        has_pulse = taken;
+        last_pulse = pulse;
+        interval_us =
+            changed ? engine->shortest_poll_us : LESSER(interval_us * 2, engine->longest_poll_us);
+        if (rest(watch, interval_us, call)) {
+            interval_us = engine->shortest_poll_us / 2 + 1;
+        }
+    }
+}
+
+static void run_watcher(void *context)
+{
+    struct watch *watch = context;
+    struct call call;
+    call_init(&call, watch->host, watch->timeout_us);
+    call.cancelled = is_stopping;
+    call.context = watch;
+    while (!is_stopping(watch)) {
+        if (atomic_load(&watch->listened_to)) {
+            follow_pulse(watch, &call);
+        } else {
+            watch->host->wait(watch->host, &watch->bell, NEVER_US);
+        }
+    }
+}
+
+tally_status watch_add(struct watch *watch, struct listener *listener, struct call *call)
+{
+    pthread_mutex_lock(&watch->mutex);
+    if (watch->thread == NULL) {
+        watch->thread = watch->host->start(watch->host, run_watcher, watch);
+    }
+    bool started = watch->thread != NULL;
+    bool first = watch->listeners == NULL;
+    if (started) {
+        listener->armed = false;
+        listener->previous = NULL;
+        listener->next = watch->listeners;
+        if (!first) {
+            listener->next->previous = listener;
+        }
+        watch->listeners = listener;
+        atomic_store(&watch->listened_to, true);
+    }
+    pthread_mutex_unlock(&watch->mutex);
+    if (!started) {
+        return call_fail(call, TALLY_NO_MEMORY, "cannot start a thread to watch the store");
+    }
+    if (first) {
+        watch->host->ring(watch->host, &watch->bell);
+    }
+    return TALLY_OK;
+}
+
+void watch_remove(struct watch *watch, struct listener *listener)
+{
+    pthread_mutex_lock(&watch->mutex);
+    *(listener->previous == NULL ? &watch->listeners : &listener->previous->next) = listener->next;
+    if (listener->next != NULL) {
+        listener->next->previous = listener->previous;
+    }
+    atomic_store(&watch->listened_to, watch->listeners != NULL);
+    pthread_mutex_unlock(&watch->mutex);
+}
+
+bool watch_arm(struct watch *watch, struct listener *listener, uint64_t seen)
+{
+    pthread_mutex_lock(&watch->mutex);
+    bool armed = atomic_load(&watch->generation) == seen;
+    listener->armed = armed;
+    pthread_mutex_unlock(&watch->mutex);
+    return armed;
+}
+
+void watch_signal(struct watch *watch)
+{
+    atomic_fetch_add(&watch->generation, 1);
+    if (!atomic_load(&watch->listened_to)) {
+        return;
+    }
+    pthread_mutex_lock(&watch->mutex);
+    for (struct listener *listener = watch->listeners; listener != NULL;
+         listener = listener->next) {
+        if (listener->armed) {
+            listener->armed = false;
+            listener->notify(listener->context);
+        }
+    }
+    pthread_mutex_unlock(&watch->mutex);
+}
