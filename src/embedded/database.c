@@ -1,0 +1,227 @@
+#include "embedded/database.h"
+
+#define FIRST_PAUSE_US 100
+#define LONGEST_PAUSE_US (8 * MILLISECOND_US)
+
+/* Syncing is what makes an acknowledgement true. Wiping freed pages, which Debian turns on, would
+ * write every merged index once more. */
+static const char settings[] = "PRAGMA synchronous = FULL;"
+                               "PRAGMA secure_delete = OFF;"
+                               "PRAGMA cell_size_check = ON;"
+                               "PRAGMA journal_size_limit = 67108864";
+
+static int on_busy(void *context, int attempts)
+{
+    struct database *db = context;
+    if (attempts == 0) {
+        db->backoff = backoff_start(db->call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
+    }
+    call_fail(db->call, TALLY_BUSY, "another process is writing to the store");
+    db->wait_failure = backoff_pause(&db->backoff, db->call);
+    return db->wait_failure == TALLY_OK;
+}
+
+/* Having this hook also turns SQLite's own checkpoints off; see wal.h. */
+static int on_commit(void *context, sqlite3 *handle, const char *name, int frames)
+{
+    ((struct database *)context)->wal_frames = frames;
+    return SQLITE_OK;
+}
+
+tally_status database_fail(struct database *db, int code)
+{
+    bool is_last = db->handle != NULL && sqlite3_extended_errcode(db->handle) == code;
+    const char *text = is_last ? sqlite3_errmsg(db->handle) : sqlite3_errstr(code);
+    int cause = is_last ? sqlite3_system_errno(db->handle) : 0;
+    tally_status waited = db->wait_failure;
+    db->wait_failure = TALLY_OK;
+
+    switch (code == SQLITE_IOERR_NOMEM ? SQLITE_NOMEM : code & 0xff) {
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+    case SQLITE_PROTOCOL:
+        return waited != TALLY_OK ? waited : call_fail(db->call, TALLY_BUSY, "%s", text);
+    case SQLITE_NOMEM:
+        return call_no_memory(db->call);
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+        return cause != 0 ? call_fail_errno(db->call, TALLY_IO, cause, "%s", text)
+                          : call_fail(db->call, TALLY_IO, "%s", text);
+    case SQLITE_FULL:
+    case SQLITE_READONLY:
+    case SQLITE_PERM:
+    case SQLITE_NOLFS:
+        return call_fail(db->call, TALLY_IO, "%s", text);
+    case SQLITE_NOTADB:
+        return call_fail(db->call, TALLY_NOT_READY,
+                         "this is not a Tally store, or the start of its file is damaged");
+    default:
+        /* Our statements are fixed, so whatever else goes wrong is wrong with the file. */
+        return call_fail(db->call, TALLY_DAMAGED, "the store's file is damaged: %s", text);
+    }
+}
+
+tally_status database_open(struct database *db, const char *path, int flags, struct call *call)
+{
+    db->call = call;
+    int code = sqlite3_open_v2(path, &db->handle,
+                               flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL);
+    if (code != SQLITE_OK) {
+        return database_fail(db, code);
+    }
+    sqlite3_busy_handler(db->handle, on_busy, db);
+    sqlite3_wal_hook(db->handle, on_commit, db);
+
+    /* A file from elsewhere gets no say in what our statements do. */
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    return database_script(db, settings);
+}
+
+void database_close(struct database *db)
+{
+    for (size_t i = 0; i < db->statement_count; i++) {
+        sqlite3_finalize(db->statements[i]);
+    }
+    if (db->handle != NULL) {
+        sqlite3_busy_handler(db->handle, NULL, NULL);
+    }
+    sqlite3_close(db->handle);
+    memset(db, 0, sizeof *db);
+}
+
+tally_status database_script(struct database *db, const char *sql)
+{
+    int code = sqlite3_exec(db->handle, sql, NULL, NULL, NULL);
+    return code == SQLITE_OK ? TALLY_OK : database_fail(db, code);
+}
+
+static int prepare(struct database *db, const char *sql, sqlite3_stmt **statement)
+{
+    for (size_t i = 0; i < db->statement_count; i++) {
+        if (db->texts[i] == sql) {
+            *statement = db->statements[i];
+            sqlite3_reset(*statement);
+            return SQLITE_OK;
+        }
+    }
+    assert(db->statement_count < DATABASE_MAX_STATEMENTS);
+    int code = sqlite3_prepare_v3(db->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, statement, NULL);
+    if (code == SQLITE_OK) {
+        db->texts[db->statement_count] = sql;
+        db->statements[db->statement_count++] = *statement;
+    }
+    return code;
+}
+
+static int bind(sqlite3_stmt *statement, int number, const struct value *value)
+{
+    if (value->type == SQLITE_INTEGER) {
+        return sqlite3_bind_int64(statement, number, value->number);
+    }
+    if (value->type == SQLITE_TEXT) {
+        return sqlite3_bind_text64(statement, number, (const char *)value->bytes.bytes,
+                                   value->bytes.size, SQLITE_STATIC, SQLITE_UTF8);
+    }
+    return sqlite3_bind_blob64(statement, number, value->bytes.bytes, value->bytes.size,
+                               SQLITE_STATIC);
+}
+
+tally_status database_query(struct database *db, const char *sql, struct values values,
+                            sqlite3_stmt **row)
+{
+    int code = prepare(db, sql, row);
+    for (size_t i = 0; i < values.count && code == SQLITE_OK; i++) {
+        code = bind(*row, (int)i + 1, &values.items[i]);
+    }
+    if (code != SQLITE_OK) {
+        *row = NULL;
+        return database_fail(db, code);
+    }
+    return database_step(db, row);
+}
+
+tally_status database_step(struct database *db, sqlite3_stmt **row)
+{
+    int code = sqlite3_step(*row);
+    if (code == SQLITE_ROW) {
+        return TALLY_OK;
+    }
+    tally_status status = code == SQLITE_DONE ? TALLY_OK : database_fail(db, code);
+    sqlite3_reset(*row);
+    *row = NULL;
+    return status;
+}
+
+tally_status database_run(struct database *db, const char *sql, struct values values)
+{
+    sqlite3_stmt *row;
+    return database_query(db, sql, values, &row);
+}
+
+tally_status database_bytes(struct database *db, sqlite3_stmt *row, int column, struct slice *bytes)
+{
+    bool is_text = sqlite3_column_type(row, column) == SQLITE_TEXT;
+    bytes->bytes = is_text ? sqlite3_column_text(row, column) : sqlite3_column_blob(row, column);
+    if (bytes->bytes == NULL) {
+        *bytes = slice_of_text("");
+        return sqlite3_errcode(db->handle) == SQLITE_NOMEM ? call_no_memory(db->call) : TALLY_OK;
+    }
+    bytes->size = (size_t)sqlite3_column_bytes(row, column);
+    return TALLY_OK;
+}
+
+/* A statement left on a row would keep its transaction's snapshot. */
+static void drop_rows(struct database *db)
+{
+    for (size_t i = 0; i < db->statement_count; i++) {
+        if (sqlite3_stmt_busy(db->statements[i])) {
+            sqlite3_reset(db->statements[i]);
+        }
+    }
+}
+
+static const char rollback[] = "ROLLBACK";
+
+tally_status database_begin(struct database *db, bool writing)
+{
+    /* The way out is made ready first, while a failure to do so is harmless. */
+    sqlite3_stmt *way_out;
+    int code = prepare(db, rollback, &way_out);
+    if (code != SQLITE_OK) {
+        return database_fail(db, code);
+    }
+    database_rollback(db);
+    return database_run(db, writing ? "BEGIN IMMEDIATE" : "BEGIN", NO_VALUES);
+}
+
+tally_status database_commit(struct database *db)
+{
+    drop_rows(db);
+    sqlite3_stmt *commit;
+    int code = prepare(db, "COMMIT", &commit);
+    if (code != SQLITE_OK) {
+        return database_fail(db, code);
+    }
+    code = sqlite3_step(commit);
+    tally_status status = code == SQLITE_DONE ? TALLY_OK : database_fail(db, code);
+    sqlite3_reset(commit);
+
+    /* The frame that commits is written last. So if a write failed the transaction is not in the
+     * file; but after any later failure it may be, for the next recovery to find. */
+    if (status == TALLY_OK || code == SQLITE_FULL || code == SQLITE_IOERR_WRITE) {
+        return status;
+    }
+    return call_wrap(db->call, TALLY_OUTCOME_UNKNOWN, "the commit may or may not be stored");
+}
+
+void database_rollback(struct database *db)
+{
+    drop_rows(db);
+    sqlite3_stmt *statement;
+    if (!sqlite3_get_autocommit(db->handle) && prepare(db, rollback, &statement) == SQLITE_OK) {
+        sqlite3_step(statement);
+        sqlite3_reset(statement);
+    }
+}

@@ -1,0 +1,207 @@
+#include "embedded/list.h"
+
+#include "core/postings.h"
+
+void list_borrow(struct list *list, const uint64_t *positions, size_t count)
+{
+    list->count = count;
+    list->segment_count = 0;
+    list->positions = positions;
+    list->position_count = count;
+}
+
+tally_status list_read_filter(struct database *db, const struct run *run, uint64_t number,
+                              struct slice *page)
+{
+    tally_status status = run_read_block(db, run, BLOCK_FILTER, number, page);
+    return status == TALLY_OK && page->size != FILTER_PAGE_BYTES ? run_damaged(db, run) : status;
+}
+
+tally_status list_may_exist(struct database *db, struct filter_cache *cache, const struct run *run,
+                            uint64_t term, bool *may_exist)
+{
+    uint64_t number = run_block_of(run, BLOCK_FILTER, term);
+    uint64_t key = run_filter_key(run, number);
+    if (filter_cache_ask(cache, key, term, may_exist)) {
+        return TALLY_OK;
+    }
+    struct slice page;
+    tally_status status = list_read_filter(db, run, number, &page);
+    if (status == TALLY_OK) {
+        filter_cache_put(cache, key, page.bytes);
+        *may_exist = filter_admits(page.bytes, term);
+    }
+    return status;
+}
+
+/* Decodes all the rest of `input`: positions that rise from above `last` to at most `most`. */
+static bool decode_positions(struct decoder input, uint64_t last, uint64_t most,
+                             uint64_t *positions, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint64_t step = decode_varint(&input);
+        if (step - 1 >= most - last) {
+            return false;
+        }
+        last += step;
+        positions[i] = last;
+    }
+    return decoder_done(&input);
+}
+
+static tally_status open_entry(struct database *db, const struct run *run, struct slice entry,
+                               struct arena *arena, struct list *list)
+{
+    struct decoder input = decoder_of(entry);
+    uint64_t count = decode_varint(&input);
+    bool sound = count > 0 && count <= run->postings;
+    if (sound && count <= RUN_INLINE_POSITIONS) {
+        list_borrow(list, list->inline_positions, (size_t)count);
+        sound = decode_positions(input, run->after, run->through, list->inline_positions,
+                                 (size_t)count);
+        return sound ? TALLY_OK : run_damaged(db, run);
+    }
+    list_borrow(list, NULL, 0);
+    list->first_segment = decode_varint(&input);
+    size_t segment_count = (size_t)((count - 1) / RUN_SEGMENT_POSITIONS + 1);
+    if (!sound || segment_count > input.left || list->first_segment > run->blocks[BLOCK_SEGMENT]) {
+        return run_damaged(db, run);
+    }
+    list->lasts = arena_array(arena, segment_count + (size_t)LESSER(count, RUN_SEGMENT_POSITIONS),
+                              sizeof *list->lasts);
+    if (list->lasts == NULL) {
+        return call_no_memory(db->call);
+    }
+    if (!decode_positions(input, run->after, run->through, list->lasts, segment_count)) {
+        return run_damaged(db, run);
+    }
+    list->run = run;
+    list->count = count;
+    list->segment_count = segment_count;
+    list->segment = list->lasts + segment_count;
+    list->loaded = SIZE_MAX;
+    return TALLY_OK;
+}
+
+static struct slice take_entry(struct decoder *bucket, uint64_t *term)
+{
+    *term = decode_u64(bucket);
+    return decode_bytes(bucket, decode_varint(bucket));
+}
+
+tally_status list_find(struct database *db, const struct run *run, uint64_t term,
+                       struct arena *arena, struct list *list)
+{
+    list_borrow(list, NULL, 0);
+    struct slice block;
+    tally_status status =
+        run_read_block(db, run, BLOCK_BUCKET, run_block_of(run, BLOCK_BUCKET, term), &block);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct decoder bucket = decoder_of(block);
+    for (uint64_t found = 0; bucket.left > 0 && found <= term;) {
+        struct slice entry = take_entry(&bucket, &found);
+        if (found == term) {
+            return open_entry(db, run, entry, arena, list);
+        }
+    }
+    return bucket.failed ? run_damaged(db, run) : TALLY_OK;
+}
+
+tally_status list_load(struct database *db, struct list *list, size_t segment)
+{
+    assert(segment < list->segment_count);
+    if (segment == list->loaded) {
+        return TALLY_OK;
+    }
+    list->loaded = SIZE_MAX;
+    struct slice block;
+    tally_status status =
+        run_read_block(db, list->run, BLOCK_SEGMENT, list->first_segment + segment, &block);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    uint64_t left = list->count - (uint64_t)segment * RUN_SEGMENT_POSITIONS;
+    size_t count = (size_t)LESSER(left, RUN_SEGMENT_POSITIONS);
+    uint64_t after = segment == 0 ? list->run->after : list->lasts[segment - 1];
+    if (!decode_positions(decoder_of(block), after, list->lasts[segment], list->segment, count) ||
+        list->segment[count - 1] != list->lasts[segment]) {
+        return run_damaged(db, list->run);
+    }
+    list->loaded = segment;
+    list->positions = list->segment;
+    list->position_count = count;
+    return TALLY_OK;
+}
+
+tally_status list_seek(struct database *db, struct list *list, uint64_t target, bool backwards,
+                       uint64_t *found)
+{
+    *found = 0;
+    uint64_t before_these = 0; /* the last position before those at hand */
+    if (list->segment_count > 0) {
+        size_t segment = numbers_lower_bound(list->lasts, list->segment_count, target);
+        before_these = segment == 0 ? 0 : list->lasts[segment - 1];
+        if (segment == list->segment_count) {
+            *found = backwards ? before_these : 0;
+            return TALLY_OK;
+        }
+        tally_status status = list_load(db, list, segment);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+    size_t at = numbers_lower_bound(list->positions, list->position_count, target + backwards);
+    if (backwards) {
+        *found = at == 0 ? before_these : list->positions[at - 1];
+    } else if (at < list->position_count) {
+        *found = list->positions[at];
+    }
+    return TALLY_OK;
+}
+
+/* Several walks take turns with one statement, so each keeps a copy of its bucket. */
+static tally_status load_bucket(struct database *db, struct term_walk *walk)
+{
+    struct slice block;
+    tally_status status = run_read_block(db, walk->run, BLOCK_BUCKET, walk->next_bucket++, &block);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    buffer_clear(&walk->bucket);
+    buffer_put(&walk->bucket, block.bytes, block.size);
+    walk->rest = decoder_of(buffer_slice(&walk->bucket));
+    return walk->bucket.failed ? call_no_memory(db->call) : TALLY_OK;
+}
+
+tally_status term_walk_next(struct database *db, struct term_walk *walk)
+{
+    const struct run *run = walk->run;
+    while (walk->rest.left == 0) {
+        if (walk->next_bucket == run->blocks[BLOCK_BUCKET]) {
+            walk->ended = true;
+            return walk->terms_seen == run->terms ? TALLY_OK : run_damaged(db, run);
+        }
+        tally_status status = load_bucket(db, walk);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+    uint64_t previous = walk->term;
+    struct slice entry = take_entry(&walk->rest, &walk->term);
+    if ((walk->terms_seen++ > 0 && walk->term <= previous) ||
+        run_block_of(run, BLOCK_BUCKET, walk->term) != walk->next_bucket - 1) {
+        return run_damaged(db, run);
+    }
+    if (walk->arena.size > 0) {
+        arena_clear(&walk->arena);
+    }
+    return open_entry(db, run, entry, &walk->arena, &walk->list);
+}
+
+void term_walk_free(struct term_walk *walk)
+{
+    buffer_free(&walk->bucket);
+    arena_free(&walk->arena);
+}

@@ -1,0 +1,191 @@
+/* Reading. A scan copies a page of events at a time, each in a short transaction of its own. The
+ * log never changes below its head, so that needs no lasting snapshot, and a slow reader holds
+ * nothing. */
+#include <stdlib.h>
+
+#include "embedded/cells.h"
+#include "embedded/embedded.h"
+
+/* Pages grow between these sizes, so that a read which is dropped early has fetched little. */
+#define FIRST_PAGE_BYTES (16 * KIB)
+#define LARGEST_PAGE_BYTES (128 * KIB)
+
+/* A guess, from which a search learns how far to look ahead. */
+#define TYPICAL_RECORD_BYTES 256
+
+struct paged_scan {
+    struct scan scan;
+    struct pool *readers;
+    tally_query query;
+    struct range range; /* what is still to be searched */
+    uint64_t wanted;
+    size_t page_bytes;
+    struct buffer page;  /* a u64 position before each record */
+    struct decoder rest; /* of the page */
+    struct call *call;
+};
+
+/* On failure `*connection` may still be set. Either way end_reading follows. */
+static tally_status begin_reading(struct pool *readers, struct connection **connection,
+                                  struct call *call)
+{
+    tally_status status = pool_take(readers, connection, call);
+    return *connection == NULL ? status : connection_begin(*connection, false);
+}
+
+static tally_status end_reading(struct pool *readers, struct connection *connection,
+                                tally_status status)
+{
+    if (connection != NULL) {
+        status = connection_end(connection, status);
+        pool_return(readers, connection);
+    }
+    return status;
+}
+
+static tally_status keep(void *context, const struct record *record, uint64_t position,
+                         bool *enough)
+{
+    struct paged_scan *scan = context;
+    uint8_t *room = buffer_extend(&scan->page, sizeof position + record->encoded.size);
+    if (room == NULL) {
+        return call_no_memory(scan->call);
+    }
+    store_u64(room, position);
+    memcpy(room + sizeof position, record->encoded.bytes, record->encoded.size);
+    if (scan->range.backwards) {
+        scan->range.through = position - 1;
+    } else {
+        scan->range.after = position;
+    }
+    *enough = --scan->wanted == 0 || scan->page.size >= scan->page_bytes;
+    return TALLY_OK;
+}
+
+static bool has_more(const struct paged_scan *scan)
+{
+    return scan->wanted > 0 && scan->range.after < scan->range.through;
+}
+
+static tally_status fill_page(struct paged_scan *scan, struct connection *connection)
+{
+    buffer_clear(&scan->page);
+    scan->call = connection->db.call;
+    struct visitor visitor = {keep, scan};
+    size_t expected = (size_t)LESSER(scan->wanted, scan->page_bytes / TYPICAL_RECORD_BYTES);
+    tally_status status = search(&connection->index, &connection->scratch, &scan->query,
+                                 scan->range, expected, &visitor);
+    if (status == TALLY_OK && !visitor.enough) {
+        scan->wanted = 0;
+    }
+    scan->rest = decoder_of(buffer_slice(&scan->page));
+    scan->page_bytes = LESSER(scan->page_bytes * 2, LARGEST_PAGE_BYTES);
+
+    /* The events before the damage are sound. The next page will meet it again. */
+    return status == TALLY_DAMAGED && scan->page.size > 0 ? TALLY_OK : status;
+}
+
+/* Fetches a page. Damage at the very end of the log hides the head, but need not stop a read that
+ * is bounded below it, which is how the rest can be saved. */
+static tally_status fetch(struct paged_scan *scan, bool first, struct call *call)
+{
+    struct connection *connection;
+    tally_status status = begin_reading(scan->readers, &connection, call);
+    if (connection == NULL) {
+        return status;
+    }
+    if (status == TALLY_DAMAGED && has_more(scan) && scan->range.through < connection->log.head) {
+        status = log_seek(&connection->log, scan->range.through);
+    }
+    if (status == TALLY_OK && first) {
+        scan->scan.head = scan->range.through = LESSER(scan->range.through, connection->log.head);
+    }
+    if (status == TALLY_OK && has_more(scan)) {
+        status = fill_page(scan, connection);
+    }
+    return end_reading(scan->readers, connection, status);
+}
+
+tally_status embedded_scan_open(struct engine *engine, const struct scan_request *request,
+                                struct scan **scan, struct call *call)
+{
+    struct paged_scan *paged = malloc(sizeof *paged);
+    if (paged == NULL) {
+        return call_no_memory(call);
+    }
+    *paged = (struct paged_scan){
+        .readers = embedded_of(engine)->readers,
+        .query = request->query,
+        .range = {request->after, request->through, request->backwards},
+        .wanted = request->limit,
+        .page_bytes = FIRST_PAGE_BYTES,
+    };
+    tally_status status = fetch(paged, true, call);
+    if (status != TALLY_OK) {
+        embedded_scan_close(&paged->scan);
+        return status;
+    }
+    *scan = &paged->scan;
+    return TALLY_OK;
+}
+
+tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64_t *position,
+                                struct call *call)
+{
+    struct paged_scan *paged = CONTAINER_OF(scan, struct paged_scan, scan);
+    *position = 0;
+    tally_status status =
+        paged->rest.left == 0 && has_more(paged) ? fetch(paged, false, call) : TALLY_OK;
+    if (status != TALLY_OK || paged->rest.left == 0) {
+        return status;
+    }
+    *position = decode_u64(&paged->rest);
+    return chunk_take_record(&paged->rest, *position, record, call);
+}
+
+void embedded_scan_close(struct scan *scan)
+{
+    struct paged_scan *paged = CONTAINER_OF(scan, struct paged_scan, scan);
+    buffer_free(&paged->page);
+    free(paged);
+}
+
+tally_status embedded_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                               int64_t *value, struct call *call)
+{
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    if (connection != NULL && status == TALLY_OK) {
+        status = cells_get(&connection->db, kind, name, value);
+    }
+    return end_reading(readers, connection, status);
+}
+
+tally_status embedded_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call)
+{
+    char name[TALLY_MAX_NAME_BYTES + 1];
+    memcpy(name, after, strlen(after) + 1);
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    while (connection != NULL && status == TALLY_OK && page->count < CELL_PAGE_CELLS) {
+        int64_t value = 0;
+        status = cells_next(&connection->db, kind, name, &value);
+        if (status != TALLY_OK || name[0] == '\0') {
+            break;
+        }
+        status = cell_page_add(page, slice_of_text(name), value, call);
+    }
+    return end_reading(readers, connection, status);
+}
+
+tally_status embedded_pulse(struct engine *engine, uint64_t *pulse, struct call *call)
+{
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    *pulse = connection == NULL ? 0 : connection->log.head;
+    return end_reading(readers, connection, status);
+}

@@ -1,0 +1,233 @@
+/* Writing. The thread that gets the connection also does the appends and cell changes that are
+ * queued behind it, in one transaction with one sync. Nobody hears of a result, not even a
+ * conflict, before that commit: it may rest on a neighbour's write. */
+#include "core/pending.h"
+#include "core/spool.h"
+#include "embedded/cells.h"
+#include "embedded/embedded.h"
+
+/* Bounds on what one commit takes on, so that its first callers are not kept waiting. */
+#define GROUP_MOST_WRITES 1024
+#define GROUP_MOST_BYTES (8 * MIB)
+
+/* An append if it has a batch, else a change to a cell. */
+struct write {
+    struct ticket ticket;
+    const struct batch *batch;
+    struct outcome *outcome;
+    const struct cell_change *change;
+    int64_t *value;
+    tally_status status;
+};
+
+void embedded_return_writer(struct embedded *embedded, struct connection *connection)
+{
+    wal_checkpoint_if_due(&embedded->wal, &connection->db);
+    pool_return(&embedded->writer, connection);
+}
+
+static tally_status note_match(void *context, const struct record *record, uint64_t position,
+                               bool *enough)
+{
+    *(uint64_t *)context = position;
+    *enough = true;
+    return TALLY_OK;
+}
+
+/* `own_after` is the head from before the append that the batch is part of. */
+static tally_status check_guards(struct connection *connection, const struct batch *batch,
+                                 uint64_t own_after, struct outcome *outcome)
+{
+    uint64_t head = connection->log.head;
+    size_t failed = 0;
+    tally_status status = index_catch_up(&connection->index, head, true);
+    if (status == TALLY_OK) {
+        status = pending_check_own(batch, head + 1, &failed, &outcome->match, connection->db.call);
+    }
+    for (size_t i = 0; i < failed && status == TALLY_OK; i++) {
+        const struct guard *guard = &batch->guards[i];
+        struct range range = {guard->after, guard->ignore_own ? own_after : head};
+        struct visitor visitor = {note_match, &outcome->match};
+        status =
+            search(&connection->index, &connection->scratch, &guard->query, range, 1, &visitor);
+        failed = visitor.enough ? i : failed;
+    }
+    if (status == TALLY_OK && failed < batch->guard_count) {
+        outcome->command = batch->guards[failed].command;
+        return TALLY_CONFLICT;
+    }
+    return status;
+}
+
+/* TALLY_CONFLICT comes before any write. */
+static tally_status add_batch(struct connection *connection, const struct batch *batch,
+                              uint64_t own_after, struct outcome *outcome)
+{
+    tally_status status = check_guards(connection, batch, own_after, outcome);
+    for (size_t i = 0; i < batch->record_count && status == TALLY_OK; i++) {
+        status = connection_add(connection, &batch->records[i]);
+    }
+    outcome->first = own_after + 1;
+    outcome->last = connection->log.head;
+    return status;
+}
+
+/* Returns false if the write failed in a way that spoils the transaction. */
+static bool perform(struct connection *connection, struct write *write)
+{
+    struct call *leader_call = connection->db.call;
+    connection->db.call = write->ticket.job.call;
+    write->status = write->batch != NULL
+                        ? add_batch(connection, write->batch, connection->log.head, write->outcome)
+                        : cells_change(&connection->db, write->change, write->value);
+    connection->db.call = leader_call;
+    return write->status == TALLY_OK || write->status == TALLY_CONFLICT ||
+           write->status == TALLY_OVERFLOW;
+}
+
+static bool is_sharing(void *context, const struct group_job *job)
+{
+    return ((const struct ticket *)job)->sharing;
+}
+
+static struct write *write_of(struct group_job *job)
+{
+    return job == NULL ? NULL : CONTAINER_OF(job, struct write, ticket.job);
+}
+
+/* Performs `own` and as many queued writes as fit, chaining their jobs to its own. Returns the one
+ * that spoiled the transaction, which is not in the chain, or NULL. */
+static struct write *perform_group(struct group *queue, struct connection *connection,
+                                   struct write *own)
+{
+    struct group_job *last = &own->ticket.job;
+    size_t bytes = 0;
+    struct write *write = own;
+    for (size_t count = 1; write != NULL; count++) {
+        if (!perform(connection, write)) {
+            return write;
+        }
+        if (write != own) {
+            last = last->next = &write->ticket.job;
+        }
+        bytes += write->batch == NULL ? 0 : write->batch->record_bytes;
+        bool full = count == GROUP_MOST_WRITES || bytes >= GROUP_MOST_BYTES;
+        write = full ? NULL : write_of(group_take_if(queue, is_sharing, NULL));
+    }
+    return NULL;
+}
+
+/* A write that was refused wrote nothing for certain, but its reason may have been undone. */
+static void share_failure(struct write *own, tally_status failure)
+{
+    const char *message = own->ticket.job.call->message;
+    for (struct write *write = own; write != NULL; write = write_of(write->ticket.job.next)) {
+        bool refused = write->status != TALLY_OK;
+        write->status = refused && failure == TALLY_OUTCOME_UNKNOWN ? TALLY_IO : failure;
+        call_fail(write->ticket.job.call, write->status, "%s", message);
+    }
+}
+
+/* One write's failure is not its neighbours': they go back to the queue, to be done again. */
+static void disband(struct group *queue, struct write *own, struct write *spoiler)
+{
+    while (own->ticket.job.next != NULL) {
+        struct group_job *job = own->ticket.job.next;
+        own->ticket.job.next = job->next;
+        group_give_back(queue, job);
+    }
+    if (spoiler != own) {
+        group_finish(queue, &spoiler->ticket.job, spoiler->status);
+    }
+}
+
+/* Leaves a final status in `own` and in every write chained to it. */
+static void lead(struct group *queue, struct connection *connection, struct write *own)
+{
+    for (;;) {
+        own->status = connection_begin(connection, true);
+        struct write *spoiler =
+            own->status == TALLY_OK ? perform_group(queue, connection, own) : own;
+        tally_status status =
+            connection_end(connection, spoiler == NULL ? TALLY_OK : spoiler->status);
+        if (spoiler == NULL) {
+            if (status != TALLY_OK) {
+                share_failure(own, status);
+            }
+            return;
+        }
+        disband(queue, own, spoiler);
+        if (spoiler == own) {
+            return;
+        }
+    }
+}
+
+static tally_status submit(struct embedded *embedded, struct write *own, struct call *call)
+{
+    struct group *queue = &embedded->writer.turns;
+    struct connection *connection;
+    own->ticket.sharing = true;
+    tally_status status = pool_queue(&embedded->writer, &own->ticket, &connection, call);
+    if (connection == NULL) {
+        return status;
+    }
+    lead(queue, connection, own);
+
+    /* The next leader starts while this one wakes its followers. */
+    embedded_return_writer(embedded, connection);
+    for (struct group_job *job = own->ticket.job.next, *next; job != NULL; job = next) {
+        next = job->next;
+        group_finish(queue, job, write_of(job)->status);
+    }
+    return own->status;
+}
+
+tally_status embedded_append(struct engine *engine, const struct batch *batch,
+                             struct outcome *outcome, struct call *call)
+{
+    return submit(embedded_of(engine), &(struct write){.batch = batch, .outcome = outcome}, call);
+}
+
+tally_status embedded_cell_change(struct engine *engine, const struct cell_change *change,
+                                  int64_t *value, struct call *call)
+{
+    return submit(embedded_of(engine), &(struct write){.change = change, .value = value}, call);
+}
+
+static tally_status replay(struct connection *connection, struct stream *stream,
+                           struct outcome *outcome, struct call *call)
+{
+    uint64_t own_after = connection->log.head;
+    const struct batch *batch = NULL;
+    spool_rewind(stream);
+    tally_status status = spool_next(stream, &batch, call);
+    while (status == TALLY_OK && batch != NULL) {
+        status = add_batch(connection, batch, own_after, outcome);
+        if (status == TALLY_OK) {
+            status = spool_next(stream, &batch, call);
+        }
+        if (status == TALLY_OK && batch != NULL) {
+            status = call_check_cancelled(call);
+        }
+    }
+    return status;
+}
+
+tally_status embedded_stream_commit(struct stream *stream, struct outcome *outcome,
+                                    struct call *call)
+{
+    struct embedded *embedded = embedded_of(stream->engine);
+    struct connection *connection;
+    tally_status status = embedded_take_writer(embedded, &connection, call);
+    if (connection == NULL) {
+        return status;
+    }
+    status = connection_begin(connection, true);
+    if (status == TALLY_OK) {
+        status = replay(connection, stream, outcome, call);
+    }
+    status = connection_end(connection, status);
+    embedded_return_writer(embedded, connection);
+    return status;
+}
