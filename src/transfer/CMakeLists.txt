@@ -1,0 +1,1 @@
+tally_sources(export.c import.c loader.c transcript.c)
