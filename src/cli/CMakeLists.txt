@@ -1,0 +1,23 @@
+add_executable(tally append.c arguments.c cells.c cli.c commands.c completion.c follow.c help.c
+                     input.c main.c manual.c output.c printer.c progress.c read.c signals.c table.c
+                     transfer.c upkeep.c)
+target_link_libraries(tally PRIVATE tally_internal)
+set_target_properties(tally PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The command writes its own man page and completions, laid out as under PREFIX/share.
+function(tally_describe file)
+  set(path ${PROJECT_BINARY_DIR}/share/${file})
+  cmake_path(GET path PARENT_PATH folder)
+  add_custom_command(OUTPUT ${path} DEPENDS tally VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+                     COMMAND tally ${ARGN} > ${path})
+  target_sources(tally_share PRIVATE ${path})
+endfunction()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_target(tally_share ALL)
+  tally_describe(man/man1/tally.1 manual)
+  tally_describe(bash-completion/completions/tally completion bash)
+  tally_describe(zsh/site-functions/_tally completion zsh)
+  tally_describe(fish/vendor_completions.d/tally.fish completion fish)
+endif()

@@ -1,0 +1,108 @@
+/* tally counter, and tally checkpoint */
+#include <inttypes.h>
+
+#include "cli/cli.h"
+#include "json/writer.h"
+
+static tally_status print_number(struct cli *cli, tally_status status, int64_t value)
+{
+    if (status == TALLY_OK) {
+        buffer_printf(&cli->output.text, "%" PRId64 "\n", value);
+    }
+    return status;
+}
+
+tally_status run_counter_next(struct cli *cli)
+{
+    int64_t delta = cli_has(cli, OPTION_BY) ? cli_option(cli, OPTION_BY)->integer : 1;
+    int64_t value = 0;
+    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    if (status == TALLY_OK) {
+        status = tally_counter_next(cli->store, cli->arguments.operands[0], delta, &value,
+                                    &cli->library);
+    }
+    return print_number(cli, cli_wrote(cli, status), value);
+}
+
+tally_status run_counter_current(struct cli *cli)
+{
+    int64_t value = 0;
+    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    if (status == TALLY_OK) {
+        status =
+            tally_counter_current(cli->store, cli->arguments.operands[0], &value, &cli->library);
+    }
+    return print_number(cli, status, value);
+}
+
+tally_status run_counter_reset(struct cli *cli)
+{
+    const char *text = cli->arguments.operands[1];
+    int64_t value = 0;
+    tally_status status =
+        text == NULL ? TALLY_OK : argument_to_signed("VALUE", text, &value, &cli->own);
+    if (status == TALLY_OK) {
+        status = cli_open(cli, OPEN_OR_CREATE);
+    }
+    if (status == TALLY_OK) {
+        status = tally_counter_reset(cli->store, cli->arguments.operands[0], value, &cli->library);
+    }
+    return print_number(cli, cli_wrote(cli, status), value);
+}
+
+static tally_status print_counter(void *context, const char *name, int64_t value)
+{
+    struct output *output = context;
+    json_put_counter(&output->text, name, value);
+    return output_end_line(output);
+}
+
+tally_status run_counter_list(struct cli *cli)
+{
+    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    return tally_counter_list(cli->store, print_counter, &cli->output, &cli->library);
+}
+
+tally_status run_checkpoint_reset(struct cli *cli)
+{
+    const char *text = cli->arguments.operands[1];
+    uint64_t position = 0;
+    tally_status status =
+        text == NULL ? TALLY_OK : argument_to_unsigned("POSITION", text, &position, &cli->own);
+    if (status == TALLY_OK) {
+        status = cli_open(cli, OPEN_OR_CREATE);
+    }
+    if (status == TALLY_OK) {
+        status =
+            tally_checkpoint_reset(cli->store, cli->arguments.operands[0], position, &cli->library);
+    }
+    return print_number(cli, cli_wrote(cli, status), (int64_t)position);
+}
+
+struct checkpoint_listing {
+    struct output *output;
+    uint64_t head;
+};
+
+static tally_status print_checkpoint(void *context, const char *name, int64_t position)
+{
+    const struct checkpoint_listing *listing = context;
+    json_put_checkpoint(&listing->output->text, name, (uint64_t)position, listing->head);
+    return output_end_line(listing->output);
+}
+
+tally_status run_checkpoint_list(struct cli *cli)
+{
+    struct checkpoint_listing listing = {.output = &cli->output};
+    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    if (status == TALLY_OK) {
+        status = tally_head(cli->store, &listing.head, &cli->library);
+    }
+    if (status != TALLY_OK) {
+        return status;
+    }
+    return tally_checkpoint_list(cli->store, print_checkpoint, &listing, &cli->library);
+}

@@ -1,0 +1,347 @@
+#include "cli/commands.h"
+
+#include <string.h>
+
+const struct option_spec option_specs[OPTION_COUNT] = {
+    [OPTION_STORE] = {"--store", {VALUE_FILE, "URL"}},
+    [OPTION_TIMEOUT_MS] = {"--timeout-ms", {VALUE_UNSIGNED, "N"}},
+    [OPTION_STATS] = {"--stats"},
+    [OPTION_HELP] = {"--help"},
+    [OPTION_VERSION] = {"--version"},
+    [OPTION_TYPE] = {"--type", {VALUE_TEXT, "TYPE"}},
+    [OPTION_TAG] = {"--tag", {VALUE_TEXT, "TAG"}},
+    [OPTION_DATA] = {"--data", {VALUE_TEXT, "JSON"}},
+    [OPTION_METADATA] = {"--metadata", {VALUE_TEXT, "JSON"}},
+    [OPTION_FAIL_IF] = {"--fail-if", {VALUE_TEXT, "QUERY"}},
+    [OPTION_AFTER] = {"--after", {VALUE_UNSIGNED, "N"}},
+    [OPTION_KEY] = {"--key", {VALUE_TEXT, "KEY"}},
+    [OPTION_IGNORE_OWN_EVENTS] = {"--ignore-own-events"},
+    [OPTION_QUERY] = {"--query", {VALUE_TEXT, "QUERY"}},
+    [OPTION_BEFORE] = {"--before", {VALUE_UNSIGNED, "N"}},
+    [OPTION_BACKWARDS] = {"--backwards"},
+    [OPTION_LIMIT] = {"--limit", {VALUE_UNSIGNED, "N"}},
+    [OPTION_NO_WAIT] = {"--no-wait"},
+    [OPTION_FORMAT] = {"--format", {VALUE_CHOICE, "FORMAT", "table jsonl json"}},
+    [OPTION_FOLLOW] = {"--follow"},
+    [OPTION_CHECKPOINT] = {"--checkpoint", {VALUE_TEXT, "NAME"}},
+    [OPTION_BY] = {"--by", {VALUE_SIGNED, "N"}},
+    [OPTION_REBUILD_INDEX] = {"--rebuild-index"},
+    [OPTION_APP_ROLE] = {"--app-role", {VALUE_TEXT, "ROLE"}},
+    [OPTION_IAM_ARN] = {"--iam-arn", {VALUE_TEXT, "ARN"}},
+};
+
+const struct gloss store_urls[] = {
+    {"PATH", "an embedded store, created when first written"},
+    {"memory:", "an embedded store that is gone when the command ends"},
+    {"dynamodb://TABLE", "Amazon DynamoDB"},
+    {"postgres://...", "PostgreSQL, by libpq's URI"},
+    {"dsql://[ROLE@]HOST", "Aurora DSQL"},
+    {0},
+};
+
+const struct gloss exit_statuses[] = {
+    {"0", "done, and durable"},
+    {"1", "the store failed, is missing or is damaged; nothing written"},
+    {"2", "bad usage or input; nothing written"},
+    {"3", "a condition failed; nothing written"},
+    {"4", "busy, throttled or timed out; nothing written, so try again"},
+    {"5", "it may have been written; the message says what is known"},
+    {0},
+};
+
+static const struct option_use no_options[] = {{0}};
+
+static const struct option_use common_options[] = {
+    {OPTION_STORE, "the store; by default $TALLY_STORE, or else ./tally.db"},
+    {OPTION_TIMEOUT_MS, "the longest that any one wait may last; by default 60000"},
+    {OPTION_STATS, "report requests and capacity units on standard error"},
+    {OPTION_HELP, "describe the command, with examples"},
+    {OPTION_VERSION, "print the version"},
+    {0},
+};
+
+static const struct option_use append_options[] = {
+    {OPTION_TYPE, "append one event of this type, and read no input"},
+    {OPTION_TAG, "a tag of that event", .repeats = true, .needs = OPTION_BIT(OPTION_TYPE)},
+    {OPTION_DATA, "the data of that event", .needs = OPTION_BIT(OPTION_TYPE)},
+    {OPTION_METADATA, "the metadata of that event", .needs = OPTION_BIT(OPTION_TYPE)},
+    {OPTION_FAIL_IF, "store nothing if an event matches this query"},
+    {OPTION_AFTER, "let --fail-if see only the events above this position",
+     .needs = OPTION_BIT(OPTION_FAIL_IF)},
+    {OPTION_KEY, "store this append at most once, however often it is repeated"},
+    {OPTION_IGNORE_OWN_EVENTS, "conditions do not see the earlier commands of this append"},
+    {0},
+};
+
+static const struct option_use read_options[] = {
+    {OPTION_TYPE, "only events of any of these types", .repeats = true},
+    {OPTION_TAG, "only events with all of these tags", .repeats = true},
+    {OPTION_QUERY, "only events that match this query",
+     .excludes = OPTION_BIT(OPTION_TYPE) | OPTION_BIT(OPTION_TAG)},
+    {OPTION_AFTER, "only positions above this"},
+    {OPTION_BEFORE, "only positions below this"},
+    {OPTION_BACKWARDS, "newest first"},
+    {OPTION_LIMIT, "at most this many events"},
+    {OPTION_NO_WAIT, "stop short of an unfinished append, rather than wait for it"},
+    {OPTION_FORMAT, "table, jsonl (an event a line), or json (with the head)"},
+    {OPTION_FOLLOW, "catch up, then print events as they commit",
+     .excludes =
+         OPTION_BIT(OPTION_BEFORE) | OPTION_BIT(OPTION_BACKWARDS) | OPTION_BIT(OPTION_NO_WAIT)},
+    {OPTION_CHECKPOINT, "follow from this checkpoint, and keep it up to date",
+     .needs = OPTION_BIT(OPTION_FOLLOW), .excludes = OPTION_BIT(OPTION_AFTER)},
+    {0},
+};
+
+static const struct option_use next_options[] = {
+    {OPTION_BY, "what to add, which may be zero or negative; by default 1"},
+    {0},
+};
+
+static const struct option_use check_options[] = {
+    {OPTION_REBUILD_INDEX, "first build the index anew from the log (embedded stores)"},
+    {0},
+};
+
+static const struct option_use migrate_options[] = {
+    {OPTION_APP_ROLE, "create this role, and let it read and write the tables"},
+    {OPTION_IAM_ARN, "on DSQL, the IAM role that may connect as that role",
+     .needs = OPTION_BIT(OPTION_APP_ROLE)},
+    {0},
+};
+
+#define EXAMPLES(...) ((const struct gloss[]){__VA_ARGS__, {0}})
+
+const struct command commands[] = {
+    {
+        .name = "",
+        .summary = "race-free event logs and sequence numbers",
+        .description = "Tally keeps a log of events, where an append can depend on nothing "
+                       "relevant having happened since you looked, and named counters. Results go "
+                       "to standard output and messages to standard error. Options may stand "
+                       "before or after the command.",
+        .options = common_options,
+        .examples = EXAMPLES({"tally append --type CourseOpened --tag course=c1", "Store an event"},
+                             {"tally read --tag course=c1", "Read it back"},
+                             {"tally counter next invoice", "Take a number"}),
+    },
+    {
+        .name = "init",
+        .summary = "create the store",
+        .description = "Creates the DynamoDB table, the SQL tables or the embedded store's file, "
+                       "and waits until it can be used. It is harmless to repeat.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally init --store dynamodb://events", "Create a DynamoDB table"}),
+        .run = run_init,
+    },
+    {
+        .name = "append",
+        .summary = "store events: all of them or none",
+        .description =
+            "Makes one atomic append, of any size, from FILE or standard input, and prints its "
+            "first and last positions. The input is events or commands, as JSON Lines, an array or "
+            "one object.\n\n"
+            "Event: {\"type\": \"T\", \"tags\": [\"x\"], \"data\": JSON, \"metadata\": JSON}\n"
+            "Command: {\"events\": [EVENT], \"condition\": CONDITION}\n"
+            "Condition: {\"failIfEventsMatch\": QUERY, \"after\": N}\n"
+            "Query: {\"items\": [{\"types\": [\"T\"], \"tags\": [\"x\"]}]}",
+        .operands = {VALUE_FILE, "[FILE]"},
+        .most_operands = 1,
+        .options = append_options,
+        .examples =
+            EXAMPLES({"tally append events.jsonl", "Store a file"},
+                     {"tally append --type SeatTaken --tag course=c1 --data '{\"seat\": 3}'",
+                      "Store one event"},
+                     {"tally append --type CourseClosed --tag course=c1 \\\n"
+                      "    --fail-if '{\"items\": [{\"tags\": [\"course=c1\"]}]}' --after 41",
+                      "Store it only if nothing has happened to the course since position 41"}),
+        .run = run_append,
+    },
+    {
+        .name = "read",
+        .summary = "print the events that match",
+        .description =
+            "Prints a table on a terminal, and otherwise one JSON event a line. With --format json "
+            "it also gives the head: the position to pass to append --after.\n\n"
+            "A query matches an event if any of its items does. An item asks for any of its types "
+            "and all of its tags:\n"
+            "{\"items\": [{\"types\": [\"A\", \"B\"], \"tags\": [\"x\"]}, {\"tags\": [\"z\"]}]}",
+        .options = read_options,
+        .examples = EXAMPLES(
+            {"tally read --tag course=c1 --format json", "One course's events, and the head"},
+            {"tally read --backwards --limit 10", "The ten newest events"},
+            {"tally read --follow --checkpoint mailer", "Follow the log from where this left off"}),
+        .run = run_read,
+    },
+    {
+        .name = "counter",
+        .summary = "hand out numbers",
+        .description = "A counter is a named, signed 64-bit integer that starts at 0.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally counter next invoice", "Take a number"}),
+    },
+    {
+        .name = "counter next",
+        .summary = "add to a counter, and print the sum",
+        .description = "Adds to the counter atomically and prints the sum once it is durable, so "
+                       "no two callers get the same number. An overflow changes nothing.",
+        .operands = {VALUE_TEXT, "NAME"},
+        .least_operands = 1,
+        .most_operands = 1,
+        .options = next_options,
+        .examples = EXAMPLES({"tally counter next invoice", "Take a number"},
+                             {"tally counter next stock --by -3", "Count down by three"}),
+        .run = run_counter_next,
+    },
+    {
+        .name = "counter current",
+        .summary = "print a counter's value",
+        .description = "Prints the value, or 0 for a counter never written. It creates no counter.",
+        .operands = {VALUE_TEXT, "NAME"},
+        .least_operands = 1,
+        .most_operands = 1,
+        .options = no_options,
+        .examples = EXAMPLES({"tally counter current invoice", "The last number handed out"}),
+        .run = run_counter_current,
+    },
+    {
+        .name = "counter reset",
+        .summary = "set a counter",
+        .description = "Sets the counter to VALUE, by default 0, and prints that. Numbers above it "
+                       "will be handed out again.",
+        .operands = {VALUE_TEXT, "NAME [VALUE]"},
+        .least_operands = 1,
+        .most_operands = 2,
+        .options = no_options,
+        .examples = EXAMPLES({"tally counter reset invoice 999", "Make the next number 1000"}),
+        .run = run_counter_reset,
+    },
+    {
+        .name = "counter list",
+        .summary = "print all counters",
+        .description = "Prints each counter's name and value as a line of JSON, in order of name.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally counter list", "See them all"}),
+        .run = run_counter_list,
+    },
+    {
+        .name = "checkpoint",
+        .summary = "see and set how far consumers have come",
+        .description = "A checkpoint is the position up to which a named consumer, such as read "
+                       "--follow --checkpoint, has handled the log.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally checkpoint list", "See who is behind"}),
+    },
+    {
+        .name = "checkpoint list",
+        .summary = "print all checkpoints, with their lag",
+        .description = "Prints each checkpoint's name, position and lag as a line of JSON. The lag "
+                       "is the number of positions up to the head: at most that many events wait.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally checkpoint list", "See who is behind"}),
+        .run = run_checkpoint_list,
+    },
+    {
+        .name = "checkpoint reset",
+        .summary = "set a checkpoint, also backwards",
+        .description = "Sets the checkpoint to POSITION, by default 0, and prints that. Stop its "
+                       "consumer first, or that will raise it again.",
+        .operands = {VALUE_TEXT, "NAME [POSITION]"},
+        .least_operands = 1,
+        .most_operands = 2,
+        .options = no_options,
+        .examples = EXAMPLES({"tally checkpoint reset mailer", "Have a consumer start again"}),
+        .run = run_checkpoint_reset,
+    },
+    {
+        .name = "export",
+        .summary = "write out the whole store",
+        .description = "Writes all events, keys, counters and checkpoints to standard output, as "
+                       "JSON Lines that end with a checksum. It is safe beside writers.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally export > backup.jsonl", "Make a backup"}),
+        .run = run_export,
+    },
+    {
+        .name = "import",
+        .summary = "load an export into an empty store",
+        .description = "Loads an export from FILE or standard input into an empty store of any "
+                       "engine, keeping positions and times. A file that is cut short or altered "
+                       "is refused. An import that was interrupted can be run again.",
+        .operands = {VALUE_FILE, "[FILE]"},
+        .most_operands = 1,
+        .options = no_options,
+        .examples = EXAMPLES({"tally import backup.jsonl --store restored.db", "Restore a backup"},
+                             {"tally export | tally import --store dynamodb://events",
+                              "Move to a DynamoDB table that init has made"}),
+        .run = run_import,
+    },
+    {
+        .name = "check",
+        .summary = "verify the store",
+        .description = "Reads the whole store, verifies its checksums and that its index agrees "
+                       "with its log, and names any damage. It is safe beside writers.",
+        .options = check_options,
+        .examples = EXAMPLES({"tally check", "Look for damage"},
+                             {"tally check --rebuild-index", "Mend a damaged index"}),
+        .run = run_check,
+    },
+    {
+        .name = "recover",
+        .summary = "clean up after dead writers",
+        .description = "Settles the appends of writers that died, removes what they left, and "
+                       "reports it. It is safe beside live writers. Only DynamoDB needs it.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally recover --store dynamodb://events", "Tidy a table"}),
+        .run = run_recover,
+    },
+    {
+        .name = "migrate",
+        .summary = "deploy to PostgreSQL or Aurora DSQL",
+        .description = "Creates Tally's tables, applies those of DIR's .sql files that are new, in "
+                       "order of name, and then grants the application's role its rights. Run it "
+                       "as an administrator. It is safe to repeat, also after an interruption.",
+        .operands = {VALUE_FOLDER, "[DIR]"},
+        .most_operands = 1,
+        .options = migrate_options,
+        .examples = EXAMPLES({"tally migrate migrations --app-role app --store postgres:///shop",
+                              "Bring a database up to date"}),
+        .run = run_migrate,
+    },
+    {
+        .name = "completion",
+        .summary = "print completions for a shell",
+        .description =
+            "Prints the script that completes commands and options in bash, zsh or fish.",
+        .operands = {VALUE_CHOICE, "SHELL", "bash zsh fish"},
+        .least_operands = 1,
+        .most_operands = 1,
+        .options = no_options,
+        .examples = EXAMPLES({"source <(tally completion bash)", "Use them in this shell"}),
+        .run = run_completion,
+    },
+    {
+        .name = "manual",
+        .summary = "print the man page",
+        .description = "Prints the source of the man page, tally(1).",
+        .options = no_options,
+        .examples = EXAMPLES({"tally manual | man -l -", "Read it without installing it"}),
+        .run = run_manual,
+    },
+    {0},
+};
+
+const char *command_below(const struct command *group, const struct command *command)
+{
+    size_t size = strlen(group->name);
+    if (group == ROOT_COMMAND) {
+        return command == group ? NULL : command->name;
+    }
+    bool below = strncmp(command->name, group->name, size) == 0 && command->name[size] == ' ';
+    return below ? command->name + size + 1 : NULL;
+}
+
+const char *command_word(const struct command *group, const struct command *command)
+{
+    const char *rest = command_below(group, command);
+    return rest != NULL && strchr(rest, ' ') == NULL ? rest : NULL;
+}

@@ -1,0 +1,104 @@
+#include "cli/follow.h"
+
+#include "cli/signals.h"
+
+struct follower {
+    struct cli *cli;
+    struct printer *printer;
+    uint64_t limit;
+    uint64_t printed_position;
+};
+
+/* With nothing to write, no write would tell that the reader has gone. */
+static bool should_stop(void *context)
+{
+    struct output *output = context;
+    return signals_caught() != 0 || (output->text.size == 0 && output_is_abandoned(output));
+}
+
+/* Gives TALLY_DECLINED at the limit. */
+static tally_status print(void *context, const tally_event *event)
+{
+    struct follower *follower = context;
+    tally_status status = printer_add(follower->printer, event);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    follower->printed_position = event->position;
+    return follower->printer->count == follower->limit ? TALLY_DECLINED : TALLY_OK;
+}
+
+static bool ended_as_asked(tally_status status)
+{
+    return status == TALLY_DECLINED || (status == TALLY_CANCELLED && signals_caught() != 0);
+}
+
+static tally_status follow_subscription(struct follower *follower, const tally_query *query)
+{
+    struct cli *cli = follower->cli;
+    tally_subscribe_options options =
+        TALLY_SUBSCRIBE_OPTIONS(.after = cli_option(cli, OPTION_AFTER)->number);
+    tally_subscription *subscription = NULL;
+    tally_status status =
+        tally_subscribe(cli->store, query, &options, &subscription, &cli->library);
+    for (uint64_t wait_ms = 0; status == TALLY_OK;) {
+        const tally_event *event = NULL;
+        status = tally_subscription_next(subscription, wait_ms, &event, &cli->library);
+        if (status == TALLY_OK) {
+            status = event != NULL ? print(follower, event) : printer_flush(follower->printer);
+        }
+        wait_ms = event != NULL ? 0 : TALLY_WAIT_FOREVER;
+    }
+    tally_subscription_close(subscription);
+    return ended_as_asked(status) ? TALLY_OK : status;
+}
+
+/* The checkpoint moves only past what has left the process, and reached the disk if it is a file.
+ */
+static tally_status hand_over(void *context)
+{
+    struct follower *follower = context;
+    tally_status status = printer_flush(follower->printer);
+    return status == TALLY_OK ? output_sync(&follower->cli->output) : status;
+}
+
+static tally_status follow_checkpoint(struct follower *follower, const tally_query *query)
+{
+    struct cli *cli = follower->cli;
+    const char *name = cli_option(cli, OPTION_CHECKPOINT)->text;
+    tally_runner runner = TALLY_RUNNER(.checkpoint = name, .query = *query, .context = follower,
+                                       .handle = print, .flush = hand_over);
+    tally_status status = tally_run(cli->store, &runner, &cli->library);
+    if (!ended_as_asked(status)) {
+        return status;
+    }
+    /* So that the next run repeats nothing. */
+    status = hand_over(follower);
+    if (status != TALLY_OK || follower->printed_position == 0) {
+        return status;
+    }
+    cli->library.cancelled = NULL;
+    return tally_checkpoint_advance(cli->store, name, follower->printed_position, NULL,
+                                    &cli->library);
+}
+
+tally_status follow(struct cli *cli, const tally_query *query, struct printer *printer)
+{
+    if (printer->format == FORMAT_JSON) {
+        return call_fail(&cli->own, TALLY_INVALID,
+                         "--follow has no end, so it cannot print --format json; use jsonl");
+    }
+    struct follower follower = {
+        .cli = cli,
+        .printer = printer,
+        .limit = cli_has(cli, OPTION_LIMIT) ? cli_option(cli, OPTION_LIMIT)->number : UINT64_MAX,
+    };
+    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    if (status != TALLY_OK || follower.limit == 0) {
+        return status;
+    }
+    cli->library.cancelled = should_stop;
+    cli->library.context = &cli->output;
+    return cli_has(cli, OPTION_CHECKPOINT) ? follow_checkpoint(&follower, query)
+                                           : follow_subscription(&follower, query);
+}
