@@ -5,3 +5,14 @@ add_library(contract_suite OBJECT
   test_transactions.c test_counters.c test_races.c test_random.c
   test_decisions.c test_subscriptions.c test_checkpoints.c)
 target_link_libraries(contract_suite PUBLIC test_support)
+
+if(TALLY_WITH_EMBEDDED)
+  add_executable(contract_embedded embedded.c)
+  target_link_libraries(contract_embedded PRIVATE contract_suite test_support)
+  set_target_properties(contract_embedded PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                     ${PROJECT_BINARY_DIR}/test)
+  foreach(subject file memory)
+    tally_register_test(contract_${subject} COMMAND $<TARGET_FILE:contract_embedded> ${subject}
+                        LABELS threads)
+  endforeach()
+endif()

@@ -79,5 +79,8 @@ struct found model_read(const struct model *model, const tally_query *wanted,
     if (!options->backwards && found.count > 0 && found.count == options->limit) {
         found.head = events[found.count - 1].position;
     }
+    if (!options->backwards && options->head_only) {
+        found.head = LESSER(found.head, options->after);
+    }
     return found;
 }

@@ -73,10 +73,19 @@ CLAIM(read_head_covers_events_that_do_not_match)
     assert_int_equal(read_events("x", READ(.limit = 3)).head, last);
     assert_int_equal(read_events("x", READ(.limit = 1, .backwards = true)).head, last);
     assert_int_equal(read_events("x", READ(.no_wait = true)).head, last);
+}
 
-    struct found nothing = read_events("x", READ(.head_only = true));
-    assert_int_equal(nothing.count, 0);
-    assert_int_equal(nothing.head, last);
+CLAIM(read_of_no_events_has_a_head_that_skips_none)
+{
+    uint64_t first = append("A x");
+    uint64_t last = append("B x");
+    struct found forwards = read_events("x", READ(.head_only = true, .after = first));
+    assert_int_equal(forwards.count, 0);
+    assert_int_equal(forwards.head, first);
+
+    struct found backwards = read_events("x", READ(.head_only = true, .backwards = true));
+    assert_int_equal(backwards.count, 0);
+    assert_int_equal(backwards.head, last);
 }
 
 CLAIM(read_head_stops_at_a_forward_limit_and_below_before)
