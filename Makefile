@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
 ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all develop test test-asan test-tsan lint format clean
+.PHONY: all demo develop test test-asan test-tsan lint format clean
 
 # build/tally and the libraries, optimised.
 all:
@@ -14,7 +14,13 @@ all:
 	@$(call configure,build)
 	@cmake --build build
 
-# The same, with tests, examples and benchmarks.
+# A narrated example, on a store that is gone afterwards.
+demo: all
+	@cmake --build build --target demo
+	@echo
+	@build/examples/demo memory:
+
+# The same as `all`, with tests, examples and benchmarks.
 develop:
 	@scripts/setup test
 	@$(call configure,build,-DTALLY_DEVELOP=ON)

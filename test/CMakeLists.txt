@@ -3,6 +3,8 @@ add_subdirectory(support)
 # One suite for every engine, through the public header.
 add_subdirectory(contract)
 
+add_subdirectory(examples)
+
 # These mirror src/.
 foreach(part base core json transfer embedded aws dynamodb sql cli server)
   add_subdirectory(${part})

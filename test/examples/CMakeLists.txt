@@ -1,0 +1,1 @@
+tally_pytest(examples SOURCES test_examples.py LABELS threads)
