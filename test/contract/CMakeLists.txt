@@ -3,7 +3,7 @@ add_library(contract_suite OBJECT
   main.c fixture.c steps.c words.c model.c
   test_stores.c test_events.c test_limits.c test_reads.c test_conditions.c test_keys.c
   test_transactions.c test_counters.c test_races.c test_random.c
-  test_decisions.c test_subscriptions.c test_checkpoints.c)
+  test_decisions.c test_subscriptions.c test_checkpoints.c test_transfer.c)
 target_link_libraries(contract_suite PUBLIC test_support)
 
 if(TALLY_WITH_EMBEDDED)
