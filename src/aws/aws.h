@@ -18,8 +18,9 @@ struct aws_options {
     const char *profile;
 };
 
-/* Copies the options, and sends nothing: credentials are loaded when first needed. It keeps
- * `call->host`. TALLY_INVALID if there is no Region, or a setting is malformed. */
+/* Copies the options, and sends nothing: credentials are loaded when first needed. All
+ * later calls must have the same host. TALLY_INVALID if there is no Region, or a setting is
+ * malformed. */
 tally_status aws_open(const struct aws_options *options, struct aws **aws, struct call *call);
 void aws_close(struct aws *aws); /* takes NULL */
 

@@ -70,10 +70,12 @@ struct http {
 tally_status http_run(struct http *http, struct http_exchange *exchanges, size_t count,
                       struct call *call);
 
-/* Adds the header, or replaces the value of one with that name. There must be room. */
+/* Adds the header, for which there must be room, or replaces the value of one with that name. A
+ * NULL value removes it. */
 void http_set_header(struct http_request *request, const char *name, const char *value);
 
 /* The value of the header, or NULL. */
 const char *http_header(const struct http_request *request, const char *name);
+size_t http_header_count(const struct http_request *request);
 
 #endif

@@ -1,0 +1,178 @@
+#include "aws/aws.h"
+
+#include <stdlib.h>
+
+#include "aws/cache.h"
+#include "aws/endpoint.h"
+#include "aws/libcurl.h"
+#include "aws/sigv4.h"
+#include "aws/source.h"
+
+#define DSQL_TOKEN_SECONDS 900
+
+struct signing_key {
+    uint64_t generation;
+    int64_t day;
+    uint8_t bytes[SIGV4_KEY_BYTES];
+};
+
+struct aws {
+    struct arena arena;
+    const char *service;
+    const char *region;
+    const char *endpoint;
+    const char *profile_name;
+    struct http *http;
+    struct http *libcurl; /* if the host has no transport */
+    struct credential_cache cache;
+
+    /* The key derived last, which spares a request four of its five HMACs. */
+    pthread_mutex_t key_mutex;
+    struct signing_key key;
+};
+
+static tally_status load_credentials(void *context, struct arena *arena,
+                                     struct credentials *credentials, struct call *call)
+{
+    struct aws *aws = context;
+    struct search search = {.http = aws->http,
+                            .region = aws->region,
+                            .profile_name = aws->profile_name,
+                            .arena = arena,
+                            .call = call};
+    tally_status status = source_search(&search);
+    *credentials = search.found;
+    return status;
+}
+
+static tally_status configure(struct aws *aws, const struct aws_options *options,
+                              const struct profile *profile, struct call *call)
+{
+    const char *ca_bundle = profile_setting(profile, "AWS_CA_BUNDLE", "ca_bundle");
+    aws->service = options->service;
+    aws->profile_name = options->profile;
+    if (!config_keep(&aws->service, &aws->arena) || !config_keep(&aws->profile_name, &aws->arena) ||
+        !config_keep(&ca_bundle, &aws->arena)) {
+        return call_no_memory(call);
+    }
+    tally_status status =
+        endpoint_region(options->region, profile, &aws->arena, &aws->region, call);
+    if (status == TALLY_OK) {
+        status = endpoint_of_service(options->endpoint, aws->service, aws->region, profile,
+                                     &aws->arena, &aws->endpoint, call);
+    }
+    aws->http = call->host->http;
+    if (status == TALLY_OK && aws->http == NULL) {
+        status = libcurl_open(ca_bundle, &aws->libcurl, call);
+        aws->http = aws->libcurl;
+    }
+    return status;
+}
+
+tally_status aws_open(const struct aws_options *options, struct aws **aws, struct call *call)
+{
+    *aws = malloc(sizeof **aws);
+    if (*aws == NULL) {
+        return call_no_memory(call);
+    }
+    **aws = (struct aws){.cache = {load_credentials, *aws, PTHREAD_MUTEX_INITIALIZER},
+                         .key_mutex = PTHREAD_MUTEX_INITIALIZER};
+    struct arena scratch = {0};
+    struct profile profile;
+    tally_status status = profile_load(options->profile, &scratch, &profile, call);
+    if (status == TALLY_OK) {
+        status = configure(*aws, options, &profile, call);
+    }
+    arena_free(&scratch);
+    if (status != TALLY_OK) {
+        aws_close(*aws);
+        *aws = NULL;
+    }
+    return status;
+}
+
+void aws_close(struct aws *aws)
+{
+    if (aws != NULL) {
+        libcurl_close(aws->libcurl);
+        credential_cache_free(&aws->cache);
+        pthread_mutex_destroy(&aws->key_mutex);
+        arena_free(&aws->arena);
+        free(aws);
+    }
+}
+
+const char *aws_region(const struct aws *aws)
+{
+    return aws->region;
+}
+
+const char *aws_endpoint(const struct aws *aws)
+{
+    return aws->endpoint;
+}
+
+struct http *aws_http(const struct aws *aws)
+{
+    return aws->http;
+}
+
+static bool find_key(struct aws *aws, struct signer *signer, uint64_t generation)
+{
+    int64_t day = signer->wall_us / SIGV4_DAY_US;
+    bool ok = true;
+    pthread_mutex_lock(&aws->key_mutex);
+    if (aws->key.generation == generation && aws->key.day == day) {
+        memcpy(signer->key, aws->key.bytes, SIGV4_KEY_BYTES);
+    } else {
+        ok = sigv4_derive_key(signer);
+        aws->key = (struct signing_key){ok ? generation : 0, day};
+        memcpy(aws->key.bytes, signer->key, SIGV4_KEY_BYTES);
+    }
+    pthread_mutex_unlock(&aws->key_mutex);
+    return ok;
+}
+
+static tally_status make_signer(struct aws *aws, int64_t wall_us, struct arena *arena,
+                                struct signer *signer, uint64_t *generation, struct call *call)
+{
+    *signer = (struct signer){.region = aws->region, .service = aws->service, .wall_us = wall_us};
+    uint64_t used = 0;
+    tally_status status =
+        credential_cache_get(&aws->cache, arena, &signer->credentials, &used, call);
+    if (generation != NULL) {
+        *generation = used;
+    }
+    return status == TALLY_OK && !find_key(aws, signer, used) ? call_no_memory(call) : status;
+}
+
+tally_status aws_sign(struct aws *aws, struct http_request *request, int64_t wall_us,
+                      struct arena *arena, uint64_t *generation, struct call *call)
+{
+    struct signer signer;
+    tally_status status = make_signer(aws, wall_us, arena, &signer, generation, call);
+    if (status == TALLY_OK && !sigv4_sign(&signer, request, arena)) {
+        return call_no_memory(call);
+    }
+    return status;
+}
+
+tally_status aws_dsql_token(struct aws *aws, const char *hostname, const char *role,
+                            struct arena *arena, const char **token, uint64_t *generation,
+                            struct call *call)
+{
+    const char *action = strcmp(role, "admin") == 0 ? "DbConnectAdmin" : "DbConnect";
+    struct signer signer;
+    tally_status status =
+        make_signer(aws, call->host->wall_us(call->host), arena, &signer, generation, call);
+    if (status == TALLY_OK &&
+        !sigv4_presign(&signer, hostname, action, DSQL_TOKEN_SECONDS, arena, token)) {
+        return call_no_memory(call);
+    }
+    return status;
+}
+
+void aws_reload_credentials(struct aws *aws, uint64_t generation)
+{
+    credential_cache_reject(&aws->cache, generation);
+}
