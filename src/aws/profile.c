@@ -79,8 +79,9 @@ static char *next_line(char *start, int capacity, void *context)
     }
     parser->line = config_trim(line);
     parser->indent = (size_t)(parser->line - line);
-    snprintf(start, (size_t)capacity, "%.*s\n", capacity - 3, parser->line);
-    if (parser->line[0] == '[') {
+    bool is_section = parser->line[0] == '[' && strchr(parser->line, ']') != NULL;
+    snprintf(start, (size_t)capacity, "%.*s\n", capacity - 3, is_section ? "[]" : parser->line);
+    if (is_section) {
         enter_section(parser);
     }
     return start;
