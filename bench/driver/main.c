@@ -1,0 +1,164 @@
+/* Runs one workload on one store, from any number of threads, and reports its rate and latency. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include "driver/workloads.h"
+#include "support/measure.h"
+
+static const char usage[] =
+    "usage: driver STORE LOCATION EVENTS WORKLOAD THREADS MILLISECONDS [COLD_FOLDER]\n"
+    "\n"
+    "STORE        tally_library, tally_server, or FILE:SYMBOL for a peer's table\n"
+    "EVENTS       how many the store was filled with, or is to be\n"
+    "WORKLOAD     fill, batch, create, decide, entity, rare, replay; or open, which opens the\n"
+    "             store anew for each entity that it reads\n"
+    "COLD_FOLDER  its files leave the system's cache before each 100 operations; without it, an\n"
+    "             untimed warm-up of half the time comes first";
+
+#define COLD_OPERATIONS 100
+#define MOST_THREADS 256
+
+/* A worker's new entities are numbered from the head at its start and its own number. */
+#define ENTITY_BITS 20
+#define WORKER_BITS 8
+
+struct run {
+    const struct workload *workload;
+    const char *cold_folder;
+    int64_t warm_up_ns;
+    int64_t duration_ns;
+    pthread_barrier_t start;
+};
+
+struct thread {
+    pthread_t id;
+    struct run *run;
+    struct worker worker;
+    uint64_t units;
+    int64_t elapsed_ns;
+    struct latencies latencies;
+};
+
+static const struct bench_store *store_named(char *name)
+{
+    char *symbol = strrchr(name, ':');
+    if (symbol == NULL) {
+        return strcmp(name, "tally_server") == 0 ? &tally_server : &tally_library;
+    }
+    *symbol++ = '\0';
+    void *library = dlopen(name, RTLD_NOW);
+    const struct bench_store *store = library == NULL ? NULL : dlsym(library, symbol);
+    if (store == NULL) {
+        fail("%s", dlerror());
+    }
+    return store;
+}
+
+static int evict(const char *path, const struct stat *info, int kind, struct FTW *walk)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    REQUIRE(file >= 0);
+    REQUIRE(kind != FTW_F || posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
+    return close(file);
+}
+
+static void *work(void *argument)
+{
+    struct thread *thread = argument;
+    const struct run *run = thread->run;
+    pthread_barrier_wait(&thread->run->start);
+    int64_t before_ns = now_ns();
+    for (int64_t end_ns = before_ns + run->warm_up_ns; before_ns < end_ns; before_ns = now_ns()) {
+        run->workload->step(&thread->worker);
+    }
+    for (uint64_t units = 1, i = 0; units > 0 && thread->elapsed_ns < run->duration_ns; i++) {
+        if (run->cold_folder != NULL && i % COLD_OPERATIONS == 0) {
+            REQUIRE(nftw(run->cold_folder, evict, 4, FTW_PHYS) == 0);
+            before_ns = now_ns();
+        }
+        units = run->workload->step(&thread->worker);
+        int64_t after_ns = now_ns();
+        latencies_add(&thread->latencies, after_ns - before_ns);
+        thread->elapsed_ns += after_ns - before_ns;
+        thread->units += units;
+        before_ns = after_ns;
+    }
+    return NULL;
+}
+
+static void run_threads(struct run *run, struct worker own, void *handle, size_t count)
+{
+    static struct thread threads[MOST_THREADS];
+    REQUIRE(count > 0 && count <= MOST_THREADS);
+    pthread_barrier_init(&run->start, NULL, (unsigned)count);
+    uint64_t head = workload_head(&own);
+    for (size_t i = 0; i < count; i++) {
+        struct worker *worker = &threads[i].worker;
+        *worker = own;
+        worker->client = i == 0 ? own.client : own.store->connect(handle);
+        worker->random = worker->next_entity = (head << WORKER_BITS | i) << ENTITY_BITS;
+        threads[i].run = run;
+        REQUIRE(pthread_create(&threads[i].id, NULL, work, &threads[i]) == 0);
+    }
+    struct thread sum = {0};
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(threads[i].id, NULL);
+        sum.units += threads[i].units;
+        sum.worker.appended += threads[i].worker.appended;
+        sum.elapsed_ns = GREATER(sum.elapsed_ns, threads[i].elapsed_ns);
+        latencies_merge(&sum.latencies, &threads[i].latencies);
+    }
+    report(run->workload->name, sum.units, sum.elapsed_ns, &sum.latencies);
+    workload_verify(&own, head, sum.worker.appended);
+    for (size_t i = 1; i < count; i++) {
+        own.store->disconnect(threads[i].worker.client);
+    }
+}
+
+static void run_opens(struct worker worker, const char *location, int64_t duration_ns)
+{
+    static struct latencies latencies;
+    uint64_t count = 0;
+    int64_t elapsed_ns = 0;
+    for (; elapsed_ns < duration_ns; count++) {
+        int64_t before_ns = now_ns();
+        void *handle = worker.store->open(location);
+        worker.client = worker.store->connect(handle);
+        workload_named("entity")->step(&worker);
+        int64_t taken_ns = now_ns() - before_ns;
+        latencies_add(&latencies, taken_ns);
+        elapsed_ns += taken_ns;
+        worker.store->disconnect(worker.client);
+        worker.store->close(handle);
+    }
+    report("open", count, elapsed_ns, &latencies);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 7 || (workload_named(argv[4]) == NULL && strcmp(argv[4], "open") != 0)) {
+        fail("%s", usage);
+    }
+    data_init();
+    struct worker worker = {.store = store_named(argv[1]),
+                            .entities = number_argument(argv[3]) / ENTITY_EVENTS};
+    struct run run = {.workload = workload_named(argv[4]),
+                      .cold_folder = argv[7],
+                      .duration_ns = (int64_t)number_argument(argv[6]) * 1000000};
+    if (run.workload == NULL) {
+        run_opens(worker, argv[2], run.duration_ns);
+        return 0;
+    }
+    if (run.cold_folder == NULL && strcmp(argv[4], "fill") != 0) {
+        run.warm_up_ns = run.duration_ns / 2;
+    }
+    void *handle = worker.store->open(argv[2]);
+    worker.client = worker.store->connect(handle);
+    run_threads(&run, worker, handle, number_argument(argv[5]));
+    worker.store->disconnect(worker.client);
+    worker.store->close(handle);
+    return 0;
+}
