@@ -1,0 +1,3 @@
+if(TALLY_WITH_EMBEDDED)
+  tally_test(transfer_format SOURCES test_format.c)
+endif()

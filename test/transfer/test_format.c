@@ -1,0 +1,137 @@
+/* The export's format. What an import does to each engine is in the contract suite. */
+#include "base/buffer.h"
+#include "support/test.h"
+
+/* Backups like this one exist, so it must never be edited. Its checksum is from sha256sum. */
+static const char sample[] =
+    "{\"tally_export\":1}\n"
+    "{\"checkpoint\":{\"name\":\"mailer\",\"position\":3}}\n"
+    "{\"event\":{\"position\":3,\"time\":\"2026-01-31T23:59:59.123456Z\",\"type\":\"Opened\","
+    "\"tags\":[\"course=c1\"],\"data\":{\"seats\":1.50}}}\n"
+    "{\"event\":{\"position\":7,\"time\":\"2026-02-01T00:00:00.000000Z\",\"type\":\"Scanned\","
+    "\"tags\":[],\"data_base64\":\"AP8=\",\"metadata\":{\"by\":\"web\"},\"key\":\"k1\",\"seal\":"
+    "\"zv2vZKggBCzE44p/KKLNRg==\"}}\n"
+    "{\"counter\":{\"name\":\"invoice\",\"value\":-41}}\n"
+    "{\"totals\":{\"events\":2,\"counters\":1,\"checkpoints\":1,\"head\":9}}\n"
+    "{\"sha256\":\"2fb0f8917317db911bab8b63cd68f2ac2aaaf026ecbc98b522c6bbbe028c346a\"}\n";
+
+static tally_call call;
+
+static tally_status give(void *context, void *bytes, size_t capacity, size_t *size)
+{
+    struct decoder *text = context;
+    *size = LESSER(LESSER(text->left, capacity), 100);
+    memcpy(bytes, decode_bytes(text, *size).bytes, *size);
+    return TALLY_OK;
+}
+
+static tally_status take(void *context, const void *bytes, size_t size)
+{
+    buffer_put(context, bytes, size);
+    return TALLY_OK;
+}
+
+static tally_status import(tally_store *store, const char *text)
+{
+    struct decoder input = decoder_of(slice_of_text(text));
+    return tally_import(store, give, &input, NULL, &call);
+}
+
+/* Imports the sample with `size` bytes at `at` replaced. */
+static tally_status import_altered(tally_store *store, size_t at, size_t size, const char *instead)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%.*s%s%s", (int)at, sample, instead, sample + at + size);
+    tally_status status = import(store, buffer_text(&text));
+    buffer_free(&text);
+    return status;
+}
+
+static void the_sample_comes_back_byte_for_byte(void **state)
+{
+    struct buffer text = {0};
+    assert_ok(import(*state, sample), call);
+    assert_ok(tally_export(*state, take, &text, NULL, &call), call);
+    assert_string_equal(buffer_text(&text), sample);
+    buffer_free(&text);
+}
+
+static void the_samples_key_and_head_still_hold(void **state)
+{
+    const char *metadata = "{\"by\":\"web\"}";
+    tally_event event = {"Scanned", NULL, 0, "\0\xff", 2, TALLY_BYTES, metadata, strlen(metadata)};
+    tally_command command = {&event, 1};
+    tally_receipt receipt;
+    assert_ok(import(*state, sample), call);
+    assert_ok(
+        tally_append(*state, &command, 1, &TALLY_APPEND_OPTIONS(.key = "k1"), &receipt, &call),
+        call);
+    assert_int_equal(receipt.first, 7);
+    assert_ok(tally_append(*state, &command, 1, NULL, &receipt, &call), call);
+    assert_int_equal(receipt.first, 10);
+}
+
+static void every_truncation_is_refused(void **state)
+{
+    for (size_t at = 0; at < strlen(sample) - strlen("\n"); at++) {
+        assert_status(import_altered(*state, at, strlen(sample) - at, ""), TALLY_INVALID, call);
+    }
+    assert_ok(import(*state, sample), call);
+}
+
+static void every_altered_byte_is_refused(void **state)
+{
+    for (size_t at = 0; at < strlen(sample); at++) {
+        const char other[] = {(char)(sample[at] ^ 1), '\0'};
+        if (sample[at + 1] != '=') { /* before base64's padding, the lowest bit means nothing */
+            assert_status(import_altered(*state, at, 1, other), TALLY_INVALID, call);
+        }
+    }
+    assert_ok(import(*state, sample), call);
+}
+
+static void every_lost_or_repeated_line_is_refused(void **state)
+{
+    for (size_t at = 0, size; at < strlen(sample); at += size) {
+        char line[sizeof sample] = "";
+        size = strcspn(sample + at, "\n") + 1;
+        memcpy(line, sample + at, size);
+        assert_status(import_altered(*state, at, size, ""), TALLY_INVALID, call);
+        assert_status(import_altered(*state, at, 0, line), TALLY_INVALID, call);
+    }
+    assert_ok(import(*state, sample), call);
+}
+
+static void a_newer_format_is_refused_as_such(void **state)
+{
+    assert_status(import(*state, "{\"tally_export\":2,\"new\":true}"), TALLY_UNSUPPORTED, call);
+    assert_contains(call.message, "version 2");
+}
+
+static int open_store(void **state)
+{
+    call = TALLY_CALL();
+    return (int)tally_open("memory:", NULL, (tally_store **)state, &call);
+}
+
+static int close_store(void **state)
+{
+    tally_close(*state);
+    return 0;
+}
+
+#define WITH_STORE(test) cmocka_unit_test_setup_teardown(test, open_store, close_store)
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_STORE(the_sample_comes_back_byte_for_byte),
+        WITH_STORE(the_samples_key_and_head_still_hold),
+        WITH_STORE(every_truncation_is_refused),
+        WITH_STORE(every_altered_byte_is_refused),
+        WITH_STORE(every_lost_or_repeated_line_is_refused),
+        WITH_STORE(a_newer_format_is_refused_as_such),
+    };
+    test_select(argc, argv);
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
