@@ -1,0 +1,108 @@
+"""tally read: queries, bounds, formats, and following."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def letters(tally):
+    tags = {"A": ["x"], "B": ["x", "y"], "C": ["y"], "D": [], "E": ["x", "y", "z"]}
+    tally.append(*({"type": type, "tags": tags} for type, tags in tags.items()))
+    return tally
+
+
+@pytest.mark.parametrize(
+    ("arguments", "types", "head"),
+    [
+        ("", "ABCDE", 5),
+        ("--type A --type C", "AC", 5),
+        ("--tag x --tag y", "BE", 5),
+        ("--type A --type B --tag y", "B", 5),
+        ('--query {"items":[{"types":["D"]},{"tags":["z"]}]}', "DE", 5),
+        ("--type none", "", 5),
+        ("--after 1 --before 4", "BC", 3),
+        ("--before 0", "", 0),
+        ("--after 9", "", 5),
+        ("--limit 2", "AB", 2),
+        ("--limit 0", "", 0),
+        ("--backwards --limit 2", "ED", 5),
+        ("--backwards --limit 0", "", 5),
+        ("--no-wait --tag y", "BCE", 5),
+    ],
+)
+def test_a_read_gives_its_events_and_head(letters, arguments, types, head):
+    page = letters.json("read", "--format", "json", *arguments.split())
+    assert ("".join(event["type"] for event in page["events"]), page["head"]) == (types, head)
+    assert letters.lines("read", *arguments.split()) == page["events"]
+
+
+def test_a_closed_pipe_ends_a_read_quietly(tally):
+    tally("append", input='{"type":"T"}\n' * 20000)
+    process = tally.start("read")
+    process.stdout.readline()
+    process.stdout.close()
+    assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+def test_a_full_disk_fails_a_read(letters):
+    with open("/dev/full", "wb") as full:
+        assert "No space left" in letters.fails(1, "read", stdout=full)
+
+
+def next_type(process):
+    return json.loads(process.stdout.readline())["type"]
+
+
+def test_follow_catches_up_and_then_prints_what_commits(any_tally):
+    any_tally.append({"type": "Old", "tags": ["x"]}, {"type": "Other"})
+    follower = any_tally.start("read", "--follow", "--tag", "x")
+    assert next_type(follower) == "Old"
+    any_tally.append({"type": "Other"}, {"type": "New", "tags": ["x"]})
+    assert next_type(follower) == "New"
+    follower.send_signal(signal.SIGINT)
+    assert follower.communicate() == (b"", b"")
+    assert follower.returncode == 0
+
+
+def test_follow_outlasts_its_timeout_and_creates_its_store(tally, eventually):
+    follower = tally.start("read", "--follow", "--limit", 1, "--timeout-ms", 200)
+    eventually(lambda: list(tally.folder.glob("*.db")))
+    with pytest.raises(subprocess.TimeoutExpired):
+        follower.wait(0.5)
+    tally.append({"type": "Late"})
+    assert next_type(follower) == "Late"
+    assert follower.wait() == 0
+
+
+def test_an_idle_follower_ends_when_its_reader_has_gone(letters):
+    follower = letters.start("read", "--follow", "--after", 4)
+    assert next_type(follower) == "E"
+    follower.stdout.close()
+    assert (follower.wait(), follower.stderr.read()) == (0, b"")
+
+
+def test_a_checkpoint_resumes_without_gap_or_repeat(any_tally):
+    any_tally.append(*({"type": type} for type in "ABCD"))
+    follow = ["--follow", "--checkpoint", "mailer", "--limit", 2]
+    assert any_tally.types(*follow) == ["A", "B"]
+    assert any_tally.types(*follow) == ["C", "D"]
+    assert any_tally("checkpoint", "reset", "mailer") == "0\n"
+    assert any_tally.types(*follow) == ["A", "B"]
+
+
+def test_a_checkpoint_moves_past_events_that_do_not_match(letters, eventually):
+    follower = letters.start("read", "--follow", "--checkpoint", "c", "--type", "A")
+    eventually(lambda: letters.lines("checkpoint", "list") == [dict(name="c", position=5, lag=0)])
+    follower.terminate()
+    assert follower.wait() == 0
+    letters.append({"type": "F"}, {"type": "G"})
+    assert letters.json("checkpoint", "list")["lag"] == 2
+
+
+def test_a_checkpoint_stays_behind_what_could_not_be_printed(letters):
+    with open("/dev/full", "wb") as full:
+        letters.fails(1, "read", "--follow", "--checkpoint", "c", stdout=full)
+    assert letters.types("--follow", "--checkpoint", "c", "--limit", 1) == ["A"]

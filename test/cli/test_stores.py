@@ -1,0 +1,82 @@
+"""Finding the store, and init, check, recover, migrate and --stats."""
+
+import json
+import os
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+
+def test_the_store_is_the_option_or_the_variable_or_the_default(tally):
+    tally("--store", "before.db", "append", "--type", "A")
+    tally("append", "--type", "B", "--store=after.db")
+    tally("append", "--type", "C")
+    del tally.env["TALLY_STORE"]
+    tally("append", "--type", "D")
+    urls = ["before.db", "after.db", tally.url, "tally.db"]
+    assert [tally.types("--store", url) for url in urls] == [["A"], ["B"], ["C"], ["D"]]
+
+
+@pytest.mark.parametrize("command", ["read", "check", "export"])
+def test_these_commands_refuse_a_missing_path(tally, command):
+    assert tally.url in tally.fails(1, command)
+    assert list(tally.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["init", "recover", "counter list", "counter current n"])
+def test_other_commands_create_it(tally, command):
+    tally(*command.split())
+    assert tally.json("check") == {"events": 0, "head": 0, "problems": 0}
+
+
+def test_a_memory_store_leaves_nothing(tally):
+    assert tally("--store", "memory:", "counter", "next", "n") == "1\n"
+    assert list(tally.folder.iterdir()) == []
+
+
+def test_a_file_that_is_no_store_is_left_alone(tally):
+    notes = tally.folder / "notes.txt"
+    notes.write_text("remember the milk\n" * 100)
+    tally.fails(1, "--store", notes, "append", "--type", "T")
+    assert notes.read_text() == "remember the milk\n" * 100
+
+
+def test_upkeep_is_harmless_to_a_sound_store(any_tally):
+    last = any_tally.append({"type": "A"}, {"type": "B"})["last"]
+    assert any_tally("init") == ""
+    assert any_tally.json("recover")["items_removed"] == 0
+    assert any_tally.json("check") == {"events": 2, "head": last, "problems": 0}
+
+
+def test_damage_is_named_and_never_printed_as_data(tally):
+    tally.append({"type": "T", "data": "a precious fact"})
+    sqlite3.connect(tally.url).executescript("PRAGMA wal_checkpoint(TRUNCATE)").connection.close()
+    file = Path(tally.url)
+    file.write_bytes(file.read_bytes().replace(b"precious", b"spurious"))
+    out, err = tally.run("check", status=1)
+    assert json.loads(out)["problems"] > 0
+    assert "damaged" in err
+    assert "spurious" not in tally.run("read", status=1)[0]
+
+
+def test_stats_report_the_cost_on_standard_error(any_tally):
+    out, err = any_tally.run("append", "--type", "T", "--stats")
+    cost = json.loads(err)
+    assert list(json.loads(out)) == ["first", "last"]
+    assert list(cost) == ["requests", "read_units", "write_units"]
+    assert (cost["write_units"] > 0) == any_tally.url.startswith("dynamodb:")
+
+
+def test_migrate_applies_each_file_once(make_tally, engines):
+    if "postgres" not in engines:
+        pytest.skip("needs scripts/with-postgres")
+    tally = make_tally("postgres")
+    (tally.folder / "001_first.sql").write_text(f"CREATE TABLE t{os.urandom(6).hex()} (id int);")
+    out, err = tally.run("migrate", ".")
+    assert (json.loads(out), err) == (
+        {"applied": 1, "skipped": 0},
+        "tally: applied 001_first.sql\n",
+    )
+    assert tally.json("migrate", ".") == {"applied": 0, "skipped": 1}
+    assert tally.url not in tally.fails(2, "migrate", tally.url)
