@@ -11,12 +11,19 @@ option(TALLY_WITH_SQL "Build the PostgreSQL and Aurora DSQL engine" ON)
 option(TALLY_WITH_CLI "Build the tally command" ON)
 option(TALLY_WITH_SERVER "Build `tally serve`" ON)
 option(TALLY_DEVELOP "Build tests, examples and benchmarks, with warnings as errors" OFF)
+option(TALLY_INSTALL "Add the static library, and the rules to install and package"
+       ${PROJECT_IS_TOP_LEVEL})
 set(TALLY_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined")
 
 include(cmake/compiler.cmake)
 include(cmake/library.cmake)
 
 add_subdirectory(src)
+
+if(TALLY_INSTALL AND NOT TALLY_SANITIZE)
+  include(cmake/install.cmake)
+  include(packaging/debian.cmake)
+endif()
 
 if(TALLY_DEVELOP)
   enable_testing()

@@ -1,18 +1,36 @@
 # The everyday commands. CMake does the building.
 
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
+
+# WITHOUT="sql server" leaves parts out, in a build folder of its own.
+parts := embedded dynamodb sql server cli
+ifneq ($(filter-out $(parts),$(WITHOUT)),)
+$(error WITHOUT takes any of: $(parts))
+endif
+folder := build$(if $(WITHOUT),/without$(shell printf -- -%s $(sort $(WITHOUT))))
+left_out := $(patsubst %,-DTALLY_WITH_%=OFF,$(shell echo $(WITHOUT) | tr a-z A-Z))
 
 # $(call configure,FOLDER,FLAGS)
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
 ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all demo develop test test-asan test-tsan lint format clean
+.PHONY: all install package demo develop test test-asan test-tsan lint format clean
 
 # build/tally and the libraries, optimised.
 all:
 	@scripts/setup build
-	@$(call configure,build)
-	@cmake --build build
+	@$(call configure,$(folder),$(left_out))
+	@cmake --build $(folder)
+
+# The loader finds a library in the system's own folders only through its cache.
+install: all
+	@cmake --install $(folder) --prefix "$$(realpath -ms -- "$(patsubst ~/%,$(HOME)/%,$(PREFIX))")"
+	@$(if $(DESTDIR),,$(if $(filter /usr /usr/local,$(PREFIX:/=)),ldconfig || true))
+
+# A .deb, in the build folder.
+package: all
+	@cd $(folder) && cpack
 
 # A narrated example, on a store that is gone afterwards.
 demo: all

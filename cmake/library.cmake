@@ -19,7 +19,7 @@ target_include_directories(tally_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SO
 target_link_options(tally_shared PRIVATE LINKER:--no-undefined)
 set_target_properties(tally_shared PROPERTIES OUTPUT_NAME tally VERSION ${PROJECT_VERSION}
                                               SOVERSION 0)
-set_target_properties(tally_internal PROPERTIES OUTPUT_NAME tally)
+add_library(tally::tally ALIAS tally_shared)
 
 function(tally_sources)
   target_sources(tally_objects PRIVATE ${ARGN})

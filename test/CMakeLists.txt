@@ -10,6 +10,9 @@ foreach(part base core json transfer embedded aws dynamodb sql cli server)
   add_subdirectory(${part})
 endforeach()
 
+# Tally as its users get it.
+add_subdirectory(install)
+
 # These hunt for what ordinary tests miss.
 foreach(part sim faults fuzz)
   add_subdirectory(${part})

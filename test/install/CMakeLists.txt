@@ -1,0 +1,4 @@
+# The tests compile these against an installed copy. Here they get our warnings and linter.
+pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
+add_library(install_programs OBJECT consumer/main.c ${PROJECT_SOURCE_DIR}/packaging/lambda/handler.c)
+target_link_libraries(install_programs PRIVATE tally_shared PkgConfig::libcurl)
