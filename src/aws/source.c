@@ -1,8 +1,7 @@
 #include "aws/source.h"
 
-#include <yajl/yajl_parse.h>
-
 #include "base/backoff.h"
+#include "base/syntax.h"
 #include "base/timestamp.h"
 
 #define FIRST_PAUSE_US (100 * MILLISECOND_US)
@@ -117,17 +116,13 @@ tally_status source_accept_json(struct search *search, const char *json,
                                              .yajl_start_array = on_open,
                                              .yajl_end_array = on_close};
     struct picker picker = {.arena = search->arena, .names = names};
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, &picker);
-    if (parser == NULL) {
+    struct syntax syntax = {&callbacks, &picker};
+    tally_status parsed = syntax_feed(&syntax, slice_of_text(json), true);
+    syntax_free(&syntax);
+    if (picker.failed || parsed == TALLY_NO_MEMORY) {
         return call_no_memory(search->call);
     }
-    bool parsed = yajl_parse(parser, (const unsigned char *)json, strlen(json)) == yajl_status_ok &&
-                  yajl_complete_parse(parser) == yajl_status_ok;
-    yajl_free(parser);
-    if (picker.failed) {
-        return call_no_memory(search->call);
-    }
-    if (!parsed) {
+    if (parsed != TALLY_OK) {
         return call_fail(search->call, TALLY_IO, "its answer is not JSON");
     }
     if (versioned && !picker.is_version_1) {

@@ -1,7 +1,6 @@
 #include "core/event.h"
 
-#include <yajl/yajl_parse.h>
-
+#include "base/syntax.h"
 #include "base/text.h"
 
 tally_status name_check(const char *what, const char *name, struct call *call)
@@ -99,22 +98,14 @@ static tally_status check_json(const char *what, struct slice text, struct call 
     if (!text_is_utf8(text)) {
         return call_fail(call, TALLY_INVALID, "%s is not valid UTF-8", what);
     }
-    yajl_handle parser = yajl_alloc(NULL, NULL, NULL);
-    if (parser == NULL) {
-        return call_no_memory(call);
+    struct syntax syntax = {0};
+    tally_status status = syntax_feed(&syntax, text, true);
+    if (status == TALLY_INVALID) {
+        call_fail(call, status, "%s is not JSON: %.*s", what, (int)strcspn(syntax.cause, "\n"),
+                  syntax.cause);
     }
-    yajl_config(parser, yajl_dont_validate_strings, 1);
-    tally_status status = TALLY_OK;
-    if (yajl_parse(parser, text.bytes, text.size) != yajl_status_ok ||
-        yajl_complete_parse(parser) != yajl_status_ok) {
-        unsigned char *cause = yajl_get_error(parser, 0, NULL, 0);
-        const char *line = cause == NULL ? "" : (const char *)cause;
-        status = call_fail(call, TALLY_INVALID, "%s is not JSON: %.*s", what,
-                           (int)strcspn(line, "\n"), line);
-        yajl_free_error(parser, cause);
-    }
-    yajl_free(parser);
-    return status;
+    syntax_free(&syntax);
+    return status == TALLY_NO_MEMORY ? call_no_memory(call) : status;
 }
 
 static tally_status clean_json(const char *what, const void *bytes, size_t size, struct buffer *out,

@@ -54,7 +54,7 @@ static tally_status refuse_false_spacing(struct json_tokens *tokens, struct call
 static int emit(void *context, enum json_kind kind, const uint8_t *text, size_t size)
 {
     struct json_tokens *tokens = context;
-    size_t end = tokens->parsed + yajl_get_bytes_consumed(tokens->yajl);
+    size_t end = tokens->parsed + yajl_get_bytes_consumed(tokens->syntax.yajl);
     skip_spacing(tokens, end);
     if (at_false_spacing(tokens)) {
         tokens->status = refuse_false_spacing(tokens, tokens->call);
@@ -125,21 +125,14 @@ static const yajl_callbacks callbacks = {
     .yajl_end_array = on_end,
 };
 
-static tally_status start_yajl(struct json_tokens *tokens, struct call *call)
+static void start(struct json_tokens *tokens)
 {
-    tokens->yajl = yajl_alloc(&callbacks, NULL, tokens);
-    if (tokens->yajl == NULL) {
-        return call_no_memory(call);
-    }
-    yajl_config(tokens->yajl, yajl_allow_multiple_values, 1);
-    yajl_config(tokens->yajl, yajl_dont_validate_strings, 1); /* it passes overlong forms */
-
+    tokens->syntax = (struct syntax){&callbacks, tokens, .many_values = true};
     size_t mark_size = strlen(BYTE_ORDER_MARK);
     if (tokens->window.size >= mark_size &&
         memcmp(tokens->window.bytes, BYTE_ORDER_MARK, mark_size) == 0) {
         tokens->taken = tokens->parsed = tokens->line_offset = mark_size;
     }
-    return TALLY_OK;
 }
 
 static tally_status refuse_syntax(struct json_tokens *tokens, struct call *call)
@@ -151,11 +144,9 @@ static tally_status refuse_syntax(struct json_tokens *tokens, struct call *call)
         return refuse(tokens);
     }
     /* yajl says "parse error: CAUSE\n" or "lexical error: CAUSE.\n". */
-    unsigned char *report = yajl_get_error(tokens->yajl, 0, NULL, 0);
-    const char *colon = report == NULL ? NULL : strstr((const char *)report, ": ");
+    const char *colon = strstr(tokens->syntax.cause, ": ");
     const char *cause = colon == NULL ? "bad syntax" : colon + 2;
     call_fail(call, TALLY_INVALID, "not JSON: %.*s", (int)strcspn(cause, ".\n"), cause);
-    yajl_free_error(tokens->yajl, report);
     return refuse(tokens);
 }
 
@@ -171,18 +162,21 @@ static void drop_taken(struct json_tokens *tokens)
 
 static tally_status parse_window(struct json_tokens *tokens, struct call *call)
 {
-    tally_status status = tokens->window.failed ? call_no_memory(call) : TALLY_OK;
-    if (status == TALLY_OK && tokens->yajl == NULL) {
-        status = start_yajl(tokens, call);
+    if (tokens->window.failed) {
+        return call_no_memory(call);
     }
-    if (status != TALLY_OK) {
-        return status;
+    if (tokens->syntax.yajl == NULL) {
+        start(tokens);
     }
     tokens->call = call;
-    yajl_status result = yajl_parse(tokens->yajl, tokens->window.bytes + tokens->parsed,
-                                    tokens->window.size - tokens->parsed);
-    if (result != yajl_status_ok) {
-        return result == yajl_status_client_canceled ? tokens->status : refuse_syntax(tokens, call);
+    struct slice rest = {tokens->window.bytes + tokens->parsed,
+                         tokens->window.size - tokens->parsed};
+    tally_status status = syntax_feed(&tokens->syntax, rest, false);
+    if (status == TALLY_NO_MEMORY) {
+        return call_no_memory(call);
+    }
+    if (status != TALLY_OK) {
+        return status == TALLY_CANCELLED ? tokens->status : refuse_syntax(tokens, call);
     }
     skip_spacing(tokens, tokens->window.size);
     drop_taken(tokens);
@@ -203,7 +197,7 @@ static tally_status parse_window(struct json_tokens *tokens, struct call *call)
  * take quadratic time. It waits until it has grown by a quarter. */
 static bool worth_parsing(const struct json_tokens *tokens)
 {
-    if (tokens->yajl == NULL) {
+    if (tokens->syntax.yajl == NULL) {
         return tokens->window.size >= strlen(BYTE_ORDER_MARK);
     }
     return tokens->parsed < LONG_TOKEN_BYTES ||
@@ -236,8 +230,6 @@ tally_status json_tokens_finish(struct json_tokens *tokens, struct call *call)
 
 void json_tokens_free(struct json_tokens *tokens)
 {
-    if (tokens->yajl != NULL) {
-        yajl_free(tokens->yajl);
-    }
+    syntax_free(&tokens->syntax);
     buffer_free(&tokens->window);
 }

@@ -3,10 +3,9 @@
 #ifndef TALLY_JSON_TOKENS_H
 #define TALLY_JSON_TOKENS_H
 
-#include <yajl/yajl_parse.h>
-
 #include "base/buffer.h"
 #include "base/call.h"
+#include "base/syntax.h"
 
 /* Room for the largest payload in base64, even with every character a slash that is escaped. */
 #define JSON_MAX_TOKEN_BYTES (3 * MIB)
@@ -50,7 +49,7 @@ struct json_tokens {
     struct json_place place;
 
     /* Private. */
-    yajl_handle yajl;
+    struct syntax syntax;
     struct buffer window; /* the text from the unfinished token on */
     size_t taken;         /* of the window: tokens handed over, and the spacing after them */
     size_t parsed;        /* of the window: what yajl has seen */
