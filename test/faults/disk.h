@@ -1,0 +1,48 @@
+/* A disk that fails and loses power, as SQLite's default VFS.
+ *
+ * Reads, writes and locks go to the real files, which play the page cache. For one watched store
+ * the disk also keeps what would survive a power cut: what was synced, and the changes since. No
+ * real sync is ever made. Deleting a file counts as durable at once. */
+#ifndef TALLY_TEST_FAULTS_DISK_H
+#define TALLY_TEST_FAULTS_DISK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum disk_fault {
+    DISK_SOUND,
+    DISK_BAD_WRITE, /* one write lands by half, and fails */
+    DISK_BAD_SYNC,  /* one sync fails and, as on Linux, no later one saves its writes */
+    DISK_FULL,      /* from one write on, no file can grow */
+    DISK_DEAD,      /* from one write on, all writes and syncs fail */
+    DISK_BAD_READ,  /* one read fails */
+};
+
+struct disk_plan {
+    enum disk_fault fault;
+    uint64_t nth;        /* counts, from 1, the operations that the fault can hit */
+    bool main_file_only; /* which only a checkpoint writes to */
+
+    /* Called before each write and sync, one at a time. It may call disk_cut_power. */
+    void (*before_change)(void *context, bool is_sync, bool in_main_file);
+    void *context;
+};
+
+void disk_install(void);
+
+/* Starts watching the store at `path`, which must not be open. What it has now is durable. */
+void disk_watch(const char *path);
+
+/* Takes what another process has written to the store since as not synced. */
+void disk_notice_writes(void);
+
+void disk_follow(struct disk_plan plan);
+
+/* Whether the plan's fault has struck. */
+bool disk_has_failed(void);
+
+/* Writes what a power cut would leave now, as a store at `path`. The seed decides which unsynced
+ * changes survive: none, all, some writes, or some sectors of each. */
+void disk_cut_power(const char *path, uint64_t seed);
+
+#endif

@@ -1,0 +1,23 @@
+/* The files of an embedded store, handled from outside while it is closed. */
+#ifndef TALLY_TEST_SUPPORT_FILES_H
+#define TALLY_TEST_SUPPORT_FILES_H
+
+#include "base/buffer.h"
+#include "support/test.h"
+
+/* Those that hold data. */
+#define STORE_FILES 3
+extern const char *const store_suffixes[STORE_FILES];
+
+/* A missing file is empty. */
+void file_load(const char *path, const char *suffix, struct buffer *contents);
+void file_save(const char *path, const char *suffix, struct slice contents);
+
+void store_remove(const char *path);
+void store_copy(const char *from, const char *to);
+
+/* Runs SQL on the file, as `sqlite3` would, and gives the number in its last row, or 0. The store
+ * may be open for this one. */
+int64_t store_sql(const char *path, const char *sql);
+
+#endif
