@@ -168,8 +168,9 @@ static const char *audit(const struct subject *subject, struct trial *trial, tal
 /* OpenSSL does not say why it fails. */
 static bool blames_memory(tally_status status, const char *message)
 {
-    return (status == TALLY_NO_MEMORY || status == TALLY_OUTCOME_UNKNOWN || status == TALLY_IO) &&
-           (strstr(message, "memory") != NULL || strstr(message, "OpenSSL") != NULL);
+    bool says_so = strstr(message, "memory") != NULL || strstr(message, "OpenSSL") != NULL;
+    return status == TALLY_NO_MEMORY ||
+           (says_so && (status == TALLY_OUTCOME_UNKNOWN || status == TALLY_IO));
 }
 
 /* Returns whether an allocation failed. */
