@@ -15,7 +15,7 @@ left_out := $(patsubst %,-DTALLY_WITH_%=OFF,$(shell echo $(WITHOUT) | tr a-z A-Z
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
 ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all install package demo develop test test-asan test-tsan lint format clean
+.PHONY: all install package demo develop test test-asan test-tsan fuzz lint format clean
 
 # build/tally and the libraries, optimised.
 all:
@@ -58,6 +58,14 @@ test-tsan:
 	@$(call configure,build/tsan,-DTALLY_DEVELOP=ON -DTALLY_SANITIZE=thread)
 	@cmake --build build/tsan
 	@$(call ctest,build/tsan) -L threads
+
+# Each target of test/fuzz, or those in TARGETS, under libFuzzer for SECONDS.
+fuzz:
+	@scripts/setup test
+	@$(call configure,build/fuzz,-DTALLY_DEVELOP=ON -DCMAKE_C_COMPILER=clang \
+		-DTALLY_SANITIZE=address$(comma)undefined$(comma)fuzzer-no-link)
+	@cmake --build build/fuzz --target fuzzers
+	@test/fuzz/run build/fuzz $(or $(SECONDS),300) $(TARGETS)
 
 lint format:
 	@scripts/setup lint

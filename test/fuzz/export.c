@@ -1,0 +1,50 @@
+/* An export, to which the right checksum is added. If it is refused, the store stays empty. If not,
+ * the store passes its check, and exports the same text. */
+#include <openssl/sha.h>
+
+#include "fuzz.h"
+
+static tally_status take_piece(void *context, void *bytes, size_t capacity, size_t *size)
+{
+    struct decoder *rest = context;
+    *size = LESSER(capacity, rest->left);
+    memcpy(bytes, decode_bytes(rest, *size).bytes, *size);
+    return TALLY_OK;
+}
+
+/* Adds the store's export after the import to `out`. */
+static bool pass_through(struct slice text, struct buffer *out)
+{
+    tally_store *store = fuzz_store();
+    tally_call call = TALLY_CALL();
+    struct decoder rest = decoder_of(text);
+    tally_totals in = {0};
+    tally_totals left = {0};
+    bool accepted = fuzz_succeeded(tally_import(store, take_piece, &rest, &in, &call),
+                                   ALLOW(TALLY_INVALID) | ALLOW(TALLY_UNSUPPORTED), call.message);
+    fuzz_succeeded(tally_check(store, NULL, NULL, &call), 0, call.message);
+    fuzz_succeeded(tally_export(store, fuzz_gather, out, &left, &call), 0, call.message);
+    assert(memcmp(&left, accepted ? &in : &(tally_totals){0}, sizeof left) == 0);
+    tally_close(store);
+    return accepted;
+}
+
+void fuzz_one(struct slice input)
+{
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    SHA256(input.bytes, input.size, digest);
+    struct buffer text = {0};
+    buffer_put(&text, input.bytes, input.size);
+    buffer_put_text(&text, "{\"sha256\":\"");
+    for (size_t i = 0; i < sizeof digest; i++) {
+        buffer_printf(&text, "%02x", digest[i]);
+    }
+    buffer_put_text(&text, "\"}\n");
+
+    struct buffer exported = {0};
+    if (pass_through(buffer_slice(&text), &exported)) {
+        assert(fuzz_same(buffer_slice(&text), buffer_slice(&exported)));
+    }
+    buffer_free(&exported);
+    buffer_free(&text);
+}
