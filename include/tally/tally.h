@@ -41,7 +41,7 @@
  *
  * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends a key and repeat
  *   them; repeating a counter's increment may skip a number.
- * - A handle does not survive fork(). In the child, neither use nor close it.
+ * - A handle does not survive fork(). In the child, neither use nor close it: open another.
  * - Keep an embedded store on a local disk, and do not open its files with other code in a process
  *   that has it open: closing any descriptor drops the process's POSIX locks.
  *

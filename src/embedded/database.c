@@ -1,5 +1,7 @@
 #include "embedded/database.h"
 
+#include "embedded/fork.h"
+
 #define FIRST_PAUSE_US 100
 #define LONGEST_PAUSE_US (8 * MILLISECOND_US)
 
@@ -64,8 +66,8 @@ tally_status database_fail(struct database *db, int code)
 tally_status database_open(struct database *db, const char *path, int flags, struct call *call)
 {
     db->call = call;
-    int code = sqlite3_open_v2(path, &db->handle,
-                               flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL);
+    int code =
+        fork_safe_open(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE);
     if (code != SQLITE_OK) {
         return database_fail(db, code);
     }
