@@ -25,10 +25,22 @@ function(tally_sources)
   target_sources(tally_objects PRIVATE ${ARGN})
 endfunction()
 
+# Whoever builds through pip or npm has no checkout at hand, so the packages are spelled out.
+function(tally_explain_missing what)
+  file(READ ${PROJECT_SOURCE_DIR}/scripts/setup setup)
+  string(REGEX MATCH "build=\\(([^)]*)" packages "${setup}")
+  string(REGEX REPLACE "[ \n]+" " " packages "${CMAKE_MATCH_1}")
+  message(FATAL_ERROR "Tally cannot be built without ${what}, which was not found. On Debian and "
+                      "Ubuntu, this installs all that it needs:\n  sudo apt-get install ${packages}")
+endfunction()
+
 # Takes the names of pkg-config modules.
 function(tally_needs)
   foreach(module ${ARGN})
-    pkg_check_modules(${module} REQUIRED IMPORTED_TARGET GLOBAL ${module})
+    pkg_check_modules(${module} IMPORTED_TARGET GLOBAL ${module})
+    if(NOT ${module}_FOUND)
+      tally_explain_missing("the library ${module} and its headers")
+    endif()
     target_link_libraries(tally_objects PUBLIC PkgConfig::${module})
   endforeach()
 endfunction()
