@@ -34,3 +34,8 @@ if(TALLY_DEVELOP)
 else()
   add_subdirectory(examples EXCLUDE_FROM_ALL)
 endif()
+
+# pip builds this through pyproject.toml. Developers' builds hold it to the same warnings and linter.
+if(SKBUILD OR (TALLY_DEVELOP AND NOT TALLY_SANITIZE))
+  add_subdirectory(bindings/python)
+endif()

@@ -12,6 +12,7 @@ endforeach()
 
 # Tally as its users get it.
 add_subdirectory(install)
+add_subdirectory(python)
 
 # These hunt for what ordinary tests miss.
 foreach(part sim faults fuzz)

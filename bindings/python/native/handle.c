@@ -1,0 +1,218 @@
+/* The life of a handle.
+ *
+ * 1. A pointer is freed only when it has no users, and a store's only after its dependants'.
+ * 2. A close never waits. The calls in progress see `closed`, and the last to leave frees.
+ * 3. In the child of a fork an inherited pointer is neither used nor freed: its locks, sockets and
+ *    threads are the parent's. */
+#include "native.h"
+
+#include <pthread.h>
+
+static const char *const kind_names[] = {
+    [STORE] = "store",
+    [CURSOR] = "read",
+    [TRANSACTION] = "transaction",
+    [SUBSCRIPTION] = "subscription",
+};
+
+static PyTypeObject *handle_type;
+static unsigned long forks;
+
+static void count_fork(void)
+{
+    forks++;
+}
+
+bool handle_is_inherited(const struct handle *handle)
+{
+    return handle->forks != forks;
+}
+
+bool handle_is_closed(const struct handle *handle)
+{
+    return handle->closed || handle->store->closed;
+}
+
+static void close_pointer(enum kind kind, void *pointer, tally_call *call)
+{
+    switch (kind) {
+    case STORE:
+        tally_close(pointer);
+        break;
+    case CURSOR:
+        tally_cursor_close(pointer);
+        break;
+    case TRANSACTION:
+        tally_txn_close(pointer, call);
+        break;
+    case SUBSCRIPTION:
+        tally_subscription_close(pointer);
+        break;
+    }
+}
+
+void handle_charge(struct handle *handle, const tally_cost *cost)
+{
+    tally_cost *sum = &handle->store->cost;
+    sum->requests += cost->requests;
+    sum->read_units += cost->read_units;
+    sum->write_units += cost->write_units;
+}
+
+/* Once the GIL is released another thread may destroy a dependant, so it is let go of first. */
+static void free_pointer(struct handle *handle)
+{
+    struct handle *store = handle->store;
+    enum kind kind = handle->kind;
+    void *pointer = handle->pointer;
+    handle->pointer = NULL;
+    handle->previous->next = handle->next;
+    handle->next->previous = handle->previous;
+    handle->previous = handle->next = handle;
+
+    tally_call call = TALLY_CALL();
+    store->users++;
+    PyThreadState *thread = PyEval_SaveThread();
+    close_pointer(kind, pointer, &call);
+    PyEval_RestoreThread(thread);
+    store->users--;
+    handle_charge(store, &call.cost);
+}
+
+/* Frees whatever is closed and no longer in use. */
+static void settle(struct handle *handle)
+{
+    struct handle *store = handle->store;
+    if (handle_is_inherited(handle)) {
+        return;
+    }
+    if (handle != store && handle->closed && handle->users == 0) {
+        free_pointer(handle);
+    }
+    while (store->closed && store->users == 0 && store->pointer != NULL) {
+        free_pointer(store->next); /* the store itself, when it is alone in the ring */
+    }
+}
+
+struct handle *handle_new(enum kind kind, struct handle *store)
+{
+    struct handle *handle = (struct handle *)PyType_GenericAlloc(handle_type, 0);
+    if (handle == NULL) {
+        return NULL;
+    }
+    handle->kind = kind;
+    handle->forks = forks;
+    handle->store = handle->previous = handle->next = handle;
+    if (store != NULL) {
+        Py_INCREF(&store->base);
+        handle->store = handle->previous = store;
+        handle->next = store->next;
+        handle->next->previous = store->next = handle;
+    }
+    return handle;
+}
+
+bool handle_check_open(const struct handle *handle)
+{
+    if (handle_is_inherited(handle)) {
+        return errors_raise("ForkedError",
+                            "this %s was opened before the process forked; open the store again",
+                            kind_names[handle->kind]);
+    }
+    if (handle_is_closed(handle)) {
+        return errors_raise("ClosedError", "the %s is closed",
+                            kind_names[handle->store->closed ? STORE : handle->kind]);
+    }
+    return true;
+}
+
+struct handle *handle_check(PyObject *object, enum kind kind)
+{
+    struct handle *handle = (struct handle *)object;
+    if (Py_TYPE(object) != handle_type || handle->kind != kind) {
+        PyErr_Format(PyExc_TypeError, "expected the handle of a %s", kind_names[kind]);
+        return NULL;
+    }
+    if (!handle_check_open(handle)) {
+        return NULL;
+    }
+    if (kind != STORE && handle->users > 0) {
+        errors_raise("InvalidError", "the %s is in use by another call", kind_names[kind]);
+        return NULL;
+    }
+    return handle;
+}
+
+void handle_hold(struct handle *handle)
+{
+    handle->users++;
+    handle->store->users++;
+}
+
+void handle_release(struct handle *handle)
+{
+    handle->users--;
+    handle->store->users--;
+    settle(handle);
+}
+
+static PyObject *close_handle(PyObject *self, PyObject *unused)
+{
+    struct handle *handle = (struct handle *)self;
+    handle->closed = true;
+    settle(handle);
+    Py_RETURN_NONE;
+}
+
+static void destroy(PyObject *self)
+{
+    struct handle *handle = (struct handle *)self;
+    handle->closed = true;
+    settle(handle);
+    if (handle->store != handle) {
+        Py_DECREF(&handle->store->base);
+    }
+    PyObject_Free(self);
+    Py_DECREF((PyObject *)handle_type);
+}
+
+static PyObject *get_closed(PyObject *self, void *unused)
+{
+    struct handle *handle = (struct handle *)self;
+    return PyBool_FromLong(handle_is_closed(handle) || handle_is_inherited(handle));
+}
+
+static PyObject *get_position(PyObject *self, void *unused)
+{
+    return PyLong_FromUnsignedLongLong(((struct handle *)self)->position);
+}
+
+static PyObject *get_cost(PyObject *self, void *unused)
+{
+    const tally_cost *cost = &((struct handle *)self)->cost;
+    return Py_BuildValue("Kdd", (unsigned long long)cost->requests, cost->read_units,
+                         cost->write_units);
+}
+
+bool handle_init(PyObject *module)
+{
+    static PyMethodDef methods[] = {{"close", close_handle, METH_NOARGS}, {0}};
+    static PyGetSetDef properties[] = {
+        {"closed", get_closed}, {"position", get_position}, {"cost", get_cost}, {0}};
+    static PyType_Slot slots[] = {{Py_tp_dealloc, __extension__(void *) destroy},
+                                  {Py_tp_methods, methods},
+                                  {Py_tp_getset, properties},
+                                  {0}};
+    static PyType_Spec spec = {
+        .name = "tally._native.Handle",
+        .basicsize = sizeof(struct handle),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+        .slots = slots,
+    };
+    if (pthread_atfork(NULL, NULL, count_fork) != 0) {
+        PyErr_NoMemory();
+        return false;
+    }
+    handle_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return handle_type != NULL && PyModule_AddType(module, handle_type) == 0;
+}

@@ -1,0 +1,28 @@
+#include "native.h"
+
+static bool fill(PyObject *module)
+{
+    PyMethodDef *tables[] = {store_functions, append_functions, read_functions, cell_functions,
+                             projection_functions};
+    for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); i++) {
+        if (PyModule_AddFunctions(module, tables[i]) != 0) {
+            return false;
+        }
+    }
+    return errors_init() && handle_init(module) &&
+           PyModule_AddStringConstant(module, "VERSION", tally_version()) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_JSON_DEPTH", TALLY_MAX_JSON_DEPTH) == 0;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tally._native",
+                                     .m_size = -1};
+    PyObject *module = PyModule_Create(&definition);
+    if (module != NULL && !fill(module)) {
+        Py_CLEAR(module);
+    }
+    return module;
+}

@@ -1,0 +1,101 @@
+/* Reads and subscriptions. */
+#include "native.h"
+
+static PyObject *head(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    if (!call_begin(&call, arguments, STORE, "")) {
+        return NULL;
+    }
+    uint64_t position = 0;
+    CALL_RUN(&call, tally_head(call.handle->pointer, &position, &call.tally));
+    return call_end(&call) ? PyLong_FromUnsignedLongLong(position) : NULL;
+}
+
+static PyObject *start_read(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    PyObject *given_query;
+    tally_read_options options = TALLY_READ_OPTIONS();
+    if (!call_begin(&call, arguments, STORE, "OO&O&O&O&O&O&", &given_query, convert_unsigned,
+                    &options.after, convert_unsigned, &options.before, convert_unsigned,
+                    &options.limit, convert_flag, &options.head_only, convert_flag,
+                    &options.backwards, convert_flag, &options.no_wait)) {
+        return NULL;
+    }
+    tally_query query;
+    tally_cursor *cursor = NULL;
+    struct handle *handle = handle_new(CURSOR, call.handle);
+    if (handle != NULL && convert_query(&call, given_query, &query)) {
+        CALL_RUN(&call, tally_read(call.handle->pointer, &query, &options, &cursor, &call.tally));
+        handle->pointer = cursor;
+        handle->position = tally_cursor_head(cursor);
+    }
+    return call_end_with(&call, (PyObject *)handle);
+}
+
+static PyObject *end_with_event(struct call *call, const tally_event *event)
+{
+    if (event != NULL && call->error_type != NULL) {
+        /* The event came just as a signal handler raised. Going on would skip it. */
+        call->handle->closed = true;
+    }
+    return call_end_with(call, call_ok(call) ? build_event(event) : NULL);
+}
+
+static PyObject *cursor_next(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    if (!call_begin(&call, arguments, CURSOR, "")) {
+        return NULL;
+    }
+    const tally_event *event = NULL;
+    CALL_RUN(&call, tally_cursor_next(call.handle->pointer, &event, &call.tally));
+    call.handle->position = tally_cursor_head(call.handle->pointer);
+    return end_with_event(&call, event);
+}
+
+static PyObject *subscribe(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    PyObject *given_query;
+    tally_subscribe_options options = TALLY_SUBSCRIBE_OPTIONS();
+    if (!call_begin(&call, arguments, STORE, "OO&", &given_query, convert_unsigned,
+                    &options.after)) {
+        return NULL;
+    }
+    tally_query query;
+    tally_subscription *subscription = NULL;
+    struct handle *handle = handle_new(SUBSCRIPTION, call.handle);
+    if (handle != NULL && convert_query(&call, given_query, &query)) {
+        CALL_RUN(&call, tally_subscribe(call.handle->pointer, &query, &options, &subscription,
+                                        &call.tally));
+        handle->pointer = subscription;
+        handle->position = tally_subscription_position(subscription);
+    }
+    return call_end_with(&call, (PyObject *)handle);
+}
+
+static PyObject *subscription_next(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    uint64_t wait_ms;
+    if (!call_begin(&call, arguments, SUBSCRIPTION, "O&", convert_unsigned, &wait_ms)) {
+        return NULL;
+    }
+    const tally_event *event = NULL;
+    CALL_RUN(&call, tally_subscription_next(call.handle->pointer, wait_ms, &event, &call.tally));
+    if (call_ok(&call)) {
+        call.handle->position = tally_subscription_position(call.handle->pointer);
+    }
+    return end_with_event(&call, event);
+}
+
+PyMethodDef read_functions[] = {
+    {"head", head, METH_VARARGS},
+    {"read", start_read, METH_VARARGS},
+    {"cursor_next", cursor_next, METH_VARARGS},
+    {"subscribe", subscribe, METH_VARARGS},
+    {"subscription_next", subscription_next, METH_VARARGS},
+    {0},
+};

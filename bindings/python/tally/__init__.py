@@ -1,0 +1,82 @@
+"""Tally: race-free event logs and sequence numbers.
+
+with tally.open("tally.db") as store:
+    number = store.counter("invoice").next()
+    claims = tally.Query(tags=["user=ada"])
+    store.append(tally.Event("NameClaimed", ["user=ada"]), tally.Condition(claims))
+"""
+
+try:
+    from ._native import VERSION as __version__
+except ImportError as error:
+    raise ImportError(
+        f"Tally's compiled part did not load: {error}. It needs the system libraries that it was "
+        "built with. Install the package that has the missing one, or use a wheel that bundles "
+        "them; see docs/python.md."
+    ) from error
+
+from ._cells import Checkpoint, Counter
+from ._errors import (
+    BusyError,
+    CancelledError,
+    ClosedError,
+    ConflictError,
+    CounterOverflowError,
+    DamagedError,
+    DeclinedError,
+    Error,
+    ForkedError,
+    InvalidError,
+    NoMemoryError,
+    NotReadyError,
+    OutcomeUnknownError,
+    StorageError,
+    UnsupportedError,
+)
+from ._json import Json, Number, dumps
+from ._model import Command, Condition, Event, Query, Receipt, RecordedEvent
+from ._projection import Projection
+from ._reading import Read, Subscription
+from ._reports import CheckReport, Cost, Recovery, Totals
+from ._store import Store, open
+from ._transaction import Transaction
+
+__all__ = [
+    "BusyError",
+    "CancelledError",
+    "CheckReport",
+    "Checkpoint",
+    "ClosedError",
+    "Command",
+    "Condition",
+    "ConflictError",
+    "Cost",
+    "Counter",
+    "CounterOverflowError",
+    "DamagedError",
+    "DeclinedError",
+    "Error",
+    "Event",
+    "ForkedError",
+    "InvalidError",
+    "Json",
+    "NoMemoryError",
+    "NotReadyError",
+    "Number",
+    "OutcomeUnknownError",
+    "Projection",
+    "Query",
+    "Read",
+    "Receipt",
+    "RecordedEvent",
+    "Recovery",
+    "StorageError",
+    "Store",
+    "Subscription",
+    "Totals",
+    "Transaction",
+    "UnsupportedError",
+    "__version__",
+    "dumps",
+    "open",
+]

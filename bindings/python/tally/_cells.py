@@ -1,0 +1,51 @@
+"""Counters and checkpoints."""
+
+from __future__ import annotations
+
+from . import _native
+from ._handle import timeout_ms
+
+
+class _Cell:
+    def __init__(self, store: _native.Handle, name: str) -> None:
+        self._store = store
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<tally.{type(self).__name__} {self.name!r}>"
+
+
+class Counter(_Cell):
+    """A named, durable, signed 64-bit integer. It starts at 0."""
+
+    def next(self, by: int = 1, *, timeout: float | None = None) -> int:
+        """Adds `by` atomically and returns the sum. After OutcomeUnknownError a repeat may skip a
+        number."""
+        return _native.counter_next(self._store, timeout_ms(timeout), self.name, by)
+
+    def current(self, *, timeout: float | None = None) -> int:
+        return _native.counter_current(self._store, timeout_ms(timeout), self.name)
+
+    def reset(self, value: int = 0, *, timeout: float | None = None) -> None:
+        """Sets the value. Numbers above it will be handed out again."""
+        _native.counter_reset(self._store, timeout_ms(timeout), self.name, value)
+
+
+class Checkpoint(_Cell):
+    """How far a named consumer has come in the log. It starts at 0."""
+
+    def current(self, *, timeout: float | None = None) -> int:
+        return _native.checkpoint_get(self._store, timeout_ms(timeout), self.name)
+
+    def advance(self, position: int, *, timeout: float | None = None) -> int:
+        """Raises it to `position`, never lowers it, and returns where it then stands."""
+        return _native.checkpoint_advance(self._store, timeout_ms(timeout), self.name, position)
+
+    def reset(self, position: int = 0, *, timeout: float | None = None) -> None:
+        """Sets it, also backwards. Stop its runner first, or that will raise it again."""
+        _native.checkpoint_reset(self._store, timeout_ms(timeout), self.name, position)
+
+    def wait(self, position: int, *, timeout: float | None = None) -> None:
+        """Waits until it has reached `position`, such as a receipt's `last`, or raises
+        BusyError."""
+        _native.checkpoint_wait(self._store, timeout_ms(timeout), self.name, position)

@@ -1,0 +1,107 @@
+"""JSON whose numbers keep their digits. The json module alone cannot write a Decimal, rounds what
+it reads to a float, and turns keys that are not strings into strings."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from json.encoder import encode_basestring
+from typing import Any
+
+from ._errors import InvalidError
+from ._native import MAX_JSON_DEPTH
+
+
+@dataclass(frozen=True)
+class Json:
+    """Data or metadata that is JSON text already. It is checked and stored as written."""
+
+    text: str
+
+
+class Number(float):
+    """A number read from JSON that an int or a float would print differently, such as 19.90.
+
+    It computes as the nearest float. It prints, and is stored again, with its own digits, so
+    Decimal(str(number)) is exact.
+    """
+
+    _digits: str
+
+    def __new__(cls, digits: str) -> Number:
+        number = super().__new__(cls, digits)
+        number._digits = str(digits)
+        return number
+
+    def __repr__(self) -> str:
+        return self._digits
+
+
+def _read_float(digits: str) -> float:
+    number = float(digits)
+    return number if repr(number) == digits else Number(digits)
+
+
+class Decoder(json.JSONDecoder):
+    """Gives `parse_float` every number that an int cannot hold as written."""
+
+    def __init__(self, parse_float: Callable[[str], Any] | None) -> None:
+        super().__init__(parse_float=parse_float or _read_float, parse_int=self._read_int)
+
+    def _read_int(self, digits: str) -> Any:
+        try:
+            return self.parse_float(digits) if digits == "-0" else int(digits)
+        except ValueError:  # more digits than sys.get_int_max_str_digits()
+            return self.parse_float(digits)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decoder, (self.parse_float,)
+
+
+def _write_number(number: int | float | Decimal) -> str:
+    if isinstance(number, Number):
+        return repr(number)
+    if isinstance(number, int):
+        return int.__repr__(number)
+    if not (number.is_finite() if isinstance(number, Decimal) else math.isfinite(number)):
+        raise InvalidError(f"JSON has no number {number}")
+    return str(number) if isinstance(number, Decimal) else float.__repr__(number)
+
+
+def _write_key(key: object) -> str:
+    if not isinstance(key, str):
+        raise TypeError(f"the keys of a JSON object must be str, not {type(key).__name__}")
+    return encode_basestring(key)
+
+
+def _write(value: object, depth: int) -> str:
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, (int, float, Decimal)):
+        return _write_number(value)
+    if depth == MAX_JSON_DEPTH:
+        raise InvalidError(f"the value is nested more than {MAX_JSON_DEPTH} deep")
+    if isinstance(value, (list, tuple)):
+        return "[" + ",".join([_write(item, depth + 1) for item in value]) + "]"
+    if isinstance(value, (dict, Mapping)):
+        members = [f"{_write_key(key)}:{_write(item, depth + 1)}" for key, item in value.items()]
+        return "{" + ",".join(members) + "}"
+    raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
+
+
+def dumps(value: object) -> str:
+    """The compact JSON text that Tally stores for a value, with every digit of its numbers."""
+    if isinstance(value, Json):
+        if not isinstance(value.text, str):
+            raise TypeError(f"Json takes a str, not {type(value.text).__name__}")
+        return value.text
+    text = _write(value, 0)
+    # Half of a surrogate pair has no UTF-8, but Python's escape for it is also JSON's.
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

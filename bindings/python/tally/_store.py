@@ -1,0 +1,262 @@
+"""The store."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from . import _native
+from ._cells import Checkpoint, Counter
+from ._errors import CancelledError, ClosedError, DamagedError, InvalidError
+from ._handle import Resource, timeout_ms
+from ._json import Decoder
+from ._model import (
+    EVERYTHING,
+    Command,
+    Condition,
+    Events,
+    Query,
+    Receipt,
+    RecordedEvent,
+    raw_command,
+    raw_condition,
+    raw_events,
+    raw_query,
+)
+from ._projection import Folding, Projection
+from ._reading import Read, Subscription
+from ._reports import CheckReport, Cost, Recovery, Totals
+from ._transaction import Transaction
+
+if TYPE_CHECKING:
+    from _typeshed import SupportsRead, SupportsWrite
+
+    from ._native import RawEvent
+
+_Hook: TypeAlias = Callable[[], object] | None
+
+
+def open(
+    url: str | os.PathLike[str],
+    *,
+    timeout: float | None = None,
+    initialize: bool = False,
+    must_exist: bool = False,
+    parse_float: Callable[[str], Any] | None = None,
+) -> Store:
+    """Opens a path, "memory:", "dynamodb://TABLE", "postgres://..." or "dsql://HOST".
+
+    timeout:     the seconds that any one wait or retry loop may last, for calls that set none
+    initialize:  create the DynamoDB table or SQL schema if it is missing
+    must_exist:  do not create a missing file
+    parse_float: how to read numbers with a fraction or an exponent, such as decimal.Decimal
+    """
+    encoded = os.fsencode(url)
+    if b"\0" in encoded:
+        raise InvalidError("the store's URL has a NUL character")
+    handle = _native.new_store()
+    _native.open(handle, timeout_ms(timeout), encoded, initialize, must_exist)
+    return Store(handle, Decoder(parse_float))
+
+
+class Store(Resource):
+    """One log of events, with counters and checkpoints. Get one from tally.open, and share it among
+    threads: writes that wait together share a commit. Closing it closes all that it opened."""
+
+    def __init__(self, handle: _native.Handle, decoder: Decoder) -> None:
+        super().__init__(handle)
+        self._decoder = decoder
+
+    def append(
+        self,
+        events: Events,
+        condition: Condition | None = None,
+        *,
+        key: str | None = None,
+        timeout: float | None = None,
+    ) -> Receipt:
+        """Stores all of the events durably or none, and raises ConflictError if the condition
+        fails. With a `key` they are stored at most once, and a repeat gets the first answer."""
+        return self.append_commands([Command(events, condition)], key=key, timeout=timeout)
+
+    def append_commands(
+        self,
+        commands: Iterable[Command],
+        *,
+        key: str | None = None,
+        ignore_own_events: bool = False,
+        timeout: float | None = None,
+    ) -> Receipt:
+        """Stores all of the commands or none. Each condition also sees the commands before it,
+        unless `ignore_own_events`."""
+        raw = tuple(map(raw_command, commands))
+        options = key, None, ignore_own_events
+        return Receipt(*_native.append(self._handle, timeout_ms(timeout), raw, options))
+
+    def transaction(
+        self,
+        condition: Condition | None = None,
+        *,
+        key: str | None = None,
+        ignore_own_events: bool = False,
+        timeout: float | None = None,
+    ) -> Transaction:
+        """Begins an append of any size in bounded memory. `condition` guards the whole of it."""
+        ms = timeout_ms(timeout)
+        options = key, raw_condition(condition), ignore_own_events
+        return Transaction(_native.txn_begin(self._handle, ms, options), ms)
+
+    def read(
+        self,
+        query: Query = EVERYTHING,
+        *,
+        after: int = 0,
+        before: int | None = None,
+        limit: int | None = None,
+        backwards: bool = False,
+        no_wait: bool = False,
+        timeout: float | None = None,
+    ) -> Read:
+        """Reads the matching events between two positions, both excluded. With `no_wait` it stops
+        short of an unfinished append on DynamoDB, rather than wait for it."""
+        ms = timeout_ms(timeout)
+        bound = 0 if before is None else before or 1  # to the library 0 is no bound
+        options = after, bound, limit or 0, limit == 0, backwards, no_wait
+        return Read(_native.read(self._handle, ms, raw_query(query), *options), ms, self._decoder)
+
+    def head(self, *, timeout: float | None = None) -> int:
+        """The highest position up to which the whole log is settled."""
+        return _native.head(self._handle, timeout_ms(timeout))
+
+    def subscribe(
+        self, query: Query = EVERYTHING, *, after: int = 0, timeout: float | None = None
+    ) -> Subscription:
+        """Follows the matching events above `after`, whoever writes them. `timeout` bounds the
+        retries after a lost connection, never the wait for an event."""
+        ms = timeout_ms(timeout)
+        handle = _native.subscribe(self._handle, ms, raw_query(query), after)
+        return Subscription(handle, ms, self._decoder)
+
+    def decide(
+        self,
+        projections: Projection[Any] | Sequence[Projection[Any]],
+        decide: Callable[..., Events | None],
+        *,
+        max_attempts: int | None = None,
+        latest_only: bool = False,
+        timeout: float | None = None,
+    ) -> Receipt | None:
+        """Folds the projections, calls `decide` with their states, and appends the events that it
+        returns on condition that no projection has missed an event.
+
+        After a conflict it starts again, so `decide` should have no other effect. The result is
+        None if there were no events. To refuse, raise any exception. With `latest_only`, only the
+        newest event that matches any projection is folded.
+        """
+        if max_attempts is not None and max_attempts < 1:
+            raise InvalidError("max_attempts must be at least 1")
+        listed = [projections] if isinstance(projections, Projection) else projections
+        foldings = [Folding(projection, self._decoder) for projection in listed]
+
+        def propose() -> tuple[RawEvent, ...]:
+            events = decide(*(folding.state for folding in foldings))
+            return () if events is None else tuple(raw_events(events))
+
+        raw = tuple(folding.raw() for folding in foldings)
+        first, last, repeated = _native.decide(
+            self._handle, timeout_ms(timeout), raw, propose, max_attempts or 0, latest_only
+        )
+        return Receipt(first, last, repeated) if first else None
+
+    def run(
+        self,
+        checkpoint: str,
+        handle: Callable[[RecordedEvent], object],
+        query: Query = EVERYTHING,
+        *,
+        flush: _Hook = None,
+        caught_up: _Hook = None,
+        until_caught_up: bool = False,
+        stop: threading.Event | None = None,
+        timeout: float | None = None,
+    ) -> None:
+        """Keeps a projection up to date: hands `handle` each matching event above the checkpoint,
+        at least once, and moves the checkpoint on.
+
+        flush:           makes the work so far durable; the checkpoint moves only after it
+        caught_up:       called once, when the backlog is handled and the checkpoint saved
+        until_caught_up: return then, rather than follow the log
+        stop:            return when this is set
+        """
+        try:
+            _native.run(
+                self._handle,
+                timeout_ms(timeout),
+                checkpoint,
+                raw_query(query),
+                lambda record: handle(RecordedEvent(record, self._decoder)),
+                flush,
+                caught_up,
+                None if stop is None else stop.is_set,
+                until_caught_up,
+            )
+        except CancelledError as error:
+            if stop is None or not stop.is_set() or isinstance(error, ClosedError):
+                raise
+
+    def counter(self, name: str) -> Counter:
+        return Counter(self._handle, name)
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        return Checkpoint(self._handle, name)
+
+    def counters(self, *, timeout: float | None = None) -> dict[str, int]:
+        """Every counter's value, in the byte order of the names. This is no snapshot."""
+        values: dict[str, int] = {}
+        _native.counter_list(self._handle, timeout_ms(timeout), values.__setitem__)
+        return values
+
+    def checkpoints(self, *, timeout: float | None = None) -> dict[str, int]:
+        """Every checkpoint's position, in the byte order of the names."""
+        positions: dict[str, int] = {}
+        _native.checkpoint_list(self._handle, timeout_ms(timeout), positions.__setitem__)
+        return positions
+
+    def export_to(self, file: SupportsWrite[bytes], *, timeout: float | None = None) -> Totals:
+        """Writes the whole store to a binary file, as `tally export` does. It is safe beside
+        writers."""
+
+        def write(piece: bytes) -> None:
+            # An unbuffered file may take only a part.
+            while isinstance(taken := file.write(piece), int) and taken < len(piece):
+                piece = piece[taken:]
+
+        return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write))
+
+    def import_from(self, file: SupportsRead[bytes], *, timeout: float | None = None) -> Totals:
+        """Loads an export from a binary file into this store, which must be empty."""
+        return Totals(*_native.import_store(self._handle, timeout_ms(timeout), file.read))
+
+    def check(self, *, rebuild_index: bool = False, timeout: float | None = None) -> CheckReport:
+        """Verifies the whole store, and raises DamagedError with its `problems` if it has any.
+        `rebuild_index` first builds an embedded store's index anew from its log."""
+        problems: list[str] = []
+        try:
+            report = _native.check(
+                self._handle, timeout_ms(timeout), problems.append, rebuild_index
+            )
+        except DamagedError as error:
+            error.problems = tuple(problems)
+            raise
+        return CheckReport(*report)
+
+    def recover(self, *, timeout: float | None = None) -> Recovery:
+        """Removes what dead writers left behind on DynamoDB. It is safe beside live ones."""
+        return Recovery(*_native.recover(self._handle, timeout_ms(timeout)))
+
+    @property
+    def cost(self) -> Cost:
+        """The sum over the calls that have ended since the store was opened."""
+        return Cost(*self._handle.cost)

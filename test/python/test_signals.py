@@ -1,0 +1,47 @@
+"""Ctrl-C interrupts a wait."""
+
+import pytest
+from helpers import run_script, write_lock
+
+PRELUDE = """
+import os, signal, sys, threading, tally
+signal.signal(signal.SIGINT, signal.default_int_handler)
+store = tally.open(sys.argv[1], timeout=1e6)
+
+def interrupt(wait):
+    try:
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        wait()
+    except BaseException as error:
+        print(type(error).__name__)
+"""
+
+
+def test_waiting_for_events_is_interrupted_and_can_go_on(url):
+    script = """
+subscription = store.subscribe()
+interrupt(lambda: next(subscription))
+interrupt(lambda: store.checkpoint("never").wait(1))
+interrupt(lambda: store.run("view", id))
+store.append(tally.Event("After"))
+print(next(subscription).type)
+"""
+    assert run_script(PRELUDE + script, url) == ["KeyboardInterrupt"] * 3 + ["After"]
+
+
+@pytest.mark.parametrize(
+    ("handler", "error"),
+    [
+        ("signal.default_int_handler", "KeyboardInterrupt"),
+        ("lambda *_: sys.exit()", "SystemExit"),
+        ("lambda *_: store.close()", "ClosedError"),
+    ],
+)
+def test_a_signal_handler_ends_the_wait_for_a_lock(path, handler, error):
+    script = f"""
+signal.signal(signal.SIGINT, {handler})
+interrupt(lambda: store.append(tally.Event("A")))
+print(tally.open(sys.argv[1]).head())
+"""
+    with write_lock(path):
+        assert run_script(PRELUDE + script, path) == [error, "0"]
