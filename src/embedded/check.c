@@ -252,6 +252,10 @@ tally_status embedded_rebuild_index(struct engine *engine, struct call *call)
     if (status == TALLY_OK) {
         index_forget(&connection->index);
         status = index_empty(&connection->db);
+        if (status == TALLY_DAMAGED) {
+            call_wrap(call, status,
+                      "its old pages cannot be freed; export the store and import it");
+        }
     }
     if (status == TALLY_OK) {
         status = index_catch_up(&connection->index, connection->log.head, true);

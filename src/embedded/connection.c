@@ -64,6 +64,10 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
         return call_fail(connection->db.call, TALLY_IO,
                          "an earlier commit could not be synced; open the store again");
     }
+    if (connection->frozen != NULL &&
+        frozen_confirm(connection->frozen, connection->db.call) != TALLY_OK) {
+        return TALLY_IO;
+    }
     tally_status status = database_begin(&connection->db, writing);
     connection->writing = writing && status == TALLY_OK;
     return status == TALLY_OK ? refresh(connection) : status;

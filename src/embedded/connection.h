@@ -3,6 +3,7 @@
 #ifndef TALLY_EMBEDDED_CONNECTION_H
 #define TALLY_EMBEDDED_CONNECTION_H
 
+#include "embedded/frozen.h"
 #include "embedded/search.h"
 
 struct connection {
@@ -10,7 +11,8 @@ struct connection {
     struct log log;
     struct index index;
     struct search_scratch scratch;
-    struct connection *next; /* in its pool */
+    const struct frozen *frozen; /* NULL for an ordinary store */
+    struct connection *next;     /* in its pool */
 
     /* Private. */
     uint64_t data_version;

@@ -49,8 +49,10 @@ tally_status database_fail(struct database *db, int code)
     case SQLITE_CANTOPEN:
         return cause != 0 ? call_fail_errno(db->call, TALLY_IO, cause, "%s", text)
                           : call_fail(db->call, TALLY_IO, "%s", text);
-    case SQLITE_FULL:
     case SQLITE_READONLY:
+        return call_fail(db->call, TALLY_IO, "the store's %s is read-only",
+                         code == SQLITE_READONLY_DIRECTORY ? "folder" : "file");
+    case SQLITE_FULL:
     case SQLITE_PERM:
     case SQLITE_NOLFS:
         return call_fail(db->call, TALLY_IO, "%s", text);

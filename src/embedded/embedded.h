@@ -1,6 +1,7 @@
 /* The embedded engine: one SQLite file in WAL mode, or a database in memory.
  *
  *     open.c, schema.c   the engine's table, and making or recognising a store
+ *     frozen.c           reading a store that may not be written
  *     pool.c             who may use which connection
  *     write.c            appends and changes to cells, under group commit
  *     read.c             scans, and reading cells
@@ -20,10 +21,11 @@
 struct embedded {
     struct engine engine;
     struct filter_cache *filters;
+    struct frozen frozen;
     struct wal wal;
     struct pool writer; /* of one connection */
     struct pool file_readers;
-    struct pool *readers; /* in memory there is only the one connection, so the writer's pool */
+    struct pool *readers; /* the writer's pool for a store in memory or a frozen one */
 };
 
 static inline struct embedded *embedded_of(struct engine *engine)

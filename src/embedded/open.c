@@ -71,6 +71,22 @@ static tally_status open_writer(struct embedded *embedded, const char *path, int
     return status;
 }
 
+static tally_status open_frozen(struct embedded *embedded, struct call *call)
+{
+    struct buffer uri = {0};
+    frozen_put_uri(&embedded->frozen, &uri);
+    struct connection *only = NULL;
+    tally_status status = buffer_text(&uri) == NULL
+                              ? call_no_memory(call)
+                              : open_writer(embedded, buffer_text(&uri),
+                                            SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, &only, call);
+    if (only != NULL) {
+        only->frozen = &embedded->frozen;
+    }
+    buffer_free(&uri);
+    return status;
+}
+
 static tally_status open_file(struct embedded *embedded, const char *url, bool must_exist,
                               struct call *call)
 {
@@ -83,6 +99,9 @@ static tally_status open_file(struct embedded *embedded, const char *url, bool m
     if (exists && !S_ISREG(info.st_mode)) {
         return call_fail(call, TALLY_INVALID, "a store is a file, and this is %s",
                          S_ISDIR(info.st_mode) ? "a folder" : "not one");
+    }
+    if (exists && frozen_detect(&embedded->frozen, url)) {
+        return open_frozen(embedded, call);
     }
 
     /* SQLite gives names such as ":memory:" and "file:x" meanings of its own. */
