@@ -1,0 +1,6 @@
+foreach(part bytes text settings)
+  tally_test(base_${part} SOURCES test_${part}.c)
+endforeach()
+foreach(part call group)
+  tally_test(base_${part} SOURCES test_${part}.c LABELS threads)
+endforeach()

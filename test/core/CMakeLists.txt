@@ -1,0 +1,4 @@
+# The rest of the core is reached through the contract suite.
+foreach(part formats pending)
+  tally_test(core_${part} SOURCES test_${part}.c)
+endforeach()
