@@ -1,10 +1,13 @@
+# What claims are written in: see suite.h.
+add_library(contract_harness STATIC main.c fixture.c steps.c words.c model.c)
+target_link_libraries(contract_harness PUBLIC test_support)
+
 # Each engine links contract_suite with its own implementation of subject.h.
 add_library(contract_suite OBJECT
-  main.c fixture.c steps.c words.c model.c
   test_stores.c test_events.c test_limits.c test_reads.c test_conditions.c test_keys.c
   test_transactions.c test_counters.c test_races.c test_random.c
   test_decisions.c test_subscriptions.c test_checkpoints.c test_transfer.c)
-target_link_libraries(contract_suite PUBLIC test_support)
+target_link_libraries(contract_suite PUBLIC contract_harness)
 
 if(TALLY_WITH_EMBEDDED)
   add_executable(contract_embedded embedded.c)

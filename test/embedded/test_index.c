@@ -1,0 +1,195 @@
+/* The index through many runs and merges, against the naive model. */
+#include "contract/model.h"
+#include "embedded/gaps.h"
+#include "support/files.h"
+
+#define TYPES 3
+#define TAGS 20000
+#define TAGS_PER_EVENT 48
+#define EVENTS 40000
+
+struct history {
+    uint64_t random;
+    struct model model;
+    const char *types[TYPES];
+    const char *tags[TAGS];
+};
+
+static size_t below(struct history *history, size_t bound)
+{
+    return test_random_below(&history->random, bound);
+}
+
+static struct history *start_history(void)
+{
+    struct history *history = ARRAY(struct history, 1);
+    history->model.log = ARRAY(tally_event, 2 * EVENTS);
+    for (size_t i = 0; i < TAGS; i++) {
+        history->tags[i] = text("t%zu", i);
+        history->types[i % TYPES] = i < TYPES ? text("T%zu", i) : history->types[i % TYPES];
+    }
+    return history;
+}
+
+/* Each place in an event has its own tags, from 2 common ones to 16,384 rare ones. */
+static const char *random_tag(struct history *history, size_t place)
+{
+    size_t choices = place == 0 ? 16384 : (size_t)2 << place % 6;
+    return history->tags[(place == 0 ? 64 * TAGS_PER_EVENT : 64 * place) + below(history, choices)];
+}
+
+/* Many tags fill the tail soon, so that few events make many runs. */
+static tally_command random_events(struct history *history, size_t count)
+{
+    tally_event *events = ARRAY(tally_event, count);
+    for (size_t i = 0; i < count; i++) {
+        const char **tags = ARRAY(const char *, TAGS_PER_EVENT);
+        for (size_t place = 0; place < TAGS_PER_EVENT; place++) {
+            tags[place] = random_tag(history, place);
+        }
+        events[i] = (tally_event){history->types[below(history, TYPES)], tags, TAGS_PER_EVENT};
+    }
+    return (tally_command){events, count, NULL};
+}
+
+static tally_query random_query(struct history *history)
+{
+    size_t count = 1 + below(history, 3);
+    tally_query_item *items = ARRAY(tally_query_item, count);
+    for (size_t i = 0; i < count; i++) {
+        const char **tags = ARRAY(const char *, 3);
+        items[i] = (tally_query_item){&history->types[below(history, 2)], below(history, 3), tags,
+                                      1 + below(history, 3)};
+        for (size_t at = 0; at < items[i].tag_count; at++) {
+            tags[at] = random_tag(history, below(history, 8));
+        }
+    }
+    return (tally_query){items, count};
+}
+
+static void assert_read_as_the_model(struct history *history, tally_store *from,
+                                     const tally_query *wanted, const tally_read_options *options)
+{
+    struct found expected = model_read(&history->model, wanted, options);
+    tally_cursor *cursor = NULL;
+    OK(tally_read(from, wanted, options, &cursor, &call));
+    for (size_t i = 0; i <= expected.count; i++) {
+        const tally_event *next = NULL;
+        OK(tally_cursor_next(cursor, &next, &call));
+        assert_int_equal(next == NULL ? 0 : next->position, expected.events[i].position);
+    }
+    tally_cursor_close(cursor);
+    free((void *)expected.events);
+}
+
+static uint64_t random_position(struct history *history)
+{
+    return history->model.log[below(history, history->model.count)].position + below(history, 2);
+}
+
+/* The condition is placed at the newest match, and then just below it. */
+static void assert_guards_as_the_model(struct history *history, tally_query wanted)
+{
+    struct found newest = model_read(&history->model, &wanted, READ(.backwards = true, .limit = 1));
+    uint64_t position = newest.events[0].position;
+    free((void *)newest.events);
+    tally_command guarded = random_events(history, 1);
+    if (position > 0) {
+        guarded.condition = &(tally_condition){wanted, position - 1};
+        FAILS(TALLY_CONFLICT, APPEND(NULL, guarded));
+        assert_int_equal(receipt.conflict_position, position);
+    }
+    guarded.condition = &(tally_condition){wanted, position};
+    OK(APPEND(NULL, guarded));
+    model_add(&history->model, &guarded, 1);
+}
+
+static void ask_at_random(struct history *history, tally_store *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        tally_query wanted = random_query(history);
+        tally_read_options options = TALLY_READ_OPTIONS(.backwards = below(history, 2) == 0);
+        options.after = below(history, 2) == 0 ? random_position(history) : 0;
+        options.before = below(history, 3) == 0 ? random_position(history) : 0;
+        options.limit = below(history, 2) == 0 ? 1 + below(history, 100) : 0;
+        assert_read_as_the_model(history, from, &wanted, &options);
+    }
+    assert_guards_as_the_model(history, random_query(history));
+}
+
+CLAIM(index_agrees_with_the_model_through_many_merges_by_two_handles)
+{
+    struct history *history = start_history();
+    tally_store *handles[] = {store, another_handle()};
+    while (history->model.count < EVENTS) {
+        store = handles[below(history, 2)];
+        tally_command some = random_events(history, 1 + below(history, 1500));
+        OK(APPEND(NULL, some));
+        model_add(&history->model, &some, 1);
+        ask_at_random(history, handles[below(history, 2)], 2);
+    }
+    assert_true(store_sql(store_url(), "SELECT max(id) FROM runs") > 20);
+    assert_in_range(store_sql(store_url(), "SELECT count(*) FROM runs"), 1, 10);
+
+    OK(tally_check(handles[0], &TALLY_CHECK_OPTIONS(.rebuild_index = true), NULL, &call));
+    ask_at_random(history, handles[1], 10);
+}
+
+/* As an import from DynamoDB leaves them, and far wider. */
+CLAIM(index_agrees_with_the_model_across_gaps)
+{
+    const uint64_t gaps[] = {1, 200, 100000, UINT64_C(1) << 35};
+    struct history *history = start_history();
+    for (size_t i = 0; i < 10000; i++) {
+        tally_command one = random_events(history, 1);
+        model_add(&history->model, &one, 1);
+        history->model.log[i].position += i % 7 == 0 ? gaps[below(history, COUNT_OF(gaps))] : 0;
+        history->model.log[i].position += i % 1000 == 500 ? UINT64_C(1) << 49 : 0;
+    }
+    import_with_gaps(store, history->model.log, history->model.count);
+
+    ask_at_random(history, store, 40);
+    assert_read_as_the_model(history, store, query(""), READ());
+    assert_read_as_the_model(history, store, query(""), READ(.backwards = true));
+}
+
+CLAIM(index_keeps_lists_of_every_length_at_which_their_form_changes)
+{
+    const size_t lengths[] = {1, 32, 33, 1023, 1024, 1025, 2048, 2049}; /* see run.h */
+    uint64_t lasts[COUNT_OF(lengths)];
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        OK(APPEND(NULL, bulk(text("A n%zu", i), lengths[i], 8)));
+        lasts[i] = receipt.last;
+    }
+    OK(APPEND(NULL, bulk("Filler", 10000, 8)));
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        const char *words = text("A n%zu", i);
+        assert_int_equal(read_events(words, NULL).count, lengths[i]);
+        assert_int_equal(read_events(words, READ(.backwards = true)).count, lengths[i]);
+        assert_int_equal(read_events(words, READ(.after = lasts[i] - 1)).count, 1);
+        assert_int_equal(read_events(words, READ(.before = lasts[i], .backwards = true)).count,
+                         lengths[i] - 1);
+    }
+}
+
+CLAIM(cursor_outlives_the_merging_and_rebuilding_of_its_runs)
+{
+    OK(APPEND(NULL, bulk("A x", 9000, 8)));
+    tally_cursor *cursor = open_cursor("x", NULL);
+    for (int i = 0; i < 4; i++) {
+        OK(APPEND(NULL, bulk("B x", 9000, 8)));
+    }
+    OK(tally_check(another_handle(), &TALLY_CHECK_OPTIONS(.rebuild_index = true), NULL, &call));
+    assert_found(drain(cursor), bulk("A x", 9000, 8));
+}
+
+CLAIM(index_forgets_the_runs_of_an_append_that_failed_at_its_end)
+{
+    struct history *history = start_history();
+    append("Old");
+    tally_command many = random_events(history, 25000);
+    FAILS(TALLY_CONFLICT, APPEND(NULL, many, command("Last", unless("Old", 0))));
+    OK(append_if("New", unless("T0 T1 T2", 0)));
+    assert_int_equal(receipt.first, 2);
+    assert_read("New | T0", NULL, "New");
+}
