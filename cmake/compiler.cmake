@@ -23,6 +23,14 @@ add_compile_options(
 
 if(TALLY_DEVELOP)
   add_compile_options(-Werror)
+
+  # The tests of the Node and Python packages build the library again, from a copy of its source.
+  # With relative paths and no regard to -Werror, they find this build's objects in the cache.
+  find_program(TALLY_CCACHE ccache)
+  if(TALLY_CCACHE)
+    set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+                                  CCACHE_IGNOREOPTIONS=-Werror ${TALLY_CCACHE})
+  endif()
 endif()
 
 if(TALLY_SANITIZE)
