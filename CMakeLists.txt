@@ -31,11 +31,16 @@ if(TALLY_DEVELOP)
   add_subdirectory(test)
   add_subdirectory(examples)
   add_subdirectory(bench)
-else()
+elseif(EXISTS ${PROJECT_SOURCE_DIR}/examples) # the Node and Python packages leave it out
   add_subdirectory(examples EXCLUDE_FROM_ALL)
 endif()
 
 # pip builds this through pyproject.toml. Developers' builds hold it to the same warnings and linter.
 if(SKBUILD OR (TALLY_DEVELOP AND NOT TALLY_SANITIZE))
   add_subdirectory(bindings/python)
+endif()
+
+# npm builds this through package.json.
+if(TALLY_NODE_HEADERS OR (TALLY_DEVELOP AND NOT TALLY_SANITIZE))
+  add_subdirectory(bindings/node)
 endif()

@@ -13,6 +13,7 @@ endforeach()
 # Tally as its users get it.
 add_subdirectory(install)
 add_subdirectory(python)
+add_subdirectory(node)
 
 # These hunt for what ordinary tests miss.
 foreach(part sim faults fuzz)

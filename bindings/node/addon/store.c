@@ -1,0 +1,151 @@
+/* Stores, counters, checkpoints and maintenance. */
+#include "operations.h"
+
+static void close_store(void *store, tally_call *call)
+{
+    tally_close(store);
+}
+
+/* URL, timeout, initialize, must_exist -> a handle */
+static tally_status open_store(struct job *job)
+{
+    const char *url = wire_string(&job->request);
+    tally_open_options options = TALLY_OPEN_OPTIONS();
+    options.timeout_ms = wire_number(&job->request);
+    options.initialize = wire_flag(&job->request);
+    options.must_exist = wire_flag(&job->request);
+    tally_store *store;
+    tally_status status = tally_open(url, &options, &store, &job->call);
+    return status == TALLY_OK ? job_keep(job, store, close_store) : status;
+}
+
+/* Closes a handle of any kind. */
+static tally_status close_handle(struct job *job)
+{
+    job_close_target(job);
+    return TALLY_OK;
+}
+
+/* name, delta -> value */
+static tally_status counter_next(struct job *job)
+{
+    const char *name = wire_string(&job->request);
+    int64_t delta = (int64_t)decode_u64(&job->request.decoder);
+    int64_t value = 0;
+    tally_status status = tally_counter_next(job->target->object, name, delta, &value, &job->call);
+    buffer_put_u64(&job->output, (uint64_t)value);
+    return status;
+}
+
+/* name -> value */
+static tally_status counter_current(struct job *job)
+{
+    int64_t value = 0;
+    tally_status status =
+        tally_counter_current(job->target->object, wire_string(&job->request), &value, &job->call);
+    buffer_put_u64(&job->output, (uint64_t)value);
+    return status;
+}
+
+/* name, value */
+static tally_status counter_reset(struct job *job)
+{
+    const char *name = wire_string(&job->request);
+    int64_t value = (int64_t)decode_u64(&job->request.decoder);
+    return tally_counter_reset(job->target->object, name, value, &job->call);
+}
+
+static tally_status put_entry(void *context, const char *name, int64_t value)
+{
+    struct buffer *output = context;
+    buffer_put_string(output, name);
+    buffer_put_u64(output, (uint64_t)value);
+    return output->failed ? TALLY_NO_MEMORY : TALLY_OK;
+}
+
+/* -> (name, value) to the end */
+static tally_status counter_list(struct job *job)
+{
+    return tally_counter_list(job->target->object, put_entry, &job->output, &job->call);
+}
+
+/* As counter_list. */
+static tally_status checkpoint_list(struct job *job)
+{
+    return tally_checkpoint_list(job->target->object, put_entry, &job->output, &job->call);
+}
+
+/* name -> position */
+static tally_status checkpoint_get(struct job *job)
+{
+    uint64_t position = 0;
+    tally_status status = tally_checkpoint_get(job->target->object, wire_string(&job->request),
+                                               &position, &job->call);
+    buffer_put_varint(&job->output, position);
+    return status;
+}
+
+/* name, position -> position */
+static tally_status checkpoint_advance(struct job *job)
+{
+    const char *name = wire_string(&job->request);
+    uint64_t current = 0;
+    tally_status status = tally_checkpoint_advance(
+        job->target->object, name, wire_number(&job->request), &current, &job->call);
+    buffer_put_varint(&job->output, current);
+    return status;
+}
+
+/* name, position */
+static tally_status checkpoint_reset(struct job *job)
+{
+    const char *name = wire_string(&job->request);
+    return tally_checkpoint_reset(job->target->object, name, wire_number(&job->request),
+                                  &job->call);
+}
+
+/* name, position */
+static tally_status checkpoint_wait(struct job *job)
+{
+    const char *name = wire_string(&job->request);
+    return tally_checkpoint_wait(job->target->object, name, wire_number(&job->request), &job->call);
+}
+
+/* -> events, head */
+static tally_status check(struct job *job)
+{
+    tally_check_report report = {0};
+    tally_status status = tally_check(job->target->object, NULL, &report, &job->call);
+    buffer_put_varint(&job->output, report.events);
+    buffer_put_varint(&job->output, report.head);
+    return status;
+}
+
+/* -> the four fields of tally_recovery */
+static tally_status recover(struct job *job)
+{
+    tally_recovery recovery = {0};
+    tally_status status = tally_recover(job->target->object, &recovery, &job->call);
+    buffer_put_varint(&job->output, recovery.appends_settled);
+    buffer_put_varint(&job->output, recovery.transactions_cleaned);
+    buffer_put_varint(&job->output, recovery.items_removed);
+    buffer_put_varint(&job->output, recovery.locks_released);
+    return status;
+}
+
+const struct operation store_operations[] = {
+    {"open", open_store},
+    {"close", close_handle},
+    {"counterNext", counter_next},
+    {"counterCurrent", counter_current},
+    {"counterReset", counter_reset},
+    {"counterList", counter_list},
+    {"checkpointGet", checkpoint_get},
+    {"checkpointAdvance", checkpoint_advance},
+    {"checkpointReset", checkpoint_reset},
+    {"checkpointWait", checkpoint_wait},
+    {"checkpointList", checkpoint_list},
+    {"check", check},
+    {"recover", recover},
+    {NULL, NULL},
+};

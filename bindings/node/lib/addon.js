@@ -1,0 +1,145 @@
+// Loads the addon, and turns its jobs into promises.
+import { existsSync } from "node:fs";
+import { constants } from "node:os";
+import { fileURLToPath } from "node:url";
+
+import { NoMemoryError } from "./errors.js";
+
+/**
+ * @import { Cost } from "../types/index.js"
+ * @typedef {object} Handle
+ * @typedef {{ id: number, bytes: Buffer, status: string, message: string, handle?: Handle,
+ *   cost: Cost }} Outcome
+ * @typedef {{ finish: (outcome: Outcome) => void, ask: (question: Buffer) => void }} Listener
+ *
+ * @typedef {object} Addon addon/module.c describes it.
+ * @property {(onJob: typeof receive, onWake: (id: number) => void) => void} listen
+ * @property {(id: number, operation: object, handle: Handle | undefined, timeoutMs: number,
+ *   request: Buffer) => object | undefined} start
+ * @property {(job: object) => void} cancel
+ * @property {(job: object, bytes: Buffer | undefined) => void} answer
+ * @property {(held: number) => void} hold
+ * @property {() => void} stop
+ * @property {Record<string, object>} operations
+ * @property {string} version
+ * @property {number} defaultTimeoutMs
+ */
+
+function load() {
+  const path = fileURLToPath(new URL("../tally.node", import.meta.url));
+  if (!existsSync(path)) {
+    throw new Error(
+      `tally-store: ${path} has not been built. Allow the package's install script, and run ` +
+        "`npm rebuild tally-store`.",
+    );
+  }
+  // Node exports its own OpenSSL and zlib, which libcurl and libpq must not mix with the system's.
+  // Deep binding would also bypass a preloaded malloc, and mixing two of those is worse.
+  const { RTLD_NOW, RTLD_DEEPBIND = 0 } = constants.dlopen;
+  const module = { exports: /** @type {Addon} */ ({}) };
+  try {
+    process.dlopen(module, path, RTLD_NOW | (process.env.LD_PRELOAD ? 0 : RTLD_DEEPBIND));
+  } catch (cause) {
+    throw new Error(
+      `tally-store: cannot load its addon (${cause}). This machine needs the system libraries ` +
+        "of the one that built it: install them, or run `npm rebuild tally-store`.",
+      { cause },
+    );
+  }
+  return module.exports;
+}
+
+const addon = load();
+export const { version, defaultTimeoutMs } = addon;
+
+/** @type {Map<number, Listener>} */
+const listeners = new Map();
+
+/**
+ * What to call when a subscription may have more, by the id of the job that opened it.
+ * @type {Map<number, () => void>}
+ */
+export const wakers = new Map();
+
+let lastId = 0;
+let holds = 0;
+let isExiting = false;
+
+/** Keeps the process alive until as many calls of `release`. */
+export function hold() {
+  if (holds++ === 0) addon.hold(1);
+}
+
+export function release() {
+  if (--holds === 0) addon.hold(0);
+}
+
+/**
+ * @param {number} id
+ * @param {Buffer} bytes
+ * @param {string} [status] absent for a question
+ * @param {string} message
+ * @param {Handle} [handle]
+ */
+function receive(id, bytes, status, message = "", handle, requests = 0, read = 0, write = 0) {
+  const listener = /** @type {Listener} */ (listeners.get(id));
+  if (status === undefined) {
+    listener.ask(bytes);
+    return;
+  }
+  listeners.delete(id);
+  release();
+  const cost = { requests, readUnits: read, writeUnits: write };
+  listener.finish({ id, bytes, status, message, handle, cost });
+}
+
+addon.listen(receive, (id) => wakers.get(id)?.());
+process.on("exit", () => {
+  isExiting = true; // a call from a later listener then never settles, like any other I/O
+  addon.stop();
+});
+
+/** One call into the library, on a thread of its own. */
+export class Job {
+  /** @type {object | undefined} */
+  #native;
+  #isAsking = false;
+
+  /**
+   * @param {string} operation
+   * @param {Handle | undefined} target
+   * @param {number} timeoutMs
+   * @param {Buffer} request
+   * @param {(question: Buffer) => void} ask must lead to a call of `answer`
+   */
+  constructor(operation, target, timeoutMs, request, ask) {
+    do lastId = (lastId + 1) % 2 ** 32;
+    while (listeners.has(lastId) || wakers.has(lastId));
+    this.#native = addon.start(lastId, addon.operations[operation], target, timeoutMs, request);
+    if (!this.#native && !isExiting) throw new NoMemoryError("cannot start a thread for the call");
+    hold();
+    /** @type {Promise<Outcome>} */
+    this.outcome = new Promise((resolve) => {
+      listeners.set(lastId, {
+        finish: (outcome) => {
+          this.#native = undefined;
+          resolve(outcome);
+        },
+        ask: (question) => {
+          this.#isAsking = true;
+          ask(question);
+        },
+      });
+    });
+  }
+
+  cancel() {
+    if (this.#native) addon.cancel(this.#native);
+  }
+
+  /** @param {Buffer} [bytes] without them, the library's callback fails */
+  answer(bytes) {
+    if (this.#native && this.#isAsking) addon.answer(this.#native, bytes);
+    this.#isAsking = false;
+  }
+}

@@ -1,0 +1,5 @@
+// The package. types/index.d.ts is its manual.
+export { version } from "./addon.js";
+export * from "./errors.js";
+export { parseJson, RawJson, stringifyJson } from "./json.js";
+export { open } from "./store.js";

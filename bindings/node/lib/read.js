@@ -1,0 +1,239 @@
+// Reads and subscriptions: async iterators over pages of events.
+import { onAbort, throwIfAborted } from "./abort.js";
+import { hold, release, wakers } from "./addon.js";
+import * as check from "./check.js";
+import { ClosedError } from "./errors.js";
+import { Writer } from "./wire.js";
+
+/**
+ * @import * as api from "../types/index.js"
+ * @import { Resource, Session } from "./session.js"
+ * @typedef {AsyncGenerator<api.StoredEvent, undefined>} Events
+ */
+
+/**
+ * Closes what an iterator held if the program dropped it unfinished.
+ * @type {FinalizationRegistry<() => void>}
+ */
+const dropped = new FinalizationRegistry((abandon) => abandon());
+
+/**
+ * Made out here, so that the function holds nothing of the iterator.
+ * @param {Resource | undefined} resource
+ */
+const abandoning = (resource) => () => resource?.abandon();
+
+/**
+ * @param {unknown} query
+ * @param {Record<string, unknown>} options
+ */
+function readRequest(query, { after, before, limit, backwards, noWait }) {
+  // To the library 0 means no bound. Below 1 there is nothing either.
+  const bound = before === undefined ? 0 : Math.max(check.whole(before, "before"), 1);
+  const most = check.optionalWhole(limit, "limit");
+  return new Writer()
+    .optionalQuery(query)
+    .number(check.optionalWhole(after, "after"))
+    .number(bound)
+    .number(most)
+    .number(limit !== undefined && most === 0)
+    .number(check.flag(backwards, "backwards"))
+    .number(check.flag(noWait, "noWait"));
+}
+
+/** @implements {api.Read} */
+export class Read {
+  /** @type {number | undefined} */
+  #head;
+  #events;
+
+  /**
+   * @param {Session} session
+   * @param {unknown} query
+   * @param {unknown} given
+   */
+  constructor(session, query, given) {
+    const options = check.options(given, "after", "before", "limit", "backwards", "noWait", "raw");
+    const raw = check.flag(options.raw, "raw");
+    this.#events = this.#fetch(session, readRequest(query, options), options, raw);
+  }
+
+  /**
+   * @param {Session} session
+   * @param {Writer} request
+   * @param {check.Patience} options
+   * @param {boolean} raw
+   * @returns {Events}
+   */
+  async *#fetch(session, request, options, raw) {
+    const first = await session.call({ operation: "read", request, options, lane: "read" });
+    const cursor = first.resource;
+    if (cursor) dropped.register(this, abandoning(cursor));
+    try {
+      let page = first.result.page(raw);
+      for (;;) {
+        for (const event of page.events) {
+          throwIfAborted(options.signal);
+          yield event;
+        }
+        if (page.isLast || !cursor) break;
+        page = (await cursor.call({ operation: "readMore", options, lane: "read" })).page(raw);
+      }
+      this.#head = page.position;
+    } finally {
+      await cursor?.close();
+    }
+  }
+
+  get head() {
+    return this.#head;
+  }
+
+  next() {
+    return this.#events.next();
+  }
+
+  return() {
+    return this.#events.return(undefined);
+  }
+
+  [Symbol.asyncIterator]() {
+    return this;
+  }
+}
+
+/** Remembers a ring that nobody was waiting for. */
+class Bell {
+  #rung = false;
+  #wake = () => {};
+
+  ring = () => {
+    this.#rung = true;
+    this.#wake();
+  };
+
+  async wait() {
+    if (!this.#rung) {
+      hold();
+      await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
+      release();
+    }
+    this.#rung = false;
+  }
+}
+
+/**
+ * Rings the bell for news of the subscription, and for any reason to end it.
+ * @param {Bell} bell
+ * @param {number} id
+ * @param {Resource} resource
+ * @param {(AbortSignal | undefined)[]} signals
+ * @returns {() => void} undoes that, and closes the subscription
+ */
+function connect(bell, id, resource, signals) {
+  wakers.set(id, bell.ring);
+  const unwatches = signals.map((signal) => onAbort(signal, () => bell.ring()));
+  return () => {
+    if (wakers.get(id) === bell.ring) wakers.delete(id);
+    unwatches.forEach((unwatch) => unwatch());
+    resource.abandon();
+  };
+}
+
+/** @implements {api.Subscription} */
+export class Subscription {
+  #position;
+  #events;
+  #session;
+  #options;
+  #raw;
+  #onCaughtUp;
+  #ending = new AbortController();
+
+  /**
+   * @param {Session} session
+   * @param {unknown} query
+   * @param {unknown} given
+   */
+  constructor(session, query, given) {
+    this.#session = session;
+    this.#options = check.options(given, "after", "raw", "onCaughtUp");
+    this.#raw = check.flag(this.#options.raw, "raw");
+    this.#onCaughtUp = check.optionalCallable(this.#options.onCaughtUp, "onCaughtUp");
+    this.#position = check.optionalWhole(this.#options.after, "after");
+    this.#events = this.#follow(new Writer().optionalQuery(query).number(this.#position));
+  }
+
+  /**
+   * @param {Writer} request
+   * @returns {Events}
+   */
+  async *#follow(request) {
+    const { signal, timeoutMs } = this.#options;
+    const { closing } = this.#session;
+    const opening = { operation: "subscribe", request, options: this.#options };
+    const reply = await this.#session.call({ ...opening, lane: "follow" });
+    const resource = /** @type {Resource} */ (reply.resource);
+    const bell = new Bell();
+    const disconnect = connect(bell, reply.id, resource, [signal, closing, this.#ending.signal]);
+    dropped.register(this, disconnect);
+    try {
+      while (this.#goesOn()) {
+        const options = { signal, timeoutMs };
+        const taken = await resource.call({ operation: "take", options, lane: "follow" });
+        yield* this.#deliver(taken.page(this.#raw), bell);
+      }
+    } catch (error) {
+      if (!(closing.aborted && error instanceof ClosedError)) throw error;
+    } finally {
+      disconnect();
+      await resource.close();
+    }
+  }
+
+  /**
+   * @param {{ events: api.StoredEvent[], isLast: boolean, position: number }} page
+   * @param {Bell} bell
+   * @returns {Events}
+   */
+  async *#deliver(page, bell) {
+    for (const event of page.events) {
+      if (!this.#goesOn()) return;
+      this.#position = event.position;
+      yield event;
+    }
+    this.#position = page.position;
+    if (page.isLast && this.#goesOn()) {
+      const onCaughtUp = this.#onCaughtUp;
+      this.#onCaughtUp = undefined;
+      await onCaughtUp?.();
+      await bell.wait();
+    }
+  }
+
+  #goesOn() {
+    throwIfAborted(this.#options.signal);
+    return !this.#ending.signal.aborted && !this.#session.closing.aborted;
+  }
+
+  get position() {
+    return this.#position;
+  }
+
+  next() {
+    return this.#events.next();
+  }
+
+  return() {
+    this.#ending.abort();
+    return this.#events.return(undefined);
+  }
+
+  async close() {
+    await this.return();
+  }
+
+  [Symbol.asyncIterator]() {
+    return this;
+  }
+}

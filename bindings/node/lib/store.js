@@ -1,0 +1,84 @@
+import { fileURLToPath } from "node:url";
+
+import { append, transaction } from "./append.js";
+import { checkpoint, counter, list } from "./cells.js";
+import * as check from "./check.js";
+import { decide, run } from "./project.js";
+import { Read, Subscription } from "./read.js";
+import { Session } from "./session.js";
+import { Writer } from "./wire.js";
+
+/** @import * as api from "../types/index.js" */
+
+/**
+ * @param {Session} session
+ * @returns {api.Store}
+ */
+function storeOn(session) {
+  /**
+   * @param {string} operation
+   * @param {unknown} options
+   */
+  const ask = async (operation, options) =>
+    (await session.call({ operation, options: check.options(options), lane: "read" })).result;
+
+  return {
+    append: (input, options) => append(session, input, options),
+    transaction: (work, options) => transaction(session, work, options),
+    read: (query, options) => new Read(session, query, options),
+    async readAll(query, options) {
+      const read = new Read(session, query, options);
+      const events = [];
+      for await (const event of read) events.push(event);
+      return { events, head: Number(read.head) };
+    },
+    head: async (options) => (await ask("head", options)).number(),
+    subscribe: (query, options) => new Subscription(session, query, options),
+    decide: (projections, propose, options) => decide(session, projections, propose, options),
+    run: (runner) => run(session, runner),
+    counter: (name) => counter(session, name),
+    counters: (options) => list(session, "counterList", options),
+    checkpoint: (name) => checkpoint(session, name),
+    async checkpoints(options) {
+      const entries = await list(session, "checkpointList", options);
+      return entries.map(({ name, value }) => ({ name, position: Number(value) }));
+    },
+    async check(options) {
+      const result = await ask("check", options);
+      return { events: result.number(), head: result.number() };
+    },
+    async recover(options) {
+      const result = await ask("recover", options);
+      return {
+        appendsSettled: result.number(),
+        transactionsCleaned: result.number(),
+        itemsRemoved: result.number(),
+        locksReleased: result.number(),
+      };
+    },
+    get cost() {
+      return { ...session.cost };
+    },
+    close: () => session.close(),
+    [Symbol.asyncDispose]: () => session.close(),
+  };
+}
+
+/** @param {unknown} url */
+function textOf(url) {
+  if (!(url instanceof URL)) return url;
+  return url.protocol === "file:" ? fileURLToPath(url) : url.href;
+}
+
+/** @type {typeof api.open} */
+export async function open(url, given) {
+  const options = check.options(given, "initialize", "mustExist");
+  const request = new Writer()
+    .string(textOf(url), "the store's URL")
+    .number(options.timeoutMs ?? 0)
+    .number(check.flag(options.initialize, "initialize"))
+    .number(check.flag(options.mustExist, "mustExist"));
+  const session = new Session(options.timeoutMs);
+  await session.open({ operation: "open", request, options });
+  return storeOn(session);
+}

@@ -1,0 +1,338 @@
+/// <reference lib="esnext.disposable" />
+
+/** The version of the C library. */
+export const version: string;
+
+/**
+ * Opens a store: a path, `memory:`, `dynamodb://TABLE`, `postgres://…` or `dsql://HOST`.
+ * Open it once and share it, since calls that wait on one store share commits.
+ */
+export function open(url: string | URL, options?: OpenOptions): Promise<Store>;
+
+/** What every call takes. An unknown option is refused. */
+export interface CallOptions {
+  /** Ends a wait with an `AbortError`. A write that is under way reports its outcome instead. */
+  signal?: AbortSignal | undefined;
+  /** The longest that any one wait or retry loop may last; by default the store's. */
+  timeoutMs?: number | undefined;
+}
+
+/** Its `timeoutMs`, by default 60,000, also becomes the store's. */
+export interface OpenOptions extends CallOptions {
+  /** Create the DynamoDB table or SQL schema if it is missing. */
+  initialize?: boolean | undefined;
+  /** Do not create a missing embedded store. */
+  mustExist?: boolean | undefined;
+}
+
+export interface Store extends AsyncDisposable {
+  /** Stores all of `input`, durably, or none. Leave the input as it is until the promise settles. */
+  append(input: Appendable, options?: AppendOptions): Promise<Receipt>;
+
+  /** One append of any size, in bounded memory. It commits if `work` returns, not if it throws. */
+  transaction(
+    work: (transaction: Transaction) => unknown,
+    options?: AppendOptions,
+  ): Promise<Receipt>;
+
+  /** The events that match `query`, or all, as of the first step of the iteration. */
+  read(query?: Query, options?: ReadOptions): Read;
+
+  /** The same, in an array. */
+  readAll(query?: Query, options?: ReadOptions): Promise<{ events: StoredEvent[]; head: number }>;
+
+  /** The highest position up to which the whole log is settled. */
+  head(options?: CallOptions): Promise<number>;
+
+  /** Catches up, then follows the log: in order, each event once, whoever writes it. */
+  subscribe(query?: Query, options?: SubscribeOptions): Subscription;
+
+  /**
+   * Folds the projections in one read, and appends what `decide` returns unless one of them has
+   * since missed an event. Then it starts again, so `decide` should have no other effect. What it
+   * throws is passed on. If it returns no events the result is undefined.
+   */
+  decide<States extends object>(
+    projections: { [Name in keyof States]: Projection<States[Name]> },
+    decide: (states: States) => Proposal | Promise<Proposal>,
+    options?: DecideOptions,
+  ): Promise<Receipt | undefined>;
+
+  /** Hands a runner each event above its checkpoint, at least once, and moves the checkpoint on. */
+  run(runner: Runner): Promise<void>;
+
+  counter(name: string): Counter;
+  counters(options?: CallOptions): Promise<{ name: string; value: bigint }[]>;
+  checkpoint(name: string): Checkpoint;
+  checkpoints(options?: CallOptions): Promise<{ name: string; position: number }[]>;
+
+  /** Verifies the whole store, or throws `DamagedError`. */
+  check(options?: CallOptions): Promise<{ events: number; head: number }>;
+
+  /** Removes what dead writers left on DynamoDB. It is safe beside live ones. */
+  recover(options?: CallOptions): Promise<Recovery>;
+
+  /** What the calls so far have cost on a remote engine. */
+  readonly cost: Cost;
+
+  /**
+   * Lets the appends, commits and changes of counters and checkpoints that were already called
+   * finish, ends subscriptions and runners, and fails everything else with `ClosedError`.
+   */
+  close(): Promise<void>;
+}
+
+// ---- Events and queries ----
+
+export interface NewEvent {
+  type: string;
+  /** They keep their order; repeats are dropped. */
+  tags?: readonly string[] | undefined;
+  /** A JSON value, in which bigints and `RawJson` may stand; or a `Uint8Array`, for bytes. */
+  data?: unknown;
+  /** Bytes as the command line writes them. They are read back as `data`. */
+  data_base64?: string | undefined;
+  /** A JSON value. */
+  metadata?: unknown;
+}
+
+/** It can be appended again: `position` and `time` are then ignored. */
+export interface StoredEvent {
+  /** Compare positions, never compute with them: there may be gaps. */
+  position: number;
+  /** RFC 3339 in UTC, by the writer's clock. */
+  time: string;
+  type: string;
+  tags: string[];
+  /** As `parseJson` gives it, or a `Buffer` for bytes. */
+  data?: unknown;
+  metadata?: unknown;
+}
+
+/** Matches an event that any item matches. With no items it matches every event. */
+export interface Query {
+  items: readonly QueryItem[];
+}
+
+/** Matches an event that has any of `types` and all of `tags`. An empty list restricts nothing. */
+export interface QueryItem {
+  types?: readonly string[] | undefined;
+  tags?: readonly string[] | undefined;
+}
+
+/** JSON text, kept digit for digit. */
+export class RawJson {
+  constructor(text: string);
+  readonly text: string;
+  toString(): string;
+}
+
+/**
+ * `JSON.parse`, but an integer beyond 2^53 - 1 becomes a bigint, and any other number that a
+ * JavaScript number would change becomes a `RawJson`.
+ */
+export function parseJson(text: string): unknown;
+
+/** Its inverse. It refuses what `JSON.stringify` would lose, such as NaN or a Map. */
+export function stringifyJson(value: unknown): string;
+
+// ---- Appending ----
+
+/** Fails if an event above position `after` (by default 0) matches. */
+export interface Condition {
+  failIfEventsMatch: Query;
+  after?: number | undefined;
+}
+
+export interface Command {
+  events: readonly NewEvent[];
+  condition?: Condition | undefined;
+}
+
+export type Appendable = NewEvent | readonly NewEvent[] | Command | readonly Command[];
+
+export interface AppendOptions extends CallOptions {
+  /** Checked as if it were the first command's. */
+  condition?: Condition | undefined;
+  /** An idempotency key: a repeat with the same events stores nothing and gets the same positions. */
+  key?: string | undefined;
+  /** Conditions do not see the earlier commands of this append. */
+  ignoreOwnEvents?: boolean | undefined;
+}
+
+export interface Receipt {
+  first: number;
+  last: number;
+  /** The key was known, so nothing new was stored. */
+  repeated: boolean;
+}
+
+/** Steps run in order. After one fails, so do all later ones and the commit. */
+export interface Transaction {
+  /** Adds commands, or more events to the last command. Await it to keep memory bounded. */
+  append(input: Appendable): Promise<void>;
+  /** Hands what is staged to the engine now. On DynamoDB that checks conditions and locks tags. */
+  flush(): Promise<void>;
+}
+
+// ---- Reading ----
+
+export interface ReadOptions extends CallOptions {
+  /** Only positions above this. */
+  after?: number | undefined;
+  /** Only positions below this. */
+  before?: number | undefined;
+  /** At most this many events; 0 gives none. */
+  limit?: number | undefined;
+  /** Newest first. The bounds keep their meaning. */
+  backwards?: boolean | undefined;
+  /** Stop short of an unfinished append that overlaps, rather than wait for it. */
+  noWait?: boolean | undefined;
+  /** Give JSON `data` and `metadata` as `RawJson`, just as they were written. */
+  raw?: boolean | undefined;
+}
+
+export interface Read extends AsyncIterableIterator<StoredEvent> {
+  /** Safe as a condition's `after` and as a checkpoint. It is set when the iteration has ended. */
+  readonly head: number | undefined;
+}
+
+export interface SubscribeOptions extends CallOptions, Pick<ReadOptions, "after" | "raw"> {
+  /** Called once, when the backlog has been taken. */
+  onCaughtUp?: (() => unknown) | undefined;
+}
+
+/** It starts with the first step of the iteration, and keeps the process alive while it waits. */
+export interface Subscription extends AsyncIterableIterator<StoredEvent> {
+  /** Every matching event at or below this has been delivered: the place to resume from. */
+  readonly position: number;
+  /** Ends the iteration quietly, also while it waits. */
+  close(): Promise<void>;
+}
+
+// ---- Decisions and projections ----
+
+export interface Projection<State> {
+  query: Query;
+  /** Makes the state before any event, anew for each attempt. */
+  initial: () => State;
+  fold: (state: State, event: StoredEvent) => State;
+}
+
+export type Proposal = NewEvent | readonly NewEvent[] | undefined | void;
+
+export interface DecideOptions extends CallOptions {
+  /** Then it throws `ConflictError`. By default it tries until the timeout, and `BusyError`. */
+  maxAttempts?: number | undefined;
+  /** Fold only the newest event that matches any projection. */
+  latestOnly?: boolean | undefined;
+}
+
+/** Callbacks are awaited one at a time. What one throws ends the run. */
+export interface Runner extends CallOptions {
+  checkpoint: string;
+  query?: Query | undefined;
+  handle: (event: StoredEvent) => unknown;
+  /** Makes the work on all events so far durable. The checkpoint moves only after it. */
+  flush?: (() => unknown) | undefined;
+  /** Called once, when the backlog is handled and the checkpoint saved. */
+  onCaughtUp?: (() => unknown) | undefined;
+  /** Resolve then, rather than follow the log. */
+  untilCaughtUp?: boolean | undefined;
+}
+
+// ---- Counters and checkpoints ----
+
+/** A signed 64-bit integer that starts at 0. */
+export interface Counter {
+  readonly name: string;
+  /** Adds `by`, by default 1, and gives the sum once it is durable. */
+  next(by?: number | bigint, options?: CallOptions): Promise<bigint>;
+  current(options?: CallOptions): Promise<bigint>;
+  /** Sets the value, by default to 0. Numbers above it will be handed out again. */
+  reset(value?: number | bigint, options?: CallOptions): Promise<void>;
+}
+
+/** How far a named consumer has come. It starts at 0. */
+export interface Checkpoint {
+  readonly name: string;
+  get(options?: CallOptions): Promise<number>;
+  /** Raises it, never lowers it, and gives the position that it then has. */
+  advance(position: number, options?: CallOptions): Promise<number>;
+  /** Sets it, by default to 0. Stop its runner first. */
+  reset(position?: number, options?: CallOptions): Promise<void>;
+  /** Waits until it has reached `position`, such as a receipt's `last`. */
+  wait(position: number, options?: CallOptions): Promise<void>;
+}
+
+// ---- Maintenance ----
+
+/** Only DynamoDB has capacity units. */
+export interface Cost {
+  requests: number;
+  readUnits: number;
+  writeUnits: number;
+}
+
+export interface Recovery {
+  appendsSettled: number;
+  transactionsCleaned: number;
+  itemsRemoved: number;
+  locksReleased: number;
+}
+
+// ---- Errors. A write that throws any but OutcomeUnknownError has changed nothing. ----
+
+export type Status =
+  | "conflict"
+  | "invalid"
+  | "busy"
+  | "outcome_unknown"
+  | "damaged"
+  | "io"
+  | "no_memory"
+  | "overflow"
+  | "not_ready"
+  | "unsupported"
+  | "cancelled"
+  | "declined";
+
+export class TallyError extends Error {
+  constructor(message?: string, options?: { cause?: unknown });
+  readonly status: Status;
+}
+
+/** A condition failed: read and decide again. */
+export class ConflictError extends TallyError {
+  /** A command whose condition failed, counted from 0. */
+  readonly commandIndex: number;
+  /** The position of an event that matched. */
+  readonly position: number;
+}
+
+/** Bad input: the same call will fail again. */
+export class InvalidError extends TallyError {}
+/** The store or transaction has ended. */
+export class ClosedError extends InvalidError {}
+/** Locked, throttled or timed out: try again. */
+export class BusyError extends TallyError {}
+/** The write may have been applied. An append with a key is safe to repeat. */
+export class OutcomeUnknownError extends TallyError {}
+/** Stored data failed a check. */
+export class DamagedError extends TallyError {}
+/** The disk, network or service failed, or denied access. */
+export class IOError extends TallyError {}
+export class NoMemoryError extends TallyError {}
+/** A counter would leave its 64 bits. */
+export class OverflowError extends TallyError {}
+/** The store is missing, is not Tally's, or has an unfinished import. */
+export class NotReadyError extends TallyError {}
+/** A newer format, or an engine left out of this build. */
+export class UnsupportedError extends TallyError {}
+/** For your decisions to throw. */
+export class DeclinedError extends TallyError {}
+
+/** The call's signal aborted. `cause` is the signal's reason. */
+export class AbortError extends TallyError {
+  readonly code: "ABORT_ERR";
+}

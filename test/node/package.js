@@ -1,0 +1,5 @@
+// What does not depend on the engine.
+import "./input.test.js";
+import "./install.test.js";
+import "./json.test.js";
+import "./threads.test.js";
