@@ -117,12 +117,14 @@ static tally_status add_event(struct append *append, const tally_event *given, i
                               struct call *call)
 {
     append->events_in_command++;
-    tally_status status = event_clean(given, &append->clean, call);
+    tally_event *event = &append->clean.view.event;
+    *event = *given;
+    tally_status status =
+        append->events_are_clean ? TALLY_OK : event_clean(given, &append->clean, call);
     if (status != TALLY_OK) {
         return call_wrap(call, status, "command %" PRIu64 ", event %" PRIu64, append->command_count,
                          append->events_in_command);
     }
-    tally_event *event = &append->clean.view.event;
     event->time_us = time_us;
     if (append->key.text != NULL && !key_absorb(&append->key, event, &append->scratch)) {
         return call_no_memory(call);
@@ -220,6 +222,18 @@ static tally_status store_all(struct append *append, struct outcome *outcome, st
                    call);
 }
 
+/* Makes the receipt of an append that is stored, now or from before. */
+static tally_status conclude(struct append *append, const struct outcome *outcome,
+                             struct call *call)
+{
+    if (is_repeat(append)) {
+        return key_repeat(&append->key, &append->receipt, call);
+    }
+    append->receipt = (tally_receipt){.first = outcome->first, .last = outcome->last};
+    close_stream(append, call);
+    return TALLY_OK;
+}
+
 tally_status append_commit(struct append *append, struct call *call)
 {
     if (append->event_count == 0) {
@@ -230,16 +244,64 @@ tally_status append_commit(struct append *append, struct call *call)
     if (status == TALLY_OK && !is_repeat(append)) {
         status = store_all(append, &outcome, call);
     }
-    if (status != TALLY_OK) {
-        return status;
+    if (status == TALLY_OK && !is_repeat(append)) {
+        watch_signal(&append->store->watch);
     }
-    if (is_repeat(append)) {
-        return key_repeat(&append->key, &append->receipt, call);
+    return status == TALLY_OK ? conclude(append, &outcome, call) : status;
+}
+
+bool append_can_share(const struct append *append)
+{
+    return append->store->engine->ops->append_many != NULL && append->stream == NULL &&
+           !is_repeat(append);
+}
+
+static tally_status judge(struct shared_commit *commit, const struct append_job *job)
+{
+    tally_status status = explain(commit->append, job->verdict, &job->outcome, commit->call);
+    return status == TALLY_OK ? conclude(commit->append, &job->outcome, commit->call) : status;
+}
+
+static void commit_sealed(struct shared_commit **commits, struct append_job *jobs, size_t count)
+{
+    tally_store *store = commits[0]->append->store;
+    struct call *call = commits[0]->call;
+    tally_status status = store->engine->ops->append_many(store->engine, jobs, count, call);
+    if (status == TALLY_OK) {
+        watch_signal(&store->watch);
     }
-    append->receipt = (tally_receipt){.first = outcome.first, .last = outcome.last};
-    close_stream(append, call);
-    watch_signal(&append->store->watch);
-    return TALLY_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (status == TALLY_DAMAGED && count > 1) {
+            commit_sealed(&commits[i], &jobs[i], 1); /* only some may need the damaged part */
+        } else if (status != TALLY_OK) {
+            commits[i]->status = call_fail(commits[i]->call, status, "%s", call->message);
+        } else {
+            commits[i]->status = judge(commits[i], &jobs[i]);
+        }
+    }
+}
+
+void append_commit_many(struct shared_commit *commits, size_t count)
+{
+    struct shared_commit *sealed[APPEND_MOST_SHARED];
+    struct batch batches[APPEND_MOST_SHARED];
+    struct append_job jobs[APPEND_MOST_SHARED];
+    size_t ready = 0;
+    assert(count <= APPEND_MOST_SHARED);
+    for (struct shared_commit *commit = commits; commit < commits + count; commit++) {
+        struct append *append = commit->append;
+        assert(append_can_share(append) && append->event_count > 0);
+        commit->status =
+            append->key.text == NULL ? TALLY_OK : seal_last_event(append, commit->call);
+        if (commit->status == TALLY_OK) {
+            batches[ready] = batch_of(&append->batch);
+            jobs[ready] = (struct append_job){&batches[ready]};
+            sealed[ready++] = commit;
+        }
+    }
+    if (ready > 0) {
+        commit_sealed(sealed, jobs, ready);
+    }
 }
 
 void append_end(struct append *append, struct call *call)

@@ -13,6 +13,7 @@ struct append {
     tally_receipt receipt;
     uint64_t command_count;
     uint64_t event_count;
+    bool events_are_clean; /* a caller that knows (see event.h) may set this, to save the work */
 
     /* Private. */
     uint64_t events_in_command;
@@ -36,5 +37,21 @@ tally_status append_extend(struct append *append, const tally_event *events, siz
 tally_status append_flush(struct append *append, struct call *call);
 tally_status append_commit(struct append *append, struct call *call);
 void append_end(struct append *append, struct call *call);
+
+/* For an event loop, which cannot spare a thread for each append that waits. */
+#define APPEND_MOST_SHARED 256
+
+struct shared_commit {
+    struct append *append;
+    struct call *call;
+    tally_status status; /* out */
+};
+
+/* Whether append_commit_many can take it. It must have an event. */
+bool append_can_share(const struct append *append);
+
+/* Does append_commit for each of some appends to one store, in order and with one sync. The first
+ * call decides how long they wait. */
+void append_commit_many(struct shared_commit *commits, size_t count);
 
 #endif

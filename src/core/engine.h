@@ -19,6 +19,8 @@ struct engine {
     /* The watcher asks for the pulse this soon after a change, and ever more rarely after that. */
     int64_t shortest_poll_us;
     int64_t longest_poll_us;
+
+    bool local; /* a read makes no round trip and waits for no other process */
 };
 
 struct stream {
@@ -44,6 +46,13 @@ struct outcome {
      * costs no wait. */
     uint64_t command;
     uint64_t match;
+};
+
+/* One of the appends that append_many is given. */
+struct append_job {
+    const struct batch *batch;
+    tally_status verdict; /* TALLY_OK or TALLY_CONFLICT */
+    struct outcome outcome;
 };
 
 struct scan_request {
@@ -107,6 +116,11 @@ struct engine_ops {
     /* Checks the guards and stores the records at consecutive positions, atomically and durably. */
     tally_status (*append)(struct engine *engine, const struct batch *batch,
                            struct outcome *outcome, struct call *call);
+
+    /* Optional. Does what an `append` of each job in turn would, in one commit. TALLY_OK means that
+     * each has its verdict; a failure is that of them all. */
+    tally_status (*append_many)(struct engine *engine, struct append_job *jobs, size_t count,
+                                struct call *call);
 
     /* An append of one or more batches. A conflict may come from its batch's stage or any later
      * step. After a failure, and after the commit, only the close follows, which aborts what has

@@ -45,6 +45,8 @@ void embedded_return_writer(struct embedded *embedded, struct connection *connec
 /* The methods of struct engine_ops. */
 tally_status embedded_append(struct engine *engine, const struct batch *batch,
                              struct outcome *outcome, struct call *call);
+tally_status embedded_append_many(struct engine *engine, struct append_job *jobs, size_t count,
+                                  struct call *call);
 tally_status embedded_stream_commit(struct stream *stream, struct outcome *outcome,
                                     struct call *call);
 tally_status embedded_cell_change(struct engine *engine, const struct cell_change *change,

@@ -35,6 +35,7 @@ static void close_engine(struct engine *engine)
 
 static const struct engine_ops ops = {
     .append = embedded_append,
+    .append_many = embedded_append_many,
     .stream_begin = spool_begin,
     .stream_stage = spool_stage,
     .stream_commit = embedded_stream_commit,
@@ -128,7 +129,7 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
     if (embedded == NULL) {
         return call_no_memory(call);
     }
-    embedded->engine = (struct engine){&ops, SHORTEST_POLL_US, LONGEST_POLL_US};
+    embedded->engine = (struct engine){&ops, SHORTEST_POLL_US, LONGEST_POLL_US, .local = true};
     embedded->filters = filter_cache_new();
     embedded->readers = &embedded->writer;
     pool_init(&embedded->writer, call->host, 1, embedded->filters);

@@ -10,11 +10,11 @@
 #define GROUP_MOST_WRITES 1024
 #define GROUP_MOST_BYTES (8 * MIB)
 
-/* An append if it has a batch, else a change to a cell. */
+/* Appends if it has any, else a change to a cell. */
 struct write {
     struct ticket ticket;
-    const struct batch *batch;
-    struct outcome *outcome;
+    struct append_job *appends;
+    size_t append_count;
     const struct cell_change *change;
     int64_t *value;
     tally_status status;
@@ -72,13 +72,25 @@ static tally_status add_batch(struct connection *connection, const struct batch 
     return status;
 }
 
+static tally_status add_appends(struct connection *connection, struct write *write)
+{
+    for (size_t i = 0; i < write->append_count; i++) {
+        struct append_job *job = &write->appends[i];
+        job->verdict = add_batch(connection, job->batch, connection->log.head, &job->outcome);
+        if (job->verdict != TALLY_OK && job->verdict != TALLY_CONFLICT) {
+            return job->verdict;
+        }
+    }
+    return write->append_count == 1 ? write->appends->verdict : TALLY_OK;
+}
+
 /* Returns false if the write failed in a way that spoils the transaction. */
 static bool perform(struct connection *connection, struct write *write)
 {
     struct call *leader_call = connection->db.call;
     connection->db.call = write->ticket.job.call;
-    write->status = write->batch != NULL
-                        ? add_batch(connection, write->batch, connection->log.head, write->outcome)
+    write->status = write->appends != NULL
+                        ? add_appends(connection, write)
                         : cells_change(&connection->db, write->change, write->value);
     connection->db.call = leader_call;
     return write->status == TALLY_OK || write->status == TALLY_CONFLICT ||
@@ -110,7 +122,9 @@ static struct write *perform_group(struct group *queue, struct connection *conne
         if (write != own) {
             last = last->next = &write->ticket.job;
         }
-        bytes += write->batch == NULL ? 0 : write->batch->record_bytes;
+        for (size_t i = 0; i < write->append_count; i++) {
+            bytes += write->appends[i].batch->record_bytes;
+        }
         bool full = count == GROUP_MOST_WRITES || bytes >= GROUP_MOST_BYTES;
         write = full ? NULL : write_of(group_take_if(queue, is_sharing, NULL));
     }
@@ -186,7 +200,18 @@ static tally_status submit(struct embedded *embedded, struct write *own, struct 
 tally_status embedded_append(struct engine *engine, const struct batch *batch,
                              struct outcome *outcome, struct call *call)
 {
-    return submit(embedded_of(engine), &(struct write){.batch = batch, .outcome = outcome}, call);
+    struct append_job job = {batch};
+    tally_status status = embedded_append_many(engine, &job, 1, call);
+    *outcome = job.outcome;
+    return status == TALLY_OK ? job.verdict : status;
+}
+
+tally_status embedded_append_many(struct engine *engine, struct append_job *jobs, size_t count,
+                                  struct call *call)
+{
+    struct write write = {.appends = jobs, .append_count = count};
+    tally_status status = submit(embedded_of(engine), &write, call);
+    return status == TALLY_CONFLICT ? TALLY_OK : status;
 }
 
 tally_status embedded_cell_change(struct engine *engine, const struct cell_change *change,

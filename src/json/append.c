@@ -3,25 +3,26 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "core/store.h"
+#include "core/append.h"
 #include "json/commands.h"
 
 /* About a byte for each command. A conflict beyond that many is reported without its line. */
 #define MAX_LINE_TABLE_BYTES (16 * MIB)
 
 struct json_append {
-    struct json_commands commands;
-    tally_txn *txn;
     tally_call *caller;
-    struct call call; /* holds the message of the failure */
     tally_status status;
-    tally_receipt receipt;
-    uint64_t events;
+    enum { READING, FINISHED, COMMITTED } stage;
 
     /* A varint for each command: 0 if it has no condition, or else 1 more than the distance in
      * lines from the last that had. */
     struct buffer line_table;
     uint64_t last_line;
+
+    /* These are large, and start themselves. */
+    struct json_commands commands;
+    struct append core;
+    struct call call; /* holds the message of the failure */
 };
 
 static void note_line(struct json_append *append, const struct json_step *step)
@@ -47,40 +48,43 @@ static uint64_t line_of(const struct json_append *append, uint64_t command)
     return entry == 0 ? 0 : line;
 }
 
-static tally_status adopt_result(struct json_append *append, tally_status status)
-{
-    if (status != TALLY_OK) {
-        call_fail(&append->call, status, "%s", append->caller->message);
-    }
-    return status;
-}
-
 static tally_status stage_step(void *context, const struct json_step *step, struct call *call)
 {
     struct json_append *append = context;
-    append->events++;
     if (!step->starts_command) {
-        return adopt_result(append, tally_txn_extend(append->txn, step->event, 1, append->caller));
+        return append_extend(&append->core, step->event, 1, call);
     }
     note_line(append, step);
-    tally_command command = {step->event, 1, step->condition};
-    return adopt_result(append, tally_txn_stage(append->txn, &command, 1, append->caller));
+    return append_stage(&append->core, &(tally_command){step->event, 1, step->condition}, 1, call);
+}
+
+/* Hands the message and the cost so far to the caller. */
+static tally_status leave(struct json_append *append)
+{
+    store_leave(&append->call, append->status, append->caller);
+    append->call.cost = (tally_cost){0};
+    return append->status;
 }
 
 tally_status json_append_begin(tally_store *store, const tally_append_options *options,
                                struct json_append **append, tally_call *call)
 {
     *append = NULL;
-    struct call inner;
-    tally_status status = store_enter(store, &inner, call);
-    struct json_append *made = status == TALLY_OK ? calloc(1, sizeof *made) : NULL;
+    struct json_append *made = malloc(sizeof *made);
     if (made == NULL) {
-        return store_leave(&inner, status == TALLY_OK ? call_no_memory(&inner) : status, call);
+        struct call inner;
+        store_enter(store, &inner, call);
+        return store_leave(&inner, call_no_memory(&inner), call);
     }
+    memset(made, 0, offsetof(struct json_append, commands));
     made->caller = call;
-    made->call = inner;
     json_commands_init(&made->commands, stage_step, made);
-    status = tally_txn_begin(store, options, &made->txn, call);
+    tally_status entered = store_enter(store, &made->call, call);
+    tally_status begun = append_begin(&made->core, store, options, &made->call);
+    made->core.events_are_clean = true;
+    made->status = entered == TALLY_OK ? begun : entered;
+
+    tally_status status = leave(made);
     if (status != TALLY_OK) {
         json_append_close(made);
         return status;
@@ -93,11 +97,8 @@ tally_status json_append_begin(tally_store *store, const tally_append_options *o
 static void settle(struct json_append *append, tally_status status)
 {
     append->status = status;
-    if (status != TALLY_CONFLICT) {
-        return;
-    }
-    tally_txn_commit(append->txn, &append->receipt, append->caller); /* dead: only the receipt */
-    uint64_t line = line_of(append, append->receipt.conflict_command);
+    uint64_t line =
+        status == TALLY_CONFLICT ? line_of(append, append->core.receipt.conflict_command) : 0;
     if (line > 0) {
         call_wrap(&append->call, status, "line %" PRIu64, line);
     }
@@ -105,39 +106,60 @@ static void settle(struct json_append *append, tally_status status)
 
 tally_status json_append_feed(struct json_append *append, struct slice text)
 {
+    assert(append->stage == READING);
     if (append->status == TALLY_OK) {
         settle(append, json_parser_feed(&append->commands.parser, text, &append->call));
     }
-    return store_leave(&append->call, append->status, append->caller);
+    return leave(append);
 }
 
-static tally_status finish(struct json_append *append)
+static tally_status end_text(struct json_append *append)
 {
     tally_status status = json_parser_finish(&append->commands.parser, &append->call);
-    if (status == TALLY_OK && append->events == 0) {
-        status = call_fail(&append->call, TALLY_INVALID, "there are no events to append");
+    if (status == TALLY_OK && append->core.event_count == 0) {
+        return call_fail(&append->call, TALLY_INVALID, "there are no events to append");
     }
-    if (status == TALLY_OK) {
-        status = call_check_cancelled(&append->call);
+    return status == TALLY_OK ? call_check_cancelled(&append->call) : status;
+}
+
+bool json_append_finish(struct json_append *append)
+{
+    if (append->status == TALLY_OK && append->stage == READING) {
+        settle(append, end_text(append));
+        append->stage = FINISHED;
     }
-    if (status != TALLY_OK) {
-        return status;
+    return append->status == TALLY_OK && append_can_share(&append->core);
+}
+
+void json_append_commit_many(struct json_append *const *appends, size_t count)
+{
+    struct shared_commit commits[APPEND_MOST_SHARED];
+    assert(count > 0 && count <= COUNT_OF(commits));
+    for (size_t i = 0; i < count; i++) {
+        assert(appends[i]->stage == FINISHED && appends[i]->status == TALLY_OK);
+        commits[i] = (struct shared_commit){&appends[i]->core, &appends[i]->call};
     }
-    return adopt_result(append, tally_txn_commit(append->txn, &append->receipt, append->caller));
+    append_commit_many(commits, count);
+    for (size_t i = 0; i < count; i++) {
+        settle(appends[i], commits[i].status);
+        appends[i]->stage = COMMITTED;
+    }
 }
 
 tally_status json_append_commit(struct json_append *append, tally_receipt *receipt)
 {
-    if (append->status == TALLY_OK) {
-        settle(append, finish(append));
+    json_append_finish(append);
+    if (append->status == TALLY_OK && append->stage == FINISHED) {
+        settle(append, append_commit(&append->core, &append->call));
+        append->stage = COMMITTED;
     }
-    *receipt = append->receipt;
-    return store_leave(&append->call, append->status, append->caller);
+    *receipt = append->core.receipt;
+    return leave(append);
 }
 
 uint64_t json_append_events(const struct json_append *append)
 {
-    return append->events;
+    return append->core.event_count;
 }
 
 void json_append_close(struct json_append *append)
@@ -145,7 +167,8 @@ void json_append_close(struct json_append *append)
     if (append == NULL) {
         return;
     }
-    tally_txn_close(append->txn, append->caller);
+    append_end(&append->core, &append->call);
+    cost_add(&append->caller->cost, &append->call.cost);
     json_commands_free(&append->commands, &append->call);
     buffer_free(&append->line_table);
     free(append);

@@ -1,2 +1,5 @@
 tally_test(json_commands SOURCES test_commands.c)
 tally_test(json_writer SOURCES test_writer.c)
+if(TALLY_WITH_EMBEDDED)
+  tally_test(json_append SOURCES test_append.c)
+endif()
