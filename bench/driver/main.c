@@ -13,8 +13,8 @@ static const char usage[] =
     "\n"
     "STORE        tally_library, tally_server, or FILE:SYMBOL for a peer's table\n"
     "EVENTS       how many the store was filled with, or is to be\n"
-    "WORKLOAD     fill, batch, create, decide, entity, rare, replay; or open, which opens the\n"
-    "             store anew for each entity that it reads\n"
+    "WORKLOAD     fill, batch, create, decide, entity, hot, rare, replay; or open, which opens\n"
+    "             the store anew for each entity that it reads\n"
     "COLD_FOLDER  its files leave the system's cache before each 100 operations; without it, an\n"
     "             untimed warm-up of half the time comes first";
 

@@ -2,6 +2,8 @@
 
 #include "support/measure.h"
 
+#define HOT_ENTITIES 1000
+
 /* What a read returned. */
 struct found {
     uint64_t filled_through;
@@ -112,6 +114,16 @@ static uint64_t entity(struct worker *worker)
     return 1;
 }
 
+/* The same few entities, again and again. */
+static uint64_t hot(struct worker *worker)
+{
+    char tag[TAG_BYTES];
+    uint64_t number = data_random(&worker->random) % HOT_ENTITIES;
+    struct bench_event event = data_event(number * (worker->entities / HOT_ENTITIES), 0, tag);
+    read_entity(worker, &event);
+    return 1;
+}
+
 static uint64_t rare(struct worker *worker)
 {
     uint64_t region = data_random(&worker->random) % REGIONS;
@@ -132,7 +144,7 @@ const struct workload *workload_named(const char *name)
 {
     static const struct workload workloads[] = {
         {"fill", fill},     {"batch", batch}, {"create", create}, {"decide", decide},
-        {"entity", entity}, {"rare", rare},   {"replay", replay},
+        {"entity", entity}, {"hot", hot},     {"rare", rare},     {"replay", replay},
     };
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
         if (strcmp(name, workloads[i].name) == 0) {

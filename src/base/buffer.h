@@ -124,6 +124,10 @@ static inline uint64_t decode_u64(struct decoder *decoder)
 
 static inline uint64_t decode_varint(struct decoder *decoder)
 {
+    if (decoder->left > 0 && *decoder->at < 0x80) {
+        decoder->left--;
+        return *decoder->at++;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && decoder->left > 0; shift += 7) {
         uint8_t byte = *decoder->at++;

@@ -144,14 +144,10 @@ void postings_free(struct postings *postings)
 
 size_t numbers_lower_bound(const uint64_t *numbers, size_t count, uint64_t least)
 {
+    /* Written so that no branch depends on the numbers. */
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (numbers[middle] < least) {
-            low = middle + 1;
-        } else {
-            count = middle;
-        }
+    for (; count > 1; count -= count / 2) {
+        low += numbers[low + count / 2 - 1] < least ? count / 2 : 0;
     }
-    return low;
+    return low + (count == 1 && numbers[low] < least);
 }

@@ -64,7 +64,7 @@ void record_encode(struct buffer *out, const tally_event *event, const char *key
     assert(at == out->bytes + out->size);
 }
 
-static struct slice take_field(struct decoder *input, bool present)
+static inline struct slice take_field(struct decoder *input, bool present)
 {
     return present ? decode_bytes(input, decode_varint(input)) : (struct slice){0};
 }

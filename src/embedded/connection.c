@@ -4,7 +4,7 @@
 
 #include "core/engine.h"
 
-tally_status connection_open(const char *path, int flags, struct filter_cache *filters,
+tally_status connection_open(const char *path, int flags, struct cache *cache,
                              struct connection **connection, struct call *call)
 {
     struct connection *fresh = calloc(1, sizeof *fresh);
@@ -13,7 +13,7 @@ tally_status connection_open(const char *path, int flags, struct filter_cache *f
     }
     fresh->log.db = &fresh->db;
     fresh->index.log = &fresh->log;
-    fresh->index.filters = filters;
+    fresh->index.cache = cache;
     tally_status status = database_open(&fresh->db, path, flags, call);
     if (status != TALLY_OK) {
         connection_close(fresh);
@@ -70,7 +70,12 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
     }
     tally_status status = database_begin(&connection->db, writing);
     connection->writing = writing && status == TALLY_OK;
-    return status == TALLY_OK ? refresh(connection) : status;
+    if (status == TALLY_OK) {
+        status = refresh(connection);
+    }
+    bool lasting = status == TALLY_OK && !writing && connection->log.tip == TIP_READY;
+    connection->log.cache = lasting ? connection->index.cache : NULL;
+    return status;
 }
 
 tally_status connection_begin(struct connection *connection, bool writing)

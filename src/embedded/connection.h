@@ -1,5 +1,5 @@
 /* A connection, with what it remembers of the store between transactions. It shares nothing with
- * others but the file and the filter cache, so it needs no locks. */
+ * others but the file and the cache, so it needs no locks. */
 #ifndef TALLY_EMBEDDED_CONNECTION_H
 #define TALLY_EMBEDDED_CONNECTION_H
 
@@ -22,7 +22,7 @@ struct connection {
 };
 
 /* `flags` are SQLite's. On failure there is nothing to close. */
-tally_status connection_open(const char *path, int flags, struct filter_cache *filters,
+tally_status connection_open(const char *path, int flags, struct cache *cache,
                              struct connection **connection, struct call *call);
 void connection_close(struct connection *connection);
 

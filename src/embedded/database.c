@@ -9,7 +9,6 @@
  * write every merged index once more. */
 static const char settings[] = "PRAGMA synchronous = FULL;"
                                "PRAGMA secure_delete = OFF;"
-                               "PRAGMA cell_size_check = ON;"
                                "PRAGMA journal_size_limit = 67108864";
 
 static int on_busy(void *context, int attempts)

@@ -10,7 +10,8 @@
  *     search.c           queries, over index.c and log.c
  *     index.c            runs (run.h, list.c, build.c, filter.c) and the tail
  *     log.c, cells.c     the tables that hold the data
- *     database.c, wal.c  SQLite */
+ *     cache.c            events and index blocks that were read before
+ *     database.c, wal.c  SQLite, with readahead.c, fork.c and frozen.c */
 #ifndef TALLY_EMBEDDED_EMBEDDED_H
 #define TALLY_EMBEDDED_EMBEDDED_H
 
@@ -20,8 +21,8 @@
 
 struct embedded {
     struct engine engine;
-    struct filter_cache *filters;
     struct frozen frozen;
+    struct cache *cache;
     struct wal wal;
     struct pool writer; /* of one connection */
     struct pool file_readers;

@@ -94,11 +94,6 @@ static tally_status merge_if_due(struct index *index)
     if (status == TALLY_OK) {
         status = run_remove(index->log->db, sources->id, newest->id);
     }
-    for (const struct run *run = sources; run <= newest; run++) {
-        for (uint64_t page = 0; page < run->blocks[BLOCK_FILTER]; page++) {
-            filter_cache_drop(index->filters, run_filter_key(run, page));
-        }
-    }
     index->runs.size = first * sizeof merged;
     buffer_put(&index->runs, &merged, sizeof merged);
     return status;

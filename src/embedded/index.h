@@ -8,14 +8,13 @@
 #define TALLY_EMBEDDED_INDEX_H
 
 #include "core/postings.h"
-#include "embedded/filter.h"
 #include "embedded/log.h"
 #include "embedded/run.h"
 
 /* Starts zeroed but for the first two fields. */
 struct index {
     struct log *log;
-    struct filter_cache *filters;
+    struct cache *cache;
 
     struct buffer runs; /* of struct run, oldest first */
     struct postings tail;

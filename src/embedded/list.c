@@ -8,6 +8,7 @@ void list_borrow(struct list *list, const uint64_t *positions, size_t count)
     list->segment_count = 0;
     list->positions = positions;
     list->position_count = count;
+    list->last_found = 0;
 }
 
 tally_status list_read_filter(struct database *db, const struct run *run, uint64_t number,
@@ -17,19 +18,38 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
     return status == TALLY_OK && page->size != FILTER_PAGE_BYTES ? run_damaged(db, run) : status;
 }
 
-tally_status list_may_exist(struct database *db, struct filter_cache *cache, const struct run *run,
+tally_status list_may_exist(struct database *db, struct cache *cache, const struct run *run,
                             uint64_t term, bool *may_exist)
 {
     uint64_t number = run_block_of(run, BLOCK_FILTER, term);
-    uint64_t key = run_filter_key(run, number);
-    if (filter_cache_ask(cache, key, term, may_exist)) {
+    uint64_t key = run_block_key(run, BLOCK_FILTER, number) | CACHE_BLOCK_BIT;
+    uint8_t line[FILTER_LINE_BYTES];
+    if (cache_get(cache, key, filter_line_of(term), line, sizeof line) == sizeof line) {
+        *may_exist = filter_line_admits(line, term);
         return TALLY_OK;
     }
     struct slice page;
     tally_status status = list_read_filter(db, run, number, &page);
     if (status == TALLY_OK) {
-        filter_cache_put(cache, key, page.bytes);
+        cache_put(cache, key, page);
         *may_exist = filter_admits(page.bytes, term);
+    }
+    return status;
+}
+
+/* As run_read_block, but a block that the cache has is copied to `room`. */
+static tally_status fetch_block(struct database *db, struct cache *cache, const struct run *run,
+                                enum block_kind kind, uint64_t number,
+                                uint8_t room[CACHE_ITEM_BYTES], struct slice *block)
+{
+    uint64_t key = run_block_key(run, kind, number) | CACHE_BLOCK_BIT;
+    *block = (struct slice){room, cache_get(cache, key, 0, room, CACHE_ITEM_BYTES)};
+    if (block->size > 0) {
+        return TALLY_OK;
+    }
+    tally_status status = run_read_block(db, run, kind, number, block);
+    if (status == TALLY_OK) {
+        cache_put(cache, key, *block);
     }
     return status;
 }
@@ -89,13 +109,15 @@ static struct slice take_entry(struct decoder *bucket, uint64_t *term)
     return decode_bytes(bucket, decode_varint(bucket));
 }
 
-tally_status list_find(struct database *db, const struct run *run, uint64_t term,
-                       struct arena *arena, struct list *list)
+tally_status list_find(struct database *db, struct cache *cache, const struct run *run,
+                       uint64_t term, struct arena *arena, struct list *list)
 {
     list_borrow(list, NULL, 0);
+    list->cache = cache;
+    uint8_t room[CACHE_ITEM_BYTES];
     struct slice block;
-    tally_status status =
-        run_read_block(db, run, BLOCK_BUCKET, run_block_of(run, BLOCK_BUCKET, term), &block);
+    tally_status status = fetch_block(db, cache, run, BLOCK_BUCKET,
+                                      run_block_of(run, BLOCK_BUCKET, term), room, &block);
     if (status != TALLY_OK) {
         return status;
     }
@@ -116,9 +138,10 @@ tally_status list_load(struct database *db, struct list *list, size_t segment)
         return TALLY_OK;
     }
     list->loaded = SIZE_MAX;
+    uint8_t room[CACHE_ITEM_BYTES];
     struct slice block;
-    tally_status status =
-        run_read_block(db, list->run, BLOCK_SEGMENT, list->first_segment + segment, &block);
+    tally_status status = fetch_block(db, list->cache, list->run, BLOCK_SEGMENT,
+                                      list->first_segment + segment, room, &block);
     if (status != TALLY_OK) {
         return status;
     }
@@ -130,9 +153,27 @@ tally_status list_load(struct database *db, struct list *list, size_t segment)
         return run_damaged(db, list->run);
     }
     list->loaded = segment;
+    list->last_found = 0;
     list->positions = list->segment;
     list->position_count = count;
     return TALLY_OK;
+}
+
+/* The index of the first position at hand that is at least `least`. A search mostly asks for one a
+ * little beyond the last, so this strides on from there before it halves. */
+static size_t seek_at_hand(struct list *list, uint64_t least)
+{
+    const uint64_t *positions = list->positions;
+    size_t low = list->last_found;
+    size_t high = low;
+    if (low > 0 && positions[low - 1] >= least) {
+        low = 0;
+    }
+    for (size_t stride = 1; high < list->position_count && positions[high] < least; stride *= 4) {
+        low = high + 1;
+        high = LESSER(high + stride, list->position_count);
+    }
+    return list->last_found = low + numbers_lower_bound(positions + low, high - low, least);
 }
 
 tally_status list_seek(struct database *db, struct list *list, uint64_t target, bool backwards,
@@ -152,7 +193,7 @@ tally_status list_seek(struct database *db, struct list *list, uint64_t target, 
             return status;
         }
     }
-    size_t at = numbers_lower_bound(list->positions, list->position_count, target + backwards);
+    size_t at = seek_at_hand(list, target + backwards);
     if (backwards) {
         *found = at == 0 ? before_these : list->positions[at - 1];
     } else if (at < list->position_count) {

@@ -3,6 +3,7 @@
 #define TALLY_EMBEDDED_LIST_H
 
 #include "base/arena.h"
+#include "embedded/cache.h"
 #include "embedded/filter.h"
 #include "embedded/run.h"
 
@@ -17,6 +18,8 @@ struct list {
 
     /* Private. */
     const struct run *run;
+    struct cache *cache;
+    size_t last_found; /* among the positions at hand */
     uint64_t first_segment;
     uint64_t *lasts; /* of each segment */
     uint64_t *segment;
@@ -32,12 +35,12 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
                               struct slice *page);
 
 /* Whether the run may have the term. */
-tally_status list_may_exist(struct database *db, struct filter_cache *cache, const struct run *run,
+tally_status list_may_exist(struct database *db, struct cache *cache, const struct run *run,
                             uint64_t term, bool *may_exist);
 
 /* Opens the term's list, which is empty if the run lacks it. A long one takes from `arena`. */
-tally_status list_find(struct database *db, const struct run *run, uint64_t term,
-                       struct arena *arena, struct list *list);
+tally_status list_find(struct database *db, struct cache *cache, const struct run *run,
+                       uint64_t term, struct arena *arena, struct list *list);
 
 tally_status list_load(struct database *db, struct list *list, size_t segment);
 

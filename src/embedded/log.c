@@ -131,12 +131,23 @@ static tally_status decode_at(struct log *log, uint64_t position, struct record 
 
 tally_status log_fetch(struct log *log, uint64_t position, struct record *record)
 {
+    size_t size = cache_get(log->cache, position, 0, log->cached_record, CACHE_ITEM_BYTES);
+    if (size > 0) {
+        struct decoder input = decoder_of((struct slice){log->cached_record, size});
+        return chunk_take_record(&input, position, record, log->db->call);
+    }
     tally_status status = log_seek(log, position);
     if (status == TALLY_OK && position < log->chunk.first) {
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the index names position %" PRIu64 ", which has no event", position);
     }
-    return status == TALLY_OK ? decode_at(log, position, record) : status;
+    if (status == TALLY_OK) {
+        status = decode_at(log, position, record);
+    }
+    if (status == TALLY_OK) {
+        cache_put(log->cache, position, record->encoded);
+    }
+    return status;
 }
 
 tally_status log_walk(struct log *log, struct range range, struct visitor *visitor)

@@ -5,7 +5,7 @@
  *
  * 1. The chunks, with their gaps, account for every position up to the head exactly once.
  * 2. `tip` is 0 in every row but the last. There it is TIP_READY, or the id of an unfinished
- * import.
+ *    import.
  *
  * So that there is a last row, the log starts with an empty chunk at 0. The head lives in that last
  * row rather than a table of its own so that a small commit writes one page, not two. */
@@ -13,6 +13,7 @@
 #define TALLY_EMBEDDED_LOG_H
 
 #include "core/chunk.h"
+#include "embedded/cache.h"
 #include "embedded/database.h"
 
 #define TIP_READY 1
@@ -22,11 +23,13 @@ struct log {
     struct database *db;
     uint64_t head; /* counts what is added and not yet flushed */
     uint64_t tip;
+    struct cache *cache; /* NULL while the transaction may see events that will not last */
 
     /* Private: the row being read... */
     sqlite3_stmt *row;
     struct chunk chunk;
     struct buffer records; /* of struct slice, one for each of the chunk's */
+    uint8_t cached_record[CACHE_ITEM_BYTES];
 
     /* ...and the chunk being packed. */
     struct buffer packing;

@@ -29,7 +29,7 @@ static void close_engine(struct engine *engine)
     pool_destroy(&embedded->file_readers);
     wal_close(&embedded->wal);
     pool_destroy(&embedded->writer);
-    filter_cache_free(embedded->filters);
+    cache_free(embedded->cache);
     free(embedded);
 }
 
@@ -61,7 +61,7 @@ static const struct engine_ops ops = {
 static tally_status open_writer(struct embedded *embedded, const char *path, int flags,
                                 struct connection **writer, struct call *call)
 {
-    tally_status status = connection_open(path, flags, embedded->filters, writer, call);
+    tally_status status = connection_open(path, flags, embedded->cache, writer, call);
     if (status == TALLY_OK) {
         status = schema_ensure(&(*writer)->db);
         if (status == TALLY_OK) {
@@ -130,14 +130,14 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
         return call_no_memory(call);
     }
     embedded->engine = (struct engine){&ops, SHORTEST_POLL_US, LONGEST_POLL_US, .local = true};
-    embedded->filters = filter_cache_new();
+    embedded->cache = cache_new();
     embedded->readers = &embedded->writer;
-    pool_init(&embedded->writer, call->host, 1, embedded->filters);
-    pool_init(&embedded->file_readers, call->host, MOST_READERS, embedded->filters);
+    pool_init(&embedded->writer, call->host, 1, embedded->cache);
+    pool_init(&embedded->file_readers, call->host, MOST_READERS, embedded->cache);
 
     struct connection *writer = NULL;
     tally_status status = TALLY_OK;
-    if (embedded->filters == NULL) {
+    if (embedded->cache == NULL) {
         status = call_no_memory(call);
     } else if (strcmp(url, MEMORY_URL) == 0) {
         status = open_writer(embedded, ":memory:", SQLITE_OPEN_READWRITE, &writer, call);

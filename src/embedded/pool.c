@@ -1,9 +1,8 @@
 #include "embedded/pool.h"
 
-void pool_init(struct pool *pool, const struct host *host, unsigned size,
-               struct filter_cache *filters)
+void pool_init(struct pool *pool, const struct host *host, unsigned size, struct cache *cache)
 {
-    *pool = (struct pool){.filters = filters, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (struct pool){.cache = cache, .mutex = PTHREAD_MUTEX_INITIALIZER};
     group_init(&pool->turns, host, size);
 }
 
@@ -43,8 +42,7 @@ tally_status pool_queue(struct pool *pool, struct ticket *ticket, struct connect
     }
     pthread_mutex_unlock(&pool->mutex);
     if (*connection == NULL) {
-        status =
-            connection_open(pool->path, SQLITE_OPEN_READWRITE, pool->filters, connection, call);
+        status = connection_open(pool->path, SQLITE_OPEN_READWRITE, pool->cache, connection, call);
     }
     if (status != TALLY_OK) {
         group_leave(&pool->turns);

@@ -8,7 +8,7 @@
 struct pool {
     struct group turns; /* to lead is to have a right to a connection */
     const char *path;
-    struct filter_cache *filters;
+    struct cache *cache;
     pthread_mutex_t mutex;
     struct connection *idle; /* the last one used comes first, as it has least to catch up on */
 };
@@ -19,8 +19,7 @@ struct ticket {
     bool sharing;
 };
 
-void pool_init(struct pool *pool, const struct host *host, unsigned size,
-               struct filter_cache *filters);
+void pool_init(struct pool *pool, const struct host *host, unsigned size, struct cache *cache);
 void pool_destroy(struct pool *pool);
 
 /* Adds a connection that was opened elsewhere. */

@@ -31,11 +31,6 @@ tally_status run_damaged(struct database *db, const struct run *run)
                      run->after);
 }
 
-static uint64_t block_seed(const struct run *run, enum block_kind kind, uint64_t number)
-{
-    return run->salt + 4 * number + kind;
-}
-
 tally_status run_read_block(struct database *db, const struct run *run, enum block_kind kind,
                             uint64_t number, struct slice *block)
 {
@@ -46,7 +41,7 @@ tally_status run_read_block(struct database *db, const struct run *run, enum blo
     if (row != NULL) {
         status = database_bytes(db, row, 0, block);
     }
-    if (status == TALLY_OK && !checksum_take(block, block_seed(run, kind, number))) {
+    if (status == TALLY_OK && !checksum_take(block, run_block_key(run, kind, number))) {
         return run_damaged(db, run);
     }
     return status;
@@ -65,7 +60,7 @@ tally_status run_write_block(struct database *db, const struct run *run, enum bl
 {
     assert(number <= UINT32_MAX);
     tally_status status = insert(db, statements[kind].insert, run->id << 32 | number,
-                                 block_seed(run, kind, number), block);
+                                 run_block_key(run, kind, number), block);
     buffer_clear(block);
     return status;
 }

@@ -1,10 +1,8 @@
 /* A run: the index of one range of positions, written once and never changed.
  *
  * It is made of numbered blocks of three kinds, each a row with the id `run id << 32 | number`.
- * Terms are hashes, so a term's filter page and bucket follow from its value, by `(term >> 32) *
- * count
- * >> 32`, with nothing to look up first. Every block exists, even if empty, so a lost one is
- * noticed.
+ * Terms are hashes, so a term's filter page and bucket follow from its value, with nothing to
+ * look up first. Every block exists, even if empty, so a lost one is noticed.
  *
  *     filter    see filter.h
  *     bucket    entries in the order of their terms:
@@ -45,10 +43,10 @@ static inline uint64_t run_block_of(const struct run *run, enum block_kind kind,
     return (term >> 32) * run->blocks[kind] >> 32;
 }
 
-/* What the filter cache knows one of the run's pages by. */
-static inline uint64_t run_filter_key(const struct run *run, uint64_t page)
+/* The seed of a block's checksum, and what the cache knows it by. */
+static inline uint64_t run_block_key(const struct run *run, enum block_kind kind, uint64_t number)
 {
-    return run->salt + page;
+    return run->salt + 4 * number + kind;
 }
 
 /* Lends a verified block until the next of its kind is read. */

@@ -49,7 +49,7 @@ static tally_status may_exist(struct searcher *searcher, uint64_t term, bool *ma
         *may = postings_find(&searcher->index->tail, term) != NULL;
         return TALLY_OK;
     }
-    return list_may_exist(searcher->db, searcher->index->filters, searcher->run, term, may);
+    return list_may_exist(searcher->db, searcher->index->cache, searcher->run, term, may);
 }
 
 /* Adds the list of a term that may exist to `lists`, unless it is empty. */
@@ -65,7 +65,8 @@ static tally_status open_list(struct searcher *searcher, uint64_t term, struct l
         const struct posting_list *found = postings_find(&searcher->index->tail, term);
         list_borrow(list, found->numbers, found->count);
     } else {
-        status = list_find(searcher->db, searcher->run, term, &searcher->scratch->lists, list);
+        status = list_find(searcher->db, searcher->index->cache, searcher->run, term,
+                           &searcher->scratch->lists, list);
     }
     if (status == TALLY_OK && list->count > 0) {
         lists[(*count)++] = list;

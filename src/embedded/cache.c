@@ -1,0 +1,113 @@
+/* Each shard writes its items round a ring, so the oldest give way with no bookkeeping. An item
+ * that is asked for when it is half way to that end is written again. */
+#include "embedded/cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define SHARDS 16
+#define SETS 4096
+#define WAYS 4
+#define SIZE_BITS 14
+#define RING_BYTES (CACHE_BYTES / SHARDS - SETS * WAYS * sizeof(struct slot))
+
+struct slot {
+    uint64_t key;
+    uint64_t place; /* what `written` was before the item, then its size in SIZE_BITS; 0 if free */
+};
+
+_Static_assert(CACHE_ITEM_BYTES < 1 << SIZE_BITS, "an item's size fits its slot");
+
+struct shard {
+    pthread_mutex_t mutex;
+    uint64_t written; /* bytes, in all its turns; past 2^50, which takes years, nothing is found */
+    struct slot (*sets)[WAYS];
+    uint8_t *ring;
+};
+
+struct cache {
+    struct shard shards[SHARDS];
+    uint8_t *memory;
+};
+
+struct cache *cache_new(void)
+{
+    struct cache *cache = malloc(sizeof *cache);
+    uint8_t *memory = calloc(1, CACHE_BYTES);
+    if (cache == NULL || memory == NULL) {
+        free(cache);
+        free(memory);
+        return NULL;
+    }
+    cache->memory = memory;
+    for (size_t i = 0; i < SHARDS; i++, memory += CACHE_BYTES / SHARDS) {
+        cache->shards[i] = (struct shard){PTHREAD_MUTEX_INITIALIZER, .ring = memory,
+                                          .sets = (void *)(memory + RING_BYTES)};
+    }
+    return cache;
+}
+
+void cache_free(struct cache *cache)
+{
+    if (cache != NULL) {
+        free(cache->memory);
+        free(cache);
+    }
+}
+
+/* Locks the key's shard, and gives the slot that has the key, or else the one to take for it. */
+static struct slot *lock_slot(struct cache *cache, uint64_t key, struct shard **shard)
+{
+    uint64_t mixed = key * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+    *shard = &cache->shards[mixed / SETS % SHARDS];
+    struct slot *set = (*shard)->sets[mixed % SETS];
+    pthread_mutex_lock(&(*shard)->mutex);
+    struct slot *oldest = set;
+    for (struct slot *slot = set; slot < set + WAYS; slot++) {
+        if (slot->key == key) {
+            return slot;
+        }
+        oldest = slot->place < oldest->place ? slot : oldest;
+    }
+    return oldest;
+}
+
+static void write_item(struct shard *shard, struct slot *slot, uint64_t key, struct slice item)
+{
+    size_t room = RING_BYTES - shard->written % RING_BYTES;
+    shard->written += item.size > room ? room : 0;
+    memmove(shard->ring + shard->written % RING_BYTES, item.bytes, item.size);
+    *slot = (struct slot){key, shard->written << SIZE_BITS | item.size};
+    shard->written += item.size;
+}
+
+size_t cache_get(struct cache *cache, uint64_t key, size_t offset, uint8_t *bytes, size_t capacity)
+{
+    if (cache == NULL) {
+        return 0;
+    }
+    struct shard *shard;
+    struct slot *slot = lock_slot(cache, key, &shard);
+    uint64_t start = slot->place >> SIZE_BITS;
+    struct slice item = {shard->ring + start % RING_BYTES, slot->place % (1 << SIZE_BITS)};
+    size_t size = 0;
+    if (slot->key == key && shard->written - start <= RING_BYTES && offset < item.size) {
+        size = LESSER(item.size - offset, capacity);
+        memcpy(bytes, item.bytes + offset, size);
+        if (shard->written - start > RING_BYTES / 2) {
+            write_item(shard, slot, key, item);
+        }
+    }
+    pthread_mutex_unlock(&shard->mutex);
+    return size;
+}
+
+void cache_put(struct cache *cache, uint64_t key, struct slice item)
+{
+    if (cache != NULL && item.size > 0 && item.size <= CACHE_ITEM_BYTES) {
+        struct shard *shard;
+        struct slot *slot = lock_slot(cache, key, &shard);
+        write_item(shard, slot, key, item);
+        pthread_mutex_unlock(&shard->mutex);
+    }
+}
