@@ -1,6 +1,10 @@
 #include "base/hash.h"
 
+#ifdef TALLY_XXHASH_DISPATCHES
+#include <xxh_x86dispatch.h>
+#else
 #include <xxhash.h>
+#endif
 
 uint64_t hash64(struct slice bytes, uint64_t seed)
 {

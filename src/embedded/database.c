@@ -1,6 +1,7 @@
 #include "embedded/database.h"
 
 #include "embedded/fork.h"
+#include "embedded/readahead.h"
 
 #define FIRST_PAUSE_US 100
 #define LONGEST_PAUSE_US (8 * MILLISECOND_US)
@@ -67,8 +68,8 @@ tally_status database_fail(struct database *db, int code)
 tally_status database_open(struct database *db, const char *path, int flags, struct call *call)
 {
     db->call = call;
-    int code =
-        fork_safe_open(path, &db->handle, flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE);
+    int code = fork_safe_open(path, &db->handle,
+                              flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, readahead_vfs());
     if (code != SQLITE_OK) {
         return database_fail(db, code);
     }
@@ -196,6 +197,9 @@ tally_status database_begin(struct database *db, bool writing)
         return database_fail(db, code);
     }
     database_rollback(db);
+    if (!writing) {
+        readahead_start(db->handle);
+    }
     return database_run(db, writing ? "BEGIN IMMEDIATE" : "BEGIN", NO_VALUES);
 }
 
@@ -221,6 +225,7 @@ tally_status database_commit(struct database *db)
 
 void database_rollback(struct database *db)
 {
+    readahead_stop(db->handle);
     drop_rows(db);
     sqlite3_stmt *statement;
     if (!sqlite3_get_autocommit(db->handle) && prepare(db, rollback, &statement) == SQLITE_OK) {

@@ -105,7 +105,7 @@ static void watch_forks(void)
     }
 }
 
-int fork_safe_open(const char *path, sqlite3 **handle, int flags)
+int fork_safe_open(const char *path, sqlite3 **handle, int flags, const char *vfs)
 {
     *handle = NULL;
     int code = sqlite3_initialize();
@@ -117,7 +117,7 @@ int fork_safe_open(const char *path, sqlite3 **handle, int flags)
         return SQLITE_NOMEM;
     }
     opening = true;
-    code = sqlite3_open_v2(path, handle, flags, NULL);
+    code = sqlite3_open_v2(path, handle, flags, vfs);
     opening = false;
     return code;
 }

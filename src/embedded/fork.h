@@ -5,6 +5,6 @@
 #include <sqlite3.h>
 
 /* sqlite3_open_v2, for a connection that shares nothing with those of an ancestor process. */
-int fork_safe_open(const char *path, sqlite3 **handle, int flags);
+int fork_safe_open(const char *path, sqlite3 **handle, int flags, const char *vfs);
 
 #endif

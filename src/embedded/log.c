@@ -85,6 +85,10 @@ static tally_status split_chunk(struct log *log)
     for (size_t i = 0; i < log->chunk.count; i++) {
         records[i] = record_skip(&input);
     }
+    if (!decoder_done(&input)) {
+        return call_fail(log->db->call, TALLY_DAMAGED,
+                         "the events from position %" PRIu64 " are malformed", log->chunk.first);
+    }
     return TALLY_OK;
 }
 
@@ -93,9 +97,14 @@ static bool accounts_for(const struct chunk *chunk, uint64_t position)
     return position >= chunk->first - chunk->gap && position < chunk->first + chunk->count;
 }
 
+static bool is_at_hand(const struct log *log, uint64_t position)
+{
+    return log->row != NULL && accounts_for(&log->chunk, position);
+}
+
 tally_status log_seek(struct log *log, uint64_t position)
 {
-    if (log->row != NULL && accounts_for(&log->chunk, position)) {
+    if (is_at_hand(log, position)) {
         return TALLY_OK;
     }
     tally_status status = position > log->stored_head ? log_flush(log) : TALLY_OK;
@@ -122,10 +131,14 @@ tally_status log_seek(struct log *log, uint64_t position)
     return status;
 }
 
+static struct slice encoded_at(const struct log *log, uint64_t position)
+{
+    return ((const struct slice *)(const void *)log->records.bytes)[position - log->chunk.first];
+}
+
 static tally_status decode_at(struct log *log, uint64_t position, struct record *record)
 {
-    const struct slice *records = (const void *)log->records.bytes;
-    struct decoder input = decoder_of(records[position - log->chunk.first]);
+    struct decoder input = decoder_of(encoded_at(log, position));
     return chunk_take_record(&input, position, record, log->db->call);
 }
 
@@ -154,10 +167,11 @@ tally_status log_walk(struct log *log, struct range range, struct visitor *visit
 {
     while (range.after < range.through && !visitor->enough) {
         uint64_t position = range.backwards ? range.through-- : ++range.after;
-        tally_status status = log_seek(log, position);
+        tally_status status = is_at_hand(log, position) ? TALLY_OK : log_seek(log, position);
         if (status == TALLY_OK && position >= log->chunk.first) {
             struct record record;
-            status = decode_at(log, position, &record);
+            record.encoded = encoded_at(log, position);
+            status = visitor->copies_only ? TALLY_OK : decode_at(log, position, &record);
             if (status == TALLY_OK) {
                 status = visitor->visit(visitor->context, &record, position, &visitor->enough);
             }

@@ -45,6 +45,7 @@ struct visitor {
                           bool *enough);
     void *context;
     bool enough;
+    bool copies_only; /* it looks at nothing of a record but `encoded` */
 };
 
 /* Positions above `after` and at or below `through`. */

@@ -71,7 +71,7 @@ static tally_status fill_page(struct paged_scan *scan, struct connection *connec
 {
     buffer_clear(&scan->page);
     scan->call = connection->db.call;
-    struct visitor visitor = {keep, scan};
+    struct visitor visitor = {keep, scan, .copies_only = true};
     size_t expected = (size_t)LESSER(scan->wanted, scan->page_bytes / TYPICAL_RECORD_BYTES);
     tally_status status = search(&connection->index, &connection->scratch, &scan->query,
                                  scan->range, expected, &visitor);
@@ -139,8 +139,13 @@ tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64
     if (status != TALLY_OK || paged->rest.left == 0) {
         return status;
     }
-    *position = decode_u64(&paged->rest);
-    return chunk_take_record(&paged->rest, *position, record, call);
+    struct decoder rest = paged->rest;
+    *position = decode_u64(&rest);
+    status = chunk_take_record(&rest, *position, record, call);
+    if (status == TALLY_OK) {
+        paged->rest = rest;
+    }
+    return status;
 }
 
 void embedded_scan_close(struct scan *scan)
