@@ -15,7 +15,7 @@ left_out := $(patsubst %,-DTALLY_WITH_%=OFF,$(shell echo $(WITHOUT) | tr a-z A-Z
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
 ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all install package demo develop test test-asan test-tsan fuzz lint format clean
+.PHONY: all install package demo develop test test-asan test-tsan fuzz bench lint format clean
 
 # build/tally and the libraries, optimised.
 all:
@@ -66,6 +66,12 @@ fuzz:
 		-DTALLY_SANITIZE=address$(comma)undefined$(comma)fuzzer-no-link)
 	@cmake --build build/fuzz --target fuzzers
 	@test/fuzz/run build/fuzz $(or $(SECONDS),300) $(TARGETS)
+
+# Tally beside its peers, on the disk of TMPDIR. ONLY="embedded server" picks sections.
+bench: develop
+	@scripts/setup bench
+	@AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_EC2_METADATA_DISABLED=true \
+		scripts/with-postgres .venv/bin/python -B bench/run/main.py build $(ONLY)
 
 lint format:
 	@scripts/setup lint

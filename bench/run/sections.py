@@ -1,0 +1,146 @@
+"""What is run. Stores take turns within each round, so a drift of the machine falls on all."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from peers import DCB_ES
+from results import TALLY, Command, Results, run
+from stores import Store, all_stores, copy_of, serving
+
+MILLION = 1_000_000
+RUN_MS = 1200
+UNTIL_DONE_MS = 3_600_000
+
+DISK = "disk"
+
+CREATE = {writers: f"Guarded appends, {writers} writing" for writers in (1, 16, 64)}
+DECIDE = "Decisions, 16 writing"
+BATCH = "512 events an append"
+HOT = "Entity reads, hot"
+WARM = "Entity reads, warm"
+COLD = "Entity reads, cold"
+OPEN = "Open and read an entity"
+RARE = "Rare type under a common tag"
+REPLAY = "Replay"
+SERVED_CREATE = "Server: guarded appends"
+SERVED_READ = "Server: entity reads"
+SCALE_CREATE = "Scale: guarded appends"
+SCALE_READ = "Scale: entity reads"
+SCALE_OPEN = "Scale: open and read"
+SCALE_IMPORT = "Scale: streamed import"
+DELIVERY = "Subscription delivery"
+SQL_CREATE = "PostgreSQL: guarded appends"
+SQL_DECIDE = "PostgreSQL: decisions"
+SQL_IMPORT = "PostgreSQL: import"
+HOT_COUNTER = "Hot counter, dialect=dsql"
+SIMULATED = "DynamoDB, simulated"
+
+
+def size_name(events: int) -> str:
+    return f"{events / MILLION:g} million"
+
+
+class Bench:
+    def __init__(self, build: Path, folder: Path, installed: set[str], rounds: int) -> None:
+        self.programs = build / "bench"
+        self.peers = build / "peers"
+        self.folder = folder
+        self.installed = installed
+        self.rounds = range(rounds)
+        self.stores = [s for s in all_stores(build, self.peers) if s.name in {TALLY, *installed}]
+        self.results = Results()
+
+    def drive(
+        self, table: str, at: object, workload: str, threads: int = 1, events: int = MILLION
+    ) -> Command:
+        duration = UNTIL_DONE_MS if workload == "fill" else RUN_MS
+        return [self.programs / "driver", table, str(at), events, workload, threads, duration]
+
+    def filled(self, store: Store, events: int = MILLION) -> Path:
+        folder = self.folder / f"{store.name}-{events}"
+        if not folder.exists():
+            folder.mkdir()
+            run(self.drive(store.library, store.location(folder), "fill", events=events))
+        return folder
+
+    def embedded(self) -> None:
+        reads = {OPEN: "open", HOT: "hot", WARM: "entity", RARE: "rare", REPLAY: "replay"}
+        works = [(work, workload, 1) for work, workload in reads.items()]
+        works += [(work, "create", writers) for writers, work in CREATE.items()]
+        works += [(DECIDE, "decide", 16), (BATCH, "batch", 1)]
+        for _ in self.rounds:
+            for store in self.stores:
+                with copy_of(self.filled(store)) as folder:
+                    at = store.location(folder)
+                    cold = [*self.drive(store.library, at, "entity"), folder]
+                    self.results.measure(COLD, store.name, cold)
+                    for file in filter(Path.is_file, folder.rglob("*")):
+                        subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
+                    for work, workload, threads in works:
+                        command = self.drive(store.library, at, workload, threads)
+                        self.results.measure(work, store.name, command)
+            disk: Command = [self.programs / "disk", self.folder / "plain", RUN_MS]
+            self.results.measure(CREATE[1], DISK, disk)
+
+    def server(self) -> None:
+        for _ in self.rounds:
+            for store in self.stores:
+                with copy_of(self.filled(store)) as folder, serving(store, folder) as server:
+                    for work, workload in (SERVED_READ, "entity"), (SERVED_CREATE, "create"):
+                        sample = run(self.drive(store.client, server.port, workload, 64))[0]
+                        sample["memory_mib"] = server.peak_memory_mib()
+                        self.results.add(work, store.name, sample)
+
+    def scale(self) -> None:
+        tally = self.stores[0]
+        works = [
+            (SCALE_OPEN, "open", 1, (200_000, MILLION, 2 * MILLION, 10 * MILLION)),
+            (SCALE_READ, "entity", 1, (MILLION, 10 * MILLION)),
+            (SCALE_CREATE, "create", 64, (MILLION, 10 * MILLION)),
+        ]
+        for work, workload, threads, sizes in works:
+            places = {events: tally.location(self.filled(tally, events)) for events in sizes}
+            os.sync()
+            for _ in self.rounds:
+                for events, at in places.items():
+                    command = self.drive(tally.library, at, workload, threads, events)
+                    self.results.measure(work, size_name(events), command)
+        shutil.rmtree(self.filled(tally, 10 * MILLION))
+        streamed: Command = [self.programs / "import", self.folder / "import.db", 2 * MILLION]
+        self.results.measure(SCALE_IMPORT, size_name(2 * MILLION), streamed)
+
+    def delivery(self) -> None:
+        os.sync()
+        for number in self.rounds:
+            for writer in "thread", "process":
+                store = self.folder / f"{writer}-{number}.db"
+                self.results.measure(DELIVERY, writer, [self.programs / "delivery", store, writer])
+
+    def on_postgres(self, url: str, workload: str, threads: int) -> dict[str, Command]:
+        own = self.drive("tally_library", url, workload, threads)
+        duration = own[-1]
+        if workload == "import":
+            own, duration = [self.programs / "import", url, 100_000], 0
+        script = self.peers / "dcb-es/driver.js"
+        peer: Command = ["node", script, url, MILLION, workload, threads, duration]
+        return {TALLY: own, DCB_ES: peer} if DCB_ES in self.installed else {TALLY: own}
+
+    def postgres(self) -> None:
+        url = os.environ["TALLY_TEST_POSTGRES"]
+        for command in self.on_postgres(url, "fill", 1).values():
+            run(command)
+        subprocess.run(["psql", "-q", url, "-c", "VACUUM ANALYZE", "-c", "CHECKPOINT"], check=True)
+        works = (SQL_CREATE, "create", 16), (SQL_DECIDE, "decide", 16), (SQL_IMPORT, "import", 1)
+        for work, workload, threads in works:
+            for _ in self.rounds:
+                for name, command in self.on_postgres(url, workload, threads).items():
+                    self.results.measure(work, name, command)
+        for _ in self.rounds:
+            for sample in run([self.programs / "hot_counter", f"{url}?schema=hot&dialect=dsql"]):
+                self.results.add(HOT_COUNTER, sample["name"], sample)
+
+    def simulated(self) -> None:
+        for sample in run([self.programs / "simulated"]):
+            self.results.add(SIMULATED, sample["name"], sample)
