@@ -14,6 +14,7 @@ endforeach()
 add_subdirectory(install)
 add_subdirectory(python)
 add_subdirectory(node)
+add_subdirectory(interop)
 
 # These hunt for what ordinary tests miss.
 foreach(part sim faults fuzz)
