@@ -1,6 +1,7 @@
 /* One file, many processes. */
 #include <sqlite3.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -67,6 +68,32 @@ CLAIM(processes_that_create_a_store_together_each_get_their_own_number)
         }
         assert_int_equal(given, (1 << 25) - 1);
     }
+}
+
+/* The child ends without a close, so its commit is in the write-ahead log alone. */
+CLAIM(a_child_that_opens_its_parents_store_keeps_its_commits_when_the_parent_closes)
+{
+    const char *path = other_url();
+    tally_store *parents = NULL;
+    assert_ok(tally_open(path, NULL, &parents, &call), call);
+    int channel[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, channel), 0);
+    if (fork() == 0) {
+        tally_store *own = NULL;
+        _exit(tally_open(path, NULL, &own, NULL) != TALLY_OK || write(channel[1], "", 1) != 1 ||
+              read(channel[1], &(char){0}, 1) != 1 ||
+              tally_counter_reset(own, "n", 7, NULL) != TALLY_OK);
+    }
+    close(channel[1]);
+    assert_int_equal(read(channel[0], &(char){0}, 1), 1);
+    tally_close(parents);
+    assert_int_equal(write(channel[0], "", 1), 1);
+    close(channel[0]);
+    int ending = -1;
+    wait(&ending);
+    assert_int_equal(ending, 0);
+
+    assert_int_equal(finish(start(path, 1, take_a_number))->value, 8);
 }
 
 static tally_status claim_the_name(struct racer *racer)
