@@ -30,8 +30,8 @@ function(tally_explain_missing what)
   file(READ ${PROJECT_SOURCE_DIR}/scripts/setup setup)
   string(REGEX MATCH "build=\\(([^)]*)" packages "${setup}")
   string(REGEX REPLACE "[ \n]+" " " packages "${CMAKE_MATCH_1}")
-  message(FATAL_ERROR "Tally cannot be built without ${what}, which was not found. On Debian and "
-                      "Ubuntu, this installs all that it needs:\n  sudo apt-get install ${packages}")
+  message(FATAL_ERROR "Tally needs ${what}. On Debian and Ubuntu, this installs all that it "
+                      "needs:\n  sudo apt-get install ${packages}")
 endfunction()
 
 # Takes the names of pkg-config modules.

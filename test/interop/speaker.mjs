@@ -5,7 +5,11 @@ import { open, RawJson, stringifyJson } from "tally-store";
 const exact = ["19.90", "0.12345678901234567890", "1E+400"].map((digits) => new RawJson(digits));
 const samples = [
   { type: "Bare" },
-  { type: "Größe", tags: ["z=1", "e\u0301", "\u00e9", "z=1", '"a\\b" 😀'], metadata: { by: "web" } },
+  {
+    type: "Größe",
+    tags: ["z=1", "e\u0301", "\u00e9", "z=1", '"a\\b" 😀'],
+    metadata: { by: "web" },
+  },
   { type: "Numbers", data: [9007199254740993n, 0.1, ...exact] },
   { type: "Text", data: { b: "\0\n\u2028😀", a: [true, null, {}] } },
   { type: "Null", data: null, metadata: null },

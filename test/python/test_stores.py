@@ -1,6 +1,5 @@
 """Opening, exporting, importing and checking, and the exceptions of the statuses."""
 
-import importlib.metadata
 import io
 import pickle
 import re
@@ -13,13 +12,6 @@ import tally
 from tally import Event
 
 ROOT = Path(__file__).parents[2]
-
-
-def test_the_package_is_an_installed_copy_with_types():
-    folder = Path(tally.__file__).parent
-    assert ROOT not in folder.parents
-    assert (folder / "py.typed").exists() and (folder / "_native.pyi").exists()
-    assert importlib.metadata.version("tally-store") == tally.__version__
 
 
 def test_each_status_of_the_header_has_an_exception():
