@@ -157,6 +157,9 @@ int main(int argc, char **argv)
     }
     void *handle = worker.store->open(argv[2]);
     worker.client = worker.store->connect(handle);
+    if (run.warm_up_ns > 0 && run.workload->reads_anywhere && strstr(argv[1], "_server") == NULL) {
+        workload_named("replay")->step(&worker); /* fills a cache that can hold the whole store */
+    }
     run_threads(&run, worker, handle, number_argument(argv[5]));
     worker.store->disconnect(worker.client);
     worker.store->close(handle);

@@ -143,8 +143,8 @@ static uint64_t replay(struct worker *worker)
 const struct workload *workload_named(const char *name)
 {
     static const struct workload workloads[] = {
-        {"fill", fill},     {"batch", batch}, {"create", create}, {"decide", decide},
-        {"entity", entity}, {"hot", hot},     {"rare", rare},     {"replay", replay},
+        {"fill", fill},           {"batch", batch}, {"create", create}, {"decide", decide, true},
+        {"entity", entity, true}, {"hot", hot},     {"rare", rare},     {"replay", replay},
     };
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
         if (strcmp(name, workloads[i].name) == 0) {

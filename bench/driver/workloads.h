@@ -19,6 +19,7 @@ struct worker {
 struct workload {
     const char *name;
     uint64_t (*step)(struct worker *worker); /* gives what it adds to the rate; 0 when done */
+    bool reads_anywhere;
 };
 
 /* NULL if there is none. */

@@ -1,4 +1,4 @@
-"""The ratios to the fastest peer, as bars to either side of 1× on a logarithmic scale."""
+"""The ratios to the fastest peer, as bars to either side of 1 on a logarithmic scale."""
 
 import math
 from html import escape
@@ -10,7 +10,7 @@ WIDTH = 760
 ROW = 24
 TOP = 44
 LABELS = 250
-EVEN = 400  # where 1× stands
+EVEN = 400  # where a ratio of 1 stands
 DOUBLING = 42
 
 
