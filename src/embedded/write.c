@@ -177,6 +177,14 @@ static void lead(struct group *queue, struct connection *connection, struct writ
     }
 }
 
+/* Returns the next follower. */
+static struct group_job *wake(struct group *queue, struct group_job *follower)
+{
+    struct group_job *next = follower->next;
+    group_finish(queue, follower, write_of(follower)->status);
+    return next;
+}
+
 static tally_status submit(struct embedded *embedded, struct write *own, struct call *call)
 {
     struct group *queue = &embedded->writer.turns;
@@ -186,13 +194,19 @@ static tally_status submit(struct embedded *embedded, struct write *own, struct 
     if (connection == NULL) {
         return status;
     }
+    int64_t started_us = call_now_us(call);
     lead(queue, connection, own);
 
-    /* The next leader starts while this one wakes its followers. */
+    /* Followers woken before the next leader starts can be back in time for its commit. That pays
+     * for as long as waking them is quick beside a commit. */
+    int64_t ended_us = call_now_us(call);
+    struct group_job *follower = own->ticket.job.next;
+    while (follower != NULL && call_now_us(call) - ended_us < (ended_us - started_us) / 2) {
+        follower = wake(queue, follower);
+    }
     embedded_return_writer(embedded, connection);
-    for (struct group_job *job = own->ticket.job.next, *next; job != NULL; job = next) {
-        next = job->next;
-        group_finish(queue, job, write_of(job)->status);
+    while (follower != NULL) {
+        follower = wake(queue, follower);
     }
     return own->status;
 }
