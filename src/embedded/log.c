@@ -108,7 +108,8 @@ tally_status log_seek(struct log *log, uint64_t position)
         return TALLY_OK;
     }
     tally_status status = position > log->stored_head ? log_flush(log) : TALLY_OK;
-    if (status == TALLY_OK && log->row != NULL && position == log->chunk.first + log->chunk.count) {
+    bool follows = log->row != NULL && position == log->chunk.first + log->chunk.count;
+    if (status == TALLY_OK && follows) {
         status = database_step(log->db, &log->row);
     } else if (status == TALLY_OK) {
         status =
@@ -121,6 +122,10 @@ tally_status log_seek(struct log *log, uint64_t position)
     if (status == TALLY_OK && (log->row == NULL || !accounts_for(&log->chunk, position))) {
         status = call_fail(log->db->call, TALLY_DAMAGED,
                            "the event at position %" PRIu64 " is missing from the log", position);
+    }
+    if (status == TALLY_OK && follows && log->chunk.first - log->chunk.gap != position) {
+        status = call_fail(log->db->call, TALLY_DAMAGED,
+                           "two chunks of the log claim position %" PRIu64, position - 1);
     }
     if (status == TALLY_OK) {
         status = split_chunk(log);

@@ -101,6 +101,15 @@ bool fuzz_matches(const tally_query *query, const tally_event *event)
     return any;
 }
 
+static void reverse(uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count / 2; i++) {
+        uint64_t number = numbers[i];
+        numbers[i] = numbers[count - 1 - i];
+        numbers[count - 1 - i] = number;
+    }
+}
+
 tally_status fuzz_read(tally_store *store, const tally_query *query, const tally_query *filter,
                        bool backwards, struct buffer *found, tally_call *call)
 {
@@ -115,6 +124,9 @@ tally_status fuzz_read(tally_store *store, const tally_query *query, const tally
         }
     }
     tally_cursor_close(cursor);
+    if (backwards) {
+        reverse((uint64_t *)(void *)found->bytes, found->size / sizeof(uint64_t));
+    }
     return status;
 }
 

@@ -31,7 +31,8 @@ bool fuzz_same(struct slice a, struct slice b);
 /* The rule of queries, written a second time. */
 bool fuzz_matches(const tally_query *query, const tally_event *event);
 
-/* Adds the position of each event that a read gives to `found`, if it also matches `filter`. */
+/* Fills `found` with the positions of the events that a read gives and that also match `filter`,
+ * oldest first. */
 tally_status fuzz_read(tally_store *store, const tally_query *query, const tally_query *filter,
                        bool backwards, struct buffer *found, tally_call *call);
 

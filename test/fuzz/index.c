@@ -161,8 +161,10 @@ static void use_store(tally_store *store, uint8_t choice, bool edited)
     struct buffer expected = {0};
     fuzz_succeeded(fuzz_read(store, &query, NULL, backwards, &found, &call), allowed, call.message);
     if (allowed == 0) {
-        fuzz_succeeded(fuzz_read(store, NULL, &query, backwards, &expected, &call), 0,
-                       call.message);
+        fuzz_succeeded(fuzz_read(store, NULL, &query, false, &expected, &call), 0, call.message);
+        assert(fuzz_same(buffer_slice(&found), buffer_slice(&expected)));
+        buffer_clear(&found);
+        fuzz_succeeded(fuzz_read(store, NULL, &query, true, &found, &call), 0, call.message);
         assert(fuzz_same(buffer_slice(&found), buffer_slice(&expected)));
     }
     tally_command command = {&(tally_event){"C"}, 1, &(tally_condition){query}};

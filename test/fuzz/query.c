@@ -28,7 +28,7 @@ static void try_query(const tally_query *query, bool backwards)
     struct buffer expected = {0};
     tally_call call = TALLY_CALL();
     fuzz_succeeded(fuzz_read(store, query, NULL, backwards, &found, &call), 0, call.message);
-    fuzz_succeeded(fuzz_read(store, NULL, query, backwards, &expected, &call), 0, call.message);
+    fuzz_succeeded(fuzz_read(store, NULL, query, false, &expected, &call), 0, call.message);
     assert(fuzz_same(buffer_slice(&found), buffer_slice(&expected)));
     buffer_free(&expected);
     buffer_free(&found);
