@@ -3,10 +3,14 @@ if(NOT TALLY_WITH_EMBEDDED)
   return()
 endif()
 
-add_executable(test_embedded ../contract/embedded.c gaps.c
-  test_open.c test_check.c test_index.c test_processes.c)
-target_link_libraries(test_embedded PRIVATE contract_harness)
-set_target_properties(test_embedded PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+add_executable(test_embedded ../contract/embedded.c gaps.c specimen.c
+  test_open.c test_check.c test_index.c test_processes.c test_format.c)
+target_compile_definitions(test_embedded PRIVATE SPECIMEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+add_executable(make_specimen make_specimen.c gaps.c specimen.c)
+foreach(program test_embedded make_specimen)
+  target_link_libraries(${program} PRIVATE contract_harness)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+endforeach()
 tally_register_test(test_embedded COMMAND $<TARGET_FILE:test_embedded> file)
 
 tally_test(test_cache SOURCES test_cache.c LABELS threads)
