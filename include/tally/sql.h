@@ -115,8 +115,9 @@ typedef struct tally_sql_migrate_options {
 #define TALLY_SQL_MIGRATE_OPTIONS(...) TALLY_SIZED(tally_sql_migrate_options, __VA_ARGS__)
 
 typedef struct tally_sql_migrate_report {
-    uint64_t applied; /* files applied by this call, also if it then failed */
-    uint64_t skipped; /* files that were applied before */
+    uint64_t applied;    /* files applied by this call, also if it then failed */
+    uint64_t skipped;    /* files that were applied before */
+    uint64_t statements; /* of files, applied by this call, also those of a file that then failed */
 } tally_sql_migrate_report;
 
 /* Brings the database at `url`, which names an administrator, up to date:

@@ -77,7 +77,7 @@ tally_status run_migrate(struct cli *cli)
     }
     tally_sql_migrate_report report = {0};
     tally_status status = tally_sql_migrate(cli_store_url(cli), &options, &report, &cli->library);
-    cli->written = report.applied > 0 ? WRITTEN_PART : WRITTEN_NOTHING;
+    cli->written = report.applied + report.statements > 0 ? WRITTEN_PART : WRITTEN_NOTHING;
     if (cli_wrote(cli, status) == TALLY_OK) {
         buffer_printf(&cli->output.text, "{\"applied\":%" PRIu64 ",\"skipped\":%" PRIu64 "}\n",
                       report.applied, report.skipped);

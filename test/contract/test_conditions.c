@@ -97,7 +97,7 @@ CLAIM(condition_in_the_options_joins_the_first_command)
 
 CLAIM(conditions_of_many_commands_are_each_checked)
 {
-    size_t count = scaled(10000, 20);
+    size_t count = scaled(subject->any_size ? 10000 : 2500, 20);
     tally_command *claims = ARRAY(tally_command, count + 1);
     for (size_t i = 0; i < count; i++) {
         claims[i] = command(text("A e%zu", i), unless(text("e%zu", i), 0));

@@ -1,0 +1,24 @@
+/* Applies one migration file, from wherever an earlier run left off. */
+#ifndef TALLY_SQL_APPLY_H
+#define TALLY_SQL_APPLY_H
+
+#include "sql/pool.h"
+#include "sql/script.h"
+
+struct sql_migration {
+    const char *name;
+    const char *path;
+    struct sql_script script;
+
+    /* Out, also after a failure. */
+    uint64_t statements; /* that this run applied */
+    bool recorded;       /* by this run, rather than by a rival */
+};
+
+tally_status sql_migration_apply(struct sql_pool *pool, struct sql_migration *migration,
+                                 struct call *call);
+
+/* On PostgreSQL, waits for other runs on the schema, and keeps them out until the hang-up. */
+tally_status sql_migration_lock(struct sql_connection *connection);
+
+#endif

@@ -1,0 +1,46 @@
+/* The log's tip: the one row that every writer of events meets on. */
+#ifndef TALLY_SQL_LOG_H
+#define TALLY_SQL_LOG_H
+
+#include "sql/connection.h"
+
+#define SQL_FORMAT 1
+
+struct sql_tip {
+    uint64_t head;
+    uint64_t import_id; /* of the import under way, or 0 */
+};
+
+/* These refuse a store in a newer format. */
+tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip);
+
+/* Begins a transaction that no other writer of events can commit beside. */
+tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip);
+
+/* The step that stores the tip, and on PostgreSQL wakes the listeners. */
+struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip);
+
+/* A row of chunks or of postings. */
+struct sql_row {
+    uint64_t list; /* for postings, which of the terms asked for, counted from 1 */
+    uint64_t last;
+    struct slice bytes;
+};
+
+/* What a read of chunks or postings gave. Starts zeroed, and can be used again. */
+struct sql_page {
+    const struct sql_row *rows; /* by rising `list`, then `last` */
+    size_t count;
+    uint64_t head; /* as of the same snapshot, if the statement gives it */
+
+    /* Private. */
+    PGresult *result;
+    struct buffer storage;
+};
+
+/* Replaces the page's rows, with none on failure. */
+tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connection,
+                            struct sql_step step);
+void sql_page_free(struct sql_page *page);
+
+#endif

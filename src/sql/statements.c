@@ -1,0 +1,96 @@
+/* docs/sql-design.md describes the tables. */
+#include "sql/statements.h"
+
+#include <stddef.h>
+
+#define COUNTERS "_blocks_counters"
+#define CHECKPOINTS "_tally_checkpoints"
+#define FROM_TIP " FROM _tally_log WHERE id = 1"
+
+/* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
+ * of the same snapshot as the `last` of list 0, or -1 during an import. */
+#define AND_HEAD " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, NULL" FROM_TIP
+
+/* The first $2 chunks that `test` keeps, but no more once they come to two megabytes. */
+#define CHUNKS(test, order)                                                                        \
+    "SELECT 1::bigint, last, bytes FROM (SELECT last, bytes,"                                      \
+    " sum(octet_length(bytes)) OVER (ORDER BY last " order " ROWS UNBOUNDED PRECEDING) AS total"   \
+    " FROM _tally_chunks WHERE " test " ORDER BY last " order " LIMIT $2::bigint) c"               \
+    " WHERE total <= 2097152"
+
+/* A row is filed under its last position, so the one that holds `position` is the next one up. */
+#define CHUNK_OF(position) "(SELECT min(last) FROM _tally_chunks WHERE last >= " position ")"
+#define HOLDS_ANY "last = ANY (ARRAY(SELECT " CHUNK_OF("p") " FROM unnest($1::bigint[]) p))"
+
+/* For each term of $1 and its bound in $2, the first $3 rows that `test` keeps. */
+#define POSTINGS(test, order)                                                                      \
+    "SELECT p.list, r.last, r.bytes"                                                               \
+    " FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, list),"              \
+    " LATERAL (SELECT last, bytes FROM _tally_postings WHERE term = p.term AND " test              \
+    " ORDER BY last " order " LIMIT $3::bigint) r" AND_HEAD
+
+#define SET_TIP "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
+
+/* These give no row during an import. */
+#define GET_CELL(table)                                                                            \
+    "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" FROM_TIP             \
+    " AND import_id = 0"
+#define CHANGE_CELL(table, value)                                                                  \
+    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" FROM_TIP                \
+    " AND import_id = 0 ON CONFLICT (name) DO UPDATE SET value = " value " RETURNING value"
+
+#define LIST_CELLS(table)                                                                          \
+    "SELECT name, value FROM " table " WHERE name COLLATE \"C\" > $1::text"                        \
+    " ORDER BY name COLLATE \"C\" LIMIT $2::bigint"
+#define RESTORE_CELLS(table)                                                                       \
+    "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"           \
+    " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+#define DISCARD(table, key)                                                                        \
+    "DELETE FROM " table " WHERE (" key ") IN (SELECT " key " FROM " table " LIMIT $1::bigint)"
+
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
+const char *const sql_statements[SQL_STATEMENT_COUNT] = {
+    [SQL_TEXT] = NULL,
+
+    [SQL_GET_TIP] = "SELECT format, head, import_id" FROM_TIP,
+    [SQL_LOCK_TIP] = "SELECT format, head, import_id" FROM_TIP " FOR UPDATE",
+    [SQL_SET_TIP] = SET_TIP,
+    [SQL_SET_TIP_AND_NOTIFY] = SET_TIP " RETURNING pg_notify('tally_' || tableoid, '')",
+
+    [SQL_ADD_CHUNKS] =
+        "INSERT INTO _tally_chunks (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
+    [SQL_CHUNKS_FORWARDS] = CHUNKS("last > $1::bigint", "ASC") AND_HEAD,
+    [SQL_CHUNKS_BACKWARDS] =
+        CHUNKS("last <= coalesce(" CHUNK_OF("$1::bigint") ", $1)", "DESC") AND_HEAD,
+    [SQL_PICK_CHUNKS_FORWARDS] = CHUNKS(HOLDS_ANY, "ASC"),
+    [SQL_PICK_CHUNKS_BACKWARDS] = CHUNKS(HOLDS_ANY, "DESC"),
+
+    [SQL_ADD_POSTINGS] = "INSERT INTO _tally_postings (term, last, bytes)"
+                         " SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
+    [SQL_POSTINGS_FORWARDS] = POSTINGS("last > p.bound", "ASC"),
+    [SQL_POSTINGS_BACKWARDS] = POSTINGS("last <= coalesce((SELECT min(last) FROM _tally_postings"
+                                        " WHERE term = p.term AND last >= p.bound), p.bound)",
+                                        "DESC"),
+    [SQL_ALL_POSTINGS] = "SELECT term, last, bytes, (SELECT head" FROM_TIP ") FROM _tally_postings"
+                         " WHERE (term, last) > ($1::bigint, $2::bigint)"
+                         " ORDER BY term, last LIMIT $3::bigint",
+
+    [SQL_GET_COUNTER] = GET_CELL(COUNTERS),
+    [SQL_GET_CHECKPOINT] = GET_CELL(CHECKPOINTS),
+    [SQL_LIST_COUNTERS] = LIST_CELLS(COUNTERS),
+    [SQL_LIST_CHECKPOINTS] = LIST_CELLS(CHECKPOINTS),
+    [SQL_SET_COUNTER] = CHANGE_CELL(COUNTERS, "excluded.value"),
+    [SQL_SET_CHECKPOINT] = CHANGE_CELL(CHECKPOINTS, "excluded.value"),
+    [SQL_RESTORE_COUNTERS] = RESTORE_CELLS(COUNTERS),
+    [SQL_RESTORE_CHECKPOINTS] = RESTORE_CELLS(CHECKPOINTS),
+    [SQL_ADD_TO_COUNTER] = CHANGE_CELL(COUNTERS, "c.value + excluded.value"),
+    [SQL_RAISE_CHECKPOINT] = CHANGE_CELL(CHECKPOINTS, "greatest(c.value, excluded.value)"),
+
+    [SQL_ANY_CELLS] = "SELECT 1 WHERE EXISTS (SELECT 1 FROM " COUNTERS ")"
+                      " OR EXISTS (SELECT 1 FROM " CHECKPOINTS ")",
+    [SQL_DISCARD_CHUNKS] = DISCARD("_tally_chunks", "last"),
+    [SQL_DISCARD_POSTINGS] = DISCARD("_tally_postings", "term, last"),
+    [SQL_DISCARD_COUNTERS] = DISCARD(COUNTERS, "name"),
+    [SQL_DISCARD_CHECKPOINTS] = DISCARD(CHECKPOINTS, "name"),
+};
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
