@@ -1,0 +1,148 @@
+#include "dynamodb/cells.h"
+
+#include "base/hash.h"
+#include "dynamodb/pager.h"
+#include "dynamodb/sequence.h"
+
+#define CELLS_PER_SHARD_PAGE (2 * CELL_PAGE_CELLS / CELL_SHARDS)
+
+struct address dynamodb_cell_address(enum cell_kind kind, const char *name)
+{
+    return (struct address){kind == CELL_COUNTER ? ITEM_COUNTER : ITEM_CHECKPOINT,
+                            .major = hash64(slice_of_text(name), 0) % CELL_SHARDS, .name = name};
+}
+
+void dynamodb_cell_put(struct request *request, int64_t value)
+{
+    ddb_put(request, ",'v':" AS_I64 ",'e':{'N':'0'},'r':{'M':{}},'p':{'M':{}}", value);
+}
+
+tally_status dynamodb_cell_parse(const struct node *item, struct cell_hint *cell, struct call *call)
+{
+    *cell = (struct cell_hint){cell->name_hash, .exists = item != NULL};
+    const struct node *receipts = attribute_map(item, "r");
+    if (item != NULL &&
+        (receipts == NULL || attribute_map(item, "p") == NULL ||
+         !attribute_i64(item, "v", &cell->value) || !attribute_u64(item, "e", &cell->epoch))) {
+        return call_fail(call, TALLY_DAMAGED, "the counter or checkpoint \"%s\" is malformed",
+                         attribute_text(item, "SK"));
+    }
+    for (const struct node *one = node_first(receipts); one != NULL; one = one->next) {
+        cell->receipts++;
+    }
+    return TALLY_OK;
+}
+
+tally_status dynamodb_cell_ready(struct dynamodb *db, struct call *call)
+{
+    struct snapshot snapshot;
+    return atomic_load(&db->importing) ? sequence_look_ready(db, &snapshot, call) : TALLY_OK;
+}
+
+tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                               int64_t *value, struct call *call)
+{
+    struct dynamodb *db = dynamodb_of(engine);
+    tally_status status = dynamodb_cell_ready(db, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct address address = dynamodb_cell_address(kind, name);
+    struct request request;
+    struct cell_hint cell = {0};
+    ddb_start_at(&request, &db->client, GET_ITEM, &address);
+    status = ddb_send(&db->client, &request, 1, call);
+    if (status == TALLY_OK) {
+        status = dynamodb_cell_parse(ddb_item(&request), &cell, call);
+    }
+    *value = cell.value;
+    ddb_free(&request, 1);
+    return status;
+}
+
+struct shards {
+    struct pager pagers[CELL_SHARDS];
+    const struct node *next[CELL_SHARDS]; /* on each one's page */
+};
+
+/* Leaves every shard with a next item, or at its end. */
+static tally_status top_up(struct client *client, struct shards *shards, struct call *call)
+{
+    for (;;) {
+        struct pager *due[CELL_SHARDS];
+        size_t count = 0;
+        for (size_t i = 0; i < CELL_SHARDS; i++) {
+            if (shards->next[i] == NULL && !shards->pagers[i].at_end) {
+                pager_drop_page(&shards->pagers[i]);
+                due[count++] = &shards->pagers[i];
+            }
+        }
+        tally_status status = pager_turn_all(client, due, count, call);
+        if (count == 0 || status != TALLY_OK) {
+            return status;
+        }
+        for (size_t i = 0; i < count; i++) {
+            shards->next[due[i] - shards->pagers] = pager_items(due[i]);
+        }
+    }
+}
+
+/* Takes the item with the lowest name, or gives NULL. */
+static const struct node *take_lowest(struct shards *shards)
+{
+    const struct node **lowest = &shards->next[0];
+    for (const struct node **next = lowest + 1; next < shards->next + CELL_SHARDS; next++) {
+        if (*next != NULL && (*lowest == NULL || strcmp(attribute_text(*next, "SK"),
+                                                        attribute_text(*lowest, "SK")) < 0)) {
+            lowest = next;
+        }
+    }
+    const struct node *item = *lowest;
+    *lowest = item == NULL ? NULL : item->next;
+    return item;
+}
+
+static tally_status fill_page(struct client *client, struct shards *shards, struct cell_page *page,
+                              struct call *call)
+{
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK && page->count < CELL_PAGE_CELLS) {
+        status = top_up(client, shards, call);
+        const struct node *item = status == TALLY_OK ? take_lowest(shards) : NULL;
+        if (item == NULL) {
+            break;
+        }
+        struct cell_hint cell = {0};
+        status = dynamodb_cell_parse(item, &cell, call);
+        if (status == TALLY_OK) {
+            status =
+                cell_page_add(page, slice_of_text(attribute_text(item, "SK")), cell.value, call);
+        }
+    }
+    return status;
+}
+
+tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call)
+{
+    struct shards shards = {0};
+    for (size_t i = 0; i < CELL_SHARDS; i++) {
+        shards.pagers[i] =
+            (struct pager){after[0] == '\0' ? SPAN_PARTITION : SPAN_ABOVE,
+                           dynamodb_cell_address(kind, after), .limit = CELLS_PER_SHARD_PAGE};
+        shards.pagers[i].from.major = i;
+    }
+    tally_status status = fill_page(&db->client, &shards, page, call);
+    for (size_t i = 0; i < CELL_SHARDS; i++) {
+        pager_free(&shards.pagers[i]);
+    }
+    return status;
+}
+
+tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call)
+{
+    tally_status status = dynamodb_cell_ready(dynamodb_of(engine), call);
+    return status == TALLY_OK ? dynamodb_cell_page(dynamodb_of(engine), kind, after, page, call)
+                              : status;
+}

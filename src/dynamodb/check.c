@@ -1,0 +1,188 @@
+/* tally_check: one Scan of the table, judging all that lies at or below the settled head, where
+ * nothing that counts can change.
+ *
+ * Chunks and pointers come in no useful order. So each (term, event) pair is hashed, added to the
+ * balance of its range of positions for the chunk, and taken off for the pointer. */
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "dynamodb/cells.h"
+#include "dynamodb/pager.h"
+#include "dynamodb/sequence.h"
+#include "dynamodb/shelf.h"
+
+#define BALANCES 65536
+
+struct checking {
+    struct dynamodb *db;
+    struct audit *audit;
+    uint64_t head;
+    uint64_t *balances;
+    uint64_t span; /* the positions that share a balance */
+    struct shelf shelf;
+    struct buffer postings;
+    struct fates fates; /* of the page's items */
+};
+
+static uint64_t *balance_of(const struct checking *checking, uint64_t position)
+{
+    return &checking->balances[(position - 1) / checking->span];
+}
+
+static uint64_t weight_of(uint64_t term, const struct posting *posting)
+{
+    const uint64_t facts[] = {posting->position, posting->chunk, posting->txn, posting->type};
+    return hash64((struct slice){(const uint8_t *)facts, sizeof facts}, term);
+}
+
+static void weigh_record(struct checking *checking, const struct record *record,
+                         struct posting posting)
+{
+    uint64_t terms[RECORD_MAX_TERMS];
+    size_t count = terms_of_record(record, terms);
+    posting.type = scope_mark(terms[0]);
+    for (size_t i = 0; i < count; i++) {
+        size_t same = 0;
+        while (terms[same] != terms[i]) {
+            same++;
+        }
+        *balance_of(checking, posting.position) += same == i ? weight_of(terms[i], &posting) : 0;
+    }
+}
+
+static tally_status check_chunk(struct checking *checking, const struct item *item,
+                                struct call *call)
+{
+    shelf_clear(&checking->shelf);
+    tally_status status = shelf_add(&checking->shelf, item, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    const struct shelved *chunk = ARRAY_OF(checking->shelf.chunks, struct shelved);
+    uint64_t last = chunk->first + GREATER(chunk->count, 1) - 1;
+    if (last > checking->head || chunk->first / BUCKET_POSITIONS != item->address.major ||
+        last / BUCKET_POSITIONS != item->address.major) {
+        return call_fail(call, TALLY_DAMAGED, "the events from position %" PRIu64 " are misplaced",
+                         chunk->first);
+    }
+    for (size_t i = 0; i < chunk->count; i++) {
+        weigh_record(checking, &chunk->records[i],
+                     (struct posting){chunk->first + i, chunk->first, item->txn});
+    }
+    checking->audit->report.events += chunk->count;
+    return TALLY_OK;
+}
+
+static tally_status check_pointer(struct checking *checking, const struct item *item,
+                                  struct call *call)
+{
+    buffer_clear(&checking->postings);
+    tally_status status = pointer_decode(item, &checking->postings, call);
+    for (size_t i = 0; i < LENGTH_OF(checking->postings, struct posting) && status == TALLY_OK;
+         i++) {
+        const struct posting *posting = &ARRAY_OF(checking->postings, struct posting)[i];
+        *balance_of(checking, posting->position) -= weight_of(item->address.major, posting);
+    }
+    return status;
+}
+
+static tally_status look_up_fate(struct checking *checking, uint64_t txn, struct call *call)
+{
+    buffer_clear(&checking->fates.list);
+    ledger_want(&checking->fates, txn);
+    return ledger_look_up(&checking->db->ledger, &checking->fates, call);
+}
+
+static tally_status check_item(struct checking *checking, const struct node *node,
+                               struct call *call)
+{
+    struct address address;
+    if (!address_parse(node, &address)) {
+        return call_fail(call, TALLY_DAMAGED, "the item %s / %s is not Tally's",
+                         attribute_text(node, "PK"), attribute_text(node, "SK"));
+    }
+    if (address.name != NULL) {
+        return dynamodb_cell_parse(node, &(struct cell_hint){0}, call);
+    }
+    if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POINTER) ||
+        address.generation != checking->shelf.generation || address.minor > checking->head) {
+        return TALLY_OK;
+    }
+    struct item item;
+    tally_status status = bulk_parse_item(node, &item, call);
+    if (status == TALLY_OK) {
+        status = look_up_fate(checking, item.txn, call);
+    }
+    if (status != TALLY_OK || !ledger_committed(&checking->fates, item.txn)) {
+        return status;
+    }
+    return address.kind == ITEM_CHUNK ? check_chunk(checking, &item, call)
+                                      : check_pointer(checking, &item, call);
+}
+
+static tally_status take_item(void *context, const struct node *node, struct call *call)
+{
+    struct checking *checking = context;
+    tally_status status = check_item(checking, node, call);
+    if (status == TALLY_DAMAGED) {
+        audit_problem(checking->audit, "%s", call->message);
+        return TALLY_OK;
+    }
+    return status;
+}
+
+static void report_balances(const struct checking *checking)
+{
+    for (uint64_t i = 0; i < BALANCES; i++) {
+        uint64_t first = i * checking->span + 1;
+        if (checking->balances[i] != 0) {
+            while (i + 1 < BALANCES && checking->balances[i + 1] != 0) {
+                i++;
+            }
+            audit_problem(checking->audit,
+                          "the pointers and the events disagree at positions %" PRIu64
+                          " to %" PRIu64,
+                          first, LESSER((i + 1) * checking->span, checking->head));
+        }
+    }
+}
+
+/* The generation is looked up second, since it changes only while the head is 0. */
+static tally_status find_head(struct checking *checking, struct call *call)
+{
+    struct scan_request request = {.through = TALLY_MAX_POSITION, .no_wait = true};
+    struct scan *scan = NULL;
+    tally_status status = dynamodb_scan_open(&checking->db->engine, &request, &scan, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    checking->head = checking->audit->report.head = scan->head;
+    checking->span = scan->head / BALANCES + 1;
+    dynamodb_scan_close(scan);
+    struct snapshot snapshot = {0};
+    status = sequence_look(checking->db, &snapshot, call);
+    checking->shelf = (struct shelf){&checking->db->client, snapshot.generation};
+    return status;
+}
+
+tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call)
+{
+    struct checking checking = {dynamodb_of(engine), audit,
+                                .balances = calloc(BALANCES, sizeof(uint64_t))};
+    if (checking.balances == NULL) {
+        return call_no_memory(call);
+    }
+    tally_status status = find_head(&checking, call);
+    if (status == TALLY_OK) {
+        status = pager_drain(&checking.db->client, &(struct pager){SPAN_TABLE}, take_item,
+                             &checking, call);
+    }
+    if (status == TALLY_OK) {
+        report_balances(&checking);
+    }
+    free(checking.balances);
+    shelf_free(&checking.shelf);
+    buffer_free(&checking.postings);
+    buffer_free(&checking.fates.list);
+    return status;
+}

@@ -1,0 +1,101 @@
+/* The DynamoDB engine's handle, and its methods. docs/dynamodb-design.md explains the protocol.
+ *
+ * From the bottom up:
+ *
+ *     reply, client, bulk, pager   requests
+ *     keys, pointer, layout        what is stored
+ *     sequence, ledger             the sequence item, and the records of large transactions
+ *     settle, reserve, overlap     getting past other writers
+ *     shelf, nominees, buckets     finding events
+ *     walk, guards                 reads and conditions
+ *     locks, manifest              what a large transaction holds and leaves */
+#ifndef TALLY_DYNAMODB_DYNAMODB_H
+#define TALLY_DYNAMODB_DYNAMODB_H
+
+#include "base/group.h"
+#include "core/engine.h"
+#include "dynamodb/ledger.h"
+
+#define DYNAMODB_FORMAT 1
+
+#define SIGHTINGS 256
+#define CELL_HINTS 256
+
+/* When a writer was first seen in one state. */
+struct sighting {
+    uint64_t id;
+    uint64_t mark;
+    int64_t since_us;
+    int64_t latest_us;
+};
+
+/* What a cell was last seen to hold. A wrong hint costs one more request. */
+struct cell_hint {
+    uint64_t name_hash;
+    bool exists;
+    uint64_t epoch;
+    size_t receipts;
+    int64_t value;
+};
+
+struct dynamodb {
+    struct engine engine;
+    struct client client;
+    struct ledger ledger;
+    struct group appends;
+    int64_t lease_us;       /* of a large transaction */
+    _Atomic bool importing; /* as of the last look at the sequence item */
+
+    pthread_mutex_t mutex; /* guards the rest */
+    struct sighting sightings[SIGHTINGS];
+    struct cell_hint cell_hints[CELL_HINTS];
+};
+
+static inline struct dynamodb *dynamodb_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct dynamodb, engine);
+}
+
+static inline int64_t dynamodb_small_lease_us(const struct dynamodb *db)
+{
+    return db->lease_us / 10;
+}
+
+/* small.c */
+tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
+                             struct outcome *outcome, struct call *call);
+
+/* large.c */
+tally_status dynamodb_append_large(struct engine *engine, const struct batch *batch,
+                                   struct outcome *outcome, struct call *call);
+tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream,
+                                   struct call *call);
+tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
+                                   struct outcome *outcome, struct call *call);
+tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outcome,
+                                    struct call *call);
+void dynamodb_stream_close(struct stream *stream, struct call *call);
+
+/* read.c */
+tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request *request,
+                                struct scan **scan, struct call *call);
+tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64_t *position,
+                                struct call *call);
+void dynamodb_scan_close(struct scan *scan);
+tally_status dynamodb_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
+
+/* restore.c */
+tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,
+                                    struct call *call);
+tally_status dynamodb_restore_records(struct restore *restore, const struct batch *batch,
+                                      const uint64_t *positions, struct call *call);
+tally_status dynamodb_restore_cells(struct restore *restore, enum cell_kind kind,
+                                    const struct cell_page *page, struct call *call);
+tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, struct call *call);
+void dynamodb_restore_close(struct restore *restore, struct call *call);
+
+/* check.c, recover.c */
+tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call);
+tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, struct call *call);
+
+#endif

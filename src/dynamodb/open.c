@@ -1,0 +1,124 @@
+/* Opening dynamodb://TABLE?settings, and the table of methods. */
+#include <stdlib.h>
+
+#include "base/settings.h"
+#include "dynamodb/cells.h"
+#include "dynamodb/sequence.h"
+#include "dynamodb/table.h"
+
+/* Enough for one round's requests to hide behind another's, and few enough that rounds fill up and
+ * one handle leaves most entries to others. */
+#define ROUNDS_AT_ONCE 4
+
+struct url_settings {
+    const char *region;
+    const char *endpoint;
+    const char *profile;
+    uint64_t lease_ms;
+    uint64_t poll_ms;
+};
+
+static const struct setting settings_table[] = {
+    {"region", offsetof(struct url_settings, region)},
+    {"endpoint", offsetof(struct url_settings, endpoint)},
+    {"profile", offsetof(struct url_settings, profile)},
+    {"lease_ms", offsetof(struct url_settings, lease_ms), 30000, 10, 86400000},
+    {"poll_ms", offsetof(struct url_settings, poll_ms), 1000, 1, 3600000},
+};
+
+static void close_engine(struct engine *engine)
+{
+    struct dynamodb *db = dynamodb_of(engine);
+    aws_close(db->client.aws);
+    group_destroy(&db->appends);
+    pthread_mutex_destroy(&db->ledger.mutex);
+    pthread_mutex_destroy(&db->mutex);
+    free(db);
+}
+
+static const struct engine_ops dynamodb_ops = {
+    .append = dynamodb_append,
+    .stream_begin = dynamodb_stream_begin,
+    .stream_stage = dynamodb_stream_stage,
+    .stream_commit = dynamodb_stream_commit,
+    .stream_close = dynamodb_stream_close,
+    .scan_open = dynamodb_scan_open,
+    .scan_next = dynamodb_scan_next,
+    .scan_close = dynamodb_scan_close,
+    .cell_get = dynamodb_cell_get,
+    .cell_change = dynamodb_cell_change,
+    .cell_list = dynamodb_cell_list,
+    .pulse = dynamodb_pulse,
+    .restore_begin = dynamodb_restore_begin,
+    .restore_records = dynamodb_restore_records,
+    .restore_cells = dynamodb_restore_cells,
+    .restore_commit = dynamodb_restore_commit,
+    .restore_close = dynamodb_restore_close,
+    .check = dynamodb_check,
+    .recover = dynamodb_recover,
+    .close = close_engine,
+};
+
+static tally_status take_table_name(struct client *client, const char *name, struct call *call)
+{
+    size_t size = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-");
+    if (size < 3 || size >= sizeof client->table || (name[size] != '\0' && name[size] != '?')) {
+        return call_fail(call, TALLY_INVALID,
+                         "the table's name in dynamodb://TABLE must be 3 to 255 letters, digits, "
+                         "'_', '.' or '-'");
+    }
+    memcpy(client->table, name, size);
+    return TALLY_OK;
+}
+
+static tally_status configure(struct dynamodb *db, const char *url, struct call *call)
+{
+    const char *query = strchr(url, '?');
+    struct url_settings settings = {0};
+    struct arena arena = {0};
+    tally_status status = take_table_name(&db->client, url + strlen("dynamodb://"), call);
+    if (status == TALLY_OK) {
+        status = settings_parse(query == NULL ? NULL : query + 1, settings_table,
+                                COUNT_OF(settings_table), &settings, NULL, &arena, call);
+    }
+    if (status == TALLY_OK) {
+        struct aws_options options = {"dynamodb", settings.region, settings.endpoint,
+                                      settings.profile};
+        status = aws_open(&options, &db->client.aws, call);
+    }
+    db->lease_us = (int64_t)settings.lease_ms * MILLISECOND_US;
+    db->engine.longest_poll_us = (int64_t)settings.poll_ms * MILLISECOND_US;
+    db->engine.shortest_poll_us = LESSER(20 * MILLISECOND_US, db->engine.longest_poll_us);
+    arena_free(&arena);
+    return status;
+}
+
+tally_status dynamodb_open(const char *url, const tally_open_options *options,
+                           struct engine **engine, struct call *call)
+{
+    struct dynamodb *db = calloc(1, sizeof *db);
+    if (db == NULL) {
+        return call_no_memory(call);
+    }
+    db->engine.ops = &dynamodb_ops;
+    db->client.host = call->host;
+    db->ledger.client = &db->client;
+    pthread_mutex_init(&db->ledger.mutex, NULL);
+    pthread_mutex_init(&db->mutex, NULL);
+    group_init(&db->appends, call->host, ROUNDS_AT_ONCE);
+
+    tally_status status = configure(db, url, call);
+    if (status == TALLY_OK) {
+        struct snapshot snapshot;
+        status = sequence_look(db, &snapshot, call);
+    }
+    if (status == TALLY_NOT_READY && options->initialize) {
+        status = dynamodb_initialize(db, call);
+    }
+    if (status != TALLY_OK) {
+        close_engine(&db->engine);
+        return status;
+    }
+    *engine = &db->engine;
+    return TALLY_OK;
+}

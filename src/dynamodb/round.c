@@ -1,0 +1,245 @@
+/* Reserve, check, commit, close.
+ *
+ * The appends that pass get consecutive positions from the start of the reservation, so the fence
+ * is always a real chunk, whichever of them were refused. */
+#include "dynamodb/round.h"
+
+#include "core/pending.h"
+#include "dynamodb/guards.h"
+#include "dynamodb/layout.h"
+#include "dynamodb/reserve.h"
+#include "dynamodb/settle.h"
+
+/* A transaction costs double. Beyond this it is cheaper to take locks, and one partition could not
+ * take it within a second. */
+#define MOST_SMALL_BYTES (256 * KIB)
+_Static_assert(MOST_SMALL_BYTES < PART_BYTES, "a small append has no parts");
+
+/* Passengers cannot leave, so no step holds them for longer than this. */
+#define LONGEST_STEP_US (10 * SECOND_US)
+
+struct round {
+    struct dynamodb *db;
+    struct passenger *const *passengers;
+    size_t count;
+    struct call call;
+    struct entry entry;
+    struct snapshot snapshot;
+    struct trial trials[MAX_PASSENGERS];
+    bool needs_commit[MAX_PASSENGERS]; /* its answer holds only if the transaction commits */
+    struct buffer records;             /* of those that passed */
+    bool may_close;
+};
+
+static bool add_term(struct footprint *footprint, uint64_t term)
+{
+    for (size_t i = 0; i < footprint->term_count; i++) {
+        if (footprint->terms[i] == term) {
+            return true;
+        }
+    }
+    if (footprint->term_count == COUNT_OF(footprint->terms)) {
+        return false;
+    }
+    footprint->terms[footprint->term_count++] = term;
+    return true;
+}
+
+bool footprint_admit(struct footprint *footprint, const struct batch *batch)
+{
+    size_t term_count = footprint->term_count;
+    size_t records = footprint->records + batch->record_count;
+    size_t bytes = footprint->bytes + batch->record_bytes;
+    bool fits = bytes <= MOST_SMALL_BYTES;
+    for (size_t i = 0; i < batch->record_count && fits; i++) {
+        uint64_t terms[RECORD_MAX_TERMS];
+        for (size_t t = terms_of_record(&batch->records[i], terms); t-- > 0 && fits;) {
+            fits = add_term(footprint, terms[t]);
+        }
+    }
+    if (!fits ||
+        footprint->term_count + layout_most_chunks(records, bytes) > MAX_TRANSACTION_ITEMS) {
+        footprint->term_count = term_count;
+        return false;
+    }
+    footprint->records = records;
+    footprint->bytes = bytes;
+    return true;
+}
+
+static tally_status check_against_earlier(struct trial *trial, struct pending *earlier,
+                                          uint64_t first, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < trial->guard_count && status == TALLY_OK; i++) {
+        const struct guard *guard = &trial->guards[i];
+        uint64_t match = 0;
+        status = pending_find(earlier, &guard->query, guard->after, first, &match, call);
+        guards_fail(trial, guard, match);
+    }
+    return status;
+}
+
+/* Judges a passenger by its own events and those ahead of it, and if it passes, gives it positions.
+ */
+static tally_status seat(struct round *round, size_t index, struct pending *earlier)
+{
+    struct passenger *passenger = round->passengers[index];
+    const struct batch *batch = passenger->batch;
+    struct trial *trial = &round->trials[index];
+    uint64_t first = round->entry.first + LENGTH_OF(round->records, struct record);
+    tally_status status = guards_check_own(trial, batch, first, &round->call);
+    const struct guard *failed_anyway = trial->failed;
+    if (status == TALLY_OK) {
+        status = check_against_earlier(trial, earlier, first, &round->call);
+    }
+    round->needs_commit[index] = trial->failed != failed_anyway;
+    passenger->status = guards_verdict(trial, passenger->outcome);
+    passenger->step = trial->failed == NULL && trial->blockers != 0 ? STEP_STAND_BY : STEP_RETURN;
+    if (status != TALLY_OK || trial->failed != NULL || trial->blockers != 0) {
+        return status;
+    }
+    round->needs_commit[index] = true;
+    *passenger->outcome = (struct outcome){first, first + batch->record_count - 1};
+    buffer_put(&round->records, batch->records, batch->record_count * sizeof *batch->records);
+    return round->records.failed ? call_no_memory(&round->call)
+                                 : pending_add(earlier, batch, first, &round->call);
+}
+
+static tally_status check(struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        const struct batch *batch = round->passengers[i]->batch;
+        round->trials[i] = (struct trial){batch->guards, batch->guard_count};
+    }
+    struct view view = {round->db, &round->snapshot, round->entry.first - 1, round->entry.id};
+    tally_status status =
+        guards_check(&view, round->trials, round->count, round->entry.lease_us / 4, &round->call);
+    struct pending earlier = {0};
+    for (size_t i = 0; i < round->count && status == TALLY_OK; i++) {
+        status = seat(round, i, &earlier);
+    }
+    pending_free(&earlier);
+    return status;
+}
+
+static void start_transaction(struct request *request, const struct client *client,
+                              const struct layout *layout)
+{
+    size_t count = LENGTH_OF(layout->items, struct item);
+    assert(count <= MAX_TRANSACTION_ITEMS);
+    ddb_start(request, client, TRANSACT_WRITE_ITEMS);
+    ddb_put(request, ",'TransactItems':[{'Put':{'ConditionExpression':'attribute_not_exists(PK)',");
+    for (size_t i = 0; i < count; i++) {
+        ddb_put(request, "%s'TableName':'%s','Item':{", i == 0 ? "" : ",{'Put':{", client->table);
+        bulk_put_item(request, &ARRAY_OF(layout->items, struct item)[i]);
+        ddb_put(request, "}}}");
+    }
+    ddb_put(request, "]");
+}
+
+/* Only success says that every item is in place, and no other reply rules out a commit by another
+ * copy of the request. `failure` is TALLY_OK if the fence refused. */
+static tally_status learn_outcome(struct round *round, tally_status failure, bool in_doubt)
+{
+    struct call *call = &round->call;
+    struct call aside;
+    ddb_aside_begin(&aside, call, round->passengers[0]->job.call->timeout_us);
+    bool committed = false;
+    tally_status status =
+        settle_small(round->db, round->snapshot.generation, &round->entry, &committed, &aside);
+    round->may_close = status == TALLY_OK;
+    ddb_aside_end(&aside, TALLY_OK, call);
+    if (committed) {
+        return TALLY_OK;
+    }
+    if (status != TALLY_OK && in_doubt) {
+        return call_fail(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored: %s",
+                         aside.message);
+    }
+    return failure != TALLY_OK
+               ? failure
+               : call_fail(call, TALLY_BUSY, "the append took longer than its lease");
+}
+
+static tally_status commit(struct round *round)
+{
+    struct call *call = &round->call;
+    struct layout layout = {round->snapshot.generation, .fenced = true};
+    tally_status status =
+        layout_build(&layout, ARRAY_OF(round->records, struct record),
+                     LENGTH_OF(round->records, struct record), round->entry.first, call);
+    if (status == TALLY_OK) {
+        struct request request;
+        start_transaction(&request, &round->db->client, &layout);
+        status = ddb_send_write(&round->db->client, &request, call);
+        if (status != TALLY_OK || ddb_refused(&request)) {
+            status = learn_outcome(round, status, request.in_doubt || ddb_refused(&request));
+        }
+        ddb_free(&request, 1);
+    }
+    layout_free(&layout);
+    return status;
+}
+
+/* A timeout may be someone else's, and a cancellation is the leader's alone. */
+static void fail_passenger(const struct round *round, size_t index, tally_status status)
+{
+    struct passenger *passenger = round->passengers[index];
+    if (status == TALLY_CANCELLED && index > 0) {
+        passenger->status = call_fail(passenger->job.call, TALLY_BUSY,
+                                      "an append that it waited with was cancelled");
+    } else if (status == TALLY_OUTCOME_UNKNOWN && passenger->status == TALLY_CONFLICT) {
+        passenger->status = call_fail(passenger->job.call, TALLY_BUSY,
+                                      "the outcome of an append ahead of it is unknown");
+    } else {
+        passenger->status = call_fail(passenger->job.call, status, "%s", round->call.message);
+    }
+    passenger->step = passenger->status == TALLY_BUSY ? STEP_RETRY : STEP_RETURN;
+}
+
+static void prepare(struct round *round, const struct footprint *footprint)
+{
+    const struct call *leader = round->passengers[0]->job.call;
+    int64_t now_us = call_now_us(leader);
+    int64_t timeout_us = LONGEST_STEP_US;
+    for (size_t i = 0; i < round->count; i++) {
+        timeout_us = LESSER(timeout_us, round->passengers[i]->deadline_us - now_us);
+    }
+    call_init(&round->call, leader->host, GREATER(timeout_us, MILLISECOND_US));
+    round->call.cancelled = leader->cancelled;
+    round->call.context = leader->context;
+
+    round->entry = (struct entry){ddb_new_id(&round->db->client), .count = footprint->records,
+                                  .lease_us = dynamodb_small_lease_us(round->db)};
+    for (size_t i = 0; i < footprint->term_count; i++) {
+        scope_add(&round->entry.scope, footprint->terms[i]);
+    }
+}
+
+void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
+               const struct footprint *footprint)
+{
+    struct round round = {db, passengers, count};
+    struct call *leader = passengers[0]->job.call;
+    prepare(&round, footprint);
+    tally_status status =
+        ddb_reserve(db, &round.entry, &round.snapshot, &round.may_close, &round.call);
+    if (status == TALLY_OK) {
+        status = check(&round);
+    }
+    bool checked = status == TALLY_OK;
+    if (checked && round.records.size > 0) {
+        status = commit(&round);
+    }
+    for (size_t i = 0; i < count && status != TALLY_OK; i++) {
+        if (!checked || round.needs_commit[i]) {
+            fail_passenger(&round, i, status);
+        }
+    }
+    if (round.may_close) {
+        sequence_close_own(db, round.entry.id, leader);
+    }
+    cost_add(&leader->cost, &round.call.cost);
+    buffer_free(&round.records);
+}

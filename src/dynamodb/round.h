@@ -1,0 +1,42 @@
+/* One reservation and one TransactWriteItems, shared by the small appends that wait in a handle. */
+#ifndef TALLY_DYNAMODB_ROUND_H
+#define TALLY_DYNAMODB_ROUND_H
+
+#include "dynamodb/sequence.h"
+
+/* What some batches would make of a transaction. Starts zeroed. */
+struct footprint {
+    size_t records;
+    size_t bytes;
+    uint64_t terms[MAX_TRANSACTION_ITEMS]; /* each has a pointer */
+    size_t term_count;
+};
+
+/* Adds the batch if the transaction can still hold it. */
+bool footprint_admit(struct footprint *footprint, const struct batch *batch);
+
+enum next_step {
+    STEP_RETURN,   /* the status is the append's */
+    STEP_RETRY,    /* nothing was stored; the status and message say why, should time be up */
+    STEP_STAND_BY, /* nothing was stored; wait, holding nothing, for the writers that overlap */
+};
+
+struct passenger {
+    struct group_job job;
+    const struct batch *batch;
+    struct outcome *outcome;
+    int64_t deadline_us;
+
+    /* Out. */
+    enum next_step step;
+    tally_status status;
+};
+
+#define MAX_PASSENGERS 64
+
+/* Takes the passengers as far as one reservation can. The first is the leader's own, and its call
+ * pays for all. */
+void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
+               const struct footprint *footprint);
+
+#endif

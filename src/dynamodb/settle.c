@@ -1,0 +1,184 @@
+#include "dynamodb/settle.h"
+
+#include "core/chunk.h"
+#include "dynamodb/bulk.h"
+
+/* A wall-clock stamp may be off by this much before a live writer is taken for dead. */
+#define SKEW_ALLOWANCE_US (300 * SECOND_US)
+
+/* How long this handle has seen the writer `id` stand at `mark`. */
+static int64_t time_unchanged_us(struct dynamodb *db, uint64_t id, uint64_t mark, int64_t now_us)
+{
+    pthread_mutex_lock(&db->mutex);
+    struct sighting *slot = &db->sightings[0];
+    for (size_t i = 1; i < SIGHTINGS && slot->id != id; i++) {
+        struct sighting *other = &db->sightings[i];
+        if (other->id == id || other->id == 0 ||
+            (slot->id != 0 && other->latest_us < slot->latest_us)) {
+            slot = other;
+        }
+    }
+    if (slot->id != id || slot->mark != mark) {
+        *slot = (struct sighting){id, mark, now_us};
+    }
+    slot->latest_us = now_us;
+    int64_t since_us = slot->since_us;
+    pthread_mutex_unlock(&db->mutex);
+    return now_us - since_us;
+}
+
+static bool lease_has_run_out(struct dynamodb *db, uint64_t id, uint64_t mark, int64_t lease_us,
+                              int64_t stamp_us)
+{
+    const struct host *host = db->client.host;
+    return time_unchanged_us(db, id, mark, host->now_us(host)) >= lease_us ||
+           stamp_us < ddb_wall_us(&db->client) - SKEW_ALLOWANCE_US - lease_us;
+}
+
+/* Plain reads can see a transaction half applied. TransactGetItems cannot: it is cancelled, and so
+ * sent again, until every item is in place. */
+static tally_status confirm(struct dynamodb *db, const struct address *others, size_t count,
+                            struct call *call)
+{
+    struct request request;
+    ddb_start(&request, &db->client, TRANSACT_GET_ITEMS);
+    ddb_put(&request, ",'TransactItems':[");
+    for (size_t i = 0; i < count; i++) {
+        ddb_put(&request, "%s{'Get':{'TableName':'%s','Key':{", i == 0 ? "" : ",",
+                db->client.table);
+        ddb_put_key(&request, &others[i]);
+        ddb_put(&request, "}}}");
+    }
+    ddb_put(&request, "]");
+    tally_status status = ddb_send(&db->client, &request, 1, call);
+    ddb_free(&request, 1);
+    return status;
+}
+
+/* Whatever is in the slot is a fence, or else someone's tombstone. */
+static tally_status settle_by_slot(struct dynamodb *db, const struct node *slot, bool *committed,
+                                   struct call *call)
+{
+    struct item item;
+    tally_status status = bulk_parse_item(slot, &item, call);
+    if (status != TALLY_OK || item.others.size == 0) {
+        return status;
+    }
+    *committed = true;
+    struct buffer others = {0};
+    if (!address_decode_all(item.others, &others)) {
+        status = call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
+                           item.address.minor);
+    } else if (others.failed) {
+        status = call_no_memory(call);
+    } else {
+        status =
+            confirm(db, ARRAY_OF(others, struct address), LENGTH_OF(others, struct address), call);
+    }
+    buffer_free(&others);
+    return status;
+}
+
+/* A tombstone is a chunk with no events. */
+tally_status settle_small(struct dynamodb *db, uint64_t generation, const struct entry *entry,
+                          bool *committed, struct call *call)
+{
+    *committed = false;
+    struct buffer empty = {0};
+    chunk_finish(&empty, entry->first, 0, 0);
+    struct item tombstone = {address_of_chunk(generation, entry->first), buffer_slice(&empty)};
+
+    struct request request;
+    ddb_start(&request, &db->client, PUT_ITEM);
+    ddb_put(&request, ",'ConditionExpression':'attribute_not_exists(PK)','Item':{");
+    bulk_put_item(&request, &tombstone);
+    ddb_put(&request, "}");
+    request.body.failed |= empty.failed;
+    tally_status status = ddb_send(&db->client, &request, 1, call);
+    if (status == TALLY_OK && ddb_refused(&request)) {
+        status = settle_by_slot(db, ddb_item(&request), committed, call);
+    }
+    ddb_free(&request, 1);
+    buffer_free(&empty);
+    return status;
+}
+
+tally_status settle_transactions(struct dynamodb *db, struct fates *fates, struct call *call)
+{
+    tally_status status = ledger_look_up(&db->ledger, fates, call);
+    for (size_t i = 0; i < LENGTH_OF(fates->list, struct fate) && status == TALLY_OK; i++) {
+        struct fate *fate = &ARRAY_OF(fates->list, struct fate)[i];
+        if (fate->state == TXN_ACTIVE &&
+            lease_has_run_out(db, fate->id, fate->token, fate->lease_us, fate->stamp_us)) {
+            status = ledger_abort_quiet(&db->ledger, fate, call);
+        }
+    }
+    return status;
+}
+
+static tally_status settle_entry(struct dynamodb *db, uint64_t generation,
+                                 const struct entry *entry, const struct fates *fates, bool *ended,
+                                 struct call *call)
+{
+    tally_status status = TALLY_OK;
+    if (entry->ranges > 0) {
+        *ended = ledger_fate(fates, entry->id)->state != TXN_ACTIVE;
+    } else {
+        bool committed = false;
+        *ended = lease_has_run_out(db, entry->id, entry->first, entry->lease_us, entry->stamp_us);
+        status = *ended ? settle_small(db, generation, entry, &committed, call) : TALLY_OK;
+    }
+    if (status == TALLY_OK && *ended) {
+        status = sequence_close(db, entry, call);
+    }
+    return call_wrap(call, status, "settle the append at position %" PRIu64, entry->first);
+}
+
+tally_status settle_entries(struct dynamodb *db, const struct snapshot *snapshot,
+                            entry_set *entries, struct call *call)
+{
+    struct fates fates = {0};
+    for (size_t i = 0; i < snapshot->count; i++) {
+        ledger_want(&fates, *entries & snapshot->large & ENTRY(i) ? snapshot->entries[i].id : 0);
+    }
+    tally_status status = settle_transactions(db, &fates, call);
+    for (size_t i = 0; i < snapshot->count && status == TALLY_OK; i++) {
+        bool ended = false;
+        if (*entries & ENTRY(i)) {
+            status =
+                settle_entry(db, snapshot->generation, &snapshot->entries[i], &fates, &ended, call);
+        }
+        if (status == TALLY_OK && ended) {
+            *entries &= ~ENTRY(i);
+        }
+    }
+    buffer_free(&fates.list);
+    return status;
+}
+
+struct backoff settle_backoff(const struct call *call)
+{
+    return backoff_start(call, 10 * MILLISECOND_US, 250 * MILLISECOND_US);
+}
+
+tally_status settle_await(struct dynamodb *db, const struct snapshot *snapshot, entry_set *entries,
+                          struct backoff *backoff, struct call *call)
+{
+    const entry_set before = *entries;
+    assert(before != 0);
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK && *entries == before) {
+        call_fail(call, TALLY_BUSY, "another writer's append at position %" PRIu64 " is unfinished",
+                  snapshot->entries[__builtin_ctz(before)].first);
+        struct snapshot later;
+        status = backoff_pause(backoff, call);
+        if (status == TALLY_OK) {
+            status = sequence_look(db, &later, call);
+        }
+        if (status == TALLY_OK) {
+            *entries = sequence_still_open(snapshot, *entries, &later);
+            status = settle_entries(db, snapshot, entries, call);
+        }
+    }
+    return status;
+}

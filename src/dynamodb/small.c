@@ -1,0 +1,74 @@
+/* tally_append: choosing the path, and seeing a small append through as many rounds as it takes. */
+#include "dynamodb/guards.h"
+#include "dynamodb/round.h"
+#include "dynamodb/settle.h"
+
+static bool admits(void *footprint, const struct group_job *job)
+{
+    return footprint_admit(footprint, CONTAINER_OF(job, struct passenger, job)->batch);
+}
+
+/* Leads a round for whoever is waiting, in their order, until the next does not fit. */
+static void lead(struct dynamodb *db, struct passenger *own, struct footprint footprint)
+{
+    struct passenger *passengers[MAX_PASSENGERS] = {own};
+    size_t count = 1;
+    while (count < COUNT_OF(passengers)) {
+        struct group_job *job = group_take_if(&db->appends, admits, &footprint);
+        if (job == NULL) {
+            break;
+        }
+        passengers[count++] = CONTAINER_OF(job, struct passenger, job);
+    }
+    round_run(db, passengers, count, &footprint);
+    group_leave(&db->appends);
+    for (size_t i = 1; i < count; i++) {
+        group_finish(&db->appends, &passengers[i]->job, TALLY_OK);
+    }
+}
+
+/* Waits for the writers in the way. They may well leave a match, which ends the append at once. */
+static tally_status stand_by(struct dynamodb *db, const struct passenger *passenger,
+                             struct call *call)
+{
+    struct snapshot snapshot;
+    struct trial trial = {passenger->batch->guards, passenger->batch->guard_count};
+    tally_status status = sequence_look_ready(db, &snapshot, call);
+    if (status == TALLY_OK) {
+        status = guards_check(&(struct view){db, &snapshot, snapshot.value}, &trial, 1, 0, call);
+    }
+    return status == TALLY_OK ? guards_verdict(&trial, passenger->outcome) : status;
+}
+
+tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
+                             struct outcome *outcome, struct call *call)
+{
+    struct dynamodb *db = dynamodb_of(engine);
+    struct footprint footprint = {0};
+    if (!footprint_admit(&footprint, batch)) {
+        return dynamodb_append_large(engine, batch, outcome, call);
+    }
+    struct backoff backoff = settle_backoff(call);
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK) {
+        struct passenger passenger = {{0}, batch, outcome, backoff.deadline_us};
+        status = group_join(&db->appends, &passenger.job, call);
+        if (status != TALLY_OK) {
+            break;
+        }
+        if (passenger.job.leads) {
+            lead(db, &passenger, footprint);
+        }
+        if (passenger.step == STEP_RETURN) {
+            return passenger.status;
+        }
+        if (passenger.step == STEP_STAND_BY &&
+            (status = stand_by(db, &passenger, call)) == TALLY_OK) {
+            call_fail(call, TALLY_BUSY, "other writers keep overlapping the append's conditions");
+        }
+        if (status == TALLY_OK) {
+            status = backoff_pause(&backoff, call);
+        }
+    }
+    return status;
+}

@@ -1,0 +1,40 @@
+/* The committed events of a stretch that match a query. A walk is exact once every writer that
+ * overlaps it has finished; before that it may miss events, but yields none that do not count. */
+#ifndef TALLY_DYNAMODB_WALK_H
+#define TALLY_DYNAMODB_WALK_H
+
+#include "dynamodb/buckets.h"
+#include "dynamodb/nominees.h"
+
+struct walk {
+    struct stretch stretch;
+    tally_query query;
+    struct nominees nominees;
+    struct buckets *buckets; /* instead, for the query that matches everything */
+
+    struct buffer queue; /* of struct posting; those that count are `chosen` once loaded */
+    size_t at;
+    size_t loaded; /* the shelf serves the queue up to here */
+    struct shelf shelf;
+    uint64_t yielded;
+    uint64_t wasted;
+
+    /* The ranges of the small appends that were open, which may be half there. */
+    uint64_t open[MAX_OPEN_ENTRIES][2];
+    size_t open_count;
+};
+
+/* Sends nothing. The query outlives the walk, which is to be freed even after a failure. */
+tally_status walk_open(struct walk *walk, const struct stretch *stretch, const tally_query *query,
+                       const struct snapshot *snapshot, struct call *call);
+
+/* Lends the next record; `*position` is 0 at the end. After a failure it may be repeated. */
+tally_status walk_next(struct walk *walk, const struct record **record, uint64_t *position,
+                       struct call *call);
+
+/* Sets `positions` to the first of each new walk, or 0, in as few round trips as it can. */
+tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, struct call *call);
+
+void walk_free(struct walk *walk);
+
+#endif
