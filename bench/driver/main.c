@@ -13,8 +13,8 @@ static const char usage[] =
     "\n"
     "STORE        tally_library, tally_server, or FILE:SYMBOL for a peer's table\n"
     "EVENTS       how many the store was filled with, or is to be\n"
-    "WORKLOAD     fill, batch, create, decide, entity, hot, rare, replay; or open, which opens\n"
-    "             the store anew for each entity that it reads\n"
+    "WORKLOAD     fill, batch, create, decide, entity, swept, hot, rare, replay; or open, which\n"
+    "             opens the store anew for each entity that it reads\n"
     "COLD_FOLDER  its files leave the system's cache before each 100 operations; without it, an\n"
     "             untimed warm-up of half the time comes first";
 
@@ -157,8 +157,8 @@ int main(int argc, char **argv)
     }
     void *handle = worker.store->open(argv[2]);
     worker.client = worker.store->connect(handle);
-    if (run.warm_up_ns > 0 && run.workload->reads_anywhere && strstr(argv[1], "_server") == NULL) {
-        workload_named("replay")->step(&worker); /* fills a cache that can hold the whole store */
+    if (run.warm_up_ns > 0 && run.workload->fill_cache && strstr(argv[1], "_server") == NULL) {
+        run.workload->fill_cache(&worker);
     }
     run_threads(&run, worker, handle, number_argument(argv[5]));
     worker.store->disconnect(worker.client);

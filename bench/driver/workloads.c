@@ -114,6 +114,17 @@ static uint64_t entity(struct worker *worker)
     return 1;
 }
 
+/* Every entity in turn. */
+static uint64_t sweep(struct worker *worker)
+{
+    char tag[TAG_BYTES];
+    for (uint64_t number = 0; number < worker->entities; number++) {
+        struct bench_event event = data_event(number, 0, tag);
+        read_entity(worker, &event);
+    }
+    return worker->entities;
+}
+
 /* The same few entities, again and again. */
 static uint64_t hot(struct worker *worker)
 {
@@ -143,8 +154,15 @@ static uint64_t replay(struct worker *worker)
 const struct workload *workload_named(const char *name)
 {
     static const struct workload workloads[] = {
-        {"fill", fill},           {"batch", batch}, {"create", create}, {"decide", decide, true},
-        {"entity", entity, true}, {"hot", hot},     {"rare", rare},     {"replay", replay},
+        {"fill", fill},
+        {"batch", batch},
+        {"create", create},
+        {"decide", decide, replay},
+        {"entity", entity, replay},
+        {"swept", entity, sweep},
+        {"hot", hot},
+        {"rare", rare},
+        {"replay", replay},
     };
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
         if (strcmp(name, workloads[i].name) == 0) {

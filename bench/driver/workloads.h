@@ -2,8 +2,6 @@
 #ifndef TALLY_BENCH_WORKLOADS_H
 #define TALLY_BENCH_WORKLOADS_H
 
-#include <stdbool.h>
-
 #include "driver/store.h"
 
 /* One thread's state. */
@@ -18,8 +16,8 @@ struct worker {
 
 struct workload {
     const char *name;
-    uint64_t (*step)(struct worker *worker); /* gives what it adds to the rate; 0 when done */
-    bool reads_anywhere;
+    uint64_t (*step)(struct worker *worker);       /* gives what it adds to the rate; 0 when done */
+    uint64_t (*fill_cache)(struct worker *worker); /* or NULL; for one that can hold the store */
 };
 
 /* NULL if there is none. */

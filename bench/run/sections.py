@@ -14,6 +14,7 @@ RUN_MS = 1200
 UNTIL_DONE_MS = 3_600_000
 
 DISK = "disk"
+CACHED = "Tally, 512 MiB cache"
 
 CREATE = {writers: f"Guarded appends, {writers} writing" for writers in (1, 16, 64)}
 DECIDE = "Decisions, 16 writing"
@@ -81,6 +82,9 @@ class Bench:
                     for work, workload, threads in works:
                         command = self.drive(store.library, at, workload, threads)
                         self.results.measure(work, store.name, command)
+            at = self.stores[0].location(self.filled(self.stores[0]))
+            cached = ["env", "TALLY_CACHE_MIB=512", *self.drive("tally_library", at, "swept")]
+            self.results.measure(WARM, CACHED, cached)
             disk: Command = [self.programs / "disk", self.folder / "plain", RUN_MS]
             self.results.measure(CREATE[1], DISK, disk)
 

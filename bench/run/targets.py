@@ -43,6 +43,8 @@ def against_peers(results: Results) -> list[Target]:
     reads = work.HOT, work.WARM, work.COLD, work.RARE, work.REPLAY
     for name in *reads, work.SERVED_CREATE, work.SERVED_READ:
         targets.append(against(name, 1, TEPHRA, UMADB))
+    cached = ratio(results, work.WARM, work.CACHED, [TEPHRA, UMADB])
+    targets.append(Target(work.WARM, "with a 512 MiB cache, to the faster peer", cached, 1))
     for name, goal in (work.SQL_CREATE, 10), (work.SQL_DECIDE, 10), (work.SQL_IMPORT, 5):
         targets.append(against(name, goal, DCB_ES))
     return targets

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 
 #define SHARDS 16
-#define SETS 4096
 #define WAYS 4
 #define SIZE_BITS 14
-#define RING_BYTES (CACHE_BYTES / SHARDS - SETS * WAYS * sizeof(struct slot))
+#define BYTES_PER_SET 512
 
 struct slot {
     uint64_t key;
@@ -23,26 +22,32 @@ struct shard {
     uint64_t written; /* bytes, in all its turns; past 2^50, which takes years, nothing is found */
     struct slot (*sets)[WAYS];
     uint8_t *ring;
+    size_t ring_bytes;
 };
 
 struct cache {
     struct shard shards[SHARDS];
+    size_t set_count; /* of a shard */
     uint8_t *memory;
 };
 
-struct cache *cache_new(void)
+struct cache *cache_new(size_t size_mib)
 {
+    size_t shard_bytes = size_mib * (MIB / SHARDS);
     struct cache *cache = malloc(sizeof *cache);
-    uint8_t *memory = calloc(1, CACHE_BYTES);
+    uint8_t *memory = calloc(size_mib, MIB);
     if (cache == NULL || memory == NULL) {
         free(cache);
         free(memory);
         return NULL;
     }
     cache->memory = memory;
-    for (size_t i = 0; i < SHARDS; i++, memory += CACHE_BYTES / SHARDS) {
-        cache->shards[i] = (struct shard){PTHREAD_MUTEX_INITIALIZER, .ring = memory,
-                                          .sets = (void *)(memory + RING_BYTES)};
+    cache->set_count = shard_bytes / BYTES_PER_SET;
+    size_t ring_bytes = shard_bytes - cache->set_count * sizeof(struct slot[WAYS]);
+    for (size_t i = 0; i < SHARDS; i++, memory += shard_bytes) {
+        cache->shards[i] =
+            (struct shard){PTHREAD_MUTEX_INITIALIZER, .ring = memory, .ring_bytes = ring_bytes,
+                           .sets = (void *)(memory + ring_bytes)};
     }
     return cache;
 }
@@ -58,9 +63,9 @@ void cache_free(struct cache *cache)
 /* Locks the key's shard, and gives the slot that has the key, or else the one to take for it. */
 static struct slot *lock_slot(struct cache *cache, uint64_t key, struct shard **shard)
 {
-    uint64_t mixed = key * UINT64_C(0x9e3779b97f4a7c15) >> 40;
-    *shard = &cache->shards[mixed / SETS % SHARDS];
-    struct slot *set = (*shard)->sets[mixed % SETS];
+    uint64_t mixed = key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    *shard = &cache->shards[mixed % SHARDS];
+    struct slot *set = (*shard)->sets[mixed * cache->set_count >> 32];
     pthread_mutex_lock(&(*shard)->mutex);
     struct slot *oldest = set;
     for (struct slot *slot = set; slot < set + WAYS; slot++) {
@@ -74,9 +79,9 @@ static struct slot *lock_slot(struct cache *cache, uint64_t key, struct shard **
 
 static void write_item(struct shard *shard, struct slot *slot, uint64_t key, struct slice item)
 {
-    size_t room = RING_BYTES - shard->written % RING_BYTES;
+    size_t room = shard->ring_bytes - shard->written % shard->ring_bytes;
     shard->written += item.size > room ? room : 0;
-    memmove(shard->ring + shard->written % RING_BYTES, item.bytes, item.size);
+    memmove(shard->ring + shard->written % shard->ring_bytes, item.bytes, item.size);
     *slot = (struct slot){key, shard->written << SIZE_BITS | item.size};
     shard->written += item.size;
 }
@@ -89,12 +94,12 @@ size_t cache_get(struct cache *cache, uint64_t key, size_t offset, uint8_t *byte
     struct shard *shard;
     struct slot *slot = lock_slot(cache, key, &shard);
     uint64_t start = slot->place >> SIZE_BITS;
-    struct slice item = {shard->ring + start % RING_BYTES, slot->place % (1 << SIZE_BITS)};
+    struct slice item = {shard->ring + start % shard->ring_bytes, slot->place % (1 << SIZE_BITS)};
     size_t size = 0;
-    if (slot->key == key && shard->written - start <= RING_BYTES && offset < item.size) {
+    if (slot->key == key && shard->written - start <= shard->ring_bytes && offset < item.size) {
         size = LESSER(item.size - offset, capacity);
         memcpy(bytes, item.bytes + offset, size);
-        if (shard->written - start > RING_BYTES / 2) {
+        if (shard->written - start > shard->ring_bytes / 2) {
             write_item(shard, slot, key, item);
         }
     }

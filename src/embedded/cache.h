@@ -6,14 +6,13 @@
 
 #include "base/buffer.h"
 
-#define CACHE_BYTES (32 * MIB)
 #define CACHE_ITEM_BYTES (8 * KIB) /* bigger ones are not kept */
 
 /* An event's key is its position. An index block's is random, with this bit set. */
 #define CACHE_BLOCK_BIT (UINT64_C(1) << 63)
 
 /* NULL when memory runs out. It takes memory from the system as it fills. */
-struct cache *cache_new(void);
+struct cache *cache_new(size_t size_mib);
 void cache_free(struct cache *cache);
 
 /* Copies up to `capacity` bytes of the item, from `offset` on, and gives their number: 0 if it is

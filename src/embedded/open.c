@@ -3,11 +3,15 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "core/spool.h"
 #include "embedded/embedded.h"
 #include "embedded/schema.h"
 
 #define MEMORY_URL "memory:"
+#define CACHE_VARIABLE "TALLY_CACHE_MIB"
+#define DEFAULT_CACHE_MIB 32
+#define MOST_CACHE_MIB 1048576
 #define MOST_READERS 16
 #define SHORTEST_POLL_US 250
 #define LONGEST_POLL_US SECOND_US
@@ -125,12 +129,19 @@ static tally_status open_file(struct embedded *embedded, const char *url, bool m
 tally_status embedded_open(const char *url, const tally_open_options *options,
                            struct engine **engine, struct call *call)
 {
+    const char *setting = getenv(CACHE_VARIABLE);
+    uint64_t cache_mib = DEFAULT_CACHE_MIB;
+    if (setting != NULL && setting[0] != '\0' &&
+        (!text_to_u64(setting, &cache_mib) || cache_mib == 0 || cache_mib > MOST_CACHE_MIB)) {
+        return call_fail(call, TALLY_INVALID, CACHE_VARIABLE " must be a number from 1 to %d",
+                         MOST_CACHE_MIB);
+    }
     struct embedded *embedded = calloc(1, sizeof *embedded);
     if (embedded == NULL) {
         return call_no_memory(call);
     }
     embedded->engine = (struct engine){&ops, SHORTEST_POLL_US, LONGEST_POLL_US, .local = true};
-    embedded->cache = cache_new();
+    embedded->cache = cache_new((size_t)cache_mib);
     embedded->readers = &embedded->writer;
     pool_init(&embedded->writer, call->host, 1, embedded->cache);
     pool_init(&embedded->file_readers, call->host, MOST_READERS, embedded->cache);

@@ -1,6 +1,8 @@
 #include "embedded/cache.h"
 #include "support/test.h"
 
+#define CACHE_MIB 8
+
 /* Every key has one item, which anyone can work out. */
 static struct slice item_of(uint64_t key, uint8_t bytes[CACHE_ITEM_BYTES])
 {
@@ -28,7 +30,7 @@ static enum answer ask_and_put(struct cache *cache, uint64_t key)
 
 static void part_of_an_item_can_be_had(void **state)
 {
-    struct cache *cache = cache_new();
+    struct cache *cache = cache_new(CACHE_MIB);
     uint8_t got[8];
     assert_int_equal(cache_get(cache, 0, 0, got, sizeof got), 0);
     cache_put(cache, 7, slice_of_text("abcdef"));
@@ -42,7 +44,7 @@ static void part_of_an_item_can_be_had(void **state)
 
 static void item_too_big_is_not_kept(void **state)
 {
-    struct cache *cache = cache_new();
+    struct cache *cache = cache_new(CACHE_MIB);
     static uint8_t bytes[CACHE_ITEM_BYTES + 1];
     cache_put(cache, 1, (struct slice){bytes, sizeof bytes});
     assert_int_equal(cache_get(cache, 1, 0, bytes, sizeof bytes), 0);
@@ -51,10 +53,10 @@ static void item_too_big_is_not_kept(void **state)
 
 static void item_in_use_outlasts_a_flood_and_an_idle_one_does_not(void **state)
 {
-    struct cache *cache = cache_new();
+    struct cache *cache = cache_new(CACHE_MIB);
     ask_and_put(cache, 1);
     ask_and_put(cache, 2);
-    for (uint64_t key = 8; key < 4 * CACHE_BYTES / (CACHE_ITEM_BYTES / 2) * 8; key += 8) {
+    for (uint64_t key = 8; key < 4 * CACHE_MIB * MIB / (CACHE_ITEM_BYTES / 2) * 8; key += 8) {
         assert_int_equal(ask_and_put(cache, key), ABSENT);
         assert_int_equal(ask_and_put(cache, 1), RIGHT);
     }
@@ -73,21 +75,21 @@ static void ask_at_random(void *context, size_t thread)
 {
     struct crowd *crowd = context;
     uint64_t random = thread;
-    for (size_t i = 0; i < 50000; i++) {
-        crowd->answers[thread][ask_and_put(crowd->cache, test_random_below(&random, 100000))]++;
+    for (size_t i = 0; i < 20000; i++) {
+        crowd->answers[thread][ask_and_put(crowd->cache, test_random_below(&random, 25000))]++;
     }
 }
 
 static void threads_never_get_a_wrong_item_while_the_rings_turn(void **state)
 {
-    struct crowd crowd = {cache_new()};
+    struct crowd crowd = {cache_new(CACHE_MIB)};
     test_run_threads(THREADS, ask_at_random, &crowd);
     size_t right = 0;
     for (size_t i = 0; i < THREADS; i++) {
         assert_int_equal(crowd.answers[i][WRONG], 0);
         right += crowd.answers[i][RIGHT];
     }
-    assert_true(right > 10000);
+    assert_true(right > 5000);
     cache_free(crowd.cache);
 }
 

@@ -1,6 +1,7 @@
 /* What may be at a store's path, and what the path may be. */
 #include <linux/capability.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -252,4 +253,18 @@ CLAIM(file_that_is_forbidden_says_so)
     obey_permissions(false);
     FAILS(TALLY_IO, status);
     assert_contains(call.message, "Permission denied");
+}
+
+CLAIM(cache_size_comes_from_the_environment_and_must_be_a_number)
+{
+    static const char *const refused[] = {"0", "-1", "1G", "1048577"};
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        setenv("TALLY_CACHE_MIB", refused[i], 1);
+        FAILS(TALLY_INVALID, try_open("memory:"));
+        assert_contains(call.message, "TALLY_CACHE_MIB must be a number from 1");
+    }
+    setenv("TALLY_CACHE_MIB", "1", 1);
+    tally_status status = try_open("memory:");
+    unsetenv("TALLY_CACHE_MIB");
+    OK(status);
 }
