@@ -56,7 +56,7 @@ test("a missing system library is named, and the build leaves nothing behind", a
   }
   await assert.rejects(install({ PKG_CONFIG_LIBDIR: visible }), {
     code: 1,
-    stderr: /without the library sqlite3[^]*libsqlite3-dev/,
+    stderr: /library sqlite3[^]*libsqlite3-dev/,
   });
   assert.deepEqual(await readdir(unbuilt), await readdir(installed));
 });

@@ -67,7 +67,7 @@ export function list(value, what) {
 export function text(value, what) {
   if (typeof value !== "string") throw refuse(what, "a string", value);
   if (value.includes("\0")) throw new InvalidError(`${what} has a control character (NUL)`);
-  if (!value.isWellFormed()) throw new InvalidError(`${what} has a lone surrogate`);
+  if (/\p{Surrogate}/u.test(value)) throw new InvalidError(`${what} has a lone surrogate`);
   return value;
 }
 

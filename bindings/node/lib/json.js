@@ -1,4 +1,4 @@
-// JSON that loses no digits. Node 20 cannot show JSON.parse a number's text nor hand one to
+// JSON that loses no digits. Before version 21, Node cannot show JSON.parse a number's text nor hand one to
 // JSON.stringify, so such a number passes through them as a string that starts with MARK.
 import { randomUUID } from "node:crypto";
 import { types } from "node:util";
