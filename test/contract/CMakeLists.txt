@@ -14,8 +14,6 @@ if(TALLY_WITH_EMBEDDED)
   target_link_libraries(contract_embedded PRIVATE contract_suite test_support)
   set_target_properties(contract_embedded PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                      ${PROJECT_BINARY_DIR}/test)
-  foreach(subject file memory)
-    tally_register_test(contract_${subject} COMMAND $<TARGET_FILE:contract_embedded> ${subject}
-                        LABELS threads)
-  endforeach()
+  tally_register_test(contract_file COMMAND $<TARGET_FILE:contract_embedded> file LABELS threads)
+  tally_register_test(contract_memory COMMAND $<TARGET_FILE:contract_embedded> memory)
 endif()

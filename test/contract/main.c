@@ -25,5 +25,8 @@ int main(int argc, char **argv)
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
     test_select(argc - 1, argv + 1);
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_skip_filter("*_a_long_log_*"); /* the slowest claims, which have one thread */
+#endif
     return _cmocka_run_group_tests(subject->name, claims, claim_count, NULL, NULL) != 0;
 }
