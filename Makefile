@@ -2,6 +2,8 @@
 
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
+SEED ?= 1
+RUNS ?= 1000
 
 # WITHOUT="sql server" leaves parts out, in a build folder of its own.
 parts := embedded dynamodb sql server cli
@@ -15,7 +17,7 @@ left_out := $(patsubst %,-DTALLY_WITH_%=OFF,$(shell echo $(WITHOUT) | tr a-z A-Z
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
 ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all install package demo develop test test-asan test-tsan fuzz bench lint format clean
+.PHONY: all install package demo develop test test-asan test-tsan fuzz bench sim lint format clean
 
 # build/tally and the libraries, optimised.
 all:
@@ -72,6 +74,13 @@ bench: develop
 	@scripts/setup bench
 	@AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test AWS_EC2_METADATA_DISABLED=true \
 		scripts/with-postgres .venv/bin/python -B bench/run/main.py build $(ONLY)
+
+# The DynamoDB engine under simulated faults: RUNS seeds from SEED on. TRACE=1 shows every request.
+sim:
+	@scripts/setup test
+	@$(call configure,build,-DTALLY_DEVELOP=ON)
+	@cmake --build build --target simulator
+	@build/test/sim/simulator $(SEED) $(RUNS) $(if $(TRACE),trace)
 
 lint format:
 	@scripts/setup lint

@@ -17,3 +17,8 @@ tally_benchmark(driver driver/main.c driver/workloads.c driver/tally_library.c
 tally_benchmark(delivery delivery.c)
 tally_benchmark(disk disk.c)
 tally_benchmark(import import.c)
+
+if(TALLY_WITH_DYNAMODB)
+  tally_benchmark(simulated simulated.c)
+  target_link_libraries(bench_simulated PRIVATE sim_world)
+endif()

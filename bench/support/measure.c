@@ -54,7 +54,7 @@ void latencies_merge(struct latencies *sum, const struct latencies *part)
     }
 }
 
-static double percentile_us(const struct latencies *latencies, uint64_t percent)
+double latencies_percentile_us(const struct latencies *latencies, uint64_t percent)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < LATENCY_BUCKETS; i++) {
@@ -83,6 +83,6 @@ static double peak_memory_mib(void)
 void report(const char *name, uint64_t units, int64_t elapsed_ns, const struct latencies *latencies)
 {
     printf("{\"name\":\"%s\",\"rate\":%.1f,\"p50_us\":%.1f,\"p99_us\":%.1f,\"memory_mib\":%.1f}\n",
-           name, (double)units * 1e9 / (double)elapsed_ns, percentile_us(latencies, 50),
-           percentile_us(latencies, 99), peak_memory_mib());
+           name, (double)units * 1e9 / (double)elapsed_ns, latencies_percentile_us(latencies, 50),
+           latencies_percentile_us(latencies, 99), peak_memory_mib());
 }

@@ -15,14 +15,19 @@ add_library(
   model/wire.c model/writes.c)
 target_link_libraries(sim_world PUBLIC test_support PkgConfig::zlib)
 
-function(sim_program name)
-  add_executable(${name} ${ARGN})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
-endfunction()
-
 tally_test(sim_model SOURCES model/test_model.c LINK sim_world)
 
-sim_program(sim_model_pipe model/pipe.c)
+add_executable(sim_model_pipe model/pipe.c)
 target_link_libraries(sim_model_pipe PRIVATE sim_world)
 tally_pytest(sim_model_against_ministack SOURCES model/test_against_ministack.py
              WRAP with-ministack LABELS plain)
+
+# The workload, and the judgement of a run.
+add_library(sim_run STATIC run/actions.c run/calm.c run/input.c run/layout.c run/plan.c
+                           run/simulate.c)
+target_link_libraries(sim_run PUBLIC sim_world test_history)
+
+add_executable(simulator run/main.c)
+target_link_libraries(simulator PRIVATE sim_run)
+
+tally_test(sim_seeds SOURCES test_seeds.c LINK sim_run)

@@ -29,6 +29,11 @@ void history_free(struct history *history)
     free(history);
 }
 
+void history_distrust_failures(struct history *history)
+{
+    history->distrusts_failures = true;
+}
+
 void *history_array(struct history *history, size_t count, size_t item_size)
 {
     pthread_mutex_lock(&history->mutex);
@@ -109,7 +114,9 @@ static struct operation *begin(struct history *history, enum operation_kind kind
 
 static void end(struct operation *operation, tally_status status)
 {
-    operation->status = status;
+    bool gave_up = status == TALLY_BUSY || status == TALLY_CANCELLED || status == TALLY_IO;
+    operation->status =
+        gave_up && operation->history->distrusts_failures ? TALLY_OUTCOME_UNKNOWN : status;
     operation->ended = next_moment(operation->history);
 }
 

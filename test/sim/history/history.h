@@ -23,6 +23,10 @@ struct operation;
 struct history *history_new(void);
 void history_free(struct history *history);
 
+/* For a network that repeats requests behind the sender's back: a write that timed out, was
+ * cancelled or lost its connection may then have landed all the same. */
+void history_distrust_failures(struct history *history);
+
 /* An append, streamed or not: begin, add its commands, say when its commit is asked for, end. */
 struct operation *history_begin_append(struct history *history,
                                        const tally_append_options *options);

@@ -101,7 +101,7 @@ static bool judge_head_is_current(const struct operation *read)
     const struct history *history = read->history;
     const tally_read_options *options = &read->read.options;
     bool cut_short = !options->backwards && given_count(read) == limit_of(options);
-    if (options->no_wait || (cut_short && !options->head_only)) {
+    if (options->no_wait || cut_short) {
         return true;
     }
     size_t high = log_index_above(history, through_of(options));

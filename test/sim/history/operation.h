@@ -89,6 +89,7 @@ struct history {
     struct operation *last;
     size_t count;
     uint64_t moment;
+    bool distrusts_failures;
 
     /* The judge's: the stored offers by rising position, and what it has to say. */
     struct offer **log;

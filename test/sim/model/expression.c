@@ -151,7 +151,8 @@ const struct value *read_value(struct expressions *expressions)
                             expressions->used + value_count(expressions->names));
 }
 
-/* The service reserves hundreds of words and may add more, so only the keys' names may be bare. */
+/* The service reserves hundreds of words, so only single letters and the keys' names may be bare.
+ */
 static const char *read_name(struct expressions *expressions)
 {
     struct request *request = expressions->request;
@@ -162,7 +163,8 @@ static const char *read_name(struct expressions *expressions)
     }
     size_t size = word_size(expressions->at);
     const char *name = arena_text(request->scratch, expressions->at, size);
-    if (strcmp(name, request->table->partition.name) != 0 &&
+    bool is_letter = size == 1 && isalpha((unsigned char)name[0]);
+    if (!is_letter && strcmp(name, request->table->partition.name) != 0 &&
         strcmp(name, request->table->sort.name) != 0) {
         refuse_invalid(request, "a placeholder was expected near '%.20s'", expressions->at);
     }

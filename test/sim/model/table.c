@@ -59,3 +59,8 @@ struct slot *table_find_or_add(struct table *table, struct key key)
     }
     return slot;
 }
+
+void table_store(struct slot *slot, const struct value *item, int64_t now_us)
+{
+    *slot = (struct slot){slot->key, item, now_us};
+}

@@ -13,7 +13,8 @@ struct key {
 struct slot {
     struct key key;
     const struct value *item; /* or NULL; never changed, only replaced */
-    bool held;                /* by a transaction that has yet to apply its write */
+    int64_t written_us;
+    bool held; /* by a transaction that has yet to apply its write */
 };
 
 struct key_attribute {
@@ -38,6 +39,9 @@ size_t table_seek(const struct table *table, struct key key);
 /* NULL if the key has no slot. */
 struct slot *table_find(const struct table *table, struct key key);
 struct slot *table_find_or_add(struct table *table, struct key key);
+
+/* `item` lives in the table's arena, or is NULL. */
+void table_store(struct slot *slot, const struct value *item, int64_t now_us);
 
 int key_compare(struct key a, struct key b);
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-PIPE = Path(os.environ["TALLY_BUILD"]) / "test" / "sim_model_pipe"
+PIPE = Path(os.environ["TALLY_BUILD"]) / "test" / "sim" / "sim_model_pipe"
 NAMES = {"#n": "number", "#m": "map", "#k": "member", "#j": "other", "#s": "text", "#t": "set"}
 
 

@@ -84,7 +84,7 @@ static void write_alone(struct request *request, enum write_kind kind)
     } else if (write.unfit != NULL) {
         refuse_invalid(request, "%s", write.unfit);
     } else {
-        write.slot->item = write_result(request, &write);
+        table_store(write.slot, write_result(request, &write), request->world->now_us);
         reply_item(request, "Attributes", returned);
     }
 }
@@ -122,7 +122,7 @@ static bool apply_batched(struct request *request, const struct write *write)
         return false;
     }
     capacity_charge(request, write->slot->key, USAGE_WRITE, units_of(write));
-    write->slot->item = write_result(request, write);
+    table_store(write->slot, write_result(request, write), request->world->now_us);
     return true;
 }
 

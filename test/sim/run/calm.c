@@ -1,0 +1,140 @@
+/* What must work once the faults have stopped, whatever they left behind. */
+#include "sim/run/run.h"
+
+/* Each dead writer may cost a lease. */
+static tally_call patient_call(const struct run *run)
+{
+    return TALLY_CALL(.timeout_ms = (uint64_t)(20 * run->plan.lease_us / MILLISECOND_US));
+}
+
+static tally_status stream_open(struct site *site, const tally_command *command,
+                                struct observed_txn *observed, tally_call *call)
+{
+    tally_status status = observe_txn_begin(site->run->history, site->store, NULL, observed, call);
+    status = status == TALLY_OK ? observe_txn_stage(observed, command, 1, call) : status;
+    return status == TALLY_OK ? tally_txn_flush(observed->txn, call) : status;
+}
+
+static tally_status stream_end(struct observed_txn *observed, tally_status status, tally_call *call)
+{
+    status = status == TALLY_OK ? observe_txn_commit(observed, NULL, call) : status;
+    tally_txn_close(observed->txn, call);
+    return status;
+}
+
+static tally_status send_command(struct site *site, const tally_command *command, bool streamed,
+                                 tally_call *call)
+{
+    if (!streamed) {
+        return observe_append(site->run->history, site->store, command, 1, NULL, NULL, call);
+    }
+    struct observed_txn observed;
+    return stream_end(&observed, stream_open(site, command, &observed, call), call);
+}
+
+/* The append needs every lock, and overlaps every entry. */
+bool calm_demand_progress(struct site *site)
+{
+    struct run *run = site->run;
+    tally_call call = patient_call(run);
+    tally_condition condition = {.after = TALLY_MAX_POSITION};
+    tally_command command = input_sweep(run);
+    command.condition = &condition;
+    int64_t value = 0;
+    return (world_one_in(&run->world, 2) ||
+            run_require(run,
+                        observe_read(run->history, site->store, NULL,
+                                     &TALLY_READ_OPTIONS(.head_only = true, .backwards = true),
+                                     &condition.after, &call),
+                        "a read in the calm", &call)) &&
+           run_require(run, send_command(site, &command, world_one_in(&run->world, 4), &call),
+                       "an append in the calm", &call) &&
+           (run->plan.weights[ACTION_COUNT] == 0 ||
+            run_require(run,
+                        observe_counter_next(run->history, site->store, "usual", 1, &value, &call),
+                        "counting in the calm", &call));
+}
+
+static bool follow_to(struct site *reader, tally_subscription *subscription, uint64_t position,
+                      tally_call *call)
+{
+    struct run *run = reader->run;
+    for (int misses = 0; tally_subscription_position(subscription) < position;) {
+        const tally_event *event = NULL;
+        tally_status status = observe_subscription_next(run->history, subscription, NULL,
+                                                        call->timeout_ms, &event, call);
+        if (!run_require(run, status, "a subscription in the calm", call)) {
+            return false;
+        }
+        misses += event == NULL;
+        if (misses > 1) { /* the first only says that it has caught up */
+            return run_fail(run, "a subscription in the calm is stuck");
+        }
+    }
+    return true;
+}
+
+/* Nobody else settles the dead writers that hold the subscription back. */
+bool calm_demand_delivery(struct site *reader, struct site *writer)
+{
+    struct run *run = reader->run;
+    tally_call call = patient_call(run);
+    tally_subscription *subscription = NULL;
+    tally_command command = input_sweep(run);
+    tally_receipt receipt = {0};
+    bool delivered =
+        run_require(run, tally_subscribe(reader->store, NULL, NULL, &subscription, &call),
+                    "subscribing in the calm", &call) &&
+        run_require(run,
+                    observe_append(run->history, writer->store, &command, 1, NULL, &receipt, &call),
+                    "an append in the calm", &call) &&
+        follow_to(reader, subscription, receipt.last, &call);
+    tally_subscription_close(subscription);
+    return delivered;
+}
+
+/* Reads what `item` matches, and appends an event that it matches on condition of that read. */
+static bool decide_beside_import(struct site *site, tally_query_item item, bool streamed)
+{
+    struct run *run = site->run;
+    tally_call call = patient_call(run);
+    tally_condition condition = {{&item, 1}};
+    tally_event event = input_event(run, item.types[0], item.tags, item.tag_count);
+    tally_status status =
+        observe_read(run->history, site->store, &condition.query, NULL, &condition.after, &call);
+    if (status == TALLY_OK) {
+        status = send_command(site, &(tally_command){&event, 1, &condition}, streamed, &call);
+    }
+    return run_require(run, status, "work that is unrelated to an open import", &call);
+}
+
+/* An import stays open while others work on its type under another tag, and on its tag under
+ * another type. Then it outlives its lease, beside a recovery, and must still commit. */
+bool calm_demand_independence(struct site *importer, struct site *other)
+{
+    static const char *const types[] = {"Meter", "Course"};
+    static const char *const tags[] = {"id=1", "id=2"};
+    struct run *run = importer->run;
+    tally_call call = patient_call(run);
+    tally_event event = input_event(run, types[0], &tags[0], 1);
+    struct observed_txn import;
+    tally_status status = stream_open(importer, &(tally_command){&event, 1}, &import, &call);
+    if (status == TALLY_OK) {
+        bool streamed = world_one_in(&run->world, 2);
+        decide_beside_import(other, (tally_query_item){&types[0], 1, &tags[1], 1}, streamed);
+        decide_beside_import(other, (tally_query_item){&types[1], 1, &tags[0], 1}, !streamed);
+        fiber_sleep(2 * run->plan.lease_us);
+        status = tally_recover(other->store, NULL, &call);
+    }
+    return run_require(run, stream_end(&import, status, &call), "a slow import", &call) &&
+           run->verdict[0] == '\0';
+}
+
+bool calm_demand_recovery(struct site *site)
+{
+    struct run *run = site->run;
+    tally_call call = patient_call(run);
+    return run_require(run, tally_recover(site->store, NULL, &call), "recovery", &call) &&
+           layout_judge_remnants(run) &&
+           run_require(run, tally_check(site->store, NULL, NULL, &call), "the last check", &call);
+}

@@ -1,0 +1,80 @@
+/* Looks into the model's table, by the layout that src/dynamodb/keys.h describes. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "dynamodb/keys.h"
+#include "sim/run/run.h"
+
+static struct slot *slot_named(struct run *run, const char *partition, const char *sort)
+{
+    struct value parts[] = {{VALUE_S, .bytes = slice_of_text(partition)},
+                            {VALUE_S, .bytes = slice_of_text(sort)}};
+    return table_find(&run->service.table, (struct key){&parts[0], &parts[1]});
+}
+
+static struct slot *sequence_slot(struct run *run)
+{
+    return slot_named(run, "_SEQ", "_SEQ");
+}
+
+void layout_skip_to(struct run *run, uint64_t position)
+{
+    struct value *sequence = value_copy(&run->world.arena, sequence_slot(run)->item);
+    value_member(sequence, "v")->number = position - 1;
+    table_store(sequence_slot(run), sequence, run->world.now_us);
+    run->newest_position = position - 1;
+}
+
+/* The record of the transaction that the attribute names, or NULL if there is no such attribute. */
+static const struct slot *record_named_by(struct run *run, const struct slot *slot,
+                                          const char *name)
+{
+    const struct value *id = value_member(slot->item, name);
+    if (id == NULL) {
+        return NULL;
+    }
+    char partition[32];
+    snprintf(partition, sizeof partition, "T0#%" PRIu64, address_id_parse(value_text(id)));
+    return slot_named(run, partition, "00000000000000000000");
+}
+
+static bool is_in_state(const struct slot *record, const char *state)
+{
+    return record->item != NULL && strcmp(value_text(value_member(record->item, "s")), state) == 0;
+}
+
+/* Whether it landed only after its transaction had ended. */
+static bool is_late(const struct slot *slot, const struct slot *record)
+{
+    return !is_in_state(record, "ACTIVE") && slot->written_us > record->written_us;
+}
+
+static bool may_remain(struct run *run, const struct slot *slot)
+{
+    const struct slot *record = NULL;
+    switch (value_text(slot->key.partition)[0]) {
+    case ITEM_SEQUENCE:
+        return value_member(slot->item, "o")->first == NULL;
+    case ITEM_MANIFEST:
+        return false;
+    case ITEM_LOCK:
+        record = record_named_by(run, slot, "h");
+        return record == NULL || is_late(slot, record);
+    default:
+        record = record_named_by(run, slot, "x");
+        return record == NULL || is_in_state(record, "COMMITTED") || is_late(slot, record);
+    }
+}
+
+bool layout_judge_remnants(struct run *run)
+{
+    const struct table *table = &run->service.table;
+    for (size_t i = 0; i < table_slot_count(table); i++) {
+        const struct slot *slot = table_slot_at(table, i);
+        if (slot->item != NULL && !may_remain(run, slot)) {
+            return run_fail(run, "recovery left work undone at %s / %s",
+                            value_text(slot->key.partition), value_text(slot->key.sort));
+        }
+    }
+    return true;
+}

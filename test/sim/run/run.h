@@ -1,0 +1,111 @@
+/* The state of a run, which has three stages: a storm of work under faults, a calm in which
+ * everything must work again, and the judgement. */
+#ifndef TALLY_TEST_SIM_RUN_RUN_H
+#define TALLY_TEST_SIM_RUN_RUN_H
+
+#include "sim/history/observe.h"
+#include "sim/run/simulate.h"
+#include "sim/world/fiber.h"
+#include "sim/world/process.h"
+
+#define MAX_SITES 40
+#define MAX_THREADS 8
+
+enum action {
+    ACTION_APPEND,
+    ACTION_LARGE_APPEND,
+    ACTION_STREAM,
+    ACTION_DECIDE,
+    ACTION_REPEAT_KEY,
+    ACTION_READ,
+    ACTION_SUBSCRIBE,
+    ACTION_COUNT,
+    ACTION_CHECKPOINT,
+    ACTION_RECOVER,
+    ACTION_CHECK,
+    ACTION_KINDS
+};
+
+/* What a seed makes of a run. Each seed leaves out most actions and faults, so that the rest meet
+ * more often than they would in an even mix. */
+struct plan {
+    size_t sites;
+    size_t threads; /* of each site */
+    size_t actions; /* of each thread */
+    unsigned weights[ACTION_KINDS];
+    size_t types;
+    size_t tags;
+    int64_t lease_us;
+    int64_t longest_rest_us; /* between actions, and within a stream */
+    uint64_t first_position;
+    bool has_faults;
+    bool impatient; /* some calls have short timeouts, or are cancelled */
+};
+
+/* A process, and its handle. */
+struct site {
+    struct run *run;
+    struct process *process;
+    tally_store *store; /* NULL until it is open */
+};
+
+/* An append to be made, which lasts as long as the world. */
+struct draft {
+    const tally_command *commands;
+    size_t command_count;
+    tally_append_options options;
+};
+
+struct run {
+    struct world world;
+    struct service service;
+    struct network network;
+    struct plan plan;
+    struct history *history;
+    struct activity *activity;
+
+    struct site sites[MAX_SITES];
+    size_t busy_sites;
+    uint64_t serial;           /* makes events, keys and resets differ */
+    uint64_t newest_position;  /* that any client has heard of */
+    const struct draft *keyed; /* the latest append with a key */
+    char verdict[2 * TALLY_MESSAGE_BYTES];
+};
+
+/* Keeps the first verdict, and returns false. */
+bool run_fail(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+
+/* Whether `status` is TALLY_OK. If not, the run fails because `what` did. */
+bool run_require(struct run *run, tally_status status, const char *what, const tally_call *call);
+
+tally_status site_open(struct site *site, const tally_open_options *options, tally_call *call);
+
+/* Fills in the plan and the network's settings. */
+void plan_choose(struct run *run);
+void plan_choose_faults(struct run *run);
+
+/* Random input over the plan's few types and tags. It lasts as long as the world. */
+enum bulk { BULK_SMALL, BULK_LARGE };
+tally_event input_event(struct run *run, const char *type, const char *const *tags, size_t count);
+tally_query input_query(struct run *run);
+uint64_t input_position(struct run *run);
+tally_command input_command(struct run *run, enum bulk bulk);
+struct draft *input_draft(struct run *run, size_t command_count, enum bulk bulk);
+
+/* One event for each type, with every tag. */
+tally_command input_sweep(struct run *run);
+
+/* Does one random action. */
+void act(struct site *site);
+
+/* The calm. Each returns false once the run has failed. */
+bool calm_demand_progress(struct site *site);
+bool calm_demand_delivery(struct site *reader, struct site *writer);
+bool calm_demand_independence(struct site *importer, struct site *other);
+bool calm_demand_recovery(struct site *site);
+
+/* These know how the engine lays out its table. */
+void layout_skip_to(struct run *run, uint64_t position);
+bool layout_judge_remnants(struct run *run);
+
+#endif
