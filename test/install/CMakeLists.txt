@@ -1,3 +1,5 @@
+tally_pytest(install SOURCES . WRAP with-ministack with-postgres LABELS plain)
+
 # The tests compile these against an installed copy. Here they get our warnings and linter.
 pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
 add_library(install_programs OBJECT consumer/main.c ${PROJECT_SOURCE_DIR}/packaging/lambda/handler.c)
