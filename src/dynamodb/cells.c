@@ -1,62 +1,19 @@
-#include "dynamodb/cells.h"
-
-#include "base/hash.h"
+/* Reading counters and checkpoints: one, or all in order by merging their shards. */
 #include "dynamodb/pager.h"
 #include "dynamodb/sequence.h"
 
 #define CELLS_PER_SHARD_PAGE (2 * CELL_PAGE_CELLS / CELL_SHARDS)
 
-struct address dynamodb_cell_address(enum cell_kind kind, const char *name)
-{
-    return (struct address){kind == CELL_COUNTER ? ITEM_COUNTER : ITEM_CHECKPOINT,
-                            .major = hash64(slice_of_text(name), 0) % CELL_SHARDS, .name = name};
-}
-
-void dynamodb_cell_put(struct request *request, int64_t value)
-{
-    ddb_put(request, ",'v':" AS_I64 ",'e':{'N':'0'},'r':{'M':{}},'p':{'M':{}}", value);
-}
-
-tally_status dynamodb_cell_parse(const struct node *item, struct cell_hint *cell, struct call *call)
-{
-    *cell = (struct cell_hint){cell->name_hash, .exists = item != NULL};
-    const struct node *receipts = attribute_map(item, "r");
-    if (item != NULL &&
-        (receipts == NULL || attribute_map(item, "p") == NULL ||
-         !attribute_i64(item, "v", &cell->value) || !attribute_u64(item, "e", &cell->epoch))) {
-        return call_fail(call, TALLY_DAMAGED, "the counter or checkpoint \"%s\" is malformed",
-                         attribute_text(item, "SK"));
-    }
-    for (const struct node *one = node_first(receipts); one != NULL; one = one->next) {
-        cell->receipts++;
-    }
-    return TALLY_OK;
-}
-
-tally_status dynamodb_cell_ready(struct dynamodb *db, struct call *call)
-{
-    struct snapshot snapshot;
-    return atomic_load(&db->importing) ? sequence_look_ready(db, &snapshot, call) : TALLY_OK;
-}
-
 tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
                                int64_t *value, struct call *call)
 {
     struct dynamodb *db = dynamodb_of(engine);
-    tally_status status = dynamodb_cell_ready(db, call);
-    if (status != TALLY_OK) {
-        return status;
-    }
-    struct address address = dynamodb_cell_address(kind, name);
-    struct request request;
-    struct cell_hint cell = {0};
-    ddb_start_at(&request, &db->client, GET_ITEM, &address);
-    status = ddb_send(&db->client, &request, 1, call);
+    struct cell_state cell = {0};
+    tally_status status = sequence_refuse_known_import(db, call);
     if (status == TALLY_OK) {
-        status = dynamodb_cell_parse(ddb_item(&request), &cell, call);
+        status = dynamodb_cell_read(&db->client, kind, name, &cell, call);
     }
     *value = cell.value;
-    ddb_free(&request, 1);
     return status;
 }
 
@@ -112,7 +69,7 @@ static tally_status fill_page(struct client *client, struct shards *shards, stru
         if (item == NULL) {
             break;
         }
-        struct cell_hint cell = {0};
+        struct cell_state cell;
         status = dynamodb_cell_parse(item, &cell, call);
         if (status == TALLY_OK) {
             status =
@@ -142,7 +99,7 @@ tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const 
 tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
                                 struct cell_page *page, struct call *call)
 {
-    tally_status status = dynamodb_cell_ready(dynamodb_of(engine), call);
+    tally_status status = sequence_refuse_known_import(dynamodb_of(engine), call);
     return status == TALLY_OK ? dynamodb_cell_page(dynamodb_of(engine), kind, after, page, call)
                               : status;
 }

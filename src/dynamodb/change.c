@@ -1,10 +1,11 @@
-/* Changing a counter or checkpoint at most once, by the receipts that cells.h describes. */
+#include "dynamodb/change.h"
+
 #include "base/backoff.h"
 #include "base/hash.h"
-#include "dynamodb/cells.h"
+#include "dynamodb/sequence.h"
 
-/* Two epochs of these fit one write unit. */
-#define RECEIPTS_PER_EPOCH 20
+/* An older hint could name an epoch that has left the archive. */
+#define HINT_LIFE_US (10 * SECOND_US)
 
 /* Being out of date this often is no sign of a crowd. */
 #define PROMPT_ATTEMPTS 3
@@ -12,29 +13,44 @@
 struct changing {
     struct dynamodb *db;
     const struct cell_change *change;
-    struct id_text id;
-    struct cell_hint cell; /* as last seen, which was without this change */
+    uint64_t id;
+    struct cell_state cell; /* as last seen, when no copy of the change had been applied */
     bool in_doubt;
     bool done;
     int64_t result;
 };
 
-static void swap_hint(struct dynamodb *db, struct cell_hint *cell, bool store)
+static uint64_t name_hash_of(const struct cell_change *change)
 {
+    return hash64(slice_of_text(change->name), change->kind);
+}
+
+static void keep_hint(const struct changing *changing, const struct call *call)
+{
+    struct cell_hint hint = {name_hash_of(changing->change), call_now_us(call), changing->cell};
+    pthread_mutex_lock(&changing->db->mutex);
+    changing->db->cell_hints[hint.name_hash % CELL_HINTS] = hint;
+    pthread_mutex_unlock(&changing->db->mutex);
+}
+
+static tally_status find_state(struct changing *changing, struct call *call)
+{
+    struct dynamodb *db = changing->db;
+    const struct cell_change *change = changing->change;
+    uint64_t name_hash = name_hash_of(change);
     pthread_mutex_lock(&db->mutex);
-    struct cell_hint *slot = &db->cell_hints[cell->name_hash % CELL_HINTS];
-    if (store) {
-        *slot = *cell;
-    } else if (slot->name_hash == cell->name_hash) {
-        *cell = *slot;
-    }
+    struct cell_hint hint = db->cell_hints[name_hash % CELL_HINTS];
     pthread_mutex_unlock(&db->mutex);
+    changing->cell = hint.state;
+    return hint.name_hash == name_hash && call_now_us(call) - hint.seen_us < HINT_LIFE_US
+               ? TALLY_OK
+               : dynamodb_cell_read(&db->client, change->kind, change->name, &changing->cell, call);
 }
 
 /* Where the value is known: in a new cell, and in a full one, which nothing else can change. */
 static void put_new_epoch(struct request *request, const struct changing *changing, int64_t result)
 {
-    const struct cell_hint *cell = &changing->cell;
+    const struct cell_state *cell = &changing->cell;
     if (cell->exists) {
         ddb_put(request,
                 ",'UpdateExpression':'SET v = :result, e = :next, p = r, r = :receipts'"
@@ -43,7 +59,7 @@ static void put_new_epoch(struct request *request, const struct changing *changi
                 ",'ExpressionAttributeNames':{'#id':'%s'}"
                 ",'ExpressionAttributeValues':{':epoch':" AS_U64 ",':value':" AS_I64
                 ",':most':{'N':'%d'}",
-                changing->id.text, cell->epoch, cell->value, RECEIPTS_PER_EPOCH);
+                address_id_text(changing->id).text, cell->epoch, cell->value, RECEIPTS_PER_EPOCH);
     } else {
         ddb_put(request,
                 ",'UpdateExpression':'SET v = :result, e = :next, p = :none, r = :receipts'"
@@ -52,7 +68,7 @@ static void put_new_epoch(struct request *request, const struct changing *changi
     }
     ddb_put(request,
             ",':result':" AS_I64 ",':next':" AS_U64 ",':receipts':{'M':{'%s':" AS_I64 "}}}", result,
-            cell->exists ? cell->epoch + 1 : 0, changing->id.text, cell->value);
+            cell->exists ? cell->epoch + 1 : 0, address_id_text(changing->id).text, cell->value);
 }
 
 static void put_within_epoch(struct request *request, const struct changing *changing)
@@ -66,7 +82,7 @@ static void put_within_epoch(struct request *request, const struct changing *cha
             ",'ConditionExpression':'e BETWEEN :epoch AND :next AND size(r) < :full"
             " AND attribute_not_exists(r.#id) AND attribute_not_exists(p.#id)"
             " AND v BETWEEN :least AND :most','ExpressionAttributeNames':{'#id':'%s'}",
-            change->verb == CELL_ADD ? "v + " : "", changing->id.text);
+            change->verb == CELL_ADD ? "v + " : "", address_id_text(changing->id).text);
     ddb_put(request,
             ",'ExpressionAttributeValues':{':operand':" AS_I64 ",':epoch':" AS_U64
             ",':next':" AS_U64 ",':full':{'N':'%d'},':least':" AS_I64 ",':most':" AS_I64 "}",
@@ -74,24 +90,38 @@ static void put_within_epoch(struct request *request, const struct changing *cha
             change->verb == CELL_RAISE ? operand : most);
 }
 
+/* Every copy so far was for the epoch `named` or the next, and the item shows only its last two. A
+ * checkpoint needs no archive, since changing it again within one call does no harm. */
+static tally_status find_receipt(struct changing *changing, const struct node *item, uint64_t named,
+                                 struct call *call)
+{
+    struct id_text id = address_id_text(changing->id);
+    changing->done = attribute_i64(attribute_map(item, "r"), id.text, &changing->result) ||
+                     attribute_i64(attribute_map(item, "p"), id.text, &changing->result);
+    tally_status status = TALLY_OK;
+    for (uint64_t epoch = named; epoch <= named + 1 && status == TALLY_OK; epoch++) {
+        if (!changing->done && changing->change->kind == CELL_COUNTER &&
+            epoch + 1 < changing->cell.epoch) {
+            status = dynamodb_cell_recall(&changing->db->client, changing->change->name, epoch,
+                                          changing->id, &changing->done, &changing->result, call);
+        }
+    }
+    return status;
+}
+
 static tally_status take_item(struct changing *changing, const struct node *item, struct call *call)
 {
     const struct cell_change *change = changing->change;
-    uint64_t epoch_before = changing->cell.epoch;
+    uint64_t named = changing->cell.epoch;
     tally_status status = dynamodb_cell_parse(item, &changing->cell, call);
+    if (status == TALLY_OK) {
+        keep_hint(changing, call);
+        status = find_receipt(changing, item, named, call);
+    }
     if (status != TALLY_OK) {
         return status;
     }
-    swap_hint(changing->db, &changing->cell, true);
-    changing->done =
-        attribute_i64(attribute_map(item, "r"), changing->id.text, &changing->result) ||
-        attribute_i64(attribute_map(item, "p"), changing->id.text, &changing->result);
     if (!changing->done) {
-        if (changing->in_doubt && change->verb != CELL_RAISE &&
-            changing->cell.epoch > epoch_before + 1) {
-            return call_fail(call, TALLY_OUTCOME_UNKNOWN,
-                             "the reply was lost, and too many changes have followed to tell");
-        }
         changing->result = changing->cell.value;
         changing->done =
             change->verb == CELL_RAISE && item != NULL && changing->cell.value >= change->operand;
@@ -101,20 +131,28 @@ static tally_status take_item(struct changing *changing, const struct node *item
 
 static tally_status attempt(struct changing *changing, struct call *call)
 {
+    struct client *client = &changing->db->client;
     const struct cell_change *change = changing->change;
-    const struct cell_hint *cell = &changing->cell;
+    const struct cell_state *cell = &changing->cell;
+    int64_t result = cell->value;
+    bool starts_epoch = (!cell->exists || cell->receipt_count == RECEIPTS_PER_EPOCH) &&
+                        cell_apply(change, &result, call) == TALLY_OK;
+    if (starts_epoch && cell->exists && change->kind == CELL_COUNTER) {
+        tally_status status = dynamodb_cell_archive(client, change->name, cell, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
     struct address address = dynamodb_cell_address(change->kind, change->name);
     struct request request;
-    ddb_start_at(&request, &changing->db->client, UPDATE_ITEM, &address);
+    ddb_start_at(&request, client, UPDATE_ITEM, &address);
     ddb_put(&request, ",'ReturnValues':'ALL_NEW'");
-    int64_t result = cell->value;
-    if ((!cell->exists || cell->receipts >= RECEIPTS_PER_EPOCH) &&
-        cell_apply(change, &result, call) == TALLY_OK) {
+    if (starts_epoch) {
         put_new_epoch(&request, changing, result);
     } else {
         put_within_epoch(&request, changing);
     }
-    tally_status status = ddb_send_write(&changing->db->client, &request, call);
+    tally_status status = ddb_send_write(client, &request, call);
     changing->in_doubt |= request.in_doubt;
     if (status == TALLY_OK) {
         status = take_item(changing, ddb_item(&request), call);
@@ -123,16 +161,15 @@ static tally_status attempt(struct changing *changing, struct call *call)
     return status;
 }
 
-tally_status dynamodb_cell_change(struct engine *engine, const struct cell_change *change,
+tally_status dynamodb_change_once(struct dynamodb *db, const struct cell_change *change,
                                   int64_t *value, struct call *call)
 {
-    struct dynamodb *db = dynamodb_of(engine);
-    struct changing changing = {db, change, address_id_text(ddb_new_id(&db->client)),
-                                .cell.name_hash =
-                                    hash64(slice_of_text(change->name), change->kind)};
-    swap_hint(db, &changing.cell, false);
+    struct changing changing = {db, change, ddb_new_id(&db->client)};
     struct backoff backoff = backoff_start(call, 2 * MILLISECOND_US, 100 * MILLISECOND_US);
-    tally_status status = dynamodb_cell_ready(db, call);
+    tally_status status = sequence_refuse_known_import(db, call);
+    if (status == TALLY_OK) {
+        status = find_state(&changing, call);
+    }
     for (unsigned attempts = 0; status == TALLY_OK && !changing.done; attempts++) {
         if (attempts >= PROMPT_ATTEMPTS) {
             call_fail(call, TALLY_BUSY, "other writers keep changing it");
@@ -143,7 +180,7 @@ tally_status dynamodb_cell_change(struct engine *engine, const struct cell_chang
     if (status == TALLY_OK) {
         *value = changing.result;
     }
-    return status == TALLY_OK || !changing.in_doubt
+    return status == TALLY_OK || (!changing.in_doubt && status != TALLY_OUTCOME_UNKNOWN)
                ? status
                : call_wrap(call, TALLY_OUTCOME_UNKNOWN, "\"%s\" may have been changed",
                            change->name);

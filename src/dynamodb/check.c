@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "dynamodb/cells.h"
 #include "dynamodb/pager.h"
 #include "dynamodb/sequence.h"
 #include "dynamodb/shelf.h"
@@ -102,7 +101,7 @@ static tally_status check_item(struct checking *checking, const struct node *nod
                          attribute_text(node, "PK"), attribute_text(node, "SK"));
     }
     if (address.name != NULL) {
-        return dynamodb_cell_parse(node, &(struct cell_hint){0}, call);
+        return dynamodb_cell_parse(node, &(struct cell_state){0}, call);
     }
     if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POINTER) ||
         address.generation != checking->shelf.generation || address.minor > checking->head) {

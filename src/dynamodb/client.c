@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "base/backoff.h"
+#include "dynamodb/cost.h"
 
 /* A reply holds 16 MB of items at most, which base64 makes longer. */
 #define MAX_REPLY_BYTES (32 * MIB)
@@ -93,37 +94,10 @@ static tally_status sign_all(struct sending *sending, int64_t left_us, struct ca
     return status;
 }
 
-/* strtod would follow the program's locale. */
-static double units_of(const struct node *capacity)
-{
-    const char *text = node_text(node_get(capacity, "CapacityUnits"));
-    double units = 0;
-    for (; *text >= '0' && *text <= '9'; text++) {
-        units = units * 10 + (*text - '0');
-    }
-    return units + (strncmp(text, ".5", 2) == 0 ? 0.5 : 0);
-}
-
-/* The service states no cost for a refusal, but bills one: the item that refused, and at least the
- * minimum for each action of a transaction. */
-static double units_of_refusal(const struct request *request)
-{
-    size_t units = 0;
-    const struct node *reason = node_first(node_get(request->reply.root, "CancellationReasons"));
-    for (; reason != NULL; reason = reason->next) {
-        units += 2;
-    }
-    size_t item_units = (node_item_size(ddb_item(request)) + KIB - 1) / KIB;
-    return (double)GREATER(units, GREATER(item_units, 1));
-}
-
 static void pay(const struct request *request, tally_cost *cost)
 {
-    const struct node *consumed = node_get(request->reply.root, "ConsumedCapacity");
-    bool listed = consumed != NULL && consumed->kind == NODE_ARRAY;
-    double units = ddb_refused(request) ? units_of_refusal(request)
-                                        : units_of(listed ? consumed->first : consumed);
-    *(operations[request->operation].writes ? &cost->write_units : &cost->read_units) += units;
+    bool writes = operations[request->operation].writes;
+    *(writes ? &cost->write_units : &cost->read_units) += ddb_units(request, writes);
 }
 
 static void note_clock(struct client *client, int64_t date_us)

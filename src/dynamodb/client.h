@@ -13,11 +13,12 @@
 
 #define MAX_PARALLEL_REQUESTS 64
 #define MAX_TRANSACTION_ITEMS 100
+#define MAX_TABLE_NAME_BYTES 255
 
 struct client {
     const struct host *host;
     struct aws *aws;
-    char table[256];
+    char table[MAX_TABLE_NAME_BYTES + 1];
     _Atomic int64_t clock_offset_us; /* from this machine's wall clock to the service's */
 };
 
@@ -37,13 +38,14 @@ enum operation {
 };
 
 struct request {
-    enum operation operation;
     struct buffer body;
+    size_t put_units; /* the write units of the items that it puts, as far as they are counted */
+    enum operation operation;
     bool urgent; /* others wait for it, so it backs off less than they do */
 
     /* Out. */
-    struct reply reply;
     bool in_doubt; /* a copy that got no clear answer may have been applied, or may be yet */
+    struct reply reply;
 };
 
 /* Opens the body with what every such request has: the table, a strongly consistent read, the

@@ -14,12 +14,14 @@
 
 #include "base/group.h"
 #include "core/engine.h"
+#include "dynamodb/cell.h"
 #include "dynamodb/ledger.h"
 
 #define DYNAMODB_FORMAT 1
 
 #define SIGHTINGS 256
 #define CELL_HINTS 256
+#define INCREMENT_GROUPS 64
 
 /* When a writer was first seen in one state. */
 struct sighting {
@@ -29,13 +31,11 @@ struct sighting {
     int64_t latest_us;
 };
 
-/* What a cell was last seen to hold. A wrong hint costs one more request. */
+/* What a cell was last seen to hold. A wrong hint costs more requests. */
 struct cell_hint {
     uint64_t name_hash;
-    bool exists;
-    uint64_t epoch;
-    size_t receipts;
-    int64_t value;
+    int64_t seen_us;
+    struct cell_state state;
 };
 
 struct dynamodb {
@@ -43,8 +43,9 @@ struct dynamodb {
     struct client client;
     struct ledger ledger;
     struct group appends;
-    int64_t lease_us;       /* of a large transaction */
-    _Atomic bool importing; /* as of the last look at the sequence item */
+    struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
+    int64_t lease_us;                          /* of a large transaction */
+    _Atomic bool importing;                    /* as of the last look at the sequence item */
 
     pthread_mutex_t mutex; /* guards the rest */
     struct sighting sightings[SIGHTINGS];
@@ -83,6 +84,16 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
                                 struct call *call);
 void dynamodb_scan_close(struct scan *scan);
 tally_status dynamodb_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
+
+/* cells.c, increments.c. dynamodb_cell_page is a listing that does not ask about imports. */
+tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                               int64_t *value, struct call *call);
+tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call);
+tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call);
+tally_status dynamodb_cell_change(struct engine *engine, const struct cell_change *change,
+                                  int64_t *value, struct call *call);
 
 /* restore.c */
 tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,

@@ -50,6 +50,11 @@ tally_status guards_verdict(const struct trial *trial, struct outcome *outcome)
     return TALLY_CONFLICT;
 }
 
+static uint64_t floor_of(const struct trial *trial, const struct guard *guard)
+{
+    return GREATER(guard->after, trial->cleared);
+}
+
 static tally_status search_together(const struct view *view, struct inquiry *const *inquiries,
                                     size_t count, struct call *call)
 {
@@ -62,7 +67,7 @@ static tally_status search_together(const struct view *view, struct inquiry *con
         const struct guard *guard = inquiries[i]->guard;
         struct stretch stretch = {view->db,
                                   view->snapshot->generation,
-                                  guard->after,
+                                  floor_of(inquiries[i]->trial, guard),
                                   view->head,
                                   view->head,
                                   .limit = 1,
@@ -170,7 +175,7 @@ tally_status guards_check(const struct view *view, struct trial *trials, size_t 
             const struct guard *guard = &trials[t].guards[g];
             buffer_put(&inquiries, &(struct inquiry){&trials[t], guard, true},
                        sizeof(struct inquiry));
-            buffer_put(&interests, &(struct interest){&guard->query, guard->after},
+            buffer_put(&interests, &(struct interest){&guard->query, floor_of(&trials[t], guard)},
                        sizeof(struct interest));
         }
     }

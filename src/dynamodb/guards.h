@@ -8,6 +8,7 @@
 struct trial {
     const struct guard *guards;
     size_t guard_count;
+    uint64_t cleared; /* they are known to hold up to this position */
 
     /* Out. With neither a match nor blockers, they hold. */
     const struct guard *failed;

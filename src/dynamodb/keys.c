@@ -53,7 +53,7 @@ bool address_parse(const struct node *item, struct address *address)
     if (strcmp(partition, "_SEQ") == 0) {
         return strcmp(sort, "_SEQ") == 0;
     }
-    if (partition[0] == '\0' || strchr("EPIGTLMCK", *partition++) == NULL ||
+    if (partition[0] == '\0' || strchr("EPIGTLMCKR", *partition++) == NULL ||
         !take_number(&partition, '#', &address->generation) ||
         !take_number(&partition, '\0', &address->major)) {
         return false;

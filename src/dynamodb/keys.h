@@ -11,6 +11,7 @@
  *     manifest            M0#0                   the owner's id, '#', its number
  *     counter             C0#<shard>             its name
  *     checkpoint          K0#<shard>             its name
+ *     counter's receipts  R0#<hash of its name>  a place in their ring
  *
  * Numbers are decimal, and have 20 digits in sort keys. Every import starts a new generation, so
  * that nothing its fenced predecessor still sends can land on its items. */
@@ -36,7 +37,8 @@ enum item_kind {
     ITEM_LOCK = 'L',
     ITEM_MANIFEST = 'M',
     ITEM_COUNTER = 'C',
-    ITEM_CHECKPOINT = 'K'
+    ITEM_CHECKPOINT = 'K',
+    ITEM_RECEIPTS = 'R'
 };
 
 struct address {

@@ -4,6 +4,7 @@
 
 #include "core/chunk.h"
 #include "core/postings.h"
+#include "dynamodb/cost.h"
 #include "dynamodb/pointer.h"
 #include "dynamodb/scope.h"
 

@@ -1,36 +1,23 @@
-/* Opening dynamodb://TABLE?settings, and the table of methods. */
+/* Opening a store, and the table of methods. */
 #include <stdlib.h>
 
-#include "base/settings.h"
-#include "dynamodb/cells.h"
 #include "dynamodb/sequence.h"
 #include "dynamodb/table.h"
+#include "dynamodb/url.h"
 
 /* Enough for one round's requests to hide behind another's, and few enough that rounds fill up and
  * one handle leaves most entries to others. */
 #define ROUNDS_AT_ONCE 4
-
-struct url_settings {
-    const char *region;
-    const char *endpoint;
-    const char *profile;
-    uint64_t lease_ms;
-    uint64_t poll_ms;
-};
-
-static const struct setting settings_table[] = {
-    {"region", offsetof(struct url_settings, region)},
-    {"endpoint", offsetof(struct url_settings, endpoint)},
-    {"profile", offsetof(struct url_settings, profile)},
-    {"lease_ms", offsetof(struct url_settings, lease_ms), 30000, 10, 86400000},
-    {"poll_ms", offsetof(struct url_settings, poll_ms), 1000, 1, 3600000},
-};
+#define CHANGES_AT_ONCE 2 /* in each group of counters */
 
 static void close_engine(struct engine *engine)
 {
     struct dynamodb *db = dynamodb_of(engine);
     aws_close(db->client.aws);
     group_destroy(&db->appends);
+    for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
+        group_destroy(&db->increments[i]);
+    }
     pthread_mutex_destroy(&db->ledger.mutex);
     pthread_mutex_destroy(&db->mutex);
     free(db);
@@ -59,31 +46,15 @@ static const struct engine_ops dynamodb_ops = {
     .close = close_engine,
 };
 
-static tally_status take_table_name(struct client *client, const char *name, struct call *call)
-{
-    size_t size = strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-");
-    if (size < 3 || size >= sizeof client->table || (name[size] != '\0' && name[size] != '?')) {
-        return call_fail(call, TALLY_INVALID,
-                         "the table's name in dynamodb://TABLE must be 3 to 255 letters, digits, "
-                         "'_', '.' or '-'");
-    }
-    memcpy(client->table, name, size);
-    return TALLY_OK;
-}
-
 static tally_status configure(struct dynamodb *db, const char *url, struct call *call)
 {
-    const char *query = strchr(url, '?');
-    struct url_settings settings = {0};
+    struct dynamodb_url settings = {0};
     struct arena arena = {0};
-    tally_status status = take_table_name(&db->client, url + strlen("dynamodb://"), call);
-    if (status == TALLY_OK) {
-        status = settings_parse(query == NULL ? NULL : query + 1, settings_table,
-                                COUNT_OF(settings_table), &settings, NULL, &arena, call);
-    }
+    tally_status status = dynamodb_url_parse(url, &settings, &arena, call);
     if (status == TALLY_OK) {
         struct aws_options options = {"dynamodb", settings.region, settings.endpoint,
                                       settings.profile};
+        memcpy(db->client.table, settings.table, strlen(settings.table) + 1);
         status = aws_open(&options, &db->client.aws, call);
     }
     db->lease_us = (int64_t)settings.lease_ms * MILLISECOND_US;
@@ -106,6 +77,9 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
     pthread_mutex_init(&db->ledger.mutex, NULL);
     pthread_mutex_init(&db->mutex, NULL);
     group_init(&db->appends, call->host, ROUNDS_AT_ONCE);
+    for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
+        group_init(&db->increments[i], call->host, CHANGES_AT_ONCE);
+    }
 
     tally_status status = configure(db, url, call);
     if (status == TALLY_OK) {

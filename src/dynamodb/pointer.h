@@ -14,8 +14,6 @@
 
 #include "dynamodb/bulk.h"
 
-#define READ_UNIT_BYTES (4 * KIB)
-
 struct posting {
     uint64_t position;
     uint64_t chunk; /* its first position */

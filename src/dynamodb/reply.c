@@ -1,8 +1,7 @@
 #include "dynamodb/reply.h"
 
-#include <yajl/yajl_parse.h>
-
 #include "base/base64.h"
+#include "base/syntax.h"
 
 /* An item nests 32 deep at most, and takes two levels of JSON for each. */
 #define MAX_DEPTH 72
@@ -109,17 +108,12 @@ static bool build_tree(struct reply *reply, struct slice body)
     };
     const struct node *root = NULL;
     struct builder builder = {.arena = &reply->arena, .tails = {&root}, .name = ""};
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
-    if (parser == NULL) {
-        return false;
-    }
-    yajl_config(parser, yajl_dont_validate_strings, 1);
-    bool whole = body.size > 0 && yajl_parse(parser, body.bytes, body.size) == yajl_status_ok &&
-                 yajl_complete_parse(parser) == yajl_status_ok;
-    reply->root = whole && root != NULL && root->kind == NODE_OBJECT ? root : NULL;
-    yajl_free(parser);
+    struct syntax syntax = {&callbacks, &builder};
+    tally_status status = syntax_feed(&syntax, body, true);
+    reply->root = status == TALLY_OK && root != NULL && root->kind == NODE_OBJECT ? root : NULL;
+    syntax_free(&syntax);
     buffer_free(&builder.decoded);
-    return !builder.out_of_memory;
+    return !builder.out_of_memory && status != TALLY_NO_MEMORY;
 }
 
 /* The names of exceptions, and the codes of cancelled transactions. */

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "dynamodb/buckets.h"
-#include "dynamodb/cells.h"
 #include "dynamodb/manifest.h"
 
 struct importing {

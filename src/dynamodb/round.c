@@ -29,6 +29,7 @@ struct round {
     bool needs_commit[MAX_PASSENGERS]; /* its answer holds only if the transaction commits */
     struct buffer records;             /* of those that passed */
     bool may_close;
+    bool overstayed; /* someone settled it */
 };
 
 static bool add_term(struct footprint *footprint, uint64_t term)
@@ -110,7 +111,8 @@ static tally_status check(struct round *round)
 {
     for (size_t i = 0; i < round->count; i++) {
         const struct batch *batch = round->passengers[i]->batch;
-        round->trials[i] = (struct trial){batch->guards, batch->guard_count};
+        round->trials[i] =
+            (struct trial){batch->guards, batch->guard_count, round->passengers[i]->cleared};
     }
     struct view view = {round->db, &round->snapshot, round->entry.first - 1, round->entry.id};
     tally_status status =
@@ -157,6 +159,7 @@ static tally_status learn_outcome(struct round *round, tally_status failure, boo
         return call_fail(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored: %s",
                          aside.message);
     }
+    round->overstayed = failure == TALLY_OK;
     return failure != TALLY_OK
                ? failure
                : call_fail(call, TALLY_BUSY, "the append took longer than its lease");
@@ -182,7 +185,8 @@ static tally_status commit(struct round *round)
     return status;
 }
 
-/* A timeout may be someone else's, and a cancellation is the leader's alone. */
+/* A timeout may be another's, as may the conditions that met damage, and a cancellation is the
+ * leader's alone. */
 static void fail_passenger(const struct round *round, size_t index, tally_status status)
 {
     struct passenger *passenger = round->passengers[index];
@@ -195,7 +199,9 @@ static void fail_passenger(const struct round *round, size_t index, tally_status
     } else {
         passenger->status = call_fail(passenger->job.call, status, "%s", round->call.message);
     }
-    passenger->step = passenger->status == TALLY_BUSY ? STEP_RETRY : STEP_RETURN;
+    passenger->alone |= status == TALLY_DAMAGED && round->count > 1;
+    bool retries = passenger->status == TALLY_BUSY || (status == TALLY_DAMAGED && round->count > 1);
+    passenger->step = round->overstayed ? STEP_STAND_BY : retries ? STEP_RETRY : STEP_RETURN;
 }
 
 static void prepare(struct round *round, const struct footprint *footprint)

@@ -18,7 +18,7 @@ bool footprint_admit(struct footprint *footprint, const struct batch *batch);
 enum next_step {
     STEP_RETURN,   /* the status is the append's */
     STEP_RETRY,    /* nothing was stored; the status and message say why, should time be up */
-    STEP_STAND_BY, /* nothing was stored; wait, holding nothing, for the writers that overlap */
+    STEP_STAND_BY, /* nothing was stored; check the conditions again, holding nothing */
 };
 
 struct passenger {
@@ -26,6 +26,8 @@ struct passenger {
     const struct batch *batch;
     struct outcome *outcome;
     int64_t deadline_us;
+    uint64_t cleared; /* its conditions are known to hold up to this position */
+    bool alone;       /* it shares no round, since it may be why one failed */
 
     /* Out. */
     enum next_step step;

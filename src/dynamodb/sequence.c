@@ -127,6 +127,12 @@ tally_status sequence_look_ready(struct dynamodb *db, struct snapshot *snapshot,
                                                          : status;
 }
 
+tally_status sequence_refuse_known_import(struct dynamodb *db, struct call *call)
+{
+    struct snapshot snapshot;
+    return atomic_load(&db->importing) ? sequence_look_ready(db, &snapshot, call) : TALLY_OK;
+}
+
 const struct entry *sequence_find(const struct snapshot *snapshot, uint64_t id)
 {
     for (size_t i = 0; i < snapshot->count; i++) {

@@ -66,6 +66,9 @@ tally_status sequence_look(struct dynamodb *db, struct snapshot *snapshot, struc
 /* The same, but it refuses a store with an unfinished import. */
 tally_status sequence_look_ready(struct dynamodb *db, struct snapshot *snapshot, struct call *call);
 
+/* For cells, which need no snapshot: looks only if the handle last saw an unfinished import. */
+tally_status sequence_refuse_known_import(struct dynamodb *db, struct call *call);
+
 /* The entry with that id, or NULL. */
 const struct entry *sequence_find(const struct snapshot *snapshot, uint64_t id);
 

@@ -129,7 +129,9 @@ static tally_status settle_entry(struct dynamodb *db, uint64_t generation,
         status = *ended ? settle_small(db, generation, entry, &committed, call) : TALLY_OK;
     }
     if (status == TALLY_OK && *ended) {
+        /* The writer has ended either way, so a reader that may not write can go on. */
         status = sequence_close(db, entry, call);
+        status = status == TALLY_IO ? TALLY_OK : status;
     }
     return call_wrap(call, status, "settle the append at position %" PRIu64, entry->first);
 }

@@ -5,15 +5,16 @@
 
 static bool admits(void *footprint, const struct group_job *job)
 {
-    return footprint_admit(footprint, CONTAINER_OF(job, struct passenger, job)->batch);
+    const struct passenger *passenger = CONTAINER_OF(job, struct passenger, job);
+    return !passenger->alone && footprint_admit(footprint, passenger->batch);
 }
 
-/* Leads a round for whoever is waiting, in their order, until the next does not fit. */
+/* Leads a round for whoever is waiting, as far as they fit. */
 static void lead(struct dynamodb *db, struct passenger *own, struct footprint footprint)
 {
     struct passenger *passengers[MAX_PASSENGERS] = {own};
     size_t count = 1;
-    while (count < COUNT_OF(passengers)) {
+    while (count < COUNT_OF(passengers) && !own->alone) {
         struct group_job *job = group_take_if(&db->appends, admits, &footprint);
         if (job == NULL) {
             break;
@@ -27,15 +28,17 @@ static void lead(struct dynamodb *db, struct passenger *own, struct footprint fo
     }
 }
 
-/* Waits for the writers in the way. They may well leave a match, which ends the append at once. */
-static tally_status stand_by(struct dynamodb *db, const struct passenger *passenger,
-                             struct call *call)
+/* Waits for the writers in the way. They may well leave a match, which ends the append at once. If
+ * not, the next round has only what is new to check, however long the search was. */
+static tally_status stand_by(struct dynamodb *db, struct passenger *passenger, struct call *call)
 {
     struct snapshot snapshot;
-    struct trial trial = {passenger->batch->guards, passenger->batch->guard_count};
+    struct trial trial = {passenger->batch->guards, passenger->batch->guard_count,
+                          passenger->cleared};
     tally_status status = sequence_look_ready(db, &snapshot, call);
     if (status == TALLY_OK) {
         status = guards_check(&(struct view){db, &snapshot, snapshot.value}, &trial, 1, 0, call);
+        passenger->cleared = snapshot.value;
     }
     return status == TALLY_OK ? guards_verdict(&trial, passenger->outcome) : status;
 }
@@ -50,8 +53,8 @@ tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
     }
     struct backoff backoff = settle_backoff(call);
     tally_status status = TALLY_OK;
+    struct passenger passenger = {{0}, batch, outcome, backoff.deadline_us};
     while (status == TALLY_OK) {
-        struct passenger passenger = {{0}, batch, outcome, backoff.deadline_us};
         status = group_join(&db->appends, &passenger.job, call);
         if (status != TALLY_OK) {
             break;
@@ -64,7 +67,7 @@ tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
         }
         if (passenger.step == STEP_STAND_BY &&
             (status = stand_by(db, &passenger, call)) == TALLY_OK) {
-            call_fail(call, TALLY_BUSY, "other writers keep overlapping the append's conditions");
+            call_fail(call, TALLY_BUSY, "other writers keep getting in the append's way");
         }
         if (status == TALLY_OK) {
             status = backoff_pause(&backoff, call);

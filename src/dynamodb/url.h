@@ -1,0 +1,21 @@
+/* dynamodb://TABLE[?name=value&...] */
+#ifndef TALLY_DYNAMODB_URL_H
+#define TALLY_DYNAMODB_URL_H
+
+#include "base/arena.h"
+#include "base/call.h"
+
+struct dynamodb_url {
+    const char *table;
+    const char *region; /* these three may be NULL */
+    const char *endpoint;
+    const char *profile;
+    uint64_t lease_ms;
+    uint64_t poll_ms;
+};
+
+/* `url` starts with its scheme. The texts live in `arena`. */
+tally_status dynamodb_url_parse(const char *url, struct dynamodb_url *parsed, struct arena *arena,
+                                struct call *call);
+
+#endif
