@@ -17,3 +17,5 @@ endfunction()
 
 tally_node_test(package package.js)
 tally_node_test(embedded engine.js)
+tally_node_test(dynamodb engine.js with-ministack)
+tally_node_test(postgres engine.js with-postgres)
