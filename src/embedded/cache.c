@@ -4,11 +4,17 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define SHARDS 16
 #define WAYS 4
 #define SIZE_BITS 14
 #define BYTES_PER_SET 512
+
+/* In a big cache most of a look-up's time goes on translating addresses. A small one does without
+ * huge pages, since its first few items would then take all its memory. */
+#define HUGE_PAGES_FROM_MIB 128
+#define HUGE_PAGE_BYTES (2 * MIB)
 
 struct slot {
     uint64_t key;
@@ -40,6 +46,10 @@ struct cache *cache_new(size_t size_mib)
         free(cache);
         free(memory);
         return NULL;
+    }
+    if (size_mib >= HUGE_PAGES_FROM_MIB) {
+        size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+        madvise(memory + skipped, size_mib * MIB - skipped, MADV_HUGEPAGE);
     }
     cache->memory = memory;
     cache->set_count = shard_bytes / BYTES_PER_SET;
