@@ -84,3 +84,25 @@ struct found model_read(const struct model *model, const tally_query *wanted,
     }
     return found;
 }
+
+void model_assert_read(const struct model *model, tally_store *from, const tally_query *wanted,
+                       const tally_read_options *options)
+{
+    struct found expected = model_read(model, wanted, options);
+    tally_cursor *cursor = NULL;
+    OK(tally_read(from, wanted, options, &cursor, &call));
+    for (size_t i = 0; i <= expected.count; i++) {
+        const tally_event *next = NULL;
+        OK(tally_cursor_next(cursor, &next, &call));
+        assert_int_equal(next == NULL ? 0 : next->position, expected.events[i].position);
+        if (next != NULL) {
+            assert_same_event(next, &expected.events[i]);
+        }
+    }
+    bool cut_short = !options->backwards && expected.count > 0 && expected.count == options->limit;
+    uint64_t highest = options->before == 0 ? TALLY_MAX_POSITION : options->before - 1;
+    assert_in_range(tally_cursor_head(cursor), expected.head,
+                    subject->gapless || cut_short ? expected.head : highest);
+    tally_cursor_close(cursor);
+    free((void *)expected.events);
+}

@@ -24,4 +24,8 @@ bool model_conflicts(struct model *model, const tally_command *commands, size_t 
 struct found model_read(const struct model *model, const tally_query *wanted,
                         const tally_read_options *options);
 
+/* Holds the same read of a store, events and head, to that. */
+void model_assert_read(const struct model *model, tally_store *from, const tally_query *wanted,
+                       const tally_read_options *options);
+
 #endif

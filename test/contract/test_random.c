@@ -92,28 +92,6 @@ static uint64_t random_position(struct walk *walk)
     return one_in(walk, 5) ? 0 : highest - LESSER(back, highest);
 }
 
-static void assert_reads_as_the_model(struct walk *walk, const tally_query *wanted,
-                                      const tally_read_options *options)
-{
-    struct found expected = model_read(&walk->model, wanted, options);
-    tally_cursor *cursor = NULL;
-    OK(tally_read(store, wanted, options, &cursor, &call));
-    for (size_t i = 0; i <= expected.count; i++) {
-        const tally_event *next = NULL;
-        OK(tally_cursor_next(cursor, &next, &call));
-        assert_int_equal(next == NULL ? 0 : next->position, expected.events[i].position);
-        if (next != NULL) {
-            assert_same_event(next, &expected.events[i]);
-        }
-    }
-    bool cut_short = !options->backwards && expected.count > 0 && expected.count == options->limit;
-    uint64_t highest = options->before == 0 ? TALLY_MAX_POSITION : options->before - 1;
-    assert_in_range(tally_cursor_head(cursor), expected.head,
-                    subject->gapless || cut_short ? expected.head : highest);
-    tally_cursor_close(cursor);
-    free((void *)expected.events);
-}
-
 static void step_read(struct walk *walk)
 {
     tally_query wanted = random_query(walk);
@@ -124,7 +102,7 @@ static void step_read(struct walk *walk)
     options.head_only = one_in(walk, 30);
     options.backwards = one_in(walk, 3);
     options.no_wait = one_in(walk, 4);
-    assert_reads_as_the_model(walk, &wanted, &options);
+    model_assert_read(&walk->model, store, &wanted, &options);
 }
 
 /* Sends the commands as one append, or streams them, cut at random. */
@@ -272,7 +250,7 @@ static void take_walk(uint64_t seed, size_t entities, size_t rounds, size_t bulk
             step(walk);
         }
     }
-    assert_reads_as_the_model(walk, query(""), READ());
+    model_assert_read(&walk->model, store, query(""), READ());
     assert_true(walk->accepted > rounds && walk->refused > 0);
 }
 

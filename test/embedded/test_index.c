@@ -26,7 +26,9 @@ static struct history *start_history(void)
     history->model.log = ARRAY(tally_event, 2 * EVENTS);
     for (size_t i = 0; i < TAGS; i++) {
         history->tags[i] = text("t%zu", i);
-        history->types[i % TYPES] = i < TYPES ? text("T%zu", i) : history->types[i % TYPES];
+    }
+    for (size_t i = 0; i < TYPES; i++) {
+        history->types[i] = text("T%zu", i);
     }
     return history;
 }
@@ -67,21 +69,6 @@ static tally_query random_query(struct history *history)
     return (tally_query){items, count};
 }
 
-static void assert_read_as_the_model(struct history *history, tally_store *from,
-                                     const tally_query *wanted, const tally_read_options *options)
-{
-    struct found expected = model_read(&history->model, wanted, options);
-    tally_cursor *cursor = NULL;
-    OK(tally_read(from, wanted, options, &cursor, &call));
-    for (size_t i = 0; i <= expected.count; i++) {
-        const tally_event *next = NULL;
-        OK(tally_cursor_next(cursor, &next, &call));
-        assert_int_equal(next == NULL ? 0 : next->position, expected.events[i].position);
-    }
-    tally_cursor_close(cursor);
-    free((void *)expected.events);
-}
-
 static uint64_t random_position(struct history *history)
 {
     return history->model.log[below(history, history->model.count)].position + below(history, 2);
@@ -112,7 +99,7 @@ static void ask_at_random(struct history *history, tally_store *from, size_t cou
         options.after = below(history, 2) == 0 ? random_position(history) : 0;
         options.before = below(history, 3) == 0 ? random_position(history) : 0;
         options.limit = below(history, 2) == 0 ? 1 + below(history, 100) : 0;
-        assert_read_as_the_model(history, from, &wanted, &options);
+        model_assert_read(&history->model, from, &wanted, &options);
     }
     assert_guards_as_the_model(history, random_query(history));
 }
@@ -149,8 +136,8 @@ CLAIM(index_agrees_with_the_model_across_gaps)
     import_with_gaps(store, history->model.log, history->model.count);
 
     ask_at_random(history, store, 40);
-    assert_read_as_the_model(history, store, query(""), READ());
-    assert_read_as_the_model(history, store, query(""), READ(.backwards = true));
+    model_assert_read(&history->model, store, query(""), READ());
+    model_assert_read(&history->model, store, query(""), READ(.backwards = true));
 }
 
 CLAIM(index_keeps_lists_of_every_length_at_which_their_form_changes)

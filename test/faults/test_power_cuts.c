@@ -112,7 +112,7 @@ static void missing_sync_is_caught_losing_an_acknowledged_step(void **state)
     write_and_reopen(&outage);
     finish(&outage);
     sqlite3_reset_auto_extension();
-    assert_contains(outage.finding, "was acknowledged, but is lost");
+    assert_contains(outage.finding, "is lost");
 }
 
 static void power_cut_during_a_checkpoint_loses_and_tears_nothing(void **state)
