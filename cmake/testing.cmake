@@ -14,6 +14,9 @@ function(tally_register_test name)
   add_test(NAME ${name} COMMAND ${test_WRAP} ${test_COMMAND})
   list(APPEND test_ENVIRONMENT AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test
        AWS_EC2_METADATA_DISABLED=true PYTHONDONTWRITEBYTECODE=1 TALLY_BUILD=${PROJECT_BINARY_DIR})
+  if(TALLY_SANITIZE)
+    list(APPEND test_ENVIRONMENT TALLY_SANITIZE=${TALLY_SANITIZE})
+  endif()
   set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600
                                           ENVIRONMENT "${test_ENVIRONMENT}")
 endfunction()

@@ -5,6 +5,14 @@ add_subdirectory(contract)
 
 add_subdirectory(examples)
 
+# What the fixtures of conftest.py need in order to run the command on every engine.
+if(TALLY_WITH_DYNAMODB)
+  list(APPEND engine_servers with-ministack)
+endif()
+if(TALLY_WITH_SQL)
+  list(APPEND engine_servers with-postgres)
+endif()
+
 # These mirror src/.
 foreach(part base core json transfer embedded aws dynamodb sql cli server)
   add_subdirectory(${part})

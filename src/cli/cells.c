@@ -82,6 +82,24 @@ tally_status run_checkpoint_reset(struct cli *cli)
     return print_number(cli, cli_wrote(cli, status), (int64_t)position);
 }
 
+tally_status run_checkpoint_wait(struct cli *cli)
+{
+    const char *name = cli->arguments.operands[0];
+    uint64_t position = 0;
+    tally_status status =
+        argument_to_unsigned("POSITION", cli->arguments.operands[1], &position, &cli->own);
+    if (status == TALLY_OK) {
+        status = cli_open(cli, OPEN_OR_CREATE);
+    }
+    if (status == TALLY_OK) {
+        status = tally_checkpoint_wait(cli->store, name, position, &cli->library);
+    }
+    if (status == TALLY_OK) {
+        status = tally_checkpoint_get(cli->store, name, &position, &cli->library);
+    }
+    return print_number(cli, status, (int64_t)position);
+}
+
 struct checkpoint_listing {
     struct output *output;
     uint64_t head;
@@ -90,7 +108,7 @@ struct checkpoint_listing {
 static tally_status print_checkpoint(void *context, const char *name, int64_t position)
 {
     const struct checkpoint_listing *listing = context;
-    json_put_checkpoint(&listing->output->text, name, (uint64_t)position, listing->head);
+    json_put_checkpoint(&listing->output->text, name, (uint64_t)position, &listing->head);
     return output_end_line(listing->output);
 }
 

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#define QUOTED(text) #text
+#define BY_DEFAULT(number) "; by default " QUOTED(number)
+
 const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_STORE] = {"--store", {VALUE_FILE, "URL"}},
     [OPTION_TIMEOUT_MS] = {"--timeout-ms", {VALUE_UNSIGNED, "N"}},
@@ -28,6 +31,14 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_REBUILD_INDEX] = {"--rebuild-index"},
     [OPTION_APP_ROLE] = {"--app-role", {VALUE_TEXT, "ROLE"}},
     [OPTION_IAM_ARN] = {"--iam-arn", {VALUE_TEXT, "ARN"}},
+    [OPTION_LISTEN] = {"--listen", {VALUE_TEXT, "HOST:PORT"}},
+    [OPTION_TOKEN_FILE] = {"--token-file", {VALUE_FILE, "FILE"}},
+    [OPTION_READ_TOKEN_FILE] = {"--read-token-file", {VALUE_FILE, "FILE"}},
+    [OPTION_TLS_CERT] = {"--tls-cert", {VALUE_FILE, "FILE"}},
+    [OPTION_TLS_KEY] = {"--tls-key", {VALUE_FILE, "FILE"}},
+    [OPTION_MAX_BODY_BYTES] = {"--max-body-bytes", {VALUE_UNSIGNED, "N"}},
+    [OPTION_MAX_CONNECTIONS] = {"--max-connections", {VALUE_UNSIGNED, "N"}},
+    [OPTION_IDLE_TIMEOUT_MS] = {"--idle-timeout-ms", {VALUE_UNSIGNED, "N"}},
 };
 
 const struct gloss store_urls[] = {
@@ -53,7 +64,8 @@ static const struct option_use no_options[] = {{0}};
 
 static const struct option_use common_options[] = {
     {OPTION_STORE, "the store; by default $TALLY_STORE, or else ./tally.db"},
-    {OPTION_TIMEOUT_MS, "the longest that any one wait may last; by default 60000"},
+    {OPTION_TIMEOUT_MS,
+     "the longest that any one wait may last" BY_DEFAULT(TALLY_DEFAULT_TIMEOUT_MS)},
     {OPTION_STATS, "report requests and capacity units on standard error"},
     {OPTION_HELP, "describe the command, with examples"},
     {OPTION_VERSION, "print the version"},
@@ -106,6 +118,20 @@ static const struct option_use migrate_options[] = {
     {OPTION_APP_ROLE, "create this role, and let it read and write the tables"},
     {OPTION_IAM_ARN, "on DSQL, the IAM role that may connect as that role",
      .needs = OPTION_BIT(OPTION_APP_ROLE)},
+    {0},
+};
+
+static const struct option_use serve_options[] = {
+    {OPTION_LISTEN, "where to listen; by default " SERVE_ADDRESS ", and port 0 takes a free one"},
+    {OPTION_TOKEN_FILE, "the bearer token that clients must send; or else $TALLY_TOKEN"},
+    {OPTION_READ_TOKEN_FILE, "a token that may only read; or else $TALLY_READ_TOKEN"},
+    {OPTION_TLS_CERT, "serve HTTPS, with this certificate chain in PEM",
+     .needs = OPTION_BIT(OPTION_TLS_KEY)},
+    {OPTION_TLS_KEY, "the private key of that certificate", .needs = OPTION_BIT(OPTION_TLS_CERT)},
+    {OPTION_MAX_BODY_BYTES, "the largest body of a request" BY_DEFAULT(SERVE_MAX_BODY_BYTES)},
+    {OPTION_MAX_CONNECTIONS, "the most connections at once" BY_DEFAULT(SERVE_MAX_CONNECTIONS)},
+    {OPTION_IDLE_TIMEOUT_MS,
+     "close a connection that is silent this long" BY_DEFAULT(SERVE_IDLE_TIMEOUT_MS)},
     {0},
 };
 
@@ -253,6 +279,18 @@ const struct command commands[] = {
         .run = run_checkpoint_reset,
     },
     {
+        .name = "checkpoint wait",
+        .summary = "wait until a consumer has reached a position",
+        .description = "Waits until the checkpoint is at or above POSITION, such as an append's "
+                       "last, and prints where it is. After --timeout-ms it exits with status 4.",
+        .operands = {VALUE_TEXT, "NAME POSITION"},
+        .least_operands = 2,
+        .most_operands = 2,
+        .options = no_options,
+        .examples = EXAMPLES({"tally checkpoint wait mailer 41", "Let a consumer catch up"}),
+        .run = run_checkpoint_wait,
+    },
+    {
         .name = "export",
         .summary = "write out the whole store",
         .description = "Writes all events, keys, counters and checkpoints to standard output, as "
@@ -306,6 +344,19 @@ const struct command commands[] = {
         .examples = EXAMPLES({"tally migrate migrations --app-role app --store postgres:///shop",
                               "Bring a database up to date"}),
         .run = run_migrate,
+    },
+    {
+        .name = "serve",
+        .summary = "offer the store over HTTP",
+        .description = "Prints its URL when it is ready, and serves the API that /v1/openapi.json "
+                       "describes. Any address but loopback needs a token. On SIGTERM or SIGINT it "
+                       "finishes the requests that it has begun.",
+        .options = serve_options,
+        .examples = EXAMPLES({"tally serve", "Serve programs on this machine"},
+                             {"tally serve --listen 0.0.0.0:8470 --token-file token \\\n"
+                              "    --tls-cert cert.pem --tls-key key.pem",
+                              "Serve the network"}),
+        .run = run_serve,
     },
     {
         .name = "completion",

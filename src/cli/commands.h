@@ -31,11 +31,25 @@ enum option_id {
     OPTION_REBUILD_INDEX,
     OPTION_APP_ROLE,
     OPTION_IAM_ARN,
+    OPTION_LISTEN,
+    OPTION_TOKEN_FILE,
+    OPTION_READ_TOKEN_FILE,
+    OPTION_TLS_CERT,
+    OPTION_TLS_KEY,
+    OPTION_MAX_BODY_BYTES,
+    OPTION_MAX_CONNECTIONS,
+    OPTION_IDLE_TIMEOUT_MS,
     OPTION_COUNT
 };
 
 #define OPTION_BIT(id) (UINT64_C(1) << (id))
 _Static_assert(OPTION_COUNT <= 64, "a set of options is a uint64_t");
+
+/* The defaults of tally serve, written so that its help can quote them. */
+#define SERVE_ADDRESS "127.0.0.1:8470"
+#define SERVE_MAX_BODY_BYTES 16777216
+#define SERVE_MAX_CONNECTIONS 4096
+#define SERVE_IDLE_TIMEOUT_MS 60000
 
 enum value_kind {
     VALUE_NONE,
@@ -110,6 +124,7 @@ command_fn run_append;
 command_fn run_check;
 command_fn run_checkpoint_list;
 command_fn run_checkpoint_reset;
+command_fn run_checkpoint_wait;
 command_fn run_completion;
 command_fn run_counter_current;
 command_fn run_counter_list;
@@ -122,5 +137,6 @@ command_fn run_manual;
 command_fn run_migrate;
 command_fn run_read;
 command_fn run_recover;
+command_fn run_serve;
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #define LINE_WIDTH 80
-#define TERM_WIDTH 22
+#define TERM_WIDTH 24
 
 /* Fills lines with words, from the column `indent` that the line has reached. */
 static void put_wrapped(struct buffer *out, const char *text, size_t indent)

@@ -103,8 +103,11 @@ void json_put_event(struct buffer *out, const tally_event *event)
 
 void json_put_receipt(struct buffer *out, const tally_receipt *receipt)
 {
-    buffer_printf(out, "{\"first\":%" PRIu64 ",\"last\":%" PRIu64 "}", receipt->first,
-                  receipt->last);
+    PUT_LITERAL(out, "{\"first\":");
+    json_put_unsigned(out, receipt->first);
+    PUT_LITERAL(out, ",\"last\":");
+    json_put_unsigned(out, receipt->last);
+    buffer_put_byte(out, '}');
 }
 
 void json_put_counter(struct buffer *out, const char *name, int64_t value)
@@ -114,12 +117,18 @@ void json_put_counter(struct buffer *out, const char *name, int64_t value)
     buffer_printf(out, ",\"value\":%" PRId64 "}", value);
 }
 
-void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position, uint64_t head)
+void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
+                         const uint64_t *head)
 {
     PUT_LITERAL(out, "{\"name\":");
     json_put_string(out, name);
-    buffer_printf(out, ",\"position\":%" PRIu64 ",\"lag\":%" PRIu64 "}", position,
-                  head > position ? head - position : 0);
+    PUT_LITERAL(out, ",\"position\":");
+    json_put_unsigned(out, position);
+    if (head != NULL) {
+        PUT_LITERAL(out, ",\"lag\":");
+        json_put_unsigned(out, *head > position ? *head - position : 0);
+    }
+    buffer_put_byte(out, '}');
 }
 
 void json_put_totals(struct buffer *out, const tally_totals *totals)

@@ -24,8 +24,9 @@ void json_put_receipt(struct buffer *out, const tally_receipt *receipt);
 /* {"name":"invoice","value":7} */
 void json_put_counter(struct buffer *out, const char *name, int64_t value);
 
-/* {"name":"search","position":7,"lag":2}, where the lag is the distance up to `head`. */
-void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position, uint64_t head);
+/* {"name":"search","position":7}, and unless `head` is NULL, "lag": the distance up to that. */
+void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
+                         const uint64_t *head);
 
 /* {"events":3,"counters":1,"checkpoints":0,"head":3} */
 void json_put_totals(struct buffer *out, const tally_totals *totals);

@@ -87,11 +87,8 @@ tally_status transcript_add_cell(struct transcript *transcript, enum cell_kind k
         json_put_counter(text, cell->name, cell->value);
         transcript->totals->counters++;
     } else {
-        buffer_put_text(text, "{\"checkpoint\":{\"name\":");
-        json_put_string(text, cell->name);
-        buffer_put_text(text, ",\"position\":");
-        json_put_unsigned(text, (uint64_t)cell->value);
-        buffer_put_byte(text, '}');
+        buffer_put_text(text, "{\"checkpoint\":");
+        json_put_checkpoint(text, cell->name, (uint64_t)cell->value, NULL);
         transcript->totals->checkpoints++;
     }
     return end_line(transcript, call);

@@ -137,7 +137,7 @@ def test_a_fault_late_in_a_large_input_stores_nothing(tally):
 
 @pytest.mark.parametrize("layout", ["lines", "condition last"])
 def test_memory_does_not_grow_with_the_input(tally, layout):
-    if "asan" in tally.program.parts or "tsan" in tally.program.parts:
+    if tally.is_sanitized:
         pytest.skip("a sanitizer has its own use for memory")
     event = json.dumps({"type": "T", "tags": ["a"], "data": "x" * 2000}).encode()
     opening, separator, closing = b"", b"\n", b""

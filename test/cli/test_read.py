@@ -102,6 +102,13 @@ def test_a_checkpoint_moves_past_events_that_do_not_match(letters, eventually):
     assert letters.json("checkpoint", "list")["lag"] == 2
 
 
+def test_a_wait_ends_when_the_checkpoint_arrives_or_the_time_is_up(letters):
+    waiting = letters.start("checkpoint", "wait", "c", 2)
+    letters.fails(4, "checkpoint", "wait", "c", 2, "--timeout-ms", 50)
+    letters("checkpoint", "reset", "c", 3)
+    assert waiting.communicate() == (b"3\n", b"")
+
+
 def test_a_checkpoint_stays_behind_what_could_not_be_printed(letters):
     with open("/dev/full", "wb") as full:
         letters.fails(1, "read", "--follow", "--checkpoint", "c", stdout=full)

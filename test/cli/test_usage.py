@@ -71,7 +71,8 @@ def test_every_command_has_help_with_examples_that_parse(tally):
 
 def test_the_manuals_cover_every_command_and_option(tally, request):
     roff = tally("manual").replace("\\-", "-")
-    page = (request.path.parents[2] / "docs" / "cli.md").read_text()
+    docs = request.path.parents[2] / "docs"
+    page = (docs / "cli.md").read_text() + (docs / "http.md").read_text()
     for command in commands(tally):
         options = re.findall(r"^  (--[a-z-]+)", tally(*command.split(), "--help"), re.MULTILINE)
         for term in [f"tally {command}", *options]:

@@ -31,7 +31,7 @@ static void an_event_has_a_payload_only_if_it_was_given_one(void **state)
 static void a_checkpoint_beyond_the_head_has_no_lag(void **state)
 {
     struct buffer out = {0};
-    json_put_checkpoint(&out, "c", 9, 4);
+    json_put_checkpoint(&out, "c", 9, &(uint64_t){4});
     expect(&out, "{\"name\":\"c\",\"position\":9,\"lag\":0}");
 }
 

@@ -1,0 +1,125 @@
+#include "server/metrics.h"
+
+#include <inttypes.h>
+
+#include "server/reply.h"
+
+static const int64_t bucket_bounds_us[METRICS_BUCKETS - 1] = {
+    100, 300, 1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000, 10000000};
+
+void metrics_count_reply(struct metrics *metrics, const struct route *route, unsigned status,
+                         int64_t duration_us)
+{
+    struct route_metrics *counts = &metrics->routes[route == NULL ? ROUTE_COUNT : route - routes];
+    size_t bucket = 0;
+    while (bucket < COUNT_OF(bucket_bounds_us) && duration_us > bucket_bounds_us[bucket]) {
+        bucket++;
+    }
+    assert(status < METRICS_STATUSES);
+    counts->by_status[status]++;
+    counts->by_duration[bucket]++;
+    counts->duration_us += (uint64_t)duration_us;
+}
+
+void metrics_take_cost(struct metrics *metrics, tally_cost *cost)
+{
+    if (cost->requests > 0) {
+        metrics->store_requests += cost->requests;
+        metrics->read_milliunits += (uint64_t)(cost->read_units * 1000);
+        metrics->write_milliunits += (uint64_t)(cost->write_units * 1000);
+        *cost = (tally_cost){0};
+    }
+}
+
+tally_cost metrics_cost(const struct metrics *metrics)
+{
+    return (tally_cost){metrics->store_requests, (double)metrics->read_milliunits / 1000,
+                        (double)metrics->write_milliunits / 1000};
+}
+
+/* ---- The text format ---- */
+
+#define REQUESTS "tally_http_requests_total"
+#define DURATIONS "tally_http_request_duration_seconds"
+
+static void put_heading(struct buffer *out, const char *name, const char *type, const char *help)
+{
+    buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+/* Leaves the braces open for one more label. */
+static void start_sample(struct buffer *out, const char *name, size_t index)
+{
+    const struct route *route = index < ROUTE_COUNT ? &routes[index] : NULL;
+    buffer_printf(out, "%s{method=\"%s\",route=\"%s\"", name, route == NULL ? "" : route->method,
+                  route_label(route));
+}
+
+static void put_requests(struct buffer *out, const struct route_metrics *counts, size_t index)
+{
+    for (unsigned status = 0; status < METRICS_STATUSES; status++) {
+        if (counts->by_status[status] > 0) {
+            start_sample(out, REQUESTS, index);
+            buffer_printf(out, ",status=\"%u\"} %" PRIu64 "\n", status, counts->by_status[status]);
+        }
+    }
+}
+
+static void put_durations(struct buffer *out, const struct route_metrics *counts, size_t index)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < METRICS_BUCKETS; i++) {
+        total += counts->by_duration[i];
+        start_sample(out, DURATIONS "_bucket", index);
+        if (i < COUNT_OF(bucket_bounds_us)) {
+            buffer_printf(out, ",le=\"%g\"}", (double)bucket_bounds_us[i] / SECOND_US);
+        } else {
+            buffer_put_text(out, ",le=\"+Inf\"}");
+        }
+        buffer_printf(out, " %" PRIu64 "\n", total);
+    }
+    start_sample(out, DURATIONS "_sum", index);
+    buffer_printf(out, "} %.6f\n", (double)counts->duration_us / SECOND_US);
+    start_sample(out, DURATIONS "_count", index);
+    buffer_printf(out, "} %" PRIu64 "\n", total);
+}
+
+static void put_totals(struct buffer *out, const struct server *server)
+{
+    tally_cost cost = metrics_cost(&server->metrics);
+    const struct {
+        const char *name, *type, *help;
+        double value;
+    } totals[] = {
+        {"tally_http_connections", "gauge", "Open connections.", (double)server->connections},
+        {"tally_subscribers", "gauge", "Open subscriptions.", (double)server->subscriber_count},
+        {"tally_events_appended_total", "counter", "Events stored through this server.",
+         (double)server->metrics.events_appended},
+        {"tally_store_requests_total", "counter", "Requests to a remote store.",
+         (double)cost.requests},
+        {"tally_store_read_units_total", "counter", "DynamoDB read units.", cost.read_units},
+        {"tally_store_write_units_total", "counter", "DynamoDB write units.", cost.write_units},
+    };
+    for (size_t i = 0; i < COUNT_OF(totals); i++) {
+        put_heading(out, totals[i].name, totals[i].type, totals[i].help);
+        buffer_printf(out, "%s %.15g\n", totals[i].name, totals[i].value);
+    }
+}
+
+void handle_metrics(struct exchange *exchange)
+{
+    struct buffer *out = &exchange->reply.text;
+    const struct route_metrics *counts = exchange->server->metrics.routes;
+    put_heading(out, REQUESTS, "counter", "Replies, by route and status.");
+    for (size_t i = 0; i <= ROUTE_COUNT; i++) {
+        put_requests(out, &counts[i], i);
+    }
+    put_heading(out, DURATIONS, "histogram", "From a request's headers to the start of its reply.");
+    for (size_t i = 0; i <= ROUTE_COUNT; i++) {
+        if (counts[i].duration_us > 0) {
+            put_durations(out, &counts[i], i);
+        }
+    }
+    put_totals(out, exchange->server);
+    reply_ok(exchange, "text/plain; version=0.0.4; charset=utf-8");
+}

@@ -1,0 +1,155 @@
+#include "server/parameters.h"
+
+#include "base/text.h"
+#include "server/exchange.h"
+
+static const struct {
+    const char *name;
+    enum { NAMES, JSON, NUMBER, FLAG } kind;
+} specs[PARAMETER_COUNT] = {
+    [PARAMETER_TYPE] = {"type", NAMES},
+    [PARAMETER_TAG] = {"tag", NAMES},
+    [PARAMETER_QUERY] = {"query", JSON},
+    [PARAMETER_OPTIONS] = {"options", JSON},
+    [PARAMETER_AFTER] = {"after", NUMBER},
+    [PARAMETER_BEFORE] = {"before", NUMBER},
+    [PARAMETER_LIMIT] = {"limit", NUMBER},
+    [PARAMETER_POSITION] = {"position", NUMBER},
+    [PARAMETER_TIMEOUT_MS] = {"timeout_ms", NUMBER},
+    [PARAMETER_BACKWARDS] = {"backwards", FLAG},
+    [PARAMETER_NO_WAIT] = {"no_wait", FLAG},
+    [PARAMETER_IGNORE_OWN_EVENTS] = {"ignore_own_events", FLAG},
+};
+
+static tally_status unescape(struct exchange *exchange, const char *what, struct slice escaped,
+                             const char **text)
+{
+    char *copy = arena_text(&exchange->arena, escaped.bytes, escaped.size);
+    *text = copy;
+    if (copy == NULL) {
+        return call_no_memory(&exchange->own);
+    }
+    size_t size = MHD_http_unescape(copy);
+    if (size != strlen(copy)) {
+        return call_fail(&exchange->own, TALLY_INVALID, "the %s has a control character", what);
+    }
+    return TALLY_OK;
+}
+
+static tally_status add_name(struct exchange *exchange, struct parameter_values *values,
+                             const char *text)
+{
+    if (values->count == 0) {
+        int most =
+            MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL);
+        values->all = arena_array(&exchange->arena, (size_t)most, sizeof *values->all);
+    }
+    if (values->all == NULL) {
+        return call_no_memory(&exchange->own);
+    }
+    values->all[values->count++] = text;
+    return TALLY_OK;
+}
+
+static tally_status set_value(enum parameter id, struct parameter_values *values, const char *text,
+                              struct call *call)
+{
+    const char *name = specs[id].name;
+    if (values->count++ > 0) {
+        return call_fail(call, TALLY_INVALID, "the parameter \"%s\" is repeated", name);
+    }
+    if (specs[id].kind == JSON) {
+        values->text = text;
+        return TALLY_OK;
+    }
+    if (specs[id].kind == NUMBER) {
+        return text_to_u64(text, &values->number)
+                   ? TALLY_OK
+                   : call_fail(call, TALLY_INVALID,
+                               "\"%s\" must be a whole number from 0 to 2^64 - 1, not \"%.64s\"",
+                               name, text);
+    }
+    values->number = strcmp(text, "true") == 0;
+    return values->number == 1 || strcmp(text, "false") == 0
+               ? TALLY_OK
+               : call_fail(call, TALLY_INVALID, "\"%s\" must be true or false, not \"%.64s\"", name,
+                           text);
+}
+
+static tally_status refuse_unknown(const struct route *route, const char *name, struct call *call)
+{
+    call_fail(call, TALLY_INVALID, "unknown parameter \"%.64s\"; this route takes%s", name,
+              route->parameters == 0 ? " none" : ":");
+    for (enum parameter id = 0; id < PARAMETER_COUNT; id++) {
+        if ((route->parameters & PARAMETER_BIT(id)) != 0) {
+            call_fail(call, TALLY_INVALID, "%s %s", call->message, specs[id].name);
+        }
+    }
+    return TALLY_INVALID;
+}
+
+static tally_status take_parameter(struct exchange *exchange, const char *name, struct slice value)
+{
+    enum parameter id = 0;
+    while (id < PARAMETER_COUNT && strcmp(specs[id].name, name) != 0) {
+        id++;
+    }
+    if ((exchange->route->parameters & PARAMETER_BIT(id)) == 0) {
+        return refuse_unknown(exchange->route, name, &exchange->own);
+    }
+    const char *text = NULL;
+    tally_status status = unescape(exchange, name, value, &text);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct parameter_values *values = &exchange->parameters.of[id];
+    return specs[id].kind == NAMES ? add_name(exchange, values, text)
+                                   : set_value(id, values, text, &exchange->own);
+}
+
+struct taking {
+    struct exchange *exchange;
+    tally_status status;
+};
+
+static enum MHD_Result visit(void *context, enum MHD_ValueKind kind, const char *name,
+                             size_t name_size, const char *value, size_t size)
+{
+    struct taking *taking = context;
+    if (name_size > 0 || size > 0) { /* "a=1&&b=2" has an empty one */
+        taking->status =
+            take_parameter(taking->exchange, name, (struct slice){(const uint8_t *)value, size});
+    }
+    return taking->status == TALLY_OK ? MHD_YES : MHD_NO;
+}
+
+tally_status parameters_take(struct exchange *exchange, struct slice name)
+{
+    struct taking taking = {exchange, TALLY_OK};
+    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, visit, &taking);
+    if (taking.status != TALLY_OK || name.size == 0) {
+        return taking.status;
+    }
+    return unescape(exchange, "name", name, &exchange->name);
+}
+
+tally_status parameters_query(struct exchange *exchange, struct query_draft *draft)
+{
+    struct call *call = &exchange->own;
+    const struct parameter_values *query = &exchange->parameters.of[PARAMETER_QUERY];
+    const struct parameter_values *types = &exchange->parameters.of[PARAMETER_TYPE];
+    const struct parameter_values *tags = &exchange->parameters.of[PARAMETER_TAG];
+    if (exchange->has_body) {
+        return json_parse(buffer_slice(&exchange->body), &json_query, draft, call);
+    }
+    if (query->count > 0 && types->count + tags->count > 0) {
+        return call_fail(call, TALLY_INVALID, "give \"query\", or \"type\" and \"tag\", not both");
+    }
+    if (query->count > 0) {
+        tally_status status = json_parse(slice_of_text(query->text), &json_query, draft, call);
+        return call_wrap(call, status, "query");
+    }
+    tally_query_item item = {types->all, types->count, tags->all, tags->count};
+    draft->query = (tally_query){arena_copy(&exchange->arena, &item, sizeof item), 1};
+    return draft->query.items == NULL ? call_no_memory(call) : TALLY_OK;
+}

@@ -1,0 +1,48 @@
+/* What a request's URL says. A parameter that its route does not know is refused by name, so that
+ * "tags" for "tag" cannot widen a read unnoticed. */
+#ifndef TALLY_SERVER_PARAMETERS_H
+#define TALLY_SERVER_PARAMETERS_H
+
+#include "json/drafts.h"
+
+enum parameter {
+    PARAMETER_TYPE,
+    PARAMETER_TAG,
+    PARAMETER_QUERY,
+    PARAMETER_OPTIONS,
+    PARAMETER_AFTER,
+    PARAMETER_BEFORE,
+    PARAMETER_LIMIT,
+    PARAMETER_POSITION,
+    PARAMETER_TIMEOUT_MS,
+    PARAMETER_BACKWARDS,
+    PARAMETER_NO_WAIT,
+    PARAMETER_IGNORE_OWN_EVENTS,
+    PARAMETER_COUNT
+};
+
+#define PARAMETER_BIT(id) (UINT32_C(1) << (id))
+
+/* All zero for a parameter that was not given. */
+struct parameter_values {
+    size_t count;
+    union {
+        const char **all; /* of a type or tag */
+        const char *text; /* of JSON */
+        uint64_t number;  /* of a number, or 0 or 1 of a flag */
+    };
+};
+
+struct parameters {
+    struct parameter_values of[PARAMETER_COUNT];
+};
+
+struct exchange;
+
+/* Sets the exchange's parameters, and its name from the escaped one in the path, if it has one. */
+tally_status parameters_take(struct exchange *exchange, struct slice name);
+
+/* Sets `draft->query` from the body, or else from the URL. It borrows from the exchange. */
+tally_status parameters_query(struct exchange *exchange, struct query_draft *draft);
+
+#endif

@@ -1,0 +1,45 @@
+/* Replies: whole, streamed, and problem details (RFC 9457). */
+#ifndef TALLY_SERVER_REPLY_H
+#define TALLY_SERVER_REPLY_H
+
+#include "server/exchange.h"
+
+#define TYPE_JSON "application/json"
+#define TYPE_JSON_LINES "application/x-ndjson"
+
+/* A reply that grows to this size is streamed, in pieces of about this size. */
+#define REPLY_PIECE_BYTES (64 * KIB)
+
+/* Reasons to refuse a request without asking the store. */
+enum refusal {
+    REFUSAL_UNAUTHORIZED,
+    REFUSAL_FORBIDDEN,
+    REFUSAL_NOT_FOUND,
+    REFUSAL_METHOD,
+    REFUSAL_TOO_LARGE,
+    REFUSAL_MEDIA_TYPE,
+    REFUSAL_BUSY
+};
+
+/* Makes `reply.text` a success. */
+void reply_ok(struct exchange *exchange, const char *type);
+
+/* Both strings must outlive the exchange. */
+void reply_header(struct exchange *exchange, const char *name, const char *value);
+
+/* These replace the text with a problem. If a streamed reply has begun, they break it off. */
+void reply_refusal(struct exchange *exchange, enum refusal refusal, const char *format, ...)
+    PRINTF_LIKE(3);
+void reply_failure(struct exchange *exchange, tally_status status);
+void reply_conflict(struct exchange *exchange, const tally_receipt *receipt);
+
+/* reply_ok with JSON, or reply_failure. */
+void reply_result(struct exchange *exchange, tally_status status);
+
+/* Adds the problem of a failed call to the text, and logs it if the fault is the server's. */
+void reply_put_failure(struct exchange *exchange, tally_status status);
+
+/* On the loop: passes the reply to libmicrohttpd. */
+enum MHD_Result reply_send(struct exchange *exchange);
+
+#endif

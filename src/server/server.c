@@ -1,0 +1,240 @@
+#include "server/server.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "core/append.h"
+#include "server/exchange.h"
+#include "server/intake.h"
+#include "server/linger.h"
+
+/* Bounds a request's line and headers. */
+#define CONNECTION_MEMORY_BYTES (32 * KIB)
+
+/* Connections over the limit that a loop keeps in order to tell them so. It closes any more. */
+#define SURPLUS_CONNECTIONS 64
+
+/* For the store's own files and connections. */
+#define SPARE_DESCRIPTORS 256
+
+/* The looks of all subscribers together take at most one part in so many of a processor. */
+#define SUBSCRIBER_PACE 8
+#define REMOTE_SUBSCRIBER_THREADS 8
+
+#define ACCEPT_POLL_MS 100
+#define TEND_US SECOND_US
+#define SHUTDOWN_POLL_US (2 * MILLISECOND_US)
+
+/* How long a shutdown waits for clients that neither send nor take anything. */
+#define STALL_US (5 * SECOND_US)
+
+static int64_t now_us(void)
+{
+    return host_system.now_us(&host_system);
+}
+
+static void sleep_us(int64_t duration_us)
+{
+    host_system.wait(&host_system, &(struct bell){0}, now_us() + duration_us);
+}
+
+/* ---- Opening ---- */
+
+/* Raises the limit on open files as far as it goes, and keeps the connections within it. */
+static void fit_descriptors(struct server_options *options)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    rlim_t files = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+    uint64_t most = LESSER(files - LESSER(files / 2, SPARE_DESCRIPTORS), INT_MAX);
+    if (options->max_connections > most) {
+        options->log("the limit on open files allows only %" PRIu64 " connections", most);
+        options->max_connections = most;
+    }
+}
+
+static struct MHD_Daemon *start_loop(struct server *server)
+{
+    const struct server_options *options = &server->options;
+    bool tls = options->tls_key != NULL;
+    struct MHD_OptionItem tls_options[] = {
+        {tls ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, (void *)options->tls_key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)options->tls_certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END},
+    };
+    unsigned idle_s = (unsigned)LESSER((options->idle_timeout_ms - 1) / 1000 + 1, INT_MAX / 1000);
+    /* clang-format off */
+    return MHD_start_daemon(
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+            (tls ? MHD_USE_TLS : 0U),
+        0, NULL, NULL, intake_request, server,
+        MHD_OPTION_NOTIFY_COMPLETED, intake_completed, server,
+        MHD_OPTION_NOTIFY_CONNECTION, intake_connection, server,
+        MHD_OPTION_UNESCAPE_CALLBACK, intake_keep_escapes, server,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)options->max_connections + SURPLUS_CONNECTIONS,
+        MHD_OPTION_CONNECTION_TIMEOUT, idle_s,
+        MHD_OPTION_ARRAY, tls_options,
+        MHD_OPTION_END);
+    /* clang-format on */
+}
+
+static tally_status start_loops(struct server *server, struct call *call)
+{
+    cpu_set_t processors;
+    bool known = sched_getaffinity(0, sizeof processors, &processors) == 0;
+    size_t count = known ? (size_t)LESSER(CPU_COUNT(&processors), SERVER_MOST_LOOPS) : 1;
+    for (; server->loop_count < count; server->loop_count++) {
+        server->loops[server->loop_count] = start_loop(server);
+        if (server->loops[server->loop_count] == NULL) {
+            return server->options.tls_key == NULL
+                       ? call_fail(call, TALLY_IO, "libmicrohttpd could not start")
+                       : call_fail(call, TALLY_INVALID,
+                                   "cannot use the TLS certificate and key: they must be in PEM, "
+                                   "belong together, and have no passphrase");
+        }
+    }
+    return TALLY_OK;
+}
+
+static tally_status start_listening(struct server *server, struct call *call)
+{
+    const struct server_options *options = &server->options;
+    bool tls = options->tls_key != NULL;
+    union socket_address address;
+    if (!socket_address_parse(options->address, true, &address)) {
+        return call_fail(call, TALLY_INVALID,
+                         "the address to listen on must be an IP address or localhost, and a port: "
+                         "127.0.0.1:8470, or [::1]:8470");
+    }
+    if (!socket_address_is_loopback(&address) && !access_has_tokens(&server->access)) {
+        return call_fail(call, TALLY_INVALID,
+                         "%s can be reached from other machines, so it needs a token: give "
+                         "--token-file, or set TALLY_TOKEN",
+                         options->address);
+    }
+    if (!socket_address_is_loopback(&address) && !tls) {
+        options->log("without TLS, tokens and events cross the network in the clear");
+    }
+    return listener_open(&server->listener, &address, tls ? "https" : "http", call);
+}
+
+tally_status server_open(const struct server_options *options, struct server **server,
+                         struct call *call)
+{
+    struct server *made = *server = calloc(1, sizeof *made);
+    if (made == NULL) {
+        return call_no_memory(call);
+    }
+    made->options = *options;
+    made->listener.fd = -1;
+    pthread_mutex_init(&made->subscribers_mutex, NULL);
+    tally_status status = access_init(&made->access, options, call);
+    if (status == TALLY_OK) {
+        status = start_listening(made, call);
+    }
+    if (status == TALLY_OK) {
+        fit_descriptors(&made->options);
+        status = start_loops(made, call);
+    }
+    return status;
+}
+
+tally_status server_attach(struct server *server, tally_store *store, struct call *call)
+{
+    size_t lookers = store->engine->local ? 1 : REMOTE_SUBSCRIBER_THREADS;
+    const struct lane_rules rules[LANE_COUNT] = {
+        [LANE_CALLS] = {exchange_run_step, 1, LANE_MOST_THREADS},
+        [LANE_COMMITS] = {append_run_commits, APPEND_MOST_SHARED, 1},
+        [LANE_WAITS] = {exchange_run_step, 1, LANE_MOST_THREADS},
+        [LANE_SUBSCRIBERS] = {subscribe_run_look, 1, lookers, SUBSCRIBER_PACE * (int64_t)lookers},
+        [LANE_LINGERING] = {linger_run, 1, LINGER_MOST_SOCKETS},
+    };
+    server->store = store;
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < LANE_COUNT && status == TALLY_OK; i++) {
+        status = lane_open(&server->lanes[i], &rules[i], call);
+    }
+    return status;
+}
+
+const char *server_url(const struct server *server)
+{
+    return server->listener.url;
+}
+
+/* ---- Running ---- */
+
+/* libmicrohttpd could accept by itself, but deals connections out unevenly among its threads. */
+static void accept_one(struct server *server, size_t turn)
+{
+    union socket_address peer;
+    socklen_t size = sizeof peer;
+    int fd = accept4(server->listener.fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+        MHD_add_connection(server->loops[turn % server->loop_count], fd, &peer.any, size);
+    } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        sleep_us(ACCEPT_POLL_MS * MILLISECOND_US); /* out of descriptors or memory, for now */
+    }
+}
+
+static void drain(struct server *server)
+{
+    int64_t deadline_us = now_us() + server->store->timeout_us;
+    int64_t stalled_us = now_us() + STALL_US;
+    server->phase = PHASE_STOPPING;
+    listener_close(&server->listener);
+    while (server->exchanges > 0 && now_us() < LESSER(deadline_us, stalled_us)) {
+        if (atomic_exchange(&server->stirred, false) || server->suspended > 0) {
+            stalled_us = now_us() + STALL_US;
+        }
+        subscribe_tend(server);
+        sleep_us(SHUTDOWN_POLL_US);
+    }
+    server->phase = PHASE_ABANDONING;
+    while (server->suspended > 0) {
+        subscribe_tend(server);
+        sleep_us(SHUTDOWN_POLL_US);
+    }
+}
+
+void server_run(struct server *server, bool (*should_stop)(void))
+{
+    int64_t tend_due_us = 0;
+    for (size_t turn = 0; !should_stop();) {
+        if (poll(&(struct pollfd){server->listener.fd, POLLIN, 0}, 1, ACCEPT_POLL_MS) > 0) {
+            accept_one(server, turn++);
+        }
+        if (now_us() >= tend_due_us) {
+            subscribe_tend(server);
+            tend_due_us = now_us() + TEND_US;
+        }
+    }
+    drain(server);
+}
+
+void server_close(struct server *server, tally_cost *cost)
+{
+    if (server == NULL) {
+        return;
+    }
+    listener_close(&server->listener);
+    for (size_t i = 0; i < server->loop_count; i++) {
+        MHD_stop_daemon(server->loops[i]);
+    }
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        lane_close(&server->lanes[i]);
+    }
+    tally_cost total = metrics_cost(&server->metrics);
+    cost_add(cost, &total);
+    pthread_mutex_destroy(&server->subscribers_mutex);
+    free(server);
+}

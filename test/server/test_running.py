@@ -1,0 +1,128 @@
+"""Limits, health, metrics and shutdown."""
+
+import json
+import sqlite3
+
+HEAD = "POST /v1/append HTTP/1.1\nHost: localhost\nContent-Type: application/json\n"
+EVENT = b'{"type":"T"}'
+
+
+def status_of(connection):
+    return int(connection.recv(65536).split()[1])
+
+
+def begin_append(server):
+    """Gives a connection on which the server has accepted a request, and waits for its body."""
+    connection = server.socket(f"{HEAD}Content-Length: {len(EVENT)}\nExpect: 100-continue\n\n")
+    assert status_of(connection) == 100
+    return connection
+
+
+def test_a_body_over_the_limit_is_refused_however_it_comes(serve, tally):
+    server = serve(tally, "--max-body-bytes", 100)
+    assert status_of(server.socket(f"{HEAD}Content-Length: 101\n\n")) == 413
+    assert "100 bytes" in server.problem(413, "POST", "/v1/append", EVENT * 10**6)["detail"]
+    chunks = f'c\n{EVENT.decode()}\n' * 9
+    assert status_of(server.socket(f"{HEAD}Transfer-Encoding: chunked\n\n{chunks}0\n\n")) == 413
+    assert server.ok("POST", "/v1/append", EVENT.ljust(100))["last"] == 1
+
+
+def test_a_body_that_is_cut_short_stores_nothing(serve, tally):
+    server = serve(tally, "--timeout-ms", 500)
+    server.socket(f"{HEAD}Content-Length: 24\n\n{EVENT.decode()}").close()
+    server.socket(f"{HEAD}Transfer-Encoding: chunked\n\nc\n{EVENT.decode()}\n").close()
+    server.types()
+    server.stop()
+    assert server.tally("read") == ""
+
+
+def test_headers_that_are_too_long_or_repeated_are_refused(server):
+    assert status_of(server.socket(f"GET /v1/read?tag={'x' * 32500} HTTP/1.1\n{'y' * 300}")) >= 400
+    keys = "Idempotency-Key: a\nIdempotency-Key: b\n"
+    assert status_of(server.socket(f"{HEAD}{keys}Content-Length: 12\n\n{EVENT.decode()}")) == 400
+
+
+def test_a_connection_over_the_limit_is_told_so(serve, tally, eventually):
+    server = serve(tally, "--max-connections", 2)
+    first, _ = begin_append(server), begin_append(server)
+    assert "2 connections" in server.problem(503, "GET", "/v1/head")["detail"]
+    first.close()
+    eventually(lambda: server.request("GET", "/v1/head").status == 200)
+
+
+def test_one_connection_serves_many_requests_also_after_a_refusal(server):
+    connection = server.connect()
+    connection.connect()
+    socket = connection.sock
+    server.append(*[{"type": "T", "data": "x" * 1000}] * 100)
+    for method, path, status in [
+        ("GET", "/nowhere", 404),
+        ("DELETE", "/v1/counters/n", 405),
+        ("HEAD", "/health", 200),
+        ("GET", "/v1/read", 200),
+        ("HEAD", "/v1/subscribe", 200),
+        ("POST", "/v1/counters/n/next", 200),
+    ]:
+        connection.request(method, path, None, {"Content-Type": "application/json"})
+        reply = connection.getresponse()
+        reply.read()
+        assert (reply.status, connection.sock) == (status, socket)
+        assert reply.headers["Allow"] == ("GET, PUT" if status == 405 else None)
+
+
+def test_a_port_in_use_is_named(server):
+    message = server.tally.fails(1, "serve", "--listen", server.url.netloc)
+    assert f"{server.url.netloc}: Address already in use" in message
+
+
+def test_health_follows_the_store(any_server, eventually):
+    assert any_server.ok("GET", "/health") == {"status": "ok"}
+    importer = any_server.tally.start("import")
+    eventually(lambda: any_server.request("GET", "/health").status == 503)
+    assert any_server.problem(503, "GET", "/v1/read")["code"] == "not_ready"
+    importer.communicate()
+    eventually(lambda: any_server.request("GET", "/health").status == 200)
+
+
+def test_metrics_count_replies_and_events(server):
+    server.append({"type": "A"}, {"type": "B"})
+    server.problem(400, "POST", "/v1/append", {})
+    server.problem(404, "GET", '/"odd"')
+    metrics = server.metrics()
+    append = 'method="POST",route="/v1/append"'
+    assert metrics[f'tally_http_requests_total{{{append},status="200"}}'] == 1
+    assert metrics[f'tally_http_requests_total{{{append},status="400"}}'] == 1
+    assert metrics['tally_http_requests_total{method="",route="unknown",status="404"}'] == 1
+    assert metrics[f'tally_http_request_duration_seconds_bucket{{{append},le="+Inf"}}'] == 2
+    assert metrics["tally_events_appended_total"] == 2
+    assert metrics["tally_http_connections"] >= 1
+
+
+def test_sigterm_finishes_what_was_accepted_and_ends_the_rest(server):
+    stream = server.open("GET", "/v1/subscribe")
+    stream.event()
+    wait = server.send("GET", "/v1/checkpoints/c/wait", position=1)
+    idle = server.socket("GET /v1/head HTTP/1.1\nHost: localhost\n\n")
+    assert status_of(idle) == 200
+    uploading, committing = begin_append(server), begin_append(server)
+    rival = sqlite3.connect(server.tally.url)
+    rival.execute("BEGIN IMMEDIATE")
+    committing.sendall(EVENT)
+
+    server.terminate()
+    assert stream.event() is None
+    assert server.reply(wait).status == 503
+    idle.sendall(b"GET /v1/head HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert status_of(idle) == 503
+    rival.close()
+    uploading.sendall(EVENT)
+    assert (status_of(committing), status_of(uploading)) == (200, 200)
+    assert server.stop() == ""
+    assert server.tally.types() == ["T", "T"]
+
+
+def test_sigterm_waits_for_a_stalled_client_no_longer_than_the_timeout(serve, tally):
+    server = serve(tally, "--timeout-ms", 300, "--stats")
+    stalled = begin_append(server)
+    assert "requests" in json.loads(server.stop())
+    assert stalled.recv(1) == b""
