@@ -25,7 +25,7 @@ static const tally_query_item items[] = {
 };
 
 static struct slice image; /* of the sound database */
-static struct run runs[2];
+static struct run runs[] = {{1, 0, FIRST_RUN}, {2, FIRST_RUN, SECOND_RUN}};
 static sqlite3 *opened;      /* the last connection */
 static struct decoder edits; /* for the next */
 
@@ -34,50 +34,59 @@ static void must(int code)
     assert(code == SQLITE_OK);
 }
 
-static void add_events(tally_store *store, uint64_t after, uint64_t through,
-                       struct postings *postings)
+static tally_event event_at(uint64_t position)
 {
-    for (uint64_t position = after + 1; position <= through; position++) {
-        tally_event event = {.type = types[position > FIRST_RUN && position % 3 == 0]};
-        event.tags = position % 200 == 50 ? tags : tags + 1;
-        event.tag_count = position % 200 == 50 ? 2 : position % 10 == 0;
-        assert(tally_append(store, &(tally_command){&event, 1}, 1, NULL, NULL, NULL) == TALLY_OK);
+    bool rare = position % 200 == 50;
+    return (tally_event){types[position > FIRST_RUN && position % 3 == 0], rare ? tags : tags + 1,
+                         rare ? 2 : position % 10 == 0};
+}
 
-        struct buffer encoded = {0};
-        struct record record;
-        record_encode(&encoded, &event, NULL, NULL);
-        assert(record_decode(&(struct decoder){encoded.bytes, encoded.size}, &record));
-        assert(postings_add_record(postings, &record, position));
-        buffer_free(&encoded);
+/* Those of the first run share chunks, and each of the others has its own. */
+static void add_events(tally_store *store)
+{
+    static tally_event events[EVENTS];
+    for (size_t i = 0; i < EVENTS; i++) {
+        events[i] = event_at(i + 1);
+    }
+    for (size_t at = 0, count = FIRST_RUN; at < EVENTS; at += count, count = 1) {
+        tally_command command = {events + at, count};
+        assert(tally_append(store, &command, 1, NULL, NULL, NULL) == TALLY_OK);
     }
 }
 
-/* The engine would not make runs this small. */
-static void add_run(tally_store *store, const struct postings *postings, struct run *run)
+static void add_postings(struct postings *postings, uint64_t position)
 {
+    tally_event event = event_at(position);
+    struct buffer encoded = {0};
+    struct record record;
+    record_encode(&encoded, &event, NULL, NULL);
+    assert(record_decode(&(struct decoder){encoded.bytes, encoded.size}, &record));
+    assert(postings_add_record(postings, &record, position));
+    buffer_free(&encoded);
+}
+
+/* The engine would not make runs this small. */
+static void add_run(tally_store *store, struct run *run)
+{
+    struct postings postings = {0};
+    for (uint64_t position = run->after + 1; position <= run->through; position++) {
+        add_postings(&postings, position);
+    }
     struct call call;
     call_init(&call, fuzz_host(), SECOND_US);
     struct connection *connection = NULL;
     assert(embedded_take_writer(embedded_of(store->engine), &connection, &call) == TALLY_OK);
-    assert(build_from_postings(&connection->db, postings, run) == TALLY_OK);
+    assert(build_from_postings(&connection->db, &postings, run) == TALLY_OK);
     embedded_return_writer(embedded_of(store->engine), connection);
+    postings_free(&postings);
 }
 
 static void make_image(void)
 {
     tally_store *store = fuzz_store();
-    const uint64_t ends[] = {0, FIRST_RUN, SECOND_RUN, EVENTS};
-    struct postings postings[3] = {0};
-    for (size_t i = 0; i < 3; i++) {
-        add_events(store, ends[i], ends[i + 1], &postings[i]);
-    }
-    for (size_t i = 0; i < 3; i++) {
-        if (i < COUNT_OF(runs)) {
-            runs[i] = (struct run){.id = i + 1, .after = ends[i], .through = ends[i + 1]};
-            add_run(store, &postings[i], &runs[i]);
-        }
-        postings_free(&postings[i]);
-    }
+    add_events(store);
+    add_run(store, &runs[0]);
+    add_run(store, &runs[1]);
     sqlite3_int64 size = 0;
     image.bytes = sqlite3_serialize(opened, "main", &size, 0);
     image.size = (size_t)size;
