@@ -8,12 +8,13 @@ if(NOT TALLY_NODE_HEADERS)
 endif()
 
 add_library(tally_node MODULE addon/callbacks.c addon/log.c addon/module.c addon/runtime.c
-                              addon/store.c addon/wire.c)
+                              addon/spawn.c addon/store.c addon/wire.c)
 target_include_directories(tally_node SYSTEM PRIVATE ${TALLY_NODE_HEADERS})
 target_compile_definitions(tally_node PRIVATE NAPI_VERSION=8)
-target_link_libraries(tally_node PRIVATE tally_internal)
+target_link_libraries(tally_node PRIVATE tally_internal ${CMAKE_DL_LIBS})
+target_link_options(tally_node PRIVATE LINKER:--exclude-libs,ALL LINKER:--wrap=posix_spawnp)
 
 # Node unloads an addon with the worker thread that loaded it, which libcurl and OpenSSL do not
 # expect.
-target_link_options(tally_node PRIVATE LINKER:-z,nodelete LINKER:--exclude-libs,ALL)
+target_link_options(tally_node PRIVATE LINKER:-z,nodelete)
 set_target_properties(tally_node PROPERTIES OUTPUT_NAME tally PREFIX "" SUFFIX .node)

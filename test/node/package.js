@@ -2,4 +2,5 @@
 import "./input.test.js";
 import "./install.test.js";
 import "./json.test.js";
+import "./loading.test.js";
 import "./threads.test.js";

@@ -45,25 +45,26 @@ function sequenced({ position, type, tags: values, data, metadata }) {
 
 /**
  * Gives each condition an event to stand before: its command's first. Tally has no commands without
- * events, so their conditions take any event that is left, which is as good since no condition sees
- * its own append.
+ * events, so around one the conditions shift, in order. That changes nothing, since no condition
+ * sees its own append.
  * @param {dcb.AppendCommand[]} commands
  */
 function placeGuards(commands) {
   /** @type {{ event: dcb.DcbEvent, guard?: Guard }[]} */
   const places = [];
-  /** @type {Guard[]} */
-  const homeless = [];
+  const guards = [];
   for (const [commandIndex, { events, condition }] of commands.entries()) {
-    const guard = condition ? { condition, commandIndex } : undefined;
-    const first = places.length;
+    if (condition) guards.push({ condition, commandIndex, first: places.length });
     for (const event of ensureIsArray(events)) places.push({ event });
-    if (first < places.length) places[first].guard = guard;
-    else if (guard) homeless.push(guard);
   }
+  const spare = places.length - guards.length;
   if (places.length === 0) throw new InvalidError("Cannot append zero events");
-  for (const place of places) place.guard ??= homeless.shift();
-  if (homeless.length > 0) throw new InvalidError("an append has more conditions than events");
+  if (spare < 0) throw new InvalidError("an append has more conditions than events");
+  let at = -1;
+  for (const [index, guard] of guards.entries()) {
+    at = Math.min(Math.max(at + 1, guard.first), index + spare);
+    places[at].guard = guard;
+  }
   return places;
 }
 
