@@ -1,15 +1,16 @@
 #include "runtime.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
+
+#include "base/host.h"
 
 #define IDLE_SECONDS 10
 #define HURRY_SECONDS 2
 
 struct worker {
     struct runtime *runtime;
-    pthread_t thread;
+    struct thread *thread;
     pthread_cond_t roused;
     struct job *job;
     LIST_ENTRY(worker) link;
@@ -40,7 +41,7 @@ static struct timespec seconds_from_now(time_t seconds)
 static void bury(struct worker *worker)
 {
     if (worker != NULL) {
-        pthread_join(worker->thread, NULL);
+        host_system.join(&host_system, worker->thread);
         pthread_cond_destroy(&worker->roused);
         free(worker);
     }
@@ -71,7 +72,7 @@ static void await_job(struct worker *worker)
     }
 }
 
-static void *work(void *argument)
+static void work(void *argument)
 {
     struct worker *worker = argument;
     struct runtime *runtime = worker->runtime;
@@ -92,7 +93,6 @@ static void *work(void *argument)
     }
     pthread_mutex_unlock(&runtime->mutex);
     bury(previous);
-    return NULL;
 }
 
 /* With the mutex held. */
@@ -103,15 +103,8 @@ static struct worker *hire(struct runtime *runtime)
         return NULL;
     }
     *worker = (struct worker){.runtime = runtime, .roused = PTHREAD_COND_INITIALIZER};
-
-    /* The thread inherits the mask, so signals go to Node's own threads. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&worker->thread, NULL, work, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (cause != 0) {
+    worker->thread = host_system.start(&host_system, work, worker);
+    if (worker->thread == NULL) {
         free(worker);
         return NULL;
     }

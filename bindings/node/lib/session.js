@@ -17,6 +17,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {keyof typeof LANE_WIDTHS} [lane] without one it starts at once
  * @property {boolean} [finishes] closing the store waits for it, rather than cancels it
  * @property {(question: Reader) => Promise<Writer | void>} [answer]
+ * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
  * @typedef {{ id: number, result: Reader, resource?: Resource }} Reply
  */
@@ -77,23 +78,12 @@ export class Session {
    * @returns {Promise<Reply>}
    */
   async call(call, target = this.#handle) {
-    /** @type {Promise<unknown> | undefined} */
-    let answering;
-    const { answer } = call;
-    const watched = answer && {
-      ...call,
-      answer: (/** @type {Reader} */ question) => {
-        const promise = answer(question);
-        answering = promise.catch(() => {});
-        return promise;
-      },
-    };
+    if (this.closing.aborted) throw closedError();
     try {
-      if (this.closing.aborted) throw closedError();
-      return await this.track(this.#reply(watched ?? call, target));
+      return await this.track(this.#reply(call, target));
     } finally {
       // The store does not wait for the user's callback, which may itself be waiting for the close.
-      if (answering) await answering;
+      if (call.answering) await call.answering;
     }
   }
 
@@ -130,12 +120,13 @@ export class Session {
    * @param {Handle | undefined} target
    * @param {Writer} request
    */
-  async #runJob({ operation, options = {}, finishes, answer }, target, request) {
+  async #runJob(call, target, request) {
+    const { operation, options = {}, finishes, answer } = call;
     /** @type {unknown[]} */
     const thrown = [];
     const job = new Job(operation, target, options.timeoutMs ?? 0, request.bytes, (question) => {
       if (!answer || this.closing.aborted) return job.answer();
-      answer(new Reader(question)).then(
+      call.answering = answer(new Reader(question)).then(
         (reply) => job.answer((reply ?? NOTHING).bytes),
         (error) => {
           thrown.push(error);
