@@ -1,11 +1,9 @@
 /* The URL of a remote store. It is accepted or TALLY_INVALID, and no message shows its password.
- *
- * Nothing is contacted or opened: an SQL URL only goes to its parser, DynamoDB gets a transport
- * that sends nothing, and no input is taken as a path. */
+ * It only goes to the parsers, so nothing that it names is contacted or opened. */
 #include <stdlib.h>
 
-#include "aws/http.h"
-#include "core/store.h"
+#include "aws/endpoint.h"
+#include "dynamodb/url.h"
 #include "fuzz.h"
 #include "sql/config.h"
 
@@ -16,31 +14,29 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static tally_status send_nothing(struct http *http, struct http_exchange *exchanges, size_t count,
-                                 struct call *call)
-{
-    const char *url = exchanges[0].request.url;
-    assert(starts_with(url, "http://") || starts_with(url, "https://"));
-    return call_fail(call, TALLY_CANCELLED, "the URL was accepted");
-}
-
 static void parse_dynamodb(const char *url)
 {
-    setenv("AWS_ACCESS_KEY_ID", "test", 1);
-    setenv("AWS_SECRET_ACCESS_KEY", "test", 1);
-    setenv("AWS_EC2_METADATA_DISABLED", "true", 1);
-    setenv("AWS_CONFIG_FILE", "/dev/null", 1);
-    setenv("AWS_SHARED_CREDENTIALS_FILE", "/dev/null", 1);
-
-    struct host host = host_system;
-    host.http = &(struct http){send_nothing};
-    tally_store *store = NULL;
-    tally_call call = TALLY_CALL();
-    unsigned allowed = ALLOW(TALLY_INVALID) | ALLOW(TALLY_CANCELLED);
-    if (strstr(url, "default") != NULL) {
-        allowed |= ALLOW(TALLY_IO); /* that profile is allowed to be empty */
+    struct call call;
+    call_init(&call, &host_system, 0);
+    struct arena arena = {0};
+    struct dynamodb_url parsed;
+    const struct profile profile = {.name = "default"};
+    const char *region = NULL;
+    const char *endpoint = NULL;
+    tally_status status = dynamodb_url_parse(url, &parsed, &arena, &call);
+    if (status == TALLY_OK) {
+        status = endpoint_region(parsed.region, &profile, &arena, &region, &call);
     }
-    assert(!fuzz_succeeded(store_open_on(&host, url, NULL, &store, &call), allowed, call.message));
+    if (status == TALLY_OK) {
+        status = endpoint_of_service(parsed.endpoint, "dynamodb", region, &profile, &arena,
+                                     &endpoint, &call);
+    }
+    if (fuzz_succeeded(status, ALLOW(TALLY_INVALID), call.message)) {
+        assert(starts_with(endpoint, "http://") || starts_with(endpoint, "https://"));
+        assert(strchr(endpoint + strlen("https://"), '/') != NULL); /* the signer needs a path */
+        assert(strpbrk(endpoint, "\r\n") == NULL);
+    }
+    arena_free(&arena);
 }
 
 /* Whether the URL has PASSWORD as its password, and nowhere else. */
