@@ -29,6 +29,11 @@ def test_one_engine_works_alone_and_the_others_say_so(
     for other, url in urls.items():
         assert f"this build of Tally has no {NAMES[other]} engine" in attempt(program, url).stderr
 
+    if "server" in without:
+        refusal = attempt(prefix / "bin/tally", "serve", "--store=memory:", "--listen=127.0.0.1:0")
+        assert refusal.returncode != 0
+        assert "this build of Tally has no" in refusal.stderr
+
 
 def test_a_misspelt_part_is_refused(source):
     assert "WITHOUT takes any of" in attempt("make", "WITHOUT=postgres", cwd=source).stderr
