@@ -78,6 +78,11 @@ static tally_status check(struct large *large, const struct snapshot *snapshot,
     struct trial trial = {batch->guards, own.failed == NULL ? batch->guard_count
                                                             : (size_t)(own.failed - own.guards)};
     status = guards_check(&view, &trial, 1, own.failed == NULL ? 0 : 1, call);
+    if (status == TALLY_DAMAGED &&
+        ledger_beat(&large->db->ledger, &large->fate, call) == TALLY_OK &&
+        large->fate.state == TXN_ABORTED) {
+        return ddb_fail_fenced(call); /* recovery is deleting the events that it looked for */
+    }
     guards_fail(&trial, own.failed, own.match);
     return status == TALLY_OK ? guards_verdict(&trial, outcome) : status;
 }

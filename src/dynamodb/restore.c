@@ -6,12 +6,15 @@
 #include "dynamodb/buckets.h"
 #include "dynamodb/manifest.h"
 
+#define MARK "SET i = :id, g = :number"
+
 struct importing {
     struct restore restore;
     struct dynamodb *db;
     struct manifest manifest;
     uint64_t generation;
     uint64_t last; /* of the records so far */
+    uint64_t cell_writes;
     bool may_have_committed;
 };
 
@@ -25,19 +28,42 @@ static tally_status fail_replaced(struct call *call)
     return call_fail(call, TALLY_BUSY, "another import into this store has replaced this one");
 }
 
-static tally_status transact_cells(const struct importing *importing, enum cell_kind kind,
+/* The first action of a transaction on cells, which holds only for the present importer. A write
+ * also leaves its names there, as its kind's byte and each name with its NUL. */
+static void put_fence(struct request *request, struct importing *importing, enum cell_kind kind,
+                      const struct cell *cells, size_t count, bool deleting)
+{
+    ddb_put(request, "{'%s':{'TableName':'%s','Key':{", deleting ? "ConditionCheck" : "Update",
+            importing->db->client.table);
+    ddb_put_key(request, &ADDRESS_OF_SEQUENCE);
+    ddb_put(request, "},'ExpressionAttributeValues':{':id':" AS_ID,
+            address_id_text(importing->manifest.owner).text);
+    if (deleting) {
+        ddb_put(request, "},'ConditionExpression':'i = :id'}}");
+        return;
+    }
+    struct buffer names = {0};
+    buffer_put_byte(&names, (uint8_t)kind);
+    for (size_t i = 0; i < count; i++) {
+        buffer_put_string(&names, cells[i].name);
+    }
+    ddb_put(request, ",':number':" AS_U64 ",':names':", ++importing->cell_writes);
+    ddb_put_bytes(request, buffer_slice(&names));
+    ddb_put(request, "},'UpdateExpression':'SET c = :number, k = :names','ConditionExpression':"
+                     "'i = :id AND (attribute_not_exists(c) OR c <= :number)'}}");
+    request->body.failed |= names.failed;
+    buffer_free(&names);
+}
+
+static tally_status transact_cells(struct importing *importing, enum cell_kind kind,
                                    const struct cell *cells, size_t count, bool deleting,
                                    struct call *call)
 {
     struct client *client = &importing->db->client;
     struct request request;
     ddb_start(&request, client, TRANSACT_WRITE_ITEMS);
-    ddb_put(&request, ",'TransactItems':[{'ConditionCheck':{'TableName':'%s','Key':{",
-            client->table);
-    ddb_put_key(&request, &ADDRESS_OF_SEQUENCE);
-    ddb_put(&request,
-            "},'ConditionExpression':'i = :id','ExpressionAttributeValues':{':id':" AS_ID "}}}",
-            address_id_text(importing->manifest.owner).text);
+    ddb_put(&request, ",'TransactItems':[");
+    put_fence(&request, importing, kind, cells, count, deleting);
     for (size_t i = 0; i < count; i++) {
         struct address address = dynamodb_cell_address(kind, cells[i].name);
         ddb_put(&request, ",{'%s':{'TableName':'%s','%s':{", deleting ? "Delete" : "Put",
@@ -55,7 +81,7 @@ static tally_status transact_cells(const struct importing *importing, enum cell_
     return status;
 }
 
-static tally_status write_cells(const struct importing *importing, enum cell_kind kind,
+static tally_status write_cells(struct importing *importing, enum cell_kind kind,
                                 const struct cell_page *page, bool deleting, struct call *call)
 {
     const size_t most = MAX_TRANSACTION_ITEMS - 1;
@@ -68,7 +94,7 @@ static tally_status write_cells(const struct importing *importing, enum cell_kin
 }
 
 /* Deletes every cell, or else refuses a store that has any. */
-static tally_status clear_cells(const struct importing *importing, bool deleting, struct call *call)
+static tally_status clear_cells(struct importing *importing, bool deleting, struct call *call)
 {
     tally_status status = TALLY_OK;
     for (enum cell_kind kind = CELL_COUNTER; kind <= CELL_CHECKPOINT && status == TALLY_OK;) {
@@ -81,6 +107,25 @@ static tally_status clear_cells(const struct importing *importing, bool deleting
         kind += page.count < CELL_PAGE_CELLS;
         arena_free(&page.names);
     }
+    return status;
+}
+
+/* A listing can miss the cells of a transaction that is half applied, so these go by name. */
+static tally_status delete_latest_cells(struct importing *importing, struct call *call)
+{
+    struct request request;
+    ddb_start_at(&request, &importing->db->client, GET_ITEM, &ADDRESS_OF_SEQUENCE);
+    tally_status status = ddb_send(&importing->db->client, &request, 1, call);
+    struct decoder names = decoder_of(attribute_bytes(ddb_item(&request), "k"));
+    enum cell_kind kind = decode_byte(&names) == CELL_COUNTER ? CELL_COUNTER : CELL_CHECKPOINT;
+    struct cell_page page = {0};
+    while (names.left > 0 && page.count < CELL_PAGE_CELLS) {
+        page.cells[page.count++].name = decode_string(&names);
+    }
+    if (status == TALLY_OK) {
+        status = write_cells(importing, kind, &page, true, call);
+    }
+    ddb_free(&request, 1);
     return status;
 }
 
@@ -112,22 +157,14 @@ static tally_status clean_up_imports(struct dynamodb *db, struct call *call)
     return status;
 }
 
-static tally_status mark(struct importing *importing, struct call *call)
+/* Takes the store for a new id and generation. That fences off all that was sent before, by another
+ * import or by this one. */
+static tally_status renew_mark(struct importing *importing, const char *update, struct call *call)
 {
     struct snapshot snapshot;
-    tally_status status = sequence_look(importing->db, &snapshot, call);
-    if (status != TALLY_OK) {
-        return status;
-    }
-    bool replaces = snapshot.importer != 0;
-    if (snapshot.value == 0 && !replaces) {
-        status = clear_cells(importing, false, call);
-    }
-    if (status == TALLY_OK && snapshot.value == 0) {
-        importing->generation = snapshot.generation;
-        status = update_sequence(importing, "SET i = :id, g = :number", snapshot.generation + 1,
-                                 &snapshot, call);
-    }
+    importing->manifest = (struct manifest){ddb_new_id(&importing->db->client), .of_import = true};
+    tally_status status =
+        update_sequence(importing, update, importing->generation + 1, &snapshot, call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -135,7 +172,33 @@ static tally_status mark(struct importing *importing, struct call *call)
         return snapshot.value > 0 ? engine_refuse_not_empty(call) : fail_replaced(call);
     }
     importing->generation = snapshot.generation;
-    status = replaces ? clear_cells(importing, true, call) : TALLY_OK;
+    return TALLY_OK;
+}
+
+/* The new mark keeps late writes from following the deletions. The caller changes it once more, to
+ * keep late deletions from following anything. */
+static tally_status discard_cells(struct importing *importing, struct call *call)
+{
+    tally_status status = renew_mark(importing, MARK, call);
+    if (status == TALLY_OK) {
+        status = delete_latest_cells(importing, call);
+    }
+    return status == TALLY_OK ? clear_cells(importing, true, call) : status;
+}
+
+static tally_status begin(struct importing *importing, struct call *call)
+{
+    struct snapshot snapshot;
+    tally_status status = sequence_look(importing->db, &snapshot, call);
+    if (status != TALLY_OK || snapshot.value > 0) {
+        return status != TALLY_OK ? status : engine_refuse_not_empty(call);
+    }
+    importing->generation = snapshot.generation;
+    status = snapshot.importer != 0 ? discard_cells(importing, call)
+                                    : clear_cells(importing, false, call);
+    if (status == TALLY_OK) {
+        status = renew_mark(importing, MARK " REMOVE c, k", call);
+    }
     return status == TALLY_OK ? clean_up_imports(importing->db, call) : status;
 }
 
@@ -146,9 +209,8 @@ tally_status dynamodb_restore_begin(struct engine *engine, struct restore **rest
     if (importing == NULL) {
         return call_no_memory(call);
     }
-    struct dynamodb *db = dynamodb_of(engine);
-    *importing = (struct importing){{engine}, db, {ddb_new_id(&db->client), .of_import = true}};
-    tally_status status = mark(importing, call);
+    *importing = (struct importing){{engine}, dynamodb_of(engine)};
+    tally_status status = begin(importing, call);
     if (status != TALLY_OK) {
         free(importing);
         return status;
@@ -213,7 +275,7 @@ static tally_status lift_mark(struct importing *importing, uint64_t head, struct
     struct snapshot snapshot;
     importing->may_have_committed = true;
     tally_status status =
-        update_sequence(importing, "SET v = :number REMOVE i", head, &snapshot, call);
+        update_sequence(importing, "SET v = :number REMOVE i, c, k", head, &snapshot, call);
     if (status != TALLY_OK) {
         return call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the import may have finished");
     }
@@ -243,10 +305,10 @@ void dynamodb_restore_close(struct restore *restore, struct call *call)
     struct importing *importing = importing_of(restore);
     struct call aside;
     ddb_aside_begin(&aside, call, call->timeout_us);
-    if (!importing->may_have_committed && clear_cells(importing, true, &aside) == TALLY_OK) {
+    if (!importing->may_have_committed && discard_cells(importing, &aside) == TALLY_OK) {
         struct snapshot snapshot;
-        update_sequence(importing, "SET g = :number REMOVE i", importing->generation + 1, &snapshot,
-                        &aside);
+        update_sequence(importing, "SET g = :number REMOVE i, c, k", importing->generation + 1,
+                        &snapshot, &aside);
     }
     clean_up_imports(importing->db, &aside);
     ddb_aside_end(&aside, TALLY_OK, call);

@@ -4,6 +4,7 @@
  *     f  the format
  *     g  the generation
  *     i  the id of an import that has not finished, if there is one
+ *     c  how many transactions on cells that import has sent, and k, the names in the latest
  *     v  the last position reserved
  *     o  by id: the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in

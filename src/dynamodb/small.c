@@ -3,25 +3,34 @@
 #include "dynamodb/round.h"
 #include "dynamodb/settle.h"
 
-static bool admits(void *footprint, const struct group_job *job)
+struct boarding {
+    struct footprint footprint;
+    int64_t timeout_us;
+};
+
+/* All in a round are equally patient, so that none fails by another's haste. */
+static bool admits(void *context, const struct group_job *job)
 {
+    struct boarding *boarding = context;
     const struct passenger *passenger = CONTAINER_OF(job, struct passenger, job);
-    return !passenger->alone && footprint_admit(footprint, passenger->batch);
+    return !passenger->alone && job->call->timeout_us == boarding->timeout_us &&
+           footprint_admit(&boarding->footprint, passenger->batch);
 }
 
 /* Leads a round for whoever is waiting, as far as they fit. */
-static void lead(struct dynamodb *db, struct passenger *own, struct footprint footprint)
+static void lead(struct dynamodb *db, struct passenger *own, const struct footprint *footprint)
 {
+    struct boarding boarding = {*footprint, own->job.call->timeout_us};
     struct passenger *passengers[MAX_PASSENGERS] = {own};
     size_t count = 1;
     while (count < COUNT_OF(passengers) && !own->alone) {
-        struct group_job *job = group_take_if(&db->appends, admits, &footprint);
+        struct group_job *job = group_take_if(&db->appends, admits, &boarding);
         if (job == NULL) {
             break;
         }
         passengers[count++] = CONTAINER_OF(job, struct passenger, job);
     }
-    round_run(db, passengers, count, &footprint);
+    round_run(db, passengers, count, &boarding.footprint);
     group_leave(&db->appends);
     for (size_t i = 1; i < count; i++) {
         group_finish(&db->appends, &passengers[i]->job, TALLY_OK);
@@ -60,7 +69,7 @@ tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
             break;
         }
         if (passenger.job.leads) {
-            lead(db, &passenger, footprint);
+            lead(db, &passenger, &footprint);
         }
         if (passenger.step == STEP_RETURN) {
             return passenger.status;
