@@ -1,0 +1,128 @@
+/* What work costs in requests and capacity units, with payloads of 256 bytes. */
+#include "dynamodb/tap.h"
+
+#define DATA_BYTES 256
+#define EVENTS_EACH 10
+
+static tally_cost spent(void)
+{
+    tally_cost cost = call.cost;
+    call.cost = (tally_cost){0};
+    return cost;
+}
+
+static tally_command entity(size_t number)
+{
+    const char *tag = text("meter=%06zu", number);
+    tally_command readings = bulk(text("ReadingTaken %s", tag), EVENTS_EACH, DATA_BYTES);
+    tally_event *events = ARRAY(tally_event, EVENTS_EACH);
+    memcpy(events, readings.events, EVENTS_EACH * sizeof *events);
+    events[0].type = "MeterInstalled";
+    return (tally_command){events, EVENTS_EACH, unless(tag, 0)};
+}
+
+static void import_entities(size_t count)
+{
+    tally_txn *txn = begin(NULL);
+    for (size_t i = 0; i < count; i++) {
+        OK(STAGE(txn, entity(i)));
+    }
+    OK(commit(txn));
+}
+
+CLAIM(cost_of_opening_is_one_request)
+{
+    spent();
+    another_handle();
+    assert_int_equal(spent().requests, 1);
+    open_store(store_url());
+    assert_int_equal(spent().requests, 1);
+}
+
+CLAIM(cost_of_a_guarded_append_with_two_tags_is_10_write_units_in_4_requests)
+{
+    const uint64_t afters[] = {0, append("Opened course=c1")};
+    append("Opened course=c2");
+    for (size_t i = 0; i < COUNT_OF(afters); i++) {
+        tally_command one = bulk(text("Subscribed course=c1 student=s%zu", i), 1, DATA_BYTES);
+        one.condition = unless(text("Subscribed student=s%zu", i), afters[i]);
+        spent();
+        OK(APPEND(NULL, one));
+        tally_cost cost = spent();
+        assert_int_equal(cost.requests, 4);
+        assert_int_equal(cost.write_units, 10);
+        assert_int_equal(cost.read_units, 1);
+    }
+}
+
+/* The cost for each entity does not depend on their number. */
+CLAIM(cost_of_an_import_is_under_a_write_unit_an_event_and_an_entity_is_read_in_4_requests)
+{
+    const size_t entities = 150;
+    append("Seed");
+    spent();
+    import_entities(entities);
+    assert_in_range(spent().write_units, 8 * entities, entities * EVENTS_EACH);
+
+    store = another_handle();
+    for (uint64_t requests = 4; requests >= 3; requests--) {
+        spent();
+        assert_int_equal(read_events("meter=000077", NULL).count, EVENTS_EACH);
+        assert_int_equal(spent().requests, requests);
+    }
+
+    const char *queries[] = {"", "ReadingTaken"};
+    for (size_t i = 0; i < 2 * COUNT_OF(queries); i++) {
+        assert_int_equal(
+            read_events(queries[i / 2], READ(.after = 700, .limit = 3, .backwards = i % 2)).count,
+            3);
+        assert_in_range(spent().read_units, 2, 6);
+    }
+}
+
+CLAIM(cost_of_reading_an_entity_of_10_appends_is_3_requests)
+{
+    for (size_t i = 0; i < EVENTS_EACH; i++) {
+        OK(APPEND(NULL, bulk("Deposited account=1", 1, DATA_BYTES)));
+    }
+    spent();
+    assert_int_equal(read_events("Deposited account=1 | Closed account=1", NULL).count,
+                     EVENTS_EACH);
+    tally_cost cost = spent();
+    assert_int_equal(cost.requests, 3);
+    assert_int_equal(cost.read_units, 2 + EVENTS_EACH);
+}
+
+CLAIM(cost_of_an_increment_is_one_request_while_the_counter_is_busy)
+{
+    struct tap *tap = tap_open();
+    int64_t value = 0;
+    spent();
+    for (size_t i = 0; i < 60; i++) {
+        OK(tally_counter_next(tap->store, "invoice", 1, &value, &call));
+    }
+    tally_cost cost = spent();
+    assert_int_equal(cost.requests, 1 + 60 + 2); /* a first look, and two archived epochs */
+    assert_int_equal(cost.write_units, 60 + 2);
+    tap_close_all();
+}
+
+static tally_status append_own_entity(struct racer *racer)
+{
+    const char *tag = text("a=%zu", racer->index);
+    tally_command one = bulk(text("A %s b=%zu", tag, racer->index), 1, DATA_BYTES);
+    one.condition = unless(tag, 0);
+    return racer_append(racer, one);
+}
+
+CLAIM(cost_of_appends_that_wait_together_is_shared)
+{
+    const size_t count = 128;
+    struct racer *racers = race(count, append_own_entity, NULL);
+    assert_all_ok(racers, count);
+    double write_units = 0;
+    for (size_t i = 0; i < count; i++) {
+        write_units += racers[i].call.cost.write_units;
+    }
+    assert_in_range(write_units, 4 * count, 10 * count - 1);
+}

@@ -1,0 +1,149 @@
+/* Opening and creating tables, and finding damage in them. */
+#include "core/term.h"
+#include "dynamodb/tap.h"
+
+#define FIRST_CHUNK "'PK':{'S':'E0#0'},'SK':{'S':'00000000000000000001'}"
+
+static void assert_refused(const char *url, bool initialize, tally_status status, const char *words)
+{
+    tally_store *opened = NULL;
+    FAILS(status, tally_open(url, &TALLY_OPEN_OPTIONS(.initialize = initialize), &opened, &call));
+    assert_contains(call.message, words);
+}
+
+static void set(const char *key, const char *attribute, const char *value)
+{
+    service_call(store_url(), "UpdateItem",
+                 text("%s,'UpdateExpression':'SET %s = :v','ExpressionAttributeValues':{':v':%s}",
+                      key, attribute, value));
+}
+
+CLAIM(bad_url_is_refused_with_its_cause)
+{
+    assert_refused("dynamodb://", false, TALLY_INVALID, "name");
+    assert_refused("dynamodb://ab", false, TALLY_INVALID, "name");
+    assert_refused("dynamodb://abc\"/d", false, TALLY_INVALID, "name");
+    assert_refused(text("dynamodb://%s", repeated("a", 256)), false, TALLY_INVALID, "255");
+    assert_refused(text("%s&lease=5", store_url()), false, TALLY_INVALID, "lease");
+    assert_refused(text("%s&lease_ms=0", store_url()), false, TALLY_INVALID, "lease_ms");
+}
+
+CLAIM(missing_table_is_told_to_init)
+{
+    assert_refused(other_url(), false, TALLY_NOT_READY, "tally init");
+}
+
+CLAIM(table_with_other_keys_is_left_alone)
+{
+    const char *url = other_url();
+    service_call(url, "CreateTable",
+                 "'BillingMode':'PAY_PER_REQUEST','KeySchema':[{'AttributeName':'id','KeyType':"
+                 "'HASH'}],'AttributeDefinitions':[{'AttributeName':'id','AttributeType':'S'}]");
+    assert_refused(url, false, TALLY_NOT_READY, "is not a Tally store");
+    assert_refused(url, true, TALLY_NOT_READY, "choose another name");
+    assert_null(service_scan(url));
+}
+
+CLAIM(table_made_by_others_is_taken_only_while_it_is_empty)
+{
+    service_call(store_url(), "DeleteItem", SEQUENCE_KEY);
+    assert_refused(store_url(), false, TALLY_NOT_READY, "tally init");
+    store = open_store(store_url());
+    append("A");
+
+    service_call(store_url(), "DeleteItem", SEQUENCE_KEY);
+    assert_refused(store_url(), true, TALLY_NOT_READY, "holds other data");
+    FAILS(TALLY_NOT_READY, append_if("B", NULL));
+    assert_int_equal(count_items('_'), 0);
+}
+
+static tally_status initialize_and_append(struct racer *racer)
+{
+    tally_status status = tally_open(racer->context, &TALLY_OPEN_OPTIONS(.initialize = true),
+                                     &racer->store, &racer->call);
+    if (status == TALLY_OK) {
+        status = racer_append(racer, command("A", NULL));
+        tally_close(racer->store);
+    }
+    return status;
+}
+
+CLAIM(many_may_initialize_one_table_at_once)
+{
+    char *url = text("%s", other_url());
+    assert_all_ok(race(6, initialize_and_append, url), 6);
+    assert_int_equal(read_from(open_store(url), NULL, NULL).count, 6);
+}
+
+CLAIM(newer_format_is_refused_even_by_an_open_handle)
+{
+    set(SEQUENCE_KEY, "f", "{'N':'2'}");
+    assert_refused(store_url(), true, TALLY_UNSUPPORTED, "upgrade");
+    FAILS(TALLY_UNSUPPORTED, append_if("A", NULL));
+    assert_int_equal(count_open_entries(), 0);
+}
+
+static void assert_damaged(const char *query_words, const char *read_says, const char *check_says)
+{
+    if (read_says != NULL) {
+        const tally_event *next = NULL;
+        FAILS(TALLY_DAMAGED, tally_cursor_next(open_cursor(query_words, NULL), &next, &call));
+        assert_contains(call.message, read_says);
+    }
+    FAILS(TALLY_DAMAGED, tally_check(store, NULL, NULL, &call));
+    assert_contains(call.message, check_says);
+}
+
+static const char *key_of_pointer(const char *tag)
+{
+    return text("'Key':{'PK':{'S':'I0#%" PRIu64 "'},'SK':{'S':'00000000000000000001'}}",
+                term_of_tag(tag));
+}
+
+CLAIM(altered_chunk_is_damage)
+{
+    append("A x");
+    set("'Key':{" FIRST_CHUNK "}", "d", "{'B':'AAAAAAAAAAAAAAAAAAAAAAAAAAAA'}");
+    assert_damaged("", "position 1 fail their checksum", "checksum");
+    FAILS(TALLY_DAMAGED, append_if("B", unless("x", 0)));
+}
+
+CLAIM(lost_chunk_is_damage)
+{
+    append("A x");
+    append("B y");
+    service_call(store_url(), "DeleteItem", "'Key':{" FIRST_CHUNK "}");
+    assert_damaged("x", "position 1 is missing", "positions 1 to 1");
+}
+
+CLAIM(lost_or_altered_pointer_is_damage)
+{
+    append("A x y");
+    service_call(store_url(), "DeleteItem", key_of_pointer("x"));
+    assert_damaged("x", NULL, "disagree at positions 1 to 1");
+    set(key_of_pointer("y"), "d", "{'B':'AAAAAAAAAAAAAAAAAA=='}");
+    assert_damaged("y", "pointer", "pointer");
+}
+
+CLAIM(lost_part_is_damage)
+{
+    tally_event *big = event("A");
+    set_bytes(big, 400000);
+    OK(append_event(big));
+    service_call(store_url(), "DeleteItem",
+                 "'Key':{'PK':{'S':'P0#1'},'SK':{'S':'00000000000000000001'}}");
+    assert_damaged("A", "checksum", "checksum");
+}
+
+CLAIM(lost_record_of_a_transaction_is_damage)
+{
+    append("A x");
+    set("'Key':{" FIRST_CHUNK "}", "x", "{'S':'10000000000'}");
+    assert_damaged("", "transaction 1 is missing", "transaction 1 is missing");
+}
+
+CLAIM(check_names_items_that_are_not_tallys)
+{
+    set("'Key':{'PK':{'S':'user'},'SK':{'S':'ada'}}", "a", "{'N':'1'}");
+    assert_damaged("", NULL, "user / ada is not Tally's");
+}
