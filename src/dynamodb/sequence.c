@@ -122,6 +122,7 @@ tally_status sequence_look(struct dynamodb *db, struct snapshot *snapshot, struc
 
 tally_status sequence_look_ready(struct dynamodb *db, struct snapshot *snapshot, struct call *call)
 {
+    snapshot->importer = 0;
     tally_status status = sequence_look(db, snapshot, call);
     return status == TALLY_OK && snapshot->importer != 0 ? engine_refuse_unfinished_import(call)
                                                          : status;

@@ -3,18 +3,16 @@
 
 #include "dynamodb/service.h"
 
-static const struct subject subjects[] = {
-    {"ministack", service_fresh_url, service_delete_table, .shared = true, .any_size = true,
-     .slow = true},
-    {"aws", service_fresh_url, service_delete_table, .shared = true, .any_size = true,
-     .slow = true},
+static const struct subject dynamodb = {
+    "dynamodb",     service_fresh_url, service_delete_table,
+    .shared = true, .any_size = true,  .slow = true,
 };
 
 const struct subject *subject_named(const char *name)
 {
-    if (strcmp(name, subjects[1].name) == 0) {
+    if (strcmp(name, "aws") == 0) {
         service_use_aws();
-        return &subjects[1];
+        return &dynamodb;
     }
-    return strcmp(name, subjects[0].name) == 0 ? &subjects[0] : NULL;
+    return strcmp(name, "ministack") == 0 ? &dynamodb : NULL;
 }

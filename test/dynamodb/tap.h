@@ -38,8 +38,8 @@ struct rule {
     void (*after)(void);
 
     int status;
-    const char *reply; /* with ' for " */
     bool bad_checksum;
+    const char *reply; /* with ' for " */
     int64_t date_us;
 
     /* Out. */

@@ -52,6 +52,12 @@ CLAIM(cost_of_a_guarded_append_with_two_tags_is_10_write_units_in_4_requests)
         assert_int_equal(cost.requests, 4);
         assert_int_equal(cost.write_units, 10);
         assert_int_equal(cost.read_units, 1);
+
+        FAILS(TALLY_CONFLICT, APPEND(NULL, one));
+        cost = spent();
+        assert_int_equal(cost.requests, 4);
+        assert_int_equal(cost.write_units, 2);
+        assert_int_equal(cost.read_units, 2);
     }
 }
 
@@ -70,6 +76,9 @@ CLAIM(cost_of_an_import_is_under_a_write_unit_an_event_and_an_entity_is_read_in_
         assert_int_equal(read_events("meter=000077", NULL).count, EVENTS_EACH);
         assert_int_equal(spent().requests, requests);
     }
+
+    assert_int_equal(read_events("", NULL).count, 1 + entities * EVENTS_EACH);
+    assert_in_range(spent().read_units, 1, entities * EVENTS_EACH * 8 / 100);
 
     const char *queries[] = {"", "ReadingTaken"};
     for (size_t i = 0; i < 2 * COUNT_OF(queries); i++) {
