@@ -48,12 +48,13 @@ bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call)
     struct sql_engine *sql = sql_engine_of(engine);
     struct sql_connection *listener = &sql->listener;
     listener->call = call;
-    if (listener->pg == NULL && !sql->pool.server.config.dsql_rules &&
-        call_now_us(call) >= sql->next_listen_us) {
-        sql->next_listen_us = call_now_us(call) + RELISTEN_US;
-        if (start_listening(listener)) {
-            return true;
+    if (listener->pg == NULL && !sql->pool.server.config.dsql_rules) {
+        if (call_now_us(call) >= sql->next_listen_us) {
+            bool started = start_listening(listener);
+            sql->next_listen_us = call_now_us(call) + RELISTEN_US;
+            return started;
         }
+        until_us = LESSER(until_us, sql->next_listen_us);
     }
     if (listener->pg == NULL) {
         call_sleep(call, until_us - call_now_us(call));

@@ -43,31 +43,35 @@ static tally_status attempt_together(struct sql_connection *connection, void *co
     return status;
 }
 
-/* A write that was refused wrote nothing for certain, but its reason may have been undone. */
-static tally_status result_of(const struct sql_share *share, tally_status commit)
+/* A write that was refused wrote nothing for certain, but its reason may rest on the commit. */
+static tally_status result_of(struct sql_share *share, tally_status commit)
 {
-    return commit == TALLY_OK                                             ? share->status
-           : commit == TALLY_OUTCOME_UNKNOWN && share->status != TALLY_OK ? TALLY_IO
-                                                                          : commit;
+    share->again = commit == TALLY_OUTCOME_UNKNOWN && share->status != TALLY_OK;
+    return commit == TALLY_OK ? share->status : commit;
 }
 
-tally_status sql_share_submit(struct sql_share *own, struct group *queue, struct sql_pool *pool,
-                              sql_attempt_fn *attempt, struct call *call)
+static tally_status lead(struct sql_share *own, struct sql_pool *pool, struct call *call)
 {
-    own->queue = queue;
-    own->attempt = attempt;
-    tally_status status = group_join(queue, &own->job, call);
-    if (!own->job.leads) {
-        return status;
-    }
-    status = sql_pool_run(pool, attempt_together, own, call);
-    group_leave(queue);
+    tally_status status = sql_pool_run(pool, attempt_together, own, call);
+    group_leave(own->queue);
     for (struct sql_share *share = sql_share_next(own), *next; share != NULL; share = next) {
         next = sql_share_next(share);
         if (status != TALLY_OK) {
             call_fail(share->job.call, status, "%s", call->message);
         }
-        group_finish(queue, &share->job, result_of(share, status));
+        group_finish(own->queue, &share->job, result_of(share, status));
     }
     return result_of(own, status);
+}
+
+tally_status sql_share_submit(struct sql_share *own, struct group *queue, struct sql_pool *pool,
+                              sql_attempt_fn *attempt, struct call *call)
+{
+    tally_status status;
+    do {
+        *own = (struct sql_share){.queue = queue, .attempt = attempt};
+        status = group_join(queue, &own->job, call);
+        status = own->job.leads ? lead(own, pool, call) : status;
+    } while (own->again);
+    return status;
 }

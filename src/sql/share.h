@@ -7,11 +7,12 @@
 /* The first member of a struct that describes one caller's write. */
 struct sql_share {
     struct group_job job;
-    struct group *queue;
     tally_status status; /* should the transaction commit; TALLY_OK at first */
 
     /* Private. */
+    struct group *queue;
     sql_attempt_fn *attempt;
+    bool again;
     bool (*fits)(void *context, const struct sql_share *other);
     void *context;
 };

@@ -2,13 +2,26 @@ if(NOT TALLY_WITH_SQL)
   return()
 endif()
 
-add_library(sql_support STATIC admin.c)
-target_link_libraries(sql_support PUBLIC test_support)
+add_library(sql_subject OBJECT admin.c subject.c)
+target_link_libraries(sql_subject PUBLIC contract_harness)
 
-add_executable(sql_contract subject.c)
-target_link_libraries(sql_contract PRIVATE contract_suite sql_support)
-set_target_properties(sql_contract PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
-foreach(subject postgres dialect)
-  tally_register_test(sql_contract_${subject} COMMAND $<TARGET_FILE:sql_contract> ${subject}
+add_executable(sql_contract)
+target_link_libraries(sql_contract PRIVATE contract_suite)
+
+# What only this engine promises, as claims in the contract suite's words.
+add_executable(sql_claims sql_suite.c proxy.c ../embedded/specimen.c
+  test_connections.c test_counters.c test_cuts.c test_dialect.c test_storage.c test_transactions.c)
+target_link_libraries(sql_claims PRIVATE test_history)
+target_compile_definitions(sql_claims PRIVATE SPECIMEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
+foreach(program sql_contract sql_claims)
+  target_link_libraries(${program} PRIVATE sql_subject)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+  tally_register_test(${program}_postgres COMMAND $<TARGET_FILE:${program}> postgres
                       WRAP with-postgres LABELS threads)
+  tally_register_test(${program}_dialect COMMAND $<TARGET_FILE:${program}> dialect
+                      WRAP with-postgres LABELS plain)
 endforeach()
+
+tally_test(sql_config SOURCES test_config.c)
+tally_test(sql_script SOURCES test_script.c LINK contract_harness)

@@ -1,0 +1,38 @@
+/* What the SQL engine's own claims add to contract/suite.h. Each runs plain and with dialect=dsql. */
+#ifndef TALLY_TEST_SQL_SQL_SUITE_H
+#define TALLY_TEST_SQL_SQL_SUITE_H
+
+#include <tally/sql.h>
+
+#include "base/call.h"
+#include "contract/suite.h"
+#include "sql/admin.h"
+
+#define RETRY (&TALLY_SQL_OPTIONS(.retry = true))
+
+/* admin_run in the test's store. */
+#define ADMIN(...) admin_run(store_url(), text(__VA_ARGS__))
+
+static inline bool in_dialect(void)
+{
+    return !subject->any_size;
+}
+
+/* Runs the statements, which " | " sets apart, in one transaction of the test's store. */
+tally_status transact(const char *statements);
+
+/* The same as a tally_sql_fn. */
+tally_status run_statements(void *statements, tally_sql_txn *txn);
+
+/* Repeats a query as the administrator until it gives `expected`. */
+void await_answer(const char *query, const char *expected);
+
+/* A transaction of another client's, which stays open after `statements` until it is ended with
+ * "COMMIT" or "ROLLBACK". One at a time. */
+void rival_begin(const char *statements);
+void rival_end(const char *ending);
+
+/* Waits until one connection waits for the rival. */
+void await_blocked(void);
+
+#endif

@@ -1,0 +1,135 @@
+/* What counters promise on SQL beyond the contract. */
+#include <unistd.h>
+
+#include "sql/sql_suite.h"
+
+CLAIM(counter_carries_on_from_a_table_that_aws_blocks_made)
+{
+    const char *url = other_url();
+    admin_run(url, text("CREATE SCHEMA %.21s;"
+                        "CREATE TABLE _blocks_counters (name TEXT COLLATE \"und-x-icu\" PRIMARY KEY,"
+                        " value BIGINT NOT NULL DEFAULT 0);"
+                        "INSERT INTO _blocks_counters VALUES ('a', 41), ('B', 7)",
+                        strstr(url, "test_")));
+    store = open_store(url);
+    assert_int_equal(counter_next("a", 1), 42);
+    assert_string_equal(counters_of(store), "B=7 a=42 ");
+    assert_string_equal(admin_run(url, "SELECT value FROM _blocks_counters WHERE name = 'a'"), "42");
+}
+
+CLAIM(simulated_conflicts_count_nothing_twice)
+{
+    counter_next("n", 1);
+    append("A");
+    call.cost.requests = 0;
+    counter_next("n", 1);
+    uint64_t requests = call.cost.requests;
+    for (int i = 0; i < 5; i++) {
+        OK(tally_sql_simulate_conflict(store, &call));
+    }
+    call.cost.requests = 0;
+    assert_int_equal(counter_next("n", 1), 3);
+    assert_int_equal(call.cost.requests, 6 * requests);
+
+    OK(tally_sql_simulate_conflict(store, &call));
+    assert_int_equal(append("B"), 2);
+    assert_log("A | B");
+}
+
+CLAIM(conflicts_that_last_to_the_deadline_are_busy_and_change_nothing)
+{
+    for (int i = 0; i < 10000; i++) {
+        OK(tally_sql_simulate_conflict(store, &call));
+    }
+    int64_t value = -1;
+    call.timeout_ms = 100;
+    FAILS(TALLY_BUSY, tally_counter_next(store, "n", 1, &value, &call));
+    FAILS(TALLY_BUSY, append_if("A", NULL));
+    call.timeout_ms = 0;
+    assert_int_equal(value, -1);
+    assert_string_equal(counters_of(store), "");
+    assert_log("");
+}
+
+static tally_status count_once(struct racer *racer)
+{
+    return tally_counter_next(racer->store, "n", 1, &racer->value, &racer->call);
+}
+
+CLAIM(counter_fails_none_of_256_threads)
+{
+    struct racer *racers = race(256, count_once, NULL);
+    assert_all_ok(racers, 256);
+    bool *seen = ARRAY(bool, 257);
+    for (size_t i = 0; i < 256; i++) {
+        assert_in_range(racers[i].value, 1, 256);
+        assert_false(seen[racers[i].value]);
+        seen[racers[i].value] = true;
+    }
+}
+
+CLAIM(counter_that_a_rival_holds_delays_no_other_and_can_be_given_up)
+{
+    counter_next("held", 1);
+    rival_begin("UPDATE _blocks_counters SET value = 10 WHERE name = 'held'");
+    assert_int_equal(counter_next("free", 1), 1);
+    assert_int_equal(counter("held"), 1);
+    int64_t value;
+    tally_call brief = TALLY_CALL(.timeout_ms = 50);
+    assert_status(tally_counter_next(store, "held", 1, &value, &brief), TALLY_BUSY, brief);
+    tally_call fickle = TALLY_CALL(.cancelled = cancel_after, .context = &(int){2});
+    assert_status(tally_counter_next(store, "held", 1, &value, &fickle), TALLY_CANCELLED, fickle);
+    rival_end("COMMIT");
+    assert_int_equal(counter_next("held", 1), 11);
+}
+
+#define CROWD 20
+
+/* One thread of the crowd lets the rival go once the others have had time to queue. */
+struct crowd {
+    int64_t delta;
+    _Atomic size_t arrived;
+};
+
+static tally_status count_in_crowd(struct racer *racer)
+{
+    struct crowd *crowd = racer->context;
+    if (racer->index == CROWD) {
+        while (atomic_load(&crowd->arrived) < CROWD) {
+            usleep(1000);
+        }
+        await_blocked();
+        rival_end("ROLLBACK");
+        return TALLY_OK;
+    }
+    atomic_fetch_add(&crowd->arrived, 1);
+    return tally_counter_next(store, "n", crowd->delta, &racer->value, &racer->call);
+}
+
+static struct racer *crowd_adds(int64_t start, int64_t delta)
+{
+    OK(tally_counter_reset(store, "n", start, &call));
+    rival_begin("SELECT FROM _blocks_counters FOR UPDATE");
+    return race(CROWD + 1, count_in_crowd, &(struct crowd){delta});
+}
+
+CLAIM(waiting_increments_share_an_upsert)
+{
+    struct racer *racers = crowd_adds(0, -3);
+    assert_all_ok(racers, CROWD);
+    size_t leaders = 0;
+    int64_t sum = 0;
+    for (size_t i = 0; i < CROWD; i++) {
+        leaders += racers[i].call.cost.requests > 0;
+        sum += racers[i].value;
+    }
+    assert_true(leaders < CROWD);
+    assert_int_equal(sum, -3 * CROWD * (CROWD + 1) / 2);
+}
+
+CLAIM(shared_increments_overflow_only_where_each_alone_would)
+{
+    struct racer *racers = crowd_adds(INT64_MAX - 7, 1);
+    assert_int_equal(winners(racers, CROWD, TALLY_OVERFLOW), 7);
+    assert_int_equal(counter("n"), INT64_MAX);
+}
