@@ -204,7 +204,9 @@ static tally_status judge_commit(struct sql_connection *connection, tally_status
     if (done == count) {
         return TALLY_OK;
     }
-    bool skipped = done < count - 1 && connection->state[0] != '\0';
+    /* An error on an earlier step proves nothing by itself: it may be a pooler's, which has lost
+     * the server. A transaction that is still there, and has failed, does. */
+    bool skipped = done < count - 1 && PQtransactionStatus(connection->pg) == PQTRANS_INERROR;
     if (skipped || sql_surely_rolled_back(connection)) {
         return status;
     }

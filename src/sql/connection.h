@@ -27,6 +27,7 @@ struct sql_connection {
     struct call *call;
     PGconn *pg; /* NULL when closed */
     int64_t opened_us;
+    bool foreign; /* a user's statements have run since the session was set up */
 
     /* Of the last failure: its SQLSTATE or "", and whether another attempt is safe and may work. */
     char state[sizeof "40001"];
@@ -56,6 +57,9 @@ struct sql_step {
 /* Connects a closed connection, in one attempt. */
 tally_status sql_dial(struct sql_connection *connection);
 void sql_hang_up(struct sql_connection *connection);
+
+/* Gives the session the settings that the engine relies on. The dial does it too. */
+tally_status sql_set_up_session(struct sql_connection *connection);
 
 /* Runs the steps in order until one fails: in one round trip on PostgreSQL, and in one each under
  * DSQL's rules. A conflict is TALLY_BUSY and a lost connection TALLY_IO, both transient. */

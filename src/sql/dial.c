@@ -18,11 +18,6 @@ static const struct tuning {
     {"idle_in_transaction_session_timeout", "30000"},
 };
 
-static bool is_tuned(const struct sql_server *server)
-{
-    return !server->config.aurora && !server->for_scripts;
-}
-
 static tally_status run_script(struct sql_connection *connection, struct buffer *script)
 {
     struct sql_step step = {.text = buffer_text(script), .several = true};
@@ -34,37 +29,47 @@ static tally_status run_script(struct sql_connection *connection, struct buffer 
     return status;
 }
 
-static tally_status set_up_session(struct sql_connection *connection)
+/* Undoes whatever a user's statements have set, which could send the engine's writes to another
+ * schema or make them less durable. DSQL has only the first of those settings. */
+static void put_settings(struct buffer *script, const struct sql_connection *connection)
 {
     const struct sql_config *config = &connection->server->config;
-    struct buffer script = {0};
-    if (config->schema != NULL) {
-        buffer_put_text(&script, "SET search_path TO ");
-        sql_put_quoted(&script, config->schema, '"');
-        buffer_put_text(&script, ";");
-    }
     if (!config->aurora) {
-        buffer_put_text(&script, "SELECT set_config('synchronous_commit', 'on', false)"
-                                 " WHERE current_setting('synchronous_commit') = 'off';"
-                                 "SET standard_conforming_strings TO on;");
+        buffer_put_text(script, "RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL;"
+                                "SELECT set_config('synchronous_commit', coalesce(nullif("
+                                "current_setting('synchronous_commit'), 'off'), 'on'), false);"
+                                "SET standard_conforming_strings TO on;");
     }
-    for (size_t i = 0; i < COUNT_OF(tunings) && is_tuned(connection->server); i++) {
-        buffer_printf(&script, "SET %s TO %s;", tunings[i].name, tunings[i].value);
+    if (config->schema != NULL) {
+        buffer_put_text(script, "SET search_path TO ");
+        sql_put_quoted(script, config->schema, '"');
+        buffer_put_text(script, ";");
+    } else if (config->aurora && connection->foreign) {
+        buffer_put_text(script, "SET search_path TO DEFAULT;");
     }
-    return run_script(connection, &script);
 }
 
+tally_status sql_set_up_session(struct sql_connection *connection)
+{
+    const struct sql_server *server = connection->server;
+    struct buffer script = {0};
+    put_settings(&script, connection);
+    for (size_t i = 0; i < COUNT_OF(tunings) && !server->config.aurora && !server->for_scripts;
+         i++) {
+        buffer_printf(&script, "SET %s TO %s;", tunings[i].name, tunings[i].value);
+    }
+    tally_status status = run_script(connection, &script);
+    connection->foreign = status != TALLY_OK;
+    return status;
+}
+
+/* DSQL takes its snapshot at BEGIN, and PostgreSQL at the query among the settings. */
 tally_status sql_begin_foreign(struct sql_connection *connection)
 {
     struct buffer script = {0};
-    buffer_put_text(&script, SQL_BEGIN_SNAPSHOT);
-    for (size_t i = 0; i < COUNT_OF(tunings) && is_tuned(connection->server); i++) {
-        buffer_printf(&script, ";SET LOCAL %s TO DEFAULT", tunings[i].name);
-    }
-    /* DSQL takes its snapshot at BEGIN, and PostgreSQL at the first query. */
-    if (!connection->server->config.aurora) {
-        buffer_put_text(&script, ";SELECT");
-    }
+    buffer_put_text(&script, SQL_BEGIN_SNAPSHOT ";");
+    put_settings(&script, connection);
+    connection->foreign = true;
     return run_script(connection, &script);
 }
 
@@ -146,7 +151,7 @@ tally_status sql_dial(struct sql_connection *connection)
     }
     if (status == TALLY_OK) {
         atomic_store(&server->reached, true);
-        status = set_up_session(connection);
+        status = sql_set_up_session(connection);
     }
     if (status != TALLY_OK) {
         sql_hang_up(connection);
@@ -159,4 +164,5 @@ void sql_hang_up(struct sql_connection *connection)
     PQfinish(connection->pg);
     connection->pg = NULL;
     connection->prepared = 0;
+    connection->foreign = false;
 }

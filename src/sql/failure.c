@@ -87,9 +87,11 @@ tally_status sql_fail_step(struct sql_connection *connection, const struct sql_s
         meaning = sql_state_in(connection, meanings[i].states) ? meanings[i] : meaning;
     }
     tally_status status = step->foreign ? meaning.foreign : meaning.own;
-    connection->transient = meaning.transient;
+    bool fatal = strcmp(field_of(result, PG_DIAG_SEVERITY_NONLOCALIZED), "FATAL") == 0 ||
+                 strcmp(field_of(result, PG_DIAG_SEVERITY), "FATAL") == 0;
+    connection->transient = meaning.transient || (fatal && !step->foreign);
     describe(connection, step, result, status);
-    if (sql_state_in(connection, GONE)) {
+    if (fatal || sql_state_in(connection, GONE)) {
         sql_hang_up(connection);
     }
     return status;

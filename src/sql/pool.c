@@ -73,18 +73,21 @@ static void put_back(struct sql_pool *pool, struct sql_connection *connection)
 
 /* A connection that died while idle needs no test: nothing commits in an attempt's first round
  * trip, so its failure is transient. */
-static tally_status make_ready(struct sql_connection *connection)
+static tally_status make_ready(struct sql_connection *connection, bool foreign)
 {
     int64_t age_us = call_now_us(connection->call) - connection->opened_us;
     if (age_us / MILLISECOND_US >= (int64_t)connection->server->config.recycle_ms) {
         sql_hang_up(connection);
     }
     connection->transient = false;
-    return connection->pg == NULL ? sql_dial(connection) : TALLY_OK;
+    if (connection->pg == NULL) {
+        return sql_dial(connection);
+    }
+    return connection->foreign && !foreign ? sql_set_up_session(connection) : TALLY_OK;
 }
 
-tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
-                          struct call *call)
+static tally_status run(struct sql_pool *pool, bool foreign, sql_attempt_fn *attempt, void *context,
+                        struct call *call)
 {
     struct backoff backoff = backoff_start(call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
     for (;;) {
@@ -93,7 +96,7 @@ tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *
         if (connection == NULL) {
             return status;
         }
-        status = make_ready(connection);
+        status = make_ready(connection, foreign);
         if (status == TALLY_OK) {
             status = attempt(connection, context);
         }
@@ -103,4 +106,16 @@ tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *
             return status;
         }
     }
+}
+
+tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
+                          struct call *call)
+{
+    return run(pool, false, attempt, context, call);
+}
+
+tally_status sql_pool_run_foreign(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
+                                  struct call *call)
+{
+    return run(pool, true, attempt, context, call);
 }

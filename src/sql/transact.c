@@ -256,7 +256,7 @@ tally_status tally_sql_transact(tally_store *store, tally_sql_fn work, void *con
             store_take_sized("tally_sql_options", options, &job.options, sizeof job.options, &call);
     }
     if (status == TALLY_OK) {
-        status = sql_pool_run(&sql_engine_of(store->engine)->pool, attempt, &job, &call);
+        status = sql_pool_run_foreign(&sql_engine_of(store->engine)->pool, attempt, &job, &call);
     }
     return store_leave(&call, status, caller);
 }

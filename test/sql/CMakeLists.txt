@@ -25,3 +25,8 @@ endforeach()
 
 tally_test(sql_config SOURCES test_config.c)
 tally_test(sql_script SOURCES test_script.c LINK contract_harness)
+
+if(TALLY_WITH_CLI)
+  tally_pytest(sql_commands SOURCES test_migrate.py test_deployed.py test_dsql.py
+               WRAP with-postgres)
+endif()

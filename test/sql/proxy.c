@@ -19,6 +19,7 @@ struct link {
     struct buffer received[2];
     bool started; /* the client's first message has no type */
     bool stalled;
+    bool pooler;
     struct thread *thread;
     struct link *next;
 };
@@ -64,6 +65,7 @@ static bool strikes(struct link *link, struct slice message)
          memmem(message.bytes, message.size, plan.text, strlen(plan.text) + 1) != NULL) &&
         --plan.left == 0;
     link->stalled = struck && plan.fault == PROXY_STALL;
+    link->pooler = struck && plan.fault == PROXY_POOLER;
     pthread_mutex_unlock(&mutex);
     return struck;
 }
@@ -112,6 +114,10 @@ static void relay(void *context)
     while (open && poll(ends, 2, -1) > 0) {
         open = pass_on(link, ends[CLIENT].revents != 0 ? CLIENT : SERVER);
     }
+    if (link->pooler) {
+        static const char error[] = "E\0\0\0\x19SFATAL\0C08006\0Mgone\0";
+        send(link->sockets[CLIENT], error, sizeof error, MSG_NOSIGNAL);
+    }
     close(link->sockets[CLIENT]);
     shutdown(link->sockets[SERVER], SHUT_WR);
     for (char rest[KIB]; read(link->sockets[SERVER], rest, sizeof rest) > 0;) {
@@ -143,7 +149,8 @@ const char *proxy_start(const char *url)
     proxy.listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     assert_int_equal(bind(proxy.listener, (void *)&address, sizeof address), 0);
     assert_int_equal(listen(proxy.listener, 64), 0);
-    assert_int_equal(getsockname(proxy.listener, (void *)&address, &(socklen_t){sizeof address}), 0);
+    assert_int_equal(getsockname(proxy.listener, (void *)&address, &(socklen_t){sizeof address}),
+                     0);
     proxy.thread = host_system.start(&host_system, serve, NULL);
     return text("%s&port=%d&sslmode=disable&gssencmode=disable", url, ntohs(address.sin_port));
 }

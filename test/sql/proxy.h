@@ -13,12 +13,13 @@ const char *proxy_start(const char *url);
 void proxy_stop(void);
 
 enum proxy_fault {
-    PROXY_CUT,  /* the message is not passed on, and both sides are hung up on */
-    PROXY_STALL /* nothing more is passed on, until the client hangs up */
+    PROXY_CUT,    /* the message is not passed on, and both sides are hung up on */
+    PROXY_POOLER, /* the same, but the client first gets an error that is not the server's */
+    PROXY_STALL   /* nothing more is passed on, until the client hangs up */
 };
 
-/* Strikes once, at the `nth` message from now, counted from 1, of those whose type is one of `types`
- * and that have a string ending in `text`. Either may be NULL for any. */
+/* Strikes once, at the `nth` message from now, counted from 1, of those whose type is one of
+ * `types` and that have a string ending in `text`. Either may be NULL for any. */
 void proxy_arm(enum proxy_fault fault, size_t nth, const char *types, const char *text);
 
 /* Whether it struck. */

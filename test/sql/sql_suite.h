@@ -1,4 +1,5 @@
-/* What the SQL engine's own claims add to contract/suite.h. Each runs plain and with dialect=dsql. */
+/* What the SQL engine's own claims add to contract/suite.h. Each runs plain and with dialect=dsql.
+ */
 #ifndef TALLY_TEST_SQL_SQL_SUITE_H
 #define TALLY_TEST_SQL_SQL_SUITE_H
 

@@ -19,7 +19,8 @@ static const char *value_of(const char *keyword)
     const char *const *keywords = (const void *)config.keywords.bytes;
     const char *value = "";
     for (size_t i = 0; i < config.keywords.size / sizeof *keywords; i++) {
-        value = strcmp(keywords[i], keyword) == 0 ? ((const char **)(void *)config.values.bytes)[i] : value;
+        value = strcmp(keywords[i], keyword) == 0 ? ((const char **)(void *)config.values.bytes)[i]
+                                                  : value;
     }
     return value;
 }

@@ -6,15 +6,17 @@
 CLAIM(counter_carries_on_from_a_table_that_aws_blocks_made)
 {
     const char *url = other_url();
-    admin_run(url, text("CREATE SCHEMA %.21s;"
-                        "CREATE TABLE _blocks_counters (name TEXT COLLATE \"und-x-icu\" PRIMARY KEY,"
-                        " value BIGINT NOT NULL DEFAULT 0);"
-                        "INSERT INTO _blocks_counters VALUES ('a', 41), ('B', 7)",
-                        strstr(url, "test_")));
+    admin_run(url,
+              text("CREATE SCHEMA %.21s;"
+                   "CREATE TABLE _blocks_counters (name TEXT COLLATE \"und-x-icu\" PRIMARY KEY,"
+                   " value BIGINT NOT NULL DEFAULT 0);"
+                   "INSERT INTO _blocks_counters VALUES ('a', 41), ('B', 7)",
+                   strstr(url, "test_")));
     store = open_store(url);
     assert_int_equal(counter_next("a", 1), 42);
     assert_string_equal(counters_of(store), "B=7 a=42 ");
-    assert_string_equal(admin_run(url, "SELECT value FROM _blocks_counters WHERE name = 'a'"), "42");
+    assert_string_equal(admin_run(url, "SELECT value FROM _blocks_counters WHERE name = 'a'"),
+                        "42");
 }
 
 CLAIM(simulated_conflicts_count_nothing_twice)

@@ -35,13 +35,14 @@ static tally_status look(struct client *client)
 
 static tally_status count(struct client *client)
 {
-    return observe_counter_next(client->history, client->store, "n", 1, &(int64_t){0}, &client->call);
+    return observe_counter_next(client->history, client->store, "n", 1, &(int64_t){0},
+                                &client->call);
 }
 
 static tally_status advance(struct client *client)
 {
-    return observe_checkpoint_advance(client->history, client->store, "p", atomic_fetch_add(&serial, 1),
-                                      &client->call);
+    return observe_checkpoint_advance(client->history, client->store, "p",
+                                      atomic_fetch_add(&serial, 1), &client->call);
 }
 
 static tally_status append_guarded(struct client *client)
@@ -88,7 +89,8 @@ static tally_status count_in_transaction(struct client *client)
 {
     int64_t value = 0;
     struct operation *cell = history_begin_cell(client->history, HISTORY_COUNT, "n", 1);
-    tally_status status = tally_sql_transact(client->store, count_inside, &value, RETRY, &client->call);
+    tally_status status =
+        tally_sql_transact(client->store, count_inside, &value, RETRY, &client->call);
     history_end_cell(cell, status, value);
     return status;
 }
@@ -169,6 +171,18 @@ CLAIM(counter_whose_commit_is_cut_is_never_counted_again)
     proxy_stop();
 }
 
+CLAIM(error_from_a_pooler_is_no_proof_that_the_commit_was_skipped)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    proxy_arm(PROXY_POOLER, 1, "C", "INSERT 0 1");
+    FAILS(in_dialect() ? TALLY_OK : TALLY_OUTCOME_UNKNOWN,
+          tally_append(proxied, COMMANDS(command("A", NULL)), NULL, NULL, &call));
+    assert_true(proxy_disarm());
+    release(proxied);
+    proxy_stop();
+    assert_log("A");
+}
+
 CLAIM(silent_server_is_busy_before_the_commit_and_unknown_during_it)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
@@ -197,7 +211,8 @@ CLAIM(migration_cut_at_any_statement_applies_each_once)
     FILE *file = fopen(text("%s/1.sql", folder), "we");
     assert_non_null(file);
     fputs("CREATE TABLE t (a INT); INSERT INTO t VALUES (1); ALTER TABLE t ADD b INT;"
-          "UPDATE t SET a = a + 1; CREATE INDEX ASYNC i ON t (a)", file);
+          "UPDATE t SET a = a + 1; CREATE INDEX ASYNC i ON t (a)",
+          file);
     fclose(file);
     const char *url = proxy_start(store_url());
     const tally_sql_migrate_options *options = &TALLY_SQL_MIGRATE_OPTIONS(.directory = folder);
@@ -207,7 +222,8 @@ CLAIM(migration_cut_at_any_statement_applies_each_once)
         OK(tally_sql_migrate(url, options, NULL, &call));
         struck = proxy_disarm();
         assert_string_equal(ADMIN("WITH gone AS (DELETE FROM _migrations RETURNING name)"
-                                  " SELECT *, 'i'::regclass FROM gone, t"), "1.sql,2,,i");
+                                  " SELECT *, 'i'::regclass FROM gone, t"),
+                            "1.sql,2,,i");
         ADMIN("DROP TABLE t");
     }
     proxy_stop();
@@ -253,7 +269,8 @@ static tally_status work_on(struct racer *racer)
         return disturb(load);
     }
     struct client client = {load->history, racer->store, TALLY_CALL()};
-    for (uint64_t seed = racer->index; !atomic_load(&load->over); atomic_fetch_add(&load->done, 1)) {
+    for (uint64_t seed = racer->index; !atomic_load(&load->over);
+         atomic_fetch_add(&load->done, 1)) {
         tally_status status = actions[test_random_below(&seed, COUNT_OF(actions))](&client);
         if (status != TALLY_OK && status != TALLY_CONFLICT && status != TALLY_OUTCOME_UNKNOWN) {
             racer->call = client.call;

@@ -25,7 +25,8 @@ CLAIM(transaction_changes_3000_rows_at_most)
     OK(transact("INSERT INTO t SELECT generate_series(1, 3000) | SELECT * FROM t"));
     assert_transaction_beyond("DELETE FROM t | INSERT INTO t VALUES (0)", "3000 rows");
     assert_transaction_beyond(
-        "WITH w AS (INSERT INTO t SELECT generate_series(0, 3000) RETURNING a) SELECT 1", "3000 rows");
+        "WITH w AS (INSERT INTO t SELECT generate_series(0, 3000) RETURNING a) SELECT 1",
+        "3000 rows");
 }
 
 CLAIM(transaction_writes_10_mib_at_most_however_well_they_compress)
@@ -73,7 +74,8 @@ static tally_command tagged(size_t count, size_t tag_count, size_t data_size)
     for (size_t i = 0; i < count; i++) {
         const tally_event *names =
             event(text("T%zu case%zu by%zu at%zu", i % 27, i * tag_count / count, i % 48, i % 5));
-        events[i] = (tally_event){names->type, names->tags, 3, many.events[i].data, many.events[i].data_size};
+        events[i] = (tally_event){names->type, names->tags, 3, many.events[i].data,
+                                  many.events[i].data_size};
     }
     return (tally_command){events, count, NULL};
 }

@@ -50,6 +50,14 @@ CLAIM(newer_format_is_refused_also_by_a_handle_that_is_open)
     ADMIN("UPDATE _tally_log SET format = 1");
 }
 
+CLAIM(append_that_the_server_refuses_is_a_known_outcome)
+{
+    ADMIN("ALTER TABLE _tally_postings ADD CHECK (last < 2)");
+    append("A");
+    FAILS(TALLY_IO, append_if("B", NULL));
+    assert_log("A");
+}
+
 CLAIM(missing_tables_name_the_command_that_makes_them)
 {
     tally_store *opened = NULL;
@@ -131,9 +139,8 @@ CLAIM(reads_of_terms_with_many_rows_find_every_match)
     static const struct {
         const char *words;
         size_t count;
-    } queries[] = {{"all", COUNT},       {"Odd Even", COUNT},   {"Even third", 25},
-                   {"all rare", 2},      {"Odd rare", 0},       {"Odd third | rare", 27},
-                   {"all | none", COUNT}};
+    } queries[] = {{"all", COUNT},  {"Odd Even", COUNT},      {"Even third", 25},   {"all rare", 2},
+                   {"Odd rare", 0}, {"Odd third | rare", 27}, {"all | none", COUNT}};
     for (size_t i = 0; i < COUNT_OF(queries); i++) {
         assert_int_equal(read_events(queries[i].words, NULL).count, queries[i].count);
         assert_int_equal(read_events(queries[i].words, READ(.backwards = true)).count,

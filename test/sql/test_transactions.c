@@ -17,7 +17,8 @@ static tally_status add_note(void *context, tally_sql_txn *txn)
     note->runs++;
     tally_sql_counter_next(txn, "notes", 1, &seq);
     const char *values[] = {text("%" PRId64, seq), note->body};
-    tally_status status = tally_sql_execute(txn, "INSERT INTO notes VALUES ($1, $2)", values, 2, NULL);
+    tally_status status =
+        tally_sql_execute(txn, "INSERT INTO notes VALUES ($1, $2)", values, 2, NULL);
     return status == TALLY_OK ? note->ending : status;
 }
 
@@ -138,10 +139,18 @@ CLAIM(constraint_that_fails_at_the_commit_is_a_known_outcome)
 
 CLAIM(bad_statements_are_refused_and_leave_a_handle_that_works)
 {
-    const char *bad[] = {"COMMIT", " ;/* a /* b */ */ -- c\n end", "rollback and chain",
-                         "PREPARE TRANSACTION 'x'", "BEGIN", "SELECT 1; COMMIT", "SELEC 1",
-                         "SELECT $1::int", "SELECT * FROM missing", "SELECT '\xff'",
-                         "COPY notes FROM STDIN", "COPY notes TO STDOUT"};
+    const char *bad[] = {"COMMIT",
+                         " ;/* a /* b */ */ -- c\n end",
+                         "rollback and chain",
+                         "PREPARE TRANSACTION 'x'",
+                         "BEGIN",
+                         "SELECT 1; COMMIT",
+                         "SELEC 1",
+                         "SELECT $1::int",
+                         "SELECT * FROM missing",
+                         "SELECT '\xff'",
+                         "COPY notes FROM STDIN",
+                         "COPY notes TO STDOUT"};
     ADMIN(NOTES);
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         FAILS(TALLY_INVALID, transact(text("INSERT INTO notes VALUES (1) | %s", bad[i])));
@@ -157,6 +166,16 @@ CLAIM(session_is_neither_tuned_for_a_transaction_nor_spoiled_by_it)
     OK(transact("SET search_path TO nowhere"));
     OK(transact("DEALLOCATE ALL"));
     assert_int_equal(append("B"), 2);
+
+    const char *stray = "SELECT set_config('search_path', 'nowhere', false),"
+                        " set_config('role', 'pg_monitor', false)";
+    OK(transact(stray));
+    assert_int_equal(append("C"), 3);
+    OK(transact(stray));
+    OK(transact("SELECT * FROM _blocks_counters"));
+    OK(transact(stray));
+    FAILS(TALLY_INVALID, transact("SELECT 1 / 0"));
+    assert_int_equal(counter_next("n", 1), 1);
 }
 
 static tally_status count_by(void *delta, tally_sql_txn *txn)
@@ -176,6 +195,7 @@ CLAIM(transaction_needs_a_store_of_the_sql_engine)
     FAILS(TALLY_INVALID, tally_sql_transact(store, NULL, NULL, NULL, &call));
     FAILS(TALLY_INVALID, tally_sql_transact(NULL, run_statements, "", NULL, &call));
     FAILS(TALLY_INVALID, tally_sql_migrate("memory:", NULL, NULL, &call));
-    FAILS(TALLY_INVALID, tally_sql_transact(open_store("memory:"), run_statements, "", NULL, &call));
+    FAILS(TALLY_INVALID,
+          tally_sql_transact(open_store("memory:"), run_statements, "", NULL, &call));
     FAILS(TALLY_INVALID, tally_sql_simulate_conflict(open_store("memory:"), &call));
 }

@@ -1,0 +1,133 @@
+"""dsql:// against a local stand-in: the token, TLS, and the SQL that DSQL itself would get."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from botocore.auth import SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
+from front import Front, make_certificate
+
+ARN = "arn:aws:iam::123456789012:role/app"
+
+
+@pytest.fixture
+def front(postgres, tmp_path):
+    certificate = make_certificate(tmp_path, "localhost")
+    with Front(postgres, certificate) as server:
+        server.url = (
+            f"dsql://localhost:{server.server_address[1]}?hostaddr=127.0.0.1&region=eu-west-1"
+            f"&schema={postgres.schema}&sslrootcert={certificate[0]}"
+        )
+        postgres.tally.env.update(
+            TALLY_STORE=server.url,
+            AWS_ACCESS_KEY_ID="AKID",
+            AWS_SECRET_ACCESS_KEY="secret",
+            AWS_SESSION_TOKEN="a/b+c=",
+        )
+        yield server
+        server.shutdown()
+
+
+def action_of(token):
+    """Has botocore verify the token's signature, and gives its action."""
+    url, signature = f"https://{token}".split("&X-Amz-Signature=")
+    fields = dict(parse_qsl(urlsplit(url).query))
+    assert urlsplit(url).netloc == "localhost"
+    assert fields["X-Amz-Security-Token"] == "a/b+c="
+    request = AWSRequest("GET", url)
+    request.context["timestamp"] = fields["X-Amz-Date"]
+    signer = SigV4QueryAuth(Credentials("AKID", "secret", "a/b+c="), "dsql", "eu-west-1")
+    text = signer.string_to_sign(request, signer.canonical_request(request))
+    assert signer.signature(text, request) == signature
+    return fields["Action"]
+
+
+def test_each_connection_has_tls_and_a_token_for_its_role(front, postgres, tally):
+    for _ in range(2):
+        postgres.migrate("--app-role", "mapped", "--iam-arn", ARN)
+    assert postgres.sql("SELECT * FROM sys.iam_pg_role_mappings") == [f"{ARN}|mapped"]
+    as_application = front.url.replace("//", "//mapped@", 1)
+    assert tally("counter", "next", "n", "--store", as_application) == "1\n"
+    actions = {(role, action_of(token)) for role, token in front.logins}
+    assert actions == {("admin", "DbConnectAdmin"), ("mapped", "DbConnect")}
+    assert front.names == ["localhost"] * len(front.logins)
+
+
+def test_token_goes_to_no_server_that_cannot_prove_its_name(front, tally, tmp_path):
+    stranger = make_certificate(tmp_path, "stranger")
+    untrusted = f"{front.url}&sslrootcert={stranger[0]}"
+    assert "certificate" in tally.fails(1, "init", "--store", untrusted)
+    assert "certificate" in tally.fails(1, "init", "--store", front.url.split("&sslrootcert")[0])
+    front.tls.load_cert_chain(*stranger)
+    assert "does not match host name" in tally.fails(1, "init", "--store", untrusted)
+    assert front.logins == []
+
+
+def test_full_cluster_is_waited_for_and_denied_access_is_reported(front, tally):
+    front.refusals += [("53400", "too many new connections"), ("53300", "too many connections")]
+    tally("init")
+    front.refusals += [("08006", "unable to accept connection, access denied")] * 3
+    message = tally.fails(1, "counter", "next", "n")
+    assert "access denied" in message
+    assert "X-Amz" not in message
+    assert len(front.refusals) == 1
+
+
+@pytest.mark.parametrize("state", ["40001", "OC000", "OC001"])
+def test_conflict_at_the_commit_is_retried(front, tally, state):
+    tally("init")
+    front.failures["COMMIT"] = state
+    assert tally("counter", "next", "n") == "1\n"
+    assert front.statements.count("COMMIT") == 2
+
+
+def test_unavailable_server_is_retried_before_the_commit_and_unknown_at_it(front, tally):
+    tally("init")
+    front.failures = dict.fromkeys(["BEGIN ISOLATION LEVEL REPEATABLE READ", "COMMIT"], "XX000")
+    tally.fails(5, "counter", "next", "n")
+    assert not front.failures
+    assert front.statements.count("COMMIT") == 1
+
+
+def use_everything(postgres, tally, source):
+    postgres.write(
+        {
+            "1.sql": "CREATE TABLE t (a INT PRIMARY KEY); CREATE INDEX ASYNC i ON t (a);"
+            "INSERT INTO t VALUES (1)"
+        }
+    )
+    postgres.migrate("--app-role", "mapped")
+    source.append({"type": "A", "tags": ["x"]})
+    source("counter", "next", "n")
+    source("checkpoint", "reset", "p", 1)
+    tally.run("import", input=source("export"))
+    tally.append(
+        {
+            "events": [{"type": "B"}],
+            "condition": {"failIfEventsMatch": {"items": [{"tags": ["y"]}]}},
+        }
+    )
+    for arguments in [], ["--backwards"], ["--tag", "x"], ["--tag", "x", "--backwards"]:
+        assert "A" in tally.types(*arguments)
+    tally("read", "--follow", "--checkpoint", "p", "--limit", 1)
+    for command in "counter next n", "counter current n", "counter reset n", "checkpoint reset p":
+        tally(*command.split())
+    tally.run("export")
+    tally.run("check")
+
+
+def test_dsql_lint_passes_all_that_tally_sends(front, postgres, tally, make_tally):
+    use_everything(postgres, tally, make_tally())
+    statements = sorted(set(front.statements))
+    assert sum("_tally_" in statement for statement in statements) >= 25
+    linter = Path(sys.executable).with_name("dsql-lint")
+    paths = [tally.folder / f"{number}.sql" for number in range(len(statements))]
+    for path, statement in zip(paths, statements, strict=True):
+        path.write_text(statement)
+    result = subprocess.run([linter, "--format", "json", *paths], capture_output=True, check=False)
+    assert result.returncode == 0, json.dumps(json.loads(result.stdout), indent=1)
