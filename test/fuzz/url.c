@@ -32,6 +32,7 @@ static void parse_dynamodb(const char *url)
                                      &endpoint, &call);
     }
     if (fuzz_succeeded(status, ALLOW(TALLY_INVALID), call.message)) {
+        assert(endpoint != NULL);
         assert(starts_with(endpoint, "http://") || starts_with(endpoint, "https://"));
         assert(strchr(endpoint + strlen("https://"), '/') != NULL); /* the signer needs a path */
         assert(strpbrk(endpoint, "\r\n") == NULL);

@@ -5,7 +5,7 @@ import uuid
 import pytest
 from installed import ROOT, make
 
-SOURCES = ["cmake", "examples", "include", "packaging", "scripts", "src"]
+SOURCES = ["cmake", "docs", "examples", "include", "packaging", "scripts", "src"]
 
 
 @pytest.fixture(scope="session")
