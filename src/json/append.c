@@ -127,6 +127,8 @@ bool json_append_finish(struct json_append *append)
     if (append->status == TALLY_OK && append->stage == READING) {
         settle(append, end_text(append));
         append->stage = FINISHED;
+        /* While it is in the cache, and so that the next parser gets the same memory. */
+        json_commands_free(&append->commands, &append->call);
     }
     return append->status == TALLY_OK && append_can_share(&append->core);
 }
@@ -169,7 +171,9 @@ void json_append_close(struct json_append *append)
     }
     append_end(&append->core, &append->call);
     cost_add(&append->caller->cost, &append->call.cost);
-    json_commands_free(&append->commands, &append->call);
+    if (append->stage == READING) {
+        json_commands_free(&append->commands, &append->call);
+    }
     buffer_free(&append->line_table);
     free(append);
 }

@@ -31,7 +31,12 @@ static size_t put_unfit_character(struct buffer *out, const uint8_t *text)
     return 1;
 }
 
-void json_put_string(struct buffer *out, const char *text)
+static bool is_plain(char character)
+{
+    return character >= ' ' && character < 0x7f && character != '"' && character != '\\';
+}
+
+static void put_escaped_string(struct buffer *out, const char *text)
 {
     buffer_put_byte(out, '"');
     while (*text != '\0') {
@@ -44,6 +49,21 @@ void json_put_string(struct buffer *out, const char *text)
         }
     }
     buffer_put_byte(out, '"');
+}
+
+void json_put_string(struct buffer *out, const char *text)
+{
+    size_t size = 0;
+    while (is_plain(text[size])) {
+        size++;
+    }
+    uint8_t *room = text[size] == '\0' ? buffer_extend(out, size + 2) : NULL;
+    if (room == NULL) {
+        put_escaped_string(out, text);
+        return;
+    }
+    room[0] = room[size + 1] = '"';
+    memcpy(room + 1, text, size);
 }
 
 void json_put_unsigned(struct buffer *out, uint64_t value)

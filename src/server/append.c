@@ -107,6 +107,7 @@ static void start(struct exchange *exchange, struct appending how)
         reply_failure(exchange, status);
         return;
     }
+    exchange_drop_body(exchange);
     bool shares = json_append_finish(appending->append);
     exchange_defer(exchange, shares ? LANE_COMMITS : LANE_CALLS, commit);
 }

@@ -96,9 +96,22 @@ static void json_token_grows_whole_across_pieces(void **state)
     syntax_free(&syntax);
 }
 
+static void every_day_of_a_400_year_cycle_is_read_back_by_the_c_library(void **state)
+{
+    for (int64_t day = 0; day <= 146097; day++) {
+        char text[TIMESTAMP_BYTES];
+        int64_t time_us = day * INT64_C(86400000000) + day * 591391;
+        int64_t read_us = 0;
+        timestamp_format(time_us, text);
+        assert_true(timestamp_parse(text, &read_us));
+        assert_int_equal(read_us, time_us);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_day_of_a_400_year_cycle_is_read_back_by_the_c_library),
         cmocka_unit_test(utf8_ends_where_rfc_3629_says),
         cmocka_unit_test(printable_text_has_no_control_character_or_broken_sequence),
         cmocka_unit_test(numbers_are_plain_digits_in_range),
