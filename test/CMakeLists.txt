@@ -5,11 +5,12 @@ add_subdirectory(contract)
 
 add_subdirectory(examples)
 
-# What the fixtures of conftest.py need in order to run the command on every engine.
-if(TALLY_WITH_DYNAMODB)
+# What the fixtures of conftest.py need in order to run the command on every engine. Under a
+# sanitizer they keep to the embedded one; the others have their own tests there.
+if(TALLY_WITH_DYNAMODB AND NOT TALLY_SANITIZE)
   list(APPEND engine_servers with-ministack)
 endif()
-if(TALLY_WITH_SQL)
+if(TALLY_WITH_SQL AND NOT TALLY_SANITIZE)
   list(APPEND engine_servers with-postgres)
 endif()
 

@@ -118,6 +118,21 @@ static bool promises_body(const struct exchange *exchange)
     return stated_length(exchange) > 0 || exchange->headers[HEADER_TRANSFER_ENCODING] != NULL;
 }
 
+static tally_status check_framing(struct exchange *exchange)
+{
+    const char *coding = exchange->headers[HEADER_TRANSFER_ENCODING];
+    if (!exchange->has_body && promises_body(exchange)) {
+        return call_fail(&exchange->own, TALLY_INVALID, "GET takes no body");
+    }
+    /* A proxy in front might see the body end elsewhere. */
+    if (coding != NULL &&
+        (strcasecmp(coding, "chunked") != 0 || exchange->headers[HEADER_CONTENT_LENGTH] != NULL)) {
+        return call_fail(&exchange->own, TALLY_INVALID,
+                         "send either Content-Length or Transfer-Encoding: chunked");
+    }
+    return TALLY_OK;
+}
+
 static void judge(struct exchange *exchange, const char *method, const char *path)
 {
     exchange->route = route_find(method, path);
@@ -138,8 +153,8 @@ static void judge(struct exchange *exchange, const char *method, const char *pat
         return;
     }
     tally_status status = parameters_take(exchange, route_name(route, path));
-    if (status == TALLY_OK && !exchange->has_body && promises_body(exchange)) {
-        status = call_fail(&exchange->own, TALLY_INVALID, "GET takes no body");
+    if (status == TALLY_OK) {
+        status = check_framing(exchange);
     }
     if (status != TALLY_OK) {
         reply_failure(exchange, status);

@@ -68,7 +68,14 @@ def test_an_unsafe_or_bad_start_is_refused(tally, options, variables, cause):
 def test_without_a_token_host_must_name_this_machine(server):
     for host in ["localhost", "LocalHost:8470", "127.0.0.1:1", "[::1]", "[::1]:8470"]:
         server.ok("GET", "/v1/head", None, {"Host": host})
-    for host in ["", "page.example", "localhost.example", "127.0.0.1.example:80", "0.0.0.0", "[::1"]:
+    for host in [
+        "",
+        "page.example",
+        "localhost.example",
+        "127.0.0.1.example:80",
+        "0.0.0.0",
+        "[::1",
+    ]:
         server.problem(403, "GET", "/v1/read", None, {"Host": host})
 
 
@@ -82,7 +89,8 @@ def test_without_a_token_a_browser_is_answered_only_in_its_address_bar(server):
 
 
 @pytest.mark.parametrize(
-    "type", [None, "text/plain", "text/plain; application/json", "application/x-www-form-urlencoded"]
+    "type",
+    [None, "text/plain", "text/plain; application/json", "application/x-www-form-urlencoded"],
 )
 def test_what_a_form_can_send_writes_nothing(server, type):
     for path, body in [("/v1/append", EVENT), ("/append", EVENT), ("/v1/counters/n/next", None)]:

@@ -51,7 +51,9 @@ def test_a_checkpoint_only_rises_unless_it_is_reset(any_server):
 def test_a_wait_ends_when_the_checkpoint_arrives_or_the_time_is_up(any_server):
     path = "/v1/checkpoints/mailer"
     waiting = any_server.send("GET", path + "/wait", position=5)
-    assert any_server.problem(503, "GET", path + "/wait", position=5, timeout_ms=0)["code"] == "busy"
+    assert (
+        any_server.problem(503, "GET", path + "/wait", position=5, timeout_ms=0)["code"] == "busy"
+    )
     any_server.problem(400, "GET", path + "/wait")
     any_server.ok("POST", path + "/advance", {"position": 7})
     assert any_server.reply(waiting).read().json == {"name": "mailer", "position": 7}

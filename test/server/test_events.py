@@ -59,7 +59,9 @@ def test_a_key_stores_once(any_server):
     first, again = (any_server.request("POST", "/v1/append", claim("a"), key) for _ in range(2))
     assert (first.status, first.json) == (again.status, again.json)
     assert [reply.headers["Idempotent-Replayed"] for reply in (first, again)] == [None, "true"]
-    assert "already used" in any_server.problem(400, "POST", "/v1/append", claim("b"), key)["detail"]
+    assert (
+        "already used" in any_server.problem(400, "POST", "/v1/append", claim("b"), key)["detail"]
+    )
 
 
 def test_own_events_can_be_ignored(server):
@@ -187,5 +189,7 @@ def test_a_dcb_append_is_a_200_whether_or_not_its_condition_holds(any_server):
     ],
 )
 def test_a_dcb_read_starts_at_from_in_its_direction(letters, options, types):
-    events = letters.ok("GET", "/read", query='{"items":[{"tags":["x"]}]}', options=json.dumps(options))
+    events = letters.ok(
+        "GET", "/read", query='{"items":[{"tags":["x"]}]}', options=json.dumps(options)
+    )
     assert "".join(event["type"] for event in events) == types

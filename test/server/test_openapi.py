@@ -27,7 +27,9 @@ def closed(node):
 
 
 def validate(value, schema):
-    jsonschema.Draft202012Validator(closed({**schema, "components": SPEC["components"]})).validate(value)
+    jsonschema.Draft202012Validator(closed({**schema, "components": SPEC["components"]})).validate(
+        value
+    )
 
 
 def check_reply(operation, reply):
@@ -55,7 +57,9 @@ def send_example(server, method, path, optional):
     if body:
         validate(body["example"], body["schema"])
     target = path.format(**places["path"])
-    return server.open(method.upper(), target, body and body["example"], places["header"], **places["query"])
+    return server.open(
+        method.upper(), target, body and body["example"], places["header"], **places["query"]
+    )
 
 
 def test_every_example_gets_a_reply_as_described(server):

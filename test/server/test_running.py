@@ -1,7 +1,10 @@
 """Limits, health, metrics and shutdown."""
 
+import contextlib
+import itertools
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 HEAD = "POST /v1/append HTTP/1.1\nHost: localhost\nContent-Type: application/json\n"
 EVENT = b'{"type":"T"}'
@@ -22,9 +25,32 @@ def test_a_body_over_the_limit_is_refused_however_it_comes(serve, tally):
     server = serve(tally, "--max-body-bytes", 100)
     assert status_of(server.socket(f"{HEAD}Content-Length: 101\n\n")) == 413
     assert "100 bytes" in server.problem(413, "POST", "/v1/append", EVENT * 10**6)["detail"]
-    chunks = f'c\n{EVENT.decode()}\n' * 9
+    chunks = f"c\n{EVENT.decode()}\n" * 9
     assert status_of(server.socket(f"{HEAD}Transfer-Encoding: chunked\n\n{chunks}0\n\n")) == 413
     assert server.ok("POST", "/v1/append", EVENT.ljust(100))["last"] == 1
+
+
+def test_a_body_may_come_in_chunks_but_only_with_one_idea_of_its_end(server):
+    chunks = '5\n{"typ\n7\ne":"T"}\n0\n\n'
+    for headers, status in [
+        ("Transfer-Encoding: chunked", 200),
+        ("Transfer-Encoding: chunked\nContent-Length: 5", 400),
+        ("Transfer-Encoding: gzip", 400),
+    ]:
+        assert status_of(server.socket(f"{HEAD}{headers}\n\n{chunks}")) == status
+    assert server.types() == ["T"]
+
+
+def test_all_bodies_together_are_bounded(server, eventually):
+    size = 16 << 20
+    uploads = [server.socket(f"{HEAD}Content-Length: {size}\n\n") for _ in range(16)]
+    for upload in uploads:
+        upload.sendall(bytes(size - 1))
+    eventually(lambda: server.request("POST", "/v1/read", b" " * 17).status == 503)
+    for upload in uploads:
+        upload.sendall(b" ")
+        assert status_of(upload) in (400, 503)
+    assert server.append({"type": "T"})["last"] == 1
 
 
 def test_a_body_that_is_cut_short_stores_nothing(serve, tally):
@@ -119,6 +145,26 @@ def test_sigterm_finishes_what_was_accepted_and_ends_the_rest(server):
     assert (status_of(committing), status_of(uploading)) == (200, 200)
     assert server.stop() == ""
     assert server.tally.types() == ["T", "T"]
+
+
+def test_sigterm_under_load_stores_exactly_what_it_acknowledges(server):
+    def write(writer):
+        connection, stored = server.connect(), []
+        with contextlib.suppress(ConnectionError):
+            for n in itertools.count():
+                body = json.dumps({"type": f"{writer}-{n}"}).encode()
+                connection.request("POST", "/v1/append", body, {"Content-Type": "application/json"})
+                reply = connection.getresponse()
+                reply.read()
+                stored += [f"{writer}-{n}"] if reply.status == 200 else []
+                if (writer, n) == (0, 30):
+                    server.terminate()
+        return stored
+
+    with ThreadPoolExecutor(8) as writers:
+        acknowledged = [type for stored in writers.map(write, range(8)) for type in stored]
+    assert server.stop() == ""
+    assert sorted(server.tally.types()) == sorted(acknowledged)
 
 
 def test_sigterm_waits_for_a_stalled_client_no_longer_than_the_timeout(serve, tally):
