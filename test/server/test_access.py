@@ -100,13 +100,11 @@ def test_what_a_form_can_send_writes_nothing(server, type):
 
 
 def test_tls_carries_appends_large_reads_and_streams(serve, tally):
-    subprocess.run(
+    command = (
         "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tally "
-        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem".split(),
-        cwd=tally.folder,
-        check=True,
-        capture_output=True,
+        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
     )
+    subprocess.run(command.split(), cwd=tally.folder, check=True, capture_output=True)
     server = serve(tally, "--tls-cert", "cert.pem", "--tls-key", "key.pem")
     assert server.url.scheme == "https"
     stream = server.open("GET", "/v1/subscribe", type="Live")

@@ -1,7 +1,9 @@
 """Server-sent events."""
 
+import os
 import re
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -43,6 +45,17 @@ def test_every_subscriber_gets_each_event_once_and_in_order(server):
     for stream in streams:
         messages = [stream.event() for _ in range(2101)]
         assert [m["id"] for m in messages if "event" not in m] == list(range(1, 2101))
+
+
+def test_a_stream_goes_on_after_its_database_has_restarted(serve, make_tally, engines):
+    if "postgres" not in engines:
+        pytest.skip("needs scripts/with-postgres")
+    server = serve(make_tally("postgres"))
+    stream = server.open("GET", "/v1/subscribe")
+    assert stream.event()["event"] == "caught-up"
+    subprocess.run([os.environ["TALLY_TEST_POSTGRES_CTL"], "restart", "-m", "fast"], check=True)
+    server.append({"type": "After"})
+    assert type_of(stream.event()) == "After"
 
 
 def test_a_client_that_leaves_frees_its_subscription(server, eventually):
