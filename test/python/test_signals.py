@@ -1,5 +1,7 @@
 """Ctrl-C interrupts a wait."""
 
+import socket
+
 import pytest
 from helpers import run_script, write_lock
 
@@ -45,3 +47,16 @@ print(tally.open(sys.argv[1]).head())
 """
     with write_lock(path):
         assert run_script(PRELUDE + script, path) == [error, "0"]
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["dynamodb://table?region=us-east-1&endpoint=http://127.0.0.1:{}", "postgres://127.0.0.1:{}/x"],
+)
+def test_waiting_for_a_silent_server_is_interrupted(template, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+    script = "interrupt(lambda: tally.open(sys.argv[2], timeout=1e6).head())"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = template.format(server.getsockname()[1])
+        assert run_script(PRELUDE + script, "memory:", url) == ["KeyboardInterrupt"]
