@@ -12,6 +12,9 @@
 
 #define BALANCES 65536
 
+/* For emulators, which do not end a page at 1 MB. */
+#define ITEMS_PER_PAGE 2000
+
 struct checking {
     struct dynamodb *db;
     struct audit *audit;
@@ -173,8 +176,9 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
     }
     tally_status status = find_head(&checking, call);
     if (status == TALLY_OK) {
-        status = pager_drain(&checking.db->client, &(struct pager){SPAN_TABLE}, take_item,
-                             &checking, call);
+        status =
+            pager_drain(&checking.db->client, &(struct pager){SPAN_TABLE, .limit = ITEMS_PER_PAGE},
+                        take_item, &checking, call);
     }
     if (status == TALLY_OK) {
         report_balances(&checking);

@@ -2,13 +2,14 @@
  *
  * From the bottom up:
  *
- *     reply, client, bulk, pager   requests
- *     keys, pointer, layout        what is stored
- *     sequence, ledger             the sequence item, and the records of large transactions
- *     settle, reserve, overlap     getting past other writers
- *     shelf, nominees, buckets     finding events
- *     walk, guards                 reads and conditions
- *     locks, manifest              what a large transaction holds and leaves */
+ *     reply, client, bulk, pager        requests
+ *     keys, pointer, layout, cell       what is stored
+ *     sequence, ledger, mark            who is writing
+ *     settle, reserve, overlap          getting past other writers
+ *     trail, nominees, buckets, shelf   finding events
+ *     walk, guards                      reads and conditions
+ *     round                             what small appends share
+ *     locks, manifest, heartbeat        what a large transaction holds */
 #ifndef TALLY_DYNAMODB_DYNAMODB_H
 #define TALLY_DYNAMODB_DYNAMODB_H
 

@@ -19,7 +19,8 @@
 #include "dynamodb/dynamodb.h"
 #include "dynamodb/scope.h"
 
-/* Every write pays for the whole item, and this many ordinary entries fit one write unit. */
+/* Every write pays for the whole item, and this many ordinary entries fit one write unit. A reader
+ * refuses more, so raising it changes the format. */
 #define MAX_OPEN_ENTRIES 20
 #define MAX_LARGE_ENTRIES (MAX_OPEN_ENTRIES / 2)
 

@@ -57,6 +57,27 @@ TAPPED(replaced_import_cannot_touch_its_successor_however_late_its_requests_come
     OK(tally_check(store, NULL, NULL, &call));
 }
 
+static struct restore *rival;
+
+static void rival_finishes(void)
+{
+    finish(rival, 0);
+}
+
+TAPPED(import_does_not_replace_one_that_has_just_finished)
+{
+    rival = begin_import(store);
+    assert_ok(add_counter(rival, 7), inner);
+    struct tap *late = tap_open();
+    tap_rule(late, (struct rule){"UpdateItem", .before = rival_finishes});
+    struct engine *engine = late->store->engine;
+    struct call own;
+    call_init(&own, late->store->host, 60 * SECOND_US);
+    assert_status(engine->ops->restore_begin(engine, &(struct restore *){NULL}, &own), TALLY_BUSY,
+                  own);
+    assert_int_equal(counter("n"), 7);
+}
+
 TAPPED(recovery_keeps_the_events_of_an_import_that_is_running_or_has_committed)
 {
     struct tap *importer = tap_open();
