@@ -173,7 +173,7 @@ static struct result measure(struct load load)
 static struct result find_peak(void)
 {
     struct result best = {0};
-    for (int offered = 4 * LOAD_STEP;; offered += LOAD_STEP) {
+    for (int offered = 7 * LOAD_STEP;; offered += LOAD_STEP) {
         struct result result = measure((struct load){SEPARATE_CLIENTS, 1, offered});
         best = result.rate > best.rate ? result : best;
         if (result.rate < 0.9 * offered) {

@@ -46,6 +46,7 @@ struct dynamodb {
     struct group appends;
     struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
     int64_t lease_us;                          /* of a large transaction */
+    _Atomic int64_t wary_until_us;             /* of a full sequence item */
     _Atomic bool importing;                    /* as of the last look at the sequence item */
 
     pthread_mutex_t mutex; /* guards the rest */

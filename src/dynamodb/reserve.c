@@ -2,6 +2,9 @@
 
 #include "dynamodb/settle.h"
 
+#define CROWDED_ENTRIES (MAX_OPEN_ENTRIES * 4 / 5)
+#define WARY_US SECOND_US
+
 tally_status ddb_fail_fenced(struct call *call)
 {
     return call_fail(call, TALLY_BUSY,
@@ -9,9 +12,10 @@ tally_status ddb_fail_fenced(struct call *call)
                      "stored, so try again");
 }
 
+/* Others see the same room at the same time, so a waiter leaves some for them. */
 static bool has_room(const struct snapshot *snapshot, const struct entry *entry)
 {
-    return snapshot->count < MAX_OPEN_ENTRIES &&
+    return snapshot->count < CROWDED_ENTRIES &&
            (entry->ranges == 0 || __builtin_popcount(snapshot->large) < MAX_LARGE_ENTRIES);
 }
 
@@ -34,7 +38,22 @@ static tally_status await_room(struct dynamodb *db, const struct entry *entry,
             status = sequence_look(db, snapshot, call);
         }
     } while (status == TALLY_OK && !has_room(snapshot, entry));
+    atomic_store(&db->wary_until_us, call_now_us(call) + WARY_US);
     return status;
+}
+
+/* A handle that has lately had to wait would most likely be refused again, so it looks first. */
+static tally_status look_if_wary(struct dynamodb *db, const struct entry *entry,
+                                 struct snapshot *snapshot, struct backoff *backoff,
+                                 struct call *call)
+{
+    if (entry->ranges > 1 || call_now_us(call) >= atomic_load(&db->wary_until_us)) {
+        return TALLY_OK;
+    }
+    tally_status status = sequence_look(db, snapshot, call);
+    return status == TALLY_OK && !has_room(snapshot, entry)
+               ? await_room(db, entry, snapshot, backoff, call)
+               : status;
 }
 
 /* TALLY_OK if all that the reservation lacked was room. */
@@ -54,7 +73,7 @@ tally_status ddb_reserve(struct dynamodb *db, struct entry *entry, struct snapsh
                          bool *may_be_open, struct call *call)
 {
     struct backoff backoff = backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
-    tally_status status = TALLY_OK;
+    tally_status status = look_if_wary(db, entry, snapshot, &backoff, call);
     while (status == TALLY_OK) {
         entry->stamp_us = ddb_wall_us(&db->client);
         status = sequence_reserve(db, entry, snapshot, may_be_open, call);
