@@ -64,6 +64,16 @@ static tally_status lock(struct large *large, const struct batch *batch, struct 
     return status;
 }
 
+/* Once others have aborted the transaction, they may be deleting the items that its check reads. */
+static tally_status explain_damage(struct large *large, struct call *call)
+{
+    tally_status status = ledger_beat(&large->db->ledger, &large->fate, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    return large->fate.state == TXN_ABORTED ? ddb_fail_fenced(call) : TALLY_DAMAGED;
+}
+
 static tally_status check(struct large *large, const struct snapshot *snapshot,
                           const struct batch *batch, struct outcome *outcome, struct call *call)
 {
@@ -78,10 +88,8 @@ static tally_status check(struct large *large, const struct snapshot *snapshot,
     struct trial trial = {batch->guards, own.failed == NULL ? batch->guard_count
                                                             : (size_t)(own.failed - own.guards)};
     status = guards_check(&view, &trial, 1, own.failed == NULL ? 0 : 1, call);
-    if (status == TALLY_DAMAGED &&
-        ledger_beat(&large->db->ledger, &large->fate, call) == TALLY_OK &&
-        large->fate.state == TXN_ABORTED) {
-        return ddb_fail_fenced(call); /* recovery is deleting the events that it looked for */
+    if (status == TALLY_DAMAGED) {
+        return explain_damage(large, call);
     }
     guards_fail(&trial, own.failed, own.match);
     return status == TALLY_OK ? guards_verdict(&trial, outcome) : status;
