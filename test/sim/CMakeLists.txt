@@ -24,10 +24,11 @@ tally_pytest(sim_model_against_ministack SOURCES model/test_against_ministack.py
 
 # The workload, and the judgement of a run.
 add_library(sim_run STATIC run/actions.c run/calm.c run/input.c run/layout.c run/plan.c
-                           run/simulate.c)
+                           run/simulate.c run/transfer.c)
 target_link_libraries(sim_run PUBLIC sim_world test_history)
 
 add_executable(simulator run/main.c)
 target_link_libraries(simulator PRIVATE sim_run)
 
 tally_test(sim_seeds SOURCES test_seeds.c LINK sim_run)
+tally_pytest(sim_planted SOURCES planted/test_planted.py LABELS plain)

@@ -164,8 +164,14 @@ bool service_is_applying(const struct service *service)
     return service->unapplied_writes > 0;
 }
 
-void service_free(struct service *service)
+void service_drop_table(struct service *service)
 {
     buffer_free(&service->table.slots);
+    service->table = (struct table){0};
+}
+
+void service_free(struct service *service)
+{
+    service_drop_table(service);
     arena_free(&service->scratch);
 }

@@ -28,6 +28,7 @@ struct service {
 
     struct table table;
     tally_cost billed;
+    uint64_t failed_conditions;                /* of single writes */
     char first_mistake[SERVICE_MESSAGE_BYTES]; /* why a request was first refused as invalid */
 
     /* Private. */
@@ -50,6 +51,7 @@ void service_answer(struct service *service, const char *operation, struct slice
 /* Whether some transaction has yet to apply an item. */
 bool service_is_applying(const struct service *service);
 
+void service_drop_table(struct service *service);
 void service_free(struct service *service);
 
 #endif

@@ -60,7 +60,8 @@ struct slot *table_find_or_add(struct table *table, struct key key)
     return slot;
 }
 
-void table_store(struct slot *slot, const struct value *item, int64_t now_us)
+void table_store(struct table *table, struct slot *slot, const struct value *item, int64_t now_us)
 {
+    table->changes += slot->item != item && !value_equal(slot->item, item);
     *slot = (struct slot){slot->key, item, now_us};
 }

@@ -28,6 +28,7 @@ struct table {
     struct key_attribute sort;
     struct arena *arena;
     struct buffer slots;
+    uint64_t changes; /* writes that made a difference */
 };
 
 size_t table_slot_count(const struct table *table);
@@ -41,7 +42,7 @@ struct slot *table_find(const struct table *table, struct key key);
 struct slot *table_find_or_add(struct table *table, struct key key);
 
 /* `item` lives in the table's arena, or is NULL. */
-void table_store(struct slot *slot, const struct value *item, int64_t now_us);
+void table_store(struct table *table, struct slot *slot, const struct value *item, int64_t now_us);
 
 int key_compare(struct key a, struct key b);
 

@@ -116,7 +116,7 @@ static struct reason reason_of(struct request *request, const struct write *writ
 static void apply_held(struct timer *due)
 {
     struct held_write *write = CONTAINER_OF(due, struct held_write, due);
-    table_store(write->slot, write->item, write->service->world->now_us);
+    table_store(&write->service->table, write->slot, write->item, write->service->world->now_us);
     write->service->unapplied_writes--;
 }
 

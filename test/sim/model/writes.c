@@ -79,12 +79,14 @@ static void write_alone(struct request *request, enum write_kind kind)
     }
     capacity_charge(request, write.slot->key, USAGE_WRITE, write.units);
     if (!write.allowed) {
+        request->service->failed_conditions++;
         reply_error(request, "ConditionalCheckFailedException", "The conditional request failed");
         reply_item(request, "Item", write.returns_stale ? write.before : NULL);
     } else if (write.unfit != NULL) {
         refuse_invalid(request, "%s", write.unfit);
     } else {
-        table_store(write.slot, write_result(request, &write), request->world->now_us);
+        table_store(request->table, write.slot, write_result(request, &write),
+                    request->world->now_us);
         reply_item(request, "Attributes", returned);
     }
 }
@@ -122,7 +124,7 @@ static bool apply_batched(struct request *request, const struct write *write)
         return false;
     }
     capacity_charge(request, write->slot->key, USAGE_WRITE, units_of(write));
-    table_store(write->slot, write_result(request, write), request->world->now_us);
+    table_store(request->table, write->slot, write_result(request, write), request->world->now_us);
     return true;
 }
 

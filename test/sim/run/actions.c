@@ -5,6 +5,8 @@
 #include "sim/run/run.h"
 
 #define PATIENT_LEASES 8
+#define GLANCES 10
+#define MOST_CHANGES_WATCHED 8
 
 /* One action of one thread. */
 struct turn {
@@ -104,7 +106,7 @@ static void repeat_key(struct turn *turn)
 
 static void stream(struct turn *turn)
 {
-    const struct draft *draft = input_draft(turn->run, 1 + world_below(turn->world, 3), BULK_SMALL);
+    const struct draft *draft = input_draft(turn->run, turn->run->plan.flushes, BULK_SMALL);
     struct observed_txn observed;
     tally_call *call = &turn->call;
     tally_status status =
@@ -271,4 +273,31 @@ void act(struct site *site)
     rest(&turn);
     choose_patience(&turn);
     actions[choose_action(run)](&turn);
+}
+
+static void glance(struct turn *turn)
+{
+    tally_query query = input_narrow_query(turn->run);
+    tally_read_options options = TALLY_READ_OPTIONS(.limit = 2, .backwards = true, .no_wait = true);
+    choose_patience(turn);
+    note(turn, "read",
+         observe_read(turn->history, turn->store, &query, &options, NULL, &turn->call));
+}
+
+/* Its reads wait for nobody, so they look into moments that others would sit out. */
+void act_as_witness(struct site *site)
+{
+    struct run *run = site->run;
+    struct turn turn = {run, &run->world, run->history, site, site->store};
+    for (int watched = 0; watched < MOST_CHANGES_WATCHED; watched++) {
+        for (uint64_t seen = run->network.late_changes; seen == run->network.late_changes;) {
+            if (run->busy_sites == 1) {
+                return;
+            }
+            fiber_sleep(run->network.slowest_us);
+        }
+        for (int i = 0; i < GLANCES; i++) {
+            glance(&turn);
+        }
+    }
 }

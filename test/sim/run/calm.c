@@ -1,6 +1,8 @@
 /* What must work once the faults have stopped, whatever they left behind. */
 #include "sim/run/run.h"
 
+#define MAX_IMPORTS 32
+
 /* Each dead writer may cost a lease. */
 static tally_call patient_call(const struct run *run)
 {
@@ -128,6 +130,55 @@ bool calm_demand_independence(struct site *importer, struct site *other)
     }
     return run_require(run, stream_end(&import, status, &call), "a slow import", &call) &&
            run->verdict[0] == '\0';
+}
+
+static tally_command untagged_command(struct run *run, const char *type)
+{
+    tally_event event = input_event(run, type, NULL, 0);
+    return (tally_command){arena_copy(&run->world.arena, &event, sizeof event), 1};
+}
+
+/* Opens imports until one finds no room, which must cost it only one refused write. */
+static size_t fill_with_imports(struct site *importer, struct observed_txn *imports)
+{
+    struct run *run = importer->run;
+    tally_call call = TALLY_CALL(.timeout_ms = 500);
+    uint64_t refusals_before = run->service.failed_conditions;
+    tally_status status = TALLY_OK;
+    size_t count = 0;
+    while (status == TALLY_OK && count < MAX_IMPORTS) {
+        tally_command command = untagged_command(run, "Meter");
+        status = stream_open(importer, &command, &imports[count++], &call);
+    }
+    if (status != TALLY_BUSY) {
+        run_fail(run, "%zu open imports did not fill the sequence item: %s", count, call.message);
+    } else if (run->service.failed_conditions > refusals_before + 1) {
+        run_fail(run, "a writer that found no room went on writing to the sequence item");
+    }
+    return count;
+}
+
+/* Imports leave room for small appends, and once they are dead, for other imports. */
+bool calm_demand_room(struct site *other)
+{
+    struct run *run = other->run;
+    struct site importer = {run, process_new(&run->network)};
+    tally_call call = patient_call(run);
+    if (!run_require(run, site_open(&importer, NULL, &call), "opening in the calm", &call)) {
+        return false;
+    }
+    struct observed_txn imports[MAX_IMPORTS];
+    size_t count = fill_with_imports(&importer, imports);
+    tally_command small = untagged_command(run, "Course");
+    run_require(run, send_command(other, &small, false, &call), "an append beside imports", &call);
+    importer.process->dead = true;
+    tally_command large = untagged_command(run, "Course");
+    run_require(run, send_command(other, &large, true, &call), "an import after dead ones", &call);
+    for (size_t i = 0; i < count; i++) {
+        tally_txn_close(imports[i].txn, NULL);
+    }
+    tally_close(importer.store);
+    return run->verdict[0] == '\0';
 }
 
 bool calm_demand_recovery(struct site *site)

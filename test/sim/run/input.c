@@ -48,7 +48,7 @@ static void pad(struct run *run, tally_event *event, size_t size)
 static tally_event random_event(struct run *run)
 {
     struct world *world = &run->world;
-    size_t count = world_one_in(world, 8) ? 0 : 1 + world_one_in(world, 3);
+    size_t count = world_one_in(world, 8) ? 0 : 1 + world_one_in(world, 2);
     const char **chosen = some_of(run, tags, run->plan.tags, &count);
     for (size_t more = world_one_in(world, 100) ? 30 : 0; more > 0; more--) {
         chosen[count++] = numbered(run, "rare", more);
@@ -73,6 +73,17 @@ tally_query input_query(struct run *run)
         item->tags = some_of(run, tags, run->plan.tags, &item->tag_count);
     }
     return (tally_query){items, count};
+}
+
+/* One type or one tag, so that a writer is only waited for if that one is announced. */
+tally_query input_narrow_query(struct run *run)
+{
+    struct world *world = &run->world;
+    tally_query_item *item = NEW_ARRAY(run, tally_query_item, 1);
+    *item = world_one_in(world, 2)
+                ? (tally_query_item){&types[world_below(world, run->plan.types)], 1}
+                : (tally_query_item){NULL, 0, &tags[world_below(world, run->plan.tags)], 1};
+    return (tally_query){item, 1};
 }
 
 /* Mostly at or just below the newest, where the races are. */
@@ -114,7 +125,9 @@ tally_command input_command(struct run *run, enum bulk bulk)
             events[i] = input_event(run, is_long ? types[0] : numbered(run, "Rare", i), NULL, 0);
         }
     }
-    return (tally_command){events, count, world_one_in(world, 2) ? random_condition(run) : NULL};
+    return (tally_command){events, count,
+                           world_one_in(world, run->plan.condition_odds) ? random_condition(run)
+                                                                         : NULL};
 }
 
 struct draft *input_draft(struct run *run, size_t command_count, enum bulk bulk)

@@ -21,7 +21,7 @@ void layout_skip_to(struct run *run, uint64_t position)
 {
     struct value *sequence = value_copy(&run->world.arena, sequence_slot(run)->item);
     value_member(sequence, "v")->number = position - 1;
-    table_store(sequence_slot(run), sequence, run->world.now_us);
+    table_store(&run->service.table, sequence_slot(run), sequence, run->world.now_us);
     run->newest_position = position - 1;
 }
 
@@ -49,12 +49,21 @@ static bool is_late(const struct slot *slot, const struct slot *record)
     return !is_in_state(record, "ACTIVE") && slot->written_us > record->written_us;
 }
 
+static bool holds_no_entries(const struct value *sequence)
+{
+    const struct value *attribute = sequence->first;
+    while (attribute != NULL && attribute->first == NULL) {
+        attribute = attribute->next;
+    }
+    return attribute == NULL;
+}
+
 static bool may_remain(struct run *run, const struct slot *slot)
 {
     const struct slot *record = NULL;
     switch (value_text(slot->key.partition)[0]) {
     case ITEM_SEQUENCE:
-        return value_member(slot->item, "o")->first == NULL;
+        return holds_no_entries(slot->item);
     case ITEM_MANIFEST:
         return false;
     case ITEM_LOCK:

@@ -1,4 +1,5 @@
-/* simulator SEED RUNS [trace]: runs the seeds from SEED on, and stops at the first that fails. */
+/* simulator SEED RUNS [trace | alike]: runs the seeds from SEED on, until one fails. With `alike`
+ * it takes only those that make the same kind of run as the first. */
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
@@ -37,8 +38,10 @@ int main(int argc, char **argv)
     uint64_t first = 0;
     uint64_t runs = 0;
     bool traces = argc == 4 && strcmp(argv[3], "trace") == 0;
-    if (argc != 3 + traces || !text_to_u64(argv[1], &first) || !text_to_u64(argv[2], &runs)) {
-        fprintf(stderr, "usage: simulator SEED RUNS [trace]\n");
+    bool alike = argc == 4 && strcmp(argv[3], "alike") == 0;
+    if (argc != 3 + traces + alike || !text_to_u64(argv[1], &first) ||
+        !text_to_u64(argv[2], &runs)) {
+        fprintf(stderr, "usage: simulator SEED RUNS [trace | alike]\n");
         return 2;
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -47,7 +50,7 @@ int main(int argc, char **argv)
 
     struct activity activity = {0};
     for (uint64_t done = 0; done < runs; done++) {
-        uint64_t seed = first + done;
+        uint64_t seed = first + done * (alike ? THEME_CYCLE : 1);
         crash_notice_size = (size_t)snprintf(crash_notice, sizeof crash_notice,
                                              "seed %" PRIu64 ": crashed\n", seed);
         const char *verdict = simulate(seed, traces ? stdout : NULL, &activity);

@@ -1,45 +1,160 @@
 #include "dynamodb/keys.h"
 #include "sim/run/run.h"
 
-static void choose_clients(struct world *world, struct plan *plan)
+#define STRUCK_BY(fault) (1U << (fault))
+
+struct range {
+    int64_t least;
+    int64_t most;
+};
+
+/* A kind of run. A range that is left out has its usual bounds. */
+struct theme {
+    unsigned share; /* of THEME_CYCLE seeds in a row */
+    struct range sites;
+    struct range threads;
+    struct range actions;
+    struct range types;
+    struct range flushes;
+    struct range rest_ms;
+    unsigned weights[ACTION_KINDS];
+    unsigned faults; /* that strike in every such run */
+    bool transfers;
+};
+
+/* The first has some of everything, and the rest aim at races that it seldom meets. */
+static const struct theme themes[] = {
+    {
+        .share = 14,
+        .threads = {1, 2},
+        .weights = {[ACTION_APPEND] = 12,
+                    [ACTION_LARGE_APPEND] = 1,
+                    [ACTION_STREAM] = 8,
+                    [ACTION_DECIDE] = 6,
+                    [ACTION_REPEAT_KEY] = 3,
+                    [ACTION_READ] = 10,
+                    [ACTION_SUBSCRIBE] = 3,
+                    [ACTION_COUNT] = 8,
+                    [ACTION_CHECKPOINT] = 2,
+                    [ACTION_RECOVER] = 3,
+                    [ACTION_CHECK] = 1},
+    },
+    /* A little work, which is then exported and imported. */
+    {
+        .share = 1,
+        .sites = {2, 2},
+        .actions = {1, 2},
+        .weights = {[ACTION_APPEND] = 1, [ACTION_COUNT] = 1, [ACTION_CHECKPOINT] = 1},
+        .faults = STRUCK_BY(FAULT_DOUBLED_REQUEST) | STRUCK_BY(FAULT_STALLED_COMMIT),
+        .transfers = true,
+    },
+    /* Small writers that outstay their leases. */
+    {
+        .share = 5,
+        .sites = {4, 6},
+        .actions = {3, 6},
+        .weights = {[ACTION_APPEND] = 8, [ACTION_READ] = 8},
+        .faults = STRUCK_BY(FAULT_LOST_REPLY) | STRUCK_BY(FAULT_PAUSE) |
+                  STRUCK_BY(FAULT_DOUBLED_REQUEST) | STRUCK_BY(FAULT_STALLED_COMMIT),
+    },
+    /* Transactions that compete for locks. */
+    {
+        .share = 3,
+        .sites = {4, 5},
+        .actions = {2, 3},
+        .types = {1, 1},
+        .flushes = {1, 1},
+        .rest_ms = {30, 60},
+        .weights = {[ACTION_STREAM] = 16, [ACTION_RECOVER] = 1},
+        .faults = STRUCK_BY(FAULT_DOUBLED_REQUEST),
+    },
+    /* Transactions of many reservations. */
+    {
+        .share = 2,
+        .sites = {2, 3},
+        .actions = {2, 2},
+        .types = {3, 3},
+        .flushes = {3, 4},
+        .rest_ms = {30, 60},
+        .weights = {[ACTION_STREAM] = 16, [ACTION_READ] = 6},
+        .faults = STRUCK_BY(FAULT_DOUBLED_REQUEST),
+    },
+    /* Transactions that are fenced off and cleaned up while they run. */
+    {
+        .share = 2,
+        .sites = {3, 4},
+        .actions = {2, 2},
+        .flushes = {2, 3},
+        .weights = {[ACTION_STREAM] = 8, [ACTION_RECOVER] = 8},
+        .faults = STRUCK_BY(FAULT_PAUSE) | STRUCK_BY(FAULT_CLOCK_CHANGE) |
+                  STRUCK_BY(FAULT_UNPROCESSED_ITEM),
+    },
+    /* Busy processes, whose threads share requests. */
+    {
+        .share = 4,
+        .sites = {1, 2},
+        .threads = {8, MAX_THREADS},
+        .actions = {1, 2},
+        .weights =
+            {[ACTION_APPEND] = 16, [ACTION_REPEAT_KEY] = 1, [ACTION_READ] = 4, [ACTION_COUNT] = 4},
+    },
+    /* A crowd, which fills the sequence item. */
+    {
+        .share = 1,
+        .sites = {20, MAX_SITES},
+        .actions = {1, 1},
+        .weights = {[ACTION_APPEND] = 16, [ACTION_STREAM] = 1},
+    },
+};
+
+static const struct theme *theme_of(uint64_t seed)
 {
-    if (world_one_in(world, 32)) { /* a crowd, which fills the sequence item */
-        *plan = (struct plan){(size_t)world_between(world, 12, MAX_SITES), 1, 1};
-    } else if (world_one_in(world, 4)) { /* busy processes, whose appends share requests */
-        *plan = (struct plan){(size_t)world_between(world, 1, 2),
-                              (size_t)world_between(world, 4, MAX_THREADS), 2};
-    } else {
-        *plan = (struct plan){(size_t)world_between(world, 2, 4), 1 + world_one_in(world, 4),
-                              (size_t)world_between(world, 2, 5)};
+    const struct theme *theme = themes;
+    for (uint64_t place = seed % THEME_CYCLE; place >= theme->share; theme++) {
+        place -= theme->share;
+        assert(theme + 1 < themes + COUNT_OF(themes));
     }
+    return theme;
 }
 
-static void choose_actions(struct world *world, struct plan *plan)
+static size_t within(struct world *world, struct range range, int64_t least, int64_t most)
 {
-    static const unsigned usual[ACTION_KINDS] = {
-        [ACTION_APPEND] = 12,   [ACTION_LARGE_APPEND] = 1, [ACTION_STREAM] = 8,
-        [ACTION_DECIDE] = 6,    [ACTION_REPEAT_KEY] = 3,   [ACTION_READ] = 10,
-        [ACTION_SUBSCRIBE] = 3, [ACTION_COUNT] = 8,        [ACTION_CHECKPOINT] = 2,
-        [ACTION_RECOVER] = 3,   [ACTION_CHECK] = 1};
+    range = range.most == 0 ? (struct range){least, most} : range;
+    return (size_t)world_between(world, range.least, range.most);
+}
+
+static struct plan plan_of(struct world *world, const struct theme *theme)
+{
+    struct plan plan = {.sure_faults = theme->faults};
+    plan.sites = within(world, theme->sites, 2, 4);
+    plan.threads = within(world, theme->threads, 1, 1);
+    plan.actions = within(world, theme->actions, 2, 4);
+    plan.types = within(world, theme->types, 1, 3);
+    plan.flushes = within(world, theme->flushes, 1, 4);
+    int64_t usual_rest_ms = 1 << (2 * world_below(world, 4));
+    plan.longest_rest_us =
+        (int64_t)within(world, theme->rest_ms, 1, usual_rest_ms) * MILLISECOND_US;
     for (size_t action = 0; action < ACTION_KINDS; action++) {
-        plan->weights[action] = world_one_in(world, 2) ? usual[action] : 0;
+        plan.weights[action] =
+            theme == themes && world_one_in(world, 2) ? 0 : theme->weights[action];
     }
-    plan->weights[ACTION_APPEND]++;
+    plan.weights[ACTION_APPEND]++;
+    plan.transfers = theme->transfers || world_one_in(world, 32);
+    plan.has_witness = theme->faults & STRUCK_BY(FAULT_DOUBLED_REQUEST);
+    return plan;
 }
 
-void plan_choose(struct run *run)
+void plan_choose(struct run *run, uint64_t seed)
 {
     struct world *world = &run->world;
     struct plan *plan = &run->plan;
-    choose_clients(world, plan);
-    choose_actions(world, plan);
-    plan->types = (size_t)world_between(world, 1, 3);
+    *plan = plan_of(world, theme_of(seed));
     plan->tags = (size_t)world_between(world, 1, 4);
+    plan->condition_odds = (size_t)1 << world_below(world, 4);
     plan->has_faults = !world_one_in(world, 8);
     plan->impatient = plan->has_faults && world_one_in(world, 3);
     plan->lease_us =
         (plan->has_faults ? 300 << (2 * world_below(world, 2)) : 30000) * MILLISECOND_US;
-    plan->longest_rest_us = MILLISECOND_US << (2 * world_below(world, 4));
     if (world_one_in(world, 3)) {
         plan->first_position = BUCKET_POSITIONS - world_below(world, 12);
     }
@@ -73,8 +188,9 @@ void plan_choose_faults(struct run *run)
                                                 [FAULT_CLOCK_CHANGE] = 100};
     struct world *world = &run->world;
     for (size_t fault = 0; run->plan.has_faults && fault < FAULT_COUNT; fault++) {
-        world->per_mille[fault] =
-            world_one_in(world, 3) ? worst[fault] >> world_below(world, 3) : 0;
+        bool is_sure = run->plan.sure_faults & STRUCK_BY(fault);
+        bool strikes = is_sure || world_one_in(world, run->plan.sure_faults != 0 ? 8 : 3);
+        world->per_mille[fault] = strikes ? worst[fault] >> world_below(world, is_sure ? 1 : 3) : 0;
     }
     if (world->per_mille[FAULT_DOUBLED_REQUEST] > 0) {
         history_distrust_failures(run->history);

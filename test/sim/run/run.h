@@ -9,7 +9,7 @@
 #include "sim/world/process.h"
 
 #define MAX_SITES 40
-#define MAX_THREADS 8
+#define MAX_THREADS 14
 
 enum action {
     ACTION_APPEND,
@@ -33,13 +33,18 @@ struct plan {
     size_t threads; /* of each site */
     size_t actions; /* of each thread */
     unsigned weights[ACTION_KINDS];
+    size_t flushes; /* of each stream */
     size_t types;
     size_t tags;
+    size_t condition_odds; /* one command in so many has a condition */
     int64_t lease_us;
     int64_t longest_rest_us; /* between actions, and within a stream */
     uint64_t first_position;
+    bool has_witness; /* the first site only reads */
+    bool transfers;   /* the run ends with an export and imports */
     bool has_faults;
-    bool impatient; /* some calls have short timeouts, or are cancelled */
+    unsigned sure_faults; /* a bit for each fault that is not left to chance */
+    bool impatient;       /* some calls have short timeouts, or are cancelled */
 };
 
 /* A process, and its handle. */
@@ -65,7 +70,9 @@ struct run {
     struct activity *activity;
 
     struct site sites[MAX_SITES];
+    void (*work)(struct site *site);
     size_t busy_sites;
+    struct transfer *transfer;
     uint64_t serial;           /* makes events, keys and resets differ */
     uint64_t newest_position;  /* that any client has heard of */
     const struct draft *keyed; /* the latest append with a key */
@@ -81,13 +88,18 @@ bool run_require(struct run *run, tally_status status, const char *what, const t
 tally_status site_open(struct site *site, const tally_open_options *options, tally_call *call);
 
 /* Fills in the plan and the network's settings. */
-void plan_choose(struct run *run);
+void plan_choose(struct run *run, uint64_t seed);
 void plan_choose_faults(struct run *run);
+
+/* Runs `work` on each of the first `count` sites, which are new, until all are done. The faults
+ * strike for a few leases. */
+void run_storm(struct run *run, size_t count, void (*work)(struct site *site));
 
 /* Random input over the plan's few types and tags. It lasts as long as the world. */
 enum bulk { BULK_SMALL, BULK_LARGE };
 tally_event input_event(struct run *run, const char *type, const char *const *tags, size_t count);
 tally_query input_query(struct run *run);
+tally_query input_narrow_query(struct run *run);
 uint64_t input_position(struct run *run);
 tally_command input_command(struct run *run, enum bulk bulk);
 struct draft *input_draft(struct run *run, size_t command_count, enum bulk bulk);
@@ -98,11 +110,18 @@ tally_command input_sweep(struct run *run);
 /* Does one random action. */
 void act(struct site *site);
 
+/* Reads whenever a late write has just changed the table, until the other sites are done. */
+void act_as_witness(struct site *site);
+
 /* The calm. Each returns false once the run has failed. */
 bool calm_demand_progress(struct site *site);
 bool calm_demand_delivery(struct site *reader, struct site *writer);
 bool calm_demand_independence(struct site *importer, struct site *other);
+bool calm_demand_room(struct site *other);
 bool calm_demand_recovery(struct site *site);
+
+/* Exports the store, and imports it into a new table under faults. The old one is then gone. */
+void transfer_under_faults(struct site *source);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);

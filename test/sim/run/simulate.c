@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdlib.h>
 
 #include "sim/run/run.h"
 
@@ -41,6 +40,22 @@ static void run_thread(void *context)
     }
 }
 
+static void run_threads(struct site *site)
+{
+    if (site == site->run->sites && site->run->plan.has_witness) {
+        act_as_witness(site);
+        return;
+    }
+    struct fiber *threads[MAX_THREADS];
+    size_t count = site->run->plan.threads;
+    for (size_t i = 0; i < count; i++) {
+        threads[i] = fiber_start(&site->run->world, run_thread, site);
+    }
+    for (size_t i = 0; i < count; i++) {
+        fiber_join(threads[i]);
+    }
+}
+
 static void run_site(void *context)
 {
     struct site *site = context;
@@ -48,18 +63,19 @@ static void run_site(void *context)
     tally_call call = TALLY_CALL();
     tally_status status = site_open(site, NULL, &call);
     if (status == TALLY_OK) {
-        struct fiber *threads[MAX_THREADS];
-        size_t count = run->plan.threads;
-        for (size_t i = 0; i < count; i++) {
-            threads[i] = fiber_start(&run->world, run_thread, site);
-        }
-        for (size_t i = 0; i < count; i++) {
-            fiber_join(threads[i]);
-        }
+        run->work(site);
     } else if (!run->plan.has_faults) {
         run_require(run, status, "opening", &call);
     }
     run->busy_sites--;
+}
+
+static void close_sites(struct run *run)
+{
+    for (struct site *site = run->sites; site < run->sites + MAX_SITES; site++) {
+        tally_close(site->store);
+        site->store = NULL;
+    }
 }
 
 static void await_sites(struct run *run, int64_t until_us)
@@ -69,11 +85,13 @@ static void await_sites(struct run *run, int64_t until_us)
     }
 }
 
-static void weather_storm(struct run *run)
+void run_storm(struct run *run, size_t count, void (*work)(struct site *site))
 {
+    close_sites(run);
+    run->work = work;
     plan_choose_faults(run);
-    run->busy_sites = run->plan.sites;
-    for (struct site *site = run->sites; site < run->sites + run->plan.sites; site++) {
+    run->busy_sites = count;
+    for (struct site *site = run->sites; site < run->sites + count; site++) {
         *site = (struct site){run, process_new(&run->network)};
         fiber_start(&run->world, run_site, site);
     }
@@ -81,7 +99,7 @@ static void weather_storm(struct run *run)
 
     world_trace(&run->world, "the faults stop");
     memset(run->world.per_mille, 0, sizeof run->world.per_mille);
-    for (size_t i = 0; i < run->plan.sites; i++) {
+    for (size_t i = 0; i < count; i++) {
         process_heal(run->sites[i].process);
     }
     await_sites(run, NEVER_US);
@@ -102,7 +120,8 @@ static void judge_calm(struct run *run, struct site *spare)
         (!world_one_in(world, 8) || calm_demand_delivery(some_survivor(run, spare), spare)) &&
         (world_one_in(world, 3) || calm_demand_progress(some_survivor(run, spare))) &&
         calm_demand_recovery(some_survivor(run, spare)) &&
-        (!world_one_in(world, 32) || calm_demand_independence(spare, some_survivor(run, spare)));
+        (!world_one_in(world, 32) || calm_demand_independence(spare, some_survivor(run, spare))) &&
+        (!world_one_in(world, 100) || calm_demand_room(spare));
     tally_call call = TALLY_CALL();
     const char *verdict = sound ? observe_verdict(run->history, spare->store, &call) : NULL;
     if (verdict != NULL) {
@@ -122,11 +141,12 @@ static void run_stages(void *context)
     if (run->plan.first_position > 0) {
         layout_skip_to(run, run->plan.first_position);
     }
-    weather_storm(run);
+    run_storm(run, run->plan.sites, run_threads);
     judge_calm(run, &spare);
-    for (size_t i = 0; i < run->plan.sites; i++) {
-        tally_close(run->sites[i].store);
+    if (run->verdict[0] == '\0' && run->plan.transfers) {
+        transfer_under_faults(&spare);
     }
+    close_sites(run);
     tally_close(spare.store);
 }
 
@@ -148,7 +168,7 @@ const char *simulate(uint64_t seed, FILE *trace, struct activity *activity)
                        .history = history_new(),
                        .activity = activity};
     run.world.chance = world_random(&run.world);
-    plan_choose(&run);
+    plan_choose(&run, seed);
     if (!fiber_run_world(&run.world, run_stages, &run, LONGEST_RUN_LEASES * run.plan.lease_us)) {
         run_fail(&run, "some call never returned");
     }

@@ -9,6 +9,9 @@
 
 #define STATUS_COUNT (TALLY_DECLINED + 1)
 
+/* Seeds that are this far apart make runs of the same kind. */
+#define THEME_CYCLE 32
+
 /* What runs did. Each adds to it. */
 struct activity {
     uint64_t requests;

@@ -10,6 +10,7 @@
 #include "sim/world/fiber.h"
 
 #define SLOW_FACTOR 30
+#define AMBUSH_ODDS 2
 #define TRACED_BYTES 2000
 
 /* One call of network_run. */
@@ -31,10 +32,15 @@ struct flight {
     struct timer arrival;
     struct line *line;
     bool heard; /* whether the sender can get this copy's reply */
+    bool late;  /* and no batch, whose late items are common and count for nothing */
     char operation[32];
     int64_t signed_us;
     struct buffer body;
     struct answer answer;
+
+    /* While it lies in ambush. */
+    struct flight *next_lurker;
+    uint64_t subject;
 };
 
 static void close_line(struct line *line, enum http_outcome outcome)
@@ -65,12 +71,15 @@ static int64_t travel_us(struct network *network)
     return world_between(network->world, network->fastest_us, network->slowest_us);
 }
 
-/* Mostly the connection breaks. Otherwise the sender hears nothing until its timeout. */
+/* Mostly the connection breaks, soon or late. Otherwise the sender hears nothing until its timeout.
+ */
 static void lose_contact(struct line *line)
 {
     struct world *world = line->network->world;
     if (line->reply != NULL && !world_one_in(world, 4)) {
-        world_set_timer(world, &line->failure, world->now_us + travel_us(line->network));
+        int64_t after_us =
+            world_one_in(world, 2) ? travel_us(line->network) : world_delay_us(world);
+        world_set_timer(world, &line->failure, world->now_us + after_us);
     }
 }
 
@@ -112,6 +121,55 @@ static void trace_exchange(const struct flight *flight)
                 (const char *)reply->bytes);
 }
 
+/* A hash of the first key in a write, or 0. */
+static uint64_t subject_of(const struct flight *flight)
+{
+    struct slice body = buffer_slice(&flight->body);
+    bool reads = strstr(flight->operation, "Get") != NULL || flight->operation[0] == 'Q';
+    const uint8_t *key = reads ? NULL : memmem(body.bytes, body.size, "\"PK\":", strlen("\"PK\":"));
+    if (key == NULL) {
+        return 0;
+    }
+    const uint8_t *end = key;
+    for (int part = 0; part < 2; part++) {
+        end = memchr(end + 1, '}', body.size - (size_t)(end + 1 - body.bytes));
+    }
+    return hash64((struct slice){key, (size_t)(end - key)}, 0);
+}
+
+/* A late write does most harm just after another write to its item, so that is when many land. */
+static void spring_ambushes(struct network *network, const struct flight *arrived)
+{
+    uint64_t subject = network->lurkers == NULL ? 0 : subject_of(arrived);
+    for (struct flight **link = &network->lurkers; *link != NULL;) {
+        struct flight *lurker = *link;
+        bool springs = lurker->line != arrived->line && arrived->answer.status == 200 &&
+                       lurker->subject == subject && world_one_in(network->world, AMBUSH_ODDS);
+        if (springs) {
+            world_set_timer(network->world, &lurker->arrival,
+                            network->world->now_us + travel_us(network));
+        }
+        if (springs || lurker == arrived) {
+            *link = lurker->next_lurker;
+        } else {
+            link = &lurker->next_lurker;
+        }
+    }
+}
+
+static void delay(struct network *network, struct flight *flight)
+{
+    struct world *world = network->world;
+    flight->late = strstr(flight->operation, "Batch") == NULL;
+    flight->subject = !world_one_in(world, 3) ? subject_of(flight) : 0;
+    if (flight->subject != 0) {
+        flight->next_lurker = network->lurkers;
+        network->lurkers = flight;
+    }
+    int64_t delay_us = flight->subject != 0 ? world->longest_delay_us : world_delay_us(world);
+    world_set_timer(world, &flight->arrival, world->now_us + delay_us);
+}
+
 static void deliver_request(struct timer *arrival)
 {
     struct flight *flight = CONTAINER_OF(arrival, struct flight, arrival);
@@ -119,8 +177,11 @@ static void deliver_request(struct timer *arrival)
     struct world *world = network->world;
     struct slice body = buffer_slice(&flight->body);
     network->digest = hash64(body, network->digest + (uint64_t)world->now_us);
+    uint64_t changes = network->service->table.changes;
     service_answer(network->service, flight->operation, body, flight->signed_us, &flight->answer);
+    network->late_changes += flight->late && changes != network->service->table.changes;
     trace_exchange(flight);
+    spring_ambushes(network, flight);
     buffer_free(&flight->body);
 
     if (!flight->heard) {
@@ -144,8 +205,8 @@ static int64_t signed_us_of(const struct http_request *request)
     return timegm(&date) * SECOND_US;
 }
 
-static void launch(struct line *line, const struct http_request *request, bool heard,
-                   int64_t delay_us)
+static struct flight *launch(struct line *line, const struct http_request *request, bool heard,
+                             int64_t delay_us)
 {
     struct network *network = line->network;
     struct flight *flight = world_allocate(network->world, sizeof *flight);
@@ -156,6 +217,7 @@ static void launch(struct line *line, const struct http_request *request, bool h
     network->flight_count++;
     world_set_timer(network->world, &flight->arrival,
                     network->world->now_us + delay_us + travel_us(network));
+    return flight;
 }
 
 static void send_request(struct line *line, const struct http_request *request)
@@ -170,10 +232,13 @@ static void send_request(struct line *line, const struct http_request *request)
     if (world_strikes(world, FAULT_LOST_REQUEST)) {
         lose_contact(line);
     } else if (world_strikes(world, FAULT_LATE_REQUEST)) {
-        launch(line, request, true, world_delay_us(world));
+        delay(network, launch(line, request, true, 0));
         lose_contact(line);
     } else if (world_strikes(world, FAULT_DOUBLED_REQUEST)) {
-        launch(line, request, false, world_one_in(world, 2) ? 0 : world_delay_us(world));
+        struct flight *twin = launch(line, request, false, 0);
+        if (!world_one_in(world, 3)) {
+            delay(network, twin);
+        }
         launch(line, request, true, travel_us(network));
     } else {
         bool slow = world_strikes(world, FAULT_SLOW_REQUEST);

@@ -15,10 +15,12 @@ struct network {
 
     size_t process_count;
     uint64_t request_count;
-    uint64_t digest; /* of every request that arrived, and when */
+    uint64_t late_changes; /* late writes that changed the table */
+    uint64_t digest;       /* of every request that arrived, and when */
 
     /* Private. */
     size_t flight_count;
+    struct flight *lurkers;
 };
 
 /* `struct http`'s run, for the process with the number `sender`. */
