@@ -1,0 +1,49 @@
+/* Reads that take many pages, of pointers and of buckets. */
+#include "dynamodb/tap.h"
+
+#define APPENDS 280
+#define RARE_EVERY 70
+
+static const char *words_at(size_t i)
+{
+    return text("%s all %s%s", i % 3 == 0 ? "A" : "B", i % 2 == 0 ? "even" : "odd",
+                i % RARE_EVERY == 0 ? " rare" : "");
+}
+
+/* The query matches the events whose index is a multiple of `step`. */
+static void assert_every(const char *query_words, uint64_t step, tally_read_options options)
+{
+    struct found found = read_events(query_words, &options);
+    size_t count = 0;
+    for (uint64_t i = 0; i < APPENDS; i++) {
+        uint64_t position = options.backwards ? APPENDS - i : i + 1;
+        if ((position - 1) % step == 0 && position > options.after &&
+            (options.before == 0 || position < options.before) &&
+            (options.limit == 0 || count < options.limit)) {
+            assert_in_range(count, 0, found.count - 1);
+            assert_int_equal(found.events[count++].position, position);
+        }
+    }
+    assert_int_equal(found.count, count);
+}
+
+CLAIM(reads_of_a_long_history_are_exact_and_a_rare_tag_spares_the_pages_of_a_common_one)
+{
+    for (size_t i = 0; i < APPENDS; i++) {
+        append(words_at(i));
+    }
+    const struct {
+        const char *words;
+        uint64_t step;
+    } queries[] = {{"", 1}, {"even | odd | A", 1}, {"A all even", 6}, {"all rare", RARE_EVERY}};
+    for (size_t i = 0; i < 2 * COUNT_OF(queries); i++) {
+        bool backwards = i % 2;
+        assert_every(queries[i / 2].words, queries[i / 2].step, *READ(.backwards = backwards));
+        assert_every(queries[i / 2].words, queries[i / 2].step,
+                     *READ(.backwards = backwards, .after = 9, .before = 270, .limit = 30));
+    }
+
+    call.cost = (tally_cost){0};
+    assert_every("all rare", RARE_EVERY, *READ(.limit = 8));
+    assert_int_equal(call.cost.requests, 4); /* the head, a page of each tag, the chunks */
+}
