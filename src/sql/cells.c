@@ -119,11 +119,18 @@ static tally_status attempt_change(struct sql_connection *connection, void *cont
 {
     struct change *own = context;
     struct cell_change total = *own->change;
+
+    /* Where BEGIN takes a round trip anyway, more increments can queue meanwhile. */
+    bool begun = connection->server->config.dsql_rules;
+    tally_status status = begun ? sql_query(connection, SQL_BEGIN_SNAPSHOT, NULL, 0, NULL) : TALLY_OK;
+    if (status != TALLY_OK) {
+        return status;
+    }
     if (total.verb == CELL_ADD && !own->alone) {
         sql_share_gather(&own->share, adds_up, &total);
     }
     int64_t value = 0;
-    tally_status status = sql_cell_upsert(connection, &total, true, &value);
+    status = sql_cell_upsert(connection, &total, !begun, &value);
     if (status == TALLY_OVERFLOW && sql_share_next(&own->share) != NULL) {
         own->alone = connection->transient = true;
     }

@@ -8,6 +8,8 @@
 #include "sql/pack.h"
 
 #define MOST_ROWS 2048 /* of all terms together, unless there are more terms than that */
+#define GLANCE_TERMS 8
+#define GLANCE_NOMINEES 64
 
 /* Rising positions that are complete within `known`. */
 struct list {
@@ -17,7 +19,8 @@ struct list {
 };
 
 struct lookup {
-    struct sql_range range;
+    struct sql_inquiry inquiry;
+    bool skipped_types;
     struct buffer terms; /* of uint64_t, rising */
     struct list *lists;  /* one for each of those */
     size_t count;
@@ -77,12 +80,19 @@ static void add_terms(struct buffer *terms, const char *const *names, size_t cou
     }
 }
 
-static bool gather_terms(struct lookup *lookup, const tally_query *query)
+static size_t types_to_read(const struct lookup *lookup, const tally_query_item *item)
 {
+    return lookup->inquiry.glance && item->tag_count > 0 ? 0 : item->type_count;
+}
+
+static bool gather_terms(struct lookup *lookup)
+{
+    const tally_query *query = lookup->inquiry.query;
     for (size_t i = 0; i < query->item_count; i++) {
         const tally_query_item *item = &query->items[i];
         add_terms(&lookup->terms, item->tags, item->tag_count, term_of_tag);
-        add_terms(&lookup->terms, item->types, item->type_count, term_of_type);
+        add_terms(&lookup->terms, item->types, types_to_read(lookup, item), term_of_type);
+        lookup->skipped_types |= types_to_read(lookup, item) < item->type_count;
     }
     make_set(&lookup->terms);
     size_t count = lookup->terms.failed ? 0 : count_of(&lookup->terms);
@@ -99,19 +109,20 @@ static const struct list *list_of(const struct lookup *lookup, uint64_t term)
     return &lookup->lists[numbers_lower_bound(numbers_of(&lookup->terms), lookup->count, term)];
 }
 
-static tally_status fetch(struct lookup *lookup, struct sql_connection *connection, bool backwards,
-                          size_t rows, struct sql_page *page)
+static tally_status fetch(struct lookup *lookup, struct sql_connection *connection, struct sql_page *page)
 {
+    bool backwards = lookup->inquiry.backwards;
+    bool with_chunks = lookup->inquiry.glance && lookup->count <= GLANCE_TERMS;
     struct sql_array terms = {0};
     struct sql_array bounds = {0};
     for (size_t i = 0; i < lookup->count; i++) {
         sql_array_add_number(&terms, lookup->lists[i].term);
-        sql_array_add_number(&bounds, backwards ? lookup->range.through : lookup->range.after);
+        sql_array_add_number(&bounds, backwards ? lookup->inquiry.range.through : lookup->inquiry.range.after);
     }
     struct sql_step step = {
-        backwards ? SQL_POSTINGS_BACKWARDS : SQL_POSTINGS_FORWARDS,
+        with_chunks ? (backwards ? SQL_GLANCE_BACKWARDS : SQL_GLANCE_FORWARDS) : (backwards ? SQL_POSTINGS_BACKWARDS : SQL_POSTINGS_FORWARDS),
         {sql_array_value(&terms, SQL_BIGINT), sql_array_value(&bounds, SQL_BIGINT),
-         sql_number(rows)},
+         sql_number(lookup->inquiry.rows)},
     };
     tally_status status = sql_page_fetch(page, connection, step);
     sql_array_free(&terms);
@@ -120,8 +131,7 @@ static tally_status fetch(struct lookup *lookup, struct sql_connection *connecti
 }
 
 /* A term that gave all the rows asked for may have more beyond them. */
-static tally_status unpack(struct lookup *lookup, const struct sql_page *page, bool backwards,
-                           size_t rows, struct call *call)
+static tally_status unpack(struct lookup *lookup, const struct sql_page *page, struct call *call)
 {
     size_t at = 0;
     for (size_t i = 0; i < lookup->count; i++) {
@@ -134,10 +144,11 @@ static tally_status unpack(struct lookup *lookup, const struct sql_page *page, b
                 return status;
             }
         }
-        list->known = lookup->range;
-        if (at - first == rows && backwards) {
+        list->known = lookup->inquiry.range;
+        bool full = at - first == lookup->inquiry.rows;
+        if (full && lookup->inquiry.backwards) {
             list->known.after = GREATER(list->known.after, numbers_of(&list->positions)[0] - 1);
-        } else if (at - first == rows) {
+        } else if (full) {
             list->known.through = LESSER(list->known.through, page->rows[at - 1].last);
         }
     }
@@ -148,8 +159,8 @@ static void unite_types(struct lookup *lookup, const tally_query_item *item)
 {
     struct list *types = &lookup->types;
     types->positions.size = 0;
-    types->known = lookup->range;
-    for (size_t i = 0; i < item->type_count; i++) {
+    types->known = lookup->inquiry.range;
+    for (size_t i = 0; i < types_to_read(lookup, item); i++) {
         const struct list *list = list_of(lookup, term_of_type(item->types[i]));
         buffer_put(&types->positions, list->positions.bytes, list->positions.size);
         types->known = overlap(types->known, list->known);
@@ -199,7 +210,7 @@ static void nominate_item(struct lookup *lookup, const tally_query_item *item,
                           struct sql_window *window)
 {
     unite_types(lookup, item);
-    size_t clause_count = item->tag_count + (item->type_count > 0);
+    size_t clause_count = item->tag_count + (types_to_read(lookup, item) > 0);
     const struct list *best = clause_of(lookup, item, 0);
     for (size_t i = 1; i < clause_count; i++) {
         const struct list *clause = clause_of(lookup, item, i);
@@ -214,10 +225,10 @@ static void nominate_item(struct lookup *lookup, const tally_query_item *item,
     }
 }
 
-static tally_status nominate(struct lookup *lookup, const tally_query *query,
-                             struct sql_window *window, struct call *call)
+static tally_status nominate(struct lookup *lookup, struct sql_window *window, struct call *call)
 {
-    window->range = lookup->range;
+    const tally_query *query = lookup->inquiry.query;
+    window->range = lookup->inquiry.range;
     for (size_t i = 0; i < query->item_count; i++) {
         nominate_item(lookup, &query->items[i], window);
     }
@@ -229,33 +240,41 @@ static tally_status nominate(struct lookup *lookup, const tally_query *query,
                                                                      : TALLY_OK;
 }
 
-tally_status sql_index_nominate(struct sql_connection *connection, const tally_query *query,
-                                struct sql_range range, bool backwards, size_t rows,
-                                struct sql_window *window)
+static tally_status look_up(struct lookup *lookup, struct sql_connection *connection,
+                            struct sql_page *page, struct sql_window *window)
 {
     struct call *call = connection->call;
-    struct lookup lookup = {.range = range};
-    struct sql_page page = {0};
     buffer_clear(&window->nominees);
-    tally_status status = gather_terms(&lookup, query) ? TALLY_OK : call_no_memory(call);
+    tally_status status = gather_terms(lookup) ? TALLY_OK : call_no_memory(call);
     if (status == TALLY_OK) {
         /* Backwards, the first row may lie wholly above the range; a second makes progress. */
-        rows = GREATER(LESSER(rows, MOST_ROWS / GREATER(lookup.count, 1)), 2);
-        status = fetch(&lookup, connection, backwards, rows, &page);
+        size_t share = MOST_ROWS / GREATER(lookup->count, 1);
+        lookup->inquiry.rows = GREATER(LESSER(lookup->inquiry.rows, share), 2);
+        status = fetch(lookup, connection, page);
     }
     if (status == TALLY_OK) {
-        window->head = page.head;
-        status = unpack(&lookup, &page, backwards, rows, call);
+        status = unpack(lookup, page, call);
     }
     if (status == TALLY_OK) {
-        status = nominate(&lookup, query, window, call);
+        status = nominate(lookup, window, call);
     }
-    for (size_t i = 0; i < lookup.count; i++) {
-        buffer_free(&lookup.lists[i].positions);
+    for (size_t i = 0; i < lookup->count; i++) {
+        buffer_free(&lookup->lists[i].positions);
     }
-    free(lookup.lists);
-    buffer_free(&lookup.terms);
-    buffer_free(&lookup.types.positions);
-    sql_page_free(&page);
+    free(lookup->lists);
+    buffer_free(&lookup->terms);
+    buffer_free(&lookup->types.positions);
+    return status;
+}
+
+tally_status sql_index_nominate(struct sql_connection *connection, struct sql_inquiry inquiry,
+                                struct sql_page *page, struct sql_window *window)
+{
+    struct lookup lookup = {inquiry};
+    tally_status status = look_up(&lookup, connection, page, window);
+    if (status == TALLY_OK && lookup.skipped_types && count_of(&window->nominees) > GLANCE_NOMINEES) {
+        inquiry.glance = false;
+        status = look_up(&(struct lookup){inquiry}, connection, page, window);
+    }
     return status;
 }

@@ -20,6 +20,9 @@ tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip
 /* The step that stores the tip, and on PostgreSQL wakes the listeners. */
 struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip);
 
+/* The `list` of chunks that come along with postings. */
+#define SQL_CHUNK_LIST UINT64_MAX
+
 /* A row of chunks or of postings. */
 struct sql_row {
     uint64_t list; /* for postings, which of the terms asked for, counted from 1 */

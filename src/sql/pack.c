@@ -5,9 +5,17 @@
 #include "base/hash.h"
 #include "core/chunk.h"
 
-/* Such a chunk fills a page of PostgreSQL's, and 3,000 of them hold more than DSQL's 10 MiB. */
-#define CHUNK_BYTES 8000
+/* Small chunks make for cheap reads of single events, and four of these fill a page of PostgreSQL's.
+ * On DSQL, 3,000 rows that are half full must hold the 10 MiB that a transaction may write. */
+#define CHUNK_BYTES 1992
+#define DSQL_CHUNK_BYTES 8000
 #define POSITIONS_IN_A_ROW 512
+
+struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head)
+{
+    bool dsql = connection->server->config.dsql_rules;
+    return (struct sql_pack){head, .chunk_bytes = dsql ? DSQL_CHUNK_BYTES : CHUNK_BYTES};
+}
 
 static void count_row(struct sql_pack *pack, size_t key_count)
 {
@@ -33,7 +41,7 @@ static void close_chunk(struct sql_pack *pack)
 void sql_pack_add(struct sql_pack *pack, const struct record *record)
 {
     if (pack->open_count > 0 &&
-        pack->open.size + record->encoded.size + CHUNK_TRAILER_BYTES > CHUNK_BYTES) {
+        pack->open.size + record->encoded.size + CHUNK_TRAILER_BYTES > pack->chunk_bytes) {
         close_chunk(pack);
     }
     buffer_put(&pack->open, record->encoded.bytes, record->encoded.size);

@@ -11,7 +11,7 @@
 #include "core/postings.h"
 #include "sql/log.h"
 
-/* Starts zeroed but for `head`. A lack of memory is reported by the finish or the run. */
+/* A lack of memory is reported by the finish or the run. */
 struct sql_pack {
     uint64_t head; /* the last position used */
 
@@ -20,6 +20,7 @@ struct sql_pack {
     uint64_t byte_count;
 
     /* Private. */
+    size_t chunk_bytes;
     struct buffer open; /* the records of the chunk under way */
     size_t open_count;
     uint64_t gap; /* before those */
@@ -28,6 +29,8 @@ struct sql_pack {
     struct sql_array chunk_lasts, chunks;
     struct sql_array terms, posting_lasts, posting_bytes;
 };
+
+struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head);
 
 /* Adds a record at the next position. */
 void sql_pack_add(struct sql_pack *pack, const struct record *record);

@@ -62,7 +62,7 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (status == TALLY_OK && stage->work != claim && stage->tip.import_id != stage->import->id) {
         return call_fail(connection->call, TALLY_BUSY, "another import has taken over the store");
     }
-    stage->pack = (struct sql_pack){.head = stage->tip.head};
+    stage->pack = sql_pack_start(connection, stage->tip.head);
     if (status == TALLY_OK) {
         status = stage->work(stage, connection);
     }
@@ -138,7 +138,7 @@ static tally_status add_records(struct stage *stage, struct sql_connection *conn
         }
         assert(stage->count > 1);
         sql_pack_free(pack);
-        *pack = (struct sql_pack){.head = stage->tip.head};
+        *pack = sql_pack_start(connection, stage->tip.head);
         stage->step_count = 0;
     }
 }

@@ -172,17 +172,31 @@ static tally_status fetch_nominees(struct sql_search *search, struct sql_connect
     return status == TALLY_OK ? take_page(search, connection->call) : status;
 }
 
+/* Uses those chunks of a glance that happen to be the next ones wanted. Whatever is wrong with the
+ * others, or missing, comes to light when it is asked for. */
+static void take_glanced(struct sql_search *search, struct call *call)
+{
+    const struct sql_page *page = &search->page;
+    for (size_t i = 0; i < page->count && next_wanted(search) != 0; i++) {
+        const struct sql_row *row = &page->rows[search->backwards ? page->count - 1 - i : i];
+        if (row->list == SQL_CHUNK_LIST && row->last >= next_wanted(search)) {
+            take_chunk(search, row, call);
+        }
+    }
+}
+
 static tally_status fetch_window(struct sql_search *search, struct sql_connection *connection)
 {
+    struct sql_inquiry inquiry = {search->query, search->left, search->backwards,
+                                  rows_for_step(search), search->steps == 0};
     search->nominees_done = 0;
-    tally_status status =
-        sql_index_nominate(connection, search->query, search->left, search->backwards,
-                           rows_for_step(search), &search->window);
+    tally_status status = sql_index_nominate(connection, inquiry, &search->page, &search->window);
     if (status != TALLY_OK) {
         buffer_clear(&search->window.nominees);
         return status;
     }
-    learn_head(search, search->window.head);
+    learn_head(search, search->page.head);
+    take_glanced(search, connection->call);
     return TALLY_OK;
 }
 

@@ -19,6 +19,8 @@ enum sql_statement {
     SQL_ADD_POSTINGS,
     SQL_POSTINGS_FORWARDS,
     SQL_POSTINGS_BACKWARDS,
+    SQL_GLANCE_FORWARDS,
+    SQL_GLANCE_BACKWARDS,
     SQL_ALL_POSTINGS,
 
     /* In pairs: add an enum cell_kind to the first. */

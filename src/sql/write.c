@@ -193,7 +193,7 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (tip.import_id != 0) {
         return engine_refuse_unfinished_import(connection->call);
     }
-    struct transaction transaction = {connection, tip.head, tip.head, {.head = tip.head}};
+    struct transaction transaction = {connection, tip.head, tip.head, sql_pack_start(connection, tip.head)};
     status =
         own->batch != NULL ? write_batches(&transaction, own) : write_stream(&transaction, own);
     sql_pack_free(&transaction.pack);

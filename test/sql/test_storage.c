@@ -146,6 +146,8 @@ CLAIM(reads_of_terms_with_many_rows_find_every_match)
         assert_int_equal(read_events(queries[i].words, READ(.backwards = true)).count,
                          queries[i].count);
     }
+    OK(APPEND(NULL, bulk("Common many", 2000, 8), command("Rare many", NULL)));
+    assert_read("Rare many", NULL, "Rare many");
     OK(append_if("B", unless("Odd rare", 0)));
     FAILS(TALLY_CONFLICT, append_if("B", unless("Even all rare", 70)));
     assert_int_equal(receipt.conflict_position, 140);
@@ -171,5 +173,5 @@ CLAIM(common_calls_take_few_round_trips)
     }
     assert_int_equal(requests[0], in_dialect() ? 7 : 3);
     assert_int_equal(requests[1], in_dialect() ? 3 : 2);
-    assert_int_equal(requests[2], 2);
+    assert_int_equal(requests[2], 1);
 }
