@@ -166,6 +166,9 @@ struct engine_ops {
      * cancellation comes (false). Signs may be false or missed; the pulse decides. */
     bool (*await_hint)(struct engine *engine, int64_t until_us, struct call *call);
 
+    /* Optional. The last subscription has closed, so nobody awaits hints until the next opens. */
+    void (*stop_hints)(struct engine *engine);
+
     /* An import. The begin durably marks a store that is empty, or that holds only an unfinished
      * import, which it discards and whose writer it fences off. */
     tally_status (*restore_begin)(struct engine *engine, struct restore **restore,

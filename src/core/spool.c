@@ -16,6 +16,7 @@ struct spool {
     FILE *file;
     uint64_t written; /* frames */
     uint64_t replayed;
+    uint64_t record_bytes;
     struct buffer frame;
     struct batch_builder builder;
     struct batch batch;
@@ -97,6 +98,7 @@ tally_status spool_stage(struct stream *stream, const struct batch *batch, struc
         buffer_put(frame, batch->records[i].encoded.bytes, batch->records[i].encoded.size);
     }
     checksum_put(frame, spool->written++);
+    spool->record_bytes += batch->record_bytes;
     if (frame->failed) {
         return call_no_memory(call);
     }
@@ -105,6 +107,11 @@ tally_status spool_stage(struct stream *stream, const struct batch *batch, struc
         return fail_io("write", call);
     }
     return TALLY_OK;
+}
+
+uint64_t spool_record_bytes(struct stream *stream)
+{
+    return CONTAINER_OF(stream, struct spool, stream)->record_bytes;
 }
 
 void spool_rewind(struct stream *stream)

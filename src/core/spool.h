@@ -12,6 +12,9 @@ tally_status spool_stage(struct stream *stream, const struct batch *batch, struc
                          struct call *call);
 void spool_close(struct stream *stream, struct call *call);
 
+/* The size of all the records staged so far. */
+uint64_t spool_record_bytes(struct stream *stream);
+
 /* The engine's stream_commit uses these. A batch is lent until the next call; NULL ends them. */
 void spool_rewind(struct stream *stream);
 tally_status spool_next(struct stream *stream, const struct batch **batch, struct call *call);

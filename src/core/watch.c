@@ -62,6 +62,9 @@ static void follow_pulse(struct watch *watch, struct call *call)
             interval_us = engine->shortest_poll_us / 2 + 1;
         }
     }
+    if (engine->ops->stop_hints != NULL) {
+        engine->ops->stop_hints(engine);
+    }
 }
 
 static void run_watcher(void *context)

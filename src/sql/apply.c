@@ -27,13 +27,23 @@ struct run {
     struct arena arena;
 };
 
+static tally_status give_way(struct sql_connection *connection)
+{
+    connection->transient = true;
+    return call_fail(connection->call, TALLY_BUSY, "another run is migrating this schema");
+}
+
+/* It does not wait in the server, where it would deadlock with CREATE INDEX CONCURRENTLY. */
 tally_status sql_migration_lock(struct sql_connection *connection)
 {
-    return connection->server->config.aurora
-               ? TALLY_OK
-               : sql_query(connection,
-                           "SELECT pg_advisory_lock('_migrations'::regclass::oid::bigint)", NULL, 0,
-                           NULL);
+    if (connection->server->config.aurora) {
+        return TALLY_OK;
+    }
+    PGresult *locked;
+    tally_status status = sql_query(
+        connection, "SELECT WHERE pg_try_advisory_lock('_migrations'::regclass::oid::bigint)", NULL,
+        0, &locked);
+    return status == TALLY_OK && PQntuples(locked) == 0 ? give_way(connection) : status;
 }
 
 static const struct sql_command *command_at(const struct run *run, size_t index)
@@ -55,13 +65,6 @@ static uint64_t digest_of(const struct run *run, uint64_t digest, size_t from, s
     return digest;
 }
 
-static tally_status start_again(struct run *run)
-{
-    run->connection->transient = true;
-    return call_fail(run->connection->call, TALLY_BUSY, "another run is applying %s",
-                     run->migration->path);
-}
-
 static tally_status mark(struct run *run, size_t done, bool doubt)
 {
     char numbers[3][24];
@@ -81,7 +84,7 @@ static tally_status mark(struct run *run, size_t done, bool doubt)
         run->schema, run->schema);
     PGresult *result;
     tally_status status = sql_query(run->connection, upsert, values, COUNT_OF(values), &result);
-    return status == TALLY_OK && sql_rows_changed(result) == 0 ? start_again(run) : status;
+    return status == TALLY_OK && sql_rows_changed(result) == 0 ? give_way(run->connection) : status;
 }
 
 static tally_status blame(struct run *run, size_t line, tally_status status)
@@ -185,7 +188,7 @@ static tally_status run_in_doubt(struct run *run)
                                                            : run_command(run, command, NULL);
     if (status != TALLY_OK && run->doubt && sql_state_in(connection, DONE_BEFORE)) {
         sql_tidy(connection);
-        status = connection->pg == NULL ? start_again(run) : TALLY_OK;
+        status = connection->pg == NULL ? give_way(run->connection) : TALLY_OK;
     } else if (status != TALLY_OK && !run->doubt && !connection->transient &&
                status != TALLY_OUTCOME_UNKNOWN && connection->pg != NULL) {
         return lift_doubt(run, status);

@@ -18,7 +18,7 @@ struct sql_migration {
 tally_status sql_migration_apply(struct sql_pool *pool, struct sql_migration *migration,
                                  struct call *call);
 
-/* On PostgreSQL, waits for other runs on the schema, and keeps them out until the hang-up. */
+/* On PostgreSQL, keeps other runs out of the schema until the hang-up, or fails transiently. */
 tally_status sql_migration_lock(struct sql_connection *connection);
 
 #endif

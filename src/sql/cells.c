@@ -122,7 +122,8 @@ static tally_status attempt_change(struct sql_connection *connection, void *cont
 
     /* Where BEGIN takes a round trip anyway, more increments can queue meanwhile. */
     bool begun = connection->server->config.dsql_rules;
-    tally_status status = begun ? sql_query(connection, SQL_BEGIN_SNAPSHOT, NULL, 0, NULL) : TALLY_OK;
+    tally_status status =
+        begun ? sql_query(connection, SQL_BEGIN_SNAPSHOT, NULL, 0, NULL) : TALLY_OK;
     if (status != TALLY_OK) {
         return status;
     }

@@ -109,7 +109,8 @@ static const struct list *list_of(const struct lookup *lookup, uint64_t term)
     return &lookup->lists[numbers_lower_bound(numbers_of(&lookup->terms), lookup->count, term)];
 }
 
-static tally_status fetch(struct lookup *lookup, struct sql_connection *connection, struct sql_page *page)
+static tally_status fetch(struct lookup *lookup, struct sql_connection *connection,
+                          struct sql_page *page)
 {
     bool backwards = lookup->inquiry.backwards;
     bool with_chunks = lookup->inquiry.glance && lookup->count <= GLANCE_TERMS;
@@ -117,10 +118,12 @@ static tally_status fetch(struct lookup *lookup, struct sql_connection *connecti
     struct sql_array bounds = {0};
     for (size_t i = 0; i < lookup->count; i++) {
         sql_array_add_number(&terms, lookup->lists[i].term);
-        sql_array_add_number(&bounds, backwards ? lookup->inquiry.range.through : lookup->inquiry.range.after);
+        sql_array_add_number(&bounds, backwards ? lookup->inquiry.range.through
+                                                : lookup->inquiry.range.after);
     }
     struct sql_step step = {
-        with_chunks ? (backwards ? SQL_GLANCE_BACKWARDS : SQL_GLANCE_FORWARDS) : (backwards ? SQL_POSTINGS_BACKWARDS : SQL_POSTINGS_FORWARDS),
+        with_chunks ? (backwards ? SQL_GLANCE_BACKWARDS : SQL_GLANCE_FORWARDS)
+                    : (backwards ? SQL_POSTINGS_BACKWARDS : SQL_POSTINGS_FORWARDS),
         {sql_array_value(&terms, SQL_BIGINT), sql_array_value(&bounds, SQL_BIGINT),
          sql_number(lookup->inquiry.rows)},
     };
@@ -272,7 +275,8 @@ tally_status sql_index_nominate(struct sql_connection *connection, struct sql_in
 {
     struct lookup lookup = {inquiry};
     tally_status status = look_up(&lookup, connection, page, window);
-    if (status == TALLY_OK && lookup.skipped_types && count_of(&window->nominees) > GLANCE_NOMINEES) {
+    if (status == TALLY_OK && lookup.skipped_types &&
+        count_of(&window->nominees) > GLANCE_NOMINEES) {
         inquiry.glance = false;
         status = look_up(&(struct lookup){inquiry}, connection, page, window);
     }

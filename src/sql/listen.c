@@ -68,3 +68,10 @@ bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call)
     }
     return false;
 }
+
+/* Notifications that nobody reads would pile up in the server, until it refused every append. */
+void sql_stop_hints(struct engine *engine)
+{
+    sql_hang_up(&sql_engine_of(engine)->listener);
+    sql_engine_of(engine)->next_listen_us = 0;
+}

@@ -67,7 +67,8 @@ static tally_status take_rows(struct sql_page *page, struct call *call)
             return engine_refuse_unfinished_import(call);
         }
         if (PQnfields(page->result) > 3 && !PQgetisnull(page->result, i, 4)) {
-            row = (struct sql_row){SQL_CHUNK_LIST, sql_number_at(page->result, i, 3), sql_bytes_at(page->result, i, 4)};
+            row = (struct sql_row){SQL_CHUNK_LIST, sql_number_at(page->result, i, 3),
+                                   sql_bytes_at(page->result, i, 4)};
             buffer_put(&page->storage, &row, sizeof row);
         }
     }

@@ -12,7 +12,7 @@
 static void close_engine(struct engine *engine)
 {
     struct sql_engine *sql = sql_engine_of(engine);
-    sql_hang_up(&sql->listener);
+    sql_stop_hints(engine);
     sql_pool_close(&sql->pool);
     group_destroy(&sql->appends);
     pthread_mutex_destroy(&sql->lanes_mutex);
@@ -22,7 +22,7 @@ static void close_engine(struct engine *engine)
 static const struct engine_ops ops = {
     .append = sql_append,
     .stream_begin = spool_begin,
-    .stream_stage = spool_stage,
+    .stream_stage = sql_stream_stage,
     .stream_commit = sql_stream_commit,
     .stream_close = spool_close,
     .scan_open = sql_scan_open,
@@ -33,6 +33,7 @@ static const struct engine_ops ops = {
     .cell_list = sql_cell_list,
     .pulse = sql_pulse,
     .await_hint = sql_await_hint,
+    .stop_hints = sql_stop_hints,
     .restore_begin = sql_restore_begin,
     .restore_records = sql_restore_records,
     .restore_cells = sql_restore_cells,

@@ -5,8 +5,9 @@
 #include "base/hash.h"
 #include "core/chunk.h"
 
-/* Small chunks make for cheap reads of single events, and four of these fill a page of PostgreSQL's.
- * On DSQL, 3,000 rows that are half full must hold the 10 MiB that a transaction may write. */
+/* Small chunks make for cheap reads of single events, and four of these fill a page of
+ * PostgreSQL's. On DSQL, 3,000 rows that are half full must hold the 10 MiB that a transaction may
+ * write. */
 #define CHUNK_BYTES 1992
 #define DSQL_CHUNK_BYTES 8000
 #define POSITIONS_IN_A_ROW 512

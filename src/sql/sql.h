@@ -28,6 +28,8 @@ bool sql_is_engine(const struct engine *engine);
 /* The methods of struct engine_ops. */
 tally_status sql_append(struct engine *engine, const struct batch *batch, struct outcome *outcome,
                         struct call *call);
+tally_status sql_stream_stage(struct stream *stream, const struct batch *batch,
+                              struct outcome *outcome, struct call *call);
 tally_status sql_stream_commit(struct stream *stream, struct outcome *outcome, struct call *call);
 
 tally_status sql_scan_open(struct engine *engine, const struct scan_request *request,
@@ -45,6 +47,7 @@ tally_status sql_cell_list(struct engine *engine, enum cell_kind kind, const cha
 
 tally_status sql_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
 bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call);
+void sql_stop_hints(struct engine *engine);
 
 tally_status sql_restore_begin(struct engine *engine, struct restore **restore, struct call *call);
 tally_status sql_restore_records(struct restore *restore, const struct batch *batch,

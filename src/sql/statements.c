@@ -9,7 +9,8 @@
 
 /* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
  * of the same snapshot as the `last` of list 0, or -1 during an import. */
-#define AND_HEAD_WITH(nulls) " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, " nulls FROM_TIP
+#define AND_HEAD_WITH(nulls)                                                                       \
+    " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, " nulls FROM_TIP
 #define AND_HEAD AND_HEAD_WITH("NULL")
 
 /* The first $2 chunks that `test` keeps, but no more once they come to two megabytes. */
@@ -24,19 +25,21 @@
 #define HOLDS_ANY "last = ANY (ARRAY(SELECT " CHUNK_OF("p") " FROM unnest($1::bigint[]) p))"
 
 /* For each term of $1 and its bound in $2, the first $3 rows that `test` keeps. */
-#define FROM_POSTINGS(test, order) \
-    " FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, list)," \
-    " LATERAL (SELECT last, bytes FROM _tally_postings WHERE term = p.term AND " test \
+#define FROM_POSTINGS(test, order)                                                                 \
+    " FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, list),"              \
+    " LATERAL (SELECT last, bytes FROM _tally_postings WHERE term = p.term AND " test              \
     " ORDER BY last " order " LIMIT $3::bigint) r"
 #define FORWARDS FROM_POSTINGS("last > p.bound", "ASC")
-#define BACKWARDS FROM_POSTINGS("last <= coalesce((SELECT min(last) FROM _tally_postings" \
-    " WHERE term = p.term AND last >= p.bound), p.bound)", "DESC")
+#define BACKWARDS                                                                                  \
+    FROM_POSTINGS("last <= coalesce((SELECT min(last) FROM _tally_postings"                        \
+                  " WHERE term = p.term AND last >= p.bound), p.bound)",                           \
+                  "DESC")
 #define POSTINGS(from) "SELECT p.list, r.last, r.bytes" from AND_HEAD
 
 /* Two more columns have the chunk of each row's last position, unless that is a large one. */
-#define POSTINGS_AND_CHUNKS(from) \
-    "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes END" from \
-    " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last" \
+#define POSTINGS_AND_CHUNKS(from)                                                                  \
+    "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes " \
+    "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last"    \
     " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL, NULL, NULL")
 
 #define SET_TIP "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"

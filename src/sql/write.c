@@ -193,7 +193,8 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (tip.import_id != 0) {
         return engine_refuse_unfinished_import(connection->call);
     }
-    struct transaction transaction = {connection, tip.head, tip.head, sql_pack_start(connection, tip.head)};
+    struct transaction transaction = {connection, tip.head, tip.head,
+                                      sql_pack_start(connection, tip.head)};
     status =
         own->batch != NULL ? write_batches(&transaction, own) : write_stream(&transaction, own);
     sql_pack_free(&transaction.pack);
@@ -211,6 +212,16 @@ tally_status sql_append(struct engine *engine, const struct batch *batch, struct
 {
     struct write own = {.batch = batch, .outcome = outcome, .most_rows = most_rows_of(batch)};
     return submit(engine, &own, call);
+}
+
+/* What cannot fit is refused without waiting for the rest of it. */
+tally_status sql_stream_stage(struct stream *stream, const struct batch *batch,
+                              struct outcome *outcome, struct call *call)
+{
+    tally_status status = spool_stage(stream, batch, outcome, call);
+    return status == TALLY_OK && sql_engine_of(stream->engine)->pool.server.config.dsql_rules
+               ? dsql_require_fit("append", 0, spool_record_bytes(stream), call)
+               : status;
 }
 
 tally_status sql_stream_commit(struct stream *stream, struct outcome *outcome, struct call *call)

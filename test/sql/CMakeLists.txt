@@ -23,6 +23,17 @@ foreach(program sql_contract sql_claims)
                       WRAP with-postgres LABELS plain)
 endforeach()
 
+add_executable(sql_allocations test_allocations.c ../faults/heap.c)
+target_link_libraries(sql_allocations PRIVATE sql_subject)
+target_compile_definitions(sql_allocations PRIVATE
+  EXAMPLE_MIGRATIONS="${PROJECT_SOURCE_DIR}/examples/migrations")
+set_target_properties(sql_allocations PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+tally_register_test(sql_allocations COMMAND $<TARGET_FILE:sql_allocations> dialect WRAP with-postgres)
+if(TALLY_SANITIZE MATCHES "address|thread")
+  set_source_files_properties(../faults/heap.c PROPERTIES COMPILE_DEFINITIONS HEAP_IS_SANITIZED
+                                                          COMPILE_OPTIONS -fno-sanitize=all)
+endif()
+
 tally_test(sql_config SOURCES test_config.c)
 tally_test(sql_script SOURCES test_script.c LINK contract_harness)
 

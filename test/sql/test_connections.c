@@ -125,6 +125,17 @@ CLAIM(subscription_listens_on_postgresql_also_after_losing_its_connection)
     }
 }
 
+CLAIM(handle_stops_listening_when_its_last_subscription_closes)
+{
+    const char *listeners = "SELECT count(*)" OURS " AND query LIKE 'LISTEN%'";
+    open_ours("");
+    tally_subscription *subscription = subscribe("", NULL);
+    await_answer(listeners, in_dialect() ? "0" : "1");
+    release(subscription);
+    append("A");
+    await_answer(listeners, "0");
+}
+
 CLAIM(subscription_polls_when_no_notification_comes)
 {
     tally_subscription *subscription = subscribe("", NULL);

@@ -94,6 +94,12 @@ CLAIM(append_beyond_a_limit_is_refused_by_name_and_leaves_nothing)
     OK(APPEND(NULL, bulk("D", 10, 999999)));
 }
 
+CLAIM(stream_is_refused_as_soon_as_it_cannot_fit)
+{
+    tally_txn *txn = begin(NULL);
+    assert_beyond(STAGE(txn, bulk("A", 14, 999999)), "10 MiB");
+}
+
 static tally_status append_many_tags(struct racer *racer)
 {
     return tally_append(store, &((tally_command *)racer->context)[racer->index], 1, NULL, NULL,

@@ -1,6 +1,7 @@
 """dsql:// against a local stand-in: the token, TLS, and the SQL that DSQL itself would get."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -131,3 +132,11 @@ def test_dsql_lint_passes_all_that_tally_sends(front, postgres, tally, make_tall
         path.write_text(statement)
     result = subprocess.run([linter, "--format", "json", *paths], capture_output=True, check=False)
     assert result.returncode == 0, json.dumps(json.loads(result.stdout), indent=1)
+
+
+def test_contract_suite_can_be_pointed_at_a_cluster_and_leaves_nothing(front, postgres, tally):
+    suite = Path(os.environ["TALLY_BUILD"]) / "test" / "sql_contract"
+    env = {**tally.env, "TALLY_TEST_DSQL": front.url.replace(f"&schema={postgres.schema}", "")}
+    subprocess.run([suite, "dsql", "stores_share_nothing"], env=env, check=True)
+    assert sum(statement.startswith(" DROP SCHEMA") for statement in front.statements) == 2
+    assert postgres.sql(r"SELECT nspname FROM pg_namespace WHERE nspname LIKE 'test\_%'") == []
