@@ -3,28 +3,24 @@
 #include "base/hash.h"
 #include "sim/model/request.h"
 
-struct registry_entry {
-    struct registry_entry *next;
-    uint64_t hash;
-    void *record;
-};
-
 struct allowance {
+    struct allowance *next;
+    uint64_t hash; /* of the partition key and the usage */
     double spent;
     int64_t as_of_us;
 };
 
-void *registry_record(struct world *world, struct registry *registry, uint64_t hash, size_t size)
+static struct allowance *find_allowance(struct service *service, uint64_t hash)
 {
-    struct registry_entry **link = &registry->chains[hash % REGISTRY_CHAINS];
+    struct allowance **link = &service->allowances[hash % ALLOWANCE_CHAINS];
     while (*link != NULL && (*link)->hash != hash) {
         link = &(*link)->next;
     }
     if (*link == NULL) {
-        *link = world_allocate(world, sizeof **link);
-        **link = (struct registry_entry){.hash = hash, .record = world_allocate(world, size)};
+        *link = world_allocate(service->world, sizeof **link);
+        (*link)->hash = hash;
     }
-    return (*link)->record;
+    return *link;
 }
 
 double capacity_units(enum usage usage, size_t bytes)
@@ -43,11 +39,11 @@ static struct allowance *allowance_of(struct request *request, struct key key, e
 {
     struct world *world = request->world;
     uint64_t hash = hash64(key.partition->bytes, 2 * (uint64_t)key.partition->number + usage);
-    struct allowance *allowance =
-        registry_record(world, &request->service->allowances, hash, sizeof *allowance);
+    struct allowance *allowance = find_allowance(request->service, hash);
     double refill = (double)(world->now_us - allowance->as_of_us) *
                     rate_of(request->service, usage) / SECOND_US;
-    *allowance = (struct allowance){GREATER(allowance->spent - refill, 0), world->now_us};
+    allowance->spent = GREATER(allowance->spent - refill, 0);
+    allowance->as_of_us = world->now_us;
     return allowance;
 }
 

@@ -1,7 +1,5 @@
-/* Conditions, filters and key conditions. An operand that the item lacks is NULL. */
+/* Conditions and key conditions. An operand that the item lacks is NULL. */
 #include "sim/model/expression.h"
-
-#define MAX_IN_OPERANDS 100
 
 static const struct value *read_attribute(struct expressions *expressions, const struct value *item)
 {
@@ -49,28 +47,13 @@ static bool read_between(struct expressions *expressions, const struct value *op
     return are_ordered(low, operand, true) && are_ordered(operand, high, true);
 }
 
-static bool read_in(struct expressions *expressions, const struct value *operand,
-                    const struct value *item)
-{
-    bool found = false;
-    size_t count = 0;
-    read_expected(expressions, "(");
-    do {
-        found |= value_equal(operand, read_operand(expressions, item));
-    } while (++count < MAX_IN_OPERANDS && read_token(expressions, ","));
-    read_expected(expressions, ")");
-    return found;
-}
-
 static bool read_comparison(struct expressions *expressions, const struct value *item)
 {
     const struct value *left = read_operand(expressions, item);
     if (read_operator(expressions, "BETWEEN")) {
         return read_between(expressions, left);
     }
-    if (read_operator(expressions, "IN")) {
-        return read_in(expressions, left, item);
-    }
+
     if (read_operator(expressions, "<>")) {
         return !value_equal(left, read_operand(expressions, item));
     }
@@ -83,24 +66,6 @@ static bool read_comparison(struct expressions *expressions, const struct value 
     read_expected(expressions, "=");
     expressions->operators++;
     return value_equal(left, read_operand(expressions, item));
-}
-
-static bool contains(const struct value *whole, const struct value *part)
-{
-    if (whole->kind == VALUE_S || whole->kind == VALUE_B) {
-        return part->kind == whole->kind && memmem(whole->bytes.bytes, whole->bytes.size,
-                                                   part->bytes.bytes, part->bytes.size) != NULL;
-    }
-    return whole->kind != VALUE_M && value_find(whole, part) != NULL;
-}
-
-static bool read_test(struct expressions *expressions, const struct value *item,
-                      bool (*test)(const struct value *, const struct value *))
-{
-    const struct value *subject = read_attribute(expressions, item);
-    read_expected(expressions, ",");
-    const struct value *operand = read_operand(expressions, item);
-    return subject != NULL && operand != NULL && test(subject, operand);
 }
 
 static bool read_disjunction(struct expressions *expressions, const struct value *item);
@@ -133,9 +98,10 @@ static bool read_term(struct expressions *expressions, const struct value *item)
     } else if (read_function(expressions, "attribute_not_exists")) {
         holds = read_attribute(expressions, item) == NULL;
     } else if (read_function(expressions, "begins_with")) {
-        holds = read_test(expressions, item, value_begins_with);
-    } else if (read_function(expressions, "contains")) {
-        holds = read_test(expressions, item, contains);
+        const struct value *subject = read_attribute(expressions, item);
+        read_expected(expressions, ",");
+        const struct value *prefix = read_value(expressions);
+        holds = subject != NULL && value_begins_with(subject, prefix);
     } else {
         return read_comparison(expressions, item);
     }
@@ -161,9 +127,10 @@ static bool read_disjunction(struct expressions *expressions, const struct value
     return holds;
 }
 
-bool condition_holds(struct expressions *expressions, const char *field, const struct value *item)
+bool condition_holds(struct expressions *expressions, const struct value *item)
 {
-    bool holds = !read_begin(expressions, field) || read_disjunction(expressions, item);
+    bool holds =
+        !read_begin(expressions, "ConditionExpression") || read_disjunction(expressions, item);
     read_end(expressions);
     return holds;
 }

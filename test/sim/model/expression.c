@@ -1,4 +1,4 @@
-/* Tokens, placeholders, paths and projections. */
+/* Tokens, placeholders and paths. */
 #include "sim/model/expression.h"
 
 #include <ctype.h>
@@ -186,7 +186,7 @@ struct path read_path(struct expressions *expressions)
 
 static bool paths_overlap(const struct path *a, const struct path *b)
 {
-    for (size_t i = 0; i < LESSER(a->count, b->count); i++) {
+    for (size_t i = 0; i < PATH_MAX_STEPS && a->steps[i] != NULL && b->steps[i] != NULL; i++) {
         if (strcmp(a->steps[i], b->steps[i]) != 0) {
             return false;
         }
@@ -204,10 +204,10 @@ void read_new_path(struct expressions *expressions, struct path *paths, size_t i
     }
 }
 
-/* A path follows a comma or one of the four keywords of an update. */
+/* A path follows a comma or one of the three keywords of an update. */
 struct path *read_path_room(struct expressions *expressions)
 {
-    size_t count = 4;
+    size_t count = 3;
     for (const char *at = expressions->at; *at != '\0'; at++) {
         count += *at == ',';
     }
@@ -221,35 +221,4 @@ struct value *path_follow(const struct path *path, size_t count, const struct va
         value = value_member(value, path->steps[i]);
     }
     return value;
-}
-
-const struct value *paths_select(struct arena *arena, const struct path *paths, size_t count,
-                                 const struct value *item)
-{
-    struct value *selection = item == NULL ? NULL : value_new(arena, VALUE_M);
-    for (const struct path *path = paths; path < paths + count; path++) {
-        const struct value *part = path_follow(path, path->count, item);
-        for (size_t i = 1; part != NULL && i <= path->count; i++) {
-            if (path_follow(path, i, selection) == NULL) {
-                value_set_member(path_follow(path, i - 1, selection), path->steps[i - 1],
-                                 i == path->count ? value_copy(arena, part)
-                                                  : value_new(arena, VALUE_M));
-            }
-        }
-    }
-    return selection;
-}
-
-const struct value *projection_of(struct expressions *expressions, const struct value *item)
-{
-    if (!read_begin(expressions, "ProjectionExpression")) {
-        return item;
-    }
-    struct path *paths = read_path_room(expressions);
-    size_t count = 0;
-    do {
-        read_new_path(expressions, paths, count++);
-    } while (read_token(expressions, ","));
-    read_end(expressions);
-    return paths_select(expressions->request->scratch, paths, count, item);
 }

@@ -25,13 +25,10 @@ struct expressions expressions_open(struct request *request, const struct value 
 /* Refuses placeholders that no expression has used. */
 void expressions_close(const struct expressions *expressions);
 
-/* True if there is no such field. `item` may be NULL. */
-bool condition_holds(struct expressions *expressions, const char *field, const struct value *item);
+/* ConditionExpression; true if there is none. `item` may be NULL. */
+bool condition_holds(struct expressions *expressions, const struct value *item);
 
-/* What ProjectionExpression leaves of `item`, which may be NULL. */
-const struct value *projection_of(struct expressions *expressions, const struct value *item);
-
-/* Sets `after`, the changed parts and `unfit`. */
+/* Sets `after` and `unfit`. */
 void update_apply(struct expressions *expressions, struct write *write);
 
 /* KeyConditionExpression. Each bound may be NULL. */
@@ -82,9 +79,5 @@ struct path *read_path_room(struct expressions *expressions);
 
 /* What the first `count` steps lead to, or NULL. */
 struct value *path_follow(const struct path *path, size_t count, const struct value *item);
-
-/* The parts of `item`, which may be NULL, that the paths lead to. */
-const struct value *paths_select(struct arena *arena, const struct path *paths, size_t count,
-                                 const struct value *item);
 
 #endif

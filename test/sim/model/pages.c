@@ -3,9 +3,7 @@
 
 #define MAX_PAGE_BYTES MIB
 
-#define PAGE_FIELDS                                                                                \
-    PROJECTION_FIELDS "TableName ConsistentRead Limit ExclusiveStartKey FilterExpression "         \
-                      "ExpressionAttributeValues "
+#define PAGE_FIELDS "TableName ConsistentRead Limit ExclusiveStartKey "
 
 /* The slots from `low` up to, but without, `high`. */
 struct span {
@@ -51,49 +49,39 @@ static size_t limit_of(struct request *request)
 }
 
 struct page {
-    size_t scanned;
     size_t count;
     size_t bytes;
     struct key last; /* where the next page starts */
 };
 
-static void page_add(struct page *page, struct expressions *expressions, const struct value *item)
+/* A page that reaches its limit has a sequel, even if that proves empty. */
+static bool is_cut(struct request *request, const struct page *page, size_t limit)
 {
-    page->scanned++;
-    page->bytes += item_size(item);
-    if (condition_holds(expressions, "FilterExpression", item)) {
-        buffer_put(expressions->request->out, ",", page->count++ > 0);
-        item_to_wire(expressions->request->out, projection_of(expressions, item));
-    }
+    return page->count == limit || page->bytes >= MAX_PAGE_BYTES ||
+           (page->last.partition != NULL && world_strikes(request->world, FAULT_SHORT_PAGE));
 }
 
-/* A page that reaches its limit has a sequel, even if that proves empty. */
-static struct page reply_page(struct expressions *expressions, struct span span, struct key start)
+/* Returns the page's read units. */
+static double reply_page(struct request *request, struct span span, struct key start)
 {
-    struct request *request = expressions->request;
     require_consistent_read(request, request->body);
-    condition_holds(expressions, "FilterExpression", NULL);
-    projection_of(expressions, NULL);
-    expressions_close(expressions);
-
     size_t limit = limit_of(request);
     struct page page = {.last = start};
-    bool cut = false;
+    bool cut = is_cut(request, &page, limit);
     buffer_put_text(request->out, "\"Items\":[");
-    while (
-        !(cut = page.scanned == limit || page.bytes >= MAX_PAGE_BYTES ||
-                (page.last.partition != NULL && world_strikes(request->world, FAULT_SHORT_PAGE))) &&
-        span.low < span.high) {
+    for (; !cut && span.low < span.high; cut = is_cut(request, &page, limit)) {
         const struct slot *slot =
             table_slot_at(request->table, span.backwards ? --span.high : span.low++);
         page.last = slot->key;
         if (slot->item != NULL) {
-            page_add(&page, expressions, slot->item);
+            buffer_put(request->out, ",", page.count++ > 0);
+            item_to_wire(request->out, slot->item);
+            page.bytes += item_size(slot->item);
         }
     }
-    buffer_printf(request->out, "],\"Count\":%zu,\"ScannedCount\":%zu", page.count, page.scanned);
+    buffer_printf(request->out, "],\"Count\":%zu,\"ScannedCount\":%zu", page.count, page.count);
     reply_item(request, "LastEvaluatedKey", cut ? key_to_item(request, page.last) : NULL);
-    return page;
+    return capacity_units(USAGE_READ, page.bytes);
 }
 
 static struct span span_of(struct request *request, const struct key_range *range, struct key start)
@@ -120,26 +108,28 @@ static struct span span_of(struct request *request, const struct key_range *rang
 
 void query(struct request *request)
 {
-    allow_fields(request, request->body, PAGE_FIELDS "KeyConditionExpression ScanIndexForward ");
+    allow_fields(request, request->body,
+                 PAGE_FIELDS "KeyConditionExpression ScanIndexForward ExpressionAttributeNames "
+                             "ExpressionAttributeValues ");
     require_table_field(request, request->body);
     struct expressions expressions = expressions_open(request, request->body);
     struct key_range range = key_range_of(&expressions);
+    expressions_close(&expressions);
     struct key partition = {range.partition};
     if (!capacity_admits(request, partition, USAGE_READ)) {
         refuse_throttled(request);
     }
     struct key start = start_key(request);
-    struct page page = reply_page(&expressions, span_of(request, &range, start), start);
-    capacity_charge(request, partition, USAGE_READ, capacity_units(USAGE_READ, page.bytes));
+    capacity_charge(request, partition, USAGE_READ,
+                    reply_page(request, span_of(request, &range, start), start));
 }
 
 void scan(struct request *request)
 {
     allow_fields(request, request->body, PAGE_FIELDS);
     require_table_field(request, request->body);
-    struct expressions expressions = expressions_open(request, request->body);
     struct key start = start_key(request);
     struct span span = {start.partition == NULL ? 0 : seek_above(request->table, start),
                         table_slot_count(request->table)};
-    request->read_units += capacity_units(USAGE_READ, reply_page(&expressions, span, start).bytes);
+    request->read_units += reply_page(request, span, start);
 }

@@ -1,5 +1,5 @@
 /* GetItem and BatchGetItem. Like every plain read, they see a transaction's items one by one. */
-#include "sim/model/expression.h"
+#include "sim/model/request.h"
 
 #define MAX_BATCH_KEYS 100
 #define MAX_BATCH_REPLY_BYTES (16 * MIB)
@@ -11,29 +11,26 @@ void require_consistent_read(struct request *request, const struct value *fields
     }
 }
 
-const struct value *read_item(struct request *request, const struct value *fields, struct key key,
-                              double price)
+const struct value *read_item(struct request *request, struct key key, double price)
 {
     const struct slot *slot = table_find(request->table, key);
     const struct value *item = slot == NULL ? NULL : slot->item;
-    struct expressions expressions = expressions_open(request, fields);
-    const struct value *shown = projection_of(&expressions, item);
-    expressions_close(&expressions);
+
     capacity_charge(request, key, USAGE_READ, price * capacity_units(USAGE_READ, item_size(item)));
-    return shown;
+    return item;
 }
 
 void get_item(struct request *request)
 {
     const struct value *body = request->body;
-    allow_fields(request, body, PROJECTION_FIELDS "TableName Key ConsistentRead ");
+    allow_fields(request, body, "TableName Key ConsistentRead ");
     require_table_field(request, body);
     require_consistent_read(request, body);
     struct key key = key_from_wire(request, required_field(request, body, "Key", VALUE_M));
     if (!capacity_admits(request, key, USAGE_READ)) {
         refuse_throttled(request);
     }
-    reply_item(request, "Item", read_item(request, body, key, 1));
+    reply_item(request, "Item", read_item(request, key, 1));
 }
 
 /* Takes the keys in any order, as the service answers in none. */
@@ -68,7 +65,7 @@ static void reply_unprocessed(struct request *request, const struct key *keys, s
 void batch_get_item(struct request *request)
 {
     const struct value *fields = batch_field(request);
-    allow_fields(request, fields, PROJECTION_FIELDS "Keys ConsistentRead ");
+    allow_fields(request, fields, "Keys ConsistentRead ");
     require_consistent_read(request, fields);
     struct key keys[MAX_BATCH_KEYS];
     size_t count = shuffled_keys(request, fields, keys);
@@ -83,7 +80,7 @@ void batch_get_item(struct request *request)
             keys[left++] = keys[i];
             continue;
         }
-        const struct value *item = read_item(request, fields, keys[i], 1);
+        const struct value *item = read_item(request, keys[i], 1);
         if (item != NULL) {
             buffer_put(request->out, ",", request->out->size > start);
             item_to_wire(request->out, item);

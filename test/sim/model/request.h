@@ -8,7 +8,6 @@
 #include "sim/model/service.h"
 
 #define MAX_ITEM_BYTES (400 * KIB)
-#define PROJECTION_FIELDS "ProjectionExpression ExpressionAttributeNames "
 
 struct request {
     struct service *service;
@@ -67,9 +66,6 @@ void require_key_part(struct request *request, const struct value *part, bool is
 /* Refuses keys[index] if it is among those before it. */
 void require_new_key(struct request *request, const struct key *keys, size_t index);
 
-/* The record of `size` bytes that has this hash; zeroed if it is new. */
-void *registry_record(struct world *world, struct registry *registry, uint64_t hash, size_t size);
-
 /* Capacity. Ask whether a partition has room, then charge it. */
 enum usage { USAGE_READ, USAGE_WRITE };
 double capacity_units(enum usage usage, size_t bytes);
@@ -83,8 +79,7 @@ struct write {
     struct slot *slot;
     const struct value *before;
     const struct value *after;
-    const struct value *changed_before; /* the parts that an update names */
-    const struct value *changed_after;
+
     bool allowed;       /* by its condition */
     bool returns_stale; /* if not, whether the error carries the item */
     const char *unfit;  /* why an update cannot be applied to this item, or NULL */
@@ -98,9 +93,8 @@ const struct value *write_result(struct request *request, const struct write *wr
 
 void require_consistent_read(struct request *request, const struct value *fields);
 
-/* The item that `fields` asks for, cut down by its projection, or NULL. Charges for it. */
-const struct value *read_item(struct request *request, const struct value *fields, struct key key,
-                              double price);
+/* The item or NULL. It is charged at `price` times the usual. */
+const struct value *read_item(struct request *request, struct key key, double price);
 
 typedef void operation_fn(struct request *request);
 operation_fn create_table, describe_table;

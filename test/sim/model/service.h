@@ -11,12 +11,7 @@
 #include "sim/world/world.h"
 
 #define SERVICE_MESSAGE_BYTES 256
-#define REGISTRY_CHAINS 512
-
-/* Records by hash. */
-struct registry {
-    struct registry_entry *chains[REGISTRY_CHAINS];
-};
+#define ALLOWANCE_CHAINS 512
 
 /* Starts zeroed but for the settings. */
 struct service {
@@ -33,8 +28,7 @@ struct service {
 
     /* Private. */
     struct arena scratch;
-    struct registry allowances;
-    struct registry tokens;
+    struct allowance *allowances[ALLOWANCE_CHAINS]; /* by hash */
     size_t unapplied_writes;
 };
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 PIPE = Path(os.environ["TALLY_BUILD"]) / "test" / "sim" / "sim_model_pipe"
-NAMES = {"#n": "number", "#m": "map", "#k": "member", "#j": "other", "#s": "text", "#t": "set"}
+NAMES = {"#n": "number", "#m": "map", "#k": "member", "#j": "other", "#s": "text"}
 
 
 def text(value):
@@ -42,7 +42,7 @@ def expressions(values=None, **fields):
 
 
 def essence(value, name=""):
-    """What a caller may rely on: no wording, no order within sets, and nothing empty."""
+    """What a caller may rely on: no wording, no order within a batch, and nothing empty."""
     if name == "__type":
         return value.rpartition("#")[2]
     if isinstance(value, dict):
@@ -55,7 +55,7 @@ def essence(value, name=""):
         }
     if isinstance(value, list):
         parts = [essence(part) for part in value]
-        unordered = name in ("SS", "NS", "BS") or name.startswith("table-")
+        unordered = name.startswith("table-")
         return sorted(parts, key=lambda part: json.dumps(part, sort_keys=True)) if unordered else parts
     return value
 
@@ -197,8 +197,7 @@ class Requests:
         self.pair.transact("TransactWriteItems", actions)
 
     def get(self):
-        projection = self.choice([{}, expressions(ProjectionExpression="SK, #n")])
-        self.pair.send("GetItem", Key=self.keys(1)[0], ConsistentRead=True, **projection)
+        self.pair.send("GetItem", Key=self.keys(1)[0], ConsistentRead=True)
 
     def batch_get(self):
         wanted = {"Keys": self.keys(5), "ConsistentRead": True}

@@ -2,13 +2,11 @@
  *
  * A transaction is decided when it arrives, and then holds its items. Each is applied at a moment
  * of its own, so plain reads can see any part of it, and the answer follows the last. */
-#include "base/hash.h"
+
 #include "sim/model/request.h"
 
 #define MAX_ACTIONS 100
 #define MAX_TRANSACTION_BYTES (4 * MIB)
-#define MAX_TOKEN_BYTES 36
-#define TOKEN_LIFETIME_US (600 * SECOND_US)
 #define PRICE 2
 
 struct held_write {
@@ -16,12 +14,6 @@ struct held_write {
     struct service *service;
     struct slot *slot;
     const struct value *item;
-};
-
-/* What is remembered of a ClientRequestToken. */
-struct token {
-    uint64_t request_hash;
-    int64_t done_us; /* 0 unless its transaction was accepted */
 };
 
 /* Why an action cancels its transaction; `code` is NULL if it does not. */
@@ -137,48 +129,12 @@ static void hold(struct request *request, const struct write *writes, size_t cou
     request->answer->ready_us += service->transaction_us + stall_us + 1;
 }
 
-static struct token *token_of(struct request *request)
-{
-    const struct value *text =
-        optional_field(request, request->body, "ClientRequestToken", VALUE_S);
-    if (text == NULL) {
-        return arena_array(request->scratch, 1, sizeof(struct token));
-    }
-    if (text->bytes.size == 0 || text->bytes.size > MAX_TOKEN_BYTES) {
-        refuse_invalid(request, "ClientRequestToken must have 1 to %d bytes", MAX_TOKEN_BYTES);
-    }
-    return registry_record(request->world, &request->service->tokens, hash64(text->bytes, 0),
-                           sizeof(struct token));
-}
-
-static bool is_repeat(struct request *request, const struct token *token)
-{
-    int64_t now_us = request->world->now_us;
-    if (token->done_us == 0 || now_us > token->done_us + TOKEN_LIFETIME_US) {
-        return false;
-    }
-    if (token->request_hash != hash64(request->text, 0)) {
-        refuse(request, "IdempotentParameterMismatchException", "The token was used before");
-    }
-    if (now_us < token->done_us) {
-        refuse(request, "TransactionInProgressException", "The transaction is in progress");
-    }
-    return true;
-}
-
 void transact_write_items(struct request *request)
 {
-    allow_fields(request, request->body, "TransactItems ClientRequestToken ");
+    allow_fields(request, request->body, "TransactItems ");
     struct write writes[MAX_ACTIONS];
     struct reason reasons[MAX_ACTIONS];
     size_t count = plan_actions(request, writes);
-    struct token *token = token_of(request);
-    if (is_repeat(request, token)) {
-        for (size_t i = 0; i < count; i++) {
-            request->read_units += PRICE * capacity_units(USAGE_READ, item_size(writes[i].after));
-        }
-        return;
-    }
     for (size_t i = 0; i < count; i++) {
         reasons[i] = reason_of(request, &writes[i]);
     }
@@ -192,7 +148,6 @@ void transact_write_items(struct request *request)
         request->answer->ready_us += request->service->transaction_us;
     } else {
         hold(request, writes, count);
-        *token = (struct token){hash64(request->text, 0), request->answer->ready_us};
     }
 }
 
@@ -207,12 +162,12 @@ void transact_get_items(struct request *request)
     reply_member(request, "Responses");
     for (const struct value *each = list->first; each != NULL; each = each->next, count++) {
         const struct value *fields = required_field(request, each, "Get", VALUE_M);
-        allow_fields(request, fields, PROJECTION_FIELDS "TableName Key ");
+        allow_fields(request, fields, "TableName Key ");
         require_table_field(request, fields);
         keys[count] = key_from_wire(request, required_field(request, fields, "Key", VALUE_M));
         require_new_key(request, keys, count);
         reasons[count] = obstacle_at(request, keys[count], USAGE_READ);
-        const struct value *item = read_item(request, fields, keys[count], PRICE);
+        const struct value *item = read_item(request, keys[count], PRICE);
         bytes += item_size(item);
         buffer_put_text(request->out, count == 0 ? "[{" : ",{");
         reply_item(request, "Item", item);

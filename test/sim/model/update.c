@@ -62,34 +62,10 @@ static struct value *read_removed(struct update *update, const struct value *old
     return NULL;
 }
 
-static struct value *change_set(struct update *update, const struct value *old,
-                                const struct value *operand, bool adds)
-{
-    if (!value_is_set(operand) || (old != NULL && old->kind != operand->kind)) {
-        return unfit(update, "an operand has the wrong type");
-    }
-    struct value *set =
-        old == NULL ? value_new(update->arena, operand->kind) : value_copy(update->arena, old);
-    for (const struct value *each = operand->first; each != NULL; each = each->next) {
-        value_remove(set, value_find(set, each));
-        if (adds) {
-            value_append(set, value_copy(update->arena, each));
-        }
-    }
-    return set->first == NULL ? NULL : set;
-}
-
 static struct value *read_added(struct update *update, const struct value *old)
 {
     static const struct value zero = {VALUE_N};
-    const struct value *operand = read_value(update->expressions);
-    return operand->kind == VALUE_N ? sum_of(update, old == NULL ? &zero : old, operand, 1)
-                                    : change_set(update, old, operand, true);
-}
-
-static struct value *read_deleted(struct update *update, const struct value *old)
-{
-    return change_set(update, old, read_value(update->expressions), false);
+    return sum_of(update, old == NULL ? &zero : old, read_value(update->expressions), 1);
 }
 
 static const struct clause {
@@ -97,10 +73,7 @@ static const struct clause {
 
     /* Reads what follows the path, and gives its new value or NULL. */
     struct value *(*read)(struct update *update, const struct value *old);
-} clauses[] = {{"SET", read_assigned},
-               {"REMOVE", read_removed},
-               {"ADD", read_added},
-               {"DELETE", read_deleted}};
+} clauses[] = {{"SET", read_assigned}, {"REMOVE", read_removed}, {"ADD", read_added}};
 
 static void read_action(struct update *update, const struct clause *clause, const struct path *path)
 {
@@ -158,6 +131,4 @@ void update_apply(struct expressions *expressions, struct write *write)
     }
     write->after = update.after;
     write->unfit = item_size(update.after) > MAX_ITEM_BYTES ? "the item is too big" : update.unfit;
-    write->changed_before = paths_select(update.arena, paths, count, write->before);
-    write->changed_after = paths_select(update.arena, paths, count, write->after);
 }

@@ -1,7 +1,6 @@
 #include "sim/model/value.h"
 
-const char *const value_kind_names[VALUE_KIND_COUNT] = {"S", "N", "B",  "BOOL", "NULL",
-                                                        "L", "M", "SS", "NS",   "BS"};
+const char *const value_kind_names[VALUE_KIND_COUNT] = {"S", "N", "B", "BOOL", "NULL", "L", "M"};
 
 struct value *value_new(struct arena *arena, enum value_kind kind)
 {
@@ -53,33 +52,14 @@ struct value *value_member(const struct value *map, const char *name)
     return member;
 }
 
-struct value *value_find(const struct value *parent, const struct value *wanted)
-{
-    struct value *child = parent->first;
-    while (child != NULL && !value_equal(child, wanted)) {
-        child = child->next;
-    }
-    return child;
-}
-
-static struct value **link_to(struct value *parent, const struct value *child)
+void value_remove(struct value *parent, const struct value *child)
 {
     struct value **link = &parent->first;
     while (*link != child) {
         link = &(*link)->next;
     }
-    return link;
-}
-
-void value_append(struct value *parent, struct value *child)
-{
-    *link_to(parent, NULL) = child;
-}
-
-void value_remove(struct value *parent, const struct value *child)
-{
     if (child != NULL) {
-        *link_to(parent, child) = child->next;
+        *link = child->next;
     }
 }
 
@@ -99,9 +79,7 @@ bool value_equal(const struct value *a, const struct value *b)
     }
     const struct value *twin = b->first;
     for (const struct value *child = a->first; child != NULL; child = child->next) {
-        const struct value *other = a->kind == VALUE_L   ? twin
-                                    : a->kind == VALUE_M ? value_member(b, child->name)
-                                                         : value_find(b, child);
+        const struct value *other = a->kind == VALUE_L ? twin : value_member(b, child->name);
         if (!value_equal(child, other)) {
             return false;
         }
@@ -146,11 +124,8 @@ static size_t value_size(const struct value *value)
     case VALUE_BOOL:
     case VALUE_NULL:
         return 1;
-    case VALUE_L:
-    case VALUE_M:
-        return 3 + value_count(value) + item_size(value);
     default:
-        return item_size(value);
+        return 3 + value_count(value) + item_size(value);
     }
 }
 

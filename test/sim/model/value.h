@@ -1,5 +1,5 @@
 /* Trees of values: both the JSON of a request and the attributes of an item. They live in arenas.
- * Numbers are whole, which is all that Tally stores. */
+ * Fractions and sets are not modelled. */
 #ifndef TALLY_TEST_SIM_MODEL_VALUE_H
 #define TALLY_TEST_SIM_MODEL_VALUE_H
 
@@ -16,9 +16,7 @@ enum value_kind {
     VALUE_NULL,
     VALUE_L,
     VALUE_M,
-    VALUE_SS,
-    VALUE_NS,
-    VALUE_BS,
+
     VALUE_KIND_COUNT
 };
 
@@ -28,7 +26,7 @@ extern const char *const value_kind_names[VALUE_KIND_COUNT];
 struct value {
     enum value_kind kind;
     const char *name;   /* within a map */
-    struct value *next; /* within a map, list or set */
+    struct value *next; /* within a map or list */
     struct value *first;
     struct slice bytes; /* of a string or binary, with a NUL after them; of a JSON number's text */
     number_t number;    /* also of a boolean */
@@ -45,24 +43,15 @@ static inline const char *value_text(const struct value *value)
     return (const char *)value->bytes.bytes;
 }
 
-static inline bool value_is_set(const struct value *value)
-{
-    return value->kind >= VALUE_SS;
-}
-
 size_t value_count(const struct value *parent);
 
 /* NULL if there is no such member, or `map` is NULL or no map. */
 struct value *value_member(const struct value *map, const char *name);
 
-/* The child that equals `wanted`, or NULL. */
-struct value *value_find(const struct value *parent, const struct value *wanted);
-
-void value_append(struct value *parent, struct value *child);
 void value_remove(struct value *parent, const struct value *child);
 void value_set_member(struct value *map, const char *name, struct value *member);
 
-/* Maps and sets are equal in any order. */
+/* Maps are equal in any order. */
 bool value_equal(const struct value *a, const struct value *b);
 
 /* Orders two strings, numbers or binaries. */

@@ -4,11 +4,6 @@
 
 #define MAX_DIGITS 38
 
-static enum value_kind element_kind(enum value_kind set)
-{
-    return VALUE_S + (set - VALUE_SS);
-}
-
 static struct value *number_from_text(struct arena *arena, const char *text)
 {
     const char *digits = text + (text[0] == '-');
@@ -40,20 +35,6 @@ static struct value *scalar_from_wire(struct arena *arena, enum value_kind kind,
                               : NULL;
     buffer_free(&bytes);
     return value;
-}
-
-static struct value *set_from_wire(struct arena *arena, enum value_kind kind,
-                                   const struct value *wire)
-{
-    struct value *set = value_new(arena, kind);
-    for (const struct value *each = wire->first; each != NULL; each = each->next) {
-        struct value *element = scalar_from_wire(arena, element_kind(kind), each);
-        if (element == NULL || value_find(set, element) != NULL) {
-            return NULL;
-        }
-        value_append(set, element);
-    }
-    return wire->kind == VALUE_L && set->first != NULL ? set : NULL;
 }
 
 static struct value *value_from_wire(struct arena *arena, const struct value *wrapper);
@@ -100,7 +81,7 @@ static struct value *value_from_wire(struct arena *arena, const struct value *wr
     case VALUE_M:
         return children_from_wire(arena, kind, wire);
     default:
-        return kind == VALUE_KIND_COUNT ? NULL : set_from_wire(arena, kind, wire);
+        return NULL;
     }
 }
 
@@ -155,7 +136,7 @@ static void put_children(struct buffer *out, const struct value *parent)
             put_string(out, slice_of_text(child->name));
             buffer_put_byte(out, ':');
         }
-        (value_is_set(parent) ? put_contents : put_wrapped)(out, child);
+        put_wrapped(out, child);
         buffer_put(out, ",", child->next != NULL);
     }
     buffer_put_byte(out, parent->kind == VALUE_M ? '}' : ']');

@@ -38,7 +38,7 @@ struct write write_plan(struct request *request, enum write_kind kind, const str
     require_table_field(request, fields);
     struct write write = write_begin(request, kind, fields);
     struct expressions expressions = expressions_open(request, fields);
-    write.allowed = condition_holds(&expressions, "ConditionExpression", write.before);
+    write.allowed = condition_holds(&expressions, write.before);
     if (kind == WRITE_UPDATE) {
         update_apply(&expressions, &write);
     }
@@ -57,14 +57,12 @@ const struct value *write_result(struct request *request, const struct write *wr
 static const struct value *returned_by(struct request *request, enum write_kind kind,
                                        const struct write *write)
 {
-    const char *choices[] = {"NONE", "ALL_OLD", "ALL_NEW", "UPDATED_OLD", "UPDATED_NEW", NULL};
-    const struct value *items[] = {NULL, write->before, write->after, write->changed_before,
-                                   write->changed_after};
+    const char *choices[] = {"NONE", "ALL_OLD", "ALL_NEW", NULL};
+    const struct value *items[] = {NULL, write->before, write->after};
     if (kind != WRITE_UPDATE) {
         choices[2] = NULL;
     }
-    const struct value *item = items[choice_field(request, request->body, "ReturnValues", choices)];
-    return item != NULL && item->first != NULL ? item : NULL;
+    return items[choice_field(request, request->body, "ReturnValues", choices)];
 }
 
 static void write_alone(struct request *request, enum write_kind kind)

@@ -10,7 +10,7 @@ struct range {
 
 /* A kind of run. A range that is left out has its usual bounds. */
 struct theme {
-    unsigned share; /* of THEME_CYCLE seeds in a row */
+    size_t share; /* of THEME_CYCLE seeds in a row */
     struct range sites;
     struct range threads;
     struct range actions;
