@@ -145,6 +145,14 @@ static void a_refused_append_in_the_log_is_caught(void **state)
     assert_contains(verdict("a1"), "stored nothing (busy)");
 }
 
+static void distrust_excuses_a_timeout_but_no_rejection(void **state)
+{
+    history_distrust_failures(history);
+    history_end_append(offer("a1", NO_CONDITION), TALLY_BUSY, NULL);
+    reject(offer("b1", &no_a), 0, 1);
+    assert_contains(verdict("a1b1"), "#2 is stored, though it was told that it stored nothing");
+}
+
 static void an_abandoned_transaction_in_the_log_is_caught(void **state)
 {
     stage(history_begin_append(history, NULL), "a1", NO_CONDITION);
@@ -334,6 +342,7 @@ int main(int argc, char **argv)
         FORGED(a_torn_append_is_caught),
         FORGED(a_shuffled_append_is_caught),
         FORGED(a_refused_append_in_the_log_is_caught),
+        FORGED(distrust_excuses_a_timeout_but_no_rejection),
         FORGED(an_abandoned_transaction_in_the_log_is_caught),
         FORGED(a_wrong_receipt_is_caught),
         FORGED(a_broken_condition_is_caught),
