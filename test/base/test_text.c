@@ -1,4 +1,6 @@
 /* UTF-8, numbers, times and JSON syntax. */
+#include <time.h>
+
 #include "base/syntax.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -56,6 +58,18 @@ static void time_is_written_in_utc_and_held_to_four_digit_years(void **state)
     assert_string_equal(text, "1970-01-01T00:00:00.000000Z");
     timestamp_format(INT64_MAX, text);
     assert_string_equal(text, "9999-12-31T23:59:59.999999Z");
+}
+
+/* The calendar repeats after 400 years. A step is a little short of a day. */
+static void time_agrees_with_libc_on_every_day_of_400_years(void **state)
+{
+    for (time_t seconds = 0; seconds < INT64_C(146097) * 86400; seconds += 86399) {
+        char expected[TIMESTAMP_BYTES];
+        char text[TIMESTAMP_BYTES];
+        strftime(expected, sizeof expected, "%FT%T.000000Z", gmtime_r(&seconds, &(struct tm){0}));
+        timestamp_format(seconds * 1000000, text);
+        assert_string_equal(text, expected);
+    }
 }
 
 static void time_is_read_with_any_fraction_and_offset(void **state)
@@ -116,6 +130,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(printable_text_has_no_control_character_or_broken_sequence),
         cmocka_unit_test(numbers_are_plain_digits_in_range),
         cmocka_unit_test(time_is_written_in_utc_and_held_to_four_digit_years),
+        cmocka_unit_test(time_agrees_with_libc_on_every_day_of_400_years),
         cmocka_unit_test(time_is_read_with_any_fraction_and_offset),
         cmocka_unit_test(json_token_grows_whole_across_pieces),
     };
