@@ -69,17 +69,24 @@ static void parse_and_commit(struct exchange *exchange)
 
 void append_run_commits(struct job *jobs)
 {
+    struct exchange *exchanges[APPEND_MOST_SHARED];
     struct json_append *appends[APPEND_MOST_SHARED];
     size_t count = 0;
-    assert(jobs != NULL);
-    for (struct job *job = jobs; job != NULL; job = job->next) {
-        const struct appending *appending = exchange_of(job)->state;
-        appends[count++] = appending->append;
-    }
-    json_append_commit_many(appends, count);
     for (struct job *job = jobs, *next; job != NULL; job = next) {
         next = job->next;
-        exchange_run_step(job);
+        struct exchange *exchange = exchange_of(job);
+        if (!exchange_expire(exchange)) {
+            const struct appending *appending = exchange->state;
+            exchanges[count] = exchange;
+            appends[count++] = appending->append;
+        }
+    }
+    if (count > 0) {
+        json_append_commit_many(appends, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        commit(exchanges[i]);
+        exchange_resume(exchanges[i]);
     }
 }
 
@@ -97,7 +104,7 @@ static void start(struct exchange *exchange, struct appending how)
     tally_status status = json_append_begin(exchange->server->store, &options, &appending->append,
                                             &exchange->library);
     if (status == TALLY_OK && exchange->body.size > SMALL_BODY_BYTES) {
-        exchange_defer(exchange, LANE_CALLS, parse_and_commit);
+        exchange_defer(exchange, LANE_WRITES, parse_and_commit);
         return;
     }
     if (status == TALLY_OK) {
@@ -109,7 +116,7 @@ static void start(struct exchange *exchange, struct appending how)
     }
     exchange_drop_body(exchange);
     bool shares = json_append_finish(appending->append);
-    exchange_defer(exchange, shares ? LANE_COMMITS : LANE_CALLS, commit);
+    exchange_defer(exchange, shares ? LANE_COMMITS : LANE_WRITES, commit);
 }
 
 void handle_append(struct exchange *exchange)

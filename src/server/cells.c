@@ -96,10 +96,10 @@ static void set_checkpoint(struct exchange *exchange)
     reply_checkpoint(exchange, status, position);
 }
 
-static bool is_stopping(void *context)
+static bool is_pointless(void *context)
 {
-    const struct server *server = context;
-    return server->phase != PHASE_SERVING;
+    const struct exchange *exchange = context;
+    return exchange->server->phase != PHASE_SERVING || exchange_is_deserted(exchange);
 }
 
 /* The time that the request spent in the lane's queue counts as waited. */
@@ -113,16 +113,19 @@ static void await_checkpoint(struct exchange *exchange)
     uint64_t queued_ms =
         (uint64_t)((call_now_us(&exchange->own) - exchange->started_us) / MILLISECOND_US);
     exchange->library.timeout_ms = timeout_ms > queued_ms ? timeout_ms - queued_ms : 1;
-    exchange->library.cancelled = is_stopping;
+    exchange->library.cancelled = is_pointless;
+    exchange->library.context = exchange;
     tally_status status =
         tally_checkpoint_wait(exchange->server->store, exchange->name,
                               given[PARAMETER_POSITION].number, &exchange->library);
-    if (status != TALLY_OK) {
+    if (status == TALLY_CANCELLED && exchange->server->phase == PHASE_SERVING) {
+        reply_refusal(exchange, REFUSAL_BUSY, "the client has closed its side of the connection");
+    } else if (status != TALLY_OK) {
         reply_failure(exchange, status);
-        return;
+    } else {
+        exchange->library.timeout_ms = 0;
+        get_checkpoint(exchange);
     }
-    exchange->library.timeout_ms = 0;
-    get_checkpoint(exchange);
 }
 
 void handle_counter_current(struct exchange *exchange)
@@ -132,12 +135,12 @@ void handle_counter_current(struct exchange *exchange)
 
 void handle_counter_next(struct exchange *exchange)
 {
-    exchange_defer(exchange, LANE_CALLS, add_to_counter);
+    exchange_defer(exchange, LANE_WRITES, add_to_counter);
 }
 
 void handle_counter_reset(struct exchange *exchange)
 {
-    exchange_defer(exchange, LANE_CALLS, set_counter);
+    exchange_defer(exchange, LANE_WRITES, set_counter);
 }
 
 void handle_checkpoint_get(struct exchange *exchange)
@@ -147,12 +150,12 @@ void handle_checkpoint_get(struct exchange *exchange)
 
 void handle_checkpoint_advance(struct exchange *exchange)
 {
-    exchange_defer(exchange, LANE_CALLS, raise_checkpoint);
+    exchange_defer(exchange, LANE_WRITES, raise_checkpoint);
 }
 
 void handle_checkpoint_reset(struct exchange *exchange)
 {
-    exchange_defer(exchange, LANE_CALLS, set_checkpoint);
+    exchange_defer(exchange, LANE_WRITES, set_checkpoint);
 }
 
 void handle_checkpoint_wait(struct exchange *exchange)
@@ -212,7 +215,7 @@ static void put_piece(struct exchange *exchange)
 
 static void defer_piece(struct exchange *exchange)
 {
-    exchange_defer(exchange, LANE_CALLS, put_piece);
+    exchange_defer(exchange, LANE_READS, put_piece);
 }
 
 static void put_first_piece(struct exchange *exchange)
@@ -234,7 +237,7 @@ static void start_listing(struct exchange *exchange, enum cell_kind kind)
     struct listing *listing = exchange_keep(exchange, sizeof *listing, NULL);
     if (listing != NULL) {
         listing->kind = kind;
-        exchange_defer(exchange, LANE_CALLS, put_first_piece);
+        exchange_defer(exchange, LANE_READS, put_first_piece);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "server/exchange.h"
 
+#include <inttypes.h>
+#include <poll.h>
 #include <stdlib.h>
 
 #include "core/store.h"
@@ -23,6 +25,8 @@ struct exchange *exchange_open(struct server *server, struct MHD_Connection *con
     memset(exchange, 0, offsetof(struct exchange, own));
     exchange->server = server;
     exchange->connection = connection;
+    exchange->socket =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     exchange->library = TALLY_CALL(.cancelled = is_abandoned, .context = server);
     store_enter(server->store, &exchange->own, &exchange->library);
     exchange->started_us = call_now_us(&exchange->own);
@@ -87,6 +91,7 @@ void exchange_defer(struct exchange *exchange, enum lane_id lane, step_fn *step)
         return;
     }
     exchange->step = step;
+    exchange->queued_us = call_now_us(&exchange->own);
     exchange->deferred = true;
     MHD_suspend_connection(exchange->connection);
     lane_add(&server->lanes[lane], &exchange->job);
@@ -97,7 +102,7 @@ void exchange_look(struct exchange *exchange, step_fn *step)
     if (exchange->server->store->engine->local) {
         step(exchange);
     } else {
-        exchange_defer(exchange, LANE_CALLS, step);
+        exchange_defer(exchange, LANE_READS, step);
     }
 }
 
@@ -108,11 +113,26 @@ void exchange_resume(struct exchange *exchange)
     server->suspended--;
 }
 
+/* A reply that has begun could only be broken off, so its next piece waits as long as it must. */
+bool exchange_expire(struct exchange *exchange)
+{
+    const struct call *call = &exchange->own;
+    if (exchange->reply.begun || call_now_us(call) - exchange->queued_us < call->timeout_us) {
+        return false;
+    }
+    reply_refusal(exchange, REFUSAL_BUSY, "timed out after %" PRId64 " ms behind other requests",
+                  call->timeout_us / MILLISECOND_US);
+    exchange_resume(exchange);
+    return true;
+}
+
 void exchange_run_step(struct job *job)
 {
     struct exchange *exchange = exchange_of(job);
-    exchange->step(exchange);
-    exchange_resume(exchange);
+    if (!exchange_expire(exchange)) {
+        exchange->step(exchange);
+        exchange_resume(exchange);
+    }
 }
 
 bool exchange_defers(struct exchange *exchange, step_fn *step)
@@ -122,8 +142,7 @@ bool exchange_defers(struct exchange *exchange, step_fn *step)
     return exchange->deferred;
 }
 
-int exchange_socket(const struct exchange *exchange)
+bool exchange_is_deserted(const struct exchange *exchange)
 {
-    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-        ->connect_fd;
+    return poll(&(struct pollfd){exchange->socket, POLLRDHUP, 0}, 1, 0) > 0;
 }

@@ -46,6 +46,7 @@ struct exchange {
     struct job job;
     struct server *server;
     struct MHD_Connection *connection;
+    int socket;
     int64_t started_us;
     struct arena arena;
 
@@ -60,6 +61,7 @@ struct exchange {
     bool is_whole; /* the client has sent all of it */
     bool deferred; /* only the loop uses this */
 
+    int64_t queued_us;
     step_fn *step;    /* for a lane to run */
     void *state;      /* the route's own */
     step_fn *release; /* frees that; may be NULL */
@@ -96,12 +98,16 @@ void exchange_look(struct exchange *exchange, step_fn *step);
 /* In a lane: hands the exchange back to its loop. */
 void exchange_resume(struct exchange *exchange);
 
-/* For a lane's rules: runs the job's step, and resumes it. */
+/* In a lane: if the request has been queued for the store's timeout, refuses and resumes it. */
+bool exchange_expire(struct exchange *exchange);
+
+/* For a lane's rules: runs the job's step unless it has expired, and resumes it. */
 void exchange_run_step(struct job *job);
 
 /* On the loop: runs `step`, and tells whether that has deferred the exchange. */
 bool exchange_defers(struct exchange *exchange, step_fn *step);
 
-int exchange_socket(const struct exchange *exchange);
+/* Whether the client has hung up. libmicrohttpd does not watch a suspended connection. */
+bool exchange_is_deserted(const struct exchange *exchange);
 
 #endif

@@ -52,15 +52,19 @@ static tally_status keep_header(struct exchange *exchange, enum header header, c
 static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const char *name,
                                    size_t name_size, const char *value, size_t size)
 {
+    struct exchange *exchange = context;
     tally_status status = TALLY_OK;
+    if (strpbrk(name, " \t") != NULL) { /* or "Idempotency-Key : k" would pass for another */
+        status = call_fail(&exchange->own, TALLY_INVALID, "the name of a header has a blank");
+    }
     for (enum header header = 0; header < HEADER_COUNT; header++) {
         if (name_size == header_names[header].size &&
             strcasecmp(name, (const char *)header_names[header].bytes) == 0) {
-            status = keep_header(context, header, value, size);
+            status = keep_header(exchange, header, value, size);
         }
     }
     if (status != TALLY_OK) {
-        reply_failure(context, status);
+        reply_failure(exchange, status);
     }
     return status == TALLY_OK ? MHD_YES : MHD_NO;
 }
@@ -218,7 +222,7 @@ void intake_completed(void *server, struct MHD_Connection *connection, void **ex
         return;
     }
     if (ended->reply.begun && !ended->is_whole) {
-        linger_start(server, exchange_socket(ended));
+        linger_start(server, ended->socket);
     }
     exchange_close(ended);
     *exchange = NULL;

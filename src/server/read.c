@@ -65,7 +65,7 @@ static void put_piece(struct exchange *exchange)
 
 static void defer_piece(struct exchange *exchange)
 {
-    exchange_defer(exchange, LANE_CALLS, put_piece);
+    exchange_defer(exchange, LANE_READS, put_piece);
 }
 
 static void put_first_piece(struct exchange *exchange)
@@ -112,7 +112,7 @@ static void start(struct exchange *exchange, const struct layout *layout,
     if (has_small_query(exchange)) {
         exchange_look(exchange, put_first_piece);
     } else {
-        exchange_defer(exchange, LANE_CALLS, put_first_piece);
+        exchange_defer(exchange, LANE_READS, put_first_piece);
     }
 }
 

@@ -152,7 +152,8 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
 {
     size_t lookers = store->engine->local ? 1 : REMOTE_SUBSCRIBER_THREADS;
     const struct lane_rules rules[LANE_COUNT] = {
-        [LANE_CALLS] = {exchange_run_step, 1, LANE_MOST_THREADS},
+        [LANE_READS] = {exchange_run_step, 1, LANE_MOST_THREADS},
+        [LANE_WRITES] = {exchange_run_step, 1, LANE_MOST_THREADS},
         [LANE_COMMITS] = {append_run_commits, APPEND_MOST_SHARED, 1},
         [LANE_WAITS] = {exchange_run_step, 1, LANE_MOST_THREADS},
         [LANE_SUBSCRIBERS] = {subscribe_run_look, 1, lookers, SUBSCRIBER_PACE * (int64_t)lookers},

@@ -12,7 +12,8 @@
 
 /* Work is kept apart by kind, so that no kind can use up the threads of another. */
 enum lane_id {
-    LANE_CALLS,       /* most calls on the store */
+    LANE_READS,       /* of events, counters and checkpoints */
+    LANE_WRITES,      /* all but those of the next lane */
     LANE_COMMITS,     /* appends that can share a commit */
     LANE_WAITS,       /* waits for a checkpoint */
     LANE_SUBSCRIBERS, /* looks for new events */

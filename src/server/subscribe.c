@@ -5,7 +5,6 @@
  * only a share of one processor however fast events come. The connection is resumed only if there
  * is something to send. */
 #include <inttypes.h>
-#include <poll.h>
 
 #include "base/text.h"
 #include "server/reply.h"
@@ -15,7 +14,6 @@
 
 struct subscriber {
     struct exchange *exchange;
-    int socket;
     uint64_t after;
     tally_subscription *subscription;
     bool caught_up;
@@ -68,8 +66,7 @@ void subscribe_tend(struct server *server)
     int64_t now_us = host_system.now_us(&host_system);
     pthread_mutex_lock(&server->subscribers_mutex);
     for (struct subscriber *each = server->subscribers; each != NULL; each = each->next) {
-        /* libmicrohttpd does not watch a suspended connection. */
-        each->gone = poll(&(struct pollfd){each->socket, POLLRDHUP, 0}, 1, 0) > 0;
+        each->gone = exchange_is_deserted(each->exchange);
         if (each->gone || server->phase != PHASE_SERVING || now_us >= each->heartbeat_due_us) {
             wake_locked(each);
         }
@@ -189,7 +186,7 @@ void subscribe_run_look(struct job *job)
 static void defer_piece(struct exchange *exchange)
 {
     const struct subscriber *subscriber = exchange->state;
-    exchange_defer(exchange, subscriber->has_backlog ? LANE_CALLS : LANE_SUBSCRIBERS, put_piece);
+    exchange_defer(exchange, subscriber->has_backlog ? LANE_READS : LANE_SUBSCRIBERS, put_piece);
 }
 
 static void put_first_piece(struct exchange *exchange)
@@ -230,8 +227,7 @@ void handle_subscribe(struct exchange *exchange)
     struct subscriber *subscriber = exchange_keep(exchange, sizeof *subscriber, release);
     if (subscriber != NULL) {
         subscriber->exchange = exchange;
-        subscriber->socket = exchange_socket(exchange);
         subscriber->after = after;
-        exchange_defer(exchange, LANE_CALLS, put_first_piece);
+        exchange_defer(exchange, LANE_READS, put_first_piece);
     }
 }

@@ -1,10 +1,13 @@
 """Limits, health, metrics and shutdown."""
 
 import contextlib
+import http.client
 import itertools
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 HEAD = "POST /v1/append HTTP/1.1\nHost: localhost\nContent-Type: application/json\n"
 EVENT = b'{"type":"T"}'
@@ -66,6 +69,51 @@ def test_headers_that_are_too_long_or_repeated_are_refused(server):
     assert status_of(server.socket(f"GET /v1/read?tag={'x' * 32500} HTTP/1.1\n{'y' * 300}")) >= 400
     keys = "Idempotency-Key: a\nIdempotency-Key: b\n"
     assert status_of(server.socket(f"{HEAD}{keys}Content-Length: 12\n\n{EVENT.decode()}")) == 400
+
+
+def test_a_blank_in_a_headers_name_is_refused_rather_than_its_key_lost(server):
+    request = f"{HEAD}Idempotency-Key : k\nContent-Length: 12\n\n{EVENT.decode()}"
+    assert status_of(server.socket(request)) == 400
+    assert server.types() == []
+
+
+@pytest.mark.parametrize(("path", "body"), [("/v1/append", EVENT), ("/v1/counters/n/next", b"{}")])
+def test_writes_that_queue_behind_a_lock_time_out_in_the_queue(serve, tally, path, body):
+    server = serve(tally, "--timeout-ms", 700)
+    rival = sqlite3.connect(tally.url)
+    rival.execute("BEGIN IMMEDIATE")
+    head = HEAD.replace("/v1/append", path)
+    waiting = [server.socket(f"{head}Content-Length: {len(body)}\n\n") for _ in range(900)]
+    for connection in waiting:
+        connection.sendall(body)
+    replies = [http.client.HTTPResponse(connection) for connection in waiting]
+    problems = [reply.begin() or json.load(reply) for reply in replies]
+    assert {problem["code"] for problem in problems} == {"busy"}
+    assert any("behind other requests" in problem["detail"] for problem in problems)
+    rival.close()
+    assert server.append({"type": "T"})["last"] == 1
+
+
+def test_writes_that_wait_for_a_lock_hold_up_no_reader(serve, tally):
+    server = serve(tally, "--timeout-ms", 600_000)
+    server.append(*[{"type": "T", "data": "x" * 1000}] * 100)
+    rival = sqlite3.connect(tally.url)
+    rival.execute("BEGIN IMMEDIATE")
+    waiting = [server.send("POST", "/v1/counters/n/next") for _ in range(300)]
+    assert len(server.types()) == 100
+    assert server.open("GET", "/v1/subscribe").event()["id"] == 1
+    assert server.ok("GET", "/v1/counters") == {"counters": []}
+    rival.close()
+    assert {server.reply(each).read().json["value"] for each in waiting} == set(range(1, 301))
+
+
+def test_waits_whose_clients_have_left_hold_up_no_other(serve, tally):
+    server = serve(tally, "--timeout-ms", 600_000)
+    waiting = [server.send("GET", "/v1/checkpoints/c/wait", position=1) for _ in range(300)]
+    server.types()
+    for connection in waiting:
+        connection.close()
+    assert server.ok("GET", "/v1/checkpoints/c/wait", position=0)["position"] == 0
 
 
 def test_a_connection_over_the_limit_is_told_so(serve, tally, eventually):
