@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
+from ._callbacks import call
 from ._cells import Checkpoint, Counter
 from ._errors import CancelledError, ClosedError, DamagedError, InvalidError
 from ._handle import Resource, timeout_ms
@@ -161,7 +163,7 @@ class Store(Resource):
         foldings = [Folding(projection, self._decoder) for projection in listed]
 
         def propose() -> tuple[RawEvent, ...]:
-            events = decide(*(folding.state for folding in foldings))
+            events = call(decide, *(folding.state for folding in foldings))
             return () if events is None else tuple(raw_events(events))
 
         raw = tuple(folding.raw() for folding in foldings)
@@ -196,9 +198,9 @@ class Store(Resource):
                 timeout_ms(timeout),
                 checkpoint,
                 raw_query(query),
-                lambda record: handle(RecordedEvent(record, self._decoder)),
-                flush,
-                caught_up,
+                lambda record: call(handle, RecordedEvent(record, self._decoder)),
+                None if flush is None else partial(call, flush),
+                None if caught_up is None else partial(call, caught_up),
                 None if stop is None else stop.is_set,
                 until_caught_up,
             )
@@ -230,14 +232,15 @@ class Store(Resource):
 
         def write(piece: bytes) -> None:
             # An unbuffered file may take only a part.
-            while isinstance(taken := file.write(piece), int) and taken < len(piece):
+            while isinstance(taken := call(file.write, piece), int) and taken < len(piece):
                 piece = piece[taken:]
 
         return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write))
 
     def import_from(self, file: SupportsRead[bytes], *, timeout: float | None = None) -> Totals:
         """Loads an export from a binary file into this store, which must be empty."""
-        return Totals(*_native.import_store(self._handle, timeout_ms(timeout), file.read))
+        read = partial(call, file.read)
+        return Totals(*_native.import_store(self._handle, timeout_ms(timeout), read))
 
     def check(self, *, rebuild_index: bool = False, timeout: float | None = None) -> CheckReport:
         """Verifies the whole store, and raises DamagedError with its `problems` if it has any.
