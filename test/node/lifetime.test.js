@@ -106,3 +106,15 @@ storeTest("terminating a worker thread ends whatever is under way", async (store
   await worker.terminate();
   await assertLeftClean(store);
 });
+
+storeTest("a step that comes too late for its transaction is never lost in silence", (_, url) =>
+  assert.rejects(
+    script(
+      url,
+      `let late;
+      await store.transaction((transaction) => (late = transaction).append({ type: "InTime" }));
+      late.append({ type: "Late" });`,
+    ),
+    /the transaction has ended/,
+  ),
+);

@@ -124,7 +124,6 @@ class Staging {
    * @param {() => Writer | Promise<Writer>} [write] runs at once, while the input is as it was given
    */
   step(operation, write = () => new Writer()) {
-    if (this.isOver) return Promise.reject(new ClosedError("the transaction has ended"));
     const written = (async () => write())();
     written.catch(() => {});
     const call = { operation, options: this.#options, finishes: operation === "txnCommit" };
@@ -137,11 +136,13 @@ class Staging {
   }
 
   /**
-   * As `step`, for users: a failure that they ignore comes back from the commit.
+   * As `step`, for users: a failure that they ignore comes back from the commit. That of a step
+   * after the end cannot, so it is left for Node to report.
    * @param {string} operation
    * @param {() => Writer | Promise<Writer>} [write]
    */
   userStep(operation, write) {
+    if (this.isOver) return Promise.reject(new ClosedError("the transaction has ended"));
     const done = this.step(operation, write).then(() => {});
     done.catch(() => {});
     return done;
