@@ -5,5 +5,6 @@ import "./dcb-es.test.js";
 import "./project.test.js";
 import "./read.test.js";
 import "./subscribe.test.js";
+import "./transfer.test.js";
 import "./docs.test.js";
 import "./lifetime.test.js";

@@ -20,6 +20,8 @@ for await (const event of read) {
     .catch((error) => error instanceof ConflictError && error.commandIndex);
 }
 
+export const { events } = await (await open("memory:")).import(store.export());
+
 // @ts-expect-error: it is "tags"
 await store.append({ type: "A", tag: ["x"] });
 

@@ -16,7 +16,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {Patience} [options]
  * @property {keyof typeof LANE_WIDTHS} [lane] without one it starts at once
  * @property {boolean} [finishes] closing the store waits for it, rather than cancels it
- * @property {(question: Reader) => Promise<Writer | void>} [answer]
+ * @property {(question: Reader) => Promise<{ bytes: Buffer } | void>} [answer]
  * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
  * @typedef {{ id: number, result: Reader, resource?: Resource }} Reply

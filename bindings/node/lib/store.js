@@ -6,6 +6,7 @@ import * as check from "./check.js";
 import { decide, run } from "./project.js";
 import { Read, Subscription } from "./read.js";
 import { Session } from "./session.js";
+import { exportStore, importStore } from "./transfer.js";
 import { Writer } from "./wire.js";
 
 /** @import * as api from "../types/index.js" */
@@ -43,6 +44,8 @@ function storeOn(session) {
       const entries = await list(session, "checkpointList", options);
       return entries.map(({ name, value }) => ({ name, position: Number(value) }));
     },
+    export: (options) => exportStore(session, options),
+    import: (source, options) => importStore(session, source, options),
     async check(options) {
       const result = await ask("check", options);
       return { events: result.number(), head: result.number() };

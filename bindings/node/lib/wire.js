@@ -149,6 +149,10 @@ export class Reader {
     this.#bytes = bytes;
   }
 
+  get bytes() {
+    return this.#bytes;
+  }
+
   get hasMore() {
     return this.#at < this.#bytes.length;
   }

@@ -66,6 +66,15 @@ export interface Store extends AsyncDisposable {
   checkpoint(name: string): Checkpoint;
   checkpoints(options?: CallOptions): Promise<{ name: string; position: number }[]>;
 
+  /** The whole store, as `tally export` writes it. It is safe beside writers. */
+  export(options?: CallOptions): AsyncIterableIterator<Uint8Array>;
+
+  /** Loads an export into this store, which must be empty. If it throws, the store stays so. */
+  import(
+    source: AsyncIterable<Uint8Array> | Iterable<Uint8Array> | Uint8Array,
+    options?: CallOptions,
+  ): Promise<Totals>;
+
   /** Verifies the whole store, or throws `DamagedError`. */
   check(options?: CallOptions): Promise<{ events: number; head: number }>;
 
@@ -272,6 +281,14 @@ export interface Cost {
   requests: number;
   readUnits: number;
   writeUnits: number;
+}
+
+/** What an import has loaded. */
+export interface Totals {
+  events: number;
+  counters: number;
+  checkpoints: number;
+  head: number;
 }
 
 export interface Recovery {

@@ -1,0 +1,105 @@
+// Export and import. The library drives both; addon/callbacks.c describes its questions.
+import { types } from "node:util";
+
+import { abortError, onAbort } from "./abort.js";
+import * as check from "./check.js";
+import { closedError } from "./session.js";
+
+/**
+ * @import { Session } from "./session.js"
+ * @import { Reader } from "./wire.js"
+ */
+
+const END = { bytes: Buffer.alloc(0) };
+
+const ignore = () => {};
+
+/**
+ * @param {Session} session
+ * @param {unknown} given
+ * @returns {AsyncGenerator<Uint8Array, void>}
+ */
+export async function* exportStore(session, given) {
+  const options = check.options(given);
+  // A write waits until its piece is taken, and fails once the iteration has been left.
+  const { readable, writable } = new TransformStream();
+  const pieces = writable.getWriter();
+  const answer = (/** @type {Reader} */ question) => pieces.write(question.bytes);
+  const ended = session.call({ operation: "export", options, answer }).then(
+    () => pieces.close().catch(ignore),
+    (error) => pieces.abort(error),
+  );
+  try {
+    yield* readable;
+  } finally {
+    await ended;
+  }
+}
+
+/**
+ * Leaves out empty pieces, which the library would take for the end.
+ * @param {AsyncIterable<unknown> | Iterable<unknown>} source
+ */
+async function* piecesOf(source) {
+  for await (const bytes of source) {
+    if (!types.isUint8Array(bytes)) throw check.refuse("a piece of an export", "bytes", bytes);
+    if (bytes.length > 0) yield { bytes: Buffer.from(bytes) };
+  }
+}
+
+/** @param {unknown} source */
+function iterableOf(source) {
+  if (types.isUint8Array(source)) return [source];
+  if (typeof source !== "object" || !source) throw check.refuse("the source", "a stream", source);
+  if (Symbol.asyncIterator in source || Symbol.iterator in source) {
+    return /** @type {AsyncIterable<unknown>} */ (source);
+  }
+  throw check.refuse("the source", "a stream", source);
+}
+
+/**
+ * Waits for `work`, but not beyond an abort or the store's close: a source may stay silent for ever.
+ * @template T
+ * @param {Promise<T>} work
+ * @param {AbortSignal | undefined} signal
+ * @param {AbortSignal} closing
+ * @returns {Promise<T>}
+ */
+const unlessEnded = (work, signal, closing) =>
+  new Promise((resolve, reject) => {
+    const unwatches = [signal, closing].map((each) =>
+      onAbort(each, () => reject(each === closing ? closedError() : abortError(signal))),
+    );
+    if (signal?.aborted) reject(abortError(signal));
+    work.then(resolve, reject).finally(() => unwatches.forEach((unwatch) => unwatch()));
+  });
+
+/**
+ * @param {Session} session
+ * @param {unknown} source
+ * @param {unknown} given
+ */
+export async function importStore(session, source, given) {
+  const options = check.options(given);
+  const pieces = piecesOf(iterableOf(source));
+  // At once, since a stream that fails before anybody listens ends the process.
+  /** @type {ReturnType<typeof pieces.next> | undefined} */
+  let first = pieces.next();
+  first.catch(ignore);
+  const answer = async () => {
+    const next = first ?? pieces.next();
+    first = undefined;
+    return (await unlessEnded(next, options.signal, session.closing)).value ?? END;
+  };
+  try {
+    const { result } = await session.call({ operation: "import", options, answer });
+    return {
+      events: result.number(),
+      counters: result.number(),
+      checkpoints: result.number(),
+      head: result.number(),
+    };
+  } finally {
+    pieces.return().catch(ignore);
+  }
+}
