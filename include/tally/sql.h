@@ -74,7 +74,8 @@ typedef struct tally_sql_result {
 } tally_sql_result;
 
 /* Runs one statement. `parameters` are the values of $1, $2 and so on, as text, or NULL for SQL's
- * null; they are never read as SQL. Statements that begin or end a transaction are refused.
+ * null; they are never read as SQL. Statements that begin or end a transaction are refused, and
+ * a setting lasts no longer than the transaction.
  *
  * Ownership: `result` may be NULL. What it points to is lent until `work` returns.
  * Errors:    a failure dooms the transaction: later statements repeat it, nothing commits, and the
@@ -127,7 +128,7 @@ typedef struct tally_sql_migrate_report {
  * 3. Applies those files in the byte order of their names, and records them. Each DDL statement
  *    has a transaction to itself; the statements between two of them share one.
  * 4. Creates `app_role`, and lets it select, insert, update and delete in every table of the schema
- *    but _migrations.
+ *    but _migrations and _migrations_progress.
  *
  * It is safe to repeat. After an interruption or a failure it goes on from the statement that it
  * had reached. `report` may be NULL.
