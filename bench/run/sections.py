@@ -122,24 +122,26 @@ class Bench:
                 store = self.folder / f"{writer}-{number}.db"
                 self.results.measure(DELIVERY, writer, [self.programs / "delivery", store, writer])
 
-    def on_postgres(self, url: str, workload: str, threads: int) -> dict[str, Command]:
-        own = self.drive("tally_library", url, workload, threads)
+    def on_postgres(self, url: str, schema: str, workload: str, threads: int) -> dict[str, Command]:
+        at = f"{url}?schema=tally_{schema}"
+        own = self.drive("tally_library", at, workload, threads)
         duration = own[-1]
         if workload == "import":
-            own, duration = [self.programs / "import", url, 100_000], 0
+            own, duration = [self.programs / "import", at, 100_000], 0
         script = self.peers / "dcb-es/driver.js"
-        peer: Command = ["node", script, url, MILLION, workload, threads, duration]
+        peer: Command = ["node", script, url, schema, MILLION, workload, threads, duration]
         return {TALLY: own, DCB_ES: peer} if DCB_ES in self.installed else {TALLY: own}
 
     def postgres(self) -> None:
         url = os.environ["TALLY_TEST_POSTGRES"]
-        for command in self.on_postgres(url, "fill", 1).values():
+        for command in self.on_postgres(url, "filled", "fill", 1).values():
             run(command)
         subprocess.run(["psql", "-q", url, "-c", "VACUUM ANALYZE", "-c", "CHECKPOINT"], check=True)
         works = (SQL_CREATE, "create", 16), (SQL_DECIDE, "decide", 16), (SQL_IMPORT, "import", 1)
         for work, workload, threads in works:
-            for _ in self.rounds:
-                for name, command in self.on_postgres(url, workload, threads).items():
+            for number in self.rounds:
+                schema = f"empty{number}" if workload == "import" else "filled"
+                for name, command in self.on_postgres(url, schema, workload, threads).items():
                     self.results.measure(work, name, command)
         for _ in self.rounds:
             for sample in run([self.programs / "hot_counter", f"{url}?schema=hot&dialect=dsql"]):

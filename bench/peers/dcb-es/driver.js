@@ -1,6 +1,6 @@
 // @dcb-es/event-store-postgres under the workloads of bench/driver and bench/import.c.
 //
-//     node driver.js URL EVENTS fill|create|decide|import WRITERS MILLISECONDS
+//     node driver.js URL SCHEMA EVENTS fill|create|decide|import WRITERS MILLISECONDS
 import assert from "node:assert/strict";
 import { randomBytes, randomInt } from "node:crypto";
 import process from "node:process";
@@ -13,9 +13,13 @@ const ENTITY_EVENTS = 10;
 const FILL_EVENTS = 20_000;
 const IMPORT_ENTITIES = 10_000;
 
-const [url, filled, workload, writers, milliseconds] = process.argv.slice(2);
+const [url, schema, filled, workload, writers, milliseconds] = process.argv.slice(2);
 const entities = Number(filled) / ENTITY_EVENTS;
-const pool = new pg.Pool({ connectionString: url, max: 32 });
+
+// On a big table the server's own plans pass over this store's index of tags, at many times the cost.
+const plans = "-c enable_seqscan=off -c enable_indexscan=off -c plan_cache_mode=force_custom_plan";
+const options = `-c search_path=${schema} -c jit=off ${plans}`;
+const pool = new pg.Pool({ connectionString: url, max: 32, options });
 
 // With its cache of heads, a read may miss the caller's own last append.
 const store = new PostgresEventStore({ pool, hwmCacheTtlMs: 0 });
@@ -27,7 +31,7 @@ const payloads = Array.from({ length: 4096 }, () => {
   return { ...data, note: text(256 - JSON.stringify(data).length) };
 });
 
-let nextEntity = Date.now() * 1000;
+let newestEntity = Date.now() * 1000;
 let appended = 0;
 
 const entityTag = (entity) => `entity=${entity.toString(16).padStart(16, "0")}`;
@@ -41,7 +45,7 @@ const eventOf = (entity) => ({
 });
 
 function newEntity(length) {
-  const entity = nextEntity++;
+  const entity = (newestEntity += 1001); // in the next region, since the store locks each tag
   const events = Array.from({ length }, () => eventOf(entity));
   return { events, condition: { failIfEventsMatch: queryOf(entity) } };
 }
@@ -97,12 +101,14 @@ async function measure(duration) {
 
 const count = async () => Number((await pool.query("SELECT count(*) FROM events")).rows[0].count);
 
+await pool.query(`CREATE SCHEMA IF NOT EXISTS ${schema}`);
 await store.ensureInstalled();
 const before = await count();
 if (workload === "create" || workload === "decide") await measure(Number(milliseconds) / 2);
 console.log(JSON.stringify({ name: workload, ...(await measure(Number(milliseconds))) }));
 
 assert.equal(await count(), before + appended);
-const stale = { events: [eventOf(0)], condition: { failIfEventsMatch: queryOf(0) } };
+const used = workload === "import" ? newestEntity : 0;
+const stale = { events: [eventOf(used)], condition: { failIfEventsMatch: queryOf(used) } };
 await assert.rejects(store.append(stale), AppendConditionError);
 await pool.end();
