@@ -58,6 +58,7 @@ struct exchange {
     uint64_t received_bytes;
     uint64_t dropped_bytes;
     bool has_body; /* by its method */
+    bool is_head;  /* the method is HEAD */
     bool is_whole; /* the client has sent all of it */
     bool deferred; /* only the loop uses this */
 

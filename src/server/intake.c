@@ -139,7 +139,8 @@ static tally_status check_framing(struct exchange *exchange)
 
 static void judge(struct exchange *exchange, const char *method, const char *path)
 {
-    exchange->route = route_find(method, path);
+    exchange->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
+    exchange->route = route_find(exchange->is_head ? MHD_HTTP_METHOD_GET : method, path);
     const struct route *route = exchange->route;
     MHD_get_connection_values_n(exchange->connection, MHD_HEADER_KIND, note_header, exchange);
     if (exchange->reply.status != 0 || !check_room(exchange) ||

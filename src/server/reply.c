@@ -165,12 +165,23 @@ static ssize_t give_piece(void *context, uint64_t offset, char *bytes, size_t ca
     return (ssize_t)size;
 }
 
+/* libmicrohttpd 0.9.75 sends a last chunk even in answer to HEAD, and the client would take it for
+ * the start of the next reply. So that answer has no chunks, and ends the connection. */
+static struct MHD_Response *make_stream(struct exchange *exchange)
+{
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        MHD_SIZE_UNKNOWN, RESPONSE_BLOCK_BYTES, give_piece, exchange, NULL);
+    if (response != NULL && exchange->is_head) {
+        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
+    }
+    return response;
+}
+
 static struct MHD_Response *make_response(struct exchange *exchange)
 {
     struct reply *reply = &exchange->reply;
     if (reply->more != NULL) {
-        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, RESPONSE_BLOCK_BYTES, give_piece,
-                                                 exchange, NULL);
+        return make_stream(exchange);
     }
     return MHD_create_response_from_buffer(reply->text.size, reply->text.bytes,
                                            MHD_RESPMEM_PERSISTENT);

@@ -52,7 +52,6 @@ static bool path_matches(const struct route *route, const char *path)
 
 const struct route *route_find(const char *method, const char *path)
 {
-    method = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0 ? MHD_HTTP_METHOD_GET : method;
     for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
         if (strcmp(route->method, method) == 0 && path_matches(route, path)) {
             return route;

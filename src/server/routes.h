@@ -22,7 +22,7 @@ struct route {
 
 extern const struct route routes[ROUTE_COUNT];
 
-/* NULL if there is none. HEAD finds what GET does. */
+/* NULL if there is none. */
 const struct route *route_find(const char *method, const char *path);
 
 /* What stands for {name} in the path, still escaped; no bytes if the route has none. */

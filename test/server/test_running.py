@@ -134,7 +134,6 @@ def test_one_connection_serves_many_requests_also_after_a_refusal(server):
         ("DELETE", "/v1/counters/n", 405),
         ("HEAD", "/health", 200),
         ("GET", "/v1/read", 200),
-        ("HEAD", "/v1/subscribe", 200),
         ("POST", "/v1/counters/n/next", 200),
     ]:
         connection.request(method, path, None, {"Content-Type": "application/json"})
@@ -142,6 +141,15 @@ def test_one_connection_serves_many_requests_also_after_a_refusal(server):
         reply.read()
         assert (reply.status, connection.sock) == (status, socket)
         assert reply.headers["Allow"] == ("GET, PUT" if status == 405 else None)
+
+
+@pytest.mark.parametrize("path", ["/v1/subscribe", "/v1/read"])
+def test_nothing_follows_the_headers_that_answer_head(server, path):
+    server.append(*[{"type": "T", "data": "x" * 1000}] * 100)
+    rest = " HTTP/1.1\nHost: localhost\n"
+    connection = server.socket(f"HEAD {path}{rest}\nHEAD /health{rest}Connection: close\n\n")
+    replies = connection.makefile("rb").read().split(b"\r\n\r\n")
+    assert {reply[:12] for reply in replies} == {b"HTTP/1.1 200", b""}
 
 
 def test_a_port_in_use_is_named(server):
