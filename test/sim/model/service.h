@@ -23,7 +23,6 @@ struct service {
 
     struct table table;
     tally_cost billed;
-    uint64_t failed_conditions;                /* of single writes */
     char first_mistake[SERVICE_MESSAGE_BYTES]; /* why a request was first refused as invalid */
 
     /* Private. */

@@ -77,7 +77,6 @@ static void write_alone(struct request *request, enum write_kind kind)
     }
     capacity_charge(request, write.slot->key, USAGE_WRITE, write.units);
     if (!write.allowed) {
-        request->service->failed_conditions++;
         reply_error(request, "ConditionalCheckFailedException", "The conditional request failed");
         reply_item(request, "Item", write.returns_stale ? write.before : NULL);
     } else if (write.unfit != NULL) {

@@ -143,7 +143,6 @@ static size_t fill_with_imports(struct site *importer, struct observed_txn *impo
 {
     struct run *run = importer->run;
     tally_call call = TALLY_CALL(.timeout_ms = 500);
-    uint64_t refusals_before = run->service.failed_conditions;
     tally_status status = TALLY_OK;
     size_t count = 0;
     while (status == TALLY_OK && count < MAX_IMPORTS) {
@@ -152,7 +151,7 @@ static size_t fill_with_imports(struct site *importer, struct observed_txn *impo
     }
     if (status != TALLY_BUSY) {
         run_fail(run, "%zu open imports did not fill the sequence item: %s", count, call.message);
-    } else if (run->service.failed_conditions > refusals_before + 1) {
+    } else if (importer->process->refusals > 1) {
         run_fail(run, "a writer that found no room went on writing to the sequence item");
     }
     return count;

@@ -116,7 +116,12 @@ static tally_status run_exchanges(struct http *http, struct http_exchange *excha
         return call_sleep(call, MILLISECOND_US);
     }
     suffer_faults(process);
-    return network_run(process->network, process->number, exchanges, count, call);
+    tally_status status = network_run(process->network, process->number, exchanges, count, call);
+    for (size_t i = 0; i < count; i++) {
+        const struct http_reply *reply = &exchanges[i].reply;
+        process->refusals += reply->outcome == HTTP_ANSWERED && reply->status == 400;
+    }
+    return status;
 }
 
 struct process *process_new(struct network *network)

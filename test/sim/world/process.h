@@ -12,6 +12,7 @@ struct process {
     struct host host;
     size_t number; /* from 1 */
     bool dead;
+    uint64_t refusals; /* replies with status 400 */
 
     /* Private. */
     struct http http;
