@@ -175,10 +175,20 @@ static enum MHD_Result take_headers(struct exchange *exchange, const char *metho
     return exchange->reply.status != 0 && promises_body(exchange) ? reply_send(exchange) : MHD_YES;
 }
 
+/* libmicrohttpd misses the end of a stream that arrives together with its last bytes, and would
+ * hold the body until the idle timeout. The shutdown loses nothing, and makes it read once more. */
+static void notice_desertion(const struct exchange *exchange)
+{
+    if (exchange->received_bytes != stated_length(exchange) && exchange_is_deserted(exchange)) {
+        shutdown(exchange->socket, SHUT_RD);
+    }
+}
+
 static enum MHD_Result take_piece(struct exchange *exchange, const char *bytes, size_t size)
 {
     server_note_traffic(exchange->server);
     exchange->received_bytes += size;
+    notice_desertion(exchange);
     if (exchange->reply.status == 0 && check_size(exchange, exchange->received_bytes) &&
         !exchange_add_body(exchange, bytes, size)) {
         reply_refusal(exchange, REFUSAL_BUSY, "the server is receiving too much at once");

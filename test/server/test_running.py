@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import itertools
 import json
+import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
@@ -63,6 +64,22 @@ def test_a_body_that_is_cut_short_stores_nothing(serve, tally):
     server.types()
     server.stop()
     assert server.tally("read") == ""
+
+
+def test_an_upload_that_is_broken_off_frees_its_connection(serve, tally, eventually):
+    server = serve(tally, "--idle-timeout-ms", 3_600_000)
+    for start in ["Content-Length: 24\n\n{", "Transfer-Encoding: chunked\n\nc\n{"] * 20:
+        upload = server.socket()
+        upload.send((HEAD + start).replace("\n", "\r\n").encode(), socket.MSG_MORE)
+        upload.close()  # the bytes and their end arrive together
+    eventually(lambda: server.metrics()["tally_http_connections"] == 1)
+
+
+def test_a_client_may_close_its_side_once_it_has_sent_all(server):
+    body = EVENT * 20_000
+    upload = server.socket(f"{HEAD}Content-Length: {len(body)}\n\n{body.decode()}")
+    upload.shutdown(socket.SHUT_WR)
+    assert status_of(upload) == 200
 
 
 def test_headers_that_are_too_long_or_repeated_are_refused(server):
@@ -127,7 +144,7 @@ def test_a_connection_over_the_limit_is_told_so(serve, tally, eventually):
 def test_one_connection_serves_many_requests_also_after_a_refusal(server):
     connection = server.connect()
     connection.connect()
-    socket = connection.sock
+    first = connection.sock
     server.append(*[{"type": "T", "data": "x" * 1000}] * 100)
     for method, path, status in [
         ("GET", "/nowhere", 404),
@@ -139,7 +156,7 @@ def test_one_connection_serves_many_requests_also_after_a_refusal(server):
         connection.request(method, path, None, {"Content-Type": "application/json"})
         reply = connection.getresponse()
         reply.read()
-        assert (reply.status, connection.sock) == (status, socket)
+        assert (reply.status, connection.sock) == (status, first)
         assert reply.headers["Allow"] == ("GET, PUT" if status == 405 else None)
 
 
