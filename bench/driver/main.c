@@ -11,7 +11,7 @@
 static const char usage[] =
     "usage: driver STORE LOCATION EVENTS WORKLOAD THREADS MILLISECONDS [COLD_FOLDER]\n"
     "\n"
-    "STORE        tally_library, tally_server, or FILE:SYMBOL for a peer's table\n"
+    "STORE        tally_bytes, tally_json, tally_server, or FILE:SYMBOL for a peer's table\n"
     "EVENTS       how many the store was filled with, or is to be\n"
     "WORKLOAD     fill, batch, create, decide, entity, swept, hot, rare, replay; or open, which\n"
     "             opens the store anew for each entity that it reads\n"
@@ -46,7 +46,8 @@ static const struct bench_store *store_named(char *name)
 {
     char *symbol = strrchr(name, ':');
     if (symbol == NULL) {
-        return strcmp(name, "tally_server") == 0 ? &tally_server : &tally_library;
+        return strcmp(name, "tally_server") == 0 ? &tally_server
+               : strcmp(name, "tally_json") == 0 ? &tally_json : &tally_bytes;
     }
     *symbol++ = '\0';
     void *library = dlopen(name, RTLD_NOW);

@@ -33,7 +33,11 @@ struct bench_store {
                      void *context);
 };
 
-extern const struct bench_store tally_library; /* at any URL */
-extern const struct bench_store tally_server;  /* at a loopback port */
+/* At any URL. Like is compared with like: the embedded peers take bytes, and the one on PostgreSQL
+ * JSON, which Tally has to check. */
+extern const struct bench_store tally_bytes;
+extern const struct bench_store tally_json;
+
+extern const struct bench_store tally_server; /* at a loopback port */
 
 #endif

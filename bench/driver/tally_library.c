@@ -4,20 +4,28 @@
 
 struct handle {
     tally_store *store;
-
-    /* Like is compared with like: the embedded peers take bytes, and the one on PostgreSQL JSON. */
     tally_encoding encoding;
 };
 
-static void *open_store(const char *url)
+static void *open_store(const char *url, tally_encoding encoding)
 {
     tally_call call = TALLY_CALL();
     struct handle *handle = malloc(sizeof *handle);
     REQUIRE(handle != NULL);
-    handle->encoding = strstr(url, "://") == NULL ? TALLY_BYTES : TALLY_JSON;
+    handle->encoding = encoding;
     require_ok(tally_open(url, &TALLY_OPEN_OPTIONS(.initialize = true), &handle->store, &call),
                &call);
     return handle;
+}
+
+static void *open_for_bytes(const char *url)
+{
+    return open_store(url, TALLY_BYTES);
+}
+
+static void *open_for_json(const char *url)
+{
+    return open_store(url, TALLY_JSON);
 }
 
 static void close_store(void *handle)
@@ -87,5 +95,5 @@ static uint64_t read_events(void *client, const struct bench_query *wanted, benc
     return head;
 }
 
-const struct bench_store tally_library = {open_store,     close_store, share,
-                                          unshare_handle, append,      read_events};
+const struct bench_store tally_bytes = {open_for_bytes, close_store, share, unshare_handle, append, read_events};
+const struct bench_store tally_json = {open_for_json, close_store, share, unshare_handle, append, read_events};

@@ -63,7 +63,9 @@ class Bench:
         folder = self.folder / f"{store.name}-{events}"
         if not folder.exists():
             folder.mkdir()
-            run(self.drive(store.library, store.location(folder), "fill", events=events))
+            # As JSON, or Tally's server would answer in base64.
+            table = "tally_json" if store.name == TALLY else store.library
+            run(self.drive(table, store.location(folder), "fill", events=events))
         return folder
 
     def embedded(self) -> None:
@@ -83,7 +85,7 @@ class Bench:
                         command = self.drive(store.library, at, workload, threads)
                         self.results.measure(work, store.name, command)
             at = self.stores[0].location(self.filled(self.stores[0]))
-            cached = ["env", "TALLY_CACHE_MIB=512", *self.drive("tally_library", at, "swept")]
+            cached = ["env", "TALLY_CACHE_MIB=512", *self.drive("tally_bytes", at, "swept")]
             self.results.measure(WARM, CACHED, cached)
             disk: Command = [self.programs / "disk", self.folder / "plain", RUN_MS]
             self.results.measure(CREATE[1], DISK, disk)
@@ -124,7 +126,7 @@ class Bench:
 
     def on_postgres(self, url: str, schema: str, workload: str, threads: int) -> dict[str, Command]:
         at = f"{url}?schema=tally_{schema}"
-        own = self.drive("tally_library", at, workload, threads)
+        own = self.drive("tally_json", at, workload, threads)
         duration = own[-1]
         if workload == "import":
             own, duration = [self.programs / "import", at, 100_000], 0

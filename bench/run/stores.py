@@ -34,7 +34,7 @@ def all_stores(build: Path, peers: Path) -> list[Store]:
     tephra = (f"{peers}/bin/tephra-server", "--data-dir", "{location}", "--bind", address)
     umadb = (f"{peers}/umadb/bin/umadb", "--db-path", "{location}", "--listen", address)
     return [
-        Store(TALLY, "tally_library", "tally_server", tally, "tally.db"),
+        Store(TALLY, "tally_bytes", "tally_server", tally, "tally.db"),
         Store(
             TEPHRA,
             f"{peers}/tephra.so:tephra_library",
