@@ -42,6 +42,8 @@
  * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends a key and repeat
  *   them; repeating a counter's increment may skip a number.
  * - A handle does not survive fork(). In the child, neither use nor close it: open another.
+ * - If your program uses OpenSSL before its first tally_open, OpenSSL frees itself in exit(): close
+ *   your stores before that.
  * - Keep an embedded store on a local disk, and do not open its files with other code in a process
  *   that has it open: closing any descriptor drops the process's POSIX locks.
  *

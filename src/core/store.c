@@ -1,5 +1,6 @@
 #include "core/store.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -178,6 +179,8 @@ tally_status store_open_on(const struct host *host, const char *url,
 tally_status tally_open(const char *url, const tally_open_options *options, tally_store **store,
                         tally_call *call)
 {
+    /* Or exit() would free OpenSSL's state under the threads that are still using it. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     return store_open_on(&host_system, url, options, store, call);
 }
 

@@ -2,3 +2,6 @@
 foreach(part formats pending)
   tally_test(core_${part} SOURCES test_${part}.c)
 endforeach()
+if(TALLY_WITH_EMBEDDED)
+  tally_test(core_exit SOURCES test_exit.c)
+endif()
