@@ -47,7 +47,8 @@ static const struct bench_store *store_named(char *name)
     char *symbol = strrchr(name, ':');
     if (symbol == NULL) {
         return strcmp(name, "tally_server") == 0 ? &tally_server
-               : strcmp(name, "tally_json") == 0 ? &tally_json : &tally_bytes;
+               : strcmp(name, "tally_json") == 0 ? &tally_json
+                                                 : &tally_bytes;
     }
     *symbol++ = '\0';
     void *library = dlopen(name, RTLD_NOW);

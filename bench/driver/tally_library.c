@@ -95,5 +95,7 @@ static uint64_t read_events(void *client, const struct bench_query *wanted, benc
     return head;
 }
 
-const struct bench_store tally_bytes = {open_for_bytes, close_store, share, unshare_handle, append, read_events};
-const struct bench_store tally_json = {open_for_json, close_store, share, unshare_handle, append, read_events};
+const struct bench_store tally_bytes = {open_for_bytes, close_store, share,
+                                        unshare_handle, append,      read_events};
+const struct bench_store tally_json = {open_for_json,  close_store, share,
+                                       unshare_handle, append,      read_events};

@@ -45,7 +45,8 @@ static void before_change(void *context, bool is_sync, bool in_main_file)
     if (outage->only_at_checkpoints && outage->changes_since_checkpoint > 16) {
         return;
     }
-    size_t cuts = is_sync ? outage->cuts_per_sync : ++outage->writes % outage->write_stride == 0;
+    size_t cuts =
+        is_sync ? outage->cuts_per_sync : (size_t)(++outage->writes % outage->write_stride == 0);
     for (size_t i = 0; i < cuts && outage->finding[0] == '\0'; i++) {
         cut_power(outage);
     }

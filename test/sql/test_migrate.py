@@ -108,7 +108,10 @@ def test_killed_run_is_finished_by_the_next(database, eventually):
 def test_rival_runs_apply_each_file_once(database):
     index = f"CREATE INDEX {'ASYNC' if database.dialect else 'CONCURRENTLY'} i ON notes (body)"
     database.write(
-        {"1.sql": NOTES + "INSERT INTO notes VALUES (1)", "2.sql": f"{index}; UPDATE notes SET id = id + 1"}
+        {
+            "1.sql": NOTES + "INSERT INTO notes VALUES (1)",
+            "2.sql": f"{index}; UPDATE notes SET id = id + 1",
+        }
     )
     arguments = "migrate", "migrations", "--app-role", database.schema
     rivals = [database.tally.start(*arguments) for _ in range(4)]

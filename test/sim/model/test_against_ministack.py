@@ -56,7 +56,9 @@ def essence(value, name=""):
     if isinstance(value, list):
         parts = [essence(part) for part in value]
         unordered = name.startswith("table-")
-        return sorted(parts, key=lambda part: json.dumps(part, sort_keys=True)) if unordered else parts
+        return (
+            sorted(parts, key=lambda part: json.dumps(part, sort_keys=True)) if unordered else parts
+        )
     return value
 
 
@@ -186,14 +188,18 @@ class Requests:
 
     def batch_write(self):
         writes = [
-            self.choice([{"PutRequest": {"Item": self.item(k)}}] * 5 + [{"DeleteRequest": {"Key": k}}])
+            self.choice(
+                [{"PutRequest": {"Item": self.item(k)}}] * 5 + [{"DeleteRequest": {"Key": k}}]
+            )
             for k in self.keys(6)
         ]
         self.pair.send("BatchWriteItem", RequestItems={self.pair.table: writes})
 
     def transact_write(self):
         kinds = self.random.choices(["Put", "Delete", "ConditionCheck"], [4, 1, 1], k=3)
-        actions = [(kind, self.write(kind, k)) for kind, k in zip(kinds, self.keys(3), strict=False)]
+        actions = [
+            (kind, self.write(kind, k)) for kind, k in zip(kinds, self.keys(3), strict=False)
+        ]
         self.pair.transact("TransactWriteItems", actions)
 
     def get(self):
@@ -288,7 +294,12 @@ def test_the_model_refuses_what_only_ministack_lets_pass(pair, expression):
 
 @pytest.mark.parametrize(
     ("operation", "most"),
-    [("BatchWriteItem", 25), ("BatchGetItem", 100), ("TransactWriteItems", 100), ("TransactGetItems", 100)],
+    [
+        ("BatchWriteItem", 25),
+        ("BatchGetItem", 100),
+        ("TransactWriteItems", 100),
+        ("TransactGetItems", 100),
+    ],
 )
 def test_both_limit_the_keys_of_a_request(pair, operation, most):
     def refused(sorts):

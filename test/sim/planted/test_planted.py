@@ -1,7 +1,8 @@
 """The simulator can fail: it catches each fault of faults.toml in a copy of the library.
 
 A copy is just the patched file, linked ahead of the real archive. The search starts at the recorded
-seed and goes on through those of its kind, because any change to the engine reshuffles what a seed does.
+seed and goes on through those of its kind, because any change to the engine reshuffles what a
+seed does.
 """
 
 import json
@@ -9,10 +10,10 @@ import os
 import re
 import shlex
 import subprocess
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 
 HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[2] / "src"
