@@ -37,4 +37,11 @@ if(TALLY_SANITIZE)
   add_compile_options(-fsanitize=${TALLY_SANITIZE} -fno-sanitize-recover=all -O1 -g1
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TALLY_SANITIZE})
+
+  # GNU ld takes a third of such a build's time.
+  include(CheckLinkerFlag)
+  check_linker_flag(C -fuse-ld=lld TALLY_HAS_LLD)
+  if(TALLY_HAS_LLD)
+    add_link_options(-fuse-ld=lld)
+  endif()
 endif()

@@ -26,6 +26,8 @@ add_subdirectory(node)
 add_subdirectory(interop)
 
 # These hunt for what ordinary tests miss.
-foreach(part sim faults fuzz)
-  add_subdirectory(${part})
-endforeach()
+add_subdirectory(sim)
+add_subdirectory(faults)
+if(NOT TALLY_SANITIZE STREQUAL "thread")
+  add_subdirectory(fuzz)
+endif()

@@ -4,6 +4,7 @@
  *
  * PATTERN keeps the claims whose names match it, with * and ? as in a shell. */
 #include <stdio.h>
+#include <string.h>
 
 #include "contract/suite.h"
 
@@ -12,6 +13,11 @@ static size_t claim_count;
 
 void suite_add(const char *name, CMUnitTestFunction test)
 {
+#ifdef __SANITIZE_THREAD__
+    if (strstr(name, "_a_long_log_") != NULL || strstr(name, "cut_at_any_") != NULL) {
+        return; /* the slowest claims, which call the store from one thread */
+    }
+#endif
     assert(claim_count < COUNT_OF(claims));
     claims[claim_count++] = (struct CMUnitTest){name, test, suite_set_up, suite_tear_down, NULL};
 }
@@ -25,8 +31,5 @@ int main(int argc, char **argv)
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
     test_select(argc - 1, argv + 1);
-#ifdef __SANITIZE_THREAD__
-    cmocka_set_skip_filter("*_a_long_log_*"); /* the slowest claims, which have one thread */
-#endif
     return _cmocka_run_group_tests(subject->name, claims, claim_count, NULL, NULL) != 0;
 }

@@ -1,6 +1,7 @@
 add_subdirectory(history)
 
-if(NOT TALLY_WITH_DYNAMODB)
+# The simulator has one thread.
+if(NOT TALLY_WITH_DYNAMODB OR TALLY_SANITIZE STREQUAL "thread")
   return()
 endif()
 
