@@ -56,8 +56,13 @@ static tally_status refuse_payload_size(struct call *call)
 /* The index just past the string that opens at `at`, or the end of the text. */
 static size_t string_end(struct slice text, size_t at)
 {
-    for (at++; at < text.size; at += text.bytes[at] == '\\' ? 2 : 1) {
-        if (text.bytes[at] == '"') {
+    for (const uint8_t *quote; (quote = memchr(text.bytes + at + 1, '"', text.size - at - 1));) {
+        at = (size_t)(quote - text.bytes);
+        size_t backslashes = 0;
+        while (text.bytes[at - 1 - backslashes] == '\\') {
+            backslashes++;
+        }
+        if (backslashes % 2 == 0) {
             return at + 1;
         }
     }

@@ -46,6 +46,14 @@ CLAIM(event_json_is_kept_as_written_but_for_its_spacing)
     assert_string_equal(back.metadata, "{}");
 }
 
+CLAIM(event_json_strings_end_at_a_quote_after_an_even_number_of_backslashes)
+{
+    tally_event *given = event("A");
+    set_data(given, "[ \"\" , \"\\\\\" , \"\\\" \" , \"\\\\\\\" \\\"\\\" \\\\\\\\\" , \" \" ]");
+    assert_string_equal(stored(given).data,
+                        "[\"\",\"\\\\\",\"\\\" \",\"\\\\\\\" \\\"\\\" \\\\\\\\\",\" \"]");
+}
+
 CLAIM(event_json_ends_at_its_size)
 {
     tally_event back = stored(&(tally_event){
