@@ -7,8 +7,9 @@
 #define TAIL_POSTINGS 65536
 #define TAIL_BYTES (4 * MIB)
 
-/* Within a transaction it may grow this many times as long, since fewer runs mean less merging. */
-#define TAIL_STRETCH 16
+/* The tail's bound in sixteenths of those. A handle that closes leaves a shorter one, for the sake
+ * of whoever opens next. Within a transaction it is longer, since fewer runs mean less merging. */
+enum tail_bound { TAIL_AT_CLOSE = 1, TAIL_AT_COMMIT = 16, TAIL_MEANWHILE = 256 };
 
 /* Runs are merged about this many at a time, but to no more than the cap: a merge holds up writers
  * for as long as it takes. */
@@ -99,10 +100,16 @@ static tally_status merge_if_due(struct index *index)
     return status;
 }
 
-static tally_status store_tail_if_over(struct index *index, size_t stretch)
+static bool tail_is_over(const struct index *index, size_t bound)
 {
-    if (index->tail_events < stretch * TAIL_EVENTS && index->tail_bytes < stretch * TAIL_BYTES &&
-        index->tail.total < stretch * TAIL_POSTINGS) {
+    return index->tail_events * TAIL_AT_COMMIT >= bound * TAIL_EVENTS ||
+           index->tail_bytes * TAIL_AT_COMMIT >= bound * TAIL_BYTES ||
+           index->tail.total * TAIL_AT_COMMIT >= bound * TAIL_POSTINGS;
+}
+
+static tally_status store_tail_if_over(struct index *index, enum tail_bound bound)
+{
+    if (!tail_is_over(index, bound)) {
         return TALLY_OK;
     }
     struct database *db = index->log->db;
@@ -139,7 +146,7 @@ static tally_status add_to_tail(void *context, const struct record *record, uint
 tally_status index_add(struct index *index, const struct record *record, uint64_t position)
 {
     tally_status status = add_to_tail(index, record, position, NULL);
-    return status == TALLY_OK ? store_tail_if_over(index, TAIL_STRETCH) : status;
+    return status == TALLY_OK ? store_tail_if_over(index, TAIL_MEANWHILE) : status;
 }
 
 static tally_status add_as_writer(void *context, const struct record *record, uint64_t position,
@@ -164,7 +171,18 @@ tally_status index_catch_up(struct index *index, uint64_t through, bool writing)
 
 tally_status index_bound_tail(struct index *index)
 {
-    return index->runs_are_current ? store_tail_if_over(index, 1) : TALLY_OK;
+    return index->runs_are_current ? store_tail_if_over(index, TAIL_AT_COMMIT) : TALLY_OK;
+}
+
+bool index_is_unsettled(const struct index *index)
+{
+    return tail_is_over(index, TAIL_AT_CLOSE);
+}
+
+tally_status index_settle(struct index *index)
+{
+    tally_status status = index_catch_up(index, index->log->head, true);
+    return status == TALLY_OK ? store_tail_if_over(index, TAIL_AT_CLOSE) : status;
 }
 
 void index_free(struct index *index)

@@ -56,6 +56,12 @@ tally_status index_add(struct index *index, const struct record *record, uint64_
 /* Before a commit: stores the tail if it has passed its bound. */
 tally_status index_bound_tail(struct index *index);
 
+/* Whether the tail, as last seen, is longer than a closing handle should leave it. */
+bool index_is_unsettled(const struct index *index);
+
+/* In a writing transaction: stores the tail if it is that long. */
+tally_status index_settle(struct index *index);
+
 void index_free(struct index *index);
 
 #endif

@@ -26,10 +26,26 @@ static bool await_hint(struct engine *engine, int64_t until_us, struct call *cal
     return false;
 }
 
+/* A handle that has written spares the next to open the store a long tail. If that fails, or
+ * another process is writing, nothing is lost. */
+static void settle_index(struct connection *writer, const struct host *host)
+{
+    if (writer == NULL || writer->db.wal_frames == 0 || !index_is_unsettled(&writer->index)) {
+        return;
+    }
+    struct call call;
+    call_init(&call, host, 0);
+    writer->db.call = &call;
+    tally_status status = connection_begin(writer, true);
+    connection_end(writer, status == TALLY_OK ? index_settle(&writer->index) : status);
+    writer->db.call = NULL;
+}
+
 /* The writer goes last: the paths are its, and the last to close folds the log into the file. */
 static void close_engine(struct engine *engine)
 {
     struct embedded *embedded = embedded_of(engine);
+    settle_index(embedded->writer.idle, embedded->writer.turns.host);
     pool_destroy(&embedded->file_readers);
     wal_close(&embedded->wal);
     pool_destroy(&embedded->writer);

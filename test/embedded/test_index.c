@@ -1,4 +1,6 @@
 /* The index through many runs and merges, against the naive model. */
+#include <sqlite3.h>
+
 #include "contract/model.h"
 #include "embedded/gaps.h"
 #include "support/files.h"
@@ -179,4 +181,51 @@ CLAIM(index_forgets_the_runs_of_an_append_that_failed_at_its_end)
     OK(append_if("New", unless("T0 T1 T2", 0)));
     assert_int_equal(receipt.first, 2);
     assert_read("New | T0", NULL, "New");
+}
+
+static int64_t run_count(void)
+{
+    return store_sql(store_url(), "SELECT count(*) FROM runs");
+}
+
+static void append_and_close(size_t count, const char *meanwhile)
+{
+    tally_store *brief = NULL;
+    tally_command events = bulk("A x", count, 8);
+    OK(tally_open(store_url(), NULL, &brief, &call));
+    OK(tally_append(brief, &events, 1, NULL, NULL, &call));
+    sqlite3 *rival = NULL;
+    assert_int_equal(sqlite3_open(store_url(), &rival), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(rival, meanwhile, NULL, NULL, NULL), SQLITE_OK);
+    tally_close(brief);
+    sqlite3_close(rival);
+}
+
+CLAIM(closing_stores_a_long_tail_but_not_a_short_one)
+{
+    append_and_close(511, "");
+    assert_int_equal(run_count(), 0);
+    append_and_close(1, "");
+    assert_int_equal(run_count(), 1);
+    assert_int_equal(read_events("A x", NULL).count, 512);
+    OK(tally_check(store, NULL, NULL, &call));
+}
+
+CLAIM(closing_does_not_wait_for_another_writer)
+{
+    append_and_close(600, "BEGIN IMMEDIATE");
+    assert_int_equal(run_count(), 0);
+    assert_int_equal(read_events("A x", NULL).count, 600);
+}
+
+CLAIM(closing_writes_nothing_if_the_handle_has_not)
+{
+    OK(APPEND(NULL, bulk("A x", 600, 8)));
+    tally_store *onlooker = NULL;
+    tally_command refused = command("B", unless("A x", 0));
+    OK(tally_open(store_url(), NULL, &onlooker, &call));
+    OK(tally_check(onlooker, NULL, NULL, &call));
+    FAILS(TALLY_CONFLICT, tally_append(onlooker, &refused, 1, NULL, NULL, &call));
+    tally_close(onlooker);
+    assert_int_equal(run_count(), 0);
 }

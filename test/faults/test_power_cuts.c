@@ -92,6 +92,20 @@ static void power_cut_from_creation_to_close_loses_and_tears_nothing(void **stat
     assert_sound(outage.finding);
 }
 
+static void power_cut_while_a_close_stores_the_tail_loses_and_tears_nothing(void **state)
+{
+    struct outage outage = {.ledger = ledger_create(600)};
+    start(&outage, 10);
+    size_t cuts_per_sync = outage.cuts_per_sync;
+    outage.cuts_per_sync = 0;
+    scene_write(outage.ledger, outage.store, 0, STEP_KINDS);
+    assert_int_equal(scene_newest_run(outage.path), 0);
+    outage.cuts_per_sync = cuts_per_sync;
+    finish(&outage);
+    assert_int_equal(scene_newest_run(outage.path), 1);
+    assert_sound(outage.finding);
+}
+
 static int ignore_synchronous(void *context, int action, const char *name, const char *value,
                               const char *database, const char *trigger)
 {
@@ -223,6 +237,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(power_cut_from_creation_to_close_loses_and_tears_nothing),
+        cmocka_unit_test(power_cut_while_a_close_stores_the_tail_loses_and_tears_nothing),
         cmocka_unit_test(missing_sync_is_caught_losing_an_acknowledged_step),
         cmocka_unit_test(power_cut_during_a_checkpoint_loses_and_tears_nothing),
         cmocka_unit_test(power_cut_keeps_an_unsynced_commit_of_a_dead_writer_once_it_was_read),
