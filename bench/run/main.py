@@ -35,6 +35,7 @@ def main() -> None:
     installed = peers.install(build / "peers", wanted)
     with tempfile.TemporaryDirectory(prefix="tally-bench.") as folder:
         bench = Bench(build, Path(folder), installed, arguments.rounds)
+        bench.fill(sections)
         for section in sections:
             getattr(bench, section)()
 

@@ -12,7 +12,20 @@ TEPHRA = "Tephra"
 UMADB = "UmaDB"
 DCB_ES = "@dcb-es"
 
-SOURCES = Path(__file__).resolve().parent.parent / "peers"
+BENCH = Path(__file__).resolve().parent.parent
+SOURCES = BENCH / "peers"
+
+
+def kept(folder: Path) -> Path:
+    """Where installing and filling leave what holds until the peers or the data change."""
+    inputs = [Path(__file__), *SOURCES.rglob("*"), *BENCH.glob("support/data.*")]
+    place = folder / "kept"
+    born = place / "born"
+    if not born.exists() or any(path.stat().st_mtime > born.stat().st_mtime for path in inputs):
+        shutil.rmtree(place, ignore_errors=True)
+        place.mkdir(parents=True)
+        born.touch()
+    return place
 
 
 class Installer:
@@ -76,9 +89,12 @@ def install(folder: Path, wanted: set[str]) -> set[str]:
     }
     installed = set()
     for peer in sorted(wanted):
-        print(f"bench: installing {peer}", file=sys.stderr)
+        mark = kept(folder) / f"{peer}.installed"
         try:
-            steps[peer]()
+            if not mark.exists():
+                print(f"bench: installing {peer}", file=sys.stderr)
+                steps[peer]()
+                mark.touch()
             installed.add(peer)
         except (OSError, subprocess.CalledProcessError) as error:
             print(f"bench: cannot install {peer}: {error}; see {installer.log}", file=sys.stderr)

@@ -3,15 +3,19 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from peers import DCB_ES
+from peers import DCB_ES, kept
 from results import TALLY, Command, Results, run
 from stores import Store, all_stores, copy_of, serving
 
 MILLION = 1_000_000
-RUN_MS = 1200
+RUN_MS = 1000
 UNTIL_DONE_MS = 3_600_000
+SCALE_SIZES = (200_000, MILLION, 2 * MILLION, 10 * MILLION)
 
 DISK = "disk"
 CACHED = "Tally, 512 MiB cache"
@@ -47,6 +51,8 @@ class Bench:
     def __init__(self, build: Path, folder: Path, installed: set[str], rounds: int) -> None:
         self.programs = build / "bench"
         self.peers = build / "peers"
+        self.kept = kept(self.peers)
+        self.postgres_url = os.environ["TALLY_TEST_POSTGRES"]
         self.folder = folder
         self.installed = installed
         self.rounds = range(rounds)
@@ -60,13 +66,33 @@ class Bench:
         return [self.programs / "driver", table, str(at), events, workload, threads, duration]
 
     def filled(self, store: Store, events: int = MILLION) -> Path:
-        folder = self.folder / f"{store.name}-{events}"
+        folder = (self.folder if store.name == TALLY else self.kept) / f"{store.name}-{events}"
         if not folder.exists():
-            folder.mkdir()
+            filling = folder.with_suffix(".filling")
+            shutil.rmtree(filling, ignore_errors=True)
+            filling.mkdir()
             # As JSON, or Tally's server would answer in base64.
             table = "tally_json" if store.name == TALLY else store.library
-            run(self.drive(table, store.location(folder), "fill", events=events))
+            run(self.drive(table, store.location(filling), "fill", events=events))
+            filling.rename(folder)
         return folder
+
+    def fill(self, sections: list[str]) -> None:
+        """Filling is not measured, so it is all done first and side by side, the largest first."""
+        stores = [(self.stores[0], size) for size in SCALE_SIZES[::-1] if "scale" in sections]
+        if {"embedded", "server"} & set(sections):
+            stores += [(store, MILLION) for store in self.stores]
+        jobs: list[Callable[[], object]] = [
+            partial(self.filled, store, events) for store, events in dict.fromkeys(stores)
+        ]
+        if "postgres" in sections:
+            jobs[1:1] = [partial(run, c) for c in self.on_postgres("filled", "fill", 1).values()]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda job: job(), jobs))
+        if "postgres" in sections:
+            tidy = ["psql", "-q", self.postgres_url, "-c", "VACUUM ANALYZE", "-c", "CHECKPOINT"]
+            subprocess.run(tidy, check=True)
+        os.sync()
 
     def embedded(self) -> None:
         reads = {OPEN: "open", HOT: "hot", WARM: "entity", RARE: "rare", REPLAY: "replay"}
@@ -75,7 +101,7 @@ class Bench:
         works += [(DECIDE, "decide", 16), (BATCH, "batch", 1)]
         for _ in self.rounds:
             for store in self.stores:
-                with copy_of(self.filled(store)) as folder:
+                with copy_of(self.filled(store), self.folder) as folder:
                     at = store.location(folder)
                     cold = [*self.drive(store.library, at, "entity"), folder]
                     self.results.measure(COLD, store.name, cold)
@@ -93,7 +119,10 @@ class Bench:
     def server(self) -> None:
         for _ in self.rounds:
             for store in self.stores:
-                with copy_of(self.filled(store)) as folder, serving(store, folder) as server:
+                with (
+                    copy_of(self.filled(store), self.folder) as folder,
+                    serving(store, folder) as server,
+                ):
                     for work, workload in (SERVED_READ, "entity"), (SERVED_CREATE, "create"):
                         sample = run(self.drive(store.client, server.port, workload, 64))[0]
                         sample["memory_mib"] = server.peak_memory_mib()
@@ -102,7 +131,7 @@ class Bench:
     def scale(self) -> None:
         tally = self.stores[0]
         works = [
-            (SCALE_OPEN, "open", 1, (200_000, MILLION, 2 * MILLION, 10 * MILLION)),
+            (SCALE_OPEN, "open", 1, SCALE_SIZES),
             (SCALE_READ, "entity", 1, (MILLION, 10 * MILLION)),
             (SCALE_CREATE, "create", 64, (MILLION, 10 * MILLION)),
         ]
@@ -124,7 +153,8 @@ class Bench:
                 store = self.folder / f"{writer}-{number}.db"
                 self.results.measure(DELIVERY, writer, [self.programs / "delivery", store, writer])
 
-    def on_postgres(self, url: str, schema: str, workload: str, threads: int) -> dict[str, Command]:
+    def on_postgres(self, schema: str, workload: str, threads: int) -> dict[str, Command]:
+        url = self.postgres_url
         at = f"{url}?schema=tally_{schema}"
         own = self.drive("tally_json", at, workload, threads)
         duration = own[-1]
@@ -135,18 +165,15 @@ class Bench:
         return {TALLY: own, DCB_ES: peer} if DCB_ES in self.installed else {TALLY: own}
 
     def postgres(self) -> None:
-        url = os.environ["TALLY_TEST_POSTGRES"]
-        for command in self.on_postgres(url, "filled", "fill", 1).values():
-            run(command)
-        subprocess.run(["psql", "-q", url, "-c", "VACUUM ANALYZE", "-c", "CHECKPOINT"], check=True)
         works = (SQL_CREATE, "create", 16), (SQL_DECIDE, "decide", 16), (SQL_IMPORT, "import", 1)
         for work, workload, threads in works:
             for number in self.rounds:
                 schema = f"empty{number}" if workload == "import" else "filled"
-                for name, command in self.on_postgres(url, schema, workload, threads).items():
+                for name, command in self.on_postgres(schema, workload, threads).items():
                     self.results.measure(work, name, command)
+        hot = f"{self.postgres_url}?schema=hot&dialect=dsql"
         for _ in self.rounds:
-            for sample in run([self.programs / "hot_counter", f"{url}?schema=hot&dialect=dsql"]):
+            for sample in run([self.programs / "hot_counter", hot]):
                 self.results.add(HOT_COUNTER, sample["name"], sample)
 
     def simulated(self) -> None:

@@ -51,9 +51,9 @@ def all_stores(build: Path, peers: Path) -> list[Store]:
 
 
 @contextmanager
-def copy_of(folder: Path) -> Iterator[Path]:
+def copy_of(folder: Path, inside: Path) -> Iterator[Path]:
     """A copy to write to. It is synced, so that no run pays for what came before it."""
-    copy = folder.with_suffix(".copy")
+    copy = inside / "copy"
     subprocess.run(["cp", "-r", "--sparse=auto", folder, copy], check=True)
     os.sync()
     yield copy

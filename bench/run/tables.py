@@ -36,12 +36,20 @@ def figures(results: Results) -> str:
     return table(["Work", "Store", "A second", "Spread", "p50 µs", "p99 µs", "MiB"], rows)
 
 
+def result(target: Target) -> str:
+    """With more digits if rounding would make a miss look like the goal."""
+    if target.value is None:
+        return "peer not installed"
+    misleads = not target.met and number(target.value) == number(target.goal)
+    return (f"{target.value:,.6g}" if misleads else number(target.value)) + target.unit
+
+
 def verdicts(targets: list[Target]) -> str:
     rows = [
         [
             target.work,
             target.measure,
-            "peer not installed" if target.value is None else number(target.value) + target.unit,
+            result(target),
             f"{'≤' if target.at_most else '≥'} {number(target.goal)}{target.unit}",
             "met" if target.met else "MISSED",
         ]
