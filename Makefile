@@ -15,7 +15,7 @@ left_out := $(patsubst %,-DTALLY_WITH_%=OFF,$(shell echo $(WITHOUT) | tr a-z A-Z
 
 # $(call configure,FOLDER,FLAGS)
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
-ctest = ctest --test-dir $(1) -j $(JOBS) --output-on-failure --no-tests=error
+ctest = ctest --test-dir $(1) -j $(JOBS) --timeout 600 --output-on-failure --no-tests=error
 
 .PHONY: all install package demo develop test test-asan test-tsan fuzz bench sim lint format clean
 

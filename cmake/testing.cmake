@@ -18,8 +18,7 @@ function(tally_register_test name)
   if(TALLY_SANITIZE)
     list(APPEND test_ENVIRONMENT TALLY_SANITIZE=${TALLY_SANITIZE})
   endif()
-  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" TIMEOUT 600
-                                          ENVIRONMENT "${test_ENVIRONMENT}")
+  set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" ENVIRONMENT "${test_ENVIRONMENT}")
 endfunction()
 
 # tally_test(NAME SOURCES FILE... [LINK TARGET...]): a cmocka program, built as test/NAME.
