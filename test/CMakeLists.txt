@@ -24,6 +24,7 @@ add_subdirectory(install)
 add_subdirectory(python)
 add_subdirectory(node)
 add_subdirectory(interop)
+add_subdirectory(docs)
 
 # These hunt for what ordinary tests miss.
 add_subdirectory(sim)

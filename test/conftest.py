@@ -24,6 +24,7 @@ ENGINES = ["embedded", *(engine for engine, variable in SERVERS.items() if varia
 class Tally:
     """Runs the command in `folder`, with TALLY_STORE set to `url`."""
 
+    program = PROGRAM
     is_sanitized = "TALLY_SANITIZE" in os.environ
 
     def __init__(self, folder, url, started):
