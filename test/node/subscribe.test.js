@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 
 import { AbortError, open } from "tally-store";
 
-import { bulky, event, latch, storeTest, tagged } from "./support.js";
+import { bulky, engine, event, latch, storeTest, tagged, times } from "./support.js";
 
 const nextType = async (subscription) => (await subscription.next()).value.type;
 
@@ -48,3 +50,51 @@ storeTest("a waiting subscription ends with its signal, itself or its store", as
   await store.close();
   assert.equal((await orphaned.next).done, true);
 });
+
+storeTest("a subscription can be closed from its own onCaughtUp", async (store) => {
+  await store.append([event("A"), event("B")]);
+  const subscription = store.subscribe(undefined, { onCaughtUp: () => subscription.close() });
+  const types = [];
+  for await (const { type } of subscription) types.push(type);
+  assert.deepEqual(types, ["A", "B"]);
+});
+
+storeTest("subscriptions that are still starting end quietly with their store", async (store) => {
+  const firsts = times(20, () => store.subscribe().next());
+  const [results] = await Promise.all([Promise.all(firsts), store.close()]);
+  assert.ok(results.every(({ done }) => done));
+});
+
+storeTest(
+  "a subscription ends without waiting for a server that has gone silent",
+  async (_, url) => {
+    const server = new URL(process.env.TALLY_TEST_DYNAMODB);
+    const [unanswered, swallow] = latch();
+    let isSilent = false;
+    const proxy = createServer((near) => {
+      const far = connect(server.port, server.hostname).on("error", () => near.destroy());
+      near.on("data", (bytes) => (isSilent ? swallow() : far.write(bytes)));
+      near.on("error", () => {}).on("close", () => far.destroy());
+      far.pipe(near);
+    });
+    await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+    const through = url.replace(server.host, `127.0.0.1:${proxy.address().port}`);
+    const store = await open(through, { timeoutMs: 1e9 });
+
+    const controller = new AbortController();
+    const [closed, aborted] = [
+      store.subscribe(),
+      store.subscribe(undefined, { signal: controller.signal }),
+    ];
+    isSilent = true;
+    const nexts = [closed.next(), aborted.next()];
+    await unanswered;
+    await closed.close();
+    assert.equal((await nexts[0]).done, true);
+    controller.abort("enough");
+    await assert.rejects(nexts[1], { name: "AbortError", cause: "enough" });
+    await store.close();
+    proxy.close();
+  },
+  { skip: engine !== "dynamodb" },
+);

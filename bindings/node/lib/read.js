@@ -2,12 +2,13 @@
 import { onAbort, throwIfAborted } from "./abort.js";
 import { hold, release, wakers } from "./addon.js";
 import * as check from "./check.js";
-import { ClosedError } from "./errors.js";
+import { AbortError, ClosedError } from "./errors.js";
+import { closedError } from "./session.js";
 import { Writer } from "./wire.js";
 
 /**
  * @import * as api from "../types/index.js"
- * @import { Resource, Session } from "./session.js"
+ * @import { Call, Resource, Session } from "./session.js"
  * @typedef {AsyncGenerator<api.StoredEvent, undefined>} Events
  */
 
@@ -148,6 +149,7 @@ export class Subscription {
   #options;
   #raw;
   #onCaughtUp;
+  #isInCallback = false;
   #ending = new AbortController();
 
   /**
@@ -169,26 +171,49 @@ export class Subscription {
    * @returns {Events}
    */
   async *#follow(request) {
-    const { signal, timeoutMs } = this.#options;
-    const { closing } = this.#session;
-    const opening = { operation: "subscribe", request, options: this.#options };
-    const reply = await this.#session.call({ ...opening, lane: "follow" });
+    if (this.#session.closing.aborted) throw closedError();
+    try {
+      yield* this.#listen(request);
+    } catch (error) {
+      const isEnding = error instanceof AbortError || error instanceof ClosedError;
+      if (!isEnding || this.#goesOn()) throw error;
+    }
+  }
+
+  /**
+   * @param {Writer} request
+   * @returns {Events}
+   */
+  async *#listen(request) {
+    const reply = await this.#call(this.#session, { operation: "subscribe", request });
     const resource = /** @type {Resource} */ (reply.resource);
     const bell = new Bell();
-    const disconnect = connect(bell, reply.id, resource, [signal, closing, this.#ending.signal]);
+    const signals = [this.#options.signal, this.#session.closing, this.#ending.signal];
+    const disconnect = connect(bell, reply.id, resource, signals);
     dropped.register(this, disconnect);
     try {
       while (this.#goesOn()) {
-        const options = { signal, timeoutMs };
-        const taken = await resource.call({ operation: "take", options, lane: "follow" });
+        const taken = await this.#call(resource, { operation: "take" });
         yield* this.#deliver(taken.page(this.#raw), bell);
       }
-    } catch (error) {
-      if (!(closing.aborted && error instanceof ClosedError)) throw error;
     } finally {
       disconnect();
       await resource.close();
     }
+  }
+
+  /**
+   * Gives up when the subscription ends, since the call may be waiting for a lost server.
+   * @template T
+   * @param {{ call(call: Call): Promise<T> }} target
+   * @param {Call} call
+   */
+  async #call(target, call) {
+    const { signal, timeoutMs } = this.#options;
+    throwIfAborted(signal);
+    const unwatch = onAbort(signal, () => this.#ending.abort());
+    const options = { signal: this.#ending.signal, timeoutMs };
+    return target.call({ ...call, options, lane: "follow" }).finally(unwatch);
   }
 
   /**
@@ -206,7 +231,9 @@ export class Subscription {
     if (page.isLast && this.#goesOn()) {
       const onCaughtUp = this.#onCaughtUp;
       this.#onCaughtUp = undefined;
+      this.#isInCallback = onCaughtUp !== undefined;
       await onCaughtUp?.();
+      this.#isInCallback = false;
       await bell.wait();
     }
   }
@@ -224,9 +251,12 @@ export class Subscription {
     return this.#events.next();
   }
 
-  return() {
+  /** @returns {ReturnType<Events["return"]>} */
+  async return() {
     this.#ending.abort();
-    return this.#events.return(undefined);
+    const ended = this.#events.return(undefined);
+    // The end waits for the callback, which may itself be waiting for this.
+    return this.#isInCallback ? { done: true, value: undefined } : ended;
   }
 
   async close() {
