@@ -97,3 +97,9 @@ test("open takes a file URL, and says why it refuses a store", async () => {
   await refused(tally.open(undefined), /URL must be a string/);
   await refused(tally.open("dynamo://table"), /unknown kind of store/);
 });
+
+storeTest("an inherited option counts like any other", async (store) => {
+  await store.append(event("Taken", "x"));
+  const options = Object.create({ condition: unless("x") });
+  await assert.rejects(store.append(event("Again", "x"), options), tally.ConflictError);
+});

@@ -101,3 +101,21 @@ storeTest("a runner follows the log until its signal aborts", async (store) => {
   controller.abort();
   await assert.rejects(running, AbortError);
 });
+
+storeTest("a runner can be an instance of a class", async (store) => {
+  const log = [];
+  class View {
+    checkpoint = "view";
+    untilCaughtUp = true;
+    handle = ({ type }) => log.push(type);
+    get query() {
+      return tagged("x");
+    }
+    flush() {
+      log.push("flush");
+    }
+  }
+  await store.append([event("A", "x"), event("Unmatched")]);
+  await store.run(new View());
+  assert.deepEqual(log, ["A", "flush"]);
+});

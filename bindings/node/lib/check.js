@@ -137,7 +137,10 @@ export const optionalCallable = (value, what) =>
  * @returns {Patience & Record<string, unknown>}
  */
 export function options(value = {}, ...others) {
-  const given = fields(value, "the options", [...others, "signal", "timeoutMs"]);
+  const known = [...others, "signal", "timeoutMs"];
+  const object = fields(value, "the options", known);
+  // Taken by name, since a spread would drop what is inherited, such as a runner's flush method.
+  const given = Object.fromEntries(known.map((name) => [name, object[name]]));
   const { signal } = given;
   if (signal !== undefined && !(signal instanceof AbortSignal)) {
     throw refuse("signal", "an AbortSignal", signal);
