@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { AsyncLocalStorage } from "node:async_hooks";
 
 import { AbortError, ConflictError, DeclinedError, InvalidError } from "tally-store";
 
@@ -118,4 +119,14 @@ storeTest("a runner can be an instance of a class", async (store) => {
   await store.append([event("A", "x"), event("Unmatched")]);
   await store.run(new View());
   assert.deepEqual(log, ["A", "flush"]);
+});
+
+storeTest("callbacks run in the asynchronous context of their call", async (store) => {
+  await store.append(event("A"));
+  const context = new AsyncLocalStorage();
+  const seen = [];
+  const note = () => void seen.push(context.getStore());
+  await context.run("decide", () => store.decide({ x: count(tagged("x")) }, note));
+  await context.run("run", () => store.run({ checkpoint: "c", handle: note, untilCaughtUp: true }));
+  assert.deepEqual(seen, ["decide", "run"]);
 });

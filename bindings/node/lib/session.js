@@ -1,5 +1,7 @@
 // The life of an open store. It keeps the library's rules for handles: one call at a time on a
 // cursor, transaction or subscription, no call after a close, and the store closed last.
+import { AsyncResource } from "node:async_hooks";
+
 import { abortError, onAbort, throwIfAborted } from "./abort.js";
 import { defaultTimeoutMs, Job } from "./addon.js";
 import * as errors from "./errors.js";
@@ -121,7 +123,9 @@ export class Session {
    * @param {Writer} request
    */
   async #runJob(call, target, request) {
-    const { operation, options = {}, finishes, answer } = call;
+    const { operation, options = {}, finishes } = call;
+    // Questions arrive in the asynchronous context of whoever first imported the package.
+    const answer = call.answer && AsyncResource.bind(call.answer);
     /** @type {unknown[]} */
     const thrown = [];
     const job = new Job(operation, target, options.timeoutMs ?? 0, request.bytes, (question) => {
