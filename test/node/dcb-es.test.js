@@ -180,3 +180,9 @@ test("an event store opens its URL when first used, and again after a failure", 
   await eventStore.close();
   await assert.rejects(readAll(eventStore), ClosedError);
 });
+
+storeTest("closing an event store lets an append that was called finish", async (store, url) => {
+  const eventStore = new TallyEventStore(url);
+  await Promise.all([eventStore.append({ events: dcbEvent("A") }), eventStore.close()]);
+  assert.equal((await store.readAll()).events.length, 1);
+});

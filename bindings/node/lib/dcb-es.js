@@ -95,7 +95,8 @@ export class TallyEventStore {
   #options;
   /** @type {Promise<api.Store> | undefined} */
   #opening;
-  #isClosed = false;
+  /** @type {Promise<void> | undefined} */
+  #closed;
 
   /**
    * @param {string | URL | api.Store} source
@@ -109,7 +110,7 @@ export class TallyEventStore {
   /** A failed open is tried again by the next call. */
   async #store() {
     const source = this.#source;
-    if (this.#isClosed) throw new ClosedError("the event store is closed");
+    if (this.#closed) throw new ClosedError("the event store is closed");
     if (typeof source === "object" && !(source instanceof URL)) return source;
     this.#opening ??= open(source, this.#options).catch((error) => {
       this.#opening = undefined;
@@ -163,8 +164,11 @@ export class TallyEventStore {
   }
 
   async close() {
-    this.#isClosed = true;
-    const store = await this.#opening?.catch(() => undefined);
-    await store?.close();
+    // Taking the store as an append does puts the close behind those already called.
+    this.#closed ??= (this.#opening ? this.#store() : Promise.resolve(undefined)).then(
+      (store) => store?.close(),
+      () => {},
+    );
+    await this.#closed;
   }
 }
