@@ -31,6 +31,26 @@ print(next(subscription).type)
     assert run_script(PRELUDE + script, url) == ["KeyboardInterrupt"] * 3 + ["After"]
 
 
+def test_an_event_that_comes_with_the_interrupt_is_not_skipped():
+    script = """
+subscription = store.subscribe()
+subscription.poll()
+def interrupt_and_append():
+    os.kill(os.getpid(), signal.SIGINT)
+    store.append([tally.Event("First"), tally.Event("Second")])
+try:
+    threading.Timer(0.11, interrupt_and_append).start()
+    next(subscription)
+except KeyboardInterrupt:
+    print(subscription.position)
+for event in subscription:
+    print(event.type, subscription.position)
+    if event.type == "Second":
+        break
+"""
+    assert run_script(PRELUDE + script, "memory:") == ["0", "First 1", "Second 2"]
+
+
 @pytest.mark.parametrize(
     ("handler", "error"),
     [

@@ -41,6 +41,7 @@ struct handle {
     struct handle *previous;
     struct handle *next;
 
+    const tally_event *undelivered; /* lent by the library, for the next call to give */
     uint64_t position; /* a cursor's head or a subscription's position, as of its last call */
     tally_cost cost;   /* of a store */
 };

@@ -34,13 +34,18 @@ static PyObject *start_read(PyObject *module, PyObject *arguments)
     return call_end_with(&call, (PyObject *)handle);
 }
 
-static PyObject *end_with_event(struct call *call, const tally_event *event)
+/* Gives the event that the call took, or None. If a signal came meanwhile, its handler would raise
+ * on the way to the caller and lose the event. So it runs here, where the event can be kept. */
+static PyObject *deliver(struct call *call)
 {
-    if (event != NULL && call->error_type != NULL) {
-        /* The event came just as a signal handler raised. Going on would skip it. */
-        call->handle->closed = true;
+    PyObject *event = NULL;
+    if (call_ok(call) && PyErr_CheckSignals() == 0) {
+        event = build_event(call->handle->undelivered);
     }
-    return call_end_with(call, call_ok(call) ? build_event(event) : NULL);
+    if (event != NULL) {
+        call->handle->undelivered = NULL;
+    }
+    return event;
 }
 
 static PyObject *cursor_next(PyObject *module, PyObject *arguments)
@@ -50,9 +55,12 @@ static PyObject *cursor_next(PyObject *module, PyObject *arguments)
         return NULL;
     }
     const tally_event *event = NULL;
-    CALL_RUN(&call, tally_cursor_next(call.handle->pointer, &event, &call.tally));
+    if (call.handle->undelivered == NULL) {
+        CALL_RUN(&call, tally_cursor_next(call.handle->pointer, &event, &call.tally));
+        call.handle->undelivered = event;
+    }
     call.handle->position = tally_cursor_head(call.handle->pointer);
-    return end_with_event(&call, event);
+    return call_end_with(&call, deliver(&call));
 }
 
 static PyObject *subscribe(PyObject *module, PyObject *arguments)
@@ -84,11 +92,16 @@ static PyObject *subscription_next(PyObject *module, PyObject *arguments)
         return NULL;
     }
     const tally_event *event = NULL;
-    CALL_RUN(&call, tally_subscription_next(call.handle->pointer, wait_ms, &event, &call.tally));
-    if (call_ok(&call)) {
+    if (call.handle->undelivered == NULL) {
+        CALL_RUN(&call,
+                 tally_subscription_next(call.handle->pointer, wait_ms, &event, &call.tally));
+        call.handle->undelivered = event;
+    }
+    PyObject *result = deliver(&call);
+    if (result != NULL) {
         call.handle->position = tally_subscription_position(call.handle->pointer);
     }
-    return end_with_event(&call, event);
+    return call_end_with(&call, result);
 }
 
 PyMethodDef read_functions[] = {
