@@ -1,6 +1,7 @@
 """Opening, exporting, importing and checking, and the exceptions of the statuses."""
 
 import io
+import os
 import pickle
 import re
 from pathlib import Path
@@ -86,6 +87,14 @@ def test_an_export_is_whole_in_a_file_that_takes_little_at_a_time(memory):
     memory.export_to(file)
     with tally.open("memory:") as copy:
         assert copy.import_from(io.BytesIO(file.getvalue())).events == 1
+
+
+def test_an_export_fails_in_a_file_that_would_block(memory):
+    memory.append([Event("A", data=bytes(900_000))] * 2)
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with open(reader, "rb"), open(writer, "wb", 0) as pipe, pytest.raises(BlockingIOError):
+        memory.export_to(pipe)
 
 
 def test_a_bad_file_fails_a_transfer_and_leaves_the_store_empty(memory):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import io
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -234,6 +236,8 @@ class Store(Resource):
             # An unbuffered file may take only a part.
             while isinstance(taken := call(file.write, piece), int) and taken < len(piece):
                 piece = piece[taken:]
+            if taken is None and isinstance(file, io.RawIOBase):
+                raise BlockingIOError(errno.EAGAIN, "an export needs a file that blocks")
 
         return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write))
 
