@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
+import { mock } from "node:test";
 
 import { AbortError, ClosedError, ConflictError, InvalidError, RawJson } from "tally-store";
 
@@ -103,6 +104,19 @@ storeTest("a transaction that throws, aborts or loses a piece stores nothing", a
   };
   await assert.rejects(store.transaction(abort, { signal: controller.signal }), AbortError);
   assert.deepEqual(await typesIn(store), []);
+});
+
+storeTest("a transaction that cannot be released still reports its commit", async (store) => {
+  const { Resource } = await import(new URL("session.js", import.meta.resolve("tally-store")));
+  const { close } = Resource.prototype;
+  const failing = mock.method(Resource.prototype, "close", async function () {
+    await close.call(this);
+    throw new Error("no thread");
+  });
+  const committed = store.transaction((transaction) => transaction.append(event("A")));
+  const { last } = await committed.finally(() => failing.mock.restore());
+  assert.equal(failing.mock.callCount(), 1);
+  assert.equal((await store.readAll()).events[0].position, last);
 });
 
 storeTest("a transaction's conflict names its command, wherever it shows", async (store) => {

@@ -187,6 +187,7 @@ export async function transaction(session, work, given) {
     return (await committed).receipt();
   } finally {
     staging.isOver = true;
-    await resource.close();
+    // A failure to release it must not hide what became of the commit.
+    await resource.close().catch(() => {});
   }
 }
