@@ -43,6 +43,10 @@ static tally_status parse(struct syntax *syntax, struct slice text, bool last)
     if (result == yajl_status_ok && last) {
         result = yajl_complete_parse(syntax->yajl);
     }
+    if (result == yajl_status_ok && last) {
+        /* yajl overlooks a string left open after a whole value, but no string holds a newline. */
+        result = yajl_parse(syntax->yajl, (const unsigned char *)"\n", 1);
+    }
     if (result == yajl_status_error) {
         syntax->cause = (const char *)yajl_get_error(syntax->yajl, 0, NULL, 0);
         return TALLY_INVALID;
