@@ -49,7 +49,11 @@ static tally_status refresh(struct connection *connection)
     }
     uint64_t version = database_number(row, 0);
     if (!connection->log_is_current || version != connection->data_version) {
-        index_doubt(&connection->index);
+        if (connection->log.tip == TIP_READY) {
+            index_doubt(&connection->index);
+        } else {
+            index_forget(&connection->index); /* another import may have replaced the events */
+        }
         status = log_load(&connection->log);
         connection->log_is_current = status == TALLY_OK;
         connection->data_version = version;

@@ -1,6 +1,7 @@
 /* The index through many runs and merges, against the naive model. */
 #include <sqlite3.h>
 
+#include "base/buffer.h"
 #include "contract/model.h"
 #include "embedded/gaps.h"
 #include "support/files.h"
@@ -228,4 +229,68 @@ CLAIM(closing_writes_nothing_if_the_handle_has_not)
     FAILS(TALLY_CONFLICT, tally_append(onlooker, &refused, 1, NULL, NULL, &call));
     tally_close(onlooker);
     assert_int_equal(run_count(), 0);
+}
+
+struct backup {
+    struct buffer text;
+    size_t at;
+    sqlite3 *rival; /* takes the write lock when the text has ended */
+};
+
+static tally_status write_backup(void *context, const void *bytes, size_t size)
+{
+    buffer_put(&((struct backup *)context)->text, bytes, size);
+    return TALLY_OK;
+}
+
+static tally_status read_backup(void *context, void *bytes, size_t capacity, size_t *size)
+{
+    struct backup *backup = context;
+    *size = LESSER(capacity, backup->text.size - backup->at);
+    memcpy(bytes, backup->text.bytes + backup->at, *size);
+    backup->at += *size;
+    if (*size == 0 && backup->rival != NULL) {
+        assert_int_equal(sqlite3_exec(backup->rival, "BEGIN IMMEDIATE", NULL, NULL, NULL),
+                         SQLITE_OK);
+    }
+    return TALLY_OK;
+}
+
+static tally_status import_events(tally_store *into, tally_command events, sqlite3 *rival)
+{
+    struct backup backup = {.rival = rival};
+    tally_store *source = open_store("memory:");
+    OK(tally_append(source, &events, 1, NULL, NULL, &call));
+    OK(tally_export(source, write_backup, &backup, NULL, &call));
+    tally_status status = tally_import(into, read_backup, &backup, NULL, &call);
+    buffer_free(&backup.text);
+    return status;
+}
+
+/* Gives a handle whose import stored a batch and then could neither finish nor clean up, after
+ * another handle has imported other events in its place. */
+static tally_store *supplanted_importer(void)
+{
+    tally_store *importer = open_store(store_url());
+    sqlite3 *rival = NULL;
+    assert_int_equal(sqlite3_open(store_url(), &rival), SQLITE_OK);
+    call.timeout_ms = 1;
+    FAILS(TALLY_BUSY, import_events(importer, bulk("Old x", 4, 900000), rival));
+    call.timeout_ms = 0;
+    sqlite3_close(rival);
+    OK(import_events(store, bulk("New y", 3, 8), NULL));
+    return importer;
+}
+
+CLAIM(index_forgets_the_events_of_an_import_that_another_replaced)
+{
+    tally_command refused = command("B", unless("y", 0));
+    FAILS(TALLY_CONFLICT, tally_append(supplanted_importer(), &refused, 1, NULL, NULL, &call));
+}
+
+CLAIM(closing_stores_no_tail_of_an_import_that_another_replaced)
+{
+    release(supplanted_importer());
+    FAILS(TALLY_CONFLICT, append_if("B", unless("y", 0)));
+    OK(tally_check(store, NULL, NULL, &call));
 }
