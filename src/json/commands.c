@@ -1,5 +1,8 @@
 #include "json/commands.h"
 
+/* Bits of `present`, which follow the tables of fields below. */
+enum { LISTED_POSITION = 1, ENTRY_HEAD = 4, COMMAND_FIELDS = 1 | 2 | ENTRY_HEAD };
+
 static tally_status give_listed(void *context, const tally_event *event, struct call *call)
 {
     struct json_commands *commands = context;
@@ -24,13 +27,14 @@ static tally_status take_listed(void *target, const struct json_value *value, st
 {
     struct json_commands *commands = target;
     const tally_event *event = &commands->listed.view.event;
+    commands->has_new_event |= (value->present & LISTED_POSITION) == 0;
     return commands->condition.whole ? give_listed(commands, event, call)
                                      : held_add(&commands->held, event, call);
 }
 
 static const struct json_field listed_fields[] = {
-    JSON_EVENT_FIELDS(offsetof(struct json_commands, listed), true),
     {"position", &json_ignored},
+    JSON_EVENT_FIELDS(offsetof(struct json_commands, listed), true),
     {"time", &json_ignored},
     {0},
 };
@@ -49,7 +53,6 @@ static const struct json_field entry_fields[] = {
     {"time", &json_ignored},
     {0},
 };
-enum { COMMAND_FIELDS = 1 | 2 | 4 };
 
 static const char *first_name(uint32_t fields)
 {
@@ -62,6 +65,7 @@ static void open_entry(void *target, struct json_place place)
     event_draft_clear(&commands->alone);
     commands->condition.whole = false;
     commands->command_started = false;
+    commands->has_new_event = false;
     commands->line = place.line;
 }
 
@@ -73,6 +77,11 @@ static tally_status end_command(struct json_commands *commands, uint32_t present
                          "the field \"%s\" belongs to an event and \"%s\" to a command; a command "
                          "is {\"events\": [EVENT, ...], \"condition\": CONDITION}",
                          first_name(foreign), first_name(present));
+    }
+    if ((present & ENTRY_HEAD) != 0 && commands->has_new_event) {
+        return call_fail(call, TALLY_INVALID,
+                         "the field \"head\" guards nothing; give it as \"after\" in a command's "
+                         "\"condition\"");
     }
     tally_status status = held_release(&commands->held, give_listed, commands, call);
     if (status == TALLY_OK && !commands->command_started) {

@@ -1,6 +1,6 @@
 /* Reads what an append is made of: events and commands, one after another or in arrays, of any
  * number and in bounded memory. Events that stand alone and follow one another make one command.
- * What a read prints is also taken: "position", "time" and a command's "head" are ignored. */
+ * What a read prints is also taken: "position", "time" and its "head" are ignored. */
 #ifndef TALLY_JSON_COMMANDS_H
 #define TALLY_JSON_COMMANDS_H
 
@@ -33,6 +33,7 @@ struct json_commands {
     struct held_events held;
     uint64_t line;
     bool command_started;
+    bool has_new_event; /* the command lists one without a position, so no read printed it */
     bool after_lone_event;
 };
 
