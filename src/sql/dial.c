@@ -30,14 +30,14 @@ static tally_status run_script(struct sql_connection *connection, struct buffer 
 }
 
 /* Undoes whatever a user's statements have set, which could send the engine's writes to another
- * schema or make them less durable. DSQL has only the first of those settings. */
-static void put_settings(struct buffer *script, const struct sql_connection *connection)
+ * schema or make them less durable. DSQL has only the first of those settings. `before_snapshot`
+ * runs in the store's schema, and ahead of the first query. */
+static void put_settings(struct buffer *script, const struct sql_connection *connection,
+                         const char *before_snapshot)
 {
     const struct sql_config *config = &connection->server->config;
     if (!config->aurora) {
         buffer_put_text(script, "RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL;"
-                                "SELECT set_config('synchronous_commit', coalesce(nullif("
-                                "current_setting('synchronous_commit'), 'off'), 'on'), false);"
                                 "SET standard_conforming_strings TO on;");
     }
     if (config->schema != NULL) {
@@ -47,13 +47,18 @@ static void put_settings(struct buffer *script, const struct sql_connection *con
     } else if (config->aurora && connection->foreign) {
         buffer_put_text(script, "SET search_path TO DEFAULT;");
     }
+    buffer_put_text(script, before_snapshot);
+    if (!config->aurora) {
+        buffer_put_text(script, "SELECT set_config('synchronous_commit', coalesce(nullif("
+                                "current_setting('synchronous_commit'), 'off'), 'on'), false);");
+    }
 }
 
 tally_status sql_set_up_session(struct sql_connection *connection)
 {
     const struct sql_server *server = connection->server;
     struct buffer script = {0};
-    put_settings(&script, connection);
+    put_settings(&script, connection, "");
     for (size_t i = 0; i < COUNT_OF(tunings) && !server->config.aurora && !server->for_scripts;
          i++) {
         buffer_printf(&script, "SET %s TO %s;", tunings[i].name, tunings[i].value);
@@ -63,12 +68,14 @@ tally_status sql_set_up_session(struct sql_connection *connection)
     return status;
 }
 
-/* DSQL takes its snapshot at BEGIN, and PostgreSQL at the query among the settings. */
+/* DSQL takes its snapshot at BEGIN, and PostgreSQL at the query among the settings. The lock
+ * keeps an import from marking the store after that, unseen. */
 tally_status sql_begin_foreign(struct sql_connection *connection)
 {
     struct buffer script = {0};
     buffer_put_text(&script, SQL_BEGIN_SNAPSHOT ";");
-    put_settings(&script, connection);
+    bool locks = !connection->server->config.dsql_rules;
+    put_settings(&script, connection, locks ? "LOCK _blocks_counters IN ACCESS SHARE MODE;" : "");
     connection->foreign = true;
     return run_script(connection, &script);
 }

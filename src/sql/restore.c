@@ -34,21 +34,25 @@ static struct import *import_of(struct restore *restore)
     return CONTAINER_OF(restore, struct import, restore);
 }
 
-static tally_status claim(struct stage *stage, struct sql_connection *connection)
+static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
 {
     struct sql_step any_cells = {SQL_ANY_CELLS};
-    tally_status status = TALLY_OK;
-    if (!connection->server->config.dsql_rules) {
-        /* Waits for changes of cells that began before the mark. */
-        status = sql_query(connection, "LOCK _blocks_counters, _tally_checkpoints IN SHARE MODE",
-                           NULL, 0, NULL);
-    }
-    if (status == TALLY_OK) {
-        status = sql_run(connection, &any_cells, 1);
-    }
+    tally_status status = sql_run(connection, &any_cells, 1);
     if (status == TALLY_OK && stage->tip.import_id == 0 &&
         (stage->tip.head > 0 || PQntuples(any_cells.result) > 0)) {
         return engine_refuse_not_empty(connection->call);
+    }
+    return status;
+}
+
+/* The lock waits for changes of cells that began before the mark, and for users' transactions,
+ * whose snapshots would never show it. A store in use is refused first, so as to hold up nobody. */
+static tally_status claim(struct stage *stage, struct sql_connection *connection)
+{
+    tally_status status = require_empty(stage, connection);
+    if (status == TALLY_OK && stage->tip.import_id == 0 && !connection->server->config.dsql_rules) {
+        status = sql_query(connection, "LOCK _blocks_counters, _tally_checkpoints", NULL, 0, NULL);
+        status = status == TALLY_OK ? require_empty(stage, connection) : status;
     }
     stage->tip = (struct sql_tip){0, stage->import->id};
     return status;

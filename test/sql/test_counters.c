@@ -1,6 +1,9 @@
 /* What counters promise on SQL beyond the contract. */
 #include <unistd.h>
 
+#include "core/store.h"
+
+/* Last, since its variables have the names of the library's parameters. */
 #include "sql/sql_suite.h"
 
 CLAIM(counter_carries_on_from_a_table_that_aws_blocks_made)
@@ -134,4 +137,77 @@ CLAIM(shared_increments_overflow_only_where_each_alone_would)
     struct racer *racers = crowd_adds(INT64_MAX - 7, 1);
     assert_int_equal(winners(racers, CROWD, TALLY_OVERFLOW), 7);
     assert_int_equal(counter("n"), INT64_MAX);
+}
+
+/* ---- Beside an import. DSQL has no locks, and so promises less. ---- */
+
+static tally_status read_nothing(void *context, void *bytes, size_t capacity, size_t *size)
+{
+    *size = 0;
+    return TALLY_OK;
+}
+
+static tally_status count_once_an_import_has_tried(void *restore, tally_sql_txn *txn)
+{
+    struct engine *engine = another_handle()->engine;
+    struct call brief;
+    call_init(&brief, &host_system, 500 * MILLISECOND_US);
+    engine->ops->restore_begin(engine, restore, &brief);
+    return tally_sql_counter_next(txn, "n", 1, NULL);
+}
+
+CLAIM(import_does_not_discard_the_number_of_a_transaction_that_began_before_it)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    struct restore *restore = NULL;
+    OK(tally_sql_transact(store, count_once_an_import_has_tried, &restore, NULL, &call));
+    if (restore != NULL) {
+        struct call closing;
+        call_init(&closing, &host_system, PATIENCE_MS * MILLISECOND_US);
+        restore->engine->ops->restore_close(restore, &closing);
+    }
+    assert_int_equal(counter_next("n", 1), 2);
+}
+
+static tally_status count_in_transaction(void *context, tally_sql_txn *txn)
+{
+    return tally_sql_counter_next(txn, "n", 1, NULL);
+}
+
+static tally_status transact_or_finish_the_mark(struct racer *racer)
+{
+    if (racer->index == 0) {
+        return tally_sql_transact(store, count_in_transaction, NULL, NULL, &racer->call);
+    }
+    await_blocked();
+    rival_end("COMMIT");
+    return TALLY_OK;
+}
+
+CLAIM(transaction_that_begins_while_an_import_marks_the_store_sees_the_mark)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    rival_begin("LOCK _blocks_counters; UPDATE _tally_log SET import_id = 1");
+    struct racer *racers = race(2, transact_or_finish_the_mark, NULL);
+    ADMIN("UPDATE _tally_log SET import_id = 0");
+    assert_int_equal(racers[0].status, TALLY_NOT_READY);
+}
+
+static tally_status count_and_import(void *context, tally_sql_txn *txn)
+{
+    tally_status status = tally_sql_counter_next(txn, "n", 1, NULL);
+    assert_int_equal(tally_import(another_handle(), read_nothing, NULL, NULL, &call),
+                     TALLY_INVALID);
+    assert_contains(call.message, "empty");
+    return status;
+}
+
+CLAIM(import_refuses_a_store_in_use_without_waiting_for_its_transactions)
+{
+    counter_next("n", 1);
+    OK(tally_sql_transact(store, count_and_import, NULL, NULL, &call));
 }
