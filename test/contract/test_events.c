@@ -93,6 +93,19 @@ CLAIM(event_json_with_an_open_string_after_its_value_is_refused)
     assert_log("");
 }
 
+CLAIM(event_json_with_a_control_character_for_spacing_is_refused)
+{
+    const char *malformed[] = {"\f1", "[1,\v2]", "{}\f"};
+    for (size_t i = 0; i < COUNT_OF(malformed); i++) {
+        tally_event *events = event("A | B");
+        set_data(&events[0], malformed[i]);
+        set_metadata(&events[1], malformed[i]);
+        FAILS(TALLY_INVALID, append_event(&events[0]));
+        FAILS(TALLY_INVALID, append_event(&events[1]));
+    }
+    assert_log("");
+}
+
 CLAIM(event_gets_its_position_and_time_from_the_store)
 {
     int64_t before_s = time(NULL);
