@@ -407,8 +407,9 @@ typedef struct tally_subscribe_options {
     uint64_t after; /* start above this position */
 
     /* For event loops: called, on any thread, when there may be more to take. It is not called
-     * again until tally_subscription_next has returned no event, and never after the close. It
-     * must be quick and must not call Tally. */
+     * again until tally_subscription_next has returned TALLY_OK and no event, so after a failure
+     * repeat that call rather than wait. It is never called after the close. It must be quick and
+     * must not call Tally. */
     void (*notify)(void *context);
     void *context;
 } tally_subscribe_options;
@@ -510,10 +511,11 @@ TALLY_API tally_status tally_export(tally_store *store, tally_write_fn write, vo
                                     tally_totals *totals, tally_call *call);
 
 /* Loads an export into an empty store of any engine, keeping positions, times, keys, counters and
- * checkpoints. Until it ends, other uses of the store get TALLY_NOT_READY. If it is interrupted
- * they go on getting that, and it can be run again.
- * Errors: TALLY_INVALID  the store is not empty, or the input is cut short or altered; the store
- *                        is left as it was. */
+ * checkpoints. Until it ends, other uses of the store get TALLY_NOT_READY. If it is killed or
+ * cannot clean up they go on getting that, and it can be run again. One that fails and cleans up
+ * leaves the store empty and usable, even if it held an unfinished import before.
+ * Errors: TALLY_INVALID  the input is cut short or altered; or the store is not empty, and is left
+ *                        as it was. */
 TALLY_API tally_status tally_import(tally_store *store, tally_read_fn read, void *context,
                                     tally_totals *totals, tally_call *call);
 
