@@ -15,6 +15,14 @@ static tally_status enter(const tally_store *store, enum cell_kind kind, const c
     return status;
 }
 
+static tally_status check_position(uint64_t position, struct call *call)
+{
+    return position <= TALLY_MAX_POSITION
+               ? TALLY_OK
+               : call_fail(call, TALLY_INVALID, "a position is at most %" PRIu64,
+                           TALLY_MAX_POSITION);
+}
+
 /* Checkpoints pass through here as int64_t, which may alias their uint64_t. */
 static tally_status get(tally_store *store, enum cell_kind kind, const char *name, int64_t *value,
                         tally_call *caller)
@@ -43,10 +51,8 @@ static tally_status change(tally_store *store, struct cell_change wanted, int64_
     if (status == TALLY_OK && wanted.verb == CELL_ADD) {
         status = store_require(value != NULL, "value", &call);
     }
-    if (status == TALLY_OK && wanted.kind == CELL_CHECKPOINT &&
-        (uint64_t)wanted.operand > TALLY_MAX_POSITION) {
-        status =
-            call_fail(&call, TALLY_INVALID, "a position is at most %" PRIu64, TALLY_MAX_POSITION);
+    if (status == TALLY_OK && wanted.kind == CELL_CHECKPOINT) {
+        status = check_position((uint64_t)wanted.operand, &call);
     }
     if (status == TALLY_OK) {
         status = store->engine->ops->cell_change(store->engine, &wanted, &result, &call);
@@ -150,7 +156,7 @@ static tally_status await_checkpoint(struct engine *engine, const char *name, ui
 {
     struct backoff backoff = backoff_start(call, engine->shortest_poll_us,
                                            LESSER(engine->longest_poll_us, 2 * CALL_POLL_US));
-    tally_status status = TALLY_OK;
+    tally_status status = check_position(position, call);
     while (status == TALLY_OK) {
         int64_t reached = 0;
         status = engine->ops->cell_get(engine, CELL_CHECKPOINT, name, &reached, call);
