@@ -30,4 +30,12 @@ tally_status syntax_feed(struct syntax *syntax, struct slice text, bool last);
 
 void syntax_free(struct syntax *syntax);
 
+/* yajl takes a form feed or a vertical tab for spacing, and JSON does not. */
+#define SYNTAX_FALSE_SPACING "a control character between values"
+
+static inline bool syntax_is_false_spacing(uint8_t byte)
+{
+    return byte == '\f' || byte == '\v';
+}
+
 #endif

@@ -80,9 +80,9 @@ static tally_status compact(const char *what, struct slice text, struct buffer *
     for (size_t at = 0; at < text.size;) {
         uint8_t byte = text.bytes[at];
         if (byte <= ' ') {
-            if (byte == '\f' || byte == '\v') { /* yajl would take these for spacing */
-                return call_fail(call, TALLY_INVALID,
-                                 "%s is not JSON: a control character between values", what);
+            if (syntax_is_false_spacing(byte)) {
+                return call_fail(call, TALLY_INVALID, "%s is not JSON: " SYNTAX_FALSE_SPACING,
+                                 what);
             }
             buffer_put(out, text.bytes + copied, at - copied);
             copied = at + 1;

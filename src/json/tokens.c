@@ -38,16 +38,14 @@ static tally_status refuse(struct json_tokens *tokens)
     return TALLY_INVALID;
 }
 
-/* yajl takes a form feed or a vertical tab for spacing, and JSON does not. */
 static bool at_false_spacing(const struct json_tokens *tokens)
 {
-    uint8_t byte = tokens->window.bytes[tokens->taken];
-    return byte == '\f' || byte == '\v';
+    return syntax_is_false_spacing(tokens->window.bytes[tokens->taken]);
 }
 
 static tally_status refuse_false_spacing(struct json_tokens *tokens, struct call *call)
 {
-    call_fail(call, TALLY_INVALID, "not JSON: a control character between values");
+    call_fail(call, TALLY_INVALID, "not JSON: " SYNTAX_FALSE_SPACING);
     return refuse(tokens);
 }
 
