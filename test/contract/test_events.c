@@ -62,12 +62,9 @@ CLAIM(event_json_ends_at_its_size)
     assert_string_equal(back.metadata, "[]");
 }
 
-CLAIM(event_with_malformed_json_is_refused)
+static void assert_refused_as_json(const char *const *malformed, size_t count)
 {
-    const char *malformed[] = {"",      " ",       "{",      "[1,]",     "1 2",     "{} {}",
-                               "{a:1}", "'a'",     "01",     "1.",       "NaN",     "tru e",
-                               "\"a",   "\"\\x\"", "\"\n\"", "\"\xff\"", "/* */ 1", "{\"a\":1}}"};
-    for (size_t i = 0; i < COUNT_OF(malformed); i++) {
+    for (size_t i = 0; i < count; i++) {
         tally_event *events = event("A | B");
         set_data(&events[0], malformed[i]);
         set_metadata(&events[1], malformed[i]);
@@ -76,6 +73,14 @@ CLAIM(event_with_malformed_json_is_refused)
         FAILS(TALLY_INVALID, append_event(&events[1]));
         assert_contains(call.message, "metadata");
     }
+}
+
+CLAIM(event_with_malformed_json_is_refused)
+{
+    const char *malformed[] = {"",      " ",       "{",      "[1,]",     "1 2",     "{} {}",
+                               "{a:1}", "'a'",     "01",     "1.",       "NaN",     "tru e",
+                               "\"a",   "\"\\x\"", "\"\n\"", "\"\xff\"", "/* */ 1", "{\"a\":1}}"};
+    assert_refused_as_json(malformed, COUNT_OF(malformed));
     FAILS(TALLY_INVALID, append_event(&(tally_event){.type = "A", .data = "1\0", .data_size = 2}));
     assert_log("");
 }
@@ -83,26 +88,14 @@ CLAIM(event_with_malformed_json_is_refused)
 CLAIM(event_json_with_an_open_string_after_its_value_is_refused)
 {
     const char *malformed[] = {"\"a\" \"b", "1\"", "{}\",\\\"", "[] \"\\"};
-    for (size_t i = 0; i < COUNT_OF(malformed); i++) {
-        tally_event *events = event("A | B");
-        set_data(&events[0], malformed[i]);
-        set_metadata(&events[1], malformed[i]);
-        FAILS(TALLY_INVALID, append_event(&events[0]));
-        FAILS(TALLY_INVALID, append_event(&events[1]));
-    }
+    assert_refused_as_json(malformed, COUNT_OF(malformed));
     assert_log("");
 }
 
 CLAIM(event_json_with_a_control_character_for_spacing_is_refused)
 {
     const char *malformed[] = {"\f1", "[1,\v2]", "{}\f"};
-    for (size_t i = 0; i < COUNT_OF(malformed); i++) {
-        tally_event *events = event("A | B");
-        set_data(&events[0], malformed[i]);
-        set_metadata(&events[1], malformed[i]);
-        FAILS(TALLY_INVALID, append_event(&events[0]));
-        FAILS(TALLY_INVALID, append_event(&events[1]));
-    }
+    assert_refused_as_json(malformed, COUNT_OF(malformed));
     assert_log("");
 }
 

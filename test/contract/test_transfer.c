@@ -8,16 +8,10 @@ struct file {
     tally_totals totals;
 };
 
-static tally_status write_to_buffer(void *buffer, const void *bytes, size_t size)
-{
-    buffer_put(buffer, bytes, size);
-    return TALLY_OK;
-}
-
 static tally_status try_export(tally_store *from, struct file *file, tally_call *with)
 {
     struct buffer buffer = {0};
-    tally_status status = tally_export(from, write_to_buffer, &buffer, &file->totals, with);
+    tally_status status = tally_export(from, test_write_to_buffer, &buffer, &file->totals, with);
     file->bytes = text("%s", buffer_text(&buffer));
     file->size = buffer.size;
     buffer_free(&buffer);

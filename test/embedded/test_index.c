@@ -1,7 +1,4 @@
 /* The index through many runs and merges, against the naive model. */
-#include <sqlite3.h>
-
-#include "base/buffer.h"
 #include "contract/model.h"
 #include "embedded/gaps.h"
 #include "support/files.h"
@@ -107,6 +104,11 @@ static void ask_at_random(struct history *history, tally_store *from, size_t cou
     assert_guards_as_the_model(history, random_query(history));
 }
 
+static int64_t run_count(void)
+{
+    return store_sql(store_url(), "SELECT count(*) FROM runs");
+}
+
 CLAIM(index_agrees_with_the_model_through_many_merges_by_two_handles)
 {
     struct history *history = start_history();
@@ -119,7 +121,7 @@ CLAIM(index_agrees_with_the_model_through_many_merges_by_two_handles)
         ask_at_random(history, handles[below(history, 2)], 2);
     }
     assert_true(store_sql(store_url(), "SELECT max(id) FROM runs") > 20);
-    assert_in_range(store_sql(store_url(), "SELECT count(*) FROM runs"), 1, 10);
+    assert_in_range(run_count(), 1, 10);
 
     OK(tally_check(handles[0], &TALLY_CHECK_OPTIONS(.rebuild_index = true), NULL, &call));
     ask_at_random(history, handles[1], 10);
@@ -184,21 +186,13 @@ CLAIM(index_forgets_the_runs_of_an_append_that_failed_at_its_end)
     assert_read("New | T0", NULL, "New");
 }
 
-static int64_t run_count(void)
-{
-    return store_sql(store_url(), "SELECT count(*) FROM runs");
-}
-
 static void append_and_close(size_t count, const char *meanwhile)
 {
-    tally_store *brief = NULL;
+    tally_store *brief = open_store(store_url());
     tally_command events = bulk("A x", count, 8);
-    OK(tally_open(store_url(), NULL, &brief, &call));
     OK(tally_append(brief, &events, 1, NULL, NULL, &call));
-    sqlite3 *rival = NULL;
-    assert_int_equal(sqlite3_open(store_url(), &rival), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(rival, meanwhile, NULL, NULL, NULL), SQLITE_OK);
-    tally_close(brief);
+    sqlite3 *rival = store_hold(store_url(), meanwhile);
+    release(brief);
     sqlite3_close(rival);
 }
 
@@ -222,48 +216,37 @@ CLAIM(closing_does_not_wait_for_another_writer)
 CLAIM(closing_writes_nothing_if_the_handle_has_not)
 {
     OK(APPEND(NULL, bulk("A x", 600, 8)));
-    tally_store *onlooker = NULL;
+    tally_store *onlooker = open_store(store_url());
     tally_command refused = command("B", unless("A x", 0));
-    OK(tally_open(store_url(), NULL, &onlooker, &call));
     OK(tally_check(onlooker, NULL, NULL, &call));
     FAILS(TALLY_CONFLICT, tally_append(onlooker, &refused, 1, NULL, NULL, &call));
-    tally_close(onlooker);
+    release(onlooker);
     assert_int_equal(run_count(), 0);
 }
 
 struct backup {
-    struct buffer text;
-    size_t at;
-    sqlite3 *rival; /* takes the write lock when the text has ended */
+    struct decoder rest;
+    sqlite3 **rival; /* if not NULL, takes the write lock when the text has ended */
 };
-
-static tally_status write_backup(void *context, const void *bytes, size_t size)
-{
-    buffer_put(&((struct backup *)context)->text, bytes, size);
-    return TALLY_OK;
-}
 
 static tally_status read_backup(void *context, void *bytes, size_t capacity, size_t *size)
 {
     struct backup *backup = context;
-    *size = LESSER(capacity, backup->text.size - backup->at);
-    memcpy(bytes, backup->text.bytes + backup->at, *size);
-    backup->at += *size;
-    if (*size == 0 && backup->rival != NULL) {
-        assert_int_equal(sqlite3_exec(backup->rival, "BEGIN IMMEDIATE", NULL, NULL, NULL),
-                         SQLITE_OK);
+    if (backup->rest.left == 0 && backup->rival != NULL) {
+        *backup->rival = store_hold(store_url(), "BEGIN IMMEDIATE");
     }
-    return TALLY_OK;
+    return test_read_from_decoder(&backup->rest, bytes, capacity, size);
 }
 
-static tally_status import_events(tally_store *into, tally_command events, sqlite3 *rival)
+static tally_status import_events(tally_store *into, tally_command events, sqlite3 **rival)
 {
-    struct backup backup = {.rival = rival};
+    struct buffer exported = {0};
     tally_store *source = open_store("memory:");
     OK(tally_append(source, &events, 1, NULL, NULL, &call));
-    OK(tally_export(source, write_backup, &backup, NULL, &call));
+    OK(tally_export(source, test_write_to_buffer, &exported, NULL, &call));
+    struct backup backup = {decoder_of(buffer_slice(&exported)), rival};
     tally_status status = tally_import(into, read_backup, &backup, NULL, &call);
-    buffer_free(&backup.text);
+    buffer_free(&exported);
     return status;
 }
 
@@ -273,9 +256,8 @@ static tally_store *supplanted_importer(void)
 {
     tally_store *importer = open_store(store_url());
     sqlite3 *rival = NULL;
-    assert_int_equal(sqlite3_open(store_url(), &rival), SQLITE_OK);
     call.timeout_ms = 1;
-    FAILS(TALLY_BUSY, import_events(importer, bulk("Old x", 4, 900000), rival));
+    FAILS(TALLY_BUSY, import_events(importer, bulk("Old x", 4, 900000), &rival));
     call.timeout_ms = 0;
     sqlite3_close(rival);
     OK(import_events(store, bulk("New y", 3, 8), NULL));

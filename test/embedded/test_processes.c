@@ -1,5 +1,4 @@
 /* One file, many processes. */
-#include <sqlite3.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -143,15 +142,6 @@ CLAIM(processes_see_what_the_others_have_indexed_and_a_subscriber_sees_it_all)
     assert_int_equal(head(), SEATS * 1500);
 }
 
-/* SQLite keeps connections apart within a process as it does between processes. */
-static sqlite3 *hold(const char *sql)
-{
-    sqlite3 *db = NULL;
-    assert_int_equal(sqlite3_open(store_url(), &db), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
-    return db;
-}
-
 static tally_status append_impatiently(struct racer *racer)
 {
     racer->call.timeout_ms = 20;
@@ -161,7 +151,7 @@ static tally_status append_impatiently(struct racer *racer)
 CLAIM(writer_that_is_stuck_makes_writes_busy_and_holds_up_no_read)
 {
     append("A x");
-    sqlite3 *stuck = hold("BEGIN IMMEDIATE");
+    sqlite3 *stuck = store_hold(store_url(), "BEGIN IMMEDIATE");
     assert_int_equal(winners(race(8, append_impatiently, NULL), 8, TALLY_BUSY), 0);
     call = TALLY_CALL(.timeout_ms = 20);
     FAILS(TALLY_BUSY, append_if("Late", NULL));
@@ -206,7 +196,7 @@ CLAIM(write_ahead_log_stays_short_beside_an_open_cursor_and_subscription)
 
 CLAIM(reader_that_is_stuck_holds_up_no_write)
 {
-    sqlite3 *stuck = hold("BEGIN; SELECT count(*) FROM log");
+    sqlite3 *stuck = store_hold(store_url(), "BEGIN; SELECT count(*) FROM log");
     append_megabytes(12);
     sqlite3_close(stuck);
     assert_int_equal(head(), 12);

@@ -23,31 +23,16 @@ void scene_write(struct ledger *ledger, tally_store *store, size_t writer, size_
     }
 }
 
-static tally_status write_backup(void *context, const void *bytes, size_t size)
-{
-    struct buffer *backup = context;
-    buffer_put(backup, bytes, size);
-    return backup->failed ? TALLY_NO_MEMORY : TALLY_OK;
-}
-
 tally_status scene_export(tally_store *store, struct buffer *backup, tally_call *call)
 {
     buffer_clear(backup);
-    return tally_export(store, write_backup, backup, NULL, call);
-}
-
-static tally_status read_backup(void *context, void *bytes, size_t capacity, size_t *size)
-{
-    struct decoder *backup = context;
-    *size = LESSER(capacity, backup->left);
-    memcpy(bytes, decode_bytes(backup, *size).bytes, *size);
-    return TALLY_OK;
+    return tally_export(store, test_write_to_buffer, backup, NULL, call);
 }
 
 tally_status scene_import(tally_store *store, struct slice backup, tally_call *call)
 {
     struct decoder rest = decoder_of(backup);
-    return tally_import(store, read_backup, &rest, NULL, call);
+    return tally_import(store, test_read_from_decoder, &rest, NULL, call);
 }
 
 struct buffer scene_backup(struct ledger *ledger, size_t count)

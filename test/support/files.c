@@ -1,6 +1,5 @@
 #include "support/files.h"
 
-#include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -74,4 +73,12 @@ int64_t store_sql(const char *path, const char *sql)
     }
     sqlite3_close(db);
     return number;
+}
+
+sqlite3 *store_hold(const char *path, const char *sql)
+{
+    sqlite3 *db = NULL;
+    assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK);
+    return db;
 }

@@ -2,6 +2,8 @@
 #ifndef TALLY_TEST_SUPPORT_FILES_H
 #define TALLY_TEST_SUPPORT_FILES_H
 
+#include <sqlite3.h>
+
 #include "base/buffer.h"
 #include "support/test.h"
 
@@ -19,5 +21,9 @@ void store_copy(const char *from, const char *to);
 /* Runs SQL on the file, as `sqlite3` would, and gives the number in its last row, or 0. The store
  * may be open for this one. */
 int64_t store_sql(const char *path, const char *sql);
+
+/* Runs SQL on a connection that keeps its locks until sqlite3_close. SQLite keeps connections apart
+ * within a process as it does between processes. */
+sqlite3 *store_hold(const char *path, const char *sql);
 
 #endif

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
+
 void test_check_status(tally_status actual, tally_status expected, const char *message,
                        const char *file, int line)
 {
@@ -97,6 +99,19 @@ void test_run_threads(size_t count, void (*work)(void *context, size_t index), v
     }
     pthread_barrier_destroy(&start);
     free(workers);
+}
+
+tally_status test_write_to_buffer(void *buffer, const void *bytes, size_t size)
+{
+    buffer_put(buffer, bytes, size);
+    return ((struct buffer *)buffer)->failed ? TALLY_NO_MEMORY : TALLY_OK;
+}
+
+tally_status test_read_from_decoder(void *decoder, void *bytes, size_t capacity, size_t *size)
+{
+    *size = LESSER(capacity, ((struct decoder *)decoder)->left);
+    memcpy(bytes, decode_bytes(decoder, *size).bytes, *size);
+    return TALLY_OK;
 }
 
 void test_select(int argc, char **argv)

@@ -36,6 +36,10 @@ uint64_t test_random_below(uint64_t *state, uint64_t bound);
  * assertions must not fail on those threads: record results, and judge them afterwards. */
 void test_run_threads(size_t count, void (*work)(void *context, size_t index), void *context);
 
+/* A tally_write_fn for a struct buffer, and a tally_read_fn for a struct decoder. */
+tally_status test_write_to_buffer(void *buffer, const void *bytes, size_t size);
+tally_status test_read_from_decoder(void *decoder, void *bytes, size_t capacity, size_t *size);
+
 /* Keeps only the tests whose names match the pattern in argv[1], if there is one. */
 void test_select(int argc, char **argv);
 

@@ -25,12 +25,6 @@ static tally_status give(void *context, void *bytes, size_t capacity, size_t *si
     return TALLY_OK;
 }
 
-static tally_status take(void *context, const void *bytes, size_t size)
-{
-    buffer_put(context, bytes, size);
-    return TALLY_OK;
-}
-
 static tally_status import(tally_store *store, const char *text)
 {
     struct decoder input = decoder_of(slice_of_text(text));
@@ -51,7 +45,7 @@ static void the_sample_comes_back_byte_for_byte(void **state)
 {
     struct buffer text = {0};
     assert_ok(import(*state, sample), call);
-    assert_ok(tally_export(*state, take, &text, NULL, &call), call);
+    assert_ok(tally_export(*state, test_write_to_buffer, &text, NULL, &call), call);
     assert_string_equal(buffer_text(&text), sample);
     buffer_free(&text);
 }

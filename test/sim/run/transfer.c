@@ -1,6 +1,7 @@
 /* Imports that fail, are repeated and race each other. There are two exports, of the store before
  * and after some more writes, and the new store must end up as exactly one of them. */
 #include "sim/run/run.h"
+#include "support/test.h"
 
 #define ATTEMPTS 3
 
@@ -8,20 +9,6 @@ struct transfer {
     struct buffer exports[2];
     const struct buffer *imported; /* by the import that was told so */
 };
-
-static tally_status write_to(void *buffer, const void *bytes, size_t size)
-{
-    buffer_put(buffer, bytes, size);
-    return TALLY_OK;
-}
-
-static tally_status read_from(void *decoder, void *bytes, size_t capacity, size_t *size)
-{
-    struct slice piece = decode_bytes(decoder, LESSER(capacity, ((struct decoder *)decoder)->left));
-    memcpy(bytes, piece.bytes, piece.size);
-    *size = piece.size;
-    return TALLY_OK;
-}
 
 static bool write_and_export(struct site *site, const char *counter, struct buffer *out)
 {
@@ -31,7 +18,8 @@ static bool write_and_export(struct site *site, const char *counter, struct buff
     tally_status status = tally_append(site->store, &command, 1, NULL, NULL, &call);
     status =
         status == TALLY_OK ? tally_counter_next(site->store, counter, 1, &value, &call) : status;
-    status = status == TALLY_OK ? tally_export(site->store, write_to, out, NULL, &call) : status;
+    status = status == TALLY_OK ? tally_export(site->store, test_write_to_buffer, out, NULL, &call)
+                                : status;
     return run_require(site->run, status, "the export", &call);
 }
 
@@ -41,7 +29,7 @@ static tally_status import_once(struct site *site, size_t missing_bytes, tally_c
     struct run *run = site->run;
     const struct buffer *export = &run->transfer->exports[world_below(&run->world, 2)];
     struct decoder input = decoder_of((struct slice){export->bytes, export->size - missing_bytes});
-    tally_status status = tally_import(site->store, read_from, &input, NULL, call);
+    tally_status status = tally_import(site->store, test_read_from_decoder, &input, NULL, call);
     world_trace(&run->world, "p%zu import of export %d: %s %s", site->process->number,
                 export != run->transfer->exports, tally_status_name(status), call->message);
     if (status == TALLY_OK && run->transfer->imported != NULL) {
@@ -81,7 +69,7 @@ static bool judge_copy(struct site *site)
     bool exported =
         (status == TALLY_INVALID || run_require(run, status, "an import in the calm", &call)) &&
         calm_demand_recovery(site) &&
-        run_require(run, tally_export(site->store, write_to, &copy, NULL, &call),
+        run_require(run, tally_export(site->store, test_write_to_buffer, &copy, NULL, &call),
                     "the export of the copy", &call);
     bool faithful = transfer->imported != NULL ? equal(&copy, transfer->imported)
                                                : equal(&copy, &transfer->exports[0]) ||
