@@ -87,9 +87,10 @@ def install(folder: Path, wanted: set[str]) -> set[str]:
         UMADB: installer.umadb,
         DCB_ES: installer.dcb_es,
     }
+    marks = kept(folder)
     installed = set()
     for peer in sorted(wanted):
-        mark = kept(folder) / f"{peer}.installed"
+        mark = marks / f"{peer}.installed"
         try:
             if not mark.exists():
                 print(f"bench: installing {peer}", file=sys.stderr)
