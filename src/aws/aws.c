@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "aws/ca_bundle.h"
 #include "aws/cache.h"
 #include "aws/endpoint.h"
 #include "aws/libcurl.h"
@@ -22,6 +23,7 @@ struct aws {
     const char *region;
     const char *endpoint;
     const char *profile_name;
+    const char *ca_bundle;
     struct http *http;
     struct http *libcurl; /* if the host has no transport */
     struct credential_cache cache;
@@ -48,11 +50,11 @@ static tally_status load_credentials(void *context, struct arena *arena,
 static tally_status configure(struct aws *aws, const struct aws_options *options,
                               const struct profile *profile, struct call *call)
 {
-    const char *ca_bundle = profile_setting(profile, "AWS_CA_BUNDLE", "ca_bundle");
+    aws->ca_bundle = ca_bundle_find(profile);
     aws->service = options->service;
     aws->profile_name = options->profile;
     if (!config_keep(&aws->service, &aws->arena) || !config_keep(&aws->profile_name, &aws->arena) ||
-        !config_keep(&ca_bundle, &aws->arena)) {
+        !config_keep(&aws->ca_bundle, &aws->arena)) {
         return call_no_memory(call);
     }
     tally_status status =
@@ -63,7 +65,7 @@ static tally_status configure(struct aws *aws, const struct aws_options *options
     }
     aws->http = call->host->http;
     if (status == TALLY_OK && aws->http == NULL) {
-        status = libcurl_open(ca_bundle, &aws->libcurl, call);
+        status = libcurl_open(aws->ca_bundle, &aws->libcurl, call);
         aws->http = aws->libcurl;
     }
     return status;
@@ -115,6 +117,11 @@ const char *aws_endpoint(const struct aws *aws)
 struct http *aws_http(const struct aws *aws)
 {
     return aws->http;
+}
+
+const char *aws_ca_bundle(const struct aws *aws)
+{
+    return aws->ca_bundle;
 }
 
 static bool find_key(struct aws *aws, struct signer *signer, uint64_t generation)

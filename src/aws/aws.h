@@ -30,6 +30,10 @@ const char *aws_region(const struct aws *aws);
 const char *aws_endpoint(const struct aws *aws);
 struct http *aws_http(const struct aws *aws);
 
+/* The path of the PEM file of certificate authorities to trust, until the close: AWS_CA_BUNDLE, the
+ * profile's ca_bundle, SSL_CERT_FILE, or the system's own. NULL if none is set or found. */
+const char *aws_ca_bundle(const struct aws *aws);
+
 /* Signs the request's method, URL, headers and body as of `wall_us`, by setting up to four headers
  * (Host, X-Amz-Date, X-Amz-Security-Token, Authorization) whose values live in `arena`. A request
  * may be signed again. `*generation` tells which credentials were used; it may be NULL.

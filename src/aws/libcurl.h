@@ -7,7 +7,7 @@
 /* A run with more requests than this sends the rest as replies come in. */
 #define LIBCURL_MAX_PARALLEL 64
 
-/* `ca_bundle` names a PEM file to trust in place of the system's, or is NULL. It is borrowed until
+/* `ca_bundle` names a PEM file to trust in place of libcurl's own, or is NULL. It is borrowed until
  * the close. */
 tally_status libcurl_open(const char *ca_bundle, struct http **http, struct call *call);
 void libcurl_close(struct http *http); /* takes NULL */

@@ -76,13 +76,12 @@ static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_
  * connection. */
 static bool set_trust(struct transfer *transfer, const char *ca_bundle)
 {
-    const char *bundle = ca_bundle != NULL ? ca_bundle : curl_version_info(CURLVERSION_NOW)->cainfo;
-    if (bundle != NULL) {
+    if (ca_bundle != NULL) {
         (void)SET(CAPATH, NULL); /* fails only with a TLS library that has no folders */
     }
     return SET(SSL_VERIFYPEER, 1L) && SET(SSL_VERIFYHOST, 2L) &&
            SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
-           (bundle == NULL || SET(CAINFO, bundle));
+           (ca_bundle == NULL || SET(CAINFO, ca_bundle));
 }
 
 static bool set_connection(struct transfer *transfer)

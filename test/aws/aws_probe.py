@@ -58,7 +58,8 @@ class Probe:
         self.ask("set", int((START.timestamp() + seconds) * 1e6), int(timeout * 1e6))
 
     def open(self, service="dynamodb", region="us-east-1", endpoint="", profile=""):
-        self.region, self.endpoint = self.ask("open", service, region, endpoint, profile)
+        opened = self.ask("open", service, region, endpoint, profile)
+        self.region, self.endpoint, self.ca_bundle = opened
         return self
 
     def sign(self, method="POST", url="https://example.test/", body="", headers=()):

@@ -97,6 +97,7 @@ static tally_status do_open(char **fields, struct call *call)
     if (status == TALLY_OK) {
         put_text(aws_region(probe.aws));
         put_text(aws_endpoint(probe.aws));
+        put_text(aws_ca_bundle(probe.aws));
         status = aws_open(&options, &probe.plain, &plain_call);
     }
     return status;

@@ -4,6 +4,7 @@ import socket
 import ssl
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 from aws_probe import PATIENCE, START, in_turn
@@ -144,6 +145,15 @@ def test_tls_serves_a_trusted_certificate_on_a_reused_connection(start, serve, t
     assert [probe.send(server.url).body for _ in range(2)] == ["ok", "ok"]
     assert server.requests[0].port == server.requests[1].port
     assert start(f"[default]\nca_bundle = {tls[1]}").open().send(server.url).body == "ok"
+
+
+def test_the_certificates_come_from_the_first_place_that_names_them(start, serve, tls):
+    assert "BEGIN CERTIFICATE" in Path(start().open().ca_bundle).read_text()
+    server = serve(in_turn(OK), tls[0])
+    assert start(SSL_CERT_FILE=tls[1]).open().send(server.url).body == "ok"
+    config = "[default]\nca_bundle = second"
+    assert start(config, SSL_CERT_FILE="third").open().ca_bundle == "second"
+    assert start(config, AWS_CA_BUNDLE="first").open().ca_bundle == "first"
 
 
 @pytest.mark.parametrize("fault", ["untrusted", "wrong name", "no bundle"])

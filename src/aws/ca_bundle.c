@@ -1,0 +1,23 @@
+#include "aws/ca_bundle.h"
+
+#include <unistd.h>
+
+static const char *const system_paths[] = {
+    "/etc/ssl/certs/ca-certificates.crt",                /* Debian, Ubuntu, Alpine, Arch */
+    "/etc/pki/tls/certs/ca-bundle.crt",                  /* Amazon Linux, RHEL */
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* Fedora */
+    "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    "/etc/ssl/cert.pem",                                 /* macOS, Alpine, the BSDs */
+};
+
+const char *ca_bundle_find(const struct profile *profile)
+{
+    const char *path = profile_setting(profile, "AWS_CA_BUNDLE", "ca_bundle");
+    if (path == NULL) {
+        path = config_variable("SSL_CERT_FILE");
+    }
+    for (size_t i = 0; path == NULL && i < COUNT_OF(system_paths); i++) {
+        path = access(system_paths[i], R_OK) == 0 ? system_paths[i] : NULL;
+    }
+    return path;
+}
