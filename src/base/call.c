@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "platform/system.h"
 
 void call_init(struct call *call, const struct host *host, int64_t timeout_us)
 {
@@ -46,7 +47,7 @@ tally_status call_fail_errno(struct call *call, tally_status status, int cause, 
     char scratch[128];
     va_list arguments;
     va_start(arguments, format);
-    set_message(call, strerror_r(cause, scratch, sizeof scratch), format, arguments);
+    set_message(call, system_error_text(cause, scratch, sizeof scratch), format, arguments);
     va_end(arguments);
     return status;
 }

@@ -1,17 +1,13 @@
-/* The real machine. Everything that is particular to Linux in the library's core is here. */
+/* The real machine. */
 #include "base/host.h"
 
-#include <errno.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/random.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/macros.h"
+#include "platform/system.h"
 
 enum { BELL_SILENT = 0, BELL_RUNG = 1, BELL_AWAITED = 2 };
 
@@ -28,30 +24,23 @@ static int64_t clock_us(clockid_t clock)
     return now.tv_sec * SECOND_US + now.tv_nsec / 1000;
 }
 
-static int64_t system_now_us(const struct host *host)
+static int64_t real_now_us(const struct host *host)
 {
     return clock_us(CLOCK_MONOTONIC);
 }
 
-static int64_t system_wall_us(const struct host *host)
+static int64_t real_wall_us(const struct host *host)
 {
     return clock_us(CLOCK_REALTIME);
 }
 
-/* Asks the kernel every time: a generator of our own would repeat itself in a forked child, or in
- * two functions restored from one Lambda snapshot. */
-static uint64_t system_random(const struct host *host)
+static uint64_t real_random(const struct host *host)
 {
-    uint64_t bits = 0;
-    while (getrandom(&bits, sizeof bits, 0) != (ssize_t)sizeof bits) {
-        assert(errno == EINTR);
-    }
-    return bits;
+    return system_random();
 }
 
-static bool system_wait(const struct host *host, struct bell *bell, int64_t until_us)
+static bool real_wait(const struct host *host, struct bell *bell, int64_t until_us)
 {
-    struct timespec until = {until_us / SECOND_US, until_us % SECOND_US * 1000};
     bool late = until_us <= 0;
     while (!late) {
         uint32_t state = BELL_SILENT;
@@ -59,19 +48,15 @@ static bool system_wait(const struct host *host, struct bell *bell, int64_t unti
             state == BELL_RUNG) {
             break;
         }
-        late = syscall(SYS_futex, &bell->state, FUTEX_WAIT_BITSET_PRIVATE, BELL_AWAITED,
-                       until_us == NEVER_US ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
-               errno == ETIMEDOUT;
+        late = !system_wait(&bell->state, BELL_AWAITED, until_us);
     }
     return atomic_exchange(&bell->state, BELL_SILENT) == BELL_RUNG;
 }
 
-/* The bell may be gone by the time of the wake. That is harmless: the kernel does not read it, and
- * every futex user expects spurious wakes. */
-static void system_ring(const struct host *host, struct bell *bell)
+static void real_ring(const struct host *host, struct bell *bell)
 {
     if (atomic_exchange(&bell->state, BELL_RUNG) == BELL_AWAITED) {
-        syscall(SYS_futex, &bell->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+        system_wake(&bell->state);
     }
 }
 
@@ -82,7 +67,7 @@ static void *thread_main(void *argument)
     return NULL;
 }
 
-static struct thread *system_start(const struct host *host, void (*run)(void *), void *argument)
+static struct thread *real_start(const struct host *host, void (*run)(void *), void *argument)
 {
     struct thread *thread = malloc(sizeof *thread);
     if (thread == NULL) {
@@ -104,18 +89,18 @@ static struct thread *system_start(const struct host *host, void (*run)(void *),
     return thread;
 }
 
-static void system_join(const struct host *host, struct thread *thread)
+static void real_join(const struct host *host, struct thread *thread)
 {
     pthread_join(thread->id, NULL);
     free(thread);
 }
 
 const struct host host_system = {
-    .now_us = system_now_us,
-    .wall_us = system_wall_us,
-    .random = system_random,
-    .wait = system_wait,
-    .ring = system_ring,
-    .start = system_start,
-    .join = system_join,
+    .now_us = real_now_us,
+    .wall_us = real_wall_us,
+    .random = real_random,
+    .wait = real_wait,
+    .ring = real_ring,
+    .start = real_start,
+    .join = real_join,
 };
