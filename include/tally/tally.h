@@ -68,6 +68,7 @@ extern "C" {
 #endif
 
 #define TALLY_API __attribute__((visibility("default")))
+#define TALLY_NEW_FIELD __attribute__((aligned(sizeof(size_t)))) /* starts beyond old padding */
 #define TALLY_SIZED(type, ...) ((type){.size = sizeof(type), __VA_ARGS__})
 
 /* The version of this header, and of the library in use. The string is static. */
@@ -81,7 +82,7 @@ TALLY_API const char *tally_version(void);
 #define TALLY_MAX_NAME_BYTES 512
 #define TALLY_MAX_TAGS 64               /* distinct tags of one event */
 #define TALLY_MAX_PAYLOAD_BYTES 1000000 /* data plus metadata, JSON counted without spacing */
-#define TALLY_MAX_QUERY_ITEMS 1000
+#define TALLY_MAX_QUERY_ITEMS 100000
 #define TALLY_MAX_JSON_DEPTH 100 /* of data, and of metadata */
 #define TALLY_MAX_POSITION ((UINT64_C(1) << 53) - 1)
 
@@ -149,6 +150,10 @@ typedef struct tally_open_options {
     uint64_t timeout_ms; /* for calls that set none; by default TALLY_DEFAULT_TIMEOUT_MS */
     bool initialize;     /* create the DynamoDB table or SQL schema if missing: a deployment step */
     bool must_exist;     /* do not create a missing embedded store */
+
+    /* Open an embedded store whose -wal file is missing, damaged or another's, which is otherwise
+     * TALLY_DAMAGED. What is sound is kept, and the commits that are not are given up for good. */
+    TALLY_NEW_FIELD bool accept_loss;
 } tally_open_options;
 #define TALLY_OPEN_OPTIONS(...) TALLY_SIZED(tally_open_options, __VA_ARGS__)
 
@@ -210,7 +215,8 @@ typedef struct tally_query {
 
 /* ---- Appending ---- */
 
-/* Fails if an event above position `after` matches `query`. */
+/* Fails if an event above position `after` matches `query`. An `after` above tally_last_position is
+ * TALLY_INVALID: it comes from another log, or from before a restore. */
 typedef struct tally_condition {
     tally_query query;
     uint64_t after;
@@ -333,6 +339,12 @@ TALLY_API void tally_cursor_close(tally_cursor *cursor);
 /* The highest position up to which the whole log is settled. It waits for no writer. */
 TALLY_API tally_status tally_head(tally_store *store, uint64_t *head, tally_call *call);
 
+/* The last position that the log has given out: no acknowledged event lies above it, so count a
+ * consumer's lag from here. It is the head, or on DynamoDB above that while appends are unfinished.
+ * It is not safe as an `after`. */
+TALLY_API tally_status tally_last_position(tally_store *store, uint64_t *position,
+                                           tally_call *call);
+
 /* ---- Counters ---- */
 
 /* Adds `delta`, which may be zero or negative, and gives the sum. A new counter starts at 0.
@@ -404,7 +416,7 @@ typedef struct tally_subscription tally_subscription;
 
 typedef struct tally_subscribe_options {
     size_t size;
-    uint64_t after; /* start above this position */
+    uint64_t after; /* start above this position, which is at most tally_last_position */
 
     /* For event loops: called, on any thread, when there may be more to take. It is not called
      * again until tally_subscription_next has returned TALLY_OK and no event, so after a failure
@@ -426,16 +438,23 @@ TALLY_API tally_status tally_subscribe(tally_store *store, const tally_query *qu
 #define TALLY_WAIT_FOREVER UINT64_MAX
 
 /* Sets `*event` to the next event, waiting up to `wait_ms` for one, or to NULL if none came. On
- * first catching up it gives NULL at once, so the first NULL means "caught up".
- * Ownership: the event is lent until the next call or the close.
- * Errors:    a lost connection is retried until the timeout and then reported. A failed call skips
- *            nothing, and may be repeated. */
+ * first catching up it gives NULL at once. Without `notify` it gives none before that, so the first
+ * NULL means "caught up". An event loop cannot wait for that, and asks
+ * tally_subscription_caught_up. Ownership: the event is lent until the next call or the close.
+ * Errors:    a failed call skips nothing, and may be repeated.
+ *            TALLY_BUSY     a lost connection, or an unfinished append that is in the way of
+ *                           catching up, outlasted the timeout (and for the append, `wait_ms`).
+ *            TALLY_INVALID  the log now ends below the subscription: it was restored.  */
 TALLY_API tally_status tally_subscription_next(tally_subscription *subscription, uint64_t wait_ms,
                                                const tally_event **event, tally_call *call);
 
 /* Every matching event at or below this position has been delivered: the place to resume from. It
  * also moves past events that do not match. */
 TALLY_API uint64_t tally_subscription_position(const tally_subscription *subscription);
+
+/* Whether every matching event that was acknowledged before the first tally_subscription_next has
+ * been delivered. */
+TALLY_API bool tally_subscription_caught_up(const tally_subscription *subscription);
 
 TALLY_API void tally_subscription_close(tally_subscription *subscription);
 
@@ -446,7 +465,8 @@ TALLY_API tally_status tally_checkpoint_get(tally_store *store, const char *name
                                             uint64_t *position, tally_call *call);
 
 /* Raises the checkpoint to `position`, and never lowers it. `current`, which may be NULL, gets the
- * position that it then has. Always safe to repeat. */
+ * position that it then has. Always safe to repeat.
+ * Errors: TALLY_INVALID  here and in a reset, `position` is above tally_last_position. */
 TALLY_API tally_status tally_checkpoint_advance(tally_store *store, const char *name,
                                                 uint64_t position, uint64_t *current,
                                                 tally_call *call);
@@ -475,10 +495,13 @@ typedef struct tally_runner {
     /* Optional. Makes the work on all events so far durable; the checkpoint moves only after. */
     tally_status (*flush)(void *context);
 
-    /* Optional. Called once, when the backlog is handled and the checkpoint saved. */
+    /* Optional. Called once, when the saved checkpoint covers every append that was acknowledged
+     * before the run began. */
     tally_status (*caught_up)(void *context);
 
-    bool until_caught_up; /* return TALLY_OK then, rather than follow the log */
+    /* Return TALLY_OK then, rather than follow the log; or TALLY_BUSY if an unfinished append is in
+     * the way for the whole timeout. */
+    bool until_caught_up;
 } tally_runner;
 #define TALLY_RUNNER(...) TALLY_SIZED(tally_runner, __VA_ARGS__)
 

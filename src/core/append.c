@@ -12,8 +12,13 @@ static tally_status add_guard(struct append *append, const tally_condition *cond
     if (condition == NULL) {
         return TALLY_OK;
     }
+    if (condition->after > TALLY_MAX_POSITION) {
+        return call_fail(call, TALLY_INVALID,
+                         "the condition's after is %" PRIu64 ", but a position is at most %" PRIu64,
+                         condition->after, TALLY_MAX_POSITION);
+    }
     struct guard guard = {
-        .after = LESSER(condition->after, TALLY_MAX_POSITION),
+        .after = condition->after,
         .at = batch_of(&append->batch).record_count,
         .command = append->command_count,
         .ignore_own = append->ignore_own,
@@ -258,6 +263,9 @@ bool append_can_share(const struct append *append)
 
 static tally_status judge(struct shared_commit *commit, const struct append_job *job)
 {
+    if (job->verdict == TALLY_INVALID) {
+        return batch_check_after(job->batch, job->outcome.last, commit->call);
+    }
     tally_status status = explain(commit->append, job->verdict, &job->outcome, commit->call);
     return status == TALLY_OK ? conclude(commit->append, &job->outcome, commit->call) : status;
 }

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/backoff.h"
+#include "core/cursor.h"
 #include "core/event.h"
-#include "core/store.h"
 
 static tally_status enter(const tally_store *store, enum cell_kind kind, const char *name,
                           struct call *call, const tally_call *caller)
@@ -52,7 +52,8 @@ static tally_status change(tally_store *store, struct cell_change wanted, int64_
         status = store_require(value != NULL, "value", &call);
     }
     if (status == TALLY_OK && wanted.kind == CELL_CHECKPOINT) {
-        status = check_position((uint64_t)wanted.operand, &call);
+        status = cursor_check_position(store, "the checkpoint's position", (uint64_t)wanted.operand,
+                                       &call);
     }
     if (status == TALLY_OK) {
         status = store->engine->ops->cell_change(store->engine, &wanted, &result, &call);

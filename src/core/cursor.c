@@ -25,6 +25,7 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
     cursor->store = store;
     cursor->scan = scan;
     cursor->head = scan->head;
+    cursor->last_position = GREATER(scan->head, scan->reserved);
     cursor->left = request.limit;
     cursor->backwards = request.backwards;
     if (request.limit == 0 && !request.backwards) {
@@ -140,21 +141,47 @@ void tally_cursor_close(tally_cursor *cursor)
     }
 }
 
-tally_status tally_head(tally_store *store, uint64_t *head, tally_call *caller)
+tally_status cursor_find_end(tally_store *store, struct log_end *end, struct call *call)
 {
     const tally_read_options options = {.head_only = true, .backwards = true, .no_wait = true};
     tally_cursor cursor = {0};
+    tally_status status = cursor_start(&cursor, store, &(tally_query){0}, &options, call);
+    *end = (struct log_end){.head = cursor.head, .last_position = cursor.last_position};
+    cursor_stop(&cursor);
+    return status;
+}
+
+tally_status cursor_check_position(tally_store *store, const char *what, uint64_t position,
+                                   struct call *call)
+{
+    struct log_end end = {0};
+    tally_status status = position == 0 ? TALLY_OK : cursor_find_end(store, &end, call);
+    return status == TALLY_OK ? position_check(what, position, end.last_position, call) : status;
+}
+
+static tally_status give_end(tally_store *store, bool final, uint64_t *position, tally_call *caller)
+{
     struct call call;
+    struct log_end end;
     tally_status status = store_enter(store, &call, caller);
     if (status == TALLY_OK) {
-        status = store_require(head != NULL, "head", &call);
+        status = store_require(position != NULL, final ? "head" : "position", &call);
     }
     if (status == TALLY_OK) {
-        status = cursor_start(&cursor, store, &(tally_query){0}, &options, &call);
+        status = cursor_find_end(store, &end, &call);
     }
     if (status == TALLY_OK) {
-        *head = cursor.head;
-        cursor_stop(&cursor);
+        *position = final ? end.head : end.last_position;
     }
     return store_leave(&call, status, caller);
+}
+
+tally_status tally_head(tally_store *store, uint64_t *head, tally_call *caller)
+{
+    return give_end(store, true, head, caller);
+}
+
+tally_status tally_last_position(tally_store *store, uint64_t *position, tally_call *caller)
+{
+    return give_end(store, false, position, caller);
 }

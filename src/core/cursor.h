@@ -7,7 +7,8 @@
 struct tally_cursor {
     tally_store *store;
     uint64_t head;
-    struct record record; /* of the event last lent */
+    uint64_t last_position; /* of the log, if the read has no `before` */
+    struct record record;   /* of the event last lent */
 
     /* Private. */
     struct scan *scan; /* NULL at the end */
@@ -25,5 +26,17 @@ tally_status cursor_next(tally_cursor *cursor, const tally_event **event, struct
 
 /* Ends the read. It may be called at any time, and again. */
 void cursor_stop(tally_cursor *cursor);
+
+/* What tally_head and tally_last_position give. */
+struct log_end {
+    uint64_t head;
+    uint64_t last_position;
+};
+
+tally_status cursor_find_end(tally_store *store, struct log_end *end, struct call *call);
+
+/* position_check, against the log as it is now. */
+tally_status cursor_check_position(tally_store *store, const char *what, uint64_t position,
+                                   struct call *call);
 
 #endif

@@ -7,6 +7,30 @@
 
 #include "base/text.h"
 
+tally_status position_check(const char *what, uint64_t position, uint64_t last, struct call *call)
+{
+    if (position <= last) {
+        return TALLY_OK;
+    }
+    return call_fail(call, TALLY_INVALID,
+                     "%s is %" PRIu64 ", but the log's last position is %" PRIu64
+                     "; it may come from another store, or from before a restore",
+                     what, position, last);
+}
+
+tally_status batch_check_after(const struct batch *batch, uint64_t last, struct call *call)
+{
+    for (size_t i = 0; i < batch->guard_count; i++) {
+        const struct guard *guard = &batch->guards[i];
+        if (guard->after > last) {
+            return call_wrap(call,
+                             position_check("the condition's after", guard->after, last, call),
+                             "command %" PRIu64, guard->command + 1);
+        }
+    }
+    return TALLY_OK;
+}
+
 tally_status cell_apply(const struct cell_change *change, int64_t *value, struct call *call)
 {
     int64_t result = change->operand;

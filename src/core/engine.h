@@ -20,7 +20,8 @@ struct engine {
     int64_t shortest_poll_us;
     int64_t longest_poll_us;
 
-    bool local; /* a read makes no round trip and waits for no other process */
+    bool local;        /* a read makes no round trip and waits for no other process */
+    bool stream_locks; /* a stream holds up others from its first stage on */
 };
 
 struct stream {
@@ -29,15 +30,21 @@ struct stream {
 
 struct scan {
     uint64_t head; /* set by scan_open, and final */
+
+    /* The last position given out, whatever `through` is. Only an engine whose unfinished appends
+     * can hold the head below that position sets it. */
+    uint64_t reserved;
 };
 
 struct restore {
     struct engine *engine;
+    bool replaced; /* it found an earlier import unfinished */
 };
 
 /* The answer to an append. */
 struct outcome {
-    /* On TALLY_OK: the positions of the first and last records. */
+    /* On TALLY_OK: the positions of the first and last records. For a job whose verdict is
+     * TALLY_INVALID, `last` is the log's last position. */
     uint64_t first;
     uint64_t last;
 
@@ -51,9 +58,15 @@ struct outcome {
 /* One of the appends that append_many is given. */
 struct append_job {
     const struct batch *batch;
-    tally_status verdict; /* TALLY_OK or TALLY_CONFLICT */
+    tally_status verdict; /* TALLY_OK, TALLY_CONFLICT, or TALLY_INVALID from batch_check_after */
     struct outcome outcome;
 };
+
+/* TALLY_INVALID, naming `what` and both numbers, if `position` is above the log's `last`. */
+tally_status position_check(const char *what, uint64_t position, uint64_t last, struct call *call);
+
+/* The same for each guard's `after`. `last` is the last position given out before the append. */
+tally_status batch_check_after(const struct batch *batch, uint64_t last, struct call *call);
 
 struct scan_request {
     tally_query query; /* prepared (see query.h); it outlives the scan */
@@ -184,7 +197,8 @@ struct engine_ops {
     /* Makes `head`, which is at or above every record, the last position used; lifts the mark. */
     tally_status (*restore_commit)(struct restore *restore, uint64_t head, struct call *call);
 
-    /* Without a commit, tries to leave the store empty and unmarked; failing that, marked. */
+    /* Without a commit, tries to leave the store empty, and marked only if it was so before;
+     * failing that, marked. */
     void (*restore_close)(struct restore *restore, struct call *call);
 
     /* Verifies everything stored. Damage goes to audit_problem, and the check goes on if it can; a

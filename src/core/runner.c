@@ -74,11 +74,28 @@ static tally_status drain(struct run *run, uint64_t wait_ms, struct call *call)
     return save(run, call);
 }
 
+/* An unfinished append can hold the subscription below appends that were acknowledged. A run that
+ * follows the log waits for as long as that takes. */
+static tally_status catch_up(struct run *run, struct call *call)
+{
+    tally_status status = drain(run, 0, call);
+    int64_t deadline_us = call_deadline_us(call);
+    while (status == TALLY_OK && !tally_subscription_caught_up(run->subscription)) {
+        if (run->runner.until_caught_up && call_now_us(call) >= deadline_us) {
+            return subscription_fail_held_up(run->subscription, call);
+        }
+        uint64_t handled = run->handled;
+        status = drain(run, IDLE_WAIT_MS, call);
+        deadline_us = run->handled > handled ? call_deadline_us(call) : deadline_us;
+    }
+    return status;
+}
+
 static tally_status follow(struct run *run, struct call *call)
 {
     const tally_runner *runner = &run->runner;
     run->save_due_us = call_now_us(call) + SAVE_INTERVAL_US;
-    tally_status status = drain(run, 0, call);
+    tally_status status = catch_up(run, call);
     if (status == TALLY_OK && runner->caught_up != NULL) {
         status = store_callback_result(runner->caught_up(runner->context), "caught_up", call);
     }

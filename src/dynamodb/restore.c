@@ -30,13 +30,15 @@ static tally_status clean_up_imports(struct dynamodb *db, struct call *call)
     return status;
 }
 
-static tally_status begin(struct mark *mark, struct call *call)
+static tally_status begin(struct importing *importing, struct call *call)
 {
+    struct mark *mark = &importing->mark;
     struct snapshot snapshot;
     tally_status status = sequence_look(mark->db, &snapshot, call);
     if (status != TALLY_OK || snapshot.value > 0) {
         return status != TALLY_OK ? status : engine_refuse_not_empty(call);
     }
+    importing->restore.replaced = snapshot.importer != 0;
     mark->id = snapshot.importer;
     mark->generation = snapshot.generation;
     status = mark->id != 0 ? mark_discard_cells(mark, call) : mark_refuse_cells(mark, call);
@@ -54,7 +56,7 @@ tally_status dynamodb_restore_begin(struct engine *engine, struct restore **rest
         return call_no_memory(call);
     }
     *importing = (struct importing){{engine}, {dynamodb_of(engine)}};
-    tally_status status = begin(&importing->mark, call);
+    tally_status status = begin(importing, call);
     if (status != TALLY_OK) {
         free(importing);
         return status;
@@ -138,7 +140,11 @@ void dynamodb_restore_close(struct restore *restore, struct call *call)
     ddb_aside_begin(&aside, call, call->timeout_us);
     if (!importing->may_have_committed &&
         mark_discard_cells(&importing->mark, &aside) == TALLY_OK) {
-        mark_abandon(&importing->mark, &aside);
+        if (restore->replaced) {
+            mark_renew(&importing->mark, false, &aside);
+        } else {
+            mark_abandon(&importing->mark, &aside);
+        }
     }
     clean_up_imports(importing->mark.db, &aside);
     ddb_aside_end(&aside, TALLY_OK, call);

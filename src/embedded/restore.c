@@ -81,6 +81,7 @@ tally_status embedded_restore_begin(struct engine *engine, struct restore **rest
         status = require_empty(connection);
     }
     if (connection != NULL && status == TALLY_OK) {
+        import->restore.replaced = connection->log.tip != TIP_READY;
         import->id = TIP_READY + 1 + (call->host->random(call->host) >> 2);
         status = start_over(connection, import->id);
     }
@@ -143,7 +144,7 @@ void embedded_restore_close(struct restore *restore, struct call *call)
         struct connection *connection;
         tally_status status = begin_step(import, &connection, call);
         if (connection != NULL && status == TALLY_OK) {
-            status = start_over(connection, TIP_READY);
+            status = start_over(connection, restore->replaced ? import->id : TIP_READY);
         }
         end_step(import, connection, status);
     }

@@ -13,7 +13,7 @@
 #include "core/record.h"
 #include "json/parser.h"
 
-/* More than 1,000 items need, each with as many tags as an event can have, of the longest kind. */
+/* More than the most items need, each with a name of the longest kind. */
 #define JSON_MAX_QUERY_BYTES (64 * MIB)
 
 /* The event comes out clean (see event.h). */

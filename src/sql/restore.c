@@ -54,6 +54,7 @@ static tally_status claim(struct stage *stage, struct sql_connection *connection
         status = sql_query(connection, "LOCK _blocks_counters, _tally_checkpoints", NULL, 0, NULL);
         status = status == TALLY_OK ? require_empty(stage, connection) : status;
     }
+    stage->import->restore.replaced = stage->tip.import_id != 0;
     stage->tip = (struct sql_tip){0, stage->import->id};
     return status;
 }
@@ -201,7 +202,7 @@ tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct c
 void sql_restore_close(struct restore *restore, struct call *call)
 {
     struct import *import = import_of(restore);
-    if (!import->committed && discard(import, call) == TALLY_OK) {
+    if (!import->committed && discard(import, call) == TALLY_OK && !restore->replaced) {
         perform(&(struct stage){import, lift_mark, .head = 0}, call);
     }
     free(import);

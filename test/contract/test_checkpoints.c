@@ -10,6 +10,7 @@ static uint64_t advance(const char *name, uint64_t position)
 
 CLAIM(checkpoint_only_moves_forward_unless_it_is_reset)
 {
+    OK(APPEND(NULL, bulk("A", 12, 8)));
     assert_int_equal(checkpoint("p"), 0);
     assert_int_equal(advance("p", 5), 5);
     assert_int_equal(advance("p", 5), 5);
@@ -20,8 +21,22 @@ CLAIM(checkpoint_only_moves_forward_unless_it_is_reset)
     assert_int_equal(advance("p", 3), 3);
 }
 
+CLAIM(checkpoint_cannot_lie_above_the_last_position)
+{
+    uint64_t last = append("A");
+    uint64_t reported = 0;
+    OK(tally_last_position(store, &reported, &call));
+    assert_int_equal(reported, last);
+    FAILS(TALLY_INVALID, tally_checkpoint_advance(store, "p", last + 1, NULL, &call));
+    FAILS(TALLY_INVALID, tally_checkpoint_reset(store, "p", 1000, &call));
+    assert_contains(call.message, text("is 1000, but the log's last position is %" PRIu64, last));
+    assert_string_equal(checkpoints_of(store), "");
+    assert_int_equal(advance("p", last), last);
+}
+
 CLAIM(checkpoints_and_counters_of_one_name_are_apart)
 {
+    OK(APPEND(NULL, bulk("A", 12, 8)));
     advance("same", 5);
     advance("other", 1);
     assert_int_equal(checkpoint("unseen"), 0);
@@ -41,6 +56,7 @@ static tally_status advance_to_index(struct racer *racer)
 
 CLAIM(checkpoint_in_a_race_ends_at_the_highest)
 {
+    OK(APPEND(NULL, bulk("A", 12, 8)));
     struct racer *racers = race(12, advance_to_index, NULL);
     assert_all_ok(racers, 12);
     for (size_t i = 0; i < 12; i++) {
@@ -51,6 +67,7 @@ CLAIM(checkpoint_in_a_race_ends_at_the_highest)
 
 CLAIM(checkpoint_wait_ends_by_arrival_timeout_or_cancellation)
 {
+    OK(APPEND(NULL, bulk("A", 12, 8)));
     advance("p", 5);
     OK(tally_checkpoint_wait(store, "p", 4, &call));
     OK(tally_checkpoint_wait(store, "p", 5, &call));

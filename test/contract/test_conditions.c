@@ -37,8 +37,6 @@ CLAIM(condition_looks_only_above_after)
     FAILS(TALLY_CONFLICT, append_if("B", unless("y", log[0].position)));
     OK(append_if("B", unless("y", log[1].position)));
     OK(append_if("B", unless("", receipt.last)));
-    OK(append_if("B", unless("", receipt.last + 1000)));
-    OK(append_if("B", unless("A", TALLY_MAX_POSITION)));
 }
 
 CLAIM(condition_never_sees_its_own_command)

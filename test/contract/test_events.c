@@ -173,6 +173,7 @@ CLAIM(names_do_not_run_together_across_type_and_tag)
 CLAIM(names_of_counters_and_checkpoints_stay_distinct)
 {
     size_t count = scaled(COUNT_OF(awkward), 6);
+    OK(APPEND(NULL, bulk("A", 100, 8)));
     for (size_t i = 0; i < count; i++) {
         uint64_t position = 0;
         assert_int_equal(counter_next(awkward[i], 1), 1);

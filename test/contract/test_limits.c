@@ -142,8 +142,7 @@ CLAIM(limit_of_positions_holds_for_checkpoints)
     FAILS(TALLY_INVALID, tally_checkpoint_advance(store, "p", TALLY_MAX_POSITION + 1, NULL, &call));
     FAILS(TALLY_INVALID, tally_checkpoint_reset(store, "p", UINT64_MAX, &call));
     FAILS(TALLY_INVALID, tally_checkpoint_wait(store, "p", TALLY_MAX_POSITION + 1, &call));
-    OK(tally_checkpoint_advance(store, "p", TALLY_MAX_POSITION, NULL, &call));
-    assert_int_equal(checkpoint("p"), TALLY_MAX_POSITION);
+    assert_string_equal(checkpoints_of(store), "");
 }
 
 CLAIM(append_of_many_megabytes_is_stored_whole_or_refused_whole)

@@ -70,13 +70,18 @@ CLAIM(subscription_position_is_where_to_resume)
     assert_int_equal(tally_subscription_position(resumed), last);
 }
 
-CLAIM(subscription_may_start_above_the_head)
+CLAIM(subscription_cannot_start_above_the_last_position)
 {
-    uint64_t after = append("A") + 2;
-    tally_subscription *subscription = caught_up("", &TALLY_SUBSCRIBE_OPTIONS(.after = after));
-    assert_int_equal(tally_subscription_position(subscription), after);
-    append("B | C | D");
-    assert_takes(subscription, found_words(read_events("", READ(.after = after, .limit = 1))));
+    uint64_t last = append("A");
+    tally_subscription *subscription = NULL;
+    FAILS(TALLY_INVALID, tally_subscribe(store, NULL, &TALLY_SUBSCRIBE_OPTIONS(.after = last + 1),
+                                         &subscription, &call));
+    assert_contains(call.message, text("is %" PRIu64 ", but the log's last position is %" PRIu64,
+                                       last + 1, last));
+    subscription = caught_up("", &TALLY_SUBSCRIBE_OPTIONS(.after = last));
+    assert_true(tally_subscription_caught_up(subscription));
+    append("B");
+    assert_takes(subscription, "B");
 }
 
 CLAIM(subscription_hears_of_writes_through_another_handle)

@@ -172,8 +172,8 @@ static void each_limit_is_exact(void **state)
         {"{\"type\":\"A\",\"data\":\"", "x", "", "\"}", 999998, "1000000 bytes"},
         {"{\"type\":\"A\",\"metadata\":[ 1 ],\"data\":\"", "x", "", "\"}", 999995, "1000000 bytes"},
         {"{\"type\":\"A\",\"data_base64\":\"", "AAAA", "", "AA==\"}", 333333, "1000000 bytes"},
-        {"{" EVENTS ",\"condition\":{\"failIfEventsMatch\":{\"items\":[", "{},", "", "{}]}}}", 999,
-         "at most 1000 items"},
+        {"{" EVENTS ",\"condition\":{\"failIfEventsMatch\":{\"items\":[", "{},", "", "{}]}}}",
+         99999, "at most 100000 items"},
     };
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         expect_limit(&limits[i], limits[i].most);
