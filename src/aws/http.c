@@ -76,3 +76,12 @@ const char *http_header(const struct http_request *request, const char *name)
     size_t at = find_header(request, name);
     return at < http_header_count(request) ? request->headers[at].value : NULL;
 }
+
+void http_note_request_id(const char *request_id, struct call *call)
+{
+    if (request_id[0] != '\0') {
+        char message[TALLY_MESSAGE_BYTES];
+        memcpy(message, call->message, sizeof message);
+        call_fail(call, TALLY_IO, "%s (request id %s)", message, request_id);
+    }
+}

@@ -46,7 +46,8 @@ struct http_reply {
 
     /* If not. */
     char failure[256];
-    bool lasting; /* trying again will not help: an untrusted certificate, a reply too long */
+    bool lasting;   /* trying again will not help: an untrusted certificate, a reply too long */
+    bool timed_out; /* more time might have helped */
 };
 
 struct http_exchange {
@@ -77,5 +78,8 @@ void http_set_header(struct http_request *request, const char *name, const char 
 /* The value of the header, or NULL. */
 const char *http_header(const struct http_request *request, const char *name);
 size_t http_header_count(const struct http_request *request);
+
+/* Ends the call's message with the id by which AWS's support finds a request, unless it is "". */
+void http_note_request_id(const char *request_id, struct call *call);
 
 #endif

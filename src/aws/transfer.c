@@ -1,5 +1,7 @@
 #include "aws/transfer.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -12,9 +14,11 @@
 
 #define MAX_HEADER_BYTES (64 * KIB)
 
-/* A request sent just as the server drops an idle connection has an unknown outcome, so we drop
- * them sooner than servers usually do. */
-#define MAX_IDLE_SECONDS 20L
+/* The shares of an exchange's timeout, in percent, for which a connection may be silent. Both leave
+ * time for another attempt. The second is above 50, when libcurl tries a host's next address. */
+#define KEPT_SILENCE_PERCENT 40
+#define CONNECT_SILENCE_PERCENT 60
+#define SHORTEST_SILENCE_US (500 * MILLISECOND_US)
 
 static void explain(struct http_reply *reply, const char *failure)
 {
@@ -67,7 +71,10 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context)
 /* libcurl's own sockets would pass to every program that the process starts. */
 static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    struct transfer *transfer = context;
+    transfer->sockets_opened++;
+    transfer->socket = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    return transfer->socket;
 }
 
 #define SET(option, value) (curl_easy_setopt(transfer->easy, CURLOPT_##option, value) == CURLE_OK)
@@ -88,7 +95,8 @@ static bool set_connection(struct transfer *transfer)
 {
     return SET(PROTOCOLS_STR, "http,https") && SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
            SET(USERAGENT, "tally/" TALLY_VERSION) && SET(NOSIGNAL, 1L) && SET(QUICK_EXIT, 1L) &&
-           SET(MAXAGE_CONN, MAX_IDLE_SECONDS) && SET(OPENSOCKETFUNCTION, on_socket);
+           SET(MAXAGE_CONN, MAX_IDLE_SECONDS) && SET(OPENSOCKETFUNCTION, on_socket) &&
+           SET(OPENSOCKETDATA, transfer);
 }
 
 static bool set_callbacks(struct transfer *transfer)
@@ -157,9 +165,8 @@ bool transfer_begin(struct transfer *transfer, struct http_exchange *exchange, i
 {
     assert(transfer->exchange == NULL);
     const struct http_request *request = &exchange->request;
-    transfer->exchange = exchange;
-    transfer->header_bytes = 0;
-    transfer->error[0] = '\0';
+    *transfer =
+        (struct transfer){.easy = transfer->easy, .exchange = exchange, .timeout_us = timeout_us};
 
     /* To libcurl, 0 means no limit. */
     long timeout_ms = (long)LESSER(GREATER(timeout_us / MILLISECOND_US, 1), INT32_MAX);
@@ -173,6 +180,40 @@ bool transfer_begin(struct transfer *transfer, struct http_exchange *exchange, i
     return ok;
 }
 
+/* libcurl does not tell a connect that is unanswered from a TLS handshake that is slow. */
+static bool is_connecting(const struct transfer *transfer)
+{
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof peer;
+    return transfer->exchange->reply.outcome == HTTP_NOT_SENT &&
+           getpeername(transfer->socket, (struct sockaddr *)&peer, &size) != 0 && errno == ENOTCONN;
+}
+
+/* A new connection that is up has shown that the server is there, so it gets the whole timeout. */
+bool transfer_is_stalled(struct transfer *transfer, int64_t now_us)
+{
+    struct http_reply *reply = &transfer->exchange->reply;
+    curl_off_t sent = 0;
+    curl_easy_getinfo(transfer->easy, CURLINFO_SIZE_UPLOAD_T, &sent);
+    size_t progress = transfer->sockets_opened + (reply->outcome != HTTP_NOT_SENT) + (size_t)sent +
+                      transfer->header_bytes + reply->body.size;
+    if (progress != transfer->progress || progress == 0) {
+        transfer->progress = progress;
+        transfer->seen_us = now_us;
+    }
+    bool kept = transfer->sockets_opened == 0;
+    int64_t limit_us =
+        transfer->timeout_us / 100 * (kept ? KEPT_SILENCE_PERCENT : CONNECT_SILENCE_PERCENT);
+    int64_t silent_us = now_us - transfer->seen_us;
+    if (silent_us < GREATER(limit_us, SHORTEST_SILENCE_US) || !(kept || is_connecting(transfer))) {
+        return false;
+    }
+    snprintf(reply->failure, sizeof reply->failure, "%s for %" PRId64 " ms",
+             kept ? "a kept connection was silent" : "the host did not answer a connect",
+             silent_us / MILLISECOND_US);
+    return true;
+}
+
 static const char *reply_header(struct transfer *transfer, const char *name)
 {
     struct curl_header *header = NULL;
@@ -182,7 +223,10 @@ static const char *reply_header(struct transfer *transfer, const char *name)
 
 static void take_answer(struct transfer *transfer, struct http_reply *reply)
 {
-    const char *text = reply_header(transfer, "x-amz-crc32");
+    const char *text = reply_header(transfer, "x-amzn-RequestId");
+    snprintf(reply->request_id, sizeof reply->request_id, "%s", text == NULL ? "" : text);
+
+    text = reply_header(transfer, "x-amz-crc32");
     uint64_t crc32 = 0;
     if (text != NULL && (!text_to_u64(text, &crc32) || crc32 > UINT32_MAX)) {
         explain(reply, "the reply's x-amz-crc32 is not a checksum");
@@ -196,8 +240,6 @@ static void take_answer(struct transfer *transfer, struct http_reply *reply)
     if (seconds < 0 || __builtin_mul_overflow(seconds, SECOND_US, &reply->date_us)) {
         reply->date_us = 0;
     }
-    text = reply_header(transfer, "x-amzn-RequestId");
-    snprintf(reply->request_id, sizeof reply->request_id, "%s", text == NULL ? "" : text);
 
     long status = 0;
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
@@ -214,6 +256,7 @@ static bool is_lasting(CURLcode result)
 bool transfer_end(struct transfer *transfer, CURLcode result)
 {
     struct http_reply *reply = &transfer->exchange->reply;
+    reply->timed_out = result == CURLE_OPERATION_TIMEDOUT;
     if (result == CURLE_OK) {
         take_answer(transfer, reply);
     } else if (reply->failure[0] == '\0') {

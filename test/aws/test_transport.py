@@ -113,6 +113,48 @@ def test_a_silent_server_runs_into_the_timeout(probe, serve, stall):
     assert "time" in reply.failure.lower()
 
 
+def test_one_silent_connection_ends_all_that_were_kept(probe, serve, stall):
+    barrier = threading.Barrier(8, timeout=PATIENCE)
+    server = serve(lambda request: (200, str(barrier.wait())))
+    probe.send_many(server.url, threads=4, count=2)
+    dead = {request.port for request in server.requests}
+    server.answer = lambda request: stall(request) if request.port in dead else OK
+
+    probe.set(timeout=2)
+    reply = probe.send(server.url)
+    assert reply.outcome == "unanswered"
+    assert "a kept connection was silent" in reply.failure
+    probe.set()
+    assert [r.body for r in probe.send_many(server.url, threads=4, count=2)] == ["ok"] * 8
+    assert len(server.requests) == 8 + 1 + 8
+
+
+def test_a_new_connection_may_be_silent_for_its_whole_timeout(probe, serve, stall):
+    probe.set(timeout=1)
+    assert "timed out" in probe.send(serve(stall).url).failure
+
+
+def test_connections_are_not_kept_across_a_sleep_of_the_machine(probe, serve):
+    server = serve(in_turn(OK))
+    for seconds in (0, 10, 600):
+        probe.set(seconds)
+        probe.send(server.url)
+    first, second, third = (request.port for request in server.requests)
+    assert first == second != third
+
+
+def test_an_unanswered_connect_is_given_up_early_as_not_sent(probe):
+    """A listener whose queue is full drops further connects without a word."""
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        probe.set(timeout=2)
+        reply = probe.send(f"http://127.0.0.1:{full.getsockname()[1]}")
+    assert (reply.outcome, reply.lasting) == ("not_sent", "0")
+    assert "did not answer a connect" in reply.failure
+
+
 def test_a_cancelled_run_tells_that_its_request_may_have_arrived(probe, serve, stall):
     server = serve(lambda request: probe.cancel_path.touch() or stall(request))
     reply = probe.send(server.url)
