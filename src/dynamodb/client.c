@@ -9,13 +9,16 @@
 /* A reply holds 16 MB of items at most, which base64 makes longer. */
 #define MAX_REPLY_BYTES (32 * MIB)
 
-/* How long one attempt may take. It doubles with each that goes unanswered. */
+/* How long one attempt may take. It doubles with each that goes unanswered or times out. */
 #define FIRST_ATTEMPT_US (5 * SECOND_US)
 #define LONGEST_ATTEMPT_US (40 * SECOND_US)
 #define SHORTEST_ATTEMPT_US (250 * MILLISECOND_US)
 
 /* Less than this is only the coarseness of a Date header, and the time it took to come. */
 #define NOTICEABLE_SKEW_US (30 * SECOND_US)
+
+/* Of the service's own words, so that the request id after them fits in the message. */
+#define MAX_DETAIL_BYTES 512
 
 #define TARGET_PREFIX "DynamoDB_20120810."
 
@@ -49,6 +52,59 @@ struct sending {
     bool keys_reloaded;
     bool sees_through; /* see ddb_send_write */
 };
+
+/* An endpoint in the clear that is not AWS's own. */
+static bool is_emulator(const char *endpoint)
+{
+    return strncmp(endpoint, "http://", strlen("http://")) == 0 &&
+           strstr(endpoint, ".amazonaws.") == NULL && strstr(endpoint, ".aws") == NULL;
+}
+
+tally_status ddb_client_open(struct client *client, const struct dynamodb_url *url,
+                             struct call *call)
+{
+    struct aws_options options = {.service = "dynamodb",
+                                  .region = url->region,
+                                  .endpoint = url->endpoint,
+                                  .profile = url->profile};
+    tally_status status = aws_open(&options, &client->aws, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    /* AWS gets the whole ARN, since the bare name would mean a table of the caller's own account.
+     * Emulators know tables by name alone. */
+    const char *table = is_emulator(aws_endpoint(client->aws)) ? url->name : url->table;
+    assert(strlen(table) < sizeof client->table);
+    memcpy(client->table, table, strlen(table) + 1);
+    return TALLY_OK;
+}
+
+void ddb_start(struct request *request, const struct client *client, enum operation operation)
+{
+    *request = (struct request){.operation = operation};
+    if (operation == CREATE_TABLE || operation == DESCRIBE_TABLE) {
+        ddb_put(request, "{'TableName':'%s'", client->table);
+        return;
+    }
+    ddb_put(request, "{'ReturnConsumedCapacity':'TOTAL'");
+    if (operation == GET_ITEM || operation == QUERY || operation == SCAN) {
+        ddb_put(request, ",'TableName':'%s','ConsistentRead':true", client->table);
+    } else if (operation == PUT_ITEM || operation == UPDATE_ITEM || operation == DELETE_ITEM) {
+        ddb_put(request, ",'TableName':'%s','ReturnValuesOnConditionCheckFailure':'ALL_OLD'",
+                client->table);
+    }
+}
+
+void ddb_start_at(struct request *request, const struct client *client, enum operation operation,
+                  const struct address *address)
+{
+    ddb_start(request, client, operation);
+    ddb_put(request, operation == PUT_ITEM ? ",'Item':{" : ",'Key':{");
+    ddb_put_key(request, address);
+    if (operation != PUT_ITEM) {
+        ddb_put(request, "}");
+    }
+}
 
 int64_t ddb_wall_us(const struct client *client)
 {
@@ -128,6 +184,7 @@ static bool judge(struct client *client, struct request *request, const struct h
         note_clock(client, reply->date_us);
         parsed = ddb_reply_parse(&request->reply, reply->status, buffer_slice(&reply->body));
     }
+    request->reply.date_us = reply->date_us;
     request->in_doubt |=
         reply->outcome == HTTP_UNANSWERED || request->reply.verdict == VERDICT_DOUBTFUL;
     return parsed;
@@ -137,8 +194,10 @@ static void describe(const struct client *client, const struct request *request,
                      const struct http_reply *answer, struct call *call)
 {
     const struct reply *reply = &request->reply;
-    call_fail(call, TALLY_IO, "%s%s%s", reply->error,
-              reply->error[0] != '\0' && reply->detail[0] != '\0' ? ": " : "", reply->detail);
+    call_fail(call, TALLY_IO, "%s%s%.*s", reply->error,
+              reply->error[0] != '\0' && reply->detail[0] != '\0' ? ": " : "", MAX_DETAIL_BYTES,
+              reply->detail);
+    http_note_request_id(answer->request_id, call);
     if (answer->outcome == HTTP_ANSWERED && reply->error[0] == '\0') {
         call_wrap(call, TALLY_IO, "HTTP status %d", answer->status);
     }
@@ -159,10 +218,12 @@ static tally_status handle_failure(struct sending *sending, const struct request
     case VERDICT_STALE_KEYS:
         return sending->keys_reloaded ? TALLY_IO : TALLY_OK;
     case VERDICT_NO_TABLE:
-        return call_fail(call, TALLY_NOT_READY,
-                         "there is no DynamoDB table %s in %s; check its name and the Region, or "
-                         "create it with `tally init`",
-                         client->table, aws_region(client->aws));
+        call_fail(call, TALLY_NOT_READY,
+                  "there is no DynamoDB table %s in %s; check its name and the Region, or "
+                  "create it with `tally init`",
+                  client->table, aws_region(client->aws));
+        http_note_request_id(answer->request_id, call);
+        return TALLY_NOT_READY;
     default:
         return TALLY_IO;
     }
@@ -188,7 +249,7 @@ static tally_status take_replies(struct sending *sending, tally_status status, s
         }
         call->cost.requests += answer->outcome != HTTP_NOT_SENT;
         pay(request, &call->cost);
-        unanswered |= answer->outcome == HTTP_UNANSWERED;
+        unanswered |= answer->outcome == HTTP_UNANSWERED || answer->timed_out;
         stale_keys |= request->reply.verdict == VERDICT_STALE_KEYS;
         if (!is_over(request)) {
             status = status == TALLY_OK ? handle_failure(sending, request, answer, call) : status;

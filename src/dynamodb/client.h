@@ -6,47 +6,23 @@
 #ifndef TALLY_DYNAMODB_CLIENT_H
 #define TALLY_DYNAMODB_CLIENT_H
 
-#include <inttypes.h>
-
 #include "aws/aws.h"
-#include "dynamodb/keys.h"
+#include "dynamodb/request.h"
+#include "dynamodb/url.h"
 
 #define MAX_PARALLEL_REQUESTS 64
 #define MAX_TRANSACTION_ITEMS 100
-#define MAX_TABLE_NAME_BYTES 255
 
 struct client {
     const struct host *host;
     struct aws *aws;
-    char table[MAX_TABLE_NAME_BYTES + 1];
-    _Atomic int64_t clock_offset_us; /* from this machine's wall clock to the service's */
+    char table[MAX_TABLE_ARN_BYTES + 1]; /* as requests name it */
+    _Atomic int64_t clock_offset_us;     /* from this machine's wall clock to the service's */
 };
 
-enum operation {
-    GET_ITEM,
-    PUT_ITEM,
-    UPDATE_ITEM,
-    DELETE_ITEM,
-    QUERY,
-    SCAN,
-    BATCH_GET_ITEM,
-    BATCH_WRITE_ITEM,
-    TRANSACT_GET_ITEMS,
-    TRANSACT_WRITE_ITEMS,
-    CREATE_TABLE,
-    DESCRIBE_TABLE
-};
-
-struct request {
-    struct buffer body;
-    size_t put_units; /* the write units of the items that it puts, as far as they are counted */
-    enum operation operation;
-    bool urgent; /* others wait for it, so it backs off less than they do */
-
-    /* Out. */
-    bool in_doubt; /* a copy that got no clear answer may have been applied, or may be yet */
-    struct reply reply;
-};
+/* Sets `aws`, which the caller closes, and `table`. It sends nothing. */
+tally_status ddb_client_open(struct client *client, const struct dynamodb_url *url,
+                             struct call *call);
 
 /* Opens the body with what every such request has: the table, a strongly consistent read, the
  * stored item on a refusal. Whatever is put after that starts with a comma. */
@@ -55,17 +31,6 @@ void ddb_start(struct request *request, const struct client *client, enum operat
 /* The same for an operation on one item, with its key. A PutItem's "Item" is left open. */
 void ddb_start_at(struct request *request, const struct client *client, enum operation operation,
                   const struct address *address);
-
-/* Adds JSON that is written with ' for ". The arguments must not hold a user's text. */
-void ddb_put(struct request *request, const char *format, ...) PRINTF_LIKE(2);
-
-/* Formats for the values of numbers and ids. */
-#define AS_U64 "{'N':'%" PRIu64 "'}"
-#define AS_I64 "{'N':'%" PRId64 "'}"
-#define AS_ID "{'S':'%s'}"
-
-void ddb_put_bytes(struct request *request, struct slice bytes);
-void ddb_put_key(struct request *request, const struct address *address); /* without braces */
 
 /* Ends the bodies, and sends until each request is done or refused: TALLY_OK.
  * Errors: TALLY_BUSY       the timeout ran out.
@@ -76,16 +41,6 @@ tally_status ddb_send(struct client *client, struct request *requests, size_t co
 /* Sends one write that has an outcome to report: a cancellation is heeded only while the write has
  * certainly not been applied. */
 tally_status ddb_send_write(struct client *client, struct request *request, struct call *call);
-
-static inline bool ddb_refused(const struct request *request)
-{
-    return request->reply.verdict == VERDICT_REFUSED;
-}
-
-/* The item that was read, that a write returned, or that refused a write. NULL if there is none. */
-const struct node *ddb_item(const struct request *request);
-
-void ddb_free(struct request *requests, size_t count);
 
 /* The time by the service's clock, as nearly as is known. */
 int64_t ddb_wall_us(const struct client *client);

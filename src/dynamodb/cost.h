@@ -2,7 +2,7 @@
 #ifndef TALLY_DYNAMODB_COST_H
 #define TALLY_DYNAMODB_COST_H
 
-#include "dynamodb/client.h"
+#include "dynamodb/request.h"
 
 #define READ_UNIT_BYTES (4 * KIB)
 #define WRITE_UNIT_BYTES KIB

@@ -135,6 +135,7 @@ static const struct {
     {"TransactionInProgressException", VERDICT_DOUBTFUL},
     {"UnrecognizedClientException", VERDICT_STALE_KEYS},
     {"ExpiredTokenException", VERDICT_STALE_KEYS},
+    {"AccessDeniedException", VERDICT_DENIED},
     {"ResourceNotFoundException", VERDICT_NO_TABLE},
     {"ResourceInUseException", VERDICT_TABLE_EXISTS},
     {"ValidationException", VERDICT_MALFORMED},

@@ -1,40 +1,13 @@
-/* Writing requests. */
+#include "dynamodb/request.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/base64.h"
-#include "dynamodb/client.h"
-
-void ddb_start(struct request *request, const struct client *client, enum operation operation)
-{
-    *request = (struct request){.operation = operation};
-    if (operation == CREATE_TABLE || operation == DESCRIBE_TABLE) {
-        ddb_put(request, "{'TableName':'%s'", client->table);
-        return;
-    }
-    ddb_put(request, "{'ReturnConsumedCapacity':'TOTAL'");
-    if (operation == GET_ITEM || operation == QUERY || operation == SCAN) {
-        ddb_put(request, ",'TableName':'%s','ConsistentRead':true", client->table);
-    } else if (operation == PUT_ITEM || operation == UPDATE_ITEM || operation == DELETE_ITEM) {
-        ddb_put(request, ",'TableName':'%s','ReturnValuesOnConditionCheckFailure':'ALL_OLD'",
-                client->table);
-    }
-}
-
-void ddb_start_at(struct request *request, const struct client *client, enum operation operation,
-                  const struct address *address)
-{
-    ddb_start(request, client, operation);
-    ddb_put(request, operation == PUT_ITEM ? ",'Item':{" : ",'Key':{");
-    ddb_put_key(request, address);
-    if (operation != PUT_ITEM) {
-        ddb_put(request, "}");
-    }
-}
 
 void ddb_put(struct request *request, const char *format, ...)
 {
-    char text[512];
+    char text[KIB];
     va_list arguments;
     va_start(arguments, format);
     int size = vsnprintf(text, sizeof text, format, arguments);

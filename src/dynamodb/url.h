@@ -1,12 +1,16 @@
-/* dynamodb://TABLE[?name=value&...] */
+/* dynamodb://TABLE[?name=value&...], where TABLE is a table's name or its ARN. */
 #ifndef TALLY_DYNAMODB_URL_H
 #define TALLY_DYNAMODB_URL_H
 
 #include "base/arena.h"
 #include "base/call.h"
 
+#define MAX_TABLE_NAME_BYTES 255
+#define MAX_TABLE_ARN_BYTES (MAX_TABLE_NAME_BYTES + 128)
+
 struct dynamodb_url {
-    const char *table;
+    const char *table;  /* as written */
+    const char *name;   /* the same, or the end of the ARN */
     const char *region; /* these three may be NULL */
     const char *endpoint;
     const char *profile;

@@ -1,5 +1,6 @@
 /* Opening and creating tables, and finding damage in them. */
 #include "core/term.h"
+#include "dynamodb/client.h"
 #include "dynamodb/tap.h"
 
 #define FIRST_CHUNK "'PK':{'S':'E0#0'},'SK':{'S':'00000000000000000001'}"
@@ -28,9 +29,52 @@ CLAIM(bad_url_is_refused_with_its_cause)
     assert_refused(text("%s&lease_ms=0", store_url()), false, TALLY_INVALID, "lease_ms");
 }
 
+#define ARN_START "arn:aws:dynamodb:eu-north-1:123456789012:table/"
+
+CLAIM(arn_that_is_not_a_tables_is_refused)
+{
+    const char *const arns[] = {
+        "arn:",
+        "arn:aws:s3:::bucket",
+        "arn:aws:dynamodb::123456789012:table/events",
+        "arn:aws:dynamodb:eu-north-1:1234:table/events",
+        ARN_START "events/index/by-tag",
+        text("arn:%s:dynamodb:a:123456789012:table/abc", repeated("a", 400))};
+    for (size_t i = 0; i < COUNT_OF(arns); i++) {
+        assert_refused(text("dynamodb://%s", arns[i]), false, TALLY_INVALID, "ACCOUNT:table/NAME");
+    }
+    assert_refused("dynamodb://" ARN_START "a'c", false, TALLY_INVALID, "name");
+    assert_refused("dynamodb://" ARN_START "abc?region=us-east-1", false, TALLY_INVALID, "differs");
+}
+
+/* Opening a client sends nothing. */
+static void assert_table_sent(const char *endpoint, const char *table)
+{
+    struct call own;
+    call_init(&own, &host_system, 0);
+    struct arena arena = {0};
+    struct dynamodb_url url;
+    struct client client = {.host = &host_system};
+    const char *given = text("dynamodb://" ARN_START "events?endpoint=%s", endpoint);
+    assert_ok(dynamodb_url_parse(given, &url, &arena, &own), own);
+    assert_ok(ddb_client_open(&client, &url, &own), own);
+    assert_string_equal(aws_region(client.aws), "eu-north-1");
+    assert_string_equal(client.table, table);
+    aws_close(client.aws);
+    arena_free(&arena);
+}
+
+CLAIM(arn_gives_the_region_and_keeps_its_account)
+{
+    assert_table_sent("https://proxy.test", ARN_START "events");
+    assert_table_sent("http://dynamodb.eu-north-1.amazonaws.com", ARN_START "events");
+    assert_table_sent("http://127.0.0.1:1", "events");
+}
+
 CLAIM(missing_table_is_told_to_init)
 {
     assert_refused(other_url(), false, TALLY_NOT_READY, "tally init");
+    assert_contains(call.message, "(request id ");
 }
 
 CLAIM(table_with_other_keys_is_left_alone)
