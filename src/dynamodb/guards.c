@@ -21,6 +21,15 @@ struct court {
     size_t count;
 };
 
+uint64_t guards_highest_after(const struct batch *batch)
+{
+    uint64_t highest = 0;
+    for (size_t i = 0; i < batch->guard_count; i++) {
+        highest = GREATER(highest, batch->guards[i].after);
+    }
+    return highest;
+}
+
 void guards_fail(struct trial *trial, const struct guard *guard, uint64_t match)
 {
     if (match != 0 && (trial->failed == NULL || guard < trial->failed)) {

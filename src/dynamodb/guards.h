@@ -24,6 +24,9 @@ struct trial {
 tally_status guards_check(const struct view *view, struct trial *trials, size_t count,
                           int64_t patience_us, struct call *call);
 
+/* The highest `after` of the batch's guards, or 0. */
+uint64_t guards_highest_after(const struct batch *batch);
+
 /* Records a failure, unless one of an earlier guard is known. */
 void guards_fail(struct trial *trial, const struct guard *guard, uint64_t match);
 

@@ -117,12 +117,16 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
     }
     large->entry.ranges++;
     large->entry.count = batch->record_count;
+    large->entry.after = guards_highest_after(batch);
     scope_add_types(&large->entry.scope, batch);
 
     struct snapshot snapshot;
     tally_status status = lock(large, batch, call);
     if (status == TALLY_OK) {
         status = ddb_reserve(large->db, &large->entry, &snapshot, &large->may_be_open, call);
+        if (status == TALLY_CONFLICT) {
+            return batch_check_after(batch, snapshot.value, call);
+        }
     }
     if (status == TALLY_OK) {
         status = check(large, &snapshot, batch, outcome, call);

@@ -103,7 +103,7 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
         .limit = GREATER(request->limit, 1),
         .backwards = request->backwards,
     };
-    reading->scan.head = view.head;
+    reading->scan = (struct scan){.head = view.head, .reserved = snapshot.value};
     status = walk_open(&reading->walk, &stretch, &request->query, &snapshot, call);
     if (status != TALLY_OK) {
         dynamodb_scan_close(&reading->scan);

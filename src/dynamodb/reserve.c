@@ -63,6 +63,9 @@ static tally_status explain_refusal(const struct snapshot *snapshot, const struc
     if (snapshot->importer != 0) {
         return engine_refuse_unfinished_import(call);
     }
+    if (snapshot->value < entry->after) {
+        return TALLY_CONFLICT;
+    }
     if (snapshot->value > TALLY_MAX_POSITION - entry->count) {
         return call_fail(call, TALLY_INVALID, "the store has run out of positions");
     }

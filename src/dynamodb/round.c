@@ -204,6 +204,18 @@ static void fail_passenger(const struct round *round, size_t index, tally_status
     passenger->step = round->overstayed ? STEP_STAND_BY : retries ? STEP_RETRY : STEP_RETURN;
 }
 
+/* Some condition names a position that was never reserved. That fails its own append alone. */
+static void refuse_positions(const struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        struct passenger *passenger = round->passengers[i];
+        struct call *call = passenger->job.call;
+        call_fail(call, TALLY_BUSY, "an append that it waited with was refused");
+        passenger->status = batch_check_after(passenger->batch, round->snapshot.value, call);
+        passenger->step = passenger->status == TALLY_OK ? STEP_RETRY : STEP_RETURN;
+    }
+}
+
 static void prepare(struct round *round, const struct footprint *footprint)
 {
     const struct call *leader = round->passengers[0]->job.call;
@@ -221,6 +233,10 @@ static void prepare(struct round *round, const struct footprint *footprint)
     for (size_t i = 0; i < footprint->term_count; i++) {
         scope_add(&round->entry.scope, footprint->terms[i]);
     }
+    for (size_t i = 0; i < round->count; i++) {
+        uint64_t after = guards_highest_after(round->passengers[i]->batch);
+        round->entry.after = GREATER(round->entry.after, after);
+    }
 }
 
 void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
@@ -231,10 +247,14 @@ void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t 
     prepare(&round, footprint);
     tally_status status =
         ddb_reserve(db, &round.entry, &round.snapshot, &round.may_close, &round.call);
-    if (status == TALLY_OK) {
+    bool checked = false;
+    if (status == TALLY_CONFLICT) {
+        refuse_positions(&round);
+        status = TALLY_OK;
+    } else if (status == TALLY_OK) {
         status = check(&round);
+        checked = status == TALLY_OK;
     }
-    bool checked = status == TALLY_OK;
     if (checked && round.records.size > 0) {
         status = commit(&round);
     }

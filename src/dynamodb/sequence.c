@@ -177,7 +177,7 @@ static void start_update(struct request *request, const struct dynamodb *db, uin
 }
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
-#define RESERVE_IF "f = :format AND attribute_not_exists(i) AND v <= :highest"
+#define RESERVE_IF "f = :format AND attribute_not_exists(i) AND v BETWEEN :lowest AND :highest"
 #define AS_NEW_ENTRY " AND attribute_not_exists(o.#id) AND size(o) < :most"
 
 /* Leaves the values open. */
@@ -208,8 +208,10 @@ tally_status sequence_reserve(struct dynamodb *db, const struct entry *wanted,
     struct request request;
     start_update(&request, db, wanted->id);
     put_reservation(&request, wanted->ranges);
-    ddb_put(&request, ",':format':{'N':'%d'},':count':" AS_U64 ",':highest':" AS_U64,
-            DYNAMODB_FORMAT, wanted->count, TALLY_MAX_POSITION - wanted->count);
+    uint64_t highest = TALLY_MAX_POSITION - wanted->count;
+    ddb_put(&request, ",':format':{'N':'%d'},':count':" AS_U64, DYNAMODB_FORMAT, wanted->count);
+    ddb_put(&request, ",':lowest':" AS_U64 ",':highest':" AS_U64, LESSER(wanted->after, highest),
+            highest);
     ddb_put(&request, ",':description':");
     ddb_put_bytes(&request, buffer_slice(&description));
     ddb_put(&request, "},'ReturnValues':'ALL_NEW'");

@@ -30,6 +30,7 @@ struct entry {
     uint64_t latest; /* the first position of its latest range... */
     uint64_t count;  /* ...and the size of that */
     uint64_t ranges; /* 0 for a small writer */
+    uint64_t after;  /* not stored: it is reserved only if this position has been */
     int64_t lease_us;
     int64_t stamp_us;
     struct scope scope;

@@ -73,6 +73,7 @@ TAPPED(increment_says_so_when_its_outcome_cannot_be_learned)
 TAPPED(late_copy_of_a_reset_or_an_advance_undoes_nothing)
 {
     struct tap *tap = tap_open();
+    append("A | B | C | D | E | F | G");
     counter_next("n", 9);
     struct rule *reset = tap_rule(tap, (struct rule){CHANGE});
     struct rule *advance = tap_rule(tap, (struct rule){CHANGE, .skip = 1});

@@ -196,3 +196,15 @@ TAPPED(subscription_gets_past_a_dead_writer_by_itself)
     assert_non_null(next);
     assert_string_equal(words_of(next, 1), "A x");
 }
+
+TAPPED(condition_above_the_last_reservation_is_refused_in_one_request_and_uses_no_position)
+{
+    die_with_a_reservation(0);
+    struct tap *writer = tap_open();
+    call.cost = (tally_cost){0};
+    FAILS(TALLY_INVALID, tap_append(writer, "A", unless("y", 2)));
+    assert_int_equal(call.cost.requests, 1);
+    FAILS(TALLY_INVALID, tap_stage(tap_begin(writer, NULL, NULL), "A", unless("y", 2)));
+    OK(tap_append(writer, "A", unless("y", 1)));
+    assert_int_equal(receipt.first, 2);
+}

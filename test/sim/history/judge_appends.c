@@ -124,6 +124,19 @@ static bool judge_conditions(const struct operation *original)
         placed_offers(original)->position, violation);
 }
 
+/* A condition says what its author has read, and nobody has read what came after the append. */
+static bool judge_afters(const struct operation *append)
+{
+    const struct clause *clauses = ITEMS_OF(append->append.clauses, struct clause);
+    for (size_t i = 0; i < COUNT_IN(append->append.clauses, struct clause); i++) {
+        if (clauses[i].condition.after >= placed_offers(append)[clauses[i].at].position) {
+            return history_blame(append, "is stored, though its condition is after %" PRIu64,
+                                 clauses[i].condition.after);
+        }
+    }
+    return true;
+}
+
 static bool judge_key(const struct operation *append)
 {
     for (const struct operation *other = append->next; other != NULL; other = other->next) {
@@ -167,7 +180,7 @@ static bool judge_append(const struct operation *append)
     bool stored = append->append.stored;
     return (append->status != TALLY_OK || judge_acknowledgement(append)) &&
            (append->status != TALLY_CONFLICT || judge_conflict(append)) &&
-           (!stored || judge_conditions(append)) &&
+           (!stored || (judge_conditions(append) && judge_afters(append))) &&
            (!stored || append->append.key == NULL || judge_key(append));
 }
 

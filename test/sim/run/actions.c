@@ -17,6 +17,7 @@ struct turn {
     tally_store *store;
     tally_call call;
     int64_t cancel_at_us;
+    bool may_be_invalid; /* it names a position that no client had heard of */
 };
 
 static void rest(struct turn *turn)
@@ -37,6 +38,8 @@ static bool is_excused(const struct turn *turn, tally_status status)
         return plan->has_faults || plan->weights[ACTION_STREAM] > 0;
     case TALLY_OUTCOME_UNKNOWN:
         return plan->has_faults;
+    case TALLY_INVALID:
+        return turn->may_be_invalid;
     case TALLY_IO:
         return turn->site->process->dead;
     case TALLY_CANCELLED:
@@ -63,8 +66,22 @@ static void hear_of(struct turn *turn, uint64_t position)
     turn->run->newest_position = GREATER(turn->run->newest_position, position);
 }
 
+static bool is_ahead(const struct turn *turn, const tally_condition *condition)
+{
+    return condition != NULL && condition->after > turn->run->newest_position;
+}
+
+static void note_positions(struct turn *turn, const struct draft *draft)
+{
+    turn->may_be_invalid = is_ahead(turn, draft->options.condition);
+    for (size_t i = 0; i < draft->command_count; i++) {
+        turn->may_be_invalid |= is_ahead(turn, draft->commands[i].condition);
+    }
+}
+
 static bool send_draft(struct turn *turn, const struct draft *draft)
 {
+    note_positions(turn, draft);
     tally_receipt receipt = {0};
     tally_status status =
         observe_append(turn->history, turn->store, draft->commands, draft->command_count,
@@ -107,6 +124,7 @@ static void repeat_key(struct turn *turn)
 static void stream(struct turn *turn)
 {
     const struct draft *draft = input_draft(turn->run, turn->run->plan.flushes, BULK_SMALL);
+    note_positions(turn, draft);
     struct observed_txn observed;
     tally_call *call = &turn->call;
     tally_status status =
@@ -134,6 +152,7 @@ static void decide(struct turn *turn)
                           &turn->call))) {
         tally_command command = input_command(turn->run, BULK_SMALL);
         command.condition = &condition;
+        hear_of(turn, condition.after);
         send_draft(turn, &(struct draft){&command, 1, TALLY_APPEND_OPTIONS()});
     }
 }
@@ -166,7 +185,9 @@ static void read_log(struct turn *turn)
 static void subscribe(struct turn *turn)
 {
     tally_query query = input_query(turn->run);
-    tally_subscribe_options options = TALLY_SUBSCRIBE_OPTIONS(.after = input_position(turn->run));
+    uint64_t after = input_position(turn->run);
+    tally_subscribe_options options =
+        TALLY_SUBSCRIBE_OPTIONS(.after = LESSER(after, turn->run->newest_position));
     tally_subscription *subscription = NULL;
     note(turn, "subscribe",
          tally_subscribe(turn->store, &query, &options, &subscription, &turn->call));
@@ -207,9 +228,9 @@ static void count(struct turn *turn)
 
 static void checkpoint(struct turn *turn)
 {
+    uint64_t position = world_below(turn->world, turn->run->newest_position + 1);
     note(turn, "checkpoint",
-         observe_checkpoint_advance(turn->history, turn->store, "usual",
-                                    world_below(turn->world, 20), &turn->call));
+         observe_checkpoint_advance(turn->history, turn->store, "usual", position, &turn->call));
 }
 
 static void recover(struct turn *turn)

@@ -34,16 +34,16 @@ static tally_status send_command(struct site *site, const tally_command *command
     return stream_end(&observed, stream_open(site, command, &observed, call), call);
 }
 
-/* The append needs every lock, and overlaps every entry. */
+/* The append needs every lock, and its condition overlaps every entry. */
 bool calm_demand_progress(struct site *site)
 {
     struct run *run = site->run;
     tally_call call = patient_call(run);
-    tally_condition condition = {.after = TALLY_MAX_POSITION};
+    tally_condition condition = {0};
     tally_command command = input_sweep(run);
-    command.condition = &condition;
+    command.condition = world_one_in(&run->world, 2) ? &condition : NULL;
     int64_t value = 0;
-    return (world_one_in(&run->world, 2) ||
+    return (command.condition == NULL ||
             run_require(run,
                         observe_read(run->history, site->store, NULL,
                                      &TALLY_READ_OPTIONS(.head_only = true, .backwards = true),
