@@ -72,16 +72,24 @@ static tally_status add_batch(struct connection *connection, const struct batch 
     return status;
 }
 
+/* TALLY_CONFLICT means that a lone append was refused, for the reason in its verdict. */
 static tally_status add_appends(struct connection *connection, struct write *write)
 {
     for (size_t i = 0; i < write->append_count; i++) {
         struct append_job *job = &write->appends[i];
-        job->verdict = add_batch(connection, job->batch, connection->log.head, &job->outcome);
+        uint64_t head = connection->log.head;
+        job->verdict = batch_check_after(job->batch, head, connection->db.call);
+        if (job->verdict != TALLY_OK) {
+            job->outcome.last = head;
+            continue;
+        }
+        job->verdict = add_batch(connection, job->batch, head, &job->outcome);
         if (job->verdict != TALLY_OK && job->verdict != TALLY_CONFLICT) {
             return job->verdict;
         }
     }
-    return write->append_count == 1 ? write->appends->verdict : TALLY_OK;
+    bool refused = write->append_count == 1 && write->appends->verdict != TALLY_OK;
+    return refused ? TALLY_CONFLICT : TALLY_OK;
 }
 
 /* Returns false if the write failed in a way that spoils the transaction. */
@@ -242,7 +250,10 @@ static tally_status replay(struct connection *connection, struct stream *stream,
     spool_rewind(stream);
     tally_status status = spool_next(stream, &batch, call);
     while (status == TALLY_OK && batch != NULL) {
-        status = add_batch(connection, batch, own_after, outcome);
+        status = batch_check_after(batch, own_after, call);
+        if (status == TALLY_OK) {
+            status = add_batch(connection, batch, own_after, outcome);
+        }
         if (status == TALLY_OK) {
             status = spool_next(stream, &batch, call);
         }
