@@ -1,4 +1,4 @@
-add_executable(tally append.c arguments.c cells.c cli.c commands.c completion.c follow.c help.c
+add_executable(tally append.c arguments.c cells.c cli.c commands.c completion.c consumer.c follow.c help.c
                      input.c main.c manual.c output.c printer.c progress.c read.c serve.c
                      signals.c table.c transfer.c upkeep.c)
 target_link_libraries(tally PRIVATE tally_internal)

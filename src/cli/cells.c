@@ -27,7 +27,7 @@ tally_status run_counter_next(struct cli *cli)
 tally_status run_counter_current(struct cli *cli)
 {
     int64_t value = 0;
-    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    tally_status status = cli_open(cli, OPEN_EXISTING);
     if (status == TALLY_OK) {
         status =
             tally_counter_current(cli->store, cli->arguments.operands[0], &value, &cli->library);
@@ -59,7 +59,7 @@ static tally_status print_counter(void *context, const char *name, int64_t value
 
 tally_status run_counter_list(struct cli *cli)
 {
-    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    tally_status status = cli_open(cli, OPEN_EXISTING);
     if (status != TALLY_OK) {
         return status;
     }
@@ -102,22 +102,22 @@ tally_status run_checkpoint_wait(struct cli *cli)
 
 struct checkpoint_listing {
     struct output *output;
-    uint64_t head;
+    uint64_t last_position;
 };
 
 static tally_status print_checkpoint(void *context, const char *name, int64_t position)
 {
     const struct checkpoint_listing *listing = context;
-    json_put_checkpoint(&listing->output->text, name, (uint64_t)position, &listing->head);
+    json_put_checkpoint(&listing->output->text, name, (uint64_t)position, &listing->last_position);
     return output_end_line(listing->output);
 }
 
 tally_status run_checkpoint_list(struct cli *cli)
 {
     struct checkpoint_listing listing = {.output = &cli->output};
-    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    tally_status status = cli_open(cli, OPEN_EXISTING);
     if (status == TALLY_OK) {
-        status = tally_head(cli->store, &listing.head, &cli->library);
+        status = tally_last_position(cli->store, &listing.last_position, &cli->library);
     }
     if (status != TALLY_OK) {
         return status;

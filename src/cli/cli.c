@@ -19,9 +19,11 @@ const char *cli_store_url(const struct cli *cli)
 
 tally_status cli_open(struct cli *cli, enum opening opening)
 {
-    tally_open_options options = TALLY_OPEN_OPTIONS(.timeout_ms = cli->library.timeout_ms,
-                                                    .initialize = opening == OPEN_AND_INITIALIZE,
-                                                    .must_exist = opening == OPEN_EXISTING);
+    tally_open_options options =
+        TALLY_OPEN_OPTIONS(.timeout_ms = cli->library.timeout_ms,
+                           .initialize = opening == OPEN_AND_INITIALIZE,
+                           .must_exist = opening == OPEN_EXISTING,
+                           .accept_loss = cli_has(cli, OPTION_ACCEPT_LOSS));
     return tally_open(cli_store_url(cli), &options, &cli->store, &cli->library);
 }
 

@@ -27,8 +27,10 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_FORMAT] = {"--format", {VALUE_CHOICE, "FORMAT", "table jsonl json"}},
     [OPTION_FOLLOW] = {"--follow"},
     [OPTION_CHECKPOINT] = {"--checkpoint", {VALUE_TEXT, "NAME"}},
+    [OPTION_EXEC] = {"--exec", {VALUE_TEXT, "COMMAND"}},
     [OPTION_BY] = {"--by", {VALUE_SIGNED, "N"}},
     [OPTION_REBUILD_INDEX] = {"--rebuild-index"},
+    [OPTION_ACCEPT_LOSS] = {"--accept-loss"},
     [OPTION_APP_ROLE] = {"--app-role", {VALUE_TEXT, "ROLE"}},
     [OPTION_IAM_ARN] = {"--iam-arn", {VALUE_TEXT, "ARN"}},
     [OPTION_LISTEN] = {"--listen", {VALUE_TEXT, "HOST:PORT"}},
@@ -101,6 +103,8 @@ static const struct option_use read_options[] = {
          OPTION_BIT(OPTION_BEFORE) | OPTION_BIT(OPTION_BACKWARDS) | OPTION_BIT(OPTION_NO_WAIT)},
     {OPTION_CHECKPOINT, "follow from this checkpoint, and keep it up to date",
      .needs = OPTION_BIT(OPTION_FOLLOW), .excludes = OPTION_BIT(OPTION_AFTER)},
+    {OPTION_EXEC, "run this on each batch, and move the checkpoint when it exits with 0",
+     .needs = OPTION_BIT(OPTION_CHECKPOINT), .excludes = OPTION_BIT(OPTION_FORMAT)},
     {0},
 };
 
@@ -111,6 +115,11 @@ static const struct option_use next_options[] = {
 
 static const struct option_use check_options[] = {
     {OPTION_REBUILD_INDEX, "first build the index anew from the log (embedded stores)"},
+    {0},
+};
+
+static const struct option_use recover_options[] = {
+    {OPTION_ACCEPT_LOSS, "keep what is sound of a store whose -wal file is missing or damaged"},
     {0},
 };
 
@@ -195,7 +204,8 @@ const struct command commands[] = {
         .examples = EXAMPLES(
             {"tally read --tag course=c1 --format json", "One course's events, and the head"},
             {"tally read --backwards --limit 10", "The ten newest events"},
-            {"tally read --follow --checkpoint mailer", "Follow the log from where this left off"}),
+            {"tally read --follow --checkpoint mailer --exec ./send-mail",
+             "Follow the log from where this left off"}),
         .run = run_read,
     },
     {
@@ -261,7 +271,7 @@ const struct command commands[] = {
         .name = "checkpoint list",
         .summary = "print all checkpoints, with their lag",
         .description = "Prints each checkpoint's name, position and lag as a line of JSON. The lag "
-                       "is the number of positions up to the head: at most that many events wait.",
+                       "is the number of positions given out since: at most that many events wait.",
         .options = no_options,
         .examples = EXAMPLES({"tally checkpoint list", "See who is behind"}),
         .run = run_checkpoint_list,
@@ -327,9 +337,11 @@ const struct command commands[] = {
         .name = "recover",
         .summary = "clean up after dead writers",
         .description = "Settles the appends of writers that died, removes what they left, and "
-                       "reports it. It is safe beside live writers. Only DynamoDB needs it.",
-        .options = no_options,
-        .examples = EXAMPLES({"tally recover --store dynamodb://events", "Tidy a table"}),
+                       "reports it. It is safe beside live writers. Only DynamoDB needs it, "
+                       "and with --accept-loss an embedded store that is refused as damaged.",
+        .options = recover_options,
+        .examples = EXAMPLES({"tally recover --store dynamodb://events", "Tidy a table"},
+                             {"tally recover --accept-loss", "Go on without a lost -wal file"}),
         .run = run_recover,
     },
     {

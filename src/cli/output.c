@@ -74,10 +74,16 @@ tally_status output_sync(struct output *output)
     tally_status status = output_flush(output);
     struct stat file;
     if (status == TALLY_OK && fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode) &&
-        fdatasync(STDOUT_FILENO) != 0) {
+        fsync(STDOUT_FILENO) != 0) {
         return fail(output, errno);
     }
     return status;
+}
+
+bool output_is_a_pipe(void)
+{
+    struct stat file;
+    return fstat(STDOUT_FILENO, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
 }
 
 bool output_is_abandoned(struct output *output)

@@ -20,6 +20,9 @@ tally_status output_flush_if_full(struct output *output);
 tally_status output_end_line(struct output *output); /* and flushes if full */
 tally_status output_sync(struct output *output);     /* flushes, and makes a file durable */
 
+/* Whether it is a pipe or a socket, whose reader may die with what was written still unread. */
+bool output_is_a_pipe(void);
+
 /* Finds out without writing whether a pipe has lost its reader, and then sets `error`. */
 bool output_is_abandoned(struct output *output);
 

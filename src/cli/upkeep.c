@@ -44,7 +44,7 @@ tally_status run_check(struct cli *cli)
 tally_status run_recover(struct cli *cli)
 {
     tally_recovery recovery = {0};
-    tally_status status = cli_open(cli, OPEN_OR_CREATE);
+    tally_status status = cli_open(cli, OPEN_EXISTING);
     if (status == TALLY_OK) {
         status = cli_wrote(cli, tally_recover(cli->store, &recovery, &cli->library));
     }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "core/query.h"
+#include "core/spool.h"
 
 static tally_status add_guard(struct append *append, const tally_condition *condition,
                               struct call *call)
@@ -36,6 +37,7 @@ tally_status append_begin(struct append *append, tally_store *store,
 {
     memset(append, 0, offsetof(struct append, key));
     append->store = store;
+    append->holds_back = store != NULL && store->engine->stream_locks;
     tally_append_options whole;
     tally_status status =
         store_take_sized("tally_append_options", options, &whole, sizeof whole, call);
@@ -91,13 +93,9 @@ static tally_status explain(struct append *append, tally_status status,
                      outcome->command + 1, outcome->match);
 }
 
-static tally_status send_batch(struct append *append, struct call *call)
+static tally_status stage(struct append *append, const struct batch *batch, struct call *call)
 {
     struct engine *engine = append->store->engine;
-    struct batch batch = batch_of(&append->batch);
-    if (batch.record_count == 0) {
-        return TALLY_OK;
-    }
     tally_status status = TALLY_OK;
     if (!is_repeat(append) && append->stream == NULL) {
         struct stream *stream = NULL;
@@ -106,16 +104,58 @@ static tally_status send_batch(struct append *append, struct call *call)
     }
     if (append->stream != NULL) {
         struct outcome outcome = {0};
-        status = engine->ops->stream_stage(append->stream, &batch, &outcome, call);
+        status = engine->ops->stream_stage(append->stream, batch, &outcome, call);
         status = explain(append, status, &outcome, call);
     }
-    batch_clear(&append->batch);
+    return status;
+}
+
+static void close_spool(struct append *append, struct call *call)
+{
+    if (append->spool != NULL) {
+        spool_close(append->spool, call);
+        append->spool = NULL;
+    }
+}
+
+/* Hands the engine all that was held back, and then the batch. Nothing is held back after that. */
+static tally_status send_all(struct append *append, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    while (append->spool != NULL && status == TALLY_OK) {
+        const struct batch *held = NULL;
+        status = spool_next(append->spool, &held, call);
+        if (held == NULL || is_repeat(append)) {
+            close_spool(append, call);
+        } else {
+            status = stage(append, held, call);
+        }
+    }
+    struct batch batch = batch_of(&append->batch);
+    if (status == TALLY_OK && batch.record_count > 0) {
+        append->holds_back = false;
+        status = stage(append, &batch, call);
+        batch_clear(&append->batch);
+    }
     return status;
 }
 
 static tally_status make_room(struct append *append, struct call *call)
 {
-    return batch_is_full(&append->batch) ? send_batch(append, call) : TALLY_OK;
+    if (!batch_is_full(&append->batch)) {
+        return TALLY_OK;
+    }
+    if (!append->holds_back) {
+        return send_all(append, call);
+    }
+    tally_status status =
+        append->spool == NULL ? spool_begin(append->store->engine, &append->spool, call) : TALLY_OK;
+    if (status == TALLY_OK) {
+        struct batch batch = batch_of(&append->batch);
+        status = spool_stage(append->spool, &batch, NULL, call);
+        batch_clear(&append->batch);
+    }
+    return status;
 }
 
 static tally_status add_event(struct append *append, const tally_event *given, int64_t time_us,
@@ -195,7 +235,7 @@ tally_status append_stage(struct append *append, const tally_command *commands, 
 
 tally_status append_flush(struct append *append, struct call *call)
 {
-    return append->key.text == NULL ? send_batch(append, call) : TALLY_OK;
+    return append->key.text == NULL ? send_all(append, call) : TALLY_OK;
 }
 
 static tally_status seal_last_event(struct append *append, struct call *call)
@@ -215,11 +255,11 @@ static tally_status seal_last_event(struct append *append, struct call *call)
 static tally_status store_all(struct append *append, struct outcome *outcome, struct call *call)
 {
     struct engine *engine = append->store->engine;
-    if (append->stream == NULL) {
+    if (append->stream == NULL && append->spool == NULL) {
         struct batch batch = batch_of(&append->batch);
         return explain(append, engine->ops->append(engine, &batch, outcome, call), outcome, call);
     }
-    tally_status status = send_batch(append, call);
+    tally_status status = send_all(append, call);
     if (status != TALLY_OK || is_repeat(append)) {
         return status;
     }
@@ -258,7 +298,7 @@ tally_status append_commit(struct append *append, struct call *call)
 bool append_can_share(const struct append *append)
 {
     return append->store->engine->ops->append_many != NULL && append->stream == NULL &&
-           !is_repeat(append);
+           append->spool == NULL && !is_repeat(append);
 }
 
 static tally_status judge(struct shared_commit *commit, const struct append_job *job)
@@ -315,6 +355,7 @@ void append_commit_many(struct shared_commit *commits, size_t count)
 void append_end(struct append *append, struct call *call)
 {
     close_stream(append, call);
+    close_spool(append, call);
     batch_free(&append->batch);
     buffer_free(&append->scratch);
     clean_event_free(&append->clean);

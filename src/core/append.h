@@ -15,9 +15,14 @@ struct append {
     uint64_t event_count;
     bool events_are_clean; /* a caller that knows (see event.h) may set this, to save the work */
 
+    /* Full batches wait in `spool` until a flush or the commit, so that a slow producer holds up
+     * nobody. A caller that has all the events at hand may clear this after append_begin. */
+    bool holds_back;
+
     /* Private. */
     uint64_t events_in_command;
     bool ignore_own;
+    struct stream *spool;
     struct stream *stream;
     struct batch_builder batch;
     struct buffer scratch;

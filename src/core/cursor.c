@@ -134,7 +134,7 @@ uint64_t tally_cursor_head(const tally_cursor *cursor)
 
 void tally_cursor_close(tally_cursor *cursor)
 {
-    if (cursor != NULL) {
+    if (cursor != NULL && (cursor->store == NULL || !store_is_inherited(cursor->store))) {
         cursor_stop(cursor);
         arena_free(&cursor->query);
         free(cursor);

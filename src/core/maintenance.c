@@ -1,7 +1,7 @@
 /* tally_check and tally_recover. */
 #include <inttypes.h>
 
-#include "core/store.h"
+#include "core/cursor.h"
 
 static tally_status check(struct engine *engine, struct audit *audit, struct call *call)
 {
@@ -54,6 +54,10 @@ tally_status tally_recover(tally_store *store, tally_recovery *recovery, tally_c
     tally_status status = store_enter(store, &call, caller);
     if (status == TALLY_OK && store->engine->ops->recover != NULL) {
         status = store->engine->ops->recover(store->engine, &done, &call);
+    } else if (status == TALLY_OK) {
+        /* Nothing to clean up, but a store that cannot be used must not pass for a recovered one.
+         */
+        status = cursor_find_end(store, &(struct log_end){0}, &call);
     }
     if (recovery != NULL) {
         *recovery = done;

@@ -1,15 +1,13 @@
 /* The file is a series of frames, one for each batch: a u64 size, then the guards and records, then
- * a checksum. It is unlinked from the start and never outlives the process. */
+ * a checksum. */
 #include "core/spool.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/hash.h"
+#include "base/temporary.h"
+#include "core/query.h"
 
 struct spool {
     struct stream stream;
@@ -22,41 +20,17 @@ struct spool {
     struct batch batch;
 };
 
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder == NULL || folder[0] == '\0' ? "/tmp" : folder;
-}
-
-static tally_status fail_io(const char *verb, struct call *call)
-{
-    return call_fail_errno(call, TALLY_IO, errno, "%s a temporary file in %s (TMPDIR)", verb,
-                           temporary_folder());
-}
-
 tally_status spool_begin(struct engine *engine, struct stream **stream, struct call *call)
 {
     struct spool *spool = calloc(1, sizeof *spool);
     if (spool == NULL) {
         return call_no_memory(call);
     }
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/tally-XXXXXX", temporary_folder());
-    int descriptor = mkostemp(path, O_CLOEXEC);
-    if (descriptor >= 0) {
-        unlink(path);
-        spool->file = fdopen(descriptor, "w+");
-    }
-    if (spool->file == NULL) {
-        tally_status status = fail_io("create", call);
-        if (descriptor >= 0) {
-            close(descriptor);
-        }
+    tally_status status = temporary_open(&spool->file, call);
+    if (status != TALLY_OK) {
         free(spool);
         return status;
     }
-    /* Frames are large, and a forked child must have nothing of ours to flush at its exit. */
-    setvbuf(spool->file, NULL, _IONBF, 0);
     spool->stream.engine = engine;
     *stream = &spool->stream;
     return TALLY_OK;
@@ -104,7 +78,7 @@ tally_status spool_stage(struct stream *stream, const struct batch *batch, struc
     }
     if (fwrite(&frame->size, sizeof frame->size, 1, spool->file) != 1 ||
         fwrite(frame->bytes, frame->size, 1, spool->file) != 1) {
-        return fail_io("write", call);
+        return temporary_fail("write", call);
     }
     return TALLY_OK;
 }
@@ -132,7 +106,7 @@ static bool take_names(struct decoder *frame, struct arena *arena, const char *c
     return list != NULL;
 }
 
-static bool take_guard(struct decoder *frame, struct batch_builder *builder)
+static bool take_guard(struct decoder *frame, struct batch_builder *builder, struct call *call)
 {
     struct guard guard;
     guard.after = decode_varint(frame);
@@ -141,11 +115,17 @@ static bool take_guard(struct decoder *frame, struct batch_builder *builder)
     guard.ignore_own = decode_byte(frame);
     size_t count = (size_t)decode_varint(frame);
     tally_query_item *items = arena_array(&builder->arena, count, sizeof *items);
-    guard.query = (tally_query){items, count};
     bool taken = items != NULL;
     for (size_t i = 0; taken && i < count; i++) {
         taken = take_names(frame, &builder->arena, &items[i].types, &items[i].type_count) &&
                 take_names(frame, &builder->arena, &items[i].tags, &items[i].tag_count);
+    }
+
+    /* One item is as prepared already, and may hold a key's hidden tag, which would be refused. */
+    tally_query given = {.items = items, .item_count = count};
+    guard.query = given;
+    if (taken && count > 1) {
+        taken = query_prepare(&given, &builder->arena, &guard.query, call) == TALLY_OK;
     }
     return taken && batch_add_guard(builder, &guard);
 }
@@ -157,10 +137,10 @@ static tally_status read_frame(struct spool *spool, struct slice *frame, struct 
     if ((spool->replayed == 0 && fseek(spool->file, 0, SEEK_SET) != 0) ||
         fread(&size, sizeof size, 1, spool->file) != 1 || size > spool->frame.capacity ||
         fread(spool->frame.bytes, size, 1, spool->file) != 1) {
-        return fail_io("read", call);
+        return temporary_fail("read", call);
     }
     *frame = (struct slice){spool->frame.bytes, size};
-    return checksum_take(frame, spool->replayed++) ? TALLY_OK : fail_io("read", call);
+    return checksum_take(frame, spool->replayed++) ? TALLY_OK : temporary_fail("read", call);
 }
 
 tally_status spool_next(struct stream *stream, const struct batch **batch, struct call *call)
@@ -179,7 +159,7 @@ tally_status spool_next(struct stream *stream, const struct batch **batch, struc
     struct decoder frame = decoder_of(bytes);
     bool taken = true;
     for (uint64_t guards = decode_varint(&frame); taken && guards > 0; guards--) {
-        taken = take_guard(&frame, &spool->builder);
+        taken = take_guard(&frame, &spool->builder, call);
     }
     while (taken && frame.left > 0) {
         taken = batch_add_record(&spool->builder, record_skip(&frame));

@@ -2,68 +2,34 @@
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
-#include <strings.h>
+
+#include "core/url.h"
 
 /* About 30 years, so that deadlines cannot overflow. */
 #define LONGEST_TIMEOUT_MS UINT64_C(1000000000000)
 
-#ifndef TALLY_WITH_EMBEDDED
-#define embedded_open NULL
-#endif
-#ifndef TALLY_WITH_DYNAMODB
-#define dynamodb_open NULL
-#endif
-#ifndef TALLY_WITH_SQL
-#define sql_open NULL
-#endif
+/* Whether a struct that starts with its `size` reaches as far as `field`. */
+#define HAS_FIELD(sized, field)                                                                    \
+    ((sized)->size >= offsetof(__typeof__(*(sized)), field) + sizeof(sized)->field)
 
-/* The first is for a URL without a scheme. */
-static const struct scheme {
-    const char *prefix;
-    const char *engine;
-    engine_open_fn *open; /* NULL if left out of this build */
-} schemes[] = {
-    {"", "embedded", embedded_open},  {"dynamodb://", "DynamoDB", dynamodb_open},
-    {"postgres://", "SQL", sql_open}, {"postgresql://", "SQL", sql_open},
-    {"dsql://", "SQL", sql_open},
-};
+/* How many times the ancestors of this process have forked since the first tally_open. */
+static _Atomic unsigned fork_count;
 
-/* A mistyped URL must not become the path of a new, empty store. */
-static bool looks_like_url(const char *url)
+static void count_fork(void)
 {
-    size_t size = strcspn(url, ":/");
-    if (url[size] != ':') {
-        return false;
-    }
-    for (size_t i = 1; i < COUNT_OF(schemes); i++) {
-        if (strncasecmp(url, schemes[i].prefix, size + 1) == 0) {
-            return true;
-        }
-    }
-    return url[size + 1] == '/';
+    fork_count++;
 }
 
-static tally_status open_engine(const char *url, const tally_open_options *options,
-                                struct engine **engine, struct call *call)
+static void prepare_process(void)
 {
-    if (url == NULL || url[0] == '\0') {
-        return call_fail(call, TALLY_INVALID, "the store's URL is empty");
-    }
-    const struct scheme *scheme = &schemes[COUNT_OF(schemes) - 1];
-    while (strncmp(url, scheme->prefix, strlen(scheme->prefix)) != 0) {
-        scheme--;
-    }
-    if (scheme == schemes && looks_like_url(url)) {
-        return call_fail(call, TALLY_INVALID,
-                         "unknown kind of store \"%.*s:\"; use a path, memory:, dynamodb://, "
-                         "postgres:// or dsql://",
-                         (int)strcspn(url, ":"), url);
-    }
-    if (scheme->open == NULL) {
-        return call_fail(call, TALLY_UNSUPPORTED, "this build of Tally has no %s engine",
-                         scheme->engine);
-    }
-    return scheme->open(url, options, engine, call);
+    /* Or exit() would free OpenSSL's state under the threads that are still using it. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+bool store_is_inherited(const tally_store *store)
+{
+    return store->fork_count != fork_count;
 }
 
 static int64_t timeout_us_of(uint64_t timeout_ms, int64_t default_us)
@@ -105,22 +71,31 @@ tally_status store_adopt_caller(struct call *call, const tally_call *caller)
     if (caller == NULL) {
         return TALLY_OK;
     }
-    if (caller->size < sizeof *caller) {
-        return call_fail(call, TALLY_INVALID, "set the size field of tally_call to its sizeof");
+    if (HAS_FIELD(caller, timeout_ms)) {
+        call->timeout_us = timeout_us_of(caller->timeout_ms, call->timeout_us);
     }
-    call->timeout_us = timeout_us_of(caller->timeout_ms, call->timeout_us);
-    call->cancelled = caller->cancelled;
-    call->context = caller->context;
+    if (HAS_FIELD(caller, context)) {
+        call->cancelled = caller->cancelled;
+        call->context = caller->context;
+    }
     return check_size("tally_call", caller, sizeof *caller, call);
+}
+
+void store_report_cost(const struct call *call, tally_call *caller)
+{
+    if (caller != NULL && HAS_FIELD(caller, cost)) {
+        cost_add(&caller->cost, &call->cost);
+    }
 }
 
 tally_status store_leave(const struct call *call, tally_status status, tally_call *caller)
 {
+    store_report_cost(call, caller);
+
     /* A size of 0 is `tally_call call = {0}`, which has room for the message that says so. */
-    if (caller != NULL && (caller->size >= sizeof *caller || caller->size == 0)) {
+    if (caller != NULL && (HAS_FIELD(caller, message) || caller->size == 0)) {
         const char *message = status == TALLY_OK ? "" : call->message;
         memcpy(caller->message, message, strlen(message) + 1);
-        cost_add(&caller->cost, &call->cost);
     }
     return status;
 }
@@ -142,8 +117,9 @@ static tally_status open_store(const char *url, tally_open_options *options, tal
         return call_no_memory(call);
     }
     store->host = call->host;
+    store->fork_count = fork_count;
     store->timeout_us = (int64_t)options->timeout_ms * MILLISECOND_US;
-    tally_status status = open_engine(url, options, &store->engine, call);
+    tally_status status = url_open_engine(url, options, &store->engine, call);
     if (status != TALLY_OK) {
         free(store);
         return status;
@@ -179,14 +155,14 @@ tally_status store_open_on(const struct host *host, const char *url,
 tally_status tally_open(const char *url, const tally_open_options *options, tally_store **store,
                         tally_call *call)
 {
-    /* Or exit() would free OpenSSL's state under the threads that are still using it. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_process);
     return store_open_on(&host_system, url, options, store, call);
 }
 
 void tally_close(tally_store *store)
 {
-    if (store != NULL) {
+    if (store != NULL && !store_is_inherited(store)) {
         watch_destroy(&store->watch);
         store->engine->ops->close(store->engine);
         free(store);

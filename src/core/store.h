@@ -16,6 +16,7 @@ struct tally_store {
     const struct host *host;
     struct engine *engine;
     int64_t timeout_us;
+    unsigned fork_count;
     struct watch watch;
 };
 
@@ -24,10 +25,15 @@ tally_status store_open_on(const struct host *host, const char *url,
                            const tally_open_options *options, tally_store **store,
                            tally_call *caller);
 
+/* Whether this process got the handle through fork(). Its connections, locks and threads are then
+ * the parent's, so calls on it fail and closes do nothing. */
+bool store_is_inherited(const tally_store *store);
+
 /* Gives a started call the caller's timeout and way to cancel. `caller` may be NULL. */
 tally_status store_adopt_caller(struct call *call, const tally_call *caller);
 
-/* Starts `call` from the caller's settings. It fails for a NULL store or a malformed `caller`. */
+/* Starts `call` from the caller's settings. It fails for a NULL or inherited store, or a malformed
+ * `caller`. */
 static inline tally_status store_enter(const tally_store *store, struct call *call,
                                        const tally_call *caller)
 {
@@ -37,8 +43,14 @@ static inline tally_status store_enter(const tally_store *store, struct call *ca
         return TALLY_INVALID;
     }
     call_init(call, store->host, store->timeout_us);
+    if (store_is_inherited(store)) {
+        call_fail(call, TALLY_INVALID, "the handle was opened before fork(); open the store again");
+        return TALLY_INVALID;
+    }
     return store_adopt_caller(call, caller);
 }
+
+void store_report_cost(const struct call *call, tally_call *caller);
 
 /* Hands the message and cost to the caller, and returns `status`. */
 tally_status store_leave(const struct call *call, tally_status status, tally_call *caller);

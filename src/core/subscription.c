@@ -231,7 +231,7 @@ bool tally_subscription_caught_up(const tally_subscription *subscription)
 
 void tally_subscription_close(tally_subscription *subscription)
 {
-    if (subscription != NULL) {
+    if (subscription != NULL && !store_is_inherited(subscription->store)) {
         watch_remove(&subscription->store->watch, &subscription->listener);
         discard(subscription);
     }

@@ -19,6 +19,7 @@ tally_status tally_append(tally_store *store, const tally_command *commands, siz
     tally_status status = store_enter(store, &call, caller);
     if (status == TALLY_OK) {
         status = append_begin(&append, store, options, &call);
+        append.holds_back = false; /* all of it is at hand */
         if (status == TALLY_OK) {
             status = append_stage(&append, commands, command_count, &call);
         }
@@ -87,7 +88,8 @@ static void finish(tally_txn *txn, tally_status failure, const char *message, st
 static tally_status leave(tally_txn *txn, struct call *call, tally_status status,
                           tally_call *caller)
 {
-    if (status != TALLY_OK && txn != NULL && txn->failure == TALLY_OK) {
+    if (status != TALLY_OK && txn != NULL && txn->failure == TALLY_OK &&
+        !store_is_inherited(txn->append.store)) {
         finish(txn, status, call->message, call);
     }
     return store_leave(call, status, caller);
@@ -143,13 +145,11 @@ tally_status tally_txn_commit(tally_txn *txn, tally_receipt *receipt, tally_call
 
 void tally_txn_close(tally_txn *txn, tally_call *caller)
 {
-    if (txn != NULL) {
+    if (txn != NULL && !store_is_inherited(txn->append.store)) {
         struct call call;
-        bool has_cost = store_enter(txn->append.store, &call, caller) == TALLY_OK && caller != NULL;
+        store_enter(txn->append.store, &call, caller);
         append_end(&txn->append, &call);
         free(txn);
-        if (has_cost) {
-            cost_add(&caller->cost, &call.cost);
-        }
+        store_report_cost(&call, caller);
     }
 }

@@ -97,6 +97,12 @@ tally_status json_append_begin(tally_store *store, const tally_append_options *o
 static void settle(struct json_append *append, tally_status status)
 {
     append->status = status;
+    if (append->stage == READING && append->commands.parser.tokens.malformed &&
+        append->core.event_count == 0) {
+        call_fail(&append->call, status,
+                  "%s; expected uncompressed JSON, such as {\"type\":\"Opened\"} on each line",
+                  append->call.message);
+    }
     uint64_t line =
         status == TALLY_CONFLICT ? line_of(append, append->core.receipt.conflict_command) : 0;
     if (line > 0) {
@@ -170,7 +176,7 @@ void json_append_close(struct json_append *append)
         return;
     }
     append_end(&append->core, &append->call);
-    cost_add(&append->caller->cost, &append->call.cost);
+    store_report_cost(&append->call, append->caller);
     if (append->stage == READING) {
         json_commands_free(&append->commands, &append->call);
     }

@@ -138,15 +138,15 @@ void json_put_counter(struct buffer *out, const char *name, int64_t value)
 }
 
 void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
-                         const uint64_t *head)
+                         const uint64_t *last_position)
 {
     PUT_LITERAL(out, "{\"name\":");
     json_put_string(out, name);
     PUT_LITERAL(out, ",\"position\":");
     json_put_unsigned(out, position);
-    if (head != NULL) {
+    if (last_position != NULL) {
         PUT_LITERAL(out, ",\"lag\":");
-        json_put_unsigned(out, *head > position ? *head - position : 0);
+        json_put_unsigned(out, *last_position > position ? *last_position - position : 0);
     }
     buffer_put_byte(out, '}');
 }

@@ -24,9 +24,10 @@ void json_put_receipt(struct buffer *out, const tally_receipt *receipt);
 /* {"name":"invoice","value":7} */
 void json_put_counter(struct buffer *out, const char *name, int64_t value);
 
-/* {"name":"search","position":7}, and unless `head` is NULL, "lag": the distance up to that. */
+/* {"name":"search","position":7}, and "lag", the distance to `last_position`, unless that is NULL.
+ */
 void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
-                         const uint64_t *head);
+                         const uint64_t *last_position);
 
 /* {"events":3,"counters":1,"checkpoints":0,"head":3} */
 void json_put_totals(struct buffer *out, const tally_totals *totals);

@@ -1,6 +1,7 @@
 /* tally_import: the grammar of an export (see transcript.h). The store is marked first, and the
  * mark is lifted only once the checksum has matched and the input has ended. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/base64.h"
@@ -28,6 +29,11 @@ struct import {
     struct buffer seal;
     int64_t value;
     tally_totals stated;
+
+    /* The first time that is not written as exports write it, to explain a wrong checksum. */
+    char odd_time[48];
+    uint64_t odd_time_line;
+    uint64_t line;
 
     uint8_t piece[READ_BYTES];
 };
@@ -59,8 +65,13 @@ static tally_status take_name(void *target, const struct json_value *value, stru
 
 static tally_status take_time(void *target, const struct json_value *value, struct call *call)
 {
-    if (!timestamp_parse(value->text, target)) {
+    struct import *import = target;
+    if (!timestamp_parse(value->text, &import->event.view.event.time_us)) {
         return call_fail(call, TALLY_INVALID, "\"%.64s\" is not a time in RFC 3339", value->text);
+    }
+    if (import->odd_time_line == 0 && value->size != TIMESTAMP_BYTES - 1) {
+        snprintf(import->odd_time, sizeof import->odd_time, "%s", value->text);
+        import->odd_time_line = import->line;
     }
     return TALLY_OK;
 }
@@ -103,6 +114,7 @@ static void open_line(void *target, struct json_place place)
     event_draft_clear(&import->event);
     buffer_clear(&import->seal);
     import->name[0] = '\0';
+    import->line = place.line;
 }
 
 static tally_status take_event(void *target, const struct json_value *value, struct call *call)
@@ -173,11 +185,19 @@ static tally_status take_checksum(void *target, const struct json_value *value, 
     if (status == TALLY_OK) {
         status = transcript_end(&import->transcript, checksum, call);
     }
-    if (status == TALLY_OK && strcmp(checksum, value->text) != 0) {
-        return call_fail(call, TALLY_INVALID,
-                         "the export was altered: its checksum does not match its contents");
+    if (status != TALLY_OK || strcmp(checksum, value->text) == 0) {
+        return status;
     }
-    return status;
+    if (import->odd_time_line != 0) {
+        return call_fail(
+            call, TALLY_INVALID,
+            "the export was altered: line %" PRIu64 " has the time \"%s\", where an "
+            "export has six fractional digits and Z; import the file as it was written",
+            import->odd_time_line, import->odd_time);
+    }
+    return call_fail(call, TALLY_INVALID,
+                     "the export was altered: its checksum does not match its contents; a tool "
+                     "that rewrites numbers, escapes or the order of fields has that effect");
 }
 
 static tally_status take_line(void *target, const struct json_value *value, struct call *call)
@@ -196,7 +216,7 @@ static const struct json_rule seal_rule = {JSON_STRING, "a string", .take = take
 
 static const struct json_field event_fields[] = {
     {"position", &json_unsigned, AT(event.view.event.position), true},
-    {"time", &time_rule, AT(event.view.event.time_us), true},
+    {"time", &time_rule, 0, true},
     JSON_EVENT_FIELDS(AT(event), true),
     {"key", &name_rule, AT(name)},
     {"seal", &seal_rule, AT(seal)},
@@ -262,7 +282,10 @@ static tally_status read_all(struct import *import, tally_read_fn read, void *co
                      ? json_parser_feed(&import->parser, (struct slice){import->piece, size}, call)
                      : json_parser_finish(&import->parser, call);
         if (status == TALLY_INVALID && import->part == NOTHING) {
-            return call_wrap(call, status, "not an export of Tally");
+            return call_fail(call, status,
+                             "not an export of Tally: %s; expected uncompressed JSON Lines that "
+                             "start with {\"tally_export\":%d}",
+                             call->message, TRANSCRIPT_VERSION);
         }
         if (status != TALLY_OK || size == 0) {
             return status;

@@ -119,8 +119,9 @@ def test_conditions_see_earlier_commands_unless_told_otherwise(tally):
     assert tally.json("append", "--ignore-own-events", input=twice) == {"first": 1, "last": 2}
 
 
-def test_any_after_will_do(tally):
-    assert tally.append(claim("a"), claim("a", after=2**64 - 1))["last"] == 2
+def test_an_after_beyond_all_positions_is_bad_input(tally):
+    commands = [claim("a"), claim("a", after=2**64 - 1)]
+    assert "a position is at most" in tally.fails(2, "append", input=commands)
 
 
 def test_a_key_stores_once_and_refuses_other_events(any_tally):
@@ -180,3 +181,15 @@ def test_a_receipt_that_cannot_be_printed_is_not_called_a_failure_to_write(tally
     os.close(full)
     assert 'the write is done, but its result {"first":1,"last":1}' in message
     assert tally.types() == ["T"]
+
+
+def test_a_producer_that_pauses_holds_up_nobody(any_tally):
+    line = json.dumps({"type": "Big", "tags": ["x"], "data": "d" * 100_000}) + "\n"
+    producer = any_tally.start("append")
+    producer.stdin.write(line.encode() * 30)  # more than one batch, and than a pipe holds
+    producer.stdin.flush()
+    unless_x = ["--fail-if", '{"items":[{"tags":["x"]}]}']
+    any_tally("append", "--type", "Big", "--tag", "x", *unless_x)
+    assert any_tally.types() == ["Big"]
+    assert producer.communicate(line.encode())[1] == b""
+    assert any_tally.types() == ["Big"] * 32

@@ -7,6 +7,7 @@ def test_25_processes_get_exactly_1_to_25(tally):
 
 
 def test_counters_are_added_to_set_and_listed(any_tally):
+    any_tally("init")
     assert any_tally("counter", "current", "unseen") == "0\n"
     assert any_tally("counter", "next", "b") == "1\n"
     assert any_tally("counter", "next", "b", "--by", "-3") == "-2\n"

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -86,7 +87,7 @@ def test_an_idle_follower_ends_when_its_reader_has_gone(letters):
 
 def test_a_checkpoint_resumes_without_gap_or_repeat(any_tally):
     any_tally.append(*({"type": type} for type in "ABCD"))
-    follow = ["--follow", "--checkpoint", "mailer", "--limit", 2]
+    follow = ["--follow", "--checkpoint", "mailer", "--limit", 2, "--exec", "cat"]
     assert any_tally.types(*follow) == ["A", "B"]
     assert any_tally.types(*follow) == ["C", "D"]
     assert any_tally("checkpoint", "reset", "mailer") == "0\n"
@@ -94,7 +95,9 @@ def test_a_checkpoint_resumes_without_gap_or_repeat(any_tally):
 
 
 def test_a_checkpoint_moves_past_events_that_do_not_match(letters, eventually):
-    follower = letters.start("read", "--follow", "--checkpoint", "c", "--type", "A")
+    follower = letters.start(
+        "read", "--follow", "--checkpoint", "c", "--type", "A", "--exec", "cat"
+    )
     eventually(lambda: letters.lines("checkpoint", "list") == [dict(name="c", position=5, lag=0)])
     follower.terminate()
     assert follower.wait() == 0
@@ -112,4 +115,40 @@ def test_a_wait_ends_when_the_checkpoint_arrives_or_the_time_is_up(letters):
 def test_a_checkpoint_stays_behind_what_could_not_be_printed(letters):
     with open("/dev/full", "wb") as full:
         letters.fails(1, "read", "--follow", "--checkpoint", "c", stdout=full)
-    assert letters.types("--follow", "--checkpoint", "c", "--limit", 1) == ["A"]
+    with open(letters.folder / "out.jsonl", "wb") as file:
+        letters("read", "--follow", "--checkpoint", "c", "--limit", 2, stdout=file)
+    assert (letters.folder / "out.jsonl").read_text() == letters("read", "--limit", 2)
+    assert letters.json("checkpoint", "list")["position"] == 2
+
+
+def test_a_checkpoint_is_not_kept_for_a_pipe_or_a_socket(letters):
+    follow = ["read", "--follow", "--checkpoint", "c"]
+    assert "--exec" in letters.fails(2, *follow)
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        assert "--exec" in letters.fails(2, *follow, stdout=theirs)
+    assert "empty" in letters.fails(2, *follow, "--exec", " ")
+    assert letters("checkpoint", "list") == ""
+
+
+@pytest.mark.parametrize(("ending", "told"), [("exit 7", "status 7"), ("kill -9 $$", "signal 9")])
+def test_a_batch_that_its_command_failed_on_comes_again(tally, ending, told):
+    tally("append", input='{"type":"T"}\n' * 3000)
+    follow = ["read", "--follow", "--checkpoint", "c", "--limit", 3000, "--exec"]
+    assert told in tally.fails(1, *follow, f"head -n 3 >> seen; {ending}")
+    assert (tally.folder / "seen").read_text().count("\n") == 3
+    assert tally("checkpoint", "list") == ""
+    assert tally(*follow, "cat") == tally("read")
+    assert tally.json("checkpoint", "list") == dict(name="c", position=3000, lag=0)
+
+
+def test_positions_that_the_log_never_gave_out_are_refused(any_tally):
+    any_tally.append({"type": "A"})
+    for command in (
+        ["checkpoint", "reset", "mailer", 500],
+        ["read", "--follow", "--after", 500],
+        ["append", "--type", "B", "--fail-if", '{"items":[]}', "--after", 500],
+    ):
+        assert "is 500, but the log's last position is 1" in any_tally.fails(2, *command)
+    assert any_tally.types() == ["A"]
+    assert any_tally.json("read", "--after", 500, "--format", "json")["head"] < 500

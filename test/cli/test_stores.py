@@ -18,16 +18,55 @@ def test_the_store_is_the_option_or_the_variable_or_the_default(tally):
     assert [tally.types("--store", url) for url in urls] == [["A"], ["B"], ["C"], ["D"]]
 
 
-@pytest.mark.parametrize("command", ["read", "check", "export"])
+@pytest.mark.parametrize(
+    "command",
+    ["read", "check", "export", "recover", "counter list", "counter current n", "checkpoint list"],
+)
 def test_these_commands_refuse_a_missing_path(tally, command):
-    assert tally.url in tally.fails(1, command)
+    assert tally.url in tally.fails(1, *command.split())
     assert list(tally.folder.iterdir()) == []
 
 
-@pytest.mark.parametrize("command", ["init", "recover", "counter list", "counter current n"])
+@pytest.mark.parametrize("command", ["init", "counter next n", "counter reset n"])
 def test_other_commands_create_it(tally, command):
     tally(*command.split())
     assert tally.json("check") == {"events": 0, "head": 0, "problems": 0}
+
+
+@pytest.mark.parametrize(
+    ("url", "advice"),
+    [
+        ("host=db user=app password=hunter2", "postgres://USER@HOST/DATABASE"),
+        ("password = hunter2 host=db", "key=value"),
+        ("Data Source=db;Password=hunter2", "key=value"),
+        ("DATABASE_URL=postgres://app:hunter2@db/shop", "key=value"),
+        (":memory:", "write memory:"),
+        ("memory://", "write memory:"),
+        ("file:dev.db", "the path alone"),
+        ("sqlite:dev.db", "the path alone"),
+        ("sqlite:///dev.db", "the path alone"),
+        ('"postgres://app:hunter2@db/shop"', "quotation mark"),
+        (" dynamodb://events", "a blank"),
+        ("postgresql+psycopg://app:hunter2@db/shop", '"postgresql+psycopg:"'),
+        ("jdbc:postgresql://db/shop?password=hunter2", "unknown kind"),
+        ("my_app:hunter2@db", "unknown kind"),
+        ("db.internal:5432", "unknown kind"),
+        ("dynamodb:events", "dynamodb://TABLE"),
+        ("arn:aws:dynamodb:eu-west-1:123456789012:table", "dynamodb://TABLE"),
+        ("abcdefghijklmnopqrstuvwxyz.dsql.us-east-1.on.aws", "dsql://HOST"),
+    ],
+)
+def test_what_was_not_meant_as_a_path_makes_no_store(tally, url, advice):
+    message = tally.fails(2, "--store", url, "counter", "next", "invoice")
+    assert advice in message
+    assert "hunter2" not in message
+    assert list(tally.folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("path", ["./tenant=a.db", "./file:dev.db", "copy-of-12:30.db", "a b.db"])
+def test_an_unusual_path_is_still_a_path(tally, path):
+    assert tally("--store", path, "counter", "next", "n") == "1\n"
+    assert (tally.folder / path).exists()
 
 
 def test_a_memory_store_leaves_nothing(tally):

@@ -1,6 +1,8 @@
 """tally export, and tally import"""
 
+import gzip
 import hashlib
+import re
 import signal
 
 import pytest
@@ -51,6 +53,20 @@ def test_a_refused_file_leaves_the_store_empty(tally, backup):
     assert tally("read") + tally("counter", "list") == ""
 
 
+def test_a_file_of_another_kind_is_told_what_was_expected_and_where(tally, backup):
+    for other in (gzip.compress(backup.encode()), "position,type\n1,A\n"):
+        message = tally.fails(2, "import", input=other)
+        assert "line 1, column 1" in message
+        assert 'expected uncompressed JSON Lines that start with {"tally_export":' in message
+        assert "expected uncompressed JSON, such as" in tally.fails(2, "append", input=other)
+
+
+def test_times_that_a_tool_has_shortened_are_named(tally, backup):
+    shortened = re.sub(r"\.\d{6}Z", ".999Z", backup.replace(".999000Z", ".998000Z"))
+    message = tally.fails(2, "import", input=shortened)
+    assert re.search(r'line 3 has the time ".*\.999Z".* six fractional digits', message)
+
+
 def test_a_store_in_use_is_refused(tally, backup):
     tally("counter", "next", "n")
     assert "not empty" in tally.fails(2, "import", input=backup)
@@ -64,6 +80,9 @@ def test_a_killed_import_is_no_store_and_can_be_run_again(any_tally, backup):
     process.wait()
     for command in (["read"], ["export"], ["append", "--type", "T"]):
         assert "import" in any_tally.run(*command, status=1)[1]
+    for bad in (backup[:-78], "position,type\n"):
+        any_tally.fails(2, "import", input=bad)
+        assert "import" in any_tally.fails(1, "counter", "next", "invoice")
     any_tally("import", input=backup)
     assert any_tally("export") == backup
 

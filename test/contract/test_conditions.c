@@ -39,6 +39,33 @@ CLAIM(condition_looks_only_above_after)
     OK(append_if("B", unless("", receipt.last)));
 }
 
+static tally_status append_with_a_wrong_or_no_after(struct racer *racer)
+{
+    return racer_append(racer, command("B x", racer->index % 2 ? unless("x", 500) : NULL));
+}
+
+CLAIM(condition_above_the_last_position_is_bad_input_for_its_append_alone)
+{
+    uint64_t last = append("A x");
+    FAILS(TALLY_INVALID, append_if("B x", unless("x", last + 1)));
+    assert_contains(call.message, text("is %" PRIu64 ", but the log's last position is %" PRIu64,
+                                       last + 1, last));
+    FAILS(TALLY_INVALID, append_if("B x", unless("x", TALLY_MAX_POSITION)));
+    FAILS(TALLY_INVALID, append_if("B x", unless("x", UINT64_MAX)));
+
+    tally_txn *txn = begin(NULL);
+    STAGE(txn, command("B x", unless("x", 500)));
+    tally_txn_flush(txn, &call);
+    FAILS(TALLY_INVALID, commit(txn));
+    assert_log("A x");
+
+    struct racer *racers = race(12, append_with_a_wrong_or_no_after, NULL);
+    for (size_t i = 0; i < 12; i++) {
+        assert_status(racers[i].status, i % 2 ? TALLY_INVALID : TALLY_OK, racers[i].call);
+    }
+    assert_int_equal(read_events("B", NULL).count, 6);
+}
+
 CLAIM(condition_never_sees_its_own_command)
 {
     OK(append_if("A x | A x", unless("", 0)));

@@ -1,4 +1,7 @@
 /* Opening stores, the conventions of every call, and maintenance. */
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "contract/suite.h"
 
 CLAIM(store_starts_empty)
@@ -148,6 +151,44 @@ CLAIM(struct_from_a_later_release_is_taken_if_its_new_fields_are_zero)
     assert_status(tally_counter_reset(store, "", 0, larger), TALLY_INVALID, *larger);
     assert_string_not_equal(larger->message, "");
     assert_ok(tally_counter_reset(store, "n", 0, larger), *larger);
+}
+
+CLAIM(call_from_an_earlier_release_is_taken_and_never_written_past_its_size)
+{
+    for (size_t size = sizeof size; size <= offsetof(tally_call, message); size += sizeof size) {
+        tally_call smaller;
+        memset(&smaller, 0x5a, sizeof smaller);
+        memcpy(&smaller, &(tally_call){.size = size}, size);
+        assert_int_equal(tally_counter_reset(store, "n", 1, &smaller), TALLY_OK);
+        assert_int_equal(tally_counter_reset(store, "", 1, &smaller), TALLY_INVALID);
+        for (size_t i = size; i < sizeof smaller; i++) {
+            assert_int_equal(((const uint8_t *)&smaller)[i], 0x5a);
+        }
+    }
+}
+
+CLAIM(handle_is_refused_in_a_forked_child_and_closing_it_there_harms_nothing)
+{
+    append("A x");
+    tally_txn *txn = begin(NULL);
+    OK(STAGE(txn, command("B y", NULL)));
+    OK(tally_txn_flush(txn, &call));
+    pid_t child = fork();
+    if (child == 0) {
+        int64_t value = 0;
+        bool refused = tally_counter_next(store, "n", 1, &value, &call) == TALLY_INVALID &&
+                       strstr(call.message, "fork") != NULL &&
+                       tally_txn_commit(txn, NULL, NULL) == TALLY_INVALID;
+        tally_txn_close(txn, NULL);
+        tally_close(store);
+        _exit(refused ? 0 : 1);
+    }
+    int ending = -1;
+    assert_int_equal(waitpid(child, &ending, 0), child);
+    assert_int_equal(ending, 0);
+    OK(commit(txn));
+    assert_log("A x | B y");
+    assert_int_equal(counter("n"), 0);
 }
 
 CLAIM(struct_with_an_unknown_field_set_is_refused)
