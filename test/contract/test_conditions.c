@@ -94,8 +94,9 @@ CLAIM(condition_sees_earlier_commands_but_not_later_ones)
     assert_in_range(receipt.conflict_position, last + 2,
                     subject->gapless ? last + 2 : TALLY_MAX_POSITION);
     OK(APPEND(NULL, command("B", unless("x", 0)), command("A x", unless("y", 0))));
-    OK(APPEND(NULL, command("C y", NULL), command("D", unless("y", TALLY_MAX_POSITION))));
-    assert_log("Start | B | A x | C y | D");
+    FAILS(TALLY_INVALID,
+          APPEND(NULL, command("C y", NULL), command("D", unless("y", TALLY_MAX_POSITION))));
+    assert_log("Start | B | A x");
 }
 
 CLAIM(condition_can_ignore_earlier_commands_but_never_other_appends)

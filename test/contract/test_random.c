@@ -173,7 +173,8 @@ static void step_append(struct walk *walk)
         if (!one_in(walk, 3)) {
             tally_condition *condition = ARRAY(tally_condition, 1);
             condition->query = random_query(walk);
-            condition->after = random_position(walk);
+            uint64_t after = random_position(walk);
+            condition->after = LESSER(after, model_last_position(&walk->model));
             sent.commands[i].condition = condition;
         }
         conflicts |= model_conflicts(&walk->model, sent.commands, i, options.ignore_own_events, 0);
