@@ -4,30 +4,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define FIRST_CAPACITY 256
+#include "base/vector.h"
 
 /* Makes room for `size` more bytes. */
 static bool reserve(struct buffer *buffer, size_t size)
 {
-    if (buffer->failed) {
-        return false;
+    if (buffer->bytes == NULL || size > buffer->capacity - buffer->size) {
+        buffer->bytes =
+            vector_grow(buffer->bytes, 1, buffer->size, size, &buffer->capacity, &buffer->failed);
     }
-    if (buffer->bytes != NULL && size <= buffer->capacity - buffer->size) {
-        return true;
-    }
-    uint8_t *bytes = NULL;
-    size_t capacity = GREATER(buffer->capacity * 2, FIRST_CAPACITY);
-    if (size <= SIZE_MAX / 4 - buffer->size) {
-        capacity = GREATER(capacity, buffer->size + size);
-        bytes = realloc(buffer->bytes, capacity);
-    }
-    if (bytes == NULL) {
-        buffer->failed = true;
-        return false;
-    }
-    buffer->bytes = bytes;
-    buffer->capacity = capacity;
-    return true;
+    return !buffer->failed;
 }
 
 void *buffer_extend(struct buffer *buffer, size_t size)

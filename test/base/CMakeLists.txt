@@ -1,4 +1,4 @@
-foreach(part bytes text settings)
+foreach(part bytes text settings vector)
   tally_test(base_${part} SOURCES test_${part}.c)
 endforeach()
 foreach(part call group)
