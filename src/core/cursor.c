@@ -80,6 +80,7 @@ static tally_status open_cursor(tally_store *store, const tally_query *query,
     if (cursor == NULL) {
         return call_no_memory(call);
     }
+    cursor->store = store;
     tally_query prepared;
     status = query_prepare(query, &cursor->query, &prepared, call);
     if (status == TALLY_OK) {
@@ -134,7 +135,7 @@ uint64_t tally_cursor_head(const tally_cursor *cursor)
 
 void tally_cursor_close(tally_cursor *cursor)
 {
-    if (cursor != NULL && (cursor->store == NULL || !store_is_inherited(cursor->store))) {
+    if (cursor != NULL && !store_is_inherited(cursor->store)) {
         cursor_stop(cursor);
         arena_free(&cursor->query);
         free(cursor);
