@@ -22,7 +22,6 @@ struct change {
     struct sql_share share;
     const struct cell_change *change;
     int64_t value;
-    bool alone; /* the sum with others overflowed */
 };
 
 static struct lane *enter_lane(struct sql_engine *sql, const struct cell_change *change,
@@ -127,14 +126,11 @@ static tally_status attempt_change(struct sql_connection *connection, void *cont
     if (status != TALLY_OK) {
         return status;
     }
-    if (total.verb == CELL_ADD && !own->alone) {
+    if (total.verb == CELL_ADD) {
         sql_share_gather(&own->share, adds_up, &total);
     }
     int64_t value = 0;
     status = sql_cell_upsert(connection, &total, !begun, &value);
-    if (status == TALLY_OVERFLOW && sql_share_next(&own->share) != NULL) {
-        own->alone = connection->transient = true;
-    }
     if (status != TALLY_OK) {
         return status;
     }

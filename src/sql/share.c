@@ -12,7 +12,7 @@ void sql_share_gather(struct sql_share *own,
 {
     own->fits = fits;
     own->context = context;
-    for (struct group_job *last = &own->job; last != NULL; last = last->next) {
+    for (struct group_job *last = &own->job; last != NULL && !own->alone; last = last->next) {
         last->next = group_take_if(own->queue, is_wanted, own);
     }
 }
@@ -37,9 +37,16 @@ static tally_status attempt_together(struct sql_connection *connection, void *co
 {
     struct sql_share *own = context;
     tally_status status = own->attempt(connection, own);
-    if (status != TALLY_OK && status != TALLY_OUTCOME_UNKNOWN) {
-        disband(own);
+    if (status == TALLY_OK || status == TALLY_OUTCOME_UNKNOWN) {
+        return status;
     }
+    /* The cause may lie with any member, so the leader finds out by itself whether it is its own.
+     */
+    if (own->job.next != NULL && !connection->transient && status != TALLY_CANCELLED &&
+        status != TALLY_BUSY) {
+        own->alone = connection->transient = true;
+    }
+    disband(own);
     return status;
 }
 

@@ -13,13 +13,15 @@ struct sql_share {
     struct group *queue;
     sql_attempt_fn *attempt;
     bool again;
+    bool alone; /* a transaction that it shared has failed */
     bool (*fits)(void *context, const struct sql_share *other);
     void *context;
 };
 
 /* Gets `own` done: by a leader that gathers it, or by leading. Then `attempt` runs, with `own` as
  * its context, as often as the pool retries. Those that it gathered share its commit, or its
- * unknown outcome; after any other failure they go back to the queue. */
+ * unknown outcome; after any other failure they go back to the queue, so that each fails only for
+ * a cause of its own. */
 tally_status sql_share_submit(struct sql_share *own, struct group *queue, struct sql_pool *pool,
                               sql_attempt_fn *attempt, struct call *call);
 

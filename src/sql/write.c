@@ -51,6 +51,12 @@ static bool fits(void *context, const struct sql_share *other)
 {
     struct transaction *transaction = context;
     const struct write *write = (const struct write *)other;
+    /* One that was queued after the tip was read may know of a later head. */
+    for (size_t i = 0; write->batch != NULL && i < write->batch->guard_count; i++) {
+        if (write->batch->guards[i].after > transaction->begun) {
+            return false;
+        }
+    }
     if (write->batch == NULL || transaction->most_rows + write->most_rows > SHARED_ROWS ||
         transaction->bytes + write->batch->record_bytes > SHARED_BYTES) {
         return false;
@@ -153,10 +159,15 @@ static tally_status store(struct transaction *transaction, bool commit)
 
 static tally_status write_batches(struct transaction *transaction, struct write *own)
 {
+    tally_status status =
+        batch_check_after(own->batch, transaction->begun, transaction->connection->call);
+    if (status != TALLY_OK) {
+        return status;
+    }
     transaction->most_rows = own->most_rows;
     transaction->bytes = own->batch->record_bytes;
     sql_share_gather(&own->share, fits, transaction);
-    tally_status status = add_writes(transaction, own);
+    status = add_writes(transaction, own);
     return status == TALLY_OK && transaction->pack.head > transaction->begun
                ? store(transaction, true)
                : status;
@@ -169,7 +180,8 @@ static tally_status write_stream(struct transaction *transaction, struct write *
     spool_rewind(own->stream);
     tally_status status;
     while ((status = spool_next(own->stream, &piece.batch, call)) == TALLY_OK &&
-           piece.batch != NULL) {
+           piece.batch != NULL &&
+           (status = batch_check_after(piece.batch, transaction->begun, call)) == TALLY_OK) {
         status = add_writes(transaction, &piece);
         own->share.status = piece.share.status;
         if (status != TALLY_OK || own->share.status != TALLY_OK ||

@@ -128,6 +128,37 @@ CLAIM(damage_is_reported_and_never_read_as_data)
     }
 }
 
+#define MEMBERS 8
+
+/* The last thread lets the rival go once a leader waits for it, with the others queued behind. */
+static tally_status append_as_member(struct racer *racer)
+{
+    if (racer->index == MEMBERS) {
+        await_blocked();
+        rival_end("ROLLBACK");
+        return TALLY_OK;
+    }
+    const tally_command *commands = racer->context;
+    return tally_append(store, &commands[racer->index % 4], 1, NULL, NULL, &racer->call);
+}
+
+CLAIM(member_of_a_shared_commit_fails_alone)
+{
+    append("A old");
+    ADMIN("UPDATE _tally_chunks " FLIP ";"
+          "ALTER TABLE _tally_chunks ADD CHECK (position('Refused' IN bytes) = 0)");
+    tally_command commands[] = {command("B", NULL), command("C", unless("old", 0)),
+                                command("D", unless("x", 500)), command("Refused", NULL)};
+    tally_status expected[] = {TALLY_OK, TALLY_DAMAGED, TALLY_INVALID, TALLY_IO};
+    rival_begin("SELECT FROM _tally_log FOR UPDATE");
+    struct racer *racers = race(MEMBERS + 1, append_as_member, commands);
+    ADMIN("UPDATE _tally_chunks " FLIP " WHERE last = 1");
+    for (size_t i = 0; i < MEMBERS; i++) {
+        assert_status(racers[i].status, expected[i % 4], racers[i].call);
+    }
+    assert_log("A old | B | B");
+}
+
 /* The index is read a few rows of each term at a time, so these cross many windows. */
 CLAIM(reads_of_terms_with_many_rows_find_every_match)
 {
