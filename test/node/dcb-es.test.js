@@ -11,7 +11,7 @@ import {
   streamAllEventsToArray,
   Tags,
 } from "@dcb-es/event-store";
-import { ClosedError, NotReadyError, open } from "tally-store";
+import { ClosedError, InvalidError, NotReadyError, open } from "tally-store";
 import { TallyEventStore } from "tally-store/dcb-es";
 
 import { engine, freshUrl, storeTest, times } from "./support.js";
@@ -151,6 +151,24 @@ storeTest("buildDecisionModel keeps a capacity under races", async (store) => {
   }
   assert.equal((await Promise.all(times(6, book))).filter(Boolean).length, 3);
   assert.equal((await readAll(eventStore)).length, 3);
+});
+
+storeTest("a position that the log never gave out hides no event", async (store) => {
+  const eventStore = new TallyEventStore(store);
+  const failIfEventsMatch = Query.fromItems([{ types: ["Claimed"], tags: Tags.from(["n=1"]) }]);
+  const after = SequencePosition.fromString("500000");
+  const claim = { events: dcbEvent("Claimed", "n=1"), condition: { failIfEventsMatch, after } };
+  const results = await Promise.allSettled(times(3, () => eventStore.append(claim)));
+  assert.equal(results.filter(({ reason }) => reason instanceof AppendConditionError).length, 2);
+  await assert.rejects(eventStore.subscribe(Query.all(), { after }).next(), InvalidError);
+
+  // One that it gave to another client keeps its meaning.
+  const known = results.find(({ value }) => value).value;
+  await new TallyEventStore(store).append({
+    ...claim,
+    condition: { failIfEventsMatch, after: known },
+  });
+  assert.equal((await readAll(eventStore)).length, 2);
 });
 
 storeTest("aborting ends a subscription quietly", async (store) => {

@@ -1,9 +1,9 @@
 // What must hold on every engine. support.js picks the engine whose server is running.
 import "./append.test.js";
-import "./cells.test.js";
 import "./dcb-es.test.js";
 import "./project.test.js";
 import "./read.test.js";
+import "./registers.test.js";
 import "./subscribe.test.js";
 import "./transfer.test.js";
 import "./docs.test.js";

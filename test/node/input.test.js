@@ -71,7 +71,7 @@ storeTest("a slip in a query, condition or option cannot lose a boundary", async
   const misplaced = (transaction) => transaction.append(one, { condition: unless("x") });
   await refused(store.transaction(misplaced), /takes no options/);
   await refused(store.readAll({ items: [{ tag: ["x"] }] }), /unknown field "tag"/);
-  await refused(store.readAll({ items: times(1001, () => ({ tags: ["x"] })) }), /1000/);
+  await refused(store.readAll({ items: times(100_001, () => ({ tags: ["x"] })) }), /100000/);
   await refused(store.readAll(undefined, { backwards: "no" }), /must be a boolean/);
   await refused(store.decide({ seats: { query: tagged("x") } }, Number), /"seats": initial/);
   await refused(store.decide({}, Number), /needs a projection/);

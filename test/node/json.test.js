@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { inspect } from "node:util";
+import { runInNewContext } from "node:vm";
 
 import { InvalidError, parseJson, RawJson, stringifyJson } from "tally-store";
 
@@ -34,9 +36,50 @@ test("what JSON would lose is refused", () => {
   circle.self = circle;
   const lossy = [NaN, -Infinity, new Map(), new Set(), Promise.resolve(), () => {}, Symbol()];
   for (const price of lossy) assert.throws(() => stringifyJson({ price }), /"price" must be/);
+  assert.throws(() => stringifyJson([1, undefined]), /item 1 must be/);
+  assert.throws(() => stringifyJson(new Array(2)), /item 0 must be/);
   assert.throws(() => stringifyJson(circle), InvalidError);
   assert.throws(() => new RawJson('1,"admin":true'), InvalidError);
   assert.throws(() => parseJson("[012345678901234567890]"), SyntaxError);
+});
+
+test("an object whose content JSON would lose is refused, wherever it stands", () => {
+  class Secret {
+    #amount = 1;
+    get amount() {
+      return this.#amount;
+    }
+  }
+  const lossy = [
+    ...[new Error("x"), Object.assign(new Error("x"), { code: 1 }), new DOMException("x")],
+    ...[new Blob(["x"]), new Headers({ a: "1" }), new URLSearchParams("a=1"), new FormData()],
+    ...[new Response("x"), new ReadableStream(), new AbortController(), /x/, new WeakRef({})],
+    ...[new WeakMap(), new Uint8Array(1), new DataView(new ArrayBuffer(1)), [1].values()],
+    ...[new Date(NaN), { toJSON: () => null, valueOf: () => NaN }, { toJSON: () => new Map() }],
+    ...[new Secret(), Object.create({ a: 1 }), { [Symbol()]: 1 }, Object.assign([], { a: 1 })],
+    ...[Object(NaN), Object(Symbol()), (function* () {})(), runInNewContext("new Error('x')")],
+  ];
+  for (const value of lossy) {
+    for (const data of [value, [value], { deep: { value } }]) {
+      assert.throws(() => stringifyJson(data), InvalidError, inspect(value));
+    }
+  }
+});
+
+test("objects that JSON keeps whole are taken", () => {
+  class Opened {}
+  class Price {
+    cents = 5;
+    get euros() {
+      return this.cents / 100;
+    }
+  }
+  const explained = Object.assign(new Error("x"), { toJSON: () => "x" });
+  const kept = [
+    ...[{}, [], Object.create(null), new Opened(), new Price(), runInNewContext("({ a: {} })")],
+    ...[new URL("https://example.com/"), explained, Object("x"), Object(1), { toJSON: () => null }],
+  ];
+  for (const value of kept) assert.equal(stringifyJson([value]), JSON.stringify([value]));
 });
 
 storeTest("a raw read gives the very digits, and can be appended again", async (store) => {

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 
-import { ClosedError, open } from "tally-store";
+import { AbortError, ClosedError, open } from "tally-store";
 
 import { bulky, event, latch, script, storeTest, times, typesIn, unless } from "./support.js";
 
@@ -118,3 +118,24 @@ storeTest("a step that comes too late for its transaction is never lost in silen
     /the transaction has ended/,
   ),
 );
+
+storeTest("an export that nobody finishes lets the process end", async (store, url) => {
+  await store.append(bulky(20));
+  const { stdout } = await script(url, `console.log((await store.export().next()).done);`);
+  assert.equal(stdout, "false\n");
+});
+
+storeTest("an abort waits for no transaction's or decision's function", async (store) => {
+  const none = { query: { items: [] }, initial: Number, fold: Number };
+  const calls = [
+    (stall, signal) =>
+      store.transaction((each) => each.append(event("Lost")).then(stall), { signal }),
+    (stall, signal) => store.decide({ none }, stall, { signal }),
+  ];
+  for (const call of calls) {
+    const controller = new AbortController();
+    const stall = () => new Promise(() => setImmediate(() => controller.abort()));
+    await assert.rejects(call(stall, controller.signal), AbortError);
+  }
+  assert.deepEqual(await typesIn(store), []);
+});

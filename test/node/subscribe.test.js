@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
+import { setTimeout } from "node:timers/promises";
 
 import { AbortError, open } from "tally-store";
 
@@ -30,6 +31,28 @@ storeTest("a subscription catches up, then follows any writer", async (store, ur
   await other.close();
   assert.equal(await foreign, "Foreign");
 });
+
+storeTest(
+  "a subscription has not caught up while an unfinished append hides events",
+  async (store) => {
+    const seen = [];
+    const subscription = store.subscribe(undefined, {
+      onCaughtUp: () => seen.push("caught up") && subscription.close(),
+    });
+    let following;
+    await store.transaction(async (transaction) => {
+      await transaction.append(event("Slow", "slow"));
+      await transaction.flush();
+      await store.append(event("Acknowledged"));
+      following = (async () => {
+        for await (const { type } of subscription) seen.push(type);
+      })();
+      await setTimeout(200);
+    });
+    await following;
+    assert.ok(seen.slice(0, seen.indexOf("caught up")).includes("Acknowledged"), seen.join());
+  },
+);
 
 storeTest("a waiting subscription ends with its signal, itself or its store", async (store) => {
   const waiting = async (signal) => {

@@ -2,10 +2,11 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readdir, stat } from "node:fs/promises";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 
 import { AbortError, BusyError, open } from "tally-store";
+import { TallyEventStore } from "tally-store/dcb-es";
 
 import { bulky, event, execute, latch, storeTest, tagged, times, typesIn } from "./support.js";
 
@@ -83,11 +84,80 @@ storeTest("appends behind a lock block nothing, and can time out or abort", asyn
   await again.close();
 });
 
-storeTest("the event loop turns while a large append is encoded", async (store) => {
-  let turned = false;
-  setImmediate().then(() => (turned = true));
-  await store.append([...bulky(50), { type: "Last", data: { toJSON: () => turned } }]);
-  assert.equal((await store.readAll({ items: [{ types: ["Last"] }] })).events[0].data, true);
+storeTest("a large append stores its input as it was at the call", async (store, path) => {
+  const eventStore = new TallyEventStore(path);
+  const appends = [
+    (events) => store.append(events),
+    (events, spoil) => store.transaction((each) => spoil(each.append(events))),
+    (events) => eventStore.append({ events: events.map((each) => ({ ...each, tags: undefined })) }),
+  ];
+  for (const append of appends) {
+    const after = await store.head();
+    const bytes = Buffer.from("kept");
+    const events = times(20_000, (n) => ({ type: "A", data: n % 2 ? bytes : { text: "kept" } }));
+    const spoil = (result) => {
+      for (const { data } of events) if (data !== bytes) data.text = "lost";
+      bytes.write("lost");
+      return result;
+    };
+    const appending = append(events, spoil);
+    await (append.length === 1 ? spoil(appending) : appending);
+    const stored = (await store.readAll(undefined, { after })).events;
+    assert.equal(stored.filter(({ data }) => (data.text ?? `${data}`) === "kept").length, 20_000);
+  }
+  await eventStore.close();
+});
+
+storeTest("a call does not queue behind the whole of another caller's backlog", async (store) => {
+  const greedy = times(10_000, () => store.counter("n").next());
+  await setImmediate();
+  assert.ok((await store.counter("n").next()) < 5000n);
+  await Promise.all(greedy);
+});
+
+storeTest("checkpoint waits hold no thread, and delay no other", async (store) => {
+  await store.append([event("A"), event("B")]);
+  const before = await threadCount();
+  const waits = times(1000, (index) => store.checkpoint(`c${index % 2}`).wait(2));
+  const soon = store.checkpoint("c0").wait(1);
+  await store.checkpoint("c0").advance(1);
+  await soon;
+  assert.ok((await threadCount()) < before + 50);
+  await Promise.all(["c0", "c1"].map((name) => store.checkpoint(name).advance(2)));
+  await Promise.all(waits);
+});
+
+storeTest("decisions that are stuck in their callbacks hold up no other", async (store) => {
+  const none = { query: tagged("none"), initial: Number, fold: Number };
+  const [released, release] = latch();
+  const stuck = times(200, () => store.decide({ none }, () => released));
+  await setImmediate();
+  assert.equal((await store.decide({ none }, () => event("Other"))).last, 1);
+  release();
+  await Promise.all(stuck);
+});
+
+storeTest("transactions behind a lock take a bounded number of threads", async (store, path) => {
+  const before = await threadCount();
+  const latches = times(1000, latch);
+  const [mayCommit, commit] = latch();
+  const transactions = await whileLocked(path, async () => {
+    const all = latches.map(([, onStaged]) =>
+      store.transaction((each) =>
+        each
+          .append(event("A"))
+          .then(onStaged)
+          .then(() => mayCommit),
+      ),
+    );
+    await Promise.all(latches.map(([staged]) => staged));
+    commit();
+    await setTimeout(200);
+    assert.ok((await threadCount()) < before + 150);
+    return all;
+  });
+  await Promise.all(transactions);
+  assert.equal(await store.head(), 1000);
 });
 
 storeTest("more decisions than threads can all use the store", async (store) => {

@@ -60,8 +60,10 @@ static const tally_projection *take_projections(struct job *job, size_t *count)
         if (state == NULL) {
             decoder_fail(&job->request.decoder);
         }
-        projections[i] =
-            (tally_projection){wire_query(&job->request), state, reset_nothing, gather_fold};
+        projections[i] = (tally_projection){.query = wire_query(&job->request),
+                                            .state = state,
+                                            .reset = reset_nothing,
+                                            .fold = gather_fold};
     }
     return projections;
 }

@@ -46,7 +46,7 @@ static tally_status txn_commit(struct job *job)
     return status;
 }
 
-/* A conflict has killed the transaction, so the commit only fetches its receipt. */
+/* A conflict has ended the transaction, so the commit only fetches its receipt. */
 static tally_status explain_conflict(struct job *job, tally_status status)
 {
     return status == TALLY_CONFLICT ? txn_commit(job) : status;
@@ -169,6 +169,15 @@ static tally_status head(struct job *job)
     return status;
 }
 
+/* -> position */
+static tally_status last_position(struct job *job)
+{
+    uint64_t position = 0;
+    tally_status status = tally_last_position(job->target->object, &position, &job->call);
+    buffer_put_varint(&job->output, position);
+    return status;
+}
+
 /* ---- Subscriptions. They hold a thread only while they fetch a page. ---- */
 
 struct follower {
@@ -218,19 +227,30 @@ static tally_status next_of_subscription(void *subscription, const tally_event *
     return tally_subscription_next(subscription, 0, event, call);
 }
 
-/* -> a page; after a last one, the subscription wakes JavaScript when there may be more */
+/* -> a page, whether it has caught up. After a last page, the subscription wakes JavaScript when
+ * there may be more */
 static tally_status take(struct job *job)
 {
     const struct follower *follower = job->target->object;
     bool ended;
     tally_status status = put_events(job, next_of_subscription, follower->subscription, &ended);
     buffer_put_varint(&job->output, tally_subscription_position(follower->subscription));
+    buffer_put_varint(&job->output, tally_subscription_caught_up(follower->subscription));
     return status;
 }
 
 const struct operation log_operations[] = {
-    {"append", append},        {"txnBegin", txn_begin}, {"txnStage", txn_stage},
-    {"txnExtend", txn_extend}, {"txnFlush", txn_flush}, {"txnCommit", txn_commit},
-    {"read", read_first},      {"readMore", read_more}, {"head", head},
-    {"subscribe", subscribe},  {"take", take},          {NULL, NULL},
+    {"append", append},
+    {"txnBegin", txn_begin},
+    {"txnStage", txn_stage},
+    {"txnExtend", txn_extend},
+    {"txnFlush", txn_flush},
+    {"txnCommit", txn_commit},
+    {"read", read_first},
+    {"readMore", read_more},
+    {"head", head},
+    {"lastPosition", last_position},
+    {"subscribe", subscribe},
+    {"take", take},
+    {NULL, NULL},
 };

@@ -194,7 +194,8 @@ static napi_value listen(napi_env env, napi_callback_info info)
     struct module *module = calloc(1, sizeof *module);
     if (module != NULL && new_channel(&arguments, 0, report_job, &module->on_job) &&
         new_channel(&arguments, 1, report_wake, &module->on_wake)) {
-        module->runtime = runtime_new((struct messenger){queue_job, queue_wake, module});
+        module->runtime = runtime_new(
+            (struct notifier){.deliver = queue_job, .wake = queue_wake, .context = module});
     }
     if (module == NULL || module->runtime == NULL) {
         free(module);

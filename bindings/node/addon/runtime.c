@@ -6,26 +6,26 @@
 #include "base/host.h"
 
 #define IDLE_SECONDS 10
-#define HURRY_SECONDS 2
+#define STOP_SECONDS 2
 
 struct worker {
     struct runtime *runtime;
     struct thread *thread;
-    pthread_cond_t roused;
+    pthread_cond_t woken;
     struct job *job;
     LIST_ENTRY(worker) link;
 };
 
 struct runtime {
-    struct messenger messenger;
+    struct notifier notifier;
     pthread_mutex_t mutex; /* guards all below, and each job's question and answer */
     bool stopped;
     LIST_HEAD(, job) jobs;
     LIST_HEAD(, handle) handles; /* newest first, so a store comes after all that it opened */
-    LIST_HEAD(, worker) idle;    /* newest first, so the ones that are not needed retire */
+    LIST_HEAD(, worker) idle;    /* newest first, so the ones that are not needed exit */
     size_t worker_count;
-    struct worker *retired; /* the last to end; the next to end joins it */
-    pthread_cond_t all_retired;
+    struct worker *last_exited; /* the next to exit joins it */
+    pthread_cond_t all_exited;
 };
 
 static struct timespec seconds_from_now(time_t seconds)
@@ -38,11 +38,11 @@ static struct timespec seconds_from_now(time_t seconds)
 
 /* ---- Workers ---- */
 
-static void bury(struct worker *worker)
+static void join_worker(struct worker *worker)
 {
     if (worker != NULL) {
         host_system.join(&host_system, worker->thread);
-        pthread_cond_destroy(&worker->roused);
+        pthread_cond_destroy(&worker->woken);
         free(worker);
     }
 }
@@ -52,11 +52,11 @@ static void deliver(struct job *job)
 {
     const struct runtime *runtime = job->runtime;
     if (!runtime->stopped) {
-        runtime->messenger.deliver(runtime->messenger.context, job);
+        runtime->notifier.deliver(runtime->notifier.context, job);
     }
 }
 
-/* With the mutex held. Leaves the worker without a job if it is time to retire. */
+/* With the mutex held. Leaves the worker without a job if it is time to exit. */
 static void await_job(struct worker *worker)
 {
     struct runtime *runtime = worker->runtime;
@@ -65,7 +65,7 @@ static void await_job(struct worker *worker)
     LIST_INSERT_HEAD(&runtime->idle, worker, link);
     int cause = 0;
     while (worker->job == NULL && !runtime->stopped && cause == 0) {
-        cause = pthread_cond_timedwait(&worker->roused, &runtime->mutex, &until);
+        cause = pthread_cond_timedwait(&worker->woken, &runtime->mutex, &until);
     }
     if (worker->job == NULL) {
         LIST_REMOVE(worker, link);
@@ -86,23 +86,23 @@ static void work(void *argument)
         deliver(job);
         await_job(worker);
     }
-    struct worker *previous = runtime->retired;
-    runtime->retired = worker;
+    struct worker *previous = runtime->last_exited;
+    runtime->last_exited = worker;
     if (--runtime->worker_count == 0) {
-        pthread_cond_signal(&runtime->all_retired);
+        pthread_cond_signal(&runtime->all_exited);
     }
     pthread_mutex_unlock(&runtime->mutex);
-    bury(previous);
+    join_worker(previous);
 }
 
 /* With the mutex held. */
-static struct worker *hire(struct runtime *runtime)
+static struct worker *start_worker(struct runtime *runtime)
 {
     struct worker *worker = malloc(sizeof *worker);
     if (worker == NULL) {
         return NULL;
     }
-    *worker = (struct worker){.runtime = runtime, .roused = PTHREAD_COND_INITIALIZER};
+    *worker = (struct worker){.runtime = runtime, .woken = PTHREAD_COND_INITIALIZER};
     worker->thread = host_system.start(&host_system, work, worker);
     if (worker->thread == NULL) {
         free(worker);
@@ -120,11 +120,11 @@ static bool assign(struct runtime *runtime, struct job *job)
     if (worker != NULL) {
         LIST_REMOVE(worker, link);
     } else {
-        worker = hire(runtime);
+        worker = start_worker(runtime);
     }
     if (worker != NULL) {
         worker->job = job;
-        pthread_cond_signal(&worker->roused);
+        pthread_cond_signal(&worker->woken);
     }
     pthread_mutex_unlock(&runtime->mutex);
     return worker != NULL;
@@ -249,13 +249,13 @@ void job_close_target(struct job *job)
 
 /* ---- The runtime ---- */
 
-struct runtime *runtime_new(struct messenger messenger)
+struct runtime *runtime_new(struct notifier notifier)
 {
     struct runtime *runtime = malloc(sizeof *runtime);
     if (runtime != NULL) {
-        *runtime = (struct runtime){.messenger = messenger,
+        *runtime = (struct runtime){.notifier = notifier,
                                     .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                    .all_retired = PTHREAD_COND_INITIALIZER};
+                                    .all_exited = PTHREAD_COND_INITIALIZER};
     }
     return runtime;
 }
@@ -264,13 +264,13 @@ void runtime_wake(struct runtime *runtime, uint32_t id)
 {
     pthread_mutex_lock(&runtime->mutex);
     if (!runtime->stopped) {
-        runtime->messenger.wake(runtime->messenger.context, id);
+        runtime->notifier.wake(runtime->notifier.context, id);
     }
     pthread_mutex_unlock(&runtime->mutex);
 }
 
-/* Returns whether every worker has retired. */
-static bool dismiss_workers(struct runtime *runtime, bool in_a_hurry)
+/* Returns whether every worker has exited. */
+static bool stop_workers(struct runtime *runtime, bool bounded)
 {
     pthread_mutex_lock(&runtime->mutex);
     runtime->stopped = true;
@@ -280,30 +280,30 @@ static bool dismiss_workers(struct runtime *runtime, bool in_a_hurry)
     }
     for (struct worker *idle = LIST_FIRST(&runtime->idle); idle != NULL;
          idle = LIST_NEXT(idle, link)) {
-        pthread_cond_signal(&idle->roused);
+        pthread_cond_signal(&idle->woken);
     }
-    struct timespec until = seconds_from_now(HURRY_SECONDS);
+    struct timespec until = seconds_from_now(STOP_SECONDS);
     int cause = 0;
     while (runtime->worker_count > 0 && cause == 0) {
-        cause = in_a_hurry ? pthread_cond_timedwait(&runtime->all_retired, &runtime->mutex, &until)
-                           : pthread_cond_wait(&runtime->all_retired, &runtime->mutex);
+        cause = bounded ? pthread_cond_timedwait(&runtime->all_exited, &runtime->mutex, &until)
+                        : pthread_cond_wait(&runtime->all_exited, &runtime->mutex);
     }
-    bool all_retired = runtime->worker_count == 0;
+    bool all_exited = runtime->worker_count == 0;
     pthread_mutex_unlock(&runtime->mutex);
-    return all_retired;
+    return all_exited;
 }
 
-void runtime_stop(struct runtime *runtime, bool in_a_hurry)
+void runtime_stop(struct runtime *runtime, bool bounded)
 {
-    if (!dismiss_workers(runtime, in_a_hurry)) {
+    if (!stop_workers(runtime, bounded)) {
         return;
     }
-    bury(runtime->retired);
-    runtime->retired = NULL;
+    join_worker(runtime->last_exited);
+    runtime->last_exited = NULL;
     for (struct handle *handle = LIST_FIRST(&runtime->handles), *next; handle != NULL;
          handle = next) {
         next = LIST_NEXT(handle, link);
-        handle->close(handle->object, &TALLY_CALL(.timeout_ms = HURRY_SECONDS * 1000));
+        handle->close(handle->object, &TALLY_CALL(.timeout_ms = STOP_SECONDS * 1000));
         free(handle);
     }
     LIST_INIT(&runtime->handles);
@@ -321,7 +321,7 @@ void runtime_free(struct runtime *runtime)
         next = LIST_NEXT(job, link);
         discard(job);
     }
-    pthread_cond_destroy(&runtime->all_retired);
+    pthread_cond_destroy(&runtime->all_exited);
     pthread_mutex_destroy(&runtime->mutex);
     free(runtime);
 }

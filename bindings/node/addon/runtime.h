@@ -2,8 +2,9 @@
  * thread. libuv's pool would not do: it has four threads, which files and DNS need too, and only
  * calls that wait at the same time can share a commit.
  *
- * A job starts at once, on an idle thread or a new one; lib/lane.js bounds how many there are. The
- * runtime knows every job and handle, so that it can end them when JavaScript no longer runs. */
+ * A job starts at once, on an idle thread or a new one; lib/semaphore.js bounds how many there are.
+ * The runtime knows every job and handle, so that it can end them when JavaScript no longer runs.
+ */
 #ifndef TALLY_NODE_RUNTIME_H
 #define TALLY_NODE_RUNTIME_H
 
@@ -47,7 +48,7 @@ struct job {
 };
 
 /* The way back to JavaScript. Both are called on any thread, and never after runtime_stop. */
-struct messenger {
+struct notifier {
     void (*deliver)(void *context, struct job *job); /* it has finished, or has a question */
     void (*wake)(void *context, uint32_t id);        /* the subscription opened by job `id` */
     void *context;
@@ -55,11 +56,11 @@ struct messenger {
 
 /* ---- For JavaScript's thread. The constructors return NULL when memory runs out. ---- */
 
-struct runtime *runtime_new(struct messenger messenger);
+struct runtime *runtime_new(struct notifier notifier);
 
-/* Cancels all jobs, waits for them, and closes all handles. It may be repeated. If `in_a_hurry`, it
+/* Cancels all jobs, waits for them, and closes all handles. It may be repeated. If `bounded`, it
  * gives up on jobs that take over two seconds, and then closes nothing. */
-void runtime_stop(struct runtime *runtime, bool in_a_hurry);
+void runtime_stop(struct runtime *runtime, bool bounded);
 bool runtime_is_stopped(const struct runtime *runtime);
 
 /* Stops the runtime first. */

@@ -6,7 +6,7 @@ static void close_store(void *store, tally_call *call)
     tally_close(store);
 }
 
-/* URL, timeout, initialize, must_exist -> a handle */
+/* URL, timeout, initialize, must_exist, accept_loss -> a handle */
 static tally_status open_store(struct job *job)
 {
     const char *url = wire_string(&job->request);
@@ -14,6 +14,7 @@ static tally_status open_store(struct job *job)
     options.timeout_ms = wire_number(&job->request);
     options.initialize = wire_flag(&job->request);
     options.must_exist = wire_flag(&job->request);
+    options.accept_loss = wire_flag(&job->request);
     tally_store *store;
     tally_status status = tally_open(url, &options, &store, &job->call);
     return status == TALLY_OK ? job_keep(job, store, close_store) : status;
@@ -104,20 +105,23 @@ static tally_status checkpoint_reset(struct job *job)
                                   &job->call);
 }
 
-/* name, position */
-static tally_status checkpoint_wait(struct job *job)
+static void put_problem(void *context, const char *description)
 {
-    const char *name = wire_string(&job->request);
-    return tally_checkpoint_wait(job->target->object, name, wire_number(&job->request), &job->call);
+    buffer_put_string(context, description);
 }
 
-/* -> events, head */
+/* rebuild_index -> events, head; or, if the store is damaged, each problem to the end */
 static tally_status check(struct job *job)
 {
+    tally_check_options options =
+        TALLY_CHECK_OPTIONS(.problem = put_problem, .context = &job->output,
+                            .rebuild_index = wire_flag(&job->request));
     tally_check_report report = {0};
-    tally_status status = tally_check(job->target->object, NULL, &report, &job->call);
-    buffer_put_varint(&job->output, report.events);
-    buffer_put_varint(&job->output, report.head);
+    tally_status status = tally_check(job->target->object, &options, &report, &job->call);
+    if (status == TALLY_OK) {
+        buffer_put_varint(&job->output, report.events);
+        buffer_put_varint(&job->output, report.head);
+    }
     return status;
 }
 
@@ -143,7 +147,6 @@ const struct operation store_operations[] = {
     {"checkpointGet", checkpoint_get},
     {"checkpointAdvance", checkpoint_advance},
     {"checkpointReset", checkpoint_reset},
-    {"checkpointWait", checkpoint_wait},
     {"checkpointList", checkpoint_list},
     {"check", check},
     {"recover", recover},

@@ -36,3 +36,19 @@ export const abortError = (signal) =>
 export function throwIfAborted(signal) {
   if (signal?.aborted) throw abortError(signal);
 }
+
+/**
+ * Waits for `work`, but not beyond an abort.
+ * @template T
+ * @param {T} work
+ * @param {AbortSignal | undefined} signal
+ * @param {() => Error} makeError
+ * @returns {Promise<Awaited<T>>}
+ */
+export const unlessAborted = (work, signal, makeError = () => abortError(signal)) =>
+  new Promise((resolve, reject) => {
+    const unwatch = onAbort(signal, () => reject(makeError()));
+    Promise.resolve(work).then(resolve, reject).finally(unwatch);
+    // Work that has already failed says more than the abort.
+    if (signal?.aborted) queueMicrotask(() => reject(makeError()));
+  });

@@ -104,6 +104,7 @@ export class Job {
   /** @type {object | undefined} */
   #native;
   #isAsking = false;
+  #isIdle = false;
 
   /**
    * @param {string} operation
@@ -137,8 +138,16 @@ export class Job {
     if (this.#native) addon.cancel(this.#native);
   }
 
+  /** Lets the process end before the pending question is answered. */
+  idle() {
+    this.#isIdle = true;
+    release();
+  }
+
   /** @param {Buffer} [bytes] without them, the library's callback fails */
   answer(bytes) {
+    if (this.#isIdle) hold();
+    this.#isIdle = false;
     if (this.#native && this.#isAsking) addon.answer(this.#native, bytes);
     this.#isAsking = false;
   }

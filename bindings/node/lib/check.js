@@ -128,13 +128,13 @@ export function callable(value, what) {
 export const optionalCallable = (value, what) =>
   value === undefined ? undefined : callable(value, what);
 
-/** @typedef {{ signal?: AbortSignal, timeoutMs?: number }} Patience */
+/** @typedef {{ signal?: AbortSignal, timeoutMs?: number }} CallOptions */
 
 /**
  * The options that every call takes, and the `others` of this call.
  * @param {unknown} value
  * @param {string[]} others
- * @returns {Patience & Record<string, unknown>}
+ * @returns {CallOptions & Record<string, unknown>}
  */
 export function options(value = {}, ...others) {
   const known = [...others, "signal", "timeoutMs"];
@@ -145,5 +145,9 @@ export function options(value = {}, ...others) {
   if (signal !== undefined && !(signal instanceof AbortSignal)) {
     throw refuse("signal", "an AbortSignal", signal);
   }
-  return { ...given, signal, timeoutMs: optionalWhole(given.timeoutMs, "timeoutMs", 1) };
+  return {
+    ...given,
+    signal,
+    timeoutMs: optionalWhole(given.timeoutMs, "timeoutMs", 1) || undefined,
+  };
 }

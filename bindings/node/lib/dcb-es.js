@@ -4,12 +4,13 @@ import { AppendConditionError, ensureIsArray, SequencePosition, Tags } from "@dc
 import { refuse } from "./check.js";
 import { AbortError, ClosedError, ConflictError, InvalidError } from "./errors.js";
 import { open } from "./store.js";
+import { Writer } from "./wire.js";
 
 /**
  * @import * as dcb from "@dcb-es/event-store"
  * @import * as api from "../types/index.js"
  * @import { TallyEventStore as Declared } from "../types/dcb-es.js"
- * @typedef {{ condition: dcb.AppendCondition, commandIndex: number }} Guard
+ * @typedef {{ condition: dcb.AppendCondition, commandIndex: number }} Placed
  */
 
 /** @param {dcb.SequencePosition | undefined} position */
@@ -34,13 +35,14 @@ const queryOf = (query) => ({
 
 /**
  * @param {api.StoredEvent} stored
+ * @param {dcb.SequencePosition} position
  * @returns {dcb.SequencedEvent}
  */
-function sequenced({ position, type, tags: values, data, metadata }) {
+function sequenced({ type, tags: values, data, metadata }, position) {
   // Tags.from refuses spaces, which other writers of the store may have used.
   const tags = Tags.createEmpty();
   tags.values.push(...values);
-  return { event: { type, tags, data, metadata }, position: positionOf(position) };
+  return { event: { type, tags, data, metadata }, position };
 }
 
 /**
@@ -49,44 +51,44 @@ function sequenced({ position, type, tags: values, data, metadata }) {
  * sees its own append.
  * @param {dcb.AppendCommand[]} commands
  */
-function placeGuards(commands) {
-  /** @type {{ event: dcb.DcbEvent, guard?: Guard }[]} */
+function placeConditions(commands) {
+  /** @type {{ event: dcb.DcbEvent, placed?: Placed }[]} */
   const places = [];
-  const guards = [];
+  const conditions = [];
   for (const [commandIndex, { events, condition }] of commands.entries()) {
-    if (condition) guards.push({ condition, commandIndex, first: places.length });
+    if (condition) conditions.push({ condition, commandIndex, first: places.length });
     for (const event of ensureIsArray(events)) places.push({ event });
   }
-  const spare = places.length - guards.length;
+  const spare = places.length - conditions.length;
   if (places.length === 0) throw new InvalidError("Cannot append zero events");
   if (spare < 0) throw new InvalidError("an append has more conditions than events");
   let at = -1;
-  for (const [index, guard] of guards.entries()) {
-    at = Math.min(Math.max(at + 1, guard.first), index + spare);
-    places[at].guard = guard;
+  for (const [index, placed] of conditions.entries()) {
+    at = Math.min(Math.max(at + 1, placed.first), index + spare);
+    places[at].placed = placed;
   }
   return places;
 }
 
-/** @param {ReturnType<typeof placeGuards>} places */
+/**
+ * Takes a copy of everything, since the store may not be open before the caller runs again.
+ * @param {ReturnType<typeof placeConditions>} places
+ */
 function commandsOf(places) {
-  /** @type {{ events: api.NewEvent[], condition?: api.Condition }[]} */
+  /** @type {{ events: api.NewEvent[], placed?: Placed }[]} */
   const commands = [];
-  /** @type {(Guard | undefined)[]} */
-  const guards = [];
-  for (const { event, guard } of places) {
-    if (guard || commands.length === 0) {
-      const condition = guard && {
-        failIfEventsMatch: queryOf(guard.condition.failIfEventsMatch),
-        after: numberOf(guard.condition.after),
-      };
-      commands.push({ events: [], condition });
-      guards.push(guard);
-    }
+  for (const { event, placed } of places) {
+    if (placed || commands.length === 0) commands.push({ events: [], placed });
     const { type, tags, data, metadata } = event;
     commands[commands.length - 1].events.push({ type, tags: valuesOf(tags), data, metadata });
   }
-  return { commands, guards };
+  return commands.map(({ events, placed }) => ({
+    // Store.append takes events that are already encoded, though it declares no such thing.
+    events: /** @type {never} */ (new Writer().events(events)),
+    query: placed && structuredClone(queryOf(placed.condition.failIfEventsMatch)),
+    after: numberOf(placed?.condition.after) ?? 0,
+    placed,
+  }));
 }
 
 /** @implements {Declared} */
@@ -97,6 +99,10 @@ export class TallyEventStore {
   #opening;
   /** @type {Promise<void> | undefined} */
   #closed;
+  /** @type {Set<Promise<unknown>>} */
+  #appends = new Set();
+  /** An `after` up to this needs no request to know that the log gave it out. */
+  #highestSeen = 0;
 
   /**
    * @param {string | URL | api.Store} source
@@ -122,18 +128,55 @@ export class TallyEventStore {
   /** @param {dcb.AppendCommand | dcb.AppendCommand[]} input */
   async append(input) {
     const given = ensureIsArray(input);
-    const { commands, guards } = commandsOf(placeGuards(given));
-    const store = await this.#store();
+    const isBatch = given.length > 1;
+    const commands = commandsOf(placeConditions(given));
+    const appending = this.#store().then((store) => this.#append(store, commands));
+    this.#appends.add(appending);
     try {
-      return positionOf((await store.append(commands, { ignoreOwnEvents: true })).last);
+      return this.#seen((await appending).last);
     } catch (error) {
-      const guard = error instanceof ConflictError && guards[error.commandIndex];
-      if (!guard) throw error;
-      const commandIndex = given.length > 1 ? guard.commandIndex : undefined;
-      throw Object.assign(new AppendConditionError(guard.condition, commandIndex), {
+      const placed = error instanceof ConflictError && commands[error.commandIndex].placed;
+      if (!placed) throw error;
+      const commandIndex = isBatch ? placed.commandIndex : undefined;
+      throw Object.assign(new AppendConditionError(placed.condition, commandIndex), {
         cause: error,
       });
+    } finally {
+      this.#appends.delete(appending);
     }
+  }
+
+  /**
+   * The library's interface allows an `after` that the log never gave out, which Tally refuses. It
+   * says nothing of what its writer has seen, so its condition is checked against the whole log.
+   * @param {api.Store} store
+   * @param {ReturnType<typeof commandsOf>} commands
+   */
+  async #append(store, commands) {
+    const appendWithin = (/** @type {number} */ last) =>
+      store.append(
+        commands.map(({ events, query, after }) => ({
+          events,
+          condition: query && { failIfEventsMatch: query, after: after > last ? 0 : after },
+        })),
+        { ignoreOwnEvents: true },
+      );
+    if (commands.every(({ after }) => after <= this.#highestSeen)) {
+      try {
+        return await appendWithin(this.#highestSeen);
+      } catch (error) {
+        // The store may have been restored since that position was seen.
+        if (!(error instanceof InvalidError) || !commands.some(({ after }) => after)) throw error;
+      }
+    }
+    this.#highestSeen = await store.lastPosition();
+    return appendWithin(this.#highestSeen);
+  }
+
+  /** @param {number} position */
+  #seen(position) {
+    this.#highestSeen = Math.max(this.#highestSeen, position);
+    return positionOf(position);
   }
 
   /**
@@ -144,7 +187,7 @@ export class TallyEventStore {
     const bound = { [backwards ? "before" : "after"]: numberOf(after) };
     const options = { ...bound, backwards, limit: limit || undefined };
     for await (const event of (await this.#store()).read(queryOf(query), options)) {
-      yield sequenced(event);
+      yield sequenced(event, this.#seen(event.position));
     }
   }
 
@@ -156,7 +199,7 @@ export class TallyEventStore {
     const options = { after: numberOf(after), signal };
     try {
       for await (const event of (await this.#store()).subscribe(queryOf(query), options)) {
-        yield sequenced(event);
+        yield sequenced(event, this.#seen(event.position));
       }
     } catch (error) {
       if (!(error instanceof AbortError)) throw error;
@@ -164,11 +207,12 @@ export class TallyEventStore {
   }
 
   async close() {
-    // Taking the store as an append does puts the close behind those already called.
-    this.#closed ??= (this.#opening ? this.#store() : Promise.resolve(undefined)).then(
-      (store) => store?.close(),
-      () => {},
-    );
+    this.#closed ??= Promise.allSettled(this.#appends)
+      .then(() => this.#opening)
+      .then(
+        (store) => store?.close(),
+        () => {},
+      );
     await this.#closed;
   }
 }

@@ -28,7 +28,10 @@ export class ConflictError extends errorWith("conflict") {
 export class InvalidError extends errorWith("invalid") {}
 export class BusyError extends errorWith("busy") {}
 export class OutcomeUnknownError extends errorWith("outcome_unknown") {}
-export class DamagedError extends errorWith("damaged") {}
+export class DamagedError extends errorWith("damaged") {
+  /** @type {string[]} */
+  problems = [];
+}
 export class IOError extends errorWith("io") {}
 export class NoMemoryError extends errorWith("no_memory") {}
 export class OverflowError extends errorWith("overflow") {}

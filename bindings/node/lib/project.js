@@ -1,6 +1,6 @@
 // Decisions and runners. The library drives both; addon/callbacks.c describes its questions.
 import { throwIfAborted } from "./abort.js";
-import { listOf, writeEvents, writeInSlices } from "./append.js";
+import { listOf } from "./append.js";
 import * as check from "./check.js";
 import { ClosedError } from "./errors.js";
 import { closedError } from "./session.js";
@@ -38,7 +38,7 @@ function takeProjections(writer, given) {
  * @param {(states: object) => unknown} propose
  * @param {AbortSignal | undefined} signal
  */
-function deliberation(projections, propose, signal) {
+function answerDecision(projections, propose, signal) {
   /** @type {unknown[] | undefined} */
   let folded;
   return async (/** @type {Reader} */ question) => {
@@ -54,8 +54,7 @@ function deliberation(projections, propose, signal) {
       Object.fromEntries(projections.map(({ name }, index) => [name, states[index]])),
     );
     throwIfAborted(signal);
-    const writer = new Writer();
-    return writeInSlices(writer, writeEvents(writer, listOf(events ?? [])));
+    return new Writer().events(listOf(events ?? []));
   };
 }
 
@@ -68,7 +67,7 @@ function deliberation(projections, propose, signal) {
 export async function decide(session, projections, propose, given) {
   const options = check.options(given, "maxAttempts", "latestOnly");
   const request = new Writer();
-  const answer = deliberation(
+  const answer = answerDecision(
     takeProjections(request, projections),
     check.callable(propose, "decide"),
     options.signal,
@@ -81,7 +80,8 @@ export async function decide(session, projections, propose, given) {
     request,
     options,
     answer,
-    lane: "decide",
+    abortsAnswer: true,
+    semaphore: "decide",
   });
   const receipt = reply.result.receipt();
   return receipt.last === 0 ? undefined : receipt;

@@ -62,12 +62,12 @@ export class Read {
   /**
    * @param {Session} session
    * @param {Writer} request
-   * @param {check.Patience} options
+   * @param {check.CallOptions} options
    * @param {boolean} raw
    * @returns {Events}
    */
   async *#fetch(session, request, options, raw) {
-    const first = await session.call({ operation: "read", request, options, lane: "read" });
+    const first = await session.call({ operation: "read", request, options, semaphore: "read" });
     const cursor = first.resource;
     if (cursor) dropped.register(this, abandoning(cursor));
     try {
@@ -78,7 +78,7 @@ export class Read {
           yield event;
         }
         if (page.isLast || !cursor) break;
-        page = (await cursor.call({ operation: "readMore", options, lane: "read" })).page(raw);
+        page = (await cursor.call({ operation: "readMore", options, semaphore: "read" })).page(raw);
       }
       this.#head = page.position;
     } finally {
@@ -103,39 +103,39 @@ export class Read {
   }
 }
 
-/** Remembers a ring that nobody was waiting for. */
-class Bell {
-  #rung = false;
+/** Remembers a notification that nobody was waiting for. */
+class Wakeup {
+  #isPending = false;
   #wake = () => {};
 
-  ring = () => {
-    this.#rung = true;
+  notify = () => {
+    this.#isPending = true;
     this.#wake();
   };
 
   async wait() {
-    if (!this.#rung) {
+    if (!this.#isPending) {
       hold();
       await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
       release();
     }
-    this.#rung = false;
+    this.#isPending = false;
   }
 }
 
 /**
- * Rings the bell for news of the subscription, and for any reason to end it.
- * @param {Bell} bell
+ * Notifies `wakeup` of news of the subscription, and of any reason to end it.
+ * @param {Wakeup} wakeup
  * @param {number} id
  * @param {Resource} resource
  * @param {(AbortSignal | undefined)[]} signals
  * @returns {() => void} undoes that, and closes the subscription
  */
-function connect(bell, id, resource, signals) {
-  wakers.set(id, bell.ring);
-  const unwatches = signals.map((signal) => onAbort(signal, () => bell.ring()));
+function connect(wakeup, id, resource, signals) {
+  wakers.set(id, wakeup.notify);
+  const unwatches = signals.map((signal) => onAbort(signal, () => wakeup.notify()));
   return () => {
-    if (wakers.get(id) === bell.ring) wakers.delete(id);
+    if (wakers.get(id) === wakeup.notify) wakers.delete(id);
     unwatches.forEach((unwatch) => unwatch());
     resource.abandon();
   };
@@ -187,14 +187,14 @@ export class Subscription {
   async *#listen(request) {
     const reply = await this.#call(this.#session, { operation: "subscribe", request });
     const resource = /** @type {Resource} */ (reply.resource);
-    const bell = new Bell();
+    const wakeup = new Wakeup();
     const signals = [this.#options.signal, this.#session.closing, this.#ending.signal];
-    const disconnect = connect(bell, reply.id, resource, signals);
+    const disconnect = connect(wakeup, reply.id, resource, signals);
     dropped.register(this, disconnect);
     try {
       while (this.#goesOn()) {
         const taken = await this.#call(resource, { operation: "take" });
-        yield* this.#deliver(taken.page(this.#raw), bell);
+        yield* this.#deliver({ ...taken.page(this.#raw), isCaughtUp: taken.flag() }, wakeup);
       }
     } finally {
       disconnect();
@@ -213,15 +213,16 @@ export class Subscription {
     throwIfAborted(signal);
     const unwatch = onAbort(signal, () => this.#ending.abort());
     const options = { signal: this.#ending.signal, timeoutMs };
-    return target.call({ ...call, options, lane: "follow" }).finally(unwatch);
+    return target.call({ ...call, options, semaphore: "follow" }).finally(unwatch);
   }
 
   /**
-   * @param {{ events: api.StoredEvent[], isLast: boolean, position: number }} page
-   * @param {Bell} bell
+   * @param {{ events: api.StoredEvent[], isLast: boolean, position: number,
+   *   isCaughtUp: boolean }} page
+   * @param {Wakeup} wakeup
    * @returns {Events}
    */
-  async *#deliver(page, bell) {
+  async *#deliver(page, wakeup) {
     for (const event of page.events) {
       if (!this.#goesOn()) return;
       this.#position = event.position;
@@ -229,12 +230,13 @@ export class Subscription {
     }
     this.#position = page.position;
     if (page.isLast && this.#goesOn()) {
-      const onCaughtUp = this.#onCaughtUp;
-      this.#onCaughtUp = undefined;
+      // The pages may have run out at an unfinished append, with acknowledged events beyond it.
+      const onCaughtUp = page.isCaughtUp ? this.#onCaughtUp : undefined;
+      if (onCaughtUp) this.#onCaughtUp = undefined;
       this.#isInCallback = onCaughtUp !== undefined;
       await onCaughtUp?.();
       this.#isInCallback = false;
-      await bell.wait();
+      await wakeup.wait();
     }
   }
 

@@ -2,31 +2,42 @@
 // cursor, transaction or subscription, no call after a close, and the store closed last.
 import { AsyncResource } from "node:async_hooks";
 
-import { abortError, onAbort, throwIfAborted } from "./abort.js";
+import { abortError, onAbort, throwIfAborted, unlessAborted } from "./abort.js";
 import { defaultTimeoutMs, Job } from "./addon.js";
 import * as errors from "./errors.js";
-import { Lane } from "./lane.js";
+import { Semaphore } from "./semaphore.js";
 import { Reader, Writer } from "./wire.js";
 
 /**
  * @import { Handle, Outcome } from "./addon.js"
- * @import { Patience } from "./check.js"
+ * @import { CallOptions } from "./check.js"
  *
  * @typedef {object} Call
  * @property {string} operation
- * @property {Writer | Promise<Writer>} [request]
- * @property {Patience} [options]
- * @property {keyof typeof LANE_WIDTHS} [lane] without one it starts at once
+ * @property {Writer} [request]
+ * @property {CallOptions} [options]
+ * @property {keyof typeof WIDTHS} [semaphore] without one it starts at once
  * @property {boolean} [finishes] closing the store waits for it, rather than cancels it
  * @property {(question: Reader) => Promise<{ bytes: Buffer } | void>} [answer]
+ * @property {boolean} [abortsAnswer] an abort ends the call without waiting for `answer`
+ * @property {boolean} [idlesWhileAsking] the process may end while `answer` is pending
  * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
  * @typedef {{ id: number, result: Reader, resource?: Resource }} Reply
  */
 
 // Kinds of call wait apart, so that writers stuck behind a lock hold up no reader, and a decision
-// can use the store. Steps of transactions have no lane: they may be what the others wait for.
-const LANE_WIDTHS = { write: 128, read: 32, decide: 64, follow: 8, wait: 128 };
+// can use the store. A commit or a close may be what the steps of other transactions wait for.
+const WIDTHS = {
+  write: 128,
+  read: 32,
+  decide: 64,
+  follow: 8,
+  step: 32,
+  commit: 64,
+  close: 16,
+  maintain: 4,
+};
 
 const ERROR_CLASSES = new Map(
   Object.values(errors)
@@ -38,10 +49,18 @@ const NOTHING = new Writer();
 
 export const closedError = () => new errors.ClosedError("the store is closed");
 
-/** @param {Outcome} outcome */
-function errorOf({ status, message, bytes }) {
+/**
+ * @param {Outcome} outcome
+ * @param {Call} call
+ */
+function errorOf({ status, message, bytes }, { operation, options }) {
   const error = new (ERROR_CLASSES.get(status) ?? errors.TallyError)(message || "out of memory");
-  return status === "conflict" ? Object.assign(error, new Reader(bytes).conflict()) : error;
+  if (status === "conflict") Object.assign(error, new Reader(bytes).conflict());
+  if (status === "damaged" && operation === "check") {
+    Object.assign(error, { problems: new Reader(bytes).strings() });
+  }
+  if (status === "outcome_unknown" && options?.signal?.aborted) error.cause = options.signal.reason;
+  return error;
 }
 
 export class Session {
@@ -49,9 +68,8 @@ export class Session {
 
   /** @type {Handle | undefined} */
   #handle;
-  #timeoutMs;
-  #lanes = Object.fromEntries(
-    Object.entries(LANE_WIDTHS).map(([name, width]) => [name, new Lane(width)]),
+  #semaphores = Object.fromEntries(
+    Object.entries(WIDTHS).map(([name, width]) => [name, new Semaphore(width)]),
   );
   #closing = new AbortController();
   /** @type {Promise<void> | undefined} */
@@ -61,7 +79,7 @@ export class Session {
 
   /** @param {number} [timeoutMs] */
   constructor(timeoutMs) {
-    this.#timeoutMs = timeoutMs || defaultTimeoutMs;
+    this.timeoutMs = timeoutMs || defaultTimeoutMs;
   }
 
   /** Aborts as soon as the store begins to close. */
@@ -85,7 +103,8 @@ export class Session {
       return await this.track(this.#reply(call, target));
     } finally {
       // The store does not wait for the user's callback, which may itself be waiting for the close.
-      if (call.answering) await call.answering;
+      const signal = call.abortsAnswer ? call.options?.signal : undefined;
+      if (call.answering) await unlessAborted(call.answering, signal).catch(() => {});
     }
   }
 
@@ -104,16 +123,17 @@ export class Session {
    */
   async #perform(call, target) {
     const { signal, timeoutMs } = call.options ?? {};
-    const request = call.request instanceof Promise ? await call.request : call.request;
-    const lane = call.lane && this.#lanes[call.lane];
-    const turn = lane?.enter(signal, timeoutMs || this.#timeoutMs);
-    if (turn) await turn;
+    const semaphore = call.semaphore && this.#semaphores[call.semaphore];
+    // A close that gave up would leave its handle open.
+    const queueMs = call.operation === "close" ? Infinity : timeoutMs || this.timeoutMs;
+    const permit = semaphore?.acquire(signal, queueMs);
+    const release = permit instanceof Promise ? await permit : permit;
     try {
       throwIfAborted(signal);
       if (this.closing.aborted && !call.finishes) throw closedError();
-      return await this.#runJob(call, target, request ?? NOTHING);
+      return await this.#runJob(call, target, call.request ?? NOTHING);
     } finally {
-      lane?.leave();
+      release?.();
     }
   }
 
@@ -130,6 +150,8 @@ export class Session {
     const thrown = [];
     const job = new Job(operation, target, options.timeoutMs ?? 0, request.bytes, (question) => {
       if (!answer || this.closing.aborted) return job.answer();
+      if (call.abortsAnswer && options.signal?.aborted) return job.answer();
+      if (call.idlesWhileAsking) job.idle();
       call.answering = answer(new Reader(question)).then(
         (reply) => job.answer((reply ?? NOTHING).bytes),
         (error) => {
@@ -138,7 +160,10 @@ export class Session {
         },
       );
     });
-    const unwatchSignal = onAbort(options.signal, () => job.cancel());
+    const unwatchSignal = onAbort(options.signal, () => {
+      job.cancel();
+      if (call.abortsAnswer) job.answer();
+    });
     const unwatchClose = onAbort(finishes ? undefined : this.closing, () => {
       job.cancel();
       job.answer();
@@ -148,7 +173,7 @@ export class Session {
     unwatchClose();
     this.#addCost(outcome);
     if (outcome.status === "ok") return outcome;
-    if (outcome.status !== "cancelled") throw errorOf(outcome);
+    if (outcome.status !== "cancelled") throw errorOf(outcome, call);
     if (thrown.length > 0) throw thrown[0];
     throw options.signal?.aborted ? abortError(options.signal) : closedError();
   }
@@ -172,9 +197,16 @@ export class Session {
     return work;
   }
 
-  /** @param {Handle | undefined} handle */
-  async closeHandle(handle) {
-    await this.#perform({ operation: "close", finishes: true }, handle);
+  /**
+   * @param {Handle | undefined} handle
+   * @param {number} [timeoutMs] bounds the clean-up
+   */
+  async closeHandle(handle, timeoutMs) {
+    const options = { timeoutMs };
+    await this.#perform(
+      { operation: "close", options, finishes: true, semaphore: "close" },
+      handle,
+    );
   }
 
   close() {
@@ -220,10 +252,11 @@ export class Resource {
     return (await reply).result;
   }
 
-  close() {
+  /** @param {number} [timeoutMs] */
+  close(timeoutMs) {
     this.#unwatch();
     return (this.#closed ??= this.#session.track(
-      this.#lastCall.then(() => this.#session.closeHandle(this.#handle)),
+      this.#lastCall.then(() => this.#session.closeHandle(this.#handle, timeoutMs)),
     ));
   }
 

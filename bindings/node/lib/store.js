@@ -1,10 +1,10 @@
 import { fileURLToPath } from "node:url";
 
 import { append, transaction } from "./append.js";
-import { checkpoint, counter, list } from "./cells.js";
 import * as check from "./check.js";
 import { decide, run } from "./project.js";
 import { Read, Subscription } from "./read.js";
+import { checkpoint, counter, lastPosition, list, listCheckpoints } from "./registers.js";
 import { Session } from "./session.js";
 import { exportStore, importStore } from "./transfer.js";
 import { Writer } from "./wire.js";
@@ -18,10 +18,12 @@ import { Writer } from "./wire.js";
 function storeOn(session) {
   /**
    * @param {string} operation
-   * @param {unknown} options
+   * @param {"read" | "maintain"} semaphore
+   * @param {check.CallOptions} options
+   * @param {Writer} [request]
    */
-  const ask = async (operation, options) =>
-    (await session.call({ operation, options: check.options(options), lane: "read" })).result;
+  const ask = async (operation, semaphore, options, request) =>
+    (await session.call({ operation, semaphore, options, request })).result;
 
   return {
     append: (input, options) => append(session, input, options),
@@ -33,25 +35,25 @@ function storeOn(session) {
       for await (const event of read) events.push(event);
       return { events, head: Number(read.head) };
     },
-    head: async (options) => (await ask("head", options)).number(),
+    head: async (options) => (await ask("head", "read", check.options(options))).number(),
+    lastPosition: (options) => lastPosition(session, options),
     subscribe: (query, options) => new Subscription(session, query, options),
     decide: (projections, propose, options) => decide(session, projections, propose, options),
     run: (runner) => run(session, runner),
     counter: (name) => counter(session, name),
     counters: (options) => list(session, "counterList", options),
     checkpoint: (name) => checkpoint(session, name),
-    async checkpoints(options) {
-      const entries = await list(session, "checkpointList", options);
-      return entries.map(({ name, value }) => ({ name, position: Number(value) }));
-    },
+    checkpoints: (options) => listCheckpoints(session, options),
     export: (options) => exportStore(session, options),
     import: (source, options) => importStore(session, source, options),
-    async check(options) {
-      const result = await ask("check", options);
+    async check(given) {
+      const options = check.options(given, "rebuildIndex");
+      const request = new Writer().number(check.flag(options.rebuildIndex, "rebuildIndex"));
+      const result = await ask("check", "maintain", options, request);
       return { events: result.number(), head: result.number() };
     },
     async recover(options) {
-      const result = await ask("recover", options);
+      const result = await ask("recover", "maintain", check.options(options));
       return {
         appendsSettled: result.number(),
         transactionsCleaned: result.number(),
@@ -75,12 +77,13 @@ function textOf(url) {
 
 /** @type {typeof api.open} */
 export async function open(url, given) {
-  const options = check.options(given, "initialize", "mustExist");
+  const options = check.options(given, "initialize", "mustExist", "acceptLoss");
   const request = new Writer()
     .string(textOf(url), "the store's URL")
     .number(options.timeoutMs ?? 0)
     .number(check.flag(options.initialize, "initialize"))
-    .number(check.flag(options.mustExist, "mustExist"));
+    .number(check.flag(options.mustExist, "mustExist"))
+    .number(check.flag(options.acceptLoss, "acceptLoss"));
   const session = new Session(options.timeoutMs);
   await session.open({ operation: "open", request, options });
   return storeOn(session);

@@ -1,7 +1,7 @@
 // Export and import. The library drives both; addon/callbacks.c describes its questions.
 import { types } from "node:util";
 
-import { abortError, onAbort } from "./abort.js";
+import { unlessAborted } from "./abort.js";
 import * as check from "./check.js";
 import { closedError } from "./session.js";
 
@@ -25,7 +25,7 @@ export async function* exportStore(session, given) {
   const { readable, writable } = new TransformStream();
   const pieces = writable.getWriter();
   const answer = (/** @type {Reader} */ question) => pieces.write(question.bytes);
-  const ended = session.call({ operation: "export", options, answer }).then(
+  const ended = session.call({ operation: "export", options, answer, idlesWhileAsking: true }).then(
     () => pieces.close().catch(ignore),
     (error) => pieces.abort(error),
   );
@@ -58,23 +58,6 @@ function iterableOf(source) {
 }
 
 /**
- * Waits for `work`, but not beyond an abort or the store's close: a source may stay silent for ever.
- * @template T
- * @param {Promise<T>} work
- * @param {AbortSignal | undefined} signal
- * @param {AbortSignal} closing
- * @returns {Promise<T>}
- */
-const unlessEnded = (work, signal, closing) =>
-  new Promise((resolve, reject) => {
-    const unwatches = [signal, closing].map((each) =>
-      onAbort(each, () => reject(each === closing ? closedError() : abortError(signal))),
-    );
-    if (signal?.aborted) reject(abortError(signal));
-    work.then(resolve, reject).finally(() => unwatches.forEach((unwatch) => unwatch()));
-  });
-
-/**
  * @param {Session} session
  * @param {unknown} source
  * @param {unknown} given
@@ -89,7 +72,9 @@ export async function importStore(session, source, given) {
   const answer = async () => {
     const next = first ?? pieces.next();
     first = undefined;
-    return (await unlessEnded(next, options.signal, session.closing)).value ?? END;
+    // A source may stay silent for ever.
+    const piece = unlessAborted(unlessAborted(next, options.signal), session.closing, closedError);
+    return (await piece).value ?? END;
   };
   try {
     const { result } = await session.call({ operation: "import", options, answer });

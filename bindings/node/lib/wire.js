@@ -78,8 +78,8 @@ export class Writer {
   }
 
   /** @param {Uint8Array} bytes */
-  #binary(bytes) {
-    this.number(BYTES).number(bytes.length).#reserve(bytes.length).set(bytes, this.size);
+  #copy(bytes) {
+    this.#reserve(bytes.length).set(bytes, this.size);
     this.size += bytes.length;
     return this;
   }
@@ -108,9 +108,39 @@ export class Writer {
     const event = check.fields(value, "an event", EVENT_FIELDS);
     const data = dataOf(event);
     this.string(event.type, "type").#strings("tag", event.tags);
-    if (types.isUint8Array(data)) this.#binary(data);
+    if (types.isUint8Array(data)) this.number(BYTES).number(data.length).#copy(data);
     else this.#json(data, "data");
     return this.#json(event.metadata, "metadata");
+  }
+
+  /** @param {unknown} values an array, or a Writer that has written one */
+  events(values) {
+    if (values instanceof Writer) return this.#copy(values.bytes);
+    const events = check.list(values, "events");
+    const count = events.length;
+    this.number(count);
+    for (let index = 0; index < count; index++) {
+      try {
+        this.event(events[index]);
+      } catch (error) {
+        throw check.locate(error, `event ${index + 1}`);
+      }
+    }
+    return this;
+  }
+
+  /** @param {readonly unknown[]} commands */
+  commands(commands) {
+    this.number(commands.length);
+    for (const [index, given] of commands.entries()) {
+      try {
+        const { events, condition } = check.fields(given, "a command", ["events", "condition"]);
+        this.condition(condition).events(events);
+      } catch (error) {
+        throw check.locate(error, `command ${index + 1}`);
+      }
+    }
+    return this;
   }
 
   /** @param {unknown} value */
@@ -211,6 +241,13 @@ export class Reader {
     const events = [];
     while (this.flag()) events.push(this.stored(raw));
     return { events, isLast: this.flag(), position: this.number() };
+  }
+
+  /** The strings from here to the end. */
+  strings() {
+    const strings = [];
+    while (this.hasMore) strings.push(this.string());
+    return strings;
   }
 
   receipt() {

@@ -15,7 +15,10 @@ export class TallyEventStore implements EventStore {
   /** Takes a store's URL, which it opens when first used, or a store that is already open. */
   constructor(source: string | URL | Store, options?: OpenOptions);
 
-  /** Gives the last event's position, or throws `AppendConditionError`. */
+  /**
+   * Gives the last event's position, or throws `AppendConditionError`. A condition whose `after` the
+   * log has not given out is checked against the whole log.
+   */
   append(command: AppendCommand | AppendCommand[]): Promise<SequencePosition>;
 
   read(query: Query, options?: ReadOptions): AsyncGenerator<SequencedEvent>;

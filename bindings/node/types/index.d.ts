@@ -11,7 +11,10 @@ export function open(url: string | URL, options?: OpenOptions): Promise<Store>;
 
 /** What every call takes. An unknown option is refused. */
 export interface CallOptions {
-  /** Ends a wait with an `AbortError`. A write that is under way reports its outcome instead. */
+  /**
+   * Ends the call promptly with an `AbortError`. A write that is under way gives its result instead,
+   * or an `OutcomeUnknownError` if that has not arrived.
+   */
   signal?: AbortSignal | undefined;
   /** The longest that any one wait or retry loop may last; by default the store's. */
   timeoutMs?: number | undefined;
@@ -23,10 +26,15 @@ export interface OpenOptions extends CallOptions {
   initialize?: boolean | undefined;
   /** Do not create a missing embedded store. */
   mustExist?: boolean | undefined;
+  /**
+   * Open an embedded store whose `-wal` file is missing, damaged or another's. What is sound is
+   * kept, and the commits that are not are given up for good.
+   */
+  acceptLoss?: boolean | undefined;
 }
 
 export interface Store extends AsyncDisposable {
-  /** Stores all of `input`, durably, or none. Leave the input as it is until the promise settles. */
+  /** Stores all of `input`, as it is at the call, durably; or none of it. */
   append(input: Appendable, options?: AppendOptions): Promise<Receipt>;
 
   /** One append of any size, in bounded memory. It commits if `work` returns, not if it throws. */
@@ -43,6 +51,9 @@ export interface Store extends AsyncDisposable {
 
   /** The highest position up to which the whole log is settled. */
   head(options?: CallOptions): Promise<number>;
+
+  /** The last position given out: no acknowledged event lies above it. Not safe as an `after`. */
+  lastPosition(options?: CallOptions): Promise<number>;
 
   /** Catches up, then follows the log: in order, each event once, whoever writes it. */
   subscribe(query?: Query, options?: SubscribeOptions): Subscription;
@@ -64,19 +75,19 @@ export interface Store extends AsyncDisposable {
   counter(name: string): Counter;
   counters(options?: CallOptions): Promise<{ name: string; value: bigint }[]>;
   checkpoint(name: string): Checkpoint;
-  checkpoints(options?: CallOptions): Promise<{ name: string; position: number }[]>;
+  checkpoints(options?: CallOptions): Promise<{ name: string; position: number; lag: number }[]>;
 
   /** The whole store, as `tally export` writes it. It is safe beside writers. */
   export(options?: CallOptions): AsyncIterableIterator<Uint8Array>;
 
-  /** Loads an export into this store, which must be empty. If it throws, the store stays so. */
+  /** Loads an export into this store, which must be empty: all of it, or nothing. */
   import(
     source: AsyncIterable<Uint8Array> | Iterable<Uint8Array> | Uint8Array,
     options?: CallOptions,
   ): Promise<Totals>;
 
-  /** Verifies the whole store, or throws `DamagedError`. */
-  check(options?: CallOptions): Promise<{ events: number; head: number }>;
+  /** Verifies the whole store, or throws a `DamagedError` with all its `problems`. */
+  check(options?: CheckOptions): Promise<{ events: number; head: number }>;
 
   /** Removes what dead writers left on DynamoDB. It is safe beside live ones. */
   recover(options?: CallOptions): Promise<Recovery>;
@@ -142,12 +153,15 @@ export class RawJson {
  */
 export function parseJson(text: string): unknown;
 
-/** Its inverse. It refuses what `JSON.stringify` would lose, such as NaN or a Map. */
+/** Its inverse. It refuses what `JSON.stringify` would lose, such as NaN, a Map or an Error. */
 export function stringifyJson(value: unknown): string;
 
 // ---- Appending ----
 
-/** Fails if an event above position `after` (by default 0) matches. */
+/**
+ * Fails if an event above position `after` (by default 0) matches. An `after` that the log has not
+ * given out is an `InvalidError`.
+ */
 export interface Condition {
   failIfEventsMatch: Query;
   after?: number | undefined;
@@ -178,7 +192,8 @@ export interface Receipt {
 
 /** Steps run in order. After one fails, so do all later ones and the commit. */
 export interface Transaction {
-  /** Adds commands, or more events to the last command. Await it to keep memory bounded. */
+  /** Adds commands, or more events to the last command, as they are at the call. Await it to keep
+   * memory bounded. */
   append(input: Appendable): Promise<void>;
   /** Hands what is staged to the engine now. On DynamoDB that checks conditions and locks tags. */
   flush(): Promise<void>;
@@ -207,7 +222,7 @@ export interface Read extends AsyncIterableIterator<StoredEvent> {
 }
 
 export interface SubscribeOptions extends CallOptions, Pick<ReadOptions, "after" | "raw"> {
-  /** Called once, when the backlog has been taken. */
+  /** Called once, when every event acknowledged before the start has been taken. */
   onCaughtUp?: (() => unknown) | undefined;
 }
 
@@ -266,6 +281,8 @@ export interface Counter {
 export interface Checkpoint {
   readonly name: string;
   get(options?: CallOptions): Promise<number>;
+  /** How many positions lie between it and `lastPosition`: at most that many events wait. */
+  lag(options?: CallOptions): Promise<number>;
   /** Raises it, never lowers it, and gives the position that it then has. */
   advance(position: number, options?: CallOptions): Promise<number>;
   /** Sets it, by default to 0. Stop its runner first. */
@@ -275,6 +292,11 @@ export interface Checkpoint {
 }
 
 // ---- Maintenance ----
+
+export interface CheckOptions extends CallOptions {
+  /** First build an embedded store's index anew from its log. */
+  rebuildIndex?: boolean | undefined;
+}
 
 /** Only DynamoDB has capacity units. */
 export interface Cost {
@@ -336,7 +358,10 @@ export class BusyError extends TallyError {}
 /** The write may have been applied. An append with a key is safe to repeat. */
 export class OutcomeUnknownError extends TallyError {}
 /** Stored data failed a check. */
-export class DamagedError extends TallyError {}
+export class DamagedError extends TallyError {
+  /** Every finding, when `check` threw this. */
+  readonly problems: readonly string[];
+}
 /** The disk, network or service failed, or denied access. */
 export class IOError extends TallyError {}
 export class NoMemoryError extends TallyError {}

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 
-import { AbortError, BusyError, OverflowError } from "tally-store";
+import { AbortError, BusyError, InvalidError, OverflowError } from "tally-store";
 
-import { engine, storeTest, times } from "./support.js";
+import { engine, event, storeTest, times } from "./support.js";
 
 storeTest("a counter keeps all 64 bits, and refuses to overflow", async (store) => {
   const counter = store.counter("invoice");
@@ -28,13 +28,16 @@ storeTest("calls at once get each number once", async (store) => {
 
 storeTest("a checkpoint rises, resets and can be awaited", async (store) => {
   const checkpoint = store.checkpoint("mail");
+  await store.append(times(9, () => event("A")));
   const reached = checkpoint.wait(7);
   assert.deepEqual([await checkpoint.advance(7), await checkpoint.advance(3)], [7, 7]);
   await reached;
   await checkpoint.reset(2);
   assert.equal(await checkpoint.get(), 2);
-  await checkpoint.advance(Number.MAX_SAFE_INTEGER);
-  assert.deepEqual(await store.checkpoints(), [{ name: "mail", position: 2 ** 53 - 1 }]);
+  const last = await store.lastPosition();
+  await assert.rejects(checkpoint.advance(last + 1), InvalidError);
+  assert.equal(await checkpoint.lag(), last - 2);
+  assert.deepEqual(await store.checkpoints(), [{ name: "mail", position: 2, lag: last - 2 }]);
 });
 
 storeTest("a wait ends at its timeout or its signal", async (store) => {

@@ -1,5 +1,6 @@
-// Counters and checkpoints: numbers with names.
+// Registers, which are numbers with names: counters and checkpoints.
 import * as check from "./check.js";
+import { waitForCheckpoint } from "./checkpoint-wait.js";
 import { Writer } from "./wire.js";
 
 /**
@@ -8,19 +9,32 @@ import { Writer } from "./wire.js";
  */
 
 /** @type {Partial<Call>} */
-const WRITE = { lane: "write", finishes: true };
+const WRITE = { semaphore: "write", finishes: true };
 /** @type {Partial<Call>} */
-const READ = { lane: "read" };
+const READ = { semaphore: "read" };
 
 /**
  * @param {Session} session
- * @param {Partial<Call>} manner
+ * @param {Partial<Call>} kind
  * @param {string} operation
  * @param {Writer} request
  * @param {unknown} options
  */
-const call = async (session, manner, operation, request, options) =>
-  (await session.call({ ...manner, operation, request, options: check.options(options) })).result;
+const call = async (session, kind, operation, request, options) =>
+  (await session.call({ ...kind, operation, request, options: check.options(options) })).result;
+
+/**
+ * @param {Session} session
+ * @param {unknown} options
+ */
+export const lastPosition = async (session, options) =>
+  (await call(session, READ, "lastPosition", new Writer(), options)).number();
+
+/**
+ * @param {number} position
+ * @param {number} last read after `position`, so that the lag is never too low
+ */
+const lagOf = (position, last) => Math.max(last - position, 0);
 
 /**
  * @param {Session} session
@@ -54,10 +68,14 @@ export function checkpoint(session, name) {
   const named = () => new Writer().string(name, "a checkpoint's name");
   const at = (/** @type {unknown} */ position) =>
     named().number(check.whole(position, "the position"));
+  const get = async (/** @type {unknown} */ options) =>
+    (await call(session, READ, "checkpointGet", named(), options)).number();
   return {
     name,
-    async get(options) {
-      return (await call(session, READ, "checkpointGet", named(), options)).number();
+    get,
+    async lag(options) {
+      const position = await get(options);
+      return lagOf(position, await lastPosition(session, options));
     },
     async advance(position, options) {
       return (await call(session, WRITE, "checkpointAdvance", at(position), options)).number();
@@ -66,7 +84,8 @@ export function checkpoint(session, name) {
       await call(session, WRITE, "checkpointReset", at(position), options);
     },
     async wait(position, options) {
-      await call(session, { lane: "wait" }, "checkpointWait", at(position), options);
+      const wanted = check.whole(position, "the position");
+      await waitForCheckpoint(session, { name, get }, wanted, check.options(options));
     },
   };
 }
@@ -81,4 +100,17 @@ export async function list(session, operation, options) {
   const entries = [];
   while (result.hasMore) entries.push({ name: result.string(), value: result.int64() });
   return entries;
+}
+
+/**
+ * @param {Session} session
+ * @param {unknown} options
+ */
+export async function listCheckpoints(session, options) {
+  const entries = await list(session, "checkpointList", options);
+  const last = await lastPosition(session, options);
+  return entries.map(({ name, value }) => {
+    const position = Number(value);
+    return { name, position, lag: lagOf(position, last) };
+  });
 }
