@@ -30,3 +30,13 @@ def test_an_async_callback_is_refused_and_nothing_moves_on(memory, use):
         use(memory)
     assert memory.checkpoint("view").current() == 0
     assert types_of(memory.read()) == ["First"]
+
+
+def test_a_generator_is_no_handler(memory):
+    def handle(event):
+        yield
+
+    memory.append(Event("First"))
+    with pytest.raises(TypeError, match="handle is a generator"):
+        memory.run("view", handle, until_caught_up=True)
+    assert memory.checkpoint("view").current() == 0

@@ -10,10 +10,12 @@ from tally import Event, Query
 
 
 def test_a_checkpoint_falls_only_when_it_is_reset(store):
+    store.append([Event("A")] * 6)
     mailer = store.checkpoint("mailer")
     assert [mailer.current(), mailer.advance(5), mailer.advance(3)] == [0, 5, 5]
     mailer.reset(2)
     assert store.checkpoints() == {"mailer": 2}
+    assert mailer.lag() == store.last_position() - 2
     mailer.wait(2)
 
 

@@ -149,9 +149,30 @@ def test_a_program_can_end_with_calls_in_progress(url):
         handled = threading.Event()
         def run():
             store.run("view", lambda _: handled.set(), stop=threading.Event())
-        for work in write, run, lambda: next(store.subscribe(after=2**50)):
+        for work in write, run, lambda: next(store.subscribe(tally.Query(types=["No"]))):
             threading.Thread(target=work, daemon=True).start()
         read = store.read()
         print(handled.wait())
     """
     assert run_script(script, url) == ["True"]
+
+
+def test_the_calls_of_daemon_threads_end_after_the_last_exit_handler(path):
+    script = """
+        import atexit, ssl, sys, threading
+        atexit.register(lambda: store.append(tally.Event("Last")))
+        import tally
+        store = tally.open(sys.argv[1])
+        waiting = threading.Event()
+        def run():
+            try:
+                store.run("view", id, caught_up=waiting.set)
+            finally:
+                print("left the library")
+        threading.Thread(target=run, daemon=True).start()
+        waiting.wait()
+    """
+    assert run_script(script, path) == ["left the library"]
+    assert is_released(path)
+    with tally.open(path) as store:
+        assert types_of(store.read()) == ["Last"]

@@ -149,7 +149,7 @@ def test_a_value_of_the_wrong_type_is_never_guessed_at(memory, misuse):
         lambda store: store.append(Event("A"), key=""),
         lambda store: store.read(limit=-1),
         lambda store: store.read(after=2**64),
-        lambda store: store.read(Query.any_of(Query(tags=[str(n)]) for n in range(1001))),
+        lambda store: store.read(Query.any_of(Query(tags=[str(n)]) for n in range(100_001))),
         lambda store: store.head(timeout=-1),
         lambda store: store.head(timeout=float("nan")),
     ],
@@ -158,3 +158,17 @@ def test_a_value_out_of_range_is_refused(memory, misuse):
     with pytest.raises(tally.InvalidError):
         misuse(memory)
     assert memory.head(timeout=float("inf")) == 0
+
+
+def test_a_read_with_a_limit_gives_no_head_beyond_what_was_taken(memory):
+    memory.append([Event("A"), Event("B"), Event("C")])
+    read = memory.read(limit=2)
+    for _ in range(2):
+        with pytest.raises(tally.InvalidError, match="no head until"):
+            _ = read.head
+        next(read)
+    assert read.head == 2
+
+
+def test_a_set_of_tags_has_one_order_in_every_process():
+    assert Event("A", set("qwertyuiop")).tags == tuple("eiopqrtuwy")

@@ -1,3 +1,6 @@
+import pickle
+from dataclasses import dataclass
+
 import pytest
 from helpers import PATIENCE, in_thread
 
@@ -9,6 +12,8 @@ from eventsourcing import persistence
 from eventsourcing.dcb import tests as shipped
 from eventsourcing.dcb.api import DCBAppendCondition, DCBEvent, DCBQuery, DCBQueryItem
 from eventsourcing.dcb.application import DCBApplication
+from eventsourcing.dcb.domain import EnduringObject, InitialDecision, Tagged
+from eventsourcing.dcb.persistence import DCBMapper
 
 from tally.eventsourcing import TallyRecorder
 
@@ -55,3 +60,39 @@ def test_stopping_a_subscription_ends_its_iteration(memory):
     with TallyRecorder(memory).subscribe() as subscription:
         following = in_thread(list, subscription)
     assert following.result(PATIENCE) == []
+
+
+def test_positions_that_the_log_never_gave_out_are_their_programming_error(memory):
+    recorder = TallyRecorder(memory)
+    with pytest.raises(persistence.ProgrammingError):
+        next(recorder.subscribe(after=5))
+
+
+class Dog(EnduringObject):
+    @dataclass
+    class Registered(InitialDecision):
+        originator_topic: str
+        dog_id: str
+
+        def as_dict(self):
+            return dict(vars(self))
+
+
+class Mapper(DCBMapper):
+    def to_dcb_event(self, event):
+        return DCBEvent("Registered", pickle.dumps(event.decision), event.tags)
+
+    def to_domain_event(self, event):
+        return Tagged(event.tags, pickle.loads(event.data))
+
+
+@pytest.mark.parametrize("count", [1001, 20_000])
+def test_get_many_takes_thousands_of_ids(count):
+    environment = {"PERSISTENCE_MODULE": "tally.eventsourcing", "TALLY_STORE": "memory:"}
+    with DCBApplication({**environment, "MAPPER_TOPIC": f"{__name__}:Mapper"}) as dogs:
+        known = [Dog(), Dog()]
+        for dog in known:
+            dogs.repository.save(dog)
+        ids = [known[0].id, *map(str, range(count - 2)), known[1].id]
+        found = dogs.repository.get_many(*ids)
+    assert [dog and dog.id for dog in found] == [ids[0], *[None] * (count - 2), ids[-1]]

@@ -1,7 +1,12 @@
 """Data comes back as the same value, numbers digit for digit."""
 
 import enum
+import json
 import pickle
+from collections import UserDict
+from datetime import date
+from email.message import Message
+from io import BytesIO
 from decimal import Decimal
 
 import pytest
@@ -9,7 +14,7 @@ import pytest
 import tally
 from tally import Event, Json
 
-NUMBERS = ["0.1", "19.90", "1E+3", "-0", "-0.0", "1e400", "0." + "3" * 40, "9" * 30, "7" * 5000]
+NUMBERS = ["0.1", "19.90", "1E+3", "-0", "-0.0", "1E+400", "0." + "3" * 40, "9" * 30, "7" * 5000]
 
 
 def stored(store, data):
@@ -33,6 +38,18 @@ def test_ints_and_floats_come_back_as_they_went(memory):
 def test_a_decimal_is_stored_exactly_and_computes_as_a_float(memory):
     price = stored(memory, Decimal("19.90")).data
     assert (price, price + 0.5, Decimal(str(price))) == (19.9, 20.4, Decimal("19.90"))
+
+
+@pytest.mark.parametrize("digits", ["0.12345678901234567890", "1e400", "1e-400"])
+def test_a_number_that_a_float_would_change_is_never_rounded_unasked(memory, digits):
+    number = stored(memory, Json(digits)).data
+    assert (type(number), number) == (Decimal, Decimal(digits))
+    with pytest.raises(TypeError):
+        json.dumps(number)
+
+
+def test_an_int_of_any_length_is_stored(memory):
+    assert stored(memory, -(10**5000)).raw_data == "-1" + "0" * 5000
 
 
 def test_parse_float_chooses_the_type_of_fractions():
@@ -80,6 +97,30 @@ def test_what_is_no_json_number_is_refused(memory, number):
 def test_what_would_come_back_changed_is_refused(memory, value):
     with pytest.raises(TypeError):
         stored(memory, value)
+
+
+@pytest.mark.parametrize("value", [OSError("x"), BytesIO(b"x"), Message(), date.min, iter([1]), id])
+def test_an_object_with_no_json_form_is_refused(memory, value):
+    with pytest.raises(TypeError, match=type(value).__name__):
+        stored(memory, {"deep": [value]})
+
+
+def test_a_mapping_with_several_values_for_a_key_is_refused(memory):
+    class Form(dict):
+        def items(self):
+            return [(key, self[key][-1]) for key in self]
+
+        def getlist(self, key):
+            return self[key]
+
+    class Headers(UserDict):
+        def items(self):
+            return [(key, value) for key in self for value in self[key]]
+
+    for kind in Form, Headers:
+        assert stored(memory, kind(a=[1])).data == {"a": 1}
+        with pytest.raises(tally.InvalidError, match="several values for the key 'a'"):
+            stored(memory, kind(a=[1, 2]))
 
 
 def test_an_event_can_go_to_another_process(memory):

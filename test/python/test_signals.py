@@ -3,7 +3,9 @@
 import socket
 
 import pytest
-from helpers import run_script, write_lock
+from helpers import finish, run_script, start_script, write_lock
+
+import tally
 
 PRELUDE = """
 import os, signal, sys, threading, tally
@@ -80,3 +82,59 @@ def test_waiting_for_a_silent_server_is_interrupted(template, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = template.format(server.getsockname()[1])
         assert run_script(PRELUDE + script, "memory:", url) == ["KeyboardInterrupt"]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "store.append(tally.Event('Main'))",
+        "store.counter('n').next()",
+        "store.checkpoint('c').advance(1)",
+        "store.decide(tally.Projection(tally.Query(types=['No']), 0, max), lambda _: event)",
+        "store.run('c', id, until_caught_up=True)",
+        "with store.transaction() as txn: txn.append(event)",
+    ],
+)
+def test_a_signal_handler_can_write_in_the_middle_of_a_write(path, write):
+    script = f"""
+event = tally.Event("Main")
+def handler(*_):
+    print("in handler")
+    store.append(tally.Event("Handler"), timeout=60)
+signal.signal(signal.SIGALRM, handler)
+signal.setitimer(signal.ITIMER_REAL, 0.1)
+{write}
+print(len(list(store.read(tally.Query(types=["Handler"])))))
+"""
+    with tally.open(path) as store:
+        store.append(tally.Event("First"))
+    with write_lock(path):
+        process = start_script(PRELUDE + script, path)
+        assert process.stdout.readline() == "in handler\n"
+    assert finish(process) == ["1"]
+
+
+def test_callbacks_stay_on_the_main_thread_in_a_program_with_handlers():
+    script = """
+signal.signal(signal.SIGTERM, lambda *_: None)
+stop, threads = threading.Event(), []
+note = lambda *_: threads.append(threading.current_thread().name)
+store.append([tally.Event("A")] * 3)
+store.decide(tally.Projection(tally.Query(), 0, note), note)
+store.run("view", note, caught_up=stop.set, stop=stop)
+interrupt(lambda: store.run("view", id))
+def fork(_):
+    if child := os.fork():
+        os.waitpid(child, 0)
+try:
+    store.decide(tally.Projection(tally.Query(), 0, note), fork)
+except tally.ForkedError:
+    print("child")
+else:
+    print(len(threads), *set(threads))
+"""
+    assert run_script(PRELUDE + script, "memory:") == [
+        "KeyboardInterrupt",
+        "child",
+        "10 MainThread",
+    ]

@@ -1,3 +1,7 @@
+import asyncio
+import random
+import time
+
 import pytest
 from helpers import PATIENCE, in_thread, types_of
 
@@ -35,3 +39,45 @@ def test_closing_a_subscription_ends_its_iteration(store, eventually):
     assert following.result(PATIENCE) == ["A"]
     with pytest.raises(tally.ClosedError, match="subscription is closed"):
         subscription.poll()
+
+
+def test_a_follower_outwaits_an_unfinished_append_and_its_own_timeout(store):
+    with store.transaction() as txn:
+        txn.append(Event("Slow", ["slow"]))
+        txn.flush()
+        store.append(Event("Acknowledged"))
+        subscription = store.subscribe(timeout=1)
+        first = in_thread(next, subscription)
+        if store.head() < store.last_position():
+            time.sleep(1.2)
+            assert not subscription.caught_up
+    types = [first.result(PATIENCE).type, next(subscription).type]
+    assert sorted(types) == ["Acknowledged", "Slow"]
+
+
+def test_an_async_follower_loses_no_event_to_cancellation(memory):
+    subscription = memory.subscribe()
+    seen = []
+
+    async def follow():
+        async for event in subscription:
+            seen.append(event.data)
+
+    async def main():
+        for number in range(50):
+            task = asyncio.create_task(follow())
+            await asyncio.sleep(0)
+            memory.append(Event("N", data=number))
+            await asyncio.sleep(random.random() / 1000)
+            task.cancel()
+            await asyncio.wait([task])
+            assert task.cancelled()
+            assert subscription.position == len(seen)
+        task = asyncio.create_task(follow())
+        while len(seen) < 50 and not task.done():
+            await asyncio.sleep(0.01)
+        subscription.close()
+        await task
+
+    asyncio.run(asyncio.wait_for(main(), PATIENCE))
+    assert seen == list(range(50))

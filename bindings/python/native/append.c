@@ -1,5 +1,18 @@
 /* Appends and streamed transactions. */
-#include "native.h"
+#include "functions.h"
+
+struct append {
+    const tally_command *commands;
+    size_t count;
+    tally_append_options options;
+};
+
+static tally_status write_append(struct call *call, void *arguments)
+{
+    const struct append *append = arguments;
+    return tally_append(call->handle->pointer, append->commands, append->count, &append->options,
+                        &call->receipt, &call->tally);
+}
 
 static PyObject *append(PyObject *module, PyObject *arguments)
 {
@@ -9,13 +22,10 @@ static PyObject *append(PyObject *module, PyObject *arguments)
     if (!call_begin(&call, arguments, STORE, "OO", &given_commands, &given_options)) {
         return NULL;
     }
-    const tally_command *commands;
-    size_t count;
-    tally_append_options options;
-    if (convert_commands(&call, given_commands, &commands, &count) &&
-        convert_append_options(&call, given_options, &options)) {
-        CALL_RUN(&call, tally_append(call.handle->pointer, commands, count, &options, &call.receipt,
-                                     &call.tally));
+    struct append converted;
+    if (convert_commands(&call.scratch, given_commands, &converted.commands, &converted.count) &&
+        convert_append_options(&call.scratch, given_options, &converted.options)) {
+        call_write(&call, write_append, &converted);
     }
     return call_end(&call) ? build_receipt(&call.receipt) : NULL;
 }
@@ -30,7 +40,7 @@ static PyObject *begin(PyObject *module, PyObject *arguments)
     tally_append_options options;
     tally_txn *txn = NULL;
     struct handle *handle = handle_new(TRANSACTION, call.handle);
-    if (handle != NULL && convert_append_options(&call, given_options, &options)) {
+    if (handle != NULL && convert_append_options(&call.scratch, given_options, &options)) {
         CALL_RUN(&call, tally_txn_begin(call.handle->pointer, &options, &txn, &call.tally));
         handle->pointer = txn;
     }
@@ -55,7 +65,7 @@ static PyObject *stage(PyObject *module, PyObject *arguments)
     }
     const tally_command *commands;
     size_t count;
-    if (convert_commands(&call, given, &commands, &count)) {
+    if (convert_commands(&call.scratch, given, &commands, &count)) {
         CALL_RUN(&call, tally_txn_stage(call.handle->pointer, commands, count, &call.tally));
     }
     return end_step(&call);
@@ -70,7 +80,7 @@ static PyObject *extend(PyObject *module, PyObject *arguments)
     }
     const tally_event *events;
     size_t count;
-    if (convert_events(&call, given, &events, &count)) {
+    if (convert_events(&call.scratch, given, &events, &count)) {
         CALL_RUN(&call, tally_txn_extend(call.handle->pointer, events, count, &call.tally));
     }
     return end_step(&call);
@@ -86,13 +96,18 @@ static PyObject *flush(PyObject *module, PyObject *arguments)
     return end_step(&call);
 }
 
+static tally_status write_commit(struct call *call, void *unused)
+{
+    return tally_txn_commit(call->handle->pointer, &call->receipt, &call->tally);
+}
+
 static PyObject *commit(PyObject *module, PyObject *arguments)
 {
     struct call call;
     if (!call_begin(&call, arguments, TRANSACTION, "")) {
         return NULL;
     }
-    CALL_RUN(&call, tally_txn_commit(call.handle->pointer, &call.receipt, &call.tally));
+    call_write(&call, write_commit, NULL);
     return call_end(&call) ? build_receipt(&call.receipt) : NULL;
 }
 

@@ -1,23 +1,25 @@
-/* One call into the library: its GIL, its callbacks, its scratch memory and its outcome. */
-#include "native.h"
+#include "call.h"
 
+#include <signal.h>
 #include <unistd.h>
 
-struct block {
-    struct block *next;
-    max_align_t bytes[];
-};
+#include "errors.h"
+#include "offload.h"
 
-void *call_allocate(struct call *call, size_t count, size_t size)
+static PyObject *get_handler;
+static PyObject *default_handler;
+
+bool call_init_module(void)
 {
-    /* No overflow: `count` is the length of a tuple that exists, and `size` a small struct's. */
-    struct block *block = PyMem_Calloc(1, sizeof *block + count * size);
-    if (block == NULL) {
-        return PyErr_NoMemory();
+    /* The signal module wraps these in Python, at thirty times the cost. */
+    PyObject *module = PyImport_ImportModule("_signal");
+    if (module == NULL) {
+        return false;
     }
-    block->next = call->blocks;
-    call->blocks = block;
-    return block->bytes;
+    get_handler = PyObject_GetAttrString(module, "getsignal");
+    default_handler = get_handler ? PyObject_GetAttrString(module, "default_int_handler") : NULL;
+    Py_DECREF(module);
+    return default_handler != NULL;
 }
 
 /* Puts a raised exception aside, since more Python may run before the call ends. */
@@ -25,19 +27,28 @@ static void keep_error(struct call *call)
 {
     if (call->error_type == NULL) {
         PyErr_Fetch(&call->error_type, &call->error_value, &call->error_traceback);
+        call->raised = call->error_type != NULL;
     } else if (PyErr_Occurred()) {
         PyErr_WriteUnraisable(NULL);
     }
 }
 
-void call_enter_python(struct call *call)
-{
-    PyEval_RestoreThread(call->thread);
-}
+/* ---- Callbacks ---- */
 
-tally_status call_leave_python(struct call *call, PyObject *result)
+struct callback {
+    struct call *call;
+    python_fn *function;
+    void *arguments;
+    tally_status status;
+};
+
+static void run_callback(void *context)
 {
-    tally_status status = result == NULL ? TALLY_DECLINED : TALLY_OK;
+    struct callback *callback = context;
+    struct call *call = callback->call;
+    PyEval_RestoreThread(call->thread);
+    PyObject *result = callback->function(call, callback->arguments);
+    callback->status = result == NULL ? TALLY_DECLINED : TALLY_OK;
     Py_XDECREF(result);
     keep_error(call);
     call->thread = PyEval_SaveThread();
@@ -47,26 +58,119 @@ tally_status call_leave_python(struct call *call, PyObject *result)
         call->status = TALLY_CANCELLED;
         longjmp(call->escape, 1);
     }
-    return status;
+}
+
+tally_status call_python(struct call *call, python_fn *function, void *arguments)
+{
+    struct callback callback = {.call = call, .function = function, .arguments = arguments};
+    if (call->offload != NULL) {
+        offload_call_back(call->offload, run_callback, &callback);
+    } else {
+        run_callback(&callback);
+    }
+    return callback.status;
+}
+
+/* ---- Signals and cancellation ---- */
+
+static bool is_main_thread(void)
+{
+    return gettid() == getpid();
+}
+
+static PyObject *check_signals_and_stop(struct call *call, void *unused)
+{
+    if (PyErr_CheckSignals() != 0) {
+        return NULL;
+    }
+    PyObject *answer = call->stop == NULL ? Py_NewRef(Py_False) : PyObject_CallNoArgs(call->stop);
+    call->stopped = answer == Py_True;
+    return answer;
+}
+
+/* On the thread that made the call. */
+static void poll_python(struct call *call)
+{
+    if (!call->raised) {
+        run_callback(&(struct callback){.call = call, .function = check_signals_and_stop});
+    }
+}
+
+bool call_is_over(const struct call *call)
+{
+    return call->raised || handle_is_closed(call->handle);
 }
 
 static bool is_cancelled(void *context)
 {
     struct call *call = context;
-    bool stopped = false;
 
     /* Signal handlers run on the main thread alone. The others can wait without the GIL. */
-    if (call->error_type == NULL && (call->stop != NULL || gettid() == getpid())) {
-        call_enter_python(call);
-        PyObject *answer = NULL;
-        if (PyErr_CheckSignals() == 0 && call->stop != NULL) {
-            answer = PyObject_CallNoArgs(call->stop);
-        }
-        stopped = answer == Py_True;
-        call_leave_python(call, answer);
+    if (call->offload == NULL && (call->stop != NULL || is_main_thread())) {
+        poll_python(call);
     }
-    return stopped || call->error_type != NULL || handle_is_closed(call->handle);
+    return call->stopped || call_is_over(call);
 }
+
+/* ---- Writes ---- */
+
+static bool has_signal_handlers(void)
+{
+    bool found = false;
+    for (long number = 1; number < NSIG && !found; number++) {
+        PyObject *argument = PyLong_FromLong(number);
+        PyObject *handler = PyObject_CallFunctionObjArgs(get_handler, argument, NULL);
+        found = handler == NULL || (handler != default_handler && PyCallable_Check(handler));
+        Py_XDECREF(handler);
+        Py_XDECREF(argument);
+    }
+    PyErr_Clear();
+    return found;
+}
+
+struct write {
+    struct call *call;
+    write_fn *function;
+    void *arguments;
+    tally_status status;
+};
+
+static void run_write(void *context)
+{
+    struct write *write = context;
+    write->status = write->function(write->call, write->arguments);
+}
+
+static void poll_for_write(void *context)
+{
+    const struct write *write = context;
+    poll_python(write->call);
+}
+
+static tally_status offload_write(struct write *write)
+{
+    struct call *call = write->call;
+    struct offload offload = {.work = run_write, .poll = poll_for_write, .context = write};
+    call->offload = &offload;
+    if (!offload_run(&offload)) {
+        snprintf(call->tally.message, sizeof call->tally.message, "cannot start a thread");
+        write->status = TALLY_NO_MEMORY;
+    }
+    call->offload = NULL;
+    return write->status;
+}
+
+void call_write(struct call *call, write_fn *write, void *arguments)
+{
+    if (is_main_thread() && has_signal_handlers()) {
+        CALL_RUN(call, offload_write(&(struct write){
+                           .call = call, .function = write, .arguments = arguments}));
+    } else {
+        CALL_RUN(call, write(call, arguments));
+    }
+}
+
+/* ---- Beginning and ending ---- */
 
 static bool parse(struct call *call, PyObject *arguments, const char *format, va_list results)
 {
@@ -104,11 +208,7 @@ bool call_ok(const struct call *call)
 bool call_end(struct call *call)
 {
     keep_error(call);
-    while (call->blocks != NULL) {
-        struct block *block = call->blocks;
-        call->blocks = block->next;
-        PyMem_Free(block);
-    }
+    scratch_free(&call->scratch);
     handle_charge(call->handle, &call->tally.cost);
     handle_release(call->handle);
 

@@ -1,6 +1,6 @@
-/* Between Python's values and the structs of tally.h. The library checks what they hold; this file
- * refuses only what a C value cannot carry. */
-#include "native.h"
+#include "convert.h"
+
+#include "errors.h"
 
 static bool refuse_type(const char *expected, PyObject *object)
 {
@@ -49,6 +49,9 @@ static bool check_range(const char *range)
 
 int convert_unsigned(PyObject *object, void *number)
 {
+    if (PyBool_Check(object)) {
+        return refuse_type("an int", object);
+    }
     PyObject *integer = PyNumber_Index(object);
     *(uint64_t *)number = integer == NULL ? 0 : PyLong_AsUnsignedLongLong(integer);
     Py_XDECREF(integer);
@@ -57,11 +60,14 @@ int convert_unsigned(PyObject *object, void *number)
 
 int convert_signed(PyObject *object, void *number)
 {
+    if (PyBool_Check(object)) {
+        return refuse_type("an int", object);
+    }
     *(int64_t *)number = PyLong_AsLongLong(object);
     return check_range("a counter's value or step must fit a signed 64-bit integer");
 }
 
-void *convert_array(struct call *call, PyObject *tuple, convert_fn *convert, size_t item_size,
+void *convert_array(struct scratch *scratch, PyObject *tuple, convert_fn *convert, size_t item_size,
                     size_t *count)
 {
     if (!PyTuple_Check(tuple)) {
@@ -69,41 +75,41 @@ void *convert_array(struct call *call, PyObject *tuple, convert_fn *convert, siz
         return NULL;
     }
     *count = (size_t)PyTuple_Size(tuple);
-    char *items = call_allocate(call, *count, item_size);
+    char *items = scratch_allocate(scratch, *count, item_size);
     for (size_t i = 0; items != NULL && i < *count; i++) {
-        if (!convert(call, PyTuple_GetItem(tuple, (Py_ssize_t)i), items + i * item_size)) {
+        if (!convert(scratch, PyTuple_GetItem(tuple, (Py_ssize_t)i), items + i * item_size)) {
             return NULL;
         }
     }
     return items;
 }
 
-static bool convert_listed_name(struct call *call, PyObject *object, void *name)
+static bool convert_listed_name(struct scratch *scratch, PyObject *object, void *name)
 {
     return convert_name(object, name);
 }
 
-static bool convert_names(struct call *call, PyObject *object, const char *const **names,
+static bool convert_names(struct scratch *scratch, PyObject *object, const char *const **names,
                           size_t *count)
 {
-    *names = convert_array(call, object, convert_listed_name, sizeof **names, count);
+    *names = convert_array(scratch, object, convert_listed_name, sizeof **names, count);
     return *names != NULL;
 }
 
-static bool convert_query_item(struct call *call, PyObject *object, void *result)
+static bool convert_query_item(struct scratch *scratch, PyObject *object, void *result)
 {
     tally_query_item *item = result;
     PyObject *types;
     PyObject *tags;
     return PyArg_ParseTuple(object, "OO", &types, &tags) &&
-           convert_names(call, types, &item->types, &item->type_count) &&
-           convert_names(call, tags, &item->tags, &item->tag_count);
+           convert_names(scratch, types, &item->types, &item->type_count) &&
+           convert_names(scratch, tags, &item->tags, &item->tag_count);
 }
 
-bool convert_query(struct call *call, PyObject *object, tally_query *query)
+bool convert_query(struct scratch *scratch, PyObject *object, tally_query *query)
 {
-    query->items =
-        convert_array(call, object, convert_query_item, sizeof *query->items, &query->item_count);
+    query->items = convert_array(scratch, object, convert_query_item, sizeof *query->items,
+                                 &query->item_count);
     return query->items != NULL;
 }
 
@@ -121,61 +127,64 @@ static bool convert_data(PyObject *object, tally_event *event)
     return true;
 }
 
-static bool convert_event(struct call *call, PyObject *object, void *result)
+static bool convert_event(struct scratch *scratch, PyObject *object, void *result)
 {
     tally_event *event = result;
     PyObject *tags;
     PyObject *data;
     PyObject *metadata;
     return PyArg_ParseTuple(object, "O&OOO", convert_name, &event->type, &tags, &data, &metadata) &&
-           convert_names(call, tags, &event->tags, &event->tag_count) &&
+           convert_names(scratch, tags, &event->tags, &event->tag_count) &&
            convert_data(data, event) &&
            (metadata == Py_None || convert_text(metadata, &event->metadata, &event->metadata_size));
 }
 
-bool convert_events(struct call *call, PyObject *object, const tally_event **events, size_t *count)
+bool convert_events(struct scratch *scratch, PyObject *object, const tally_event **events,
+                    size_t *count)
 {
-    *events = convert_array(call, object, convert_event, sizeof **events, count);
+    *events = convert_array(scratch, object, convert_event, sizeof **events, count);
     return *events != NULL;
 }
 
-static bool convert_condition(struct call *call, PyObject *object, const tally_condition **result)
+static bool convert_condition(struct scratch *scratch, PyObject *object,
+                              const tally_condition **result)
 {
     if (object == Py_None) {
         return true;
     }
     PyObject *query;
-    tally_condition *condition = call_allocate(call, 1, sizeof *condition);
+    tally_condition *condition = scratch_allocate(scratch, 1, sizeof *condition);
     *result = condition;
     return condition != NULL &&
            PyArg_ParseTuple(object, "OO&", &query, convert_unsigned, &condition->after) &&
-           convert_query(call, query, &condition->query);
+           convert_query(scratch, query, &condition->query);
 }
 
-static bool convert_command(struct call *call, PyObject *object, void *result)
+static bool convert_command(struct scratch *scratch, PyObject *object, void *result)
 {
     tally_command *command = result;
     PyObject *events;
     PyObject *condition;
     return PyArg_ParseTuple(object, "OO", &events, &condition) &&
-           convert_events(call, events, &command->events, &command->event_count) &&
-           convert_condition(call, condition, &command->condition);
+           convert_events(scratch, events, &command->events, &command->event_count) &&
+           convert_condition(scratch, condition, &command->condition);
 }
 
-bool convert_commands(struct call *call, PyObject *object, const tally_command **commands,
+bool convert_commands(struct scratch *scratch, PyObject *object, const tally_command **commands,
                       size_t *count)
 {
-    *commands = convert_array(call, object, convert_command, sizeof **commands, count);
+    *commands = convert_array(scratch, object, convert_command, sizeof **commands, count);
     return *commands != NULL;
 }
 
-bool convert_append_options(struct call *call, PyObject *object, tally_append_options *options)
+bool convert_append_options(struct scratch *scratch, PyObject *object,
+                            tally_append_options *options)
 {
     PyObject *condition;
     *options = TALLY_APPEND_OPTIONS();
     return PyArg_ParseTuple(object, "O&OO&", convert_optional_name, &options->key, &condition,
                             convert_flag, &options->ignore_own_events) &&
-           convert_condition(call, condition, &options->condition);
+           convert_condition(scratch, condition, &options->condition);
 }
 
 int convert_flag(PyObject *object, void *flag)
@@ -212,9 +221,4 @@ PyObject *build_receipt(const tally_receipt *receipt)
 {
     return Py_BuildValue("KKN", (unsigned long long)receipt->first,
                          (unsigned long long)receipt->last, PyBool_FromLong(receipt->repeated));
-}
-
-PyObject *build_message(const char *message)
-{
-    return PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
 }

@@ -1,5 +1,4 @@
-/* Raises the exceptions that tally._errors defines. */
-#include "native.h"
+#include "errors.h"
 
 static PyObject *errors;
 
@@ -28,9 +27,14 @@ bool errors_raise(const char *name, const char *format, ...)
     return false;
 }
 
+PyObject *errors_message(const char *message)
+{
+    return PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "replace");
+}
+
 void errors_raise_status(tally_status status, const char *message, const tally_receipt *receipt)
 {
-    PyObject *text = build_message(message);
+    PyObject *text = errors_message(message);
     raise_instance(PyObject_CallMethod(errors, "from_status", "sNKK", tally_status_name(status),
                                        text, (unsigned long long)receipt->conflict_command,
                                        (unsigned long long)receipt->conflict_position));

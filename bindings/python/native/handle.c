@@ -4,9 +4,15 @@
  * 2. A close never waits. The calls in progress see `closed`, and the last to leave frees.
  * 3. In the child of a fork an inherited pointer is neither used nor freed: its locks, sockets and
  *    threads are the parent's. */
-#include "native.h"
+#include "handle.h"
 
 #include <pthread.h>
+
+#include "errors.h"
+
+/* An abort cannot be interrupted, so it soon gives up on a silent server. Its lease then ends it.
+ */
+#define ABORT_TIMEOUT_MS 2000
 
 static const char *const kind_names[] = {
     [STORE] = "store",
@@ -17,6 +23,7 @@ static const char *const kind_names[] = {
 
 static PyTypeObject *handle_type;
 static unsigned long forks;
+static LIST_HEAD(, handle) stores;
 
 static void count_fork(void)
 {
@@ -70,7 +77,7 @@ static void free_pointer(struct handle *handle)
     handle->next->previous = handle->previous;
     handle->previous = handle->next = handle;
 
-    tally_call call = TALLY_CALL();
+    tally_call call = TALLY_CALL(.timeout_ms = ABORT_TIMEOUT_MS);
     store->users++;
     PyThreadState *thread = PyEval_SaveThread();
     close_pointer(kind, pointer, &call);
@@ -80,7 +87,7 @@ static void free_pointer(struct handle *handle)
 }
 
 /* Frees whatever is closed and no longer in use. */
-static void settle(struct handle *handle)
+static void free_unused(struct handle *handle)
 {
     struct handle *store = handle->store;
     if (handle_is_inherited(handle)) {
@@ -108,6 +115,8 @@ struct handle *handle_new(enum kind kind, struct handle *store)
         handle->store = handle->previous = store;
         handle->next = store->next;
         handle->next->previous = store->next = handle;
+    } else {
+        LIST_INSERT_HEAD(&stores, handle, among_stores);
     }
     return handle;
 }
@@ -118,6 +127,10 @@ bool handle_check_open(const struct handle *handle)
         return errors_raise("ForkedError",
                             "this %s was opened before the process forked; open the store again",
                             kind_names[handle->kind]);
+    }
+    if (handle->store->closed_by_exit) {
+        PyErr_SetNone(PyExc_SystemExit); /* the one exception that ends a thread quietly */
+        return false;
     }
     if (handle_is_closed(handle)) {
         return errors_raise("ClosedError", "the %s is closed",
@@ -153,22 +166,43 @@ void handle_release(struct handle *handle)
 {
     handle->users--;
     handle->store->users--;
-    settle(handle);
+    free_unused(handle);
 }
 
 static PyObject *close_handle(PyObject *self, PyObject *unused)
 {
     struct handle *handle = (struct handle *)self;
     handle->closed = true;
-    settle(handle);
+    free_unused(handle);
     Py_RETURN_NONE;
+}
+
+static PyObject *close_at_exit(PyObject *self, PyObject *unused)
+{
+    ((struct handle *)self)->closed_by_exit = true;
+    return close_handle(self, unused);
+}
+
+static PyObject *list_stores(PyObject *module, PyObject *unused)
+{
+    PyObject *list = PyList_New(0);
+    for (struct handle *store = LIST_FIRST(&stores); store != NULL && list != NULL;
+         store = LIST_NEXT(store, among_stores)) {
+        if (!handle_is_inherited(store) && PyList_Append(list, &store->base) != 0) {
+            Py_CLEAR(list);
+        }
+    }
+    return list;
 }
 
 static void destroy(PyObject *self)
 {
     struct handle *handle = (struct handle *)self;
+    if (handle->store == handle) {
+        LIST_REMOVE(handle, among_stores);
+    }
     handle->closed = true;
-    settle(handle);
+    free_unused(handle);
     if (handle->store != handle) {
         Py_DECREF(&handle->store->base);
     }
@@ -180,6 +214,16 @@ static PyObject *get_closed(PyObject *self, void *unused)
 {
     struct handle *handle = (struct handle *)self;
     return PyBool_FromLong(handle_is_closed(handle) || handle_is_inherited(handle));
+}
+
+static PyObject *get_in_use(PyObject *self, void *unused)
+{
+    return PyBool_FromLong(((struct handle *)self)->users > 0);
+}
+
+static PyObject *get_caught_up(PyObject *self, void *unused)
+{
+    return PyBool_FromLong(((struct handle *)self)->caught_up);
 }
 
 static PyObject *get_position(PyObject *self, void *unused)
@@ -196,9 +240,12 @@ static PyObject *get_cost(PyObject *self, void *unused)
 
 bool handle_init(PyObject *module)
 {
-    static PyMethodDef methods[] = {{"close", close_handle, METH_NOARGS}, {0}};
-    static PyGetSetDef properties[] = {
-        {"closed", get_closed}, {"position", get_position}, {"cost", get_cost}, {0}};
+    static PyMethodDef methods[] = {
+        {"close", close_handle, METH_NOARGS}, {"close_at_exit", close_at_exit, METH_NOARGS}, {0}};
+    static PyMethodDef functions[] = {{"stores", list_stores, METH_NOARGS}, {0}};
+    static PyGetSetDef properties[] = {{"closed", get_closed},       {"in_use", get_in_use},
+                                       {"caught_up", get_caught_up}, {"position", get_position},
+                                       {"cost", get_cost},           {0}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, __extension__(void *) destroy},
                                   {Py_tp_methods, methods},
                                   {Py_tp_getset, properties},
@@ -214,5 +261,6 @@ bool handle_init(PyObject *module)
         return false;
     }
     handle_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    return handle_type != NULL && PyModule_AddType(module, handle_type) == 0;
+    return handle_type != NULL && PyModule_AddType(module, handle_type) == 0 &&
+           PyModule_AddFunctions(module, functions) == 0;
 }

@@ -1,15 +1,17 @@
-#include "native.h"
+#include "functions.h"
+
+#include "errors.h"
 
 static bool fill(PyObject *module)
 {
-    PyMethodDef *tables[] = {store_functions, append_functions, read_functions, cell_functions,
+    PyMethodDef *tables[] = {store_functions, append_functions, read_functions, register_functions,
                              projection_functions};
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); i++) {
         if (PyModule_AddFunctions(module, tables[i]) != 0) {
             return false;
         }
     }
-    return errors_init() && handle_init(module) &&
+    return errors_init() && call_init_module() && handle_init(module) &&
            PyModule_AddStringConstant(module, "VERSION", tally_version()) == 0 &&
            PyModule_AddIntConstant(module, "MAX_JSON_DEPTH", TALLY_MAX_JSON_DEPTH) == 0;
 }

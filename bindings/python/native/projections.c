@@ -1,26 +1,34 @@
 /* Decisions and runners: the calls that fold events with Python's functions. */
-#include "native.h"
+#include "functions.h"
+
+static PyObject *call_without_arguments(struct call *call, void *function)
+{
+    return PyObject_CallNoArgs(function);
+}
 
 static tally_status notify(struct call *call, PyObject *function)
 {
-    call_enter_python(call);
-    return call_leave_python(call, PyObject_CallNoArgs(function));
+    return call_python(call, call_without_arguments, function);
 }
 
-/* Whether a callback has raised or the store was closed. Either ends the work at once. */
-static bool is_over(const struct call *call)
+struct delivery {
+    PyObject *function;
+    const tally_event *event;
+};
+
+static PyObject *call_with_event(struct call *call, void *arguments)
 {
-    return call->error_type != NULL || handle_is_closed(call->handle);
+    const struct delivery *delivery = arguments;
+    return PyObject_CallFunction(delivery->function, "(N)", build_event(delivery->event));
 }
 
 static tally_status deliver(struct call *call, PyObject *function, const tally_event *event)
 {
-    if (is_over(call)) {
-        return TALLY_CANCELLED;
-    }
-    call_enter_python(call);
-    return call_leave_python(call, PyObject_CallFunction(function, "(N)", build_event(event)));
+    struct delivery delivery = {.function = function, .event = event};
+    return call_is_over(call) ? TALLY_CANCELLED : call_python(call, call_with_event, &delivery);
 }
+
+/* ---- Decisions ---- */
 
 struct projection {
     struct call *call;
@@ -31,7 +39,7 @@ struct projection {
 static void reset(void *state)
 {
     struct projection *projection = state;
-    if (!is_over(projection->call)) {
+    if (!call_is_over(projection->call)) {
         notify(projection->call, projection->reset);
     }
 }
@@ -42,61 +50,80 @@ static tally_status fold(void *state, const tally_event *event)
     return deliver(projection->call, projection->fold, event);
 }
 
-static bool convert_projection(struct call *call, PyObject *object, void *result)
+/* The caller has yet to set the state's `call`. */
+static bool convert_projection(struct scratch *scratch, PyObject *object, void *result)
 {
-    struct projection *state = call_allocate(call, 1, sizeof *state);
+    struct projection *state = scratch_allocate(scratch, 1, sizeof *state);
     tally_projection *projection = result;
     *projection = (tally_projection){.state = state, .reset = reset, .fold = fold};
-    if (state == NULL) {
-        return false;
-    }
-    state->call = call;
     PyObject *query;
-    return PyArg_ParseTuple(object, "OOO", &query, &state->reset, &state->fold) &&
-           convert_query(call, query, &projection->query);
+    return state != NULL && PyArg_ParseTuple(object, "OOO", &query, &state->reset, &state->fold) &&
+           convert_query(scratch, query, &projection->query);
+}
+
+struct decision {
+    struct call call;
+
+    /* The latest attempt's events, and the tuple that they point into. */
+    const tally_event *events;
+    size_t event_count;
+    PyObject *proposed;
+};
+
+static PyObject *call_decide(struct call *call, void *arguments)
+{
+    struct decision *decision = arguments;
+    Py_XDECREF(decision->proposed);
+    decision->proposed = PyObject_CallNoArgs(call->callback);
+    bool converted =
+        decision->proposed != NULL && convert_events(&call->scratch, decision->proposed,
+                                                     &decision->events, &decision->event_count);
+    return converted ? Py_NewRef(Py_None) : NULL;
 }
 
 static tally_status propose(void *context, tally_proposal *proposal)
 {
-    struct call *call = context;
-    if (is_over(call)) {
-        return TALLY_CANCELLED;
-    }
-    call_enter_python(call);
-    const tally_event *events = NULL;
-    size_t count = 0;
-    PyObject *proposed = PyObject_CallNoArgs(call->callback);
-    if (proposed != NULL && !convert_events(call, proposed, &events, &count)) {
-        Py_CLEAR(proposed);
-    }
-    tally_status status = call_leave_python(call, Py_XNewRef(proposed));
+    struct decision *decision = context;
+    struct call *call = &decision->call;
+    tally_status status =
+        call_is_over(call) ? TALLY_CANCELLED : call_python(call, call_decide, decision);
 
     /* Adding can wait for the engine, so it runs without the GIL. */
-    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = tally_proposal_add(proposal, &events[i]);
+    for (size_t i = 0; status == TALLY_OK && i < decision->event_count; i++) {
+        status = tally_proposal_add(proposal, &decision->events[i]);
     }
-    call_enter_python(call);
-    call_leave_python(call, proposed);
-    return status == TALLY_OK && is_over(call) ? TALLY_CANCELLED : status;
+    return status == TALLY_OK && call_is_over(call) ? TALLY_CANCELLED : status;
+}
+
+static tally_status write_decision(struct call *call, void *decision)
+{
+    return tally_decide(call->handle->pointer, decision, &call->receipt, &call->tally);
 }
 
 static PyObject *decide(PyObject *module, PyObject *arguments)
 {
-    struct call call;
+    struct decision python = {0};
+    struct call *call = &python.call;
     PyObject *projections;
-    tally_decision decision = TALLY_DECISION(.decide = propose, .context = &call);
-    if (!call_begin(&call, arguments, STORE, "OOO&O&", &projections, &call.callback,
+    tally_decision decision = TALLY_DECISION(.decide = propose, .context = &python);
+    if (!call_begin(call, arguments, STORE, "OOO&O&", &projections, &call->callback,
                     convert_unsigned, &decision.max_attempts, convert_flag,
                     &decision.latest_only)) {
         return NULL;
     }
-    decision.projections = convert_array(&call, projections, convert_projection,
+    decision.projections = convert_array(&call->scratch, projections, convert_projection,
                                          sizeof(tally_projection), &decision.projection_count);
     if (decision.projections != NULL) {
-        CALL_RUN(&call, tally_decide(call.handle->pointer, &decision, &call.receipt, &call.tally));
+        for (size_t i = 0; i < decision.projection_count; i++) {
+            ((struct projection *)decision.projections[i].state)->call = call;
+        }
+        call_write(call, write_decision, &decision);
     }
-    return call_end(&call) ? build_receipt(&call.receipt) : NULL;
+    Py_XDECREF(python.proposed);
+    return call_end(call) ? build_receipt(&call->receipt) : NULL;
 }
+
+/* ---- Runners ---- */
 
 struct runner {
     struct call call;
@@ -124,6 +151,11 @@ static tally_status caught_up(void *context)
     return runner->caught_up == Py_None ? TALLY_OK : notify(&runner->call, runner->caught_up);
 }
 
+static tally_status write_run(struct call *call, void *runner)
+{
+    return tally_run(call->handle->pointer, runner, &call->tally);
+}
+
 static PyObject *run(PyObject *module, PyObject *arguments)
 {
     struct runner python;
@@ -138,8 +170,8 @@ static PyObject *run(PyObject *module, PyObject *arguments)
         return NULL;
     }
     call->stop = stop == Py_None ? NULL : stop;
-    if (convert_query(call, query, &runner.query)) {
-        CALL_RUN(call, tally_run(call->handle->pointer, &runner, &call->tally));
+    if (convert_query(&call->scratch, query, &runner.query)) {
+        call_write(call, write_run, &runner);
     }
     return call_end_with(call, Py_NewRef(Py_None));
 }

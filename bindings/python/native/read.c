@@ -1,15 +1,27 @@
 /* Reads and subscriptions. */
-#include "native.h"
+#include "functions.h"
 
-static PyObject *head(PyObject *module, PyObject *arguments)
+typedef tally_status position_fn(tally_store *, uint64_t *, tally_call *);
+
+static PyObject *get_position(position_fn *function, PyObject *arguments)
 {
     struct call call;
     if (!call_begin(&call, arguments, STORE, "")) {
         return NULL;
     }
     uint64_t position = 0;
-    CALL_RUN(&call, tally_head(call.handle->pointer, &position, &call.tally));
+    CALL_RUN(&call, function(call.handle->pointer, &position, &call.tally));
     return call_end(&call) ? PyLong_FromUnsignedLongLong(position) : NULL;
+}
+
+static PyObject *head(PyObject *module, PyObject *arguments)
+{
+    return get_position(tally_head, arguments);
+}
+
+static PyObject *last_position(PyObject *module, PyObject *arguments)
+{
+    return get_position(tally_last_position, arguments);
 }
 
 static PyObject *start_read(PyObject *module, PyObject *arguments)
@@ -26,7 +38,7 @@ static PyObject *start_read(PyObject *module, PyObject *arguments)
     tally_query query;
     tally_cursor *cursor = NULL;
     struct handle *handle = handle_new(CURSOR, call.handle);
-    if (handle != NULL && convert_query(&call, given_query, &query)) {
+    if (handle != NULL && convert_query(&call.scratch, given_query, &query)) {
         CALL_RUN(&call, tally_read(call.handle->pointer, &query, &options, &cursor, &call.tally));
         handle->pointer = cursor;
         handle->position = tally_cursor_head(cursor);
@@ -75,13 +87,32 @@ static PyObject *subscribe(PyObject *module, PyObject *arguments)
     tally_query query;
     tally_subscription *subscription = NULL;
     struct handle *handle = handle_new(SUBSCRIPTION, call.handle);
-    if (handle != NULL && convert_query(&call, given_query, &query)) {
+    if (handle != NULL && convert_query(&call.scratch, given_query, &query)) {
         CALL_RUN(&call, tally_subscribe(call.handle->pointer, &query, &options, &subscription,
                                         &call.tally));
         handle->pointer = subscription;
         handle->position = tally_subscription_position(subscription);
     }
     return call_end_with(&call, (PyObject *)handle);
+}
+
+static void fetch_if_none_undelivered(struct call *call, uint64_t wait_ms)
+{
+    const tally_event *event = NULL;
+    if (call->handle->undelivered == NULL) {
+        CALL_RUN(call,
+                 tally_subscription_next(call->handle->pointer, wait_ms, &event, &call->tally));
+        call->handle->undelivered = event;
+    }
+}
+
+/* The library counts an event as delivered as soon as it lends it. */
+static void note_progress(struct handle *handle)
+{
+    if (handle->undelivered == NULL && !handle_is_inherited(handle)) {
+        handle->position = tally_subscription_position(handle->pointer);
+        handle->caught_up = tally_subscription_caught_up(handle->pointer);
+    }
 }
 
 static PyObject *subscription_next(PyObject *module, PyObject *arguments)
@@ -91,24 +122,31 @@ static PyObject *subscription_next(PyObject *module, PyObject *arguments)
     if (!call_begin(&call, arguments, SUBSCRIPTION, "O&", convert_unsigned, &wait_ms)) {
         return NULL;
     }
-    const tally_event *event = NULL;
-    if (call.handle->undelivered == NULL) {
-        CALL_RUN(&call,
-                 tally_subscription_next(call.handle->pointer, wait_ms, &event, &call.tally));
-        call.handle->undelivered = event;
-    }
+    fetch_if_none_undelivered(&call, wait_ms);
     PyObject *result = deliver(&call);
-    if (result != NULL) {
-        call.handle->position = tally_subscription_position(call.handle->pointer);
-    }
+    note_progress(call.handle);
     return call_end_with(&call, result);
+}
+
+/* Waits as subscription_next does, but keeps the event for that to give. Says whether one came. */
+static PyObject *subscription_prefetch(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    if (!call_begin(&call, arguments, SUBSCRIPTION, "O", &call.stop)) {
+        return NULL;
+    }
+    fetch_if_none_undelivered(&call, TALLY_WAIT_FOREVER);
+    note_progress(call.handle);
+    return call_end_with(&call, PyBool_FromLong(call.handle->undelivered != NULL));
 }
 
 PyMethodDef read_functions[] = {
     {"head", head, METH_VARARGS},
+    {"last_position", last_position, METH_VARARGS},
     {"read", start_read, METH_VARARGS},
     {"cursor_next", cursor_next, METH_VARARGS},
     {"subscribe", subscribe, METH_VARARGS},
     {"subscription_next", subscription_next, METH_VARARGS},
+    {"subscription_prefetch", subscription_prefetch, METH_VARARGS},
     {0},
 };

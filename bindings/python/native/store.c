@@ -1,5 +1,7 @@
 /* Opening a store, and the calls that take it as a whole. */
-#include "native.h"
+#include "functions.h"
+
+#include "errors.h"
 
 static PyObject *new_store(PyObject *module, PyObject *unused)
 {
@@ -11,8 +13,8 @@ static PyObject *open_store(PyObject *module, PyObject *arguments)
     struct call call;
     const char *url;
     tally_open_options options = TALLY_OPEN_OPTIONS();
-    if (!call_begin(&call, arguments, STORE, "yO&O&", &url, convert_flag, &options.initialize,
-                    convert_flag, &options.must_exist)) {
+    if (!call_begin(&call, arguments, STORE, "yO&O&O&", &url, convert_flag, &options.initialize,
+                    convert_flag, &options.must_exist, convert_flag, &options.accept_loss)) {
         return NULL;
     }
     options.timeout_ms = call.tally.timeout_ms;
@@ -28,29 +30,46 @@ static PyObject *build_numbers(unsigned long long a, unsigned long long b, unsig
     return Py_BuildValue("KKKK", a, b, c, d);
 }
 
-static tally_status write_bytes(void *context, const void *bytes, size_t size)
+struct piece {
+    void *bytes;
+    size_t size;
+};
+
+static PyObject *call_write_method(struct call *call, void *arguments)
 {
-    struct call *call = context;
-    call_enter_python(call);
-    return call_leave_python(call,
-                             PyObject_CallFunction(call->callback, "y#", bytes, (Py_ssize_t)size));
+    const struct piece *piece = arguments;
+    return PyObject_CallFunction(call->callback, "y#", piece->bytes, (Py_ssize_t)piece->size);
 }
 
-static tally_status read_bytes(void *context, void *bytes, size_t capacity, size_t *size)
+static tally_status write_bytes(void *call, const void *bytes, size_t size)
 {
-    struct call *call = context;
-    call_enter_python(call);
-    PyObject *piece = PyObject_CallFunction(call->callback, "n", (Py_ssize_t)capacity);
-    if (piece != NULL && (!PyBytes_Check(piece) || (size_t)PyBytes_Size(piece) > capacity)) {
-        Py_CLEAR(piece);
+    return call_python(call, call_write_method,
+                       &(struct piece){.bytes = (void *)bytes, .size = size});
+}
+
+/* Fills the piece, and lowers its size to what was read. */
+static PyObject *call_read_method(struct call *call, void *arguments)
+{
+    struct piece *piece = arguments;
+    PyObject *read = PyObject_CallFunction(call->callback, "n", (Py_ssize_t)piece->size);
+    if (read != NULL && (!PyBytes_Check(read) || (size_t)PyBytes_Size(read) > piece->size)) {
+        Py_CLEAR(read);
         PyErr_SetString(PyExc_TypeError,
                         "read(n) must return at most n bytes; is the file in binary mode?");
     }
-    if (piece != NULL) {
-        *size = (size_t)PyBytes_Size(piece);
-        memcpy(bytes, PyBytes_AsString(piece), *size);
+    piece->size = read == NULL ? 0 : (size_t)PyBytes_Size(read);
+    if (read != NULL) {
+        memcpy(piece->bytes, PyBytes_AsString(read), piece->size);
     }
-    return call_leave_python(call, piece);
+    return read;
+}
+
+static tally_status read_bytes(void *call, void *bytes, size_t capacity, size_t *size)
+{
+    struct piece piece = {.bytes = bytes, .size = capacity};
+    tally_status status = call_python(call, call_read_method, &piece);
+    *size = piece.size;
+    return status;
 }
 
 static PyObject *transfer(PyObject *arguments, bool importing)
@@ -78,25 +97,40 @@ static PyObject *import_store(PyObject *module, PyObject *arguments)
     return transfer(arguments, true);
 }
 
-static void report_problem(void *context, const char *description)
+static PyObject *call_with_problem(struct call *call, void *description)
 {
-    struct call *call = context;
-    call_enter_python(call);
-    call_leave_python(call, PyObject_CallFunction(call->callback, "N", build_message(description)));
+    return PyObject_CallFunction(call->callback, "N", errors_message(description));
 }
 
-static PyObject *check(PyObject *module, PyObject *arguments)
+static void report_problem(void *call, const char *description)
+{
+    call_python(call, call_with_problem, (void *)description);
+}
+
+struct check {
+    tally_check_options options;
+    tally_check_report report;
+};
+
+/* Rebuilding the index is a write. */
+static tally_status write_check(struct call *call, void *arguments)
+{
+    struct check *check = arguments;
+    return tally_check(call->handle->pointer, &check->options, &check->report, &call->tally);
+}
+
+static PyObject *check_store(PyObject *module, PyObject *arguments)
 {
     struct call call;
-    tally_check_options options = TALLY_CHECK_OPTIONS(.problem = report_problem, .context = &call);
+    struct check check = {.options =
+                              TALLY_CHECK_OPTIONS(.problem = report_problem, .context = &call)};
     if (!call_begin(&call, arguments, STORE, "OO&", &call.callback, convert_flag,
-                    &options.rebuild_index)) {
+                    &check.options.rebuild_index)) {
         return NULL;
     }
-    tally_check_report report = {0};
-    CALL_RUN(&call, tally_check(call.handle->pointer, &options, &report, &call.tally));
-    return call_end(&call) ? Py_BuildValue("KK", (unsigned long long)report.events,
-                                           (unsigned long long)report.head)
+    call_write(&call, write_check, &check);
+    return call_end(&call) ? Py_BuildValue("KK", (unsigned long long)check.report.events,
+                                           (unsigned long long)check.report.head)
                            : NULL;
 }
 
@@ -118,7 +152,7 @@ PyMethodDef store_functions[] = {
     {"open", open_store, METH_VARARGS},
     {"export_store", export_store, METH_VARARGS},
     {"import_store", import_store, METH_VARARGS},
-    {"check", check, METH_VARARGS},
+    {"check", check_store, METH_VARARGS},
     {"recover", recover, METH_VARARGS},
     {0},
 };

@@ -15,7 +15,7 @@ except ImportError as error:
         "them; see docs/python.md."
     ) from error
 
-from ._cells import Checkpoint, Counter
+from . import _exit  # noqa: F401 - it registers itself
 from ._errors import (
     BusyError,
     CancelledError,
@@ -37,6 +37,7 @@ from ._json import Json, Number, dumps
 from ._model import Command, Condition, Event, Query, Receipt, RecordedEvent
 from ._projection import Projection
 from ._reading import Read, Subscription
+from ._registers import Checkpoint, Counter
 from ._reports import CheckReport, Cost, Recovery, Totals
 from ._store import Store, open
 from ._transaction import Transaction

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from types import CoroutineType
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import TypeVar
 
 _Result = TypeVar("_Result")
@@ -16,3 +16,10 @@ def call(function: Callable[..., _Result], *arguments: object) -> _Result:
         result.close()
         raise TypeError(f"{result.__qualname__} is async, and Tally calls only plain functions")
     return result
+
+
+def perform(function: Callable[..., object], *arguments: object) -> None:
+    """As `call`, for a function that is called for its effect. A generator would have none."""
+    result = call(function, *arguments)
+    if isinstance(result, (GeneratorType, AsyncGeneratorType)):
+        raise TypeError(f"{result.__qualname__} is a generator, so calling it does nothing")

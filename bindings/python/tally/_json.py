@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from json.encoder import encode_basestring
 from typing import Any
 
@@ -23,9 +23,9 @@ class Json:
 
 
 class Number(float):
-    """A number read from JSON that an int or a float would print differently, such as 19.90.
+    """A number read from JSON that a float holds, but would print differently, such as 19.90.
 
-    It computes as the nearest float. It prints, and is stored again, with its own digits, so
+    It computes as that float. It prints, and is stored again, with its own digits, so
     Decimal(str(number)) is exact.
     """
 
@@ -40,9 +40,16 @@ class Number(float):
         return self._digits
 
 
-def _read_float(digits: str) -> float:
+def _read_float(digits: str) -> float | Decimal:
+    """Gives a Decimal where a float would change the value, so that nothing rounds it unasked."""
     number = float(digits)
-    return number if repr(number) == digits else Number(digits)
+    if repr(number) == digits:
+        return number
+    try:
+        exact = Decimal(digits)
+    except InvalidOperation:
+        raise InvalidError("a number's exponent is beyond Decimal's: use the raw text") from None
+    return Number(digits) if Decimal(repr(number)) == exact else exact
 
 
 class Decoder(json.JSONDecoder):
@@ -65,7 +72,8 @@ def _write_number(number: int | float | Decimal) -> str:
     if isinstance(number, Number):
         return repr(number)
     if isinstance(number, int):
-        return int.__repr__(number)
+        # An int of thousands of digits refuses to be printed.
+        return int.__repr__(number) if number.bit_length() < 2000 else str(Decimal(number))
     if not (number.is_finite() if isinstance(number, Decimal) else math.isfinite(number)):
         raise InvalidError(f"JSON has no number {number}")
     return str(number) if isinstance(number, Decimal) else float.__repr__(number)
@@ -75,6 +83,16 @@ def _write_key(key: object) -> str:
     if not isinstance(key, str):
         raise TypeError(f"the keys of a JSON object must be str, not {type(key).__name__}")
     return encode_basestring(key)
+
+
+def _refuse_repeated_keys(mapping: Mapping[Any, Any]) -> None:
+    """Headers and query strings may have several values for a key, of which JSON would keep one."""
+    values_of = getattr(type(mapping), "getlist", None) or getattr(type(mapping), "get_list", None)
+    seen = set()
+    for key, _ in mapping.items():
+        if key in seen or (values_of is not None and len(values_of(mapping, key)) > 1):
+            raise InvalidError(f"a {type(mapping).__name__} has several values for the key {key!r}")
+        seen.add(key)
 
 
 def _write(value: object, depth: int) -> str:
@@ -91,6 +109,8 @@ def _write(value: object, depth: int) -> str:
     if isinstance(value, (list, tuple)):
         return "[" + ",".join([_write(item, depth + 1) for item in value]) + "]"
     if isinstance(value, (dict, Mapping)):
+        if type(value) is not dict:
+            _refuse_repeated_keys(value)
         members = [f"{_write_key(key)}:{_write(item, depth + 1)}" for key, item in value.items()]
         return "{" + ",".join(members) + "}"
     raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")

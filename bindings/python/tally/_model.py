@@ -20,7 +20,8 @@ def _names(what: str, names: Iterable[str]) -> tuple[str, ...]:
     # A string is an iterable of strings too, and its letters would make a wrong boundary.
     if isinstance(names, (str, bytes, dict)):
         raise TypeError(f"{what} must be a list of str, not a {type(names).__name__}")
-    return tuple(names)
+    # A set's order differs between processes, so a repeat with a key would seem another append.
+    return tuple(sorted(names) if isinstance(names, (set, frozenset)) else names)
 
 
 def _expect(value: object, kind: type) -> None:
@@ -149,7 +150,8 @@ EVERYTHING = Query()
 
 @dataclass(frozen=True)
 class Condition:
-    """Fails an append if an event above position `after` matches the query."""
+    """Fails an append if an event above position `after` matches the query. An `after` that the
+    log has not given out is an InvalidError."""
 
     fail_if: Query
     after: int = 0

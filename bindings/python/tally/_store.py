@@ -11,8 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
-from ._callbacks import call
-from ._cells import Checkpoint, Counter
+from ._callbacks import call, perform
 from ._errors import CancelledError, ClosedError, DamagedError, InvalidError
 from ._handle import Resource, timeout_ms
 from ._json import Decoder
@@ -31,6 +30,7 @@ from ._model import (
 )
 from ._projection import Folding, Projection
 from ._reading import Read, Subscription
+from ._registers import Checkpoint, Counter
 from ._reports import CheckReport, Cost, Recovery, Totals
 from ._transaction import Transaction
 
@@ -48,6 +48,7 @@ def open(
     timeout: float | None = None,
     initialize: bool = False,
     must_exist: bool = False,
+    accept_loss: bool = False,
     parse_float: Callable[[str], Any] | None = None,
 ) -> Store:
     """Opens a path, "memory:", "dynamodb://TABLE", "postgres://..." or "dsql://HOST".
@@ -55,13 +56,15 @@ def open(
     timeout:     the seconds that any one wait or retry loop may last, for calls that set none
     initialize:  create the DynamoDB table or SQL schema if it is missing
     must_exist:  do not create a missing file
+    accept_loss: open an embedded store whose -wal file is missing, damaged or another's, and give
+                 up for good the commits that are not sound
     parse_float: how to read numbers with a fraction or an exponent, such as decimal.Decimal
     """
     encoded = os.fsencode(url)
     if b"\0" in encoded:
         raise InvalidError("the store's URL has a NUL character")
     handle = _native.new_store()
-    _native.open(handle, timeout_ms(timeout), encoded, initialize, must_exist)
+    _native.open(handle, timeout_ms(timeout), encoded, initialize, must_exist, accept_loss)
     return Store(handle, Decoder(parse_float))
 
 
@@ -107,7 +110,7 @@ class Store(Resource):
         ignore_own_events: bool = False,
         timeout: float | None = None,
     ) -> Transaction:
-        """Begins an append of any size in bounded memory. `condition` guards the whole of it."""
+        """Begins an append of any size in bounded memory. `condition` covers the whole of it."""
         ms = timeout_ms(timeout)
         options = key, raw_condition(condition), ignore_own_events
         return Transaction(_native.txn_begin(self._handle, ms, options), ms)
@@ -128,11 +131,17 @@ class Store(Resource):
         ms = timeout_ms(timeout)
         bound = 0 if before is None else before or 1  # to the library 0 is no bound
         options = after, bound, limit or 0, limit == 0, backwards, no_wait
-        return Read(_native.read(self._handle, ms, raw_query(query), *options), ms, self._decoder)
+        handle = _native.read(self._handle, ms, raw_query(query), *options)
+        return Read(handle, ms, self._decoder, None if backwards else limit)
 
     def head(self, *, timeout: float | None = None) -> int:
         """The highest position up to which the whole log is settled."""
         return _native.head(self._handle, timeout_ms(timeout))
+
+    def last_position(self, *, timeout: float | None = None) -> int:
+        """The last position given out: no acknowledged event lies above it. It is not safe as an
+        `after`."""
+        return _native.last_position(self._handle, timeout_ms(timeout))
 
     def subscribe(
         self, query: Query = EVERYTHING, *, after: int = 0, timeout: float | None = None
@@ -200,9 +209,9 @@ class Store(Resource):
                 timeout_ms(timeout),
                 checkpoint,
                 raw_query(query),
-                lambda record: call(handle, RecordedEvent(record, self._decoder)),
-                None if flush is None else partial(call, flush),
-                None if caught_up is None else partial(call, caught_up),
+                lambda record: perform(handle, RecordedEvent(record, self._decoder)),
+                None if flush is None else partial(perform, flush),
+                None if caught_up is None else partial(perform, caught_up),
                 None if stop is None else stop.is_set,
                 until_caught_up,
             )

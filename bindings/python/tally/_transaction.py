@@ -60,9 +60,9 @@ class Transaction:
         """Adds a command. Its condition may fail here or in a later step, the commit at the
         latest. `events` may be a generator of any length."""
         with self._step():
-            guard = raw_condition(condition)
+            raw = raw_condition(condition)
             pieces = _pieces(events)
-            _native.txn_stage(self._handle, self._timeout_ms, ((next(pieces, ()), guard),))
+            _native.txn_stage(self._handle, self._timeout_ms, ((next(pieces, ()), raw),))
             self._extend(pieces)
 
     def extend(self, events: Events) -> None:

@@ -91,11 +91,13 @@ class TallyRecorder(api.DCBRecorder):
         self, events: Sequence[api.DCBEvent], condition: api.DCBAppendCondition | None = None
     ) -> int:
         ours = [tally.Event(event.type, event.tags, event.data) for event in events]
-        guard = None
+        our_condition = None
         if condition is not None:
-            guard = tally.Condition(_query(condition.fail_if_events_match), condition.after or 0)
+            our_condition = tally.Condition(
+                _query(condition.fail_if_events_match), condition.after or 0
+            )
         with _their_errors():
-            return self.store.append(ours, guard).last
+            return self.store.append(ours, our_condition).last
 
     def read(
         self,

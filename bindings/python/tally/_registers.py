@@ -1,4 +1,4 @@
-"""Counters and checkpoints."""
+"""Registers, which are numbers with names: counters and checkpoints."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from . import _native
 from ._handle import timeout_ms
 
 
-class _Cell:
+class _Register:
     def __init__(self, store: _native.Handle, name: str) -> None:
         self._store = store
         self.name = name
@@ -15,7 +15,7 @@ class _Cell:
         return f"<tally.{type(self).__name__} {self.name!r}>"
 
 
-class Counter(_Cell):
+class Counter(_Register):
     """A named, durable, signed 64-bit integer. It starts at 0."""
 
     def next(self, by: int = 1, *, timeout: float | None = None) -> int:
@@ -31,11 +31,17 @@ class Counter(_Cell):
         _native.counter_reset(self._store, timeout_ms(timeout), self.name, value)
 
 
-class Checkpoint(_Cell):
+class Checkpoint(_Register):
     """How far a named consumer has come in the log. It starts at 0."""
 
     def current(self, *, timeout: float | None = None) -> int:
         return _native.checkpoint_get(self._store, timeout_ms(timeout), self.name)
+
+    def lag(self, *, timeout: float | None = None) -> int:
+        """How many positions lie between it and Store.last_position: at most that many events
+        wait."""
+        position = self.current(timeout=timeout)
+        return max(_native.last_position(self._store, timeout_ms(timeout)) - position, 0)
 
     def advance(self, position: int, *, timeout: float | None = None) -> int:
         """Raises it to `position`, never lowers it, and returns where it then stands."""
