@@ -7,3 +7,4 @@ endif()
 set(TALLY_PLATFORM ${native} CACHE STRING "Which system calls to use: linux or posix")
 
 tally_sources(${TALLY_PLATFORM}/system.c)
+tally_sources(spawn.c ${TALLY_PLATFORM}/process.c)
