@@ -1,3 +1,4 @@
-tally_sources(aws.c ca_bundle.c cache.c chain.c config.c endpoint.c http.c libcurl.c metadata.c process.c
-              profile.c sigv4.c source.c transfer.c web_identity.c)
-tally_needs(libcurl inih expat yajl)
+tally_sources(aws.c ca_bundle.c cache.c chain.c config.c document.c dpop.c endpoint.c http.c ini.c
+              libcurl.c login.c metadata.c process.c profile.c sigv4.c source.c sso.c sts.c
+              token_file.c transfer.c)
+tally_needs(libcurl expat yajl)

@@ -27,6 +27,7 @@ struct aws {
     struct http *http;
     struct http *libcurl; /* if the host has no transport */
     struct credential_cache cache;
+    bool from_profile; /* as in struct search; only the thread that loads touches it */
 
     /* The key derived last, which spares a request four of its five HMACs. */
     pthread_mutex_t key_mutex;
@@ -40,9 +41,11 @@ static tally_status load_credentials(void *context, struct arena *arena,
     struct search search = {.http = aws->http,
                             .region = aws->region,
                             .profile_name = aws->profile_name,
+                            .from_profile = aws->from_profile,
                             .arena = arena,
                             .call = call};
     tally_status status = source_search(&search);
+    aws->from_profile = search.from_profile;
     *credentials = search.found;
     return status;
 }
@@ -77,8 +80,9 @@ tally_status aws_open(const struct aws_options *options, struct aws **aws, struc
     if (*aws == NULL) {
         return call_no_memory(call);
     }
-    **aws = (struct aws){.cache = {load_credentials, *aws, PTHREAD_MUTEX_INITIALIZER},
-                         .key_mutex = PTHREAD_MUTEX_INITIALIZER};
+    **aws = (struct aws){
+        .cache = {.load = load_credentials, .context = *aws, .mutex = PTHREAD_MUTEX_INITIALIZER},
+        .key_mutex = PTHREAD_MUTEX_INITIALIZER};
     struct arena scratch = {0};
     struct profile profile;
     tally_status status = profile_load(options->profile, &scratch, &profile, call);

@@ -1,11 +1,14 @@
 #include "aws/config.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <unistd.h>
 
-#define WHITE_SPACE " \t\r\n"
+#define WHITE_SPACE " \t\r\n\f\v"
+#define NO_BREAK_SPACE "\xC2\xA0" /* comes with text that is pasted from a web page */
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 const char *config_variable(const char *name)
@@ -28,13 +31,121 @@ bool config_keep(const char **text, struct arena *arena)
     return *text != NULL;
 }
 
+/* The bytes of the white space character at `text`, or 0. */
+static size_t space_size(const char *text)
+{
+    if (strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0) {
+        return strlen(NO_BREAK_SPACE);
+    }
+    return *text != '\0' && strchr(WHITE_SPACE, *text) != NULL;
+}
+
 char *config_trim(char *text)
 {
-    size_t size = strlen(text);
-    while (size > 0 && strchr(WHITE_SPACE, text[size - 1]) != NULL) {
-        text[--size] = '\0';
+    while (space_size(text) > 0) {
+        text += space_size(text);
     }
-    return text + strspn(text, WHITE_SPACE);
+    char *end = text;
+    for (char *at = text; *at != '\0';) {
+        size_t size = space_size(at);
+        at += GREATER(size, 1);
+        end = size == 0 ? at : end;
+    }
+    *end = '\0';
+    return text;
+}
+
+/* Moves one word from `*from` to `*to`, undoing quotes and backslashes as a shell would. False if a
+ * quote is left open. */
+static bool take_word(const char **from, char **to)
+{
+    char quote = '\0';
+    const char *at = *from;
+    for (; *at != '\0' && (quote != '\0' || strchr(WHITE_SPACE, *at) == NULL); at++) {
+        if (*at == quote) {
+            quote = '\0';
+        } else if (quote == '\0' && (*at == '"' || *at == '\'')) {
+            quote = *at;
+        } else {
+            bool escapes = quote == '\0' || (quote == '"' && (at[1] == '"' || at[1] == '\\'));
+            at += *at == '\\' && at[1] != '\0' && escapes;
+            *(*to)++ = *at;
+        }
+    }
+    *(*to)++ = '\0';
+    *from = at + strspn(at, WHITE_SPACE);
+    return quote == '\0';
+}
+
+tally_status config_split_words(const char *text, struct arena *arena, char ***words,
+                                struct call *call)
+{
+    size_t size = strlen(text);
+    char *to = arena_array(arena, size + 1, 1);
+    *words = arena_array(arena, size / 2 + 2, sizeof **words);
+    if (to == NULL || *words == NULL) {
+        return call_no_memory(call);
+    }
+    text += strspn(text, WHITE_SPACE);
+    char **word = *words;
+    do {
+        *word++ = to;
+        if (!take_word(&text, &to)) {
+            return TALLY_INVALID;
+        }
+    } while (*text != '\0');
+    return TALLY_OK;
+}
+
+static void put_home(struct buffer *out)
+{
+    const char *home = config_variable("HOME");
+    struct passwd user;
+    struct passwd *found = NULL;
+    char scratch[4 * KIB];
+    if (home == NULL && getpwuid_r(geteuid(), &user, scratch, sizeof scratch, &found) == 0 &&
+        found != NULL) {
+        home = user.pw_dir;
+    }
+    buffer_put_text(out, config_either(home, "~"));
+}
+
+/* The value of the $NAME or ${NAME} at `text`, which takes `*size` bytes, or NULL. */
+static const char *variable_at(const char *text, size_t *size)
+{
+    size_t braces = text[1] == '{';
+    const char *start = text + 1 + braces;
+    size_t length =
+        strspn(start, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_");
+    char name[128];
+    if (length >= sizeof name || (braces > 0 && start[length] != '}')) {
+        return NULL;
+    }
+    snprintf(name, sizeof name, "%.*s", (int)length, start);
+    *size = 1 + length + 2 * braces;
+    return getenv(name);
+}
+
+const char *config_expand_path(const char *path, struct arena *arena)
+{
+    struct buffer out = {0};
+    if (strncmp(path, "~/", 2) == 0) {
+        put_home(&out);
+        path++;
+    }
+    while (*path != '\0') {
+        size_t size = 0;
+        const char *value = *path == '$' ? variable_at(path, &size) : NULL;
+        if (value != NULL) {
+            buffer_put_text(&out, value);
+            path += size;
+        } else {
+            buffer_put(&out, path++, 1);
+        }
+    }
+    const char *expanded = out.failed ? NULL : arena_text(arena, out.bytes, out.size);
+    buffer_free(&out);
+    return expanded;
 }
 
 static tally_status read_bytes(const char *path, size_t max_bytes, struct buffer *bytes,

@@ -11,16 +11,17 @@ static const struct partition {
     const char *prefix; /* of its Regions */
     const char *suffix;
     const char *dual_stack_suffix;
-    bool always_fips; /* its ordinary DynamoDB and STS endpoints are the FIPS ones */
+    const char *sign_in_suffix;
+    bool always_fips; /* its ordinary endpoints are the FIPS ones, but for sign-in */
 } partitions[] = {
-    {"cn-", "amazonaws.com.cn", "api.amazonwebservices.com.cn"},
-    {"eusc-", "amazonaws.eu", "api.amazonwebservices.eu"},
-    {"eu-isoe-", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk"},
-    {"us-gov-", "amazonaws.com", "api.aws", true},
-    {"us-iso-", "c2s.ic.gov", "api.aws.ic.gov"},
-    {"us-isob-", "sc2s.sgov.gov", "api.aws.scloud"},
-    {"us-isof-", "csp.hci.ic.gov", "api.aws.hci.ic.gov"},
-    {"", "amazonaws.com", "api.aws"},
+    {"cn-", "amazonaws.com.cn", "api.amazonwebservices.com.cn", "amazonaws.cn"},
+    {"eusc-", "amazonaws.eu", "api.amazonwebservices.eu", "amazonaws-eusc.eu"},
+    {"eu-isoe-", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk", "csphome.adc-e.uk"},
+    {"us-gov-", "amazonaws.com", "api.aws", "amazonaws-us-gov.com", true},
+    {"us-iso-", "c2s.ic.gov", "api.aws.ic.gov", "c2shome.ic.gov"},
+    {"us-isob-", "sc2s.sgov.gov", "api.aws.scloud", "sc2shome.sgov.gov"},
+    {"us-isof-", "csp.hci.ic.gov", "api.aws.hci.ic.gov", "csphome.hci.ic.gov"},
+    {"", "amazonaws.com", "api.aws", "aws.amazon.com"},
 };
 
 struct url {
@@ -29,16 +30,14 @@ struct url {
     bool has_query;
 };
 
-static const char *either(const char *first, const char *second)
-{
-    return first != NULL ? first : second;
-}
-
 tally_status endpoint_region(const char *given, const struct profile *profile, struct arena *arena,
                              const char **region, struct call *call)
 {
-    const char *name = either(either(given, config_variable("AWS_REGION")),
-                              profile_setting(profile, "AWS_DEFAULT_REGION", "region"));
+    const char *name = config_either(config_either(given, config_variable("AWS_REGION")),
+                                     profile_setting(profile, "AWS_DEFAULT_REGION", "region"));
+    if (name == NULL && profile_require(profile, call) != TALLY_OK) {
+        return TALLY_INVALID;
+    }
     if (name == NULL) {
         return call_fail(call, TALLY_INVALID,
                          "no AWS Region: add region= to the URL, set AWS_REGION, or give the "
@@ -106,6 +105,14 @@ static tally_status parse_endpoint(const char *text, const char *origin, struct 
     return status;
 }
 
+static const char *host_prefix(const char *service)
+{
+    if (strcmp(service, "sso") == 0) {
+        return "portal.sso";
+    }
+    return strcmp(service, "sso_oidc") == 0 ? "oidc" : service;
+}
+
 static const char *default_url(const char *service, const char *region,
                                const struct profile *profile, struct arena *arena)
 {
@@ -116,10 +123,15 @@ static const char *default_url(const char *service, const char *region,
     bool dual_stack = config_is_true(
         profile_setting(profile, "AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint"));
     bool fips =
-        config_is_true(profile_setting(profile, "AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint")) &&
-        (dual_stack || !partition->always_fips);
-    return arena_printf(arena, "https://%s%s.%s.%s/", service, fips ? "-fips" : "", region,
-                        dual_stack ? partition->dual_stack_suffix : partition->suffix);
+        config_is_true(profile_setting(profile, "AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"));
+    if (strcmp(service, "signin") == 0 && !dual_stack && (!fips || partition->always_fips)) {
+        bool regional = !fips || strcmp(region, "us-gov-west-1") != 0;
+        return arena_printf(arena, "https://%s%ssignin%s.%s/", regional ? region : "",
+                            regional ? "." : "", fips ? "-fips" : "", partition->sign_in_suffix);
+    }
+    fips = fips && (dual_stack || !partition->always_fips);
+    return arena_printf(arena, "https://%s%s.%s.%s/", host_prefix(service), fips ? "-fips" : "",
+                        region, dual_stack ? partition->dual_stack_suffix : partition->suffix);
 }
 
 tally_status endpoint_of_service(const char *given, const char *service, const char *region,
@@ -209,8 +221,9 @@ tally_status endpoint_of_instance(const struct profile *profile, struct arena *a
                                        "ec2_metadata_service_endpoint_mode");
     bool ipv6 = mode != NULL && strcasecmp(mode, "ipv6") == 0;
     const char *origin = "AWS_EC2_METADATA_SERVICE_ENDPOINT";
-    const char *text = either(profile_setting(profile, origin, "ec2_metadata_service_endpoint"),
-                              ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254");
+    const char *text =
+        config_either(profile_setting(profile, origin, "ec2_metadata_service_endpoint"),
+                      ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254");
     tally_status status = parse_endpoint(text, origin, arena, &text, call);
     if (status != TALLY_OK) {
         return status;

@@ -1,5 +1,5 @@
 /* Credentials that the platform serves: to a container (ECS, EKS Pod Identity), or to an EC2
- * instance (IMDSv2). No request goes through a proxy, which would see the credentials. */
+ * instance. No request goes through a proxy, which would see the credentials. */
 #include "aws/endpoint.h"
 #include "aws/source.h"
 
@@ -22,7 +22,7 @@ static tally_status fetch(struct search *search, struct http_request request, in
     request.direct = true;
     tally_status status = source_fetch(search, request, attempts, reply);
     if (status == TALLY_OK && reply->status != 200) {
-        call_fail(search->call, TALLY_IO, "HTTP status %d", reply->status);
+        source_refusal(search, reply, NULL);
         return TALLY_IO;
     }
     return status;
@@ -32,7 +32,11 @@ static tally_status fetch_credentials(struct search *search, struct http_request
 {
     struct source_reply reply = {0};
     tally_status status = fetch(search, request, ATTEMPTS, &reply);
-    return status == TALLY_OK ? source_accept_json(search, reply.body, names, false) : status;
+    struct document answer;
+    if (status == TALLY_OK) {
+        status = source_parse(search, reply.body, &answer);
+    }
+    return status == TALLY_OK ? source_accept_document(search, &answer, names) : status;
 }
 
 tally_status source_container(struct search *search)
@@ -54,12 +58,13 @@ tally_status source_container(struct search *search)
     return call_wrap(search->call, status, "container endpoint");
 }
 
+/* `session` is NULL for IMDSv1. */
 static tally_status fetch_role(struct search *search, const char *base, const char *session)
 {
     struct http_request request = {.method = "GET",
                                    .url = arena_printf(search->arena, "%s" ROLES_PATH, base),
-                                   .headers = {{"x-aws-ec2-metadata-token", session}},
                                    .timeout_us = INSTANCE_TIMEOUT_US};
+    http_set_header(&request, "x-aws-ec2-metadata-token", session);
     struct source_reply reply = {0};
     tally_status status = fetch(search, request, ATTEMPTS, &reply);
     if (status == TALLY_IO && reply.status == 404) {
@@ -82,7 +87,7 @@ tally_status source_instance(struct search *search)
 {
     const char *base = NULL;
     tally_status status =
-        endpoint_of_instance(&search->profile, search->arena, &base, search->call);
+        endpoint_of_instance(search->settings, search->arena, &base, search->call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -100,6 +105,15 @@ tally_status source_instance(struct search *search)
     status = fetch(search, request, 1, &reply);
     if (status == TALLY_IO && source_is_busy(reply.status)) {
         status = fetch(search, request, ATTEMPTS, &reply);
+    }
+
+    /* With a hop limit of 1, the session's reply cannot reach a container, while IMDSv1's can. */
+    if (status == TALLY_IO && reply.silent &&
+        !config_is_true(profile_setting(search->settings, "AWS_EC2_METADATA_V1_DISABLED",
+                                        "ec2_metadata_v1_disabled"))) {
+        return call_wrap(search->call, fetch_role(search, base, NULL),
+                         "the instance metadata service gave no session (in a container, raise the "
+                         "instance's hop limit to 2), and by IMDSv1");
     }
     if (status == TALLY_IO) {
         call_wrap(search->call, status, "the instance metadata service gave no session");

@@ -4,13 +4,12 @@
  * may be an import, nor our standard error; it can still prompt on the terminal. Messages show only
  * the program's name, for its arguments and its output may be secret. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "aws/source.h"
+#include "platform/process.h"
 
 #define POLL_US (5 * MILLISECOND_US)
 
@@ -20,97 +19,19 @@ struct child {
     int ending; /* as from waitpid */
 };
 
-/* Moves one word from `*from` to `*to`, undoing quotes and backslashes as a shell would. False if a
- * quote is left open. */
-static bool take_word(const char **from, char **to)
+/* The JavaScript SDK runs the command in a shell, so profiles have ~ and $HOME in its path. */
+static tally_status child_start(struct child *child, char **words, struct search *search)
 {
-    char quote = '\0';
-    const char *at = *from;
-    for (; *at != '\0' && (quote != '\0' || (*at != ' ' && *at != '\t')); at++) {
-        if (*at == quote) {
-            quote = '\0';
-        } else if (quote == '\0' && (*at == '"' || *at == '\'')) {
-            quote = *at;
-        } else {
-            bool escapes = quote == '\0' || (quote == '"' && (at[1] == '"' || at[1] == '\\'));
-            at += *at == '\\' && at[1] != '\0' && escapes;
-            *(*to)++ = *at;
-        }
-    }
-    *(*to)++ = '\0';
-    *from = at + strspn(at, " \t");
-    return quote == '\0';
-}
-
-static tally_status split_command(struct search *search, const char *command, char ***words)
-{
-    size_t size = strlen(command);
-    char *to = arena_array(search->arena, size + 1, 1);
-    *words = arena_array(search->arena, size + 1, sizeof **words);
-    if (to == NULL || *words == NULL) {
+    char *written = words[0];
+    const char *program = config_expand_path(written, search->arena);
+    words[0] = program == NULL ? NULL : arena_text(search->arena, program, strlen(program));
+    int cause = words[0] == NULL ? ENOMEM : process_spawn(words, &child->id, &child->output);
+    words[0] = written;
+    if (cause == ENOMEM) {
         return call_no_memory(search->call);
     }
-    char **word = *words;
-    do {
-        *word++ = to;
-        if (!take_word(&command, &to)) {
-            return call_fail(search->call, TALLY_INVALID, "credential_process has an open quote");
-        }
-    } while (*command != '\0');
-    return TALLY_OK;
-}
-
-/* Returns an errno. The child starts with ordinary signals, whatever this thread's are. */
-static int spawn_with(const posix_spawn_file_actions_t *actions, char **words, pid_t *id)
-{
-    posix_spawnattr_t attributes;
-    int cause = posix_spawnattr_init(&attributes);
-    if (cause != 0) {
-        return cause;
-    }
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigaddset(&signals, SIGPIPE);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    cause = posix_spawnp(id, words[0], actions, &attributes, words, environ);
-    posix_spawnattr_destroy(&attributes);
-    return cause;
-}
-
-static int spawn(char **words, int output, pid_t *id)
-{
-    posix_spawn_file_actions_t actions;
-    int cause = posix_spawn_file_actions_init(&actions);
-    if (cause != 0) {
-        return cause;
-    }
-    bool ready =
-        posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0 &&
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) == 0 &&
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) == 0;
-    cause = ready ? spawn_with(&actions, words, id) : ENOMEM;
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
-}
-
-static tally_status child_start(struct child *child, char **words, struct call *call)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        return call_fail_errno(call, TALLY_IO, errno, "make a pipe");
-    }
-    int cause =
-        fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 ? spawn(words, ends[1], &child->id) : errno;
-    close(ends[1]);
-    if (cause != 0) {
-        close(ends[0]);
-        return cause == ENOMEM ? call_no_memory(call)
-                               : call_fail_errno(call, TALLY_IO, cause, "cannot start it");
-    }
-    child->output = ends[0];
-    return TALLY_OK;
+    return cause == 0 ? TALLY_OK
+                      : call_fail_errno(search->call, TALLY_IO, cause, "cannot start it");
 }
 
 static void child_stop(struct child *child)
@@ -172,21 +93,32 @@ static tally_status accept_output(struct search *search, int ending, struct buff
                          WEXITSTATUS(ending));
     }
     const char *json = buffer_text(output);
-    return json == NULL ? call_no_memory(search->call)
-                        : source_accept_json(search, json, names, true);
+    struct document answer;
+    tally_status status =
+        json == NULL ? call_no_memory(search->call) : source_parse(search, json, &answer);
+    if (status == TALLY_OK &&
+        strcmp(config_either(document_get(&answer, "Version"), ""), "1") != 0) {
+        return call_fail(search->call, TALLY_IO, "its answer lacks \"Version\": 1");
+    }
+    return status == TALLY_OK ? source_accept_document(search, &answer, names) : status;
 }
 
 tally_status source_process(struct search *search)
 {
     const char *command = profile_get(&search->profile, "credential_process");
+    if (command == NULL) {
+        return TALLY_OK;
+    }
     char **words = NULL;
-    tally_status status = command == NULL ? TALLY_OK : split_command(search, command, &words);
-    if (command == NULL || status != TALLY_OK) {
-        return status;
+    tally_status status = config_split_words(command, search->arena, &words, search->call);
+    if (status != TALLY_OK) {
+        return status == TALLY_INVALID
+                   ? call_fail(search->call, status, "credential_process has an open quote")
+                   : status;
     }
     struct child child = {0};
     struct buffer output = {0};
-    status = child_start(&child, words, search->call);
+    status = child_start(&child, words, search);
     if (status == TALLY_OK) {
         status = child_await(&child, &output, search->call);
         child_stop(&child);

@@ -1,232 +1,157 @@
-/* inih parses the files, but as distributions build it, it cuts lines at 200 bytes and section
- * names at 49. Session tokens and SSO profile names are longer, and where the limits can be raised
- * at all, it is for the whole process. So inih sees only the start of each line, and values and
- * section names are taken from the whole line. */
 #include "aws/profile.h"
 
-#include <ini.h>
-#include <pwd.h>
-#include <stdio.h>
-#include <strings.h>
-#include <unistd.h>
+#include "aws/ini.h"
 
-#define MAX_FILE_BYTES (16 * MIB)
-
-struct profile_entry {
-    const struct profile_entry *older;
-    enum profile_file file;
-    const char *services; /* the name of its [services] section, or NULL in the profile's own */
-    const char *parent;   /* the key that it is indented under, or NULL */
-    const char *key;
-    const char *value;
+/* A section of the config file, such as [profile "my work"]. */
+struct named_section {
+    struct named_section *older;
+    const char *kind;
+    const char *name;
+    const char *header;
 };
 
-struct parser {
-    struct profile *profile;
-    struct arena *arena;
-    enum profile_file file;
-    char *rest;
-    char *line;
-    size_t indent;
-    bool in_profile;
-    const char *services;
-    const char *parent;
-    size_t parent_indent;
-    bool failed; /* out of memory */
+struct profile_files {
+    struct ini inis[PROFILE_FILE_COUNT];
+    struct named_section *named; /* the last first */
 };
 
-static bool same(const char *a, const char *b)
+/* Leaves `name` NULL for a header of no known form. botocore ignores a name with spaces and no
+ * quotes, which can mean only one thing. */
+static tally_status name_section(struct named_section *section, struct arena *arena,
+                                 struct call *call)
 {
-    return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
-}
-
-/* The NAME of a section called `kind NAME` or `kind "NAME"`, or NULL. */
-static const char *name_after(const char *kind, char *section)
-{
-    size_t size = strlen(kind);
-    if (strncmp(section, kind, size) != 0 || (section[size] != ' ' && section[size] != '\t')) {
-        return NULL;
-    }
-    char *name = config_trim(section + size);
-    char *last = name + strlen(name) - 1;
-    if (last > name && (*name == '"' || *name == '\'') && *last == *name) {
-        *last = '\0';
-        name++;
-    }
-    return name;
-}
-
-static void enter_section(struct parser *parser)
-{
-    char *rest = parser->line + 1;
-    char *section = config_trim(strsep(&rest, "]"));
-    const char *name = section;
-    if (parser->file == PROFILE_CONFIG) {
-        parser->services = name_after("services", section);
-        name = same(section, "default") ? section : name_after("profile", section);
-    }
-    parser->in_profile = same(name, parser->profile->name);
-    parser->parent = NULL;
-}
-
-/* Lines go to inih unindented, or it would join keys that are merely indented alike. */
-static char *next_line(char *start, int capacity, void *context)
-{
-    struct parser *parser = context;
-    char *line = strsep(&parser->rest, "\n");
-    if (line == NULL) {
-        return NULL;
-    }
-    parser->line = config_trim(line);
-    parser->indent = (size_t)(parser->line - line);
-    bool is_section = parser->line[0] == '[' && strchr(parser->line, ']') != NULL;
-    snprintf(start, (size_t)capacity, "%.*s\n", capacity - 3, is_section ? "[]" : parser->line);
-    if (is_section) {
-        enter_section(parser);
-    }
-    return start;
-}
-
-/* A comment may follow a value, after a space. */
-static char *without_comment(char *value)
-{
-    for (char *at = value; *at != '\0'; at++) {
-        if ((*at == ' ' || *at == '\t') && (at[1] == '#' || at[1] == ';')) {
-            *at = '\0';
-            break;
-        }
-    }
-    return value;
-}
-
-static int on_pair(void *context, const char *cut_section, const char *cut_key,
-                   const char *cut_value)
-{
-    struct parser *parser = context;
-    if (!parser->in_profile && parser->services == NULL) {
-        return 1;
-    }
-    struct profile_entry *entry = arena_array(parser->arena, 1, sizeof *entry);
-    char *value = parser->line;
-    const char *key = config_trim(strsep(&value, "=:"));
-    if (entry == NULL || value == NULL) {
-        parser->failed |= entry == NULL;
-        return 0;
-    }
-    bool nested = parser->parent != NULL && parser->indent > parser->parent_indent;
-    bool command = strcasecmp(key, "credential_process") == 0;
-    *entry = (struct profile_entry){.older = parser->profile->newest,
-                                    .file = parser->file,
-                                    .services = parser->services,
-                                    .parent = nested ? parser->parent : NULL,
-                                    .key = key,
-                                    .value = config_trim(command ? value : without_comment(value))};
-    parser->profile->newest = entry;
-    if (!nested) {
-        parser->parent = entry->value[0] == '\0' ? key : NULL;
-        parser->parent_indent = parser->indent;
-    }
-    return 1;
-}
-
-/* `path` with a leading "~/" expanded, if the user has a home. NULL when memory runs out. */
-static const char *expand_home(const char *path, struct arena *arena)
-{
-    if (strncmp(path, "~/", 2) != 0) {
-        return path;
-    }
-    const char *home = config_variable("HOME");
-    struct passwd user;
-    struct passwd *found = NULL;
-    char scratch[4 * KIB];
-    if (home == NULL && getpwuid_r(geteuid(), &user, scratch, sizeof scratch, &found) == 0 &&
-        found != NULL) {
-        home = user.pw_dir;
-    }
-    return home == NULL ? path : arena_printf(arena, "%s%s", home, path + 1);
-}
-
-static tally_status load_file(struct parser parser, const char *variable, const char *usual_path,
-                              struct call *call)
-{
-    const char *chosen = config_variable(variable);
-    const char *path = expand_home(chosen != NULL ? chosen : usual_path, parser.arena);
-    if (path == NULL) {
-        return call_no_memory(call);
-    }
-    if (access(path, F_OK) != 0) {
-        return TALLY_OK;
-    }
-    tally_status status = config_read_file(path, MAX_FILE_BYTES, parser.arena, &parser.rest, call);
+    char **words = NULL;
+    tally_status status = config_split_words(section->header, arena, &words, call);
     if (status != TALLY_OK) {
-        return status;
+        return status == TALLY_INVALID ? TALLY_OK : status;
     }
-    int bad_line = ini_parse_stream(next_line, &parser, on_pair, &parser);
-    if (parser.failed || bad_line < 0) {
-        return call_no_memory(call);
-    }
-    if (bad_line > 0) {
-        return call_fail(call, TALLY_INVALID, "%s:%d: expected [section] or key = value", path,
-                         bad_line);
+    section->kind = words[0];
+    section->name = words[1];
+    if (words[1] == NULL && strcmp(words[0], "default") == 0) {
+        section->kind = "profile";
+        section->name = "default";
+    } else if (words[1] != NULL && words[2] != NULL) {
+        const char *rest = section->header + strspn(section->header, " \t");
+        rest += strcspn(rest, " \t");
+        char *name = arena_text(arena, rest, strlen(rest));
+        if (name == NULL) {
+            return call_no_memory(call);
+        }
+        section->name = config_trim(name);
     }
     return TALLY_OK;
+}
+
+static tally_status name_sections(struct profile_files *files, struct arena *arena,
+                                  struct call *call)
+{
+    tally_status status = TALLY_OK;
+    struct named_section **tail = &files->named;
+    const struct ini_section *section = files->inis[PROFILE_CONFIG].sections;
+    for (; section != NULL && status == TALLY_OK; section = section->older) {
+        struct named_section *named = arena_array(arena, 1, sizeof *named);
+        if (named == NULL) {
+            return call_no_memory(call);
+        }
+        named->header = section->header;
+        status = name_section(named, arena, call);
+        if (named->name != NULL) {
+            *tail = named;
+            tail = &named->older;
+        }
+    }
+    return status;
 }
 
 tally_status profile_load(const char *name, struct arena *arena, struct profile *profile,
                           struct call *call)
 {
-    name = name != NULL ? name : config_variable("AWS_PROFILE");
-    *profile = (struct profile){.name = name != NULL ? name : "default"};
-    struct parser parser = {.profile = profile, .arena = arena, .file = PROFILE_CREDENTIALS};
-    tally_status status =
-        load_file(parser, "AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", call);
-    parser.file = PROFILE_CONFIG;
-    return status == TALLY_OK ? load_file(parser, "AWS_CONFIG_FILE", "~/.aws/config", call)
-                              : status;
+    const char *const paths[PROFILE_FILE_COUNT] = {
+        [PROFILE_CREDENTIALS] =
+            config_either(config_variable("AWS_SHARED_CREDENTIALS_FILE"), "~/.aws/credentials"),
+        [PROFILE_CONFIG] = config_either(config_variable("AWS_CONFIG_FILE"), "~/.aws/config")};
+    name = config_either(name, config_variable("AWS_PROFILE"));
+    name = config_either(name, config_variable("AWS_DEFAULT_PROFILE"));
+    struct profile_files *files = arena_array(arena, 1, sizeof *files);
+    *profile = (struct profile){.name = config_either(name, "default"), .files = files};
+    if (files == NULL) {
+        return call_no_memory(call);
+    }
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < PROFILE_FILE_COUNT && status == TALLY_OK; i++) {
+        const char *path = config_expand_path(paths[i], arena);
+        status = path == NULL ? call_no_memory(call) : ini_read(path, arena, &files->inis[i], call);
+    }
+    return status == TALLY_OK ? name_sections(files, arena, call) : status;
 }
 
-bool profile_is_empty(const struct profile *profile)
+/* Of two ways to write a section, such as [default] and [profile default], the later one counts. */
+static const char *named_header(const struct profile *profile, const char *kind, const char *name)
 {
-    const struct profile_entry *entry = profile->newest;
-    while (entry != NULL && entry->services != NULL) {
-        entry = entry->older;
+    const struct named_section *section =
+        profile->files != NULL && name != NULL ? profile->files->named : NULL;
+    while (section != NULL &&
+           (strcmp(section->kind, kind) != 0 || strcmp(section->name, name) != 0)) {
+        section = section->older;
     }
-    return entry == NULL;
+    return section == NULL ? NULL : section->header;
 }
 
-static const char *find(const struct profile *profile, struct profile_entry wanted)
+static const char *own_header(const struct profile *profile, enum profile_file file)
 {
-    for (const struct profile_entry *entry = profile->newest; entry != NULL; entry = entry->older) {
-        if (entry->file == wanted.file && same(entry->services, wanted.services) &&
-            same(entry->parent, wanted.parent) && strcasecmp(entry->key, wanted.key) == 0) {
-            return entry->value[0] == '\0' ? NULL : entry->value;
-        }
+    if (file == PROFILE_CONFIG || profile->files == NULL) {
+        return named_header(profile, "profile", profile->name);
     }
-    return NULL;
+    const struct ini_section *section = profile->files->inis[file].sections;
+    while (section != NULL && strcmp(section->header, profile->name) != 0) {
+        section = section->older;
+    }
+    return section == NULL ? NULL : section->header;
+}
+
+tally_status profile_require(const struct profile *profile, struct call *call)
+{
+    const char *name = profile->name;
+    if (own_header(profile, PROFILE_CREDENTIALS) != NULL ||
+        own_header(profile, PROFILE_CONFIG) != NULL || strcmp(name, "default") == 0) {
+        return TALLY_OK;
+    }
+    return call_fail(call, TALLY_INVALID,
+                     "the profile \"%s\" is in neither the credentials file, as [%s], nor the "
+                     "config file, as [profile %s]",
+                     name, name, name);
+}
+
+static const char *get(const struct profile *profile, enum profile_file file, const char *header,
+                       const char *parent, const char *key)
+{
+    return header == NULL ? NULL : ini_get(&profile->files->inis[file], header, parent, key);
 }
 
 const char *profile_get_in(const struct profile *profile, enum profile_file file, const char *key)
 {
-    return find(profile, (struct profile_entry){.file = file, .key = key});
+    return get(profile, file, own_header(profile, file), NULL, key);
 }
 
 const char *profile_get(const struct profile *profile, const char *key)
 {
-    const char *value = profile_get_in(profile, PROFILE_CREDENTIALS, key);
-    return value != NULL ? value : profile_get_in(profile, PROFILE_CONFIG, key);
+    return config_either(profile_get_in(profile, PROFILE_CREDENTIALS, key),
+                         profile_get_in(profile, PROFILE_CONFIG, key));
 }
 
 const char *profile_get_for(const struct profile *profile, const char *service, const char *key)
 {
-    struct profile_entry wanted = {.file = PROFILE_CONFIG,
-                                   .services = profile_get(profile, "services"),
-                                   .parent = service,
-                                   .key = key};
-    return wanted.services == NULL ? NULL : find(profile, wanted);
+    const char *header = named_header(profile, "services", profile_get(profile, "services"));
+    return get(profile, PROFILE_CONFIG, header, service, key);
+}
+
+const char *profile_get_sso(const struct profile *profile, const char *key)
+{
+    const char *header = named_header(profile, "sso-session", profile_get(profile, "sso_session"));
+    return get(profile, PROFILE_CONFIG, header, NULL, key);
 }
 
 const char *profile_setting(const struct profile *profile, const char *variable, const char *key)
 {
-    const char *value = config_variable(variable);
-    return value != NULL ? value : profile_get(profile, key);
+    return config_either(config_variable(variable), profile_get(profile, key));
 }

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/text.h"
+#include "platform/process.h"
 
 /* Older ones can raise SIGPIPE, and outstay a timeout while they wait for a name to resolve. */
 #if !CURL_AT_LEAST_VERSION(7, 87, 0)
@@ -73,7 +74,7 @@ static curl_socket_t on_socket(void *context, curlsocktype purpose, struct curl_
 {
     struct transfer *transfer = context;
     transfer->sockets_opened++;
-    transfer->socket = socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+    transfer->socket = process_socket(address->family, address->socktype, address->protocol);
     return transfer->socket;
 }
 

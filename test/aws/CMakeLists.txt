@@ -4,5 +4,5 @@ add_executable(aws_probe probe.c)
 target_link_libraries(aws_probe PRIVATE test_support)
 set_target_properties(aws_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 tally_pytest(aws_credentials SOURCES test_credentials.py test_profiles.py test_endpoints.py
-             test_sigv4.py)
+             test_sigv4.py test_files.py test_roles.py test_logins.py)
 tally_pytest(aws_transport SOURCES test_transport.py LABELS threads)

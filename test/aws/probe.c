@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "support/test.h"
 
-#define MAX_FIELDS 32
+#define MAX_FIELDS 256
 
 static struct {
     struct host host;
@@ -91,6 +91,9 @@ static tally_status do_open(char **fields, struct call *call)
 {
     struct aws_options options = {fields[0], or_null(fields[1]), or_null(fields[2]),
                                   or_null(fields[3])};
+    aws_close(probe.aws);
+    aws_close(probe.plain);
+    probe.plain = NULL;
     struct call plain_call;
     call_init(&plain_call, &host_system, probe.timeout_us);
     tally_status status = aws_open(&options, &probe.aws, call);
@@ -172,6 +175,24 @@ static tally_status do_urls(char **fields, struct call *call)
     return status;
 }
 
+/* [PROFILE PARENT KEY]... Gives the values. PARENT is "", "sso-session" or a service. */
+static tally_status do_get(char **fields, struct call *call)
+{
+    struct profile profile;
+    tally_status status = profile_load(NULL, &probe.arena, &profile, call);
+    for (; status == TALLY_OK && *fields != NULL; fields += 3) {
+        profile.name = fields[0];
+        if (fields[1][0] == '\0') {
+            put_text(profile_get(&profile, fields[2]));
+        } else if (strcmp(fields[1], "sso-session") == 0) {
+            put_text(profile_get_sso(&profile, fields[2]));
+        } else {
+            put_text(profile_get_for(&profile, fields[1], fields[2]));
+        }
+    }
+    return status;
+}
+
 struct sending {
     struct http_exchange *exchanges;
     size_t count; /* for each thread */
@@ -230,7 +251,7 @@ static tally_status perform(char **fields, struct call *call)
         tally_status (*run)(char **fields, struct call *call);
     } commands[] = {{"open", do_open},   {"set", do_set},       {"sign", do_sign},
                     {"token", do_token}, {"reload", do_reload}, {"urls", do_urls},
-                    {"send", do_send}};
+                    {"send", do_send},   {"get", do_get}};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(fields[0], commands[i].name) == 0) {
             return commands[i].run(fields + 1, call);

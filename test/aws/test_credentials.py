@@ -1,6 +1,7 @@
 """Credentials that a service hands out, and their refreshing, against mocks on loopback."""
 
 import json
+import threading
 from urllib.parse import parse_qs
 
 import pytest
@@ -193,11 +194,46 @@ def test_an_instance_is_asked_by_imdsv2(instance):
         ([(200, "session"), (200, "../../user-data")], "not the name of a role"),
     ],
 )
-def test_an_instance_without_keys_says_why_and_never_tries_imdsv1(instance, answers, message):
+def test_an_instance_without_keys_says_why(instance, answers, message):
     probe, requests = instance(*answers)
     with pytest.raises(Failure, match=f"io: .*{message}"):
         probe.sign()
     assert len(requests) == len(answers)
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_imdsv1_serves_where_the_sessions_reply_is_lost(start, serve, allowed):
+    over = threading.Event()
+
+    def answer(request):
+        if request.method == "PUT":
+            return over.wait() and b""
+        return (200, "app") if request.path == ROLES else keys("A")
+
+    probe = start(
+        AWS_EC2_METADATA_DISABLED=None,
+        AWS_EC2_METADATA_SERVICE_ENDPOINT=serve(answer).url,
+        AWS_EC2_METADATA_V1_DISABLED=not allowed,
+    ).open()
+    try:
+        if allowed:
+            assert probe.key_id() == "A"
+        else:
+            with pytest.raises(Failure, match="gave no session"):
+                probe.sign()
+    finally:
+        over.set()
+
+
+def test_a_profile_that_loses_its_keys_does_not_fall_back_on_the_machines(container, tmp_path):
+    text = "[default]\naws_access_key_id = FILE\naws_secret_access_key = s"
+    probe, requests = container(keys("A"), credentials=text)
+    assert probe.key_id() == "FILE"
+    (tmp_path / ".aws/credentials").unlink()
+    probe.ask("reload", probe.generation)
+    with pytest.raises(Failure, match='the profile "default" no longer has any'):
+        probe.sign()
+    assert requests == []
 
 
 def test_a_disabled_metadata_service_is_not_asked(instance):

@@ -58,17 +58,17 @@ def test_a_bad_endpoint_is_named_but_not_quoted(start, url):
     assert "hush" not in str(failure.value)
 
 
-@pytest.mark.parametrize("service", ["dynamodb", "sts"])
+@pytest.mark.parametrize("service", ["dynamodb", "sts", "sso", "sso-oidc", "signin"])
 def test_default_endpoints_are_botocores_in_every_partition(start, service):
     loader = botocore.loaders.create_loader()
     partitions = loader.load_data("partitions")
     rules = EndpointProvider(loader.load_service_model(service, "endpoint-rule-set-1"), partitions)
-    for partition in partitions["partitions"]:
-        region = next(name for name in partition["regions"] if "global" not in name)
-        for fips, dual_stack in [(False, False), (True, False), (False, True), (True, True)]:
+    regions = [next(n for n in p["regions"] if "global" not in n) for p in partitions["partitions"]]
+    for fips, dual_stack in [(False, False), (True, False), (False, True), (True, True)]:
+        probe = start(AWS_USE_FIPS_ENDPOINT=fips, AWS_USE_DUALSTACK_ENDPOINT=dual_stack)
+        for region in [*regions, "us-gov-west-1"]:
             expected = rules.resolve_endpoint(Region=region, UseFIPS=fips, UseDualStack=dual_stack)
-            probe = start(AWS_USE_FIPS_ENDPOINT=fips, AWS_USE_DUALSTACK_ENDPOINT=dual_stack)
-            assert probe.open(service, region).endpoint == expected.url + "/"
+            assert probe.open(service.replace("-", "_"), region).endpoint == expected.url + "/"
 
 
 def test_the_platforms_addresses_are_the_defaults(start):

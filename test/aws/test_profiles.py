@@ -52,6 +52,8 @@ def test_variables_move_the_files(start, tmp_path):
     (tmp_path / "keys").write_text(section("default", "KEYS"))
     (tmp_path / "settings").write_text(section('profile "my work"', "SETTINGS"))
     assert start(AWS_SHARED_CREDENTIALS_FILE="~/keys").open().key_id() == "KEYS"
+    assert start(AWS_SHARED_CREDENTIALS_FILE="${HOME}/keys").open().key_id() == "KEYS"
+    assert start(AWS_SHARED_CREDENTIALS_FILE="~/keys", AWS_CONFIG_FILE=tmp_path).open().key_id()
     probe = start(AWS_CONFIG_FILE=tmp_path / "settings", AWS_PROFILE="my work")
     assert probe.open().key_id() == "SETTINGS"
 
@@ -94,27 +96,31 @@ def test_a_misspelt_profile_does_not_fall_back_on_another(start):
         start(credentials=section("default", "FILE"), AWS_PROFILE="wrok").open().sign()
 
 
+def test_a_misspelt_profile_is_named_as_the_cause_of_a_missing_region(start):
+    with pytest.raises(Failure, match='invalid: the profile "wrok" is in neither'):
+        start(AWS_PROFILE="wrok").open(region="")
+
+
+def test_the_older_names_of_settings_serve(start):
+    files = {"credentials": section("old", "OLD") + "aws_security_token = t\n" + section("a", "A")}
+    assert start(**files, AWS_DEFAULT_PROFILE="old").open().sign()["X-Amz-Security-Token"] == "t"
+    assert start(AWS_DEFAULT_PROFILE="old", AWS_PROFILE="a").open().key_id() == "A"
+    assert start(**KEYS, AWS_SECURITY_TOKEN="u").open().sign()["X-Amz-Security-Token"] == "u"
+
+
 def test_having_no_credentials_gets_advice(start):
     with pytest.raises(Failure, match=r"io: no AWS credentials: set AWS_ACCESS_KEY_ID.*DISABLED"):
         start().open().sign()
 
 
-@pytest.mark.parametrize(
-    "setting", ["sso_session = corp", "sso_start_url = x", "role_arn = r", "login_session = s"]
-)
-def test_sso_and_role_profiles_are_shown_a_line_that_serves(start, tmp_path, setting):
-    config = f"[profile my dev]\n{setting}\n"
-    with pytest.raises(Failure, match=r"invalid: .*set AWS_PROFILE=tally") as failure:
-        start(config, AWS_PROFILE="my dev").open().sign()
-    line = str(failure.value).split("`")[-2]
-
-    cli = tmp_path / "aws"
-    cli.write_text(f"#!/bin/sh\nprintf '%s,' \"$@\" >~/arguments\necho '{json.dumps(ANSWER)}'")
-    cli.chmod(0o755)
-    probe = start(f"{config}[profile tally]\n{line}\n", AWS_PROFILE="tally", PATH=tmp_path)
-    assert probe.open().key_id() == "PROCESS"
-    arguments = (tmp_path / "arguments").read_text()
-    assert arguments == "configure,export-credentials,--profile,my dev,--format,process,"
+def test_a_process_may_span_lines_and_be_under_the_home_folder(start, tmp_path):
+    tool = tmp_path / "tool"
+    tool.write_text(f"#!/bin/sh\nprintf '%s,' \"$@\" >~/arguments\necho '{json.dumps(ANSWER)}'")
+    tool.chmod(0o755)
+    for program in ("~/tool", "$HOME/tool"):
+        config = f"[default]\ncredential_process = {program} one\n    'two #2'\n"
+        assert start(config).open().key_id() == "PROCESS"
+        assert (tmp_path / "arguments").read_text() == "one,two #2,"
 
 
 def test_a_process_runs_again_only_when_its_keys_near_their_end(start, tmp_path):
