@@ -198,6 +198,15 @@ static bool name_error(struct reply *reply)
     const struct node *message = node_get(reply->root, "message");
     reply->error = mark == NULL ? name : mark + 1;
     reply->detail = node_text(message != NULL ? message : node_get(reply->root, "Message"));
+
+    /* After a blank line, the refusal of a signature quotes the request, session token and all. */
+    const char *quotation = strstr(reply->detail, "\n\n");
+    if (quotation != NULL) {
+        const char *start =
+            arena_text(&reply->arena, reply->detail, (size_t)(quotation - reply->detail));
+        reply->detail = start != NULL ? start : "";
+        return start != NULL;
+    }
     return true;
 }
 

@@ -6,3 +6,6 @@ set_target_properties(aws_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 tally_pytest(aws_credentials SOURCES test_credentials.py test_profiles.py test_endpoints.py
              test_sigv4.py test_files.py test_roles.py test_logins.py)
 tally_pytest(aws_transport SOURCES test_transport.py LABELS threads)
+if(TALLY_WITH_CLI AND TALLY_WITH_DYNAMODB)
+  tally_pytest(aws_command SOURCES test_command.py WRAP with-ministack)
+endif()
