@@ -1,4 +1,4 @@
-"""The command on the DynamoDB emulator, through a relay on loopback that can fail as networks do."""
+"""The command on the DynamoDB emulator, through a relay that fails as networks do."""
 
 import http.client
 import json

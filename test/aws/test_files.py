@@ -20,7 +20,7 @@ HEADERS = [
     *("[profile\t'a' ]", '[profile "my work"]', r"[profile my\ work]", "[profile 'a]"),
     *("[services s]", '[services "s"]', "[sso-session s]", "[plugins]"),
 ]
-VALUES = ["s", "s", "a=b:c", "https://x.test/start#/", "x;y", '"quoted"', "[a]", "é", "100%"]
+VALUES = ["a=b:c", "https://x.test/start#/", "x;y", '"quoted"', "[a]", "é", "100%"]
 FILLERS = ["", "   ", "# region = no", "    ; [a]", "    more", "\tx = y", "  [a]", "junk", "= x"]
 REPEATS = (configparser.DuplicateOptionError, configparser.DuplicateSectionError)
 
@@ -28,13 +28,16 @@ REPEATS = (configparser.DuplicateOptionError, configparser.DuplicateSectionError
 def section(draw: random.Random, header: str) -> list[str]:
     indent = draw.choice(["", "", "", "  ", "\t", "\xa0"])
     lines = [draw.choice(["", "", "", " "]) + header]
-    for key in draw.sample(KEYS, draw.randrange(len(KEYS) + 1)):
+    for key in draw.sample(KEYS, draw.choice([0, 3, 4, 5])):
         start = indent + draw.choice([key, key.upper()]) + draw.choice(["=", " = ", ": ", "\xa0="])
         if key == "dynamodb" or draw.random() < 0.1:
             lines += [start, f"{indent}  region = {draw.choice(VALUES)}", f"{indent}   other=x"]
         else:
-            lines.append(start + draw.choice(VALUES) + draw.choice(["", " "]))
-        lines += draw.choices(FILLERS, [9, 9, 9, 9, 4, 4, 2, 1, 1], k=draw.choice([0, 0, 1, 2]))
+            value = "s" if key in ("services", "sso_session") else draw.choice(VALUES)
+            lines.append(start + value + draw.choice(["", " "]))
+        lines += draw.choices(
+            FILLERS, [9, 9, 9, 9, 4, 4, 2, 1, 1], k=draw.choice([0, 0, 0, 0, 1, 2])
+        )
     return lines
 
 

@@ -202,14 +202,14 @@ def unpadded(text: str) -> bytes:
 
 
 def verified_claims(proof: str, folder: Path) -> Any:
-    """OpenSSL checks the signature against the key in the proof's header, which must be key.pem's."""
+    """The proof must name key.pem's public key, and OpenSSL must accept its signature."""
     header, claims, signature = map(unpadded, proof.split("."))
     fields = json.loads(header)
     assert (fields["typ"], fields["alg"], fields["jwk"]["crv"]) == ("dpop+jwt", "ES256", "P-256")
     public = openssl("pkey", "-in", folder / "key.pem", "-pubout", "-outform", "DER")
     assert unpadded(fields["jwk"]["x"]) + unpadded(fields["jwk"]["y"]) == public[-64:]
-    pair = f"asn1=SEQUENCE:p\n[p]\nr=INTEGER:0x{signature[:32].hex()}\ns=INTEGER:0x{signature[32:].hex()}"
-    (folder / "pair").write_text(pair)
+    r, s = signature[:32].hex(), signature[32:].hex()
+    (folder / "pair").write_text(f"asn1=SEQUENCE:p\n[p]\nr=INTEGER:0x{r}\ns=INTEGER:0x{s}")
     openssl("asn1parse", "-genconf", folder / "pair", "-out", folder / "signature")
     check = ("-prverify", folder / "key.pem", "-signature", folder / "signature")
     openssl("dgst", "-sha256", *check, given=proof.rpartition(".")[0].encode())
