@@ -1,9 +1,10 @@
 #include "server/access.h"
 
 #include <openssl/crypto.h>
+#include <string.h>
 #include <strings.h>
 
-#include "server/reply.h"
+#include "server/listener.h"
 
 #define BEARER "Bearer "
 
@@ -65,43 +66,41 @@ static enum right right_of_bearer(const struct access *access, const char *autho
     return token_equals(&shown, &access->reader) ? RIGHT_READ : RIGHT_NONE;
 }
 
-static bool admit_bearer(const struct access *access, struct exchange *exchange, enum right needed)
+static struct denial check_bearer(const struct access *access, const char *authorization,
+                                  enum right needed)
 {
-    enum right right = right_of_bearer(access, exchange->headers[HEADER_AUTHORIZATION]);
-    if (right < needed && right == RIGHT_NONE) {
-        reply_header(exchange, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-        reply_refusal(exchange, REFUSAL_UNAUTHORIZED,
-                      "send a valid token, as Authorization: Bearer TOKEN");
-    } else if (right < needed) {
-        reply_refusal(exchange, REFUSAL_FORBIDDEN, "this token may only read");
+    enum right right = right_of_bearer(access, authorization);
+    if (right >= needed) {
+        return (struct denial){0};
     }
-    return right >= needed;
+    if (right == RIGHT_NONE) {
+        return (struct denial){.reason = "send a valid token, as Authorization: Bearer TOKEN",
+                               .needs_token = true};
+    }
+    return (struct denial){.reason = "this token may only read"};
 }
 
 /* A page can reach the server under a name of its own that it has pointed at this machine, but then
  * Host has that name. Under our name, its browser tells where the request comes from. */
-static bool admit_local(struct exchange *exchange)
+static struct denial check_local(const struct credentials *credentials)
 {
-    const char *host = exchange->headers[HEADER_HOST];
-    const char *site = exchange->headers[HEADER_FETCH_SITE];
+    const char *host = credentials->host;
+    const char *site = credentials->fetch_site;
     union socket_address address;
     if (host == NULL || !socket_address_parse(host, false, &address) ||
         !socket_address_is_loopback(&address)) {
-        reply_refusal(exchange, REFUSAL_FORBIDDEN,
-                      "a server without a token answers only if Host is localhost, 127.0.0.1 or "
-                      "[::1]");
-        return false;
+        return (struct denial){.reason = "a server without a token answers only if Host is "
+                                         "localhost, 127.0.0.1 or [::1]"};
     }
-    if (exchange->headers[HEADER_ORIGIN] != NULL || (site != NULL && strcmp(site, "none") != 0)) {
-        reply_refusal(exchange, REFUSAL_FORBIDDEN,
-                      "a server without a token does not answer web pages");
-        return false;
+    if (credentials->origin != NULL || (site != NULL && strcmp(site, "none") != 0)) {
+        return (struct denial){.reason = "a server without a token does not answer web pages"};
     }
-    return true;
+    return (struct denial){0};
 }
 
-bool access_admit(const struct access *access, struct exchange *exchange, enum right needed)
+struct denial access_check(const struct access *access, const struct credentials *credentials,
+                           enum right needed)
 {
-    return access_has_tokens(access) ? admit_bearer(access, exchange, needed)
-                                     : admit_local(exchange);
+    return access_has_tokens(access) ? check_bearer(access, credentials->authorization, needed)
+                                     : check_local(credentials);
 }

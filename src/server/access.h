@@ -2,7 +2,7 @@
 #ifndef TALLY_SERVER_ACCESS_H
 #define TALLY_SERVER_ACCESS_H
 
-#include "server/server.h"
+#include "server/options.h"
 
 /* Each includes those before it. */
 enum right { RIGHT_NONE, RIGHT_READ, RIGHT_WRITE };
@@ -18,8 +18,6 @@ struct access {
     struct token reader;
 };
 
-struct exchange;
-
 /* `access` starts zeroed. */
 tally_status access_init(struct access *access, const struct server_options *options,
                          struct call *call);
@@ -29,7 +27,20 @@ static inline bool access_has_tokens(const struct access *access)
     return access->writer.given || access->reader.given;
 }
 
-/* Judges a request by its headers. If it gives false, it has set the reply. */
-bool access_admit(const struct access *access, struct exchange *exchange, enum right needed);
+/* The headers that decide a request's rights. Each may be NULL. */
+struct credentials {
+    const char *authorization;
+    const char *host;
+    const char *origin;
+    const char *fetch_site;
+};
+
+struct denial {
+    const char *reason; /* NULL if the request may go ahead */
+    bool needs_token;   /* a valid one would change that */
+};
+
+struct denial access_check(const struct access *access, const struct credentials *credentials,
+                           enum right needed);
 
 #endif

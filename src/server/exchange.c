@@ -1,22 +1,12 @@
 #include "server/exchange.h"
 
-#include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 
-#include "core/store.h"
-#include "server/reply.h"
+#include "platform/sockets.h"
+#include "server/budget.h"
 
-/* All bodies together may take this much, or as much as one may if that is more. */
-#define MOST_BODY_BYTES (256 * MIB)
-
-static bool is_abandoned(void *context)
-{
-    const struct server *server = context;
-    return server->phase == PHASE_ABANDONING;
-}
-
-struct exchange *exchange_open(struct server *server, struct MHD_Connection *connection)
+struct exchange *exchange_open(struct server *server, struct MHD_Connection *connection,
+                               struct client_connection *client)
 {
     struct exchange *exchange = malloc(sizeof *exchange);
     if (exchange == NULL) {
@@ -25,124 +15,94 @@ struct exchange *exchange_open(struct server *server, struct MHD_Connection *con
     memset(exchange, 0, offsetof(struct exchange, own));
     exchange->server = server;
     exchange->connection = connection;
+    exchange->client = client;
     exchange->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    exchange->library = TALLY_CALL(.cancelled = is_abandoned, .context = server);
-    store_enter(server->store, &exchange->own, &exchange->library);
-    exchange->started_us = call_now_us(&exchange->own);
+    exchange->library = TALLY_CALL();
+    call_init(&exchange->own, &host_system, server->timeout_us);
+    exchange->started_us = server_now_us();
     server->exchanges++;
     return exchange;
+}
+
+void exchange_release(struct exchange *exchange)
+{
+    if (exchange->release != NULL) {
+        exchange->release(exchange);
+        exchange->release = NULL;
+    }
+    exchange_drop_body(exchange);
+    if (exchange->query_bytes > 0) {
+        exchange->server->query_bytes -= exchange->query_bytes;
+        exchange->query_bytes = 0;
+    }
 }
 
 void exchange_close(struct exchange *exchange)
 {
     struct server *server = exchange->server;
-    if (exchange->release != NULL) {
-        exchange->release(exchange);
-    }
-    metrics_take_cost(&server->metrics, &exchange->own.cost);
+    exchange_release(exchange);
     metrics_take_cost(&server->metrics, &exchange->library.cost);
-    exchange_drop_body(exchange);
     buffer_free(&exchange->reply.text);
     arena_free(&exchange->arena);
     free(exchange);
     server->exchanges--;
 }
 
-void *exchange_keep(struct exchange *exchange, size_t size, step_fn *release)
+void *exchange_keep(struct exchange *exchange, size_t size, void (*release)(struct exchange *))
 {
     exchange->state = arena_array(&exchange->arena, 1, size);
-    if (exchange->state == NULL) {
-        reply_failure(exchange, call_no_memory(&exchange->own));
-    } else {
-        exchange->release = release;
-    }
+    exchange->release = exchange->state == NULL ? NULL : release;
     return exchange->state;
-}
-
-bool exchange_add_body(struct exchange *exchange, const void *bytes, size_t size)
-{
-    struct server *server = exchange->server;
-    if (server->body_bytes + size > GREATER(MOST_BODY_BYTES, server->options.max_body_bytes)) {
-        return false;
-    }
-    buffer_put(&exchange->body, bytes, size);
-    server->body_bytes += exchange->body.failed ? 0 : size;
-    return !exchange->body.failed;
 }
 
 void exchange_drop_body(struct exchange *exchange)
 {
-    if (exchange->body.size > 0) {
-        exchange->server->body_bytes -= exchange->body.size;
-    }
-    buffer_free(&exchange->body);
+    uploads_drop(&exchange->server->uploads, &exchange->upload);
 }
 
-/* The loops must not be stopped with a connection suspended. This counts first and then looks at
- * the phase, and the shutdown does the reverse, so one of them sees the other. */
-void exchange_defer(struct exchange *exchange, enum lane_id lane, step_fn *step)
+/* A subscription keeps its query for as long as it likes, so it leaves room for those of reads;
+ * and queries that only a body can carry leave room for those of a URL. */
+static size_t limit_on_queries(const struct exchange *exchange, size_t size)
+{
+    size_t unit = (size_t)GREATER(QUERIES_BYTES, exchange->server->options.max_body_bytes);
+    bool follows = exchange->route->kind == ROUTE_FOLLOW;
+    if (size > SMALL_BODY_BYTES) {
+        return follows ? unit : unit + unit / 2;
+    }
+    return follows ? 2 * unit - unit / 4 : 2 * unit;
+}
+
+tally_status exchange_admit_query(struct exchange *exchange)
 {
     struct server *server = exchange->server;
-    server->suspended++;
-    if (server->phase == PHASE_ABANDONING) {
-        server->suspended--;
-        reply_failure(exchange, TALLY_CANCELLED);
-        return;
+    size_t size = exchange->has_body ? exchange_body(exchange).size : exchange->parameters.size;
+    if (size <= SMALL_QUERY_BYTES) {
+        return TALLY_OK;
     }
-    exchange->step = step;
-    exchange->queued_us = call_now_us(&exchange->own);
-    exchange->deferred = true;
-    MHD_suspend_connection(exchange->connection);
-    lane_add(&server->lanes[lane], &exchange->job);
+    size_t held = server->query_bytes;
+    do {
+        if (held + size > limit_on_queries(exchange, size)) {
+            return call_fail(&exchange->own, TALLY_BUSY,
+                             "the server is running too many long queries at once");
+        }
+    } while (!atomic_compare_exchange_weak(&server->query_bytes, &held, held + size));
+    exchange->query_bytes = size;
+    uploads_uncount(&server->uploads, &exchange->upload);
+    return TALLY_OK;
 }
 
-void exchange_look(struct exchange *exchange, step_fn *step)
+tally_status exchange_parse_query(struct exchange *exchange, struct query_draft *draft)
 {
-    if (exchange->server->store->engine->local) {
-        step(exchange);
-    } else {
-        exchange_defer(exchange, LANE_READS, step);
-    }
+    return exchange->has_body
+               ? json_parse(exchange_body(exchange), &json_query, draft, &exchange->own)
+               : parameters_query(&exchange->parameters, draft, &exchange->own);
 }
 
-void exchange_resume(struct exchange *exchange)
+tally_status exchange_check_client(struct exchange *exchange)
 {
-    struct server *server = exchange->server;
-    MHD_resume_connection(exchange->connection);
-    server->suspended--;
-}
-
-/* A reply that has begun could only be broken off, so its next piece waits as long as it must. */
-bool exchange_expire(struct exchange *exchange)
-{
-    const struct call *call = &exchange->own;
-    if (exchange->reply.begun || call_now_us(call) - exchange->queued_us < call->timeout_us) {
-        return false;
-    }
-    reply_refusal(exchange, REFUSAL_BUSY, "timed out after %" PRId64 " ms behind other requests",
-                  call->timeout_us / MILLISECOND_US);
-    exchange_resume(exchange);
-    return true;
-}
-
-void exchange_run_step(struct job *job)
-{
-    struct exchange *exchange = exchange_of(job);
-    if (!exchange_expire(exchange)) {
-        exchange->step(exchange);
-        exchange_resume(exchange);
-    }
-}
-
-bool exchange_defers(struct exchange *exchange, step_fn *step)
-{
-    exchange->deferred = false;
-    step(exchange);
-    return exchange->deferred;
-}
-
-bool exchange_is_deserted(const struct exchange *exchange)
-{
-    return poll(&(struct pollfd){exchange->socket, POLLRDHUP, 0}, 1, 0) > 0;
+    return sockets_peer_has_closed(exchange->socket)
+               ? call_fail(&exchange->own, TALLY_BUSY,
+                           "the client has closed its side of the connection")
+               : TALLY_OK;
 }

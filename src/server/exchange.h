@@ -8,7 +8,7 @@
 #include <microhttpd.h>
 
 #include "server/parameters.h"
-#include "server/routes.h"
+#include "server/route.h"
 #include "server/state.h"
 
 /* The request's headers that matter. */
@@ -31,21 +31,39 @@ struct reply {
     const char *type;
     const char *header_name; /* of one more header, or NULL */
     const char *header_value;
-    struct buffer text;
-    bool is_last; /* of its connection */
+    struct buffer text;          /* the body of a whole reply */
+    struct reply_stream *stream; /* or NULL for a whole reply */
+    bool is_last;                /* of its connection */
     bool begun;
-
-    /* Of a streamed reply. When `text` has been sent and emptied, `more` suspends the connection
-     * and has it filled again. NULL ends the reply. */
-    step_fn *more;
-    size_t sent;
     bool broken; /* it ends without its last chunk, so that the client sees that it is not whole */
 };
 
-struct exchange {
+enum work_result {
+    WORK_DONE,    /* the loop can go on: the reply, or its next piece, is ready */
+    WORK_RETRY,   /* the attempt's time slice is over */
+    WORK_DEFERRED /* something else now has the exchange, and will queue or resume it */
+};
+
+typedef enum work_result work_fn(struct exchange *exchange);
+
+/* Of dispatch.c. */
+struct dispatch {
     struct job job;
+    work_fn *work;
+    enum pool_id pool;
+    bool deferred; /* only the loop uses this */
+
+    /* Of a read. */
+    int64_t deadline_us; /* 0 until its first attempt */
+    int64_t slice_us;    /* 0 for other work */
+    int64_t slice_end_us;
+};
+
+struct exchange {
+    struct dispatch dispatch;
     struct server *server;
     struct MHD_Connection *connection;
+    struct client_connection *client;
     int socket;
     int64_t started_us;
     struct arena arena;
@@ -54,18 +72,16 @@ struct exchange {
     const char *name;          /* of the counter or checkpoint in the path */
     const char *headers[HEADER_COUNT];
     struct parameters parameters;
-    struct buffer body;
+    struct upload upload;
     uint64_t received_bytes;
     uint64_t dropped_bytes;
-    bool has_body; /* by its method */
-    bool is_head;  /* the method is HEAD */
-    bool is_whole; /* the client has sent all of it */
-    bool deferred; /* only the loop uses this */
+    size_t query_bytes; /* its share of the server's */
+    bool has_body;      /* by its method */
+    bool is_head;       /* the method is HEAD */
+    bool is_whole;      /* the client has sent all of it */
 
-    int64_t queued_us;
-    step_fn *step;    /* for a lane to run */
-    void *state;      /* the route's own */
-    step_fn *release; /* frees that; may be NULL */
+    void *state;                                /* the route's own */
+    void (*release)(struct exchange *exchange); /* frees that; may be NULL */
     struct reply reply;
 
     /* A failure's message is in `own` if that has one, and else in `library`. */
@@ -73,42 +89,31 @@ struct exchange {
     tally_call library;
 };
 
-static inline struct exchange *exchange_of(struct job *job)
-{
-    return CONTAINER_OF(job, struct exchange, job);
-}
-
 /* NULL if memory runs out. */
-struct exchange *exchange_open(struct server *server, struct MHD_Connection *connection);
+struct exchange *exchange_open(struct server *server, struct MHD_Connection *connection,
+                               struct client_connection *client);
 void exchange_close(struct exchange *exchange);
 
-/* Gives the route zeroed state. If it gives NULL, it has set the reply. */
-void *exchange_keep(struct exchange *exchange, size_t size, step_fn *release);
+/* Frees the route's state, the body and the query, which a whole reply no longer needs. */
+void exchange_release(struct exchange *exchange);
 
-/* Adds to the body. False if all requests together hold too much. */
-bool exchange_add_body(struct exchange *exchange, const void *bytes, size_t size);
+/* Gives the route zeroed state, or NULL if memory runs out. */
+void *exchange_keep(struct exchange *exchange, size_t size, void (*release)(struct exchange *));
+
+static inline struct slice exchange_body(const struct exchange *exchange)
+{
+    return buffer_slice(&exchange->upload.body);
+}
+
 void exchange_drop_body(struct exchange *exchange);
 
-/* On the loop: suspends the connection and queues its job. Then the caller must leave the exchange
- * alone. Late in a shutdown it fails the reply instead. */
-void exchange_defer(struct exchange *exchange, enum lane_id lane, step_fn *step);
+/* Counts the request's query against the limit on them all, until the release; or TALLY_BUSY. */
+tally_status exchange_admit_query(struct exchange *exchange);
 
-/* Runs a step that makes a small read: at once if the store is local, and else in a lane. */
-void exchange_look(struct exchange *exchange, step_fn *step);
+/* Sets `draft->query` from the body, or else from the URL. It borrows from the exchange. */
+tally_status exchange_parse_query(struct exchange *exchange, struct query_draft *draft);
 
-/* In a lane: hands the exchange back to its loop. */
-void exchange_resume(struct exchange *exchange);
-
-/* In a lane: if the request has been queued for the store's timeout, refuses and resumes it. */
-bool exchange_expire(struct exchange *exchange);
-
-/* For a lane's rules: runs the job's step unless it has expired, and resumes it. */
-void exchange_run_step(struct job *job);
-
-/* On the loop: runs `step`, and tells whether that has deferred the exchange. */
-bool exchange_defers(struct exchange *exchange, step_fn *step);
-
-/* Whether the client has hung up. libmicrohttpd does not watch a suspended connection. */
-bool exchange_is_deserted(const struct exchange *exchange);
+/* TALLY_BUSY if the client has hung up. libmicrohttpd does not watch a suspended connection. */
+tally_status exchange_check_client(struct exchange *exchange);
 
 #endif

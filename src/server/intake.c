@@ -4,15 +4,22 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "platform/sockets.h"
+#include "server/budget.h"
 #include "server/linger.h"
 #include "server/reply.h"
+#include "server/response.h"
+#include "server/routes.h"
 
 /* No reply can be sent in the middle of a body. One that proves too large is dropped for this long
  * in the hope of its end, and then its connection is closed. */
 #define MOST_DROPPED_BYTES (64 * MIB)
 
-/* How long a connection over the limit may take to ask for its refusal. */
-#define SURPLUS_TIMEOUT_S 2U
+/* How long a connection keeps its slot against a client that needs one: between two requests, and
+ * in a body for each so many bytes. Before its first request's headers are in, it has no claim. */
+#define KEEP_ALIVE_US SECOND_US
+#define STALLED_UPLOAD_US (5 * SECOND_US)
+#define UPLOAD_PROGRESS_BYTES (4 * KIB)
 
 /* ---- Headers ---- */
 
@@ -76,20 +83,56 @@ static uint64_t stated_length(const struct exchange *exchange)
     return text == NULL || text_to_u64(text, &length) ? length : UINT64_MAX;
 }
 
-/* ---- Judging a request before its body. Each check that gives false has set the reply. ---- */
+/* ---- Checking a request before its body. Each check that gives false has set the reply. ---- */
+
+/* Whether it is served without a slot, as its connection's last request. Those that would hold
+ * slots for good, subscriptions and waits, are thus the only ones that they keep out. */
+static bool may_exceed_limit(const struct exchange *exchange)
+{
+    const struct server *server = exchange->server;
+    if (exchange->route == NULL || stated_length(exchange) > SMALL_APPEND_BYTES ||
+        exchange->headers[HEADER_TRANSFER_ENCODING] != NULL) {
+        return false;
+    }
+    size_t followers = server->subscribers.count + server->waits.count;
+    return exchange->route->kind == ROUTE_READ ? 2 * followers > server->options.max_connections
+                                               : exchange->route->kind != ROUTE_FOLLOW;
+}
 
 static bool check_room(struct exchange *exchange)
 {
-    const struct server *server = exchange->server;
+    struct server *server = exchange->server;
     if (server->phase != PHASE_SERVING) {
         reply_failure(exchange, TALLY_CANCELLED);
-    } else if (MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-                   ->socket_context == NULL) {
+    } else if (!connections_claim_slot(&server->connections, exchange->client)) {
         exchange->reply.is_last = true;
-        reply_refusal(exchange, REFUSAL_BUSY, "the server has its limit of %" PRIu64 " connections",
-                      server->options.max_connections);
+        if (!may_exceed_limit(exchange)) {
+            reply_refusal(exchange, REFUSAL_BUSY,
+                          "the server has its limit of %" PRIu64 " connections",
+                          server->options.max_connections);
+        }
     }
     return exchange->reply.status == 0;
+}
+
+static bool check_access(struct exchange *exchange)
+{
+    const struct credentials credentials = {
+        .authorization = exchange->headers[HEADER_AUTHORIZATION],
+        .host = exchange->headers[HEADER_HOST],
+        .origin = exchange->headers[HEADER_ORIGIN],
+        .fetch_site = exchange->headers[HEADER_FETCH_SITE],
+    };
+    enum right needed = exchange->route == NULL ? RIGHT_READ : exchange->route->right;
+    struct denial denial = access_check(&exchange->server->access, &credentials, needed);
+    if (denial.needs_token) {
+        reply_header(exchange, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    }
+    if (denial.reason != NULL) {
+        reply_refusal(exchange, denial.needs_token ? REFUSAL_UNAUTHORIZED : REFUSAL_FORBIDDEN, "%s",
+                      denial.reason);
+    }
+    return denial.reason == NULL;
 }
 
 /* A web page can send a form or plain text anywhere, but these only where it has been allowed. */
@@ -137,15 +180,13 @@ static tally_status check_framing(struct exchange *exchange)
     return TALLY_OK;
 }
 
-static void judge(struct exchange *exchange, const char *method, const char *path)
+static void check_request(struct exchange *exchange, const char *method, const char *path)
 {
     exchange->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
     exchange->route = route_find(exchange->is_head ? MHD_HTTP_METHOD_GET : method, path);
     const struct route *route = exchange->route;
     MHD_get_connection_values_n(exchange->connection, MHD_HEADER_KIND, note_header, exchange);
-    if (exchange->reply.status != 0 || !check_room(exchange) ||
-        !access_admit(&exchange->server->access, exchange,
-                      route == NULL ? RIGHT_READ : route->right)) {
+    if (exchange->reply.status != 0 || !check_access(exchange) || !check_room(exchange)) {
         return;
     }
     if (route == NULL) {
@@ -157,7 +198,13 @@ static void judge(struct exchange *exchange, const char *method, const char *pat
         !(check_type(exchange) && check_size(exchange, stated_length(exchange)))) {
         return;
     }
-    tally_status status = parameters_take(exchange, route_name(route, path));
+    struct slice name = route_name(route, path);
+    tally_status status = parameters_take(&exchange->parameters, exchange->connection,
+                                          route->parameters, &exchange->arena, &exchange->own);
+    if (status == TALLY_OK && name.size > 0) {
+        status =
+            parameters_unescape("name", name, &exchange->name, &exchange->arena, &exchange->own);
+    }
     if (status == TALLY_OK) {
         status = check_framing(exchange);
     }
@@ -171,27 +218,42 @@ static void judge(struct exchange *exchange, const char *method, const char *pat
 /* A reply at this point closes the connection, so it is sent only to spare a body. */
 static enum MHD_Result take_headers(struct exchange *exchange, const char *method, const char *path)
 {
-    judge(exchange, method, path);
-    return exchange->reply.status != 0 && promises_body(exchange) ? reply_send(exchange) : MHD_YES;
+    if (!connection_protect(exchange->client, exchange->started_us + STALLED_UPLOAD_US)) {
+        return MHD_NO;
+    }
+    check_request(exchange, method, path);
+    return exchange->reply.status != 0 && promises_body(exchange) ? response_send(exchange)
+                                                                  : MHD_YES;
 }
 
 /* libmicrohttpd misses the end of a stream that arrives together with its last bytes, and would
  * hold the body until the idle timeout. The shutdown loses nothing, and makes it read once more. */
-static void notice_desertion(const struct exchange *exchange)
+static void notice_hang_up(const struct exchange *exchange)
 {
-    if (exchange->received_bytes != stated_length(exchange) && exchange_is_deserted(exchange)) {
+    if (exchange->received_bytes != stated_length(exchange) &&
+        sockets_peer_has_closed(exchange->socket)) {
         shutdown(exchange->socket, SHUT_RD);
     }
 }
 
+static void refuse_upload(struct exchange *exchange)
+{
+    reply_refusal(exchange, REFUSAL_BUSY, "the server is receiving too much at once");
+}
+
 static enum MHD_Result take_piece(struct exchange *exchange, const char *bytes, size_t size)
 {
-    server_note_traffic(exchange->server);
+    struct server *server = exchange->server;
+    server_note_traffic(server);
+    if (exchange->received_bytes % UPLOAD_PROGRESS_BYTES + size >= UPLOAD_PROGRESS_BYTES) {
+        connection_protect(exchange->client, server_now_us() + STALLED_UPLOAD_US);
+    }
     exchange->received_bytes += size;
-    notice_desertion(exchange);
+    notice_hang_up(exchange);
     if (exchange->reply.status == 0 && check_size(exchange, exchange->received_bytes) &&
-        !exchange_add_body(exchange, bytes, size)) {
-        reply_refusal(exchange, REFUSAL_BUSY, "the server is receiving too much at once");
+        !uploads_add(&server->uploads, &exchange->upload,
+                     (struct slice){(const uint8_t *)bytes, size}, stated_length(exchange))) {
+        refuse_upload(exchange);
     }
     if (exchange->reply.status == 0) {
         return MHD_YES;
@@ -204,12 +266,26 @@ static enum MHD_Result take_piece(struct exchange *exchange, const char *bytes, 
 /* After a deferral this is called again, when the reply is ready. */
 static enum MHD_Result take_end(struct exchange *exchange)
 {
-    exchange->is_whole = true;
-    if (exchange->reply.status == 0 && exchange_defers(exchange, exchange->route->handle)) {
-        return MHD_YES;
+    if (!exchange->is_whole) {
+        /* A connection that has lost its slot could not hear the outcome, so nothing is done. */
+        if (!connection_protect(exchange->client, NEVER_US)) {
+            return MHD_NO;
+        }
+        exchange->is_whole = true;
+        if (!uploads_finish(&exchange->server->uploads, &exchange->upload)) {
+            refuse_upload(exchange);
+        }
+        if (exchange->reply.status == 0) {
+            exchange->route->handle(exchange);
+        }
+        if (exchange->dispatch.deferred) {
+            return MHD_YES;
+        }
     }
-    exchange_drop_body(exchange);
-    return reply_send(exchange);
+    if (exchange->reply.stream == NULL) {
+        exchange_release(exchange);
+    }
+    return response_send(exchange);
 }
 
 enum MHD_Result intake_request(void *server, struct MHD_Connection *connection, const char *path,
@@ -217,7 +293,9 @@ enum MHD_Result intake_request(void *server, struct MHD_Connection *connection, 
                                size_t *size, void **exchange)
 {
     if (*exchange == NULL) {
-        *exchange = exchange_open(server, connection);
+        struct client_connection *client =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        *exchange = client == NULL ? NULL : exchange_open(server, connection, client);
         return *exchange == NULL ? MHD_NO : take_headers(*exchange, method, path);
     }
     size_t given = *size;
@@ -235,22 +313,21 @@ void intake_completed(void *server, struct MHD_Connection *connection, void **ex
     if (ended->reply.begun && !ended->is_whole) {
         linger_start(server, ended->socket);
     }
+    connection_protect(ended->client, server_now_us() + KEEP_ALIVE_US);
     exchange_close(ended);
     *exchange = NULL;
 }
 
-/* A connection within the limit is counted, and marked with any pointer. */
-void intake_connection(void *context, struct MHD_Connection *connection, void **mark,
+void intake_connection(void *context, struct MHD_Connection *connection, void **client,
                        enum MHD_ConnectionNotificationCode change)
 {
     struct server *server = context;
-    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
-        server->connections -= *mark != NULL;
-    } else if (server->connections++ < server->options.max_connections) {
-        *mark = server;
-    } else {
-        server->connections--;
-        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, SURPLUS_TIMEOUT_S);
+    if (change == MHD_CONNECTION_NOTIFY_STARTED) {
+        *client = connections_add(
+            &server->connections,
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    } else if (*client != NULL) {
+        connections_remove(&server->connections, *client);
     }
 }
 

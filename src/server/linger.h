@@ -10,7 +10,4 @@
 /* Takes a copy of a socket that is about to be closed, unless too many linger already. */
 void linger_start(struct server *server, int socket);
 
-/* For the lane's rules. */
-void linger_run(struct job *job);
-
 #endif

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "platform/sockets.h"
 
 bool socket_address_parse(const char *text, bool needs_port, union socket_address *address)
 {
@@ -25,10 +26,13 @@ bool socket_address_parse(const char *text, bool needs_port, union socket_addres
         return false;
     }
     if (bracketed) {
-        address->v6 = (struct sockaddr_in6){AF_INET6, htons((uint16_t)port)};
+        address->v6 =
+            (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)};
         return inet_pton(AF_INET6, host, &address->v6.sin6_addr) == 1;
     }
-    address->v4 = (struct sockaddr_in){AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}};
+    address->v4 = (struct sockaddr_in){.sin_family = AF_INET,
+                                       .sin_port = htons((uint16_t)port),
+                                       .sin_addr = {htonl(INADDR_LOOPBACK)}};
     return strcasecmp(host, "localhost") == 0 ||
            inet_pton(AF_INET, host, &address->v4.sin_addr) == 1;
 }
@@ -61,7 +65,7 @@ tally_status listener_open(struct socket_listener *listener, const union socket_
 {
     union socket_address bound = *address;
     socklen_t size = address->any.sa_family == AF_INET6 ? sizeof bound.v6 : sizeof bound.v4;
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = sockets_open(address->any.sa_family);
     bool listening = fd >= 0 &&
                      setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
                      bind(fd, &address->any, size) == 0 && listen(fd, SOMAXCONN) == 0 &&

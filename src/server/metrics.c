@@ -2,15 +2,14 @@
 
 #include <inttypes.h>
 
-#include "server/reply.h"
-
 static const int64_t bucket_bounds_us[METRICS_BUCKETS - 1] = {
     100, 300, 1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000, 10000000};
 
 void metrics_count_reply(struct metrics *metrics, const struct route *route, unsigned status,
                          int64_t duration_us)
 {
-    struct route_metrics *counts = &metrics->routes[route == NULL ? ROUTE_COUNT : route - routes];
+    struct route_metrics *counts =
+        &metrics->routes[route == NULL ? ROUTE_COUNT : route - metrics->table];
     size_t bucket = 0;
     while (bucket < COUNT_OF(bucket_bounds_us) && duration_us > bucket_bounds_us[bucket]) {
         bucket++;
@@ -48,29 +47,30 @@ static void put_heading(struct buffer *out, const char *name, const char *type, 
 }
 
 /* Leaves the braces open for one more label. */
-static void start_sample(struct buffer *out, const char *name, size_t index)
+static void start_sample(struct buffer *out, const char *name, const struct route *route)
 {
-    const struct route *route = index < ROUTE_COUNT ? &routes[index] : NULL;
     buffer_printf(out, "%s{method=\"%s\",route=\"%s\"", name, route == NULL ? "" : route->method,
                   route_label(route));
 }
 
-static void put_requests(struct buffer *out, const struct route_metrics *counts, size_t index)
+static void put_requests(struct buffer *out, const struct route_metrics *counts,
+                         const struct route *route)
 {
     for (unsigned status = 0; status < METRICS_STATUSES; status++) {
         if (counts->by_status[status] > 0) {
-            start_sample(out, REQUESTS, index);
+            start_sample(out, REQUESTS, route);
             buffer_printf(out, ",status=\"%u\"} %" PRIu64 "\n", status, counts->by_status[status]);
         }
     }
 }
 
-static void put_durations(struct buffer *out, const struct route_metrics *counts, size_t index)
+static void put_durations(struct buffer *out, const struct route_metrics *counts,
+                          const struct route *route)
 {
     uint64_t total = 0;
     for (size_t i = 0; i < METRICS_BUCKETS; i++) {
         total += counts->by_duration[i];
-        start_sample(out, DURATIONS "_bucket", index);
+        start_sample(out, DURATIONS "_bucket", route);
         if (i < COUNT_OF(bucket_bounds_us)) {
             buffer_printf(out, ",le=\"%g\"}", (double)bucket_bounds_us[i] / SECOND_US);
         } else {
@@ -78,23 +78,26 @@ static void put_durations(struct buffer *out, const struct route_metrics *counts
         }
         buffer_printf(out, " %" PRIu64 "\n", total);
     }
-    start_sample(out, DURATIONS "_sum", index);
+    start_sample(out, DURATIONS "_sum", route);
     buffer_printf(out, "} %.6f\n", (double)counts->duration_us / SECOND_US);
-    start_sample(out, DURATIONS "_count", index);
+    start_sample(out, DURATIONS "_count", route);
     buffer_printf(out, "} %" PRIu64 "\n", total);
 }
 
-static void put_totals(struct buffer *out, const struct server *server)
+static void put_totals(struct buffer *out, const struct metrics *metrics,
+                       const struct gauges *gauges)
 {
-    tally_cost cost = metrics_cost(&server->metrics);
+    tally_cost cost = metrics_cost(metrics);
     const struct {
         const char *name, *type, *help;
         double value;
     } totals[] = {
-        {"tally_http_connections", "gauge", "Open connections.", (double)server->connections},
-        {"tally_subscribers", "gauge", "Open subscriptions.", (double)server->subscriber_count},
+        {"tally_http_connections", "gauge", "Open connections.", (double)gauges->connections},
+        {"tally_subscribers", "gauge", "Open subscriptions.", (double)gauges->subscribers},
+        {"tally_checkpoint_waits", "gauge", "Requests that wait for a checkpoint.",
+         (double)gauges->waits},
         {"tally_events_appended_total", "counter", "Events stored through this server.",
-         (double)server->metrics.events_appended},
+         (double)metrics->events_appended},
         {"tally_store_requests_total", "counter", "Requests to a remote store.",
          (double)cost.requests},
         {"tally_store_read_units_total", "counter", "DynamoDB read units.", cost.read_units},
@@ -106,20 +109,23 @@ static void put_totals(struct buffer *out, const struct server *server)
     }
 }
 
-void handle_metrics(struct exchange *exchange)
+static const struct route *route_at(const struct metrics *metrics, size_t index)
 {
-    struct buffer *out = &exchange->reply.text;
-    const struct route_metrics *counts = exchange->server->metrics.routes;
+    return index < ROUTE_COUNT ? &metrics->table[index] : NULL;
+}
+
+void metrics_write(struct buffer *out, const struct metrics *metrics, const struct gauges *gauges)
+{
+    const struct route_metrics *counts = metrics->routes;
     put_heading(out, REQUESTS, "counter", "Replies, by route and status.");
     for (size_t i = 0; i <= ROUTE_COUNT; i++) {
-        put_requests(out, &counts[i], i);
+        put_requests(out, &counts[i], route_at(metrics, i));
     }
     put_heading(out, DURATIONS, "histogram", "From a request's headers to the start of its reply.");
     for (size_t i = 0; i <= ROUTE_COUNT; i++) {
         if (counts[i].duration_us > 0) {
-            put_durations(out, &counts[i], i);
+            put_durations(out, &counts[i], route_at(metrics, i));
         }
     }
-    put_totals(out, exchange->server);
-    reply_ok(exchange, "text/plain; version=0.0.4; charset=utf-8");
+    put_totals(out, metrics, gauges);
 }

@@ -1,7 +1,8 @@
 #include "server/parameters.h"
 
+#include <microhttpd.h>
+
 #include "base/text.h"
-#include "server/exchange.h"
 
 static const struct {
     const char *name;
@@ -21,31 +22,40 @@ static const struct {
     [PARAMETER_IGNORE_OWN_EVENTS] = {"ignore_own_events", FLAG},
 };
 
-static tally_status unescape(struct exchange *exchange, const char *what, struct slice escaped,
-                             const char **text)
+struct taking {
+    struct parameters *parameters;
+    struct MHD_Connection *connection;
+    uint32_t allowed;
+    struct arena *arena;
+    struct call *call;
+    tally_status status;
+};
+
+tally_status parameters_unescape(const char *what, struct slice escaped, const char **text,
+                                 struct arena *arena, struct call *call)
 {
-    char *copy = arena_text(&exchange->arena, escaped.bytes, escaped.size);
+    char *copy = arena_text(arena, escaped.bytes, escaped.size);
     *text = copy;
     if (copy == NULL) {
-        return call_no_memory(&exchange->own);
+        return call_no_memory(call);
     }
     size_t size = MHD_http_unescape(copy);
     if (size != strlen(copy)) {
-        return call_fail(&exchange->own, TALLY_INVALID, "the %s has a control character", what);
+        return call_fail(call, TALLY_INVALID, "the %s has a control character", what);
     }
     return TALLY_OK;
 }
 
-static tally_status add_name(struct exchange *exchange, struct parameter_values *values,
+static tally_status add_name(struct taking *taking, struct parameter_values *values,
                              const char *text)
 {
     if (values->count == 0) {
         int most =
-            MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL);
-        values->all = arena_array(&exchange->arena, (size_t)most, sizeof *values->all);
+            MHD_get_connection_values_n(taking->connection, MHD_GET_ARGUMENT_KIND, NULL, NULL);
+        values->all = arena_array(taking->arena, (size_t)most, sizeof *values->all);
     }
     if (values->all == NULL) {
-        return call_no_memory(&exchange->own);
+        return call_no_memory(taking->call);
     }
     values->all[values->count++] = text;
     return TALLY_OK;
@@ -76,72 +86,66 @@ static tally_status set_value(enum parameter id, struct parameter_values *values
                            text);
 }
 
-static tally_status refuse_unknown(const struct route *route, const char *name, struct call *call)
+static tally_status refuse_unknown(uint32_t allowed, const char *name, struct call *call)
 {
     call_fail(call, TALLY_INVALID, "unknown parameter \"%.64s\"; this route takes%s", name,
-              route->parameters == 0 ? " none" : ":");
+              allowed == 0 ? " none" : ":");
     for (enum parameter id = 0; id < PARAMETER_COUNT; id++) {
-        if ((route->parameters & PARAMETER_BIT(id)) != 0) {
+        if ((allowed & PARAMETER_BIT(id)) != 0) {
             call_fail(call, TALLY_INVALID, "%s %s", call->message, specs[id].name);
         }
     }
     return TALLY_INVALID;
 }
 
-static tally_status take_parameter(struct exchange *exchange, const char *name, struct slice value)
+static tally_status take_parameter(struct taking *taking, const char *name, struct slice value)
 {
     enum parameter id = 0;
     while (id < PARAMETER_COUNT && strcmp(specs[id].name, name) != 0) {
         id++;
     }
-    if ((exchange->route->parameters & PARAMETER_BIT(id)) == 0) {
-        return refuse_unknown(exchange->route, name, &exchange->own);
+    if ((taking->allowed & PARAMETER_BIT(id)) == 0) {
+        return refuse_unknown(taking->allowed, name, taking->call);
     }
     const char *text = NULL;
-    tally_status status = unescape(exchange, name, value, &text);
+    tally_status status = parameters_unescape(name, value, &text, taking->arena, taking->call);
     if (status != TALLY_OK) {
         return status;
     }
-    struct parameter_values *values = &exchange->parameters.of[id];
-    return specs[id].kind == NAMES ? add_name(exchange, values, text)
-                                   : set_value(id, values, text, &exchange->own);
+    taking->parameters->size += strlen(name) + strlen(text);
+    struct parameter_values *values = &taking->parameters->of[id];
+    return specs[id].kind == NAMES ? add_name(taking, values, text)
+                                   : set_value(id, values, text, taking->call);
 }
-
-struct taking {
-    struct exchange *exchange;
-    tally_status status;
-};
 
 static enum MHD_Result visit(void *context, enum MHD_ValueKind kind, const char *name,
                              size_t name_size, const char *value, size_t size)
 {
     struct taking *taking = context;
     if (name_size > 0 || size > 0) { /* "a=1&&b=2" has an empty one */
-        taking->status =
-            take_parameter(taking->exchange, name, (struct slice){(const uint8_t *)value, size});
+        taking->status = take_parameter(taking, name, (struct slice){(const uint8_t *)value, size});
     }
     return taking->status == TALLY_OK ? MHD_YES : MHD_NO;
 }
 
-tally_status parameters_take(struct exchange *exchange, struct slice name)
+tally_status parameters_take(struct parameters *parameters, struct MHD_Connection *connection,
+                             uint32_t allowed, struct arena *arena, struct call *call)
 {
-    struct taking taking = {exchange, TALLY_OK};
-    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, visit, &taking);
-    if (taking.status != TALLY_OK || name.size == 0) {
-        return taking.status;
-    }
-    return unescape(exchange, "name", name, &exchange->name);
+    struct taking taking = {.parameters = parameters,
+                            .connection = connection,
+                            .allowed = allowed,
+                            .arena = arena,
+                            .call = call};
+    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, visit, &taking);
+    return taking.status;
 }
 
-tally_status parameters_query(struct exchange *exchange, struct query_draft *draft)
+tally_status parameters_query(const struct parameters *parameters, struct query_draft *draft,
+                              struct call *call)
 {
-    struct call *call = &exchange->own;
-    const struct parameter_values *query = &exchange->parameters.of[PARAMETER_QUERY];
-    const struct parameter_values *types = &exchange->parameters.of[PARAMETER_TYPE];
-    const struct parameter_values *tags = &exchange->parameters.of[PARAMETER_TAG];
-    if (exchange->has_body) {
-        return json_parse(buffer_slice(&exchange->body), &json_query, draft, call);
-    }
+    const struct parameter_values *query = &parameters->of[PARAMETER_QUERY];
+    const struct parameter_values *types = &parameters->of[PARAMETER_TYPE];
+    const struct parameter_values *tags = &parameters->of[PARAMETER_TAG];
     if (query->count > 0 && types->count + tags->count > 0) {
         return call_fail(call, TALLY_INVALID, "give \"query\", or \"type\" and \"tag\", not both");
     }
@@ -149,7 +153,10 @@ tally_status parameters_query(struct exchange *exchange, struct query_draft *dra
         tally_status status = json_parse(slice_of_text(query->text), &json_query, draft, call);
         return call_wrap(call, status, "query");
     }
-    tally_query_item item = {types->all, types->count, tags->all, tags->count};
-    draft->query = (tally_query){arena_copy(&exchange->arena, &item, sizeof item), 1};
+    tally_query_item item = {.types = types->all,
+                             .type_count = types->count,
+                             .tags = tags->all,
+                             .tag_count = tags->count};
+    draft->query = (tally_query){arena_copy(&draft->arena, &item, sizeof item), 1};
     return draft->query.items == NULL ? call_no_memory(call) : TALLY_OK;
 }

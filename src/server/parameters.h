@@ -35,14 +35,21 @@ struct parameter_values {
 
 struct parameters {
     struct parameter_values of[PARAMETER_COUNT];
+    size_t size; /* of all their text */
 };
 
-struct exchange;
+struct MHD_Connection;
 
-/* Sets the exchange's parameters, and its name from the escaped one in the path, if it has one. */
-tally_status parameters_take(struct exchange *exchange, struct slice name);
+/* Sets the zeroed `parameters`, which may be those of the set `allowed`. */
+tally_status parameters_take(struct parameters *parameters, struct MHD_Connection *connection,
+                             uint32_t allowed, struct arena *arena, struct call *call);
 
-/* Sets `draft->query` from the body, or else from the URL. It borrows from the exchange. */
-tally_status parameters_query(struct exchange *exchange, struct query_draft *draft);
+/* Undoes the percent-encoding of a part of the URL. `what` is for the message. */
+tally_status parameters_unescape(const char *what, struct slice escaped, const char **text,
+                                 struct arena *arena, struct call *call);
+
+/* Sets `draft->query`, which borrows from `parameters`. */
+tally_status parameters_query(const struct parameters *parameters, struct query_draft *draft,
+                              struct call *call);
 
 #endif

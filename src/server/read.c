@@ -1,11 +1,10 @@
-/* /v1/read, /v1/head, and GET /read. A cursor is moved only when the client has taken what came
- * before, so a slow one costs a piece of memory and no thread. */
+/* /v1/read, /v1/head, and GET /read. */
+#include "server/budget.h"
+#include "server/dispatch.h"
+#include "server/handlers.h"
 #include "server/reply.h"
+#include "server/stream.h"
 #include "json/writer.h"
-
-/* A query with more names or text than this may take too long for the loop. */
-#define SMALL_QUERY_NAMES 16
-#define SMALL_QUERY_BYTES (2 * KIB)
 
 /* How a read's events are framed. */
 struct layout {
@@ -17,102 +16,180 @@ struct layout {
     const char *closing;
 };
 
-static const struct layout as_object = {TYPE_JSON, "{\"events\":[", ",", "", "],\"head\":", "}"};
-static const struct layout as_lines = {TYPE_JSON_LINES, "", "", "\n", "{\"head\":", "}\n"};
-static const struct layout as_array = {TYPE_JSON, "[", ",", "", NULL, "]"};
+static const struct layout as_object = {.type = TYPE_JSON,
+                                        .opening = "{\"events\":[",
+                                        .before_others = ",",
+                                        .after_each = "",
+                                        .before_head = "],\"head\":",
+                                        .closing = "}"};
+static const struct layout as_lines = {.type = TYPE_JSON_LINES,
+                                       .opening = "",
+                                       .before_others = "",
+                                       .after_each = "\n",
+                                       .before_head = "{\"head\":",
+                                       .closing = "}\n"};
+static const struct layout as_array = {
+    .type = TYPE_JSON, .opening = "[", .before_others = ",", .after_each = "", .closing = "]"};
 
-struct reading {
-    const struct layout *layout;
-    tally_read_options options;
-    tally_cursor *cursor;
-    bool has_event;
+/* What has been put into the reply. */
+struct progress {
+    bool has_opening;
+    uint64_t count;
+    uint64_t position; /* of the last event */
 };
 
-static step_fn defer_piece;
+struct reading {
+    struct reply_stream stream;
+    const struct layout *layout;
+    tally_read_options options;
+    tally_cursor *cursor; /* NULL before the first attempt, and after an eviction */
+    bool has_head;
+    uint64_t head; /* of the first cursor, which bounds all later ones */
+    struct progress progress;
+    struct progress mark;
+};
 
-static void put_end(struct buffer *text, const struct reading *reading)
+static bool is_at_limit(const struct reading *reading)
 {
-    if (reading->layout->before_head != NULL) {
-        buffer_put_text(text, reading->layout->before_head);
-        json_put_unsigned(text, tally_cursor_head(reading->cursor));
+    return reading->options.limit > 0 && reading->progress.count == reading->options.limit;
+}
+
+/* The part of the read that is still to come. */
+static tally_read_options options_for_rest(const struct reading *reading)
+{
+    const struct progress *progress = &reading->progress;
+    tally_read_options options = reading->options;
+    if (reading->has_head) {
+        options.before = reading->head + 1;
+        options.no_wait = false; /* all that it overlaps below its head is finished */
     }
-    buffer_put_text(text, reading->layout->closing);
-}
-
-static void put_piece(struct exchange *exchange)
-{
-    struct reading *reading = exchange->state;
-    struct buffer *text = &exchange->reply.text;
-    exchange->reply.more = defer_piece;
-    while (text->size < REPLY_PIECE_BYTES && !text->failed) {
-        const tally_event *event = NULL;
-        tally_status status = tally_cursor_next(reading->cursor, &event, &exchange->library);
-        if (status != TALLY_OK) {
-            reply_failure(exchange, status);
-            return;
-        }
-        if (event == NULL) {
-            put_end(text, reading);
-            exchange->reply.more = NULL;
-            return;
-        }
-        buffer_put_text(text, reading->has_event ? reading->layout->before_others : "");
-        json_put_event(text, event);
-        buffer_put_text(text, reading->layout->after_each);
-        reading->has_event = true;
+    if (progress->count > 0) {
+        *(options.backwards ? &options.before : &options.after) = progress->position;
+        options.limit -= options.limit > 0 ? progress->count : 0;
     }
+    return options;
 }
 
-static void defer_piece(struct exchange *exchange)
+static tally_status open_cursor(struct exchange *exchange, struct reading *reading)
 {
-    exchange_defer(exchange, LANE_READS, put_piece);
-}
-
-static void put_first_piece(struct exchange *exchange)
-{
-    struct reading *reading = exchange->state;
     struct query_draft draft = {0};
-    tally_status status = parameters_query(exchange, &draft);
+    tally_read_options options = options_for_rest(reading);
+    tally_status status = exchange_parse_query(exchange, &draft);
     if (status == TALLY_OK) {
-        status = tally_read(exchange->server->store, &draft.query, &reading->options,
-                            &reading->cursor, &exchange->library);
+        status = tally_read(exchange->server->store, &draft.query, &options, &reading->cursor,
+                            &exchange->library);
     }
     query_draft_free(&draft);
-    if (status != TALLY_OK) {
-        reply_failure(exchange, status);
-        return;
+    if (status == TALLY_OK && !reading->has_head) {
+        reading->head = tally_cursor_head(reading->cursor);
+        reading->has_head = true;
     }
-    reply_ok(exchange, reading->layout->type);
-    buffer_put_text(&exchange->reply.text, reading->layout->opening);
-    put_piece(exchange);
+    return status;
 }
 
-static bool has_small_query(const struct exchange *exchange)
+static void close_cursor(struct reading *reading)
 {
-    const struct parameter_values *given = exchange->parameters.of;
-    const char *text = given[PARAMETER_QUERY].text;
-    return given[PARAMETER_TYPE].count + given[PARAMETER_TAG].count <= SMALL_QUERY_NAMES &&
-           (text == NULL ? exchange->body.size : strlen(text)) <= SMALL_QUERY_BYTES;
+    tally_cursor_close(reading->cursor);
+    reading->cursor = NULL;
+    stream_note_cursor_closed(&reading->stream);
+}
+
+static void put_event(struct reading *reading, const tally_event *event)
+{
+    struct buffer *piece = &reading->stream.piece;
+    buffer_put_text(piece, reading->progress.count > 0 ? reading->layout->before_others : "");
+    json_put_event(piece, event);
+    buffer_put_text(piece, reading->layout->after_each);
+    reading->progress.count++;
+    reading->progress.position = event->position;
+    stream_note_event(&reading->stream, event);
+}
+
+static void put_end(struct reading *reading)
+{
+    struct buffer *piece = &reading->stream.piece;
+    if (reading->layout->before_head != NULL) {
+        bool stops_short = is_at_limit(reading) && !reading->options.backwards;
+        buffer_put_text(piece, reading->layout->before_head);
+        json_put_unsigned(piece, stops_short ? reading->progress.position : reading->head);
+    }
+    buffer_put_text(piece, reading->layout->closing);
+}
+
+static enum fill_result fill(struct exchange *exchange)
+{
+    struct reading *reading = exchange->state;
+    struct buffer *piece = &reading->stream.piece;
+    if (!reading->progress.has_opening) {
+        buffer_put_text(piece, reading->layout->opening);
+        reading->progress.has_opening = true;
+    }
+    tally_status status = TALLY_OK;
+    if (reading->cursor == NULL && !is_at_limit(reading)) {
+        status = open_cursor(exchange, reading);
+    }
+    while (status == TALLY_OK) {
+        const tally_event *event = NULL;
+        if (!is_at_limit(reading)) {
+            status = tally_cursor_next(reading->cursor, &event, &exchange->library);
+        }
+        if (status != TALLY_OK) {
+            break;
+        }
+        if (event == NULL) {
+            put_end(reading);
+            close_cursor(reading);
+            return FILL_END;
+        }
+        put_event(reading, event);
+        if (piece->size >= PIECE_BYTES || piece->failed) {
+            return FILL_PIECE;
+        }
+        status = dispatch_note_progress(exchange);
+    }
+    return dispatch_fail(exchange, status) == WORK_RETRY ? FILL_RETRY : FILL_FAILED;
+}
+
+static void mark(struct exchange *exchange)
+{
+    struct reading *reading = exchange->state;
+    reading->mark = reading->progress;
+}
+
+static void evict(struct exchange *exchange, bool rewind)
+{
+    struct reading *reading = exchange->state;
+    close_cursor(reading);
+    if (rewind) {
+        reading->progress = reading->mark;
+    }
 }
 
 static void release(struct exchange *exchange)
 {
     struct reading *reading = exchange->state;
+    stream_close(&reading->stream);
     tally_cursor_close(reading->cursor);
 }
 
 static void start(struct exchange *exchange, const struct layout *layout,
                   const tally_read_options *options)
 {
-    struct reading *reading = exchange_keep(exchange, sizeof *reading, release);
-    if (reading == NULL) {
+    static const struct stream_source source = {.mark = mark, .fill = fill, .evict = evict};
+    struct reading *reading = exchange_keep(exchange, sizeof *reading, NULL);
+    tally_status status =
+        reading == NULL ? call_no_memory(&exchange->own) : exchange_admit_query(exchange);
+    if (status != TALLY_OK) {
+        reply_failure(exchange, status);
         return;
     }
-    *reading = (struct reading){layout, *options};
-    if (has_small_query(exchange)) {
-        exchange_look(exchange, put_first_piece);
+    *reading = (struct reading){.layout = layout, .options = *options};
+    stream_init(&reading->stream, exchange, &source, layout->type);
+    exchange->release = release;
+    if (exchange->query_bytes == 0) {
+        dispatch_quick_read(exchange, stream_fill);
     } else {
-        exchange_defer(exchange, LANE_READS, put_first_piece);
+        stream_start(exchange, POOL_READS);
     }
 }
 
@@ -190,17 +267,21 @@ void handle_dcb_read(struct exchange *exchange)
 
 /* ---- The head ---- */
 
-static void put_head(struct exchange *exchange)
+static enum work_result get_head(struct exchange *exchange)
 {
     uint64_t head = 0;
     tally_status status = tally_head(exchange->server->store, &head, &exchange->library);
+    if (status != TALLY_OK) {
+        return dispatch_fail(exchange, status);
+    }
     buffer_put_text(&exchange->reply.text, "{\"head\":");
     json_put_unsigned(&exchange->reply.text, head);
     buffer_put_byte(&exchange->reply.text, '}');
-    reply_result(exchange, status);
+    reply_ok(exchange, TYPE_JSON);
+    return WORK_DONE;
 }
 
 void handle_head(struct exchange *exchange)
 {
-    exchange_look(exchange, put_head);
+    dispatch_quick_read(exchange, get_head);
 }

@@ -6,9 +6,6 @@
 
 #include "json/writer.h"
 
-/* Only HTTP/1.0 clients, which take no chunks, are served through this buffer. */
-#define RESPONSE_BLOCK_BYTES (4 * KIB)
-
 struct problem {
     unsigned status;
     const char *code;
@@ -47,11 +44,11 @@ static void set_problem(struct exchange *exchange, struct problem problem,
                         const tally_receipt *conflict)
 {
     struct reply *reply = &exchange->reply;
-    reply->more = NULL;
     if (reply->begun) {
         reply->broken = true;
         return;
     }
+    reply->stream = NULL;
     reply->status = problem.status;
     reply->type = "application/problem+json";
     if (problem.status == MHD_HTTP_SERVICE_UNAVAILABLE) {
@@ -134,94 +131,7 @@ void reply_result(struct exchange *exchange, tally_status status)
     }
 }
 
-void reply_put_failure(struct exchange *exchange, tally_status status)
+void reply_put_failure(struct exchange *exchange, tally_status status, struct buffer *out)
 {
-    put_problem(&exchange->reply.text, explain(exchange, status), NULL);
-}
-
-/* ---- Sending ---- */
-
-static ssize_t give_piece(void *context, uint64_t offset, char *bytes, size_t capacity)
-{
-    struct exchange *exchange = context;
-    struct reply *reply = &exchange->reply;
-    server_note_traffic(exchange->server);
-    while (reply->sent == reply->text.size && reply->more != NULL && !reply->text.failed) {
-        buffer_clear(&reply->text);
-        reply->sent = 0;
-        if (exchange_defers(exchange, reply->more)) {
-            return 0;
-        }
-    }
-    size_t size = LESSER(reply->text.size - reply->sent, capacity);
-    if (reply->text.failed || (size == 0 && reply->broken)) {
-        return MHD_CONTENT_READER_END_WITH_ERROR;
-    }
-    if (size == 0) {
-        return MHD_CONTENT_READER_END_OF_STREAM;
-    }
-    memcpy(bytes, reply->text.bytes + reply->sent, size);
-    reply->sent += size;
-    return (ssize_t)size;
-}
-
-/* libmicrohttpd 0.9.75 sends a last chunk even in answer to HEAD, and the client would take it for
- * the start of the next reply. So that answer has no chunks, and ends the connection. */
-static struct MHD_Response *make_stream(struct exchange *exchange)
-{
-    struct MHD_Response *response = MHD_create_response_from_callback(
-        MHD_SIZE_UNKNOWN, RESPONSE_BLOCK_BYTES, give_piece, exchange, NULL);
-    if (response != NULL && exchange->is_head) {
-        MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END);
-    }
-    return response;
-}
-
-static struct MHD_Response *make_response(struct exchange *exchange)
-{
-    struct reply *reply = &exchange->reply;
-    if (reply->more != NULL) {
-        return make_stream(exchange);
-    }
-    return MHD_create_response_from_buffer(reply->text.size, reply->text.bytes,
-                                           MHD_RESPMEM_PERSISTENT);
-}
-
-static bool add_headers(const struct exchange *exchange, struct MHD_Response *response)
-{
-    const struct reply *reply = &exchange->reply;
-    bool last = reply->is_last || exchange->server->phase != PHASE_SERVING;
-    const char *const headers[][2] = {
-        {MHD_HTTP_HEADER_CONTENT_TYPE, reply->type},
-        {MHD_HTTP_HEADER_CACHE_CONTROL, exchange->has_body ? NULL : "no-store"},
-        {MHD_HTTP_HEADER_CONNECTION, last ? "close" : NULL},
-        {reply->header_name, reply->header_value},
-    };
-    for (size_t i = 0; i < COUNT_OF(headers); i++) {
-        if (headers[i][1] != NULL &&
-            MHD_add_response_header(response, headers[i][0], headers[i][1]) != MHD_YES) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Without memory for the reply it closes the connection, since the work may have been done. */
-enum MHD_Result reply_send(struct exchange *exchange)
-{
-    struct reply *reply = &exchange->reply;
-    assert(reply->status != 0);
-    struct MHD_Response *response = reply->text.failed ? NULL : make_response(exchange);
-    if (response == NULL) {
-        return MHD_NO;
-    }
-    reply->begun = true;
-    metrics_count_reply(&exchange->server->metrics, exchange->route, reply->status,
-                        call_now_us(&exchange->own) - exchange->started_us);
-    enum MHD_Result result = MHD_NO;
-    if (add_headers(exchange, response)) {
-        result = MHD_queue_response(exchange->connection, reply->status, response);
-    }
-    MHD_destroy_response(response);
-    return result;
+    put_problem(out, explain(exchange, status), NULL);
 }

@@ -1,4 +1,4 @@
-/* Replies: whole, streamed, and problem details (RFC 9457). */
+/* Sets an exchange's reply: a success, or problem details (RFC 9457). */
 #ifndef TALLY_SERVER_REPLY_H
 #define TALLY_SERVER_REPLY_H
 
@@ -6,9 +6,6 @@
 
 #define TYPE_JSON "application/json"
 #define TYPE_JSON_LINES "application/x-ndjson"
-
-/* A reply that grows to this size is streamed, in pieces of about this size. */
-#define REPLY_PIECE_BYTES (64 * KIB)
 
 /* Reasons to refuse a request without asking the store. */
 enum refusal {
@@ -36,10 +33,7 @@ void reply_conflict(struct exchange *exchange, const tally_receipt *receipt);
 /* reply_ok with JSON, or reply_failure. */
 void reply_result(struct exchange *exchange, tally_status status);
 
-/* Adds the problem of a failed call to the text, and logs it if the fault is the server's. */
-void reply_put_failure(struct exchange *exchange, tally_status status);
-
-/* On the loop: passes the reply to libmicrohttpd. */
-enum MHD_Result reply_send(struct exchange *exchange);
+/* Adds the problem of a failed call to `out`, and logs it if the fault is the server's. */
+void reply_put_failure(struct exchange *exchange, tally_status status, struct buffer *out);
 
 #endif

@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include "server/handlers.h"
 #include "server/reply.h"
 
 #define NAME_MARK "{name}"
@@ -9,31 +10,32 @@
 #define RANGE (BIT(AFTER) | BIT(BEFORE) | BIT(LIMIT) | BIT(BACKWARDS) | BIT(NO_WAIT))
 
 const struct route routes[] = {
-    {"POST", "/v1/append", RIGHT_WRITE, BIT(IGNORE_OWN_EVENTS), handle_append},
-    {"GET", "/v1/read", RIGHT_READ, SELECTION | RANGE, handle_read},
-    {"POST", "/v1/read", RIGHT_READ, RANGE, handle_read},
-    {"GET", "/v1/subscribe", RIGHT_READ, SELECTION | BIT(AFTER), handle_subscribe},
-    {"POST", "/v1/subscribe", RIGHT_READ, BIT(AFTER), handle_subscribe},
-    {"GET", "/v1/head", RIGHT_READ, 0, handle_head},
+    {"POST", "/v1/append", ROUTE_WRITE, RIGHT_WRITE, BIT(IGNORE_OWN_EVENTS), handle_append},
+    {"GET", "/v1/read", ROUTE_READ, RIGHT_READ, SELECTION | RANGE, handle_read},
+    {"POST", "/v1/read", ROUTE_READ, RIGHT_READ, RANGE, handle_read},
+    {"GET", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, SELECTION | BIT(AFTER), handle_subscribe},
+    {"POST", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, BIT(AFTER), handle_subscribe},
+    {"GET", "/v1/head", ROUTE_READ, RIGHT_READ, 0, handle_head},
 
-    {"GET", "/v1/counters", RIGHT_READ, 0, handle_counter_list},
-    {"GET", "/v1/counters/{name}", RIGHT_READ, 0, handle_counter_current},
-    {"PUT", "/v1/counters/{name}", RIGHT_WRITE, 0, handle_counter_reset},
-    {"POST", "/v1/counters/{name}/next", RIGHT_WRITE, 0, handle_counter_next},
+    {"GET", "/v1/counters", ROUTE_READ, RIGHT_READ, 0, handle_counter_list},
+    {"GET", "/v1/counters/{name}", ROUTE_READ, RIGHT_READ, 0, handle_counter_current},
+    {"PUT", "/v1/counters/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_reset},
+    {"POST", "/v1/counters/{name}/next", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_next},
 
-    {"GET", "/v1/checkpoints", RIGHT_READ, 0, handle_checkpoint_list},
-    {"GET", "/v1/checkpoints/{name}", RIGHT_READ, 0, handle_checkpoint_get},
-    {"PUT", "/v1/checkpoints/{name}", RIGHT_WRITE, 0, handle_checkpoint_reset},
-    {"POST", "/v1/checkpoints/{name}/advance", RIGHT_WRITE, 0, handle_checkpoint_advance},
-    {"GET", "/v1/checkpoints/{name}/wait", RIGHT_READ, BIT(POSITION) | BIT(TIMEOUT_MS),
-     handle_checkpoint_wait},
+    {"GET", "/v1/checkpoints", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_list},
+    {"GET", "/v1/checkpoints/{name}", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_get},
+    {"PUT", "/v1/checkpoints/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_checkpoint_reset},
+    {"POST", "/v1/checkpoints/{name}/advance", ROUTE_WRITE, RIGHT_WRITE, 0,
+     handle_checkpoint_advance},
+    {"GET", "/v1/checkpoints/{name}/wait", ROUTE_FOLLOW, RIGHT_READ,
+     BIT(POSITION) | BIT(TIMEOUT_MS), handle_checkpoint_wait},
 
-    {"GET", "/v1/openapi.json", RIGHT_NONE, 0, handle_openapi},
-    {"GET", "/health", RIGHT_NONE, 0, handle_health},
-    {"GET", "/metrics", RIGHT_READ, 0, handle_metrics},
+    {"GET", "/v1/openapi.json", ROUTE_READ, RIGHT_NONE, 0, handle_openapi},
+    {"GET", "/health", ROUTE_HEALTH, RIGHT_NONE, 0, handle_health},
+    {"GET", "/metrics", ROUTE_READ, RIGHT_READ, 0, handle_metrics},
 
-    {"POST", "/append", RIGHT_WRITE, 0, handle_dcb_append},
-    {"GET", "/read", RIGHT_READ, BIT(QUERY) | BIT(OPTIONS), handle_dcb_read},
+    {"POST", "/append", ROUTE_WRITE, RIGHT_WRITE, 0, handle_dcb_append},
+    {"GET", "/read", ROUTE_READ, RIGHT_READ, BIT(QUERY) | BIT(OPTIONS), handle_dcb_read},
 };
 
 static bool path_matches(const struct route *route, const char *path)
@@ -85,9 +87,4 @@ void route_refuse(struct exchange *exchange, const char *path)
         reply_header(exchange, MHD_HTTP_HEADER_ALLOW, methods);
         reply_refusal(exchange, REFUSAL_METHOD, "this path takes only %s", methods);
     }
-}
-
-const char *route_label(const struct route *route)
-{
-    return route == NULL ? "unknown" : route->path;
 }

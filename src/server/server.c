@@ -4,44 +4,40 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/append.h"
-#include "server/exchange.h"
+#include "core/internal.h"
+#include "platform/allocator.h"
+#include "platform/sockets.h"
+#include "server/budget.h"
 #include "server/intake.h"
 #include "server/linger.h"
+#include "server/routes.h"
+#include "server/stream.h"
+#include "server/subscribe.h"
+#include "server/waits.h"
 
-/* Bounds a request's line and headers. */
-#define CONNECTION_MEMORY_BYTES (32 * KIB)
+/* For the surplus connections, and the store's own files and connections. */
+#define SPARE_DESCRIPTORS (SURPLUS_CONNECTIONS + 256)
 
-/* Connections over the limit that a loop keeps in order to tell them so. It closes any more. */
-#define SURPLUS_CONNECTIONS 64
-
-/* For the store's own files and connections. */
-#define SPARE_DESCRIPTORS 256
-
-/* The looks of all subscribers together take at most one part in so many of a processor. */
+/* All subscribers together take at most one part in so many of a processor to find new events. */
 #define SUBSCRIBER_PACE 8
-#define REMOTE_SUBSCRIBER_THREADS 8
+
+#define REGISTER_THREADS 256
 
 #define ACCEPT_POLL_MS 100
-#define TEND_US SECOND_US
+#define EXPIRY_US (50 * MILLISECOND_US)
+#define CLIENT_CHECK_US SECOND_US
 #define SHUTDOWN_POLL_US (2 * MILLISECOND_US)
 
 /* How long a shutdown waits for clients that neither send nor take anything. */
 #define STALL_US (5 * SECOND_US)
 
-static int64_t now_us(void)
-{
-    return host_system.now_us(&host_system);
-}
-
 static void sleep_us(int64_t duration_us)
 {
-    host_system.wait(&host_system, &(struct bell){0}, now_us() + duration_us);
+    host_system.wait(&host_system, &(struct bell){0}, server_now_us() + duration_us);
 }
 
 /* ---- Opening ---- */
@@ -73,14 +69,14 @@ static struct MHD_Daemon *start_loop(struct server *server)
     unsigned idle_s = (unsigned)LESSER((options->idle_timeout_ms - 1) / 1000 + 1, INT_MAX / 1000);
     /* clang-format off */
     return MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+        MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
             (tls ? MHD_USE_TLS : 0U),
         0, NULL, NULL, intake_request, server,
         MHD_OPTION_NOTIFY_COMPLETED, intake_completed, server,
         MHD_OPTION_NOTIFY_CONNECTION, intake_connection, server,
         MHD_OPTION_UNESCAPE_CALLBACK, intake_keep_escapes, server,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)options->max_connections + SURPLUS_CONNECTIONS,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)options->max_connections + 2 * SURPLUS_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, idle_s,
         MHD_OPTION_ARRAY, tls_options,
         MHD_OPTION_END);
@@ -89,9 +85,8 @@ static struct MHD_Daemon *start_loop(struct server *server)
 
 static tally_status start_loops(struct server *server, struct call *call)
 {
-    cpu_set_t processors;
-    bool known = sched_getaffinity(0, sizeof processors, &processors) == 0;
-    size_t count = known ? (size_t)LESSER(CPU_COUNT(&processors), SERVER_MOST_LOOPS) : 1;
+    size_t processors = sockets_processor_count();
+    size_t count = LESSER(processors, SERVER_MOST_LOOPS);
     for (; server->loop_count < count; server->loop_count++) {
         server->loops[server->loop_count] = start_loop(server);
         if (server->loops[server->loop_count] == NULL) {
@@ -134,37 +129,57 @@ tally_status server_open(const struct server_options *options, struct server **s
     if (made == NULL) {
         return call_no_memory(call);
     }
+    allocator_return_large_blocks();
     made->options = *options;
     made->listener.fd = -1;
-    pthread_mutex_init(&made->subscribers_mutex, NULL);
+    made->metrics.table = routes;
+    fit_descriptors(&made->options);
+    connections_init(&made->connections, (size_t)made->options.max_connections);
+    uploads_init(&made->uploads, (size_t)GREATER(UPLOADS_BYTES, options->max_body_bytes));
+    TAILQ_INIT(&made->streams.evictable);
+    pthread_mutex_init(&made->streams.mutex, NULL);
+    pthread_mutex_init(&made->subscribers.mutex, NULL);
+    pthread_mutex_init(&made->waits.mutex, NULL);
     tally_status status = access_init(&made->access, options, call);
     if (status == TALLY_OK) {
         status = start_listening(made, call);
     }
     if (status == TALLY_OK) {
-        fit_descriptors(&made->options);
         status = start_loops(made, call);
     }
     return status;
 }
 
+/* A local store's reads keep a processor busy and share 16 connections with the loops, so they get
+ * few threads. A remote store's mostly wait. */
 tally_status server_attach(struct server *server, tally_store *store, struct call *call)
 {
-    size_t lookers = store->engine->local ? 1 : REMOTE_SUBSCRIBER_THREADS;
-    const struct lane_rules rules[LANE_COUNT] = {
-        [LANE_READS] = {exchange_run_step, 1, LANE_MOST_THREADS},
-        [LANE_WRITES] = {exchange_run_step, 1, LANE_MOST_THREADS},
-        [LANE_COMMITS] = {append_run_commits, APPEND_MOST_SHARED, 1},
-        [LANE_WAITS] = {exchange_run_step, 1, LANE_MOST_THREADS},
-        [LANE_SUBSCRIBERS] = {subscribe_run_look, 1, lookers, SUBSCRIBER_PACE * (int64_t)lookers},
-        [LANE_LINGERING] = {linger_run, 1, LINGER_MOST_SOCKETS},
+    bool local = internal_is_local(store);
+    size_t subscriber_threads = local ? 1 : 8;
+    const struct worker_pool_options options[POOL_COUNT] = {
+        [POOL_READS] = {.most_threads = local ? 4 : 64},
+        [POOL_STREAMS] = {.most_threads = local ? 4 : 16},
+        [POOL_SUBSCRIBERS] = {.most_threads = subscriber_threads,
+                              .pace = SUBSCRIBER_PACE * (int64_t)subscriber_threads},
+        [POOL_SLOW_READS] = {.most_threads = local ? 2 : 8},
+        [POOL_POLLS] = {.most_threads = local ? 1 : 8},
+        [POOL_HEALTH] = {.most_threads = 1},
+        [POOL_REGISTERS] = {.most_threads = REGISTER_THREADS},
+        [POOL_GROUP_COMMITS] = {.most_threads = 1, .jobs_per_run = INTERNAL_MOST_SHARED_APPENDS},
+        [POOL_SMALL_APPENDS] = {.most_threads = SMALL_APPEND_THREADS},
+        [POOL_MEDIUM_APPENDS] = {.most_threads = MEDIUM_APPEND_THREADS},
+        [POOL_LARGE_APPENDS] = {.most_threads = LARGE_APPEND_THREADS},
+        [POOL_HUGE_APPENDS] = {.most_threads = HUGE_APPEND_THREADS},
+        [POOL_LINGER] = {.most_threads = LINGER_MOST_SOCKETS},
     };
     server->store = store;
+    server->store_is_local = local;
+    server->timeout_us = internal_timeout_us(store);
     tally_status status = TALLY_OK;
-    for (size_t i = 0; i < LANE_COUNT && status == TALLY_OK; i++) {
-        status = lane_open(&server->lanes[i], &rules[i], call);
+    for (size_t i = 0; i < POOL_COUNT && status == TALLY_OK; i++) {
+        status = worker_pool_open(&server->pools[i], &options[i], call);
     }
-    return status;
+    return status == TALLY_OK ? waits_open(server, call) : status;
 }
 
 const char *server_url(const struct server *server)
@@ -179,7 +194,7 @@ static void accept_one(struct server *server, size_t turn)
 {
     union socket_address peer;
     socklen_t size = sizeof peer;
-    int fd = accept4(server->listener.fd, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = sockets_accept(server->listener.fd, &peer.any, &size);
     if (fd >= 0) {
         MHD_add_connection(server->loops[turn % server->loop_count], fd, &peer.any, size);
     } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
@@ -189,34 +204,43 @@ static void accept_one(struct server *server, size_t turn)
 
 static void drain(struct server *server)
 {
-    int64_t deadline_us = now_us() + server->store->timeout_us;
-    int64_t stalled_us = now_us() + STALL_US;
+    int64_t deadline_us = server_now_us() + server->timeout_us;
+    int64_t stalled_us = server_now_us() + STALL_US;
     server->phase = PHASE_STOPPING;
     listener_close(&server->listener);
-    while (server->exchanges > 0 && now_us() < LESSER(deadline_us, stalled_us)) {
-        if (atomic_exchange(&server->stirred, false) || server->suspended > 0) {
-            stalled_us = now_us() + STALL_US;
+    while (server->exchanges > 0 && server_now_us() < LESSER(deadline_us, stalled_us)) {
+        if (atomic_exchange(&server->had_traffic, false) || server->suspended > 0) {
+            stalled_us = server_now_us() + STALL_US;
         }
-        subscribe_tend(server);
+        subscribers_check(server);
         sleep_us(SHUTDOWN_POLL_US);
     }
     server->phase = PHASE_ABANDONING;
     while (server->suspended > 0) {
-        subscribe_tend(server);
+        subscribers_check(server);
         sleep_us(SHUTDOWN_POLL_US);
     }
 }
 
 void server_run(struct server *server, bool (*should_stop)(void))
 {
-    int64_t tend_due_us = 0;
+    int64_t expiry_due_us = 0;
+    int64_t client_check_due_us = 0;
     for (size_t turn = 0; !should_stop();) {
         if (poll(&(struct pollfd){server->listener.fd, POLLIN, 0}, 1, ACCEPT_POLL_MS) > 0) {
             accept_one(server, turn++);
         }
-        if (now_us() >= tend_due_us) {
-            subscribe_tend(server);
-            tend_due_us = now_us() + TEND_US;
+        int64_t now_us = server_now_us();
+        if (now_us >= expiry_due_us) {
+            for (size_t i = 0; i < POOL_COUNT; i++) {
+                worker_pool_expire(&server->pools[i], now_us);
+            }
+            expiry_due_us = now_us + EXPIRY_US;
+        }
+        if (now_us >= client_check_due_us) {
+            subscribers_check(server);
+            streams_evict_stalled(&server->streams);
+            client_check_due_us = now_us + CLIENT_CHECK_US;
         }
     }
     drain(server);
@@ -231,11 +255,16 @@ void server_close(struct server *server, tally_cost *cost)
     for (size_t i = 0; i < server->loop_count; i++) {
         MHD_stop_daemon(server->loops[i]);
     }
-    for (size_t i = 0; i < LANE_COUNT; i++) {
-        lane_close(&server->lanes[i]);
+    waits_close(server);
+    for (size_t i = 0; i < POOL_COUNT; i++) {
+        worker_pool_close(&server->pools[i]);
     }
     tally_cost total = metrics_cost(&server->metrics);
     cost_add(cost, &total);
-    pthread_mutex_destroy(&server->subscribers_mutex);
+    pthread_mutex_destroy(&server->waits.mutex);
+    pthread_mutex_destroy(&server->subscribers.mutex);
+    pthread_mutex_destroy(&server->streams.mutex);
+    uploads_destroy(&server->uploads);
+    connections_destroy(&server->connections);
     free(server);
 }

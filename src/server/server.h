@@ -1,33 +1,20 @@
 /* The HTTP server of `tally serve`. docs/http.md describes what it offers.
  *
  * The calling thread accepts connections and deals them out to event loops, libmicrohttpd's. A loop
- * never waits for the store: it suspends the connection and queues the request in a lane, whose
- * thread resumes it with the reply. Only the first page of a local store's read is fetched on the
- * spot, since that takes less time than the hand-over would. */
+ * never waits for the store: it suspends the connection and queues the request in a worker pool,
+ * whose thread resumes it with the reply.
+ *
+ * A file includes only those above it:
+ *
+ *     options budget listener access route parameters   what a request and a route are
+ *     worker_pool connections uploads metrics state     what all requests share
+ *     exchange reply dispatch stream response linger    one request's way through the server
+ *     append read subscribe registers listings waits status   the handlers
+ *     routes intake server */
 #ifndef TALLY_SERVER_SERVER_H
 #define TALLY_SERVER_SERVER_H
 
-#include "base/call.h"
-
-#define SERVER_MAX_TOKEN_BYTES 512
-
-/* The strings are borrowed until the close. */
-struct server_options {
-    const char *address; /* HOST:PORT */
-
-    /* Each may be NULL. */
-    const char *token;
-    const char *read_token;
-    const char *tls_certificate; /* in PEM, and given with its key */
-    const char *tls_key;
-
-    /* Each is at least 1. */
-    uint64_t max_body_bytes;
-    uint64_t max_connections;
-    uint64_t idle_timeout_ms;
-
-    void (*log)(const char *format, ...) PRINTF_LIKE(1); /* called on any thread */
-};
+#include "server/options.h"
 
 struct server;
 

@@ -2,23 +2,34 @@
 #ifndef TALLY_SERVER_STATE_H
 #define TALLY_SERVER_STATE_H
 
+#include <sys/queue.h>
+
 #include "server/access.h"
-#include "server/lane.h"
+#include "server/connections.h"
 #include "server/listener.h"
 #include "server/metrics.h"
-#include "server/server.h"
+#include "server/options.h"
+#include "server/uploads.h"
+#include "server/worker_pool.h"
 
 #define SERVER_MOST_LOOPS 16
 
-/* Work is kept apart by kind, so that no kind can use up the threads of another. */
-enum lane_id {
-    LANE_READS,       /* of events, counters and checkpoints */
-    LANE_WRITES,      /* all but those of the next lane */
-    LANE_COMMITS,     /* appends that can share a commit */
-    LANE_WAITS,       /* waits for a checkpoint */
-    LANE_SUBSCRIBERS, /* looks for new events */
-    LANE_LINGERING,   /* connections that are closed while the client still sends */
-    LANE_COUNT
+/* Each kind of work has threads of its own, so that no kind can use up those of another. */
+enum pool_id {
+    POOL_READS,       /* first attempts: of events, counters and checkpoints */
+    POOL_STREAMS,     /* first attempts at backlogs, and at later pieces of long replies */
+    POOL_SUBSCRIBERS, /* first attempts to find new events */
+    POOL_SLOW_READS,  /* further attempts of all three, in turn */
+    POOL_POLLS,       /* of checkpoints that requests wait for */
+    POOL_HEALTH,
+    POOL_REGISTERS,     /* changes of counters and checkpoints */
+    POOL_GROUP_COMMITS, /* appends that can share a commit */
+    POOL_SMALL_APPENDS, /* other appends, by the size of their bodies */
+    POOL_MEDIUM_APPENDS,
+    POOL_LARGE_APPENDS,
+    POOL_HUGE_APPENDS,
+    POOL_LINGER, /* connections that are closed while the client still sends */
+    POOL_COUNT
 };
 
 enum phase {
@@ -27,35 +38,75 @@ enum phase {
     PHASE_ABANDONING /* calls are cancelled, and no connection is suspended any more */
 };
 
+/* Of stream.c. */
+struct streams {
+    pthread_mutex_t mutex;
+    TAILQ_HEAD(, reply_stream) evictable; /* the least recently used first */
+    size_t held_bytes;
+};
+
+/* Of subscribe.c. */
+struct subscribers {
+    pthread_mutex_t mutex;
+    LIST_HEAD(, subscriber) all;
+    atomic_size_t count;
+};
+
+/* Of waits.c. */
+struct waits {
+    pthread_mutex_t mutex;
+    LIST_HEAD(, awaited_checkpoint) checkpoints;
+    atomic_size_t count;
+    struct thread *timer;
+    struct bell bell; /* wakes the timer */
+    atomic_bool closing;
+};
+
+/* The last probe of the store. Only the one thread of POOL_HEALTH writes it. */
+struct health {
+    _Atomic int64_t good_until_us;
+    int64_t failed_until_us;
+};
+
 struct server {
     struct server_options options;
-    tally_store *store;
     struct socket_listener listener;
     struct access access;
 
+    tally_store *store;
+    bool store_is_local;
+    int64_t timeout_us;
+
     struct MHD_Daemon *loops[SERVER_MOST_LOOPS];
     size_t loop_count;
-    struct lane lanes[LANE_COUNT];
+    struct worker_pool pools[POOL_COUNT];
 
     _Atomic enum phase phase;
-    atomic_bool stirred; /* in a shutdown: a client has sent or taken something */
-    atomic_size_t connections;
+    atomic_bool had_traffic; /* in a shutdown: a client has sent or taken something */
     atomic_size_t exchanges;
     atomic_size_t suspended;
     atomic_size_t lingering;
-    atomic_size_t body_bytes; /* held for all requests together */
-    _Atomic int64_t healthy_until_us;
-    struct metrics metrics;
+    atomic_size_t query_bytes;        /* the text of all queries that are not small */
+    atomic_size_t group_commit_bytes; /* the text of the appends in POOL_GROUP_COMMITS */
 
-    pthread_mutex_t subscribers_mutex;
-    struct subscriber *subscribers;
-    atomic_size_t subscriber_count;
+    struct connections connections;
+    struct uploads uploads;
+    struct streams streams;
+    struct subscribers subscribers;
+    struct waits waits;
+    struct health health;
+    struct metrics metrics;
 };
+
+static inline int64_t server_now_us(void)
+{
+    return host_system.now_us(&host_system);
+}
 
 static inline void server_note_traffic(struct server *server)
 {
     if (server->phase != PHASE_SERVING) {
-        server->stirred = true;
+        server->had_traffic = true;
     }
 }
 

@@ -55,7 +55,10 @@ def send_example(server, method, path, optional):
             places[parameter["in"]][parameter["name"]] = example if plain else json.dumps(example)
     body = operation.get("requestBody", {}).get("content", {}).get("application/json")
     if body:
-        validate(body["example"], body["schema"])
+        validate(example := body["example"], body["schema"])
+        if "condition" in example:  # or it would conflict with itself the second time
+            condition = {**example["condition"], "after": server.ok("GET", "/v1/head")["head"]}
+            body = {"example": {**example, "condition": condition}}
     target = path.format(**places["path"])
     return server.open(
         method.upper(), target, body and body["example"], places["header"], **places["query"]
@@ -66,6 +69,7 @@ def test_every_example_gets_a_reply_as_described(server):
     server.append(
         {"type": "SeatTaken", "tags": ["course=c1"], "data": 1, "metadata": {}},
         {"type": "Blob", "data_base64": "AA=="},
+        *[{"type": "SeatTaken"}] * 39,
     )
     server.ok("PUT", "/v1/counters/invoice", {"value": 1})
     server.ok("PUT", "/v1/checkpoints/invoice", {"position": 41})

@@ -45,18 +45,6 @@ def test_a_body_may_come_in_chunks_but_only_with_one_idea_of_its_end(server):
     assert server.types() == ["T"]
 
 
-def test_all_bodies_together_are_bounded(server, eventually):
-    size = 16 << 20
-    uploads = [server.socket(f"{HEAD}Content-Length: {size}\n\n") for _ in range(16)]
-    for upload in uploads:
-        upload.sendall(bytes(size - 1))
-    eventually(lambda: server.request("POST", "/v1/read", b" " * 17).status == 503)
-    for upload in uploads:
-        upload.sendall(b" ")
-        assert status_of(upload) in (400, 503)
-    assert server.append({"type": "T"})["last"] == 1
-
-
 def test_a_body_that_is_cut_short_stores_nothing(serve, tally):
     server = serve(tally, "--timeout-ms", 500)
     server.socket(f"{HEAD}Content-Length: 24\n\n{EVENT.decode()}").close()
@@ -122,15 +110,6 @@ def test_writes_that_wait_for_a_lock_hold_up_no_reader(serve, tally):
     assert server.ok("GET", "/v1/counters") == {"counters": []}
     rival.close()
     assert {server.reply(each).read().json["value"] for each in waiting} == set(range(1, 301))
-
-
-def test_waits_whose_clients_have_left_hold_up_no_other(serve, tally):
-    server = serve(tally, "--timeout-ms", 600_000)
-    waiting = [server.send("GET", "/v1/checkpoints/c/wait", position=1) for _ in range(300)]
-    server.types()
-    for connection in waiting:
-        connection.close()
-    assert server.ok("GET", "/v1/checkpoints/c/wait", position=0)["position"] == 0
 
 
 def test_a_connection_over_the_limit_is_told_so(serve, tally, eventually):

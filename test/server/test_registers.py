@@ -50,10 +50,13 @@ def test_a_checkpoint_only_rises_unless_it_is_reset(any_server):
 
 def test_a_wait_ends_when_the_checkpoint_arrives_or_the_time_is_up(any_server):
     path = "/v1/checkpoints/mailer"
+    any_server.append(*[{"type": "T"}] * 7)
     waiting = any_server.send("GET", path + "/wait", position=5)
     assert (
         any_server.problem(503, "GET", path + "/wait", position=5, timeout_ms=0)["code"] == "busy"
     )
     any_server.problem(400, "GET", path + "/wait")
+    any_server.problem(400, "GET", path + "/wait", position=2**53)
+    any_server.problem(400, "GET", f"/v1/checkpoints/{'n' * 513}/wait", position=1)
     any_server.ok("POST", path + "/advance", {"position": 7})
     assert any_server.reply(waiting).read().json == {"name": "mailer", "position": 7}

@@ -1,0 +1,67 @@
+#include "core/internal.h"
+
+#include "core/append.h"
+#include "core/store.h"
+
+_Static_assert(INTERNAL_MOST_SHARED_APPENDS <= APPEND_MOST_SHARED, "a group fits one commit");
+
+bool internal_is_local(const tally_store *store)
+{
+    return store->engine->local;
+}
+
+int64_t internal_timeout_us(const tally_store *store)
+{
+    return store->timeout_us;
+}
+
+struct poll_intervals internal_poll_intervals(const tally_store *store)
+{
+    return (struct poll_intervals){.shortest_us = store->engine->shortest_poll_us,
+                                   .longest_us = store->engine->longest_poll_us};
+}
+
+tally_status internal_check_name(const char *what, const char *name, tally_call *caller)
+{
+    struct call call;
+    call_init(&call, &host_system, 0);
+    return store_leave(&call, name_check(what, name, &call), caller);
+}
+
+static tally_status list(tally_store *store, enum cell_kind kind, const char *first_after,
+                         tally_visit_fn visit, void *context, tally_call *caller)
+{
+    struct call call;
+    struct cell_page page = {0};
+    char after[TALLY_MAX_NAME_BYTES + 1];
+    memcpy(after, first_after, strlen(first_after) + 1);
+    tally_status status = store_enter(store, &call, caller);
+    for (bool more = true; more && status == TALLY_OK; more = page.count > 0) {
+        page.count = 0;
+        arena_clear(&page.names);
+        status = store->engine->ops->cell_list(store->engine, kind, after, &page, &call);
+        for (size_t i = 0; i < page.count && status == TALLY_OK; i++) {
+            const struct cell *cell = &page.cells[i];
+            if (name_check("name", cell->name, &call) != TALLY_OK) {
+                status = call_wrap(&call, TALLY_DAMAGED, "a stored counter or checkpoint");
+                break;
+            }
+            memcpy(after, cell->name, strlen(cell->name) + 1);
+            status = store_callback_result(visit(context, after, cell->value), "visit", &call);
+        }
+    }
+    arena_free(&page.names);
+    return store_leave(&call, status, caller);
+}
+
+tally_status internal_counter_list(tally_store *store, const char *after, tally_visit_fn visit,
+                                   void *context, tally_call *call)
+{
+    return list(store, CELL_COUNTER, after, visit, context, call);
+}
+
+tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
+                                      void *context, tally_call *call)
+{
+    return list(store, CELL_CHECKPOINT, after, visit, context, call);
+}

@@ -1,0 +1,265 @@
+"""No kind of client starves another, and none takes the server past its bound on memory."""
+
+import http.client
+import json
+import re
+import resource
+import select
+import socket
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+APPEND = "POST /v1/append HTTP/1.1\nHost: localhost\nContent-Type: application/json\n"
+MIB = 1 << 20
+NEVER_MS = 3_600_000
+
+
+@pytest.fixture(autouse=True)
+def many_files():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def reply_on(connection):
+    reply = http.client.HTTPResponse(connection)
+    reply.begin()
+    return reply
+
+
+def is_unanswered(connection):
+    poll = select.poll()
+    poll.register(connection.sock, select.POLLIN)
+    return not poll.poll(0)
+
+
+def stall(server, path, body=""):
+    """Sends a request, takes the headers, and leaves the rest behind a small window."""
+    connection = socket.socket()
+    server.connections.append(connection)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 1400)
+    connection.settimeout(120)
+    connection.connect((server.url.hostname, server.url.port))
+    head = f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nHost: localhost\r\n"
+    head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+    connection.sendall((head + body).encode())
+    return reply_on(connection)
+
+
+def assert_others_are_served(server):
+    assert server.ok("GET", "/health") == {"status": "ok"}
+    last = server.append({"type": "Tiny", "tags": ["unrelated"]})["last"]
+    assert server.types(tag="unrelated", after=last - 1) == ["Tiny"]
+    assert server.ok("POST", "/v1/counters/unrelated/next")["value"] > 0
+    assert server.ok("GET", "/v1/counters")["counters"][0]["name"] == "unrelated"
+
+
+def assert_peak_memory_below(server, mib):
+    if not server.tally.is_sanitized:
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < mib * 1024
+
+
+def large_events(count, size=999_000):
+    return [{"type": "T", "data": f"{n:06}" * (size // 6)} for n in range(count)]
+
+
+# ---- Waits ----
+
+
+@pytest.mark.parametrize("names", [1, 300])
+def test_pending_waits_hold_up_no_other_wait(serve, tally, eventually, names):
+    server = serve(tally, "--timeout-ms", NEVER_MS)
+    server.append({"type": "A"})
+    server.ok("PUT", "/v1/checkpoints/done", {"position": 1})
+    paths = [f"/v1/checkpoints/c{n % names}/wait" for n in range(300)]
+    pending = [server.send("GET", path, position=1) for path in paths]
+    eventually(lambda: server.metrics()["tally_checkpoint_waits"] == 300)
+
+    assert server.ok("GET", "/v1/checkpoints/done/wait", position=1)["position"] == 1
+    problem = server.problem(503, "GET", paths[0], position=1, timeout_ms=20)
+    assert "timed out after 20 ms" in problem["detail"]
+    assert_others_are_served(server)
+    assert all(map(is_unanswered, pending))
+
+    tally("checkpoint", "reset", "c0", 1)  # by another process, so only a poll can tell
+    assert server.reply(pending[0]).read().json == {"name": "c0", "position": 1}
+    for connection in pending:
+        connection.close()
+    eventually(lambda: server.metrics()["tally_checkpoint_waits"] == 0)
+
+
+def test_reads_that_wait_for_an_open_transaction_hold_up_nobody(
+    serve, make_tally, engines, eventually
+):
+    if "dynamodb" not in engines:
+        pytest.skip("needs scripts/with-ministack")
+    tally = make_tally("dynamodb")
+    server = serve(tally, "--timeout-ms", NEVER_MS)
+    writer = tally.start("append")
+    line = json.dumps({"type": "Held", "tags": ["held"], "data": "x" * 300_000}).encode() + b"\n"
+    writer.stdin.write(line * 9)
+    writer.stdin.flush()
+    assert_others_are_served(server)
+    waiting = [server.send("GET", "/v1/read", tag="held", limit=1) for _ in range(260)]
+    assert_others_are_served(server)
+    for connection in waiting[3:]:
+        connection.close()
+    writer.communicate()
+    assert [server.reply(connection).read().status for connection in waiting[:3]] == [200] * 3
+
+
+def test_large_appends_behind_a_lock_leave_threads_for_small_ones(serve, tally):
+    server = serve(tally, "--timeout-ms", NEVER_MS)
+    rival = sqlite3.connect(tally.url)
+    rival.execute("BEGIN IMMEDIATE")
+    sizes = [10, 10_000, 300_000] * 10
+    sent = [server.send("POST", "/v1/append", large_events(1, size)) for size in sizes]
+    assert server.types() == []
+    assert server.problem(400, "POST", "/v1/append", {"type": ""})["code"] == "invalid"
+    assert all(map(is_unanswered, sent))
+    rival.close()
+    assert sorted(server.reply(each).read().json["last"] for each in sent) == list(range(1, 31))
+
+
+# ---- Slow searches ----
+
+
+@pytest.fixture
+def alternating(tally):
+    """Events tagged a and b in turn, so a search for both visits them all and finds the last."""
+    pair = b'{"type":"T","tags":["a"]}\n{"type":"T","tags":["b"]}\n'
+    tally("append", input=pair * 150_000 + b'{"type":"Both","tags":["a","b"]}')
+    return tally
+
+
+def test_slow_searches_hold_up_nobody_and_still_finish(serve, alternating):
+    server = serve(alternating, "--timeout-ms", NEVER_MS)
+    searches = [server.send("GET", "/v1/read", tag=["a", "b"]) for _ in range(8)]
+    stream = server.send("GET", "/v1/subscribe", tag=["a", "b"])
+    assert_others_are_served(server)
+    for search in searches:
+        assert [event["type"] for event in server.reply(search).read().json["events"]] == ["Both"]
+    assert server.reply(stream).event()["id"] == 300_001
+
+
+# ---- Uploads ----
+
+
+def test_stalled_uploads_give_way_to_others_and_store_nothing(server):
+    size = 16 * MIB
+    uploads = [server.socket(f"{APPEND}Content-Length: {size}\n\n") for _ in range(24)]
+    for upload in uploads:
+        upload.sendall(b'{"type":"Stalled"}'.ljust(size - 1, b"!"))
+    assert_others_are_served(server)
+    assert server.append(*large_events(7))["last"] == 8
+    assert_peak_memory_below(server, 350)
+
+    for upload in reversed(uploads):
+        upload.sendall(b"!")
+    assert {reply_on(upload).status for upload in uploads} == {400, 503}
+    assert server.types(type="Stalled") == []
+
+
+# ---- Clients that do not take their replies ----
+
+
+def test_stalled_subscribers_hold_little_memory_and_miss_nothing(server):
+    events = large_events(6)
+    server.append(*events)
+    stalled = [stall(server, "/v1/subscribe") for _ in range(300)]
+    assert_others_are_served(server)
+    assert server.open("GET", "/v1/subscribe", after=5).event()["id"] == 6
+    assert_peak_memory_below(server, 200)
+    for reply in stalled[:2]:
+        lines = (line for line in reply if line.startswith(b"data: "))
+        messages = [json.loads(next(lines)[6:]) for _ in range(8)]
+        assert [message["data"] for message in messages[:6]] == [event["data"] for event in events]
+        assert (messages[6]["type"], messages[7]) == ("Tiny", {"position": 7})
+
+
+def test_a_stalled_read_goes_on_exactly_where_it_was(serve, make_tally, engines):
+    options = ["", "limit=41", "limit=60&after=3", "backwards=true&limit=70", "before=43"]
+    paths = [f"/v1/read?{each}" for each in options]
+    expected, stalled = [], []
+    for engine in engines:
+        server = serve(make_tally(engine))
+        server.append(*large_events(40, 9000), *large_events(2), *large_events(40, 9000))
+        expected += [server.request("GET", path).text for path in paths]
+        stalled += [stall(server, path) for path in paths]
+        server.append({"type": "Late"})
+    time.sleep(3.2)  # after which the server has freed their cursors and pieces
+    assert [reply.read().decode() for reply in stalled] == expected
+
+
+def test_stalled_readers_hold_little_memory_and_evict_each_other_without_harm(server):
+    server.append(*large_events(3))
+    expected = server.request("GET", "/v1/read").text.encode()
+    stalled = [stall(server, "/v1/read") for _ in range(200)]
+    assert_others_are_served(server)
+    received = [b""] * 30
+    for _ in range(4):
+        for n in range(30):
+            received[n] += stalled[n].read(MIB)
+    assert all(text == expected for text in received)
+    assert_peak_memory_below(server, 200)
+
+
+# ---- Long queries ----
+
+
+def test_a_query_may_have_100000_items(server):
+    server.append({"type": "A", "tags": ["n=99999"]}, {"type": "B", "tags": ["n=100000"]})
+    query = {"items": [{"tags": [f"n={n}"]} for n in range(100_000)]}
+    assert [event["type"] for event in server.ok("POST", "/v1/read", query)["events"]] == ["A"]
+    assert server.open("POST", "/v1/subscribe", query).event()["id"] == 1
+    query["items"].append({"tags": ["more"]})
+    assert "100000" in server.problem(400, "POST", "/v1/read", query)["detail"]
+
+
+def test_subscriptions_with_long_queries_leave_room_for_everything_else(server, eventually):
+    query = b'{"items":[{"tags":["x"]}]}'
+    first = server.open("POST", "/v1/subscribe", query.ljust(16 * MIB))
+    assert first.event()["event"] == "caught-up"
+    refusal = server.problem(503, "POST", "/v1/subscribe", query.ljust(MIB))
+    assert "long queries" in refusal["detail"]
+    assert server.ok("POST", "/v1/read", query.ljust(8 * MIB))["events"] == []
+    assert server.open("POST", "/v1/subscribe", query.ljust(20_000)).status == 200
+    assert server.append(*large_events(2))["last"] == 2
+    first.connection.close()
+    eventually(lambda: server.open("POST", "/v1/subscribe", query.ljust(MIB)).status == 200)
+
+
+# ---- The limit on connections ----
+
+
+@pytest.mark.parametrize("sent", ["", "GET /v1/head HTTP/1.1\nHost: loc"], ids=["idle", "slow"])
+def test_connections_without_a_request_give_way(serve, tally, sent):
+    server = serve(tally, "--max-connections", 8, "--idle-timeout-ms", NEVER_MS)
+    silent = [server.socket(sent) for _ in range(600)]
+    assert server.open("GET", "/v1/subscribe").event()["event"] == "caught-up"
+    assert_others_are_served(server)
+    closed = select.poll()
+    for connection in silent:
+        closed.register(connection, select.POLLIN)
+    assert len(closed.poll(0)) >= 600 - 8 - 256
+
+
+def test_a_connection_between_requests_gives_way(serve, tally, eventually):
+    server = serve(tally, "--max-connections", 1, "--idle-timeout-ms", NEVER_MS)
+    kept = server.socket("GET /v1/head HTTP/1.1\nHost: localhost\n\n")
+    assert reply_on(kept).read() == b'{"head":0}'
+    eventually(lambda: server.request("GET", "/v1/head").status == 200)
+    assert kept.recv(1) == b""
+
+
+def test_subscribers_that_fill_the_limit_keep_out_only_their_like(serve, tally):
+    server = serve(tally, "--max-connections", 4)
+    streams = [server.open("GET", "/v1/subscribe") for _ in range(4)]
+    assert all(stream.event()["event"] == "caught-up" for stream in streams)
+    assert "4 connections" in server.problem(503, "GET", "/v1/subscribe")["detail"]
+    assert_others_are_served(server)
+    assert all(stream.event()["data"]["type"] == "Tiny" for stream in streams)
