@@ -8,7 +8,7 @@
 #define REFRESH_TIMEOUT_US (5 * SECOND_US)
 
 /* Credentials that come expired are used this long: our clock may be wrong, and AWS can extend an
- * instance's credentials during an outage. The service is the judge. */
+ * instance's credentials during an outage. The service decides. */
 #define SHORTEST_LIFE_US (20 * SECOND_US)
 
 struct credential_waiter {

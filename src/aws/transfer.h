@@ -32,7 +32,7 @@ bool transfer_begin(struct transfer *transfer, struct http_exchange *exchange, i
  * reply says why, and the caller ends it with CURLE_OPERATION_TIMEDOUT. To be asked regularly. */
 bool transfer_is_stalled(struct transfer *transfer, int64_t now_us);
 
-/* Completes the reply from libcurl's verdict, and becomes idle. False if memory ran out. */
+/* Completes the reply from libcurl's result, and becomes idle. False if memory ran out. */
 bool transfer_end(struct transfer *transfer, CURLcode result);
 
 #endif
