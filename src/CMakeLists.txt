@@ -1,6 +1,7 @@
 add_subdirectory(platform)
 add_subdirectory(base)
 add_subdirectory(core)
+add_subdirectory(query)
 add_subdirectory(json)
 add_subdirectory(transfer)
 

@@ -19,6 +19,7 @@ struct deliberation {
     tally_store *store;
     tally_decision decision;
     tally_query *queries; /* one for each projection */
+    struct query_set *query_set;
     tally_query combined;
     struct arena arena;
     tally_receipt receipt;
@@ -65,18 +66,19 @@ static tally_status prepare(struct deliberation *work, struct call *call)
             return call_wrap(call, status, "projection %zu", i + 1);
         }
     }
-    return combine_queries(work, call);
+    work->query_set = query_set_build(work->queries, decision->projection_count, &work->arena);
+    return work->query_set == NULL ? call_no_memory(call) : combine_queries(work, call);
 }
 
 static tally_status fold_event(const struct deliberation *work, const struct record *record,
                                const tally_event *event, struct call *call)
 {
     tally_status status = TALLY_OK;
-    for (size_t i = 0; i < work->decision.projection_count && status == TALLY_OK; i++) {
-        const tally_projection *projection = &work->decision.projections[i];
-        if (query_matches(&work->queries[i], record)) {
-            status = projection->fold(projection->state, event);
-        }
+    const size_t *matches = NULL;
+    size_t count = query_set_match(work->query_set, record, &matches);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        const tally_projection *projection = &work->decision.projections[matches[i]];
+        status = projection->fold(projection->state, event);
     }
     return store_callback_result(status, "fold", call);
 }

@@ -1,21 +1,18 @@
 #include "core/pending.h"
 
-#include "core/query.h"
+#include "query/match.h"
 
 /* Up to here, looking at every event is cheaper than indexing them. */
 #define FEW_EVENTS 16
 
+/* Postings are copied so many at a time. */
+#define WINDOW_POSTINGS 64
+
+static const struct fetch_policy policy = {.filter_by_types = true, .few_candidates = 2};
+
 struct pending_event {
     const struct record *record;
     uint64_t position;
-};
-
-/* One search. `match` falls as the items find earlier events. */
-struct search {
-    const struct pending_event *events;
-    size_t from; /* indexes into `events` */
-    size_t to;
-    uint64_t match;
 };
 
 static size_t event_count(const struct pending *pending)
@@ -52,71 +49,60 @@ static size_t count_through(const struct pending_event *events, size_t count, ui
     return low;
 }
 
-static void search_list(struct search *search, const struct posting_list *list,
-                        const tally_query_item *item)
+static bool extend_cursor(struct pending *pending, struct posting_cursor *cursor)
 {
-    size_t count = list == NULL ? 0 : list->count;
-    size_t i = count == 0 ? 0 : numbers_lower_bound(list->numbers, count, search->from);
-    for (; i < count && list->numbers[i] < search->to; i++) {
-        const struct pending_event *event = &search->events[list->numbers[i]];
-        if (query_item_matches(item, event->record)) {
-            search->match = event->position;
-            search->to = (size_t)list->numbers[i];
-        }
+    struct position_range lacking = intersection_lacking(&pending->search, cursor);
+    const struct posting_list *list = postings_find(&pending->postings, cursor->term);
+    if (list == NULL) {
+        return intersection_extend(&pending->search, cursor, NULL, 0, lacking.through);
     }
+    size_t from = numbers_lower_bound(list->numbers, list->count, lacking.after + 1);
+    size_t count = LESSER(list->count - from, WINDOW_POSTINGS);
+    uint64_t reach = from + count < list->count ? list->numbers[from + count - 1] : lacking.through;
+    return intersection_extend(&pending->search, cursor, list->numbers + from, count, reach);
 }
 
-/* Goes by the item's rarest tag, or by its types if those are rarer still. */
-static void search_item(struct search *search, const struct postings *postings,
-                        const tally_query_item *item)
+/* Searches the events with indexes from `from` and below `to`. The postings number them from 1.
+ * False when memory runs out. */
+static bool find_by_postings(struct pending *pending, const tally_query *query, size_t from,
+                             size_t to, uint64_t *match)
 {
-    const struct posting_list *rarest = NULL;
-    for (size_t i = 0; i < item->tag_count; i++) {
-        const struct posting_list *list = postings_find(postings, term_of_tag(item->tags[i]));
-        if (list == NULL) {
-            return;
+    const struct pending_event *events = (const void *)pending->events.bytes;
+    for (; pending->indexed < to; pending->indexed++) {
+        if (!postings_add_record(&pending->postings, events[pending->indexed].record,
+                                 pending->indexed + 1)) {
+            return false;
         }
-        rarest = rarest == NULL || list->count < rarest->count ? list : rarest;
     }
-    size_t typed = 0;
-    for (size_t i = 0; i < item->type_count; i++) {
-        const struct posting_list *list = postings_find(postings, term_of_type(item->types[i]));
-        typed += list == NULL ? 0 : list->count;
+    struct intersection *search = &pending->search;
+    struct position_range range = {.after = from, .through = to};
+    bool fine = intersection_open(search, query, range, false, &policy);
+    for (int64_t work = INT64_MAX; fine && *match == 0;) {
+        enum intersection_step step = intersection_next(search, &work);
+        if (step == INTERSECTION_NEEDS_POSTINGS) {
+            fine = extend_cursor(pending, search->cursor);
+        } else if (step != INTERSECTION_CANDIDATE) {
+            break;
+        } else if (query_matches(query, events[search->candidate - 1].record)) {
+            *match = events[search->candidate - 1].position;
+        }
     }
-    if (rarest != NULL && (item->type_count == 0 || rarest->count <= typed)) {
-        search_list(search, rarest, item);
-        return;
-    }
-    for (size_t i = 0; i < item->type_count; i++) {
-        search_list(search, postings_find(postings, term_of_type(item->types[i])), item);
-    }
+    return fine;
 }
 
 tally_status pending_find(struct pending *pending, const tally_query *query, uint64_t after,
                           uint64_t before, uint64_t *match, struct call *call)
 {
     const struct pending_event *events = (const void *)pending->events.bytes;
-    struct search search = {
-        .events = events,
-        .from = count_through(events, event_count(pending), after),
-        .to = before == 0 ? 0 : count_through(events, event_count(pending), before - 1),
-    };
-    if (query->item_count == 0 || search.to <= search.from + FEW_EVENTS) {
-        for (size_t i = search.from; i < search.to && search.match == 0; i++) {
-            search.match = query_matches(query, events[i].record) ? events[i].position : 0;
-        }
-    } else {
-        for (; pending->indexed < search.to; pending->indexed++) {
-            if (!postings_add_record(&pending->postings, events[pending->indexed].record,
-                                     pending->indexed)) {
-                return call_no_memory(call);
-            }
-        }
-        for (size_t i = 0; i < query->item_count; i++) {
-            search_item(&search, &pending->postings, &query->items[i]);
-        }
+    size_t from = count_through(events, event_count(pending), after);
+    size_t to = before == 0 ? 0 : count_through(events, event_count(pending), before - 1);
+    *match = 0;
+    if (to > from + FEW_EVENTS && !plan_prefers_scan(query, to - from)) {
+        return find_by_postings(pending, query, from, to, match) ? TALLY_OK : call_no_memory(call);
     }
-    *match = search.match;
+    for (size_t i = from; i < to && *match == 0; i++) {
+        *match = query_matches(query, events[i].record) ? events[i].position : 0;
+    }
     return TALLY_OK;
 }
 
@@ -124,15 +110,20 @@ void pending_free(struct pending *pending)
 {
     buffer_free(&pending->events);
     postings_free(&pending->postings);
+    intersection_free(&pending->search);
     pending->indexed = 0;
 }
 
 tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *guard,
                                uint64_t *match, struct call *call)
 {
+    *guard = batch->guard_count;
+    *match = 0;
+    if (batch->guard_count == 0 || batch->guards[batch->guard_count - 1].at == 0) {
+        return TALLY_OK;
+    }
     struct pending own = {0};
     tally_status status = TALLY_OK;
-    *match = 0;
     for (*guard = 0; *guard < batch->guard_count; ++*guard) {
         const struct guard *next = &batch->guards[*guard];
         if (next->ignore_own || next->at == 0) {

@@ -6,12 +6,14 @@
 #include "base/call.h"
 #include "core/batch.h"
 #include "core/postings.h"
+#include "query/intersect.h"
 
 /* Starts zeroed. It borrows the records that it is given. */
 struct pending {
     struct buffer events;
     struct postings postings; /* over the first `indexed` events; built only for a big search */
     size_t indexed;
+    struct intersection search;
 };
 
 /* Adds a batch whose first record is at `first`, above all added before. */

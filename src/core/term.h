@@ -1,5 +1,5 @@
 /* Terms: the 64-bit hashes by which indexes know types and tags. Stored indexes depend on them, so
- * they are permanent. Two names may share a term, so an index only nominates events; the query
+ * they are permanent. Two names may share a term, so an index only gives candidates; the query
  * itself has the last word. */
 #ifndef TALLY_CORE_TERM_H
 #define TALLY_CORE_TERM_H

@@ -1,4 +1,4 @@
-/* The whole log, for the query that matches everything: chunks, bucket after bucket. */
+/* The whole log, for a query that the pointers would not help: chunks, bucket after bucket. */
 #ifndef TALLY_DYNAMODB_BUCKETS_H
 #define TALLY_DYNAMODB_BUCKETS_H
 

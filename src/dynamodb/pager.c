@@ -10,6 +10,16 @@ struct pager pager_of_range(struct address from, uint64_t last, bool backwards, 
     return pager;
 }
 
+void pager_skip_to(struct pager *pager, uint64_t first)
+{
+    assert(pager->span == SPAN_RANGE && !pager->backwards);
+    if (!pager->has_page && !pager->at_end && first > pager->from.minor) {
+        assert(first <= pager->through.minor);
+        pager->from.minor = first;
+        buffer_clear(&pager->resume);
+    }
+}
+
 static void put_condition(struct request *request, const struct pager *pager)
 {
     static const char *const conditions[] = {[SPAN_RANGE] = " AND SK BETWEEN :a AND :z",

@@ -31,6 +31,10 @@ struct pager {
 /* A pager for the numbers from that of `from` through `last`. */
 struct pager pager_of_range(struct address from, uint64_t last, bool backwards, uint64_t limit);
 
+/* Makes a forward range go on from the number `first`, which is past all that it has fetched. It
+ * does nothing while a page is at hand. */
+void pager_skip_to(struct pager *pager, uint64_t first);
+
 static inline bool pager_is_spent(const struct pager *pager)
 {
     return pager->at_end && !pager->has_page;

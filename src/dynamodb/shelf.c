@@ -95,6 +95,25 @@ static tally_status insert(struct shelf *shelf, const struct shelved *shelved, s
     return TALLY_OK;
 }
 
+static tally_status read_list(const struct item *item, struct shelved *shelved, struct call *call)
+{
+    struct buffer list = {0};
+    bool sound = address_decode_all(item->others, &list);
+    for (size_t i = 0; i < LENGTH_OF(list, struct address); i++) {
+        const struct address *address = &ARRAY_OF(list, struct address)[i];
+        if (address->kind == ITEM_CHUNK) {
+            shelved->last_listed = GREATER(shelved->last_listed, address->minor);
+        }
+    }
+    bool failed = list.failed;
+    buffer_free(&list);
+    if (!sound && !failed) {
+        return call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
+                         shelved->first);
+    }
+    return failed ? call_no_memory(call) : TALLY_OK;
+}
+
 tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call *call)
 {
     struct shelved shelved = {.first = item->address.minor, .txn = item->txn};
@@ -106,6 +125,9 @@ tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call
     }
     if (status == TALLY_OK) {
         status = decode_records(shelf, &chunk, &shelved, call);
+    }
+    if (status == TALLY_OK && item->others.size > 0) {
+        status = read_list(item, &shelved, call);
     }
     return status == TALLY_OK ? insert(shelf, &shelved, call) : status;
 }
@@ -136,15 +158,21 @@ tally_status shelf_fetch(struct shelf *shelf, const struct posting *postings, si
     return status;
 }
 
-const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting)
+const struct shelved *shelf_chunk(const struct shelf *shelf, const struct posting *posting)
 {
     size_t place = place_of(shelf, posting->chunk);
     if (place == LENGTH_OF(shelf->chunks, struct shelved)) {
         return NULL;
     }
     const struct shelved *chunk = &ARRAY_OF(shelf->chunks, struct shelved)[place];
+    return chunk->first == posting->chunk ? chunk : NULL;
+}
+
+const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting)
+{
+    const struct shelved *chunk = shelf_chunk(shelf, posting);
     uint64_t index = posting->position - posting->chunk;
-    return chunk->first == posting->chunk && index < chunk->count ? &chunk->records[index] : NULL;
+    return chunk != NULL && index < chunk->count ? &chunk->records[index] : NULL;
 }
 
 void shelf_clear(struct shelf *shelf)

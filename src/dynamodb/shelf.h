@@ -10,6 +10,8 @@ struct shelved {
     size_t count;
     const struct record *records;
     uint64_t txn;
+    uint64_t
+        last_listed; /* for a fence, where the last of its append's other chunks starts, or 0 */
 };
 
 /* Starts zeroed but for the first two fields. */
@@ -26,6 +28,9 @@ tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call
 /* Adds the chunks of the chosen postings, as far as they exist. */
 tally_status shelf_fetch(struct shelf *shelf, const struct posting *postings, size_t count,
                          struct call *call);
+
+/* The posting's chunk, or NULL if it is not here. */
+const struct shelved *shelf_chunk(const struct shelf *shelf, const struct posting *posting);
 
 /* The posting's record, or NULL if its chunk is not here. */
 const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting);

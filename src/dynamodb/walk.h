@@ -4,13 +4,14 @@
 #define TALLY_DYNAMODB_WALK_H
 
 #include "dynamodb/buckets.h"
-#include "dynamodb/nominees.h"
+#include "dynamodb/missing.h"
 
+/* It must not be moved once it is open. */
 struct walk {
     struct stretch stretch;
     tally_query query;
-    struct nominees nominees;
-    struct buckets *buckets; /* instead, for the query that matches everything */
+    struct candidates candidates;
+    struct in_order *in_order; /* instead, to go through every chunk */
 
     struct buffer queue; /* of struct posting; those that count are `chosen` once loaded */
     size_t at;
@@ -28,7 +29,8 @@ struct walk {
 tally_status walk_open(struct walk *walk, const struct stretch *stretch, const tally_query *query,
                        const struct snapshot *snapshot, struct call *call);
 
-/* Lends the next record; `*position` is 0 at the end. After a failure it may be repeated. */
+/* Lends the next record; `*position` is 0 at the end. After a failure it may be repeated, and
+ * goes on from where it was. Errors: also TALLY_BUSY if it finds nothing within the timeout. */
 tally_status walk_next(struct walk *walk, const struct record **record, uint64_t *position,
                        struct call *call);
 

@@ -1,5 +1,5 @@
 tally_sources(
-  build.c cache.c cells.c check.c connection.c database.c filter.c fork.c frozen.c index.c list.c
+  build.c cache.c cells.c check.c conditions.c connection.c database.c filter.c fork.c frozen.c index.c list.c
   log.c open.c pool.c read.c readahead.c restore.c run.c schema.c search.c wal.c write.c)
 tally_needs(sqlite3)
 tally_defines(TALLY_WITH_EMBEDDED)

@@ -2,13 +2,12 @@
 
 #include "core/postings.h"
 
-void list_borrow(struct list *list, const uint64_t *positions, size_t count)
+static void list_borrow(struct list *list, const uint64_t *positions, size_t count)
 {
     list->count = count;
     list->segment_count = 0;
     list->positions = positions;
     list->position_count = count;
-    list->last_found = 0;
 }
 
 tally_status list_read_filter(struct database *db, const struct run *run, uint64_t number,
@@ -153,53 +152,29 @@ tally_status list_load(struct database *db, struct list *list, size_t segment)
         return run_damaged(db, list->run);
     }
     list->loaded = segment;
-    list->last_found = 0;
     list->positions = list->segment;
     list->position_count = count;
     return TALLY_OK;
 }
 
-/* The index of the first position at hand that is at least `least`. A search mostly asks for one a
- * little beyond the last, so this strides on from there before it halves. */
-static size_t seek_at_hand(struct list *list, uint64_t least)
+tally_status list_load_from(struct database *db, struct list *list, uint64_t from, bool backwards,
+                            uint64_t *reach)
 {
-    const uint64_t *positions = list->positions;
-    size_t low = list->last_found;
-    size_t high = low;
-    if (low > 0 && positions[low - 1] >= least) {
-        low = 0;
+    if (list->segment_count == 0) {
+        return TALLY_OK;
     }
-    for (size_t stride = 1; high < list->position_count && positions[high] < least; stride *= 4) {
-        low = high + 1;
-        high = LESSER(high + stride, list->position_count);
+    size_t last = list->segment_count - 1;
+    size_t segment = numbers_lower_bound(list->lasts, list->segment_count, from);
+    if (segment > last && !backwards) {
+        list->loaded = SIZE_MAX;
+        list->position_count = 0;
+        return TALLY_OK;
     }
-    return list->last_found = low + numbers_lower_bound(positions + low, high - low, least);
-}
-
-tally_status list_seek(struct database *db, struct list *list, uint64_t target, bool backwards,
-                       uint64_t *found)
-{
-    *found = 0;
-    uint64_t before_these = 0; /* the last position before those at hand */
-    if (list->segment_count > 0) {
-        size_t segment = numbers_lower_bound(list->lasts, list->segment_count, target);
-        before_these = segment == 0 ? 0 : list->lasts[segment - 1];
-        if (segment == list->segment_count) {
-            *found = backwards ? before_these : 0;
-            return TALLY_OK;
-        }
-        tally_status status = list_load(db, list, segment);
-        if (status != TALLY_OK) {
-            return status;
-        }
+    segment = LESSER(segment, last);
+    if (segment != (backwards ? 0 : last)) {
+        *reach = backwards ? list->lasts[segment - 1] + 1 : list->lasts[segment];
     }
-    size_t at = seek_at_hand(list, target + backwards);
-    if (backwards) {
-        *found = at == 0 ? before_these : list->positions[at - 1];
-    } else if (at < list->position_count) {
-        *found = list->positions[at];
-    }
-    return TALLY_OK;
+    return list_load(db, list, segment);
 }
 
 /* Several walks take turns with one statement, so each keeps a copy of its bucket. */

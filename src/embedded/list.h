@@ -19,16 +19,12 @@ struct list {
     /* Private. */
     const struct run *run;
     struct cache *cache;
-    size_t last_found; /* among the positions at hand */
     uint64_t first_segment;
     uint64_t *lasts; /* of each segment */
     uint64_t *segment;
     size_t loaded;
     uint64_t inline_positions[RUN_INLINE_POSITIONS];
 };
-
-/* A list of positions that are in memory already. */
-void list_borrow(struct list *list, const uint64_t *positions, size_t count);
 
 /* Lends one of the run's filter pages. */
 tally_status list_read_filter(struct database *db, const struct run *run, uint64_t number,
@@ -44,9 +40,10 @@ tally_status list_find(struct database *db, struct cache *cache, const struct ru
 
 tally_status list_load(struct database *db, struct list *list, size_t segment);
 
-/* Finds the nearest position at or beyond `target` in the given direction, or 0. */
-tally_status list_seek(struct database *db, struct list *list, uint64_t target, bool backwards,
-                       uint64_t *found);
+/* Brings to hand the next positions from `from` on, in the given direction. If the list has more
+ * beyond them, sets `*reach` to the position up to which they are complete. */
+tally_status list_load_from(struct database *db, struct list *list, uint64_t from, bool backwards,
+                            uint64_t *reach);
 
 /* Starts zeroed but for `run`. */
 struct term_walk {

@@ -1,23 +1,21 @@
 /* Reading. A scan copies a page of events at a time, each in a short transaction of its own. The
  * log never changes below its head, so that needs no lasting snapshot, and a slow reader holds
- * nothing. */
+ * nothing. A transaction also ends when a step of the search does, even if the page is empty. */
 #include <stdlib.h>
 
 #include "embedded/cells.h"
 #include "embedded/embedded.h"
+#include "query/deadline.h"
 
 /* Pages grow between these sizes, so that a read which is dropped early has fetched little. */
 #define FIRST_PAGE_BYTES (16 * KIB)
 #define LARGEST_PAGE_BYTES (128 * KIB)
 
-/* A guess, from which a search learns how far to look ahead. */
-#define TYPICAL_RECORD_BYTES 256
-
 struct paged_scan {
     struct scan scan;
     struct pool *readers;
     tally_query query;
-    struct range range; /* what is still to be searched */
+    struct search search;
     uint64_t wanted;
     size_t page_bytes;
     struct buffer page;  /* a u64 position before each record */
@@ -53,31 +51,23 @@ static tally_status keep(void *context, const struct record *record, uint64_t po
     }
     store_u64(room, position);
     memcpy(room + sizeof position, record->encoded.bytes, record->encoded.size);
-    if (scan->range.backwards) {
-        scan->range.through = position - 1;
-    } else {
-        scan->range.after = position;
-    }
     *enough = --scan->wanted == 0 || scan->page.size >= scan->page_bytes;
     return TALLY_OK;
 }
 
 static bool has_more(const struct paged_scan *scan)
 {
-    return scan->wanted > 0 && scan->range.after < scan->range.through;
+    return scan->wanted > 0 && !search_is_over(&scan->search);
 }
 
 static tally_status fill_page(struct paged_scan *scan, struct connection *connection)
 {
     buffer_clear(&scan->page);
     scan->call = connection->db.call;
-    struct visitor visitor = {keep, scan, .copies_only = true};
-    size_t expected = (size_t)LESSER(scan->wanted, scan->page_bytes / TYPICAL_RECORD_BYTES);
-    tally_status status = search(&connection->index, &connection->scratch, &scan->query,
-                                 scan->range, expected, &visitor);
-    if (status == TALLY_OK && !visitor.enough) {
-        scan->wanted = 0;
-    }
+    struct visitor visitor = {.visit = keep, .context = scan, .copies_only = true};
+    int64_t work = SEARCH_STEP_WORK;
+    tally_status status =
+        search_step(&scan->search, &connection->index, &connection->scratch, &visitor, &work);
     scan->rest = decoder_of(buffer_slice(&scan->page));
     scan->page_bytes = LESSER(scan->page_bytes * 2, LARGEST_PAGE_BYTES);
 
@@ -94,11 +84,12 @@ static tally_status fetch(struct paged_scan *scan, bool first, struct call *call
     if (connection == NULL) {
         return status;
     }
-    if (status == TALLY_DAMAGED && has_more(scan) && scan->range.through < connection->log.head) {
-        status = log_seek(&connection->log, scan->range.through);
+    struct range *left = &scan->search.left;
+    if (status == TALLY_DAMAGED && has_more(scan) && left->through < connection->log.head) {
+        status = log_seek(&connection->log, left->through);
     }
     if (status == TALLY_OK && first) {
-        scan->scan.head = scan->range.through = LESSER(scan->range.through, connection->log.head);
+        scan->scan.head = left->through = LESSER(left->through, connection->log.head);
     }
     if (status == TALLY_OK && has_more(scan)) {
         status = fill_page(scan, connection);
@@ -116,10 +107,13 @@ tally_status embedded_scan_open(struct engine *engine, const struct scan_request
     *paged = (struct paged_scan){
         .readers = embedded_of(engine)->readers,
         .query = request->query,
-        .range = {request->after, request->through, request->backwards},
         .wanted = request->limit,
         .page_bytes = FIRST_PAGE_BYTES,
     };
+    search_start(&paged->search, &paged->query,
+                 (struct range){.after = request->after,
+                                .through = request->through,
+                                .backwards = request->backwards});
     tally_status status = fetch(paged, true, call);
     if (status != TALLY_OK) {
         embedded_scan_close(&paged->scan);
@@ -134,8 +128,14 @@ tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64
 {
     struct paged_scan *paged = CONTAINER_OF(scan, struct paged_scan, scan);
     *position = 0;
-    tally_status status =
-        paged->rest.left == 0 && has_more(paged) ? fetch(paged, false, call) : TALLY_OK;
+    tally_status status = TALLY_OK;
+    int64_t deadline_us = 0;
+    while (status == TALLY_OK && paged->rest.left == 0 && has_more(paged)) {
+        status = fetch(paged, false, call);
+        if (status == TALLY_OK && paged->rest.left == 0 && has_more(paged)) {
+            status = search_may_continue(call, &deadline_us);
+        }
+    }
     if (status != TALLY_OK || paged->rest.left == 0) {
         return status;
     }
@@ -151,6 +151,7 @@ tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64
 void embedded_scan_close(struct scan *scan)
 {
     struct paged_scan *paged = CONTAINER_OF(scan, struct paged_scan, scan);
+    search_free(&paged->search);
     buffer_free(&paged->page);
     free(paged);
 }

@@ -1,300 +1,250 @@
-/* The runs and the tail are searched one after another. Within each, a round gathers the first few
- * candidates of every item by intersecting lists, and then judges each by its event.
- *
- * The code reads as if it always went forwards. It works on ranks: a position as it is, or with its
- * bits flipped to go backwards. */
 #include "embedded/search.h"
 
-#include <stdlib.h>
-
-#include "core/query.h"
 #include "embedded/list.h"
+#include "query/match.h"
 
-#define NO_RANK UINT64_MAX
-#define MOST_CANDIDATES 4096
+/* What things cost, in postings. */
+#define FILTER_WORK 16
+#define LIST_WORK 128
+#define EVENT_WORK 32
+#define EVENT_BYTES_PER_WORK 64
 
-/* With a tag this rare, reading its events costs less than opening the lists of the types. */
-#define FEW_POSITIONS 8
+/* The tail's postings are copied so many at a time. */
+#define TAIL_WINDOW 64
 
-struct searcher {
+#define OPEN_LISTS 8
+
+/* With a tag this rare, reading its events costs less than opening another list. */
+static const struct fetch_policy policy = {.filter_by_types = true, .few_candidates = 8};
+
+struct step {
+    struct search *search;
     struct index *index;
-    struct database *db;
-    struct search_scratch *scratch;
-    const tally_query *query;
-    bool backwards;
-    size_t wanted; /* candidates in a round */
+    struct arena *arena;
+    struct visitor *visitor;
+    int64_t *work;
 
-    const struct run *run; /* NULL for the tail */
-    uint64_t first_rank;   /* of the round; `last_rank` falls once it has enough candidates */
-    uint64_t last_rank;
+    /* So that a long list is not opened again for each of its segments. */
+    struct open_list {
+        const struct posting_cursor *cursor;
+        const struct run *run;
+        struct list *list;
+    } open[OPEN_LISTS];
 };
 
-/* The lists of one item that exist in the run. */
-struct sieve {
-    struct list **tags; /* the rarest first */
-    size_t tag_count;
-    struct list **types;
-    size_t type_count;
+/* Some of a term's postings: all that it has, from where the search stands up to `reach`. */
+struct window {
+    const uint64_t *positions;
+    size_t count;
+    uint64_t reach;
 };
 
-/* It is its own inverse. */
-static uint64_t rank_of(const struct searcher *searcher, uint64_t position)
+void search_start(struct search *search, const tally_query *query, struct range range)
 {
-    return searcher->backwards ? ~position : position;
+    search->left = range;
+    search->query = query;
+    search->indexed = false;
+    search->candidate = 0;
 }
 
-static tally_status may_exist(struct searcher *searcher, uint64_t term, bool *may)
+static void pass(struct search *search, uint64_t position)
 {
-    if (searcher->run == NULL) {
-        *may = postings_find(&searcher->index->tail, term) != NULL;
-        return TALLY_OK;
-    }
-    return list_may_exist(searcher->db, searcher->index->cache, searcher->run, term, may);
-}
-
-/* Adds the list of a term that may exist to `lists`, unless it is empty. */
-static tally_status open_list(struct searcher *searcher, uint64_t term, struct list **lists,
-                              size_t *count)
-{
-    struct list *list = arena_array(&searcher->scratch->lists, 1, sizeof *list);
-    if (list == NULL) {
-        return call_no_memory(searcher->db->call);
-    }
-    tally_status status = TALLY_OK;
-    if (searcher->run == NULL) {
-        const struct posting_list *found = postings_find(&searcher->index->tail, term);
-        list_borrow(list, found->numbers, found->count);
+    if (search->left.backwards) {
+        search->left.through = position - 1;
     } else {
-        status = list_find(searcher->db, searcher->index->cache, searcher->run, term,
-                           &searcher->scratch->lists, list);
+        search->left.after = position;
     }
-    if (status == TALLY_OK && list->count > 0) {
-        lists[(*count)++] = list;
-    }
-    return status;
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-    uint64_t a = (*(struct list *const *)left)->count;
-    uint64_t b = (*(struct list *const *)right)->count;
-    return (a > b) - (a < b);
-}
+/* ---- Postings ---- */
 
-static tally_status open_tags(struct searcher *searcher, const tally_query_item *item,
-                              struct sieve *sieve, bool *possible)
+static void window_of_tail(const struct step *step, uint64_t term, struct position_range lacking,
+                           struct window *window)
 {
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < item->tag_count && status == TALLY_OK && *possible; i++) {
-        status = open_list(searcher, term_of_tag(item->tags[i]), sieve->tags, &sieve->tag_count);
-        *possible = sieve->tag_count == i + 1;
+    const struct posting_list *list = postings_find(&step->index->tail, term);
+    if (list == NULL) {
+        return;
     }
-    qsort(sieve->tags, sieve->tag_count, sizeof(struct list *), compare_lengths);
-    return status;
+    size_t low = numbers_lower_bound(list->numbers, list->count, lacking.after + 1);
+    size_t high = numbers_lower_bound(list->numbers, list->count, lacking.through + 1);
+    bool backwards = step->search->left.backwards;
+    window->count = LESSER(high - low, TAIL_WINDOW);
+    window->positions = list->numbers + (backwards ? high - window->count : low);
+    if (window->count < high - low) {
+        window->reach = window->positions[backwards ? 0 : window->count - 1];
+    }
 }
 
-static tally_status open_types(struct searcher *searcher, const tally_query_item *item,
-                               struct sieve *sieve, bool *possible)
+static tally_status window_of_run(struct step *step, const struct posting_cursor *cursor,
+                                  const struct run *run, uint64_t from, struct window *window)
 {
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < item->type_count && status == TALLY_OK; i++) {
-        uint64_t term = term_of_type(item->types[i]);
-        bool may = false;
-        status = may_exist(searcher, term, &may);
-        if (status == TALLY_OK && may) {
-            status = open_list(searcher, term, sieve->types, &sieve->type_count);
+    struct database *db = step->index->log->db;
+    struct open_list *open =
+        &step->open[(cursor - step->search->intersection.cursors) % OPEN_LISTS];
+    if (open->cursor != cursor || open->run != run) {
+        bool may_exist = false;
+        tally_status status = list_may_exist(db, step->index->cache, run, cursor->term, &may_exist);
+        if (status != TALLY_OK || !may_exist) {
+            return status;
         }
-    }
-    *possible = sieve->type_count > 0;
-    return status;
-}
-
-static tally_status open_sieve(struct searcher *searcher, const tally_query_item *item,
-                               struct sieve *sieve, bool *possible)
-{
-    *possible = item->tag_count <= RECORD_MAX_TAGS;
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < item->tag_count && status == TALLY_OK && *possible; i++) {
-        status = may_exist(searcher, term_of_tag(item->tags[i]), possible);
-    }
-    if (status != TALLY_OK || !*possible) {
-        return status;
-    }
-    arena_clear(&searcher->scratch->lists);
-    struct list **lists = arena_array(&searcher->scratch->lists, item->tag_count + item->type_count,
-                                      sizeof(struct list *));
-    if (lists == NULL) {
-        return call_no_memory(searcher->db->call);
-    }
-    *sieve = (struct sieve){.tags = lists, .types = lists + item->tag_count};
-    status = open_tags(searcher, item, sieve, possible);
-    if (status != TALLY_OK || !*possible || item->type_count == 0 ||
-        (sieve->tag_count > 0 && sieve->tags[0]->count <= FEW_POSITIONS)) {
-        return status;
-    }
-    return open_types(searcher, item, sieve, possible);
-}
-
-/* Raises `*rank` to the least that any of the lists has. */
-static tally_status seek_any(struct searcher *searcher, struct list **lists, size_t count,
-                             uint64_t *rank)
-{
-    uint64_t target = rank_of(searcher, *rank);
-    *rank = NO_RANK;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t found;
-        tally_status status =
-            list_seek(searcher->db, lists[i], target, searcher->backwards, &found);
+        if (open->list == NULL) {
+            open->list = arena_array(step->arena, 1, sizeof *open->list);
+        }
+        if (open->list == NULL) {
+            return call_no_memory(db->call);
+        }
+        status = list_find(db, step->index->cache, run, cursor->term, step->arena, open->list);
         if (status != TALLY_OK) {
             return status;
         }
-        if (found != 0 && rank_of(searcher, found) < *rank) {
-            *rank = rank_of(searcher, found);
+        open->cursor = cursor;
+        open->run = run;
+        *step->work -= LIST_WORK + (int64_t)open->list->segment_count;
+    }
+    tally_status status =
+        list_load_from(db, open->list, from, step->search->left.backwards, &window->reach);
+    window->positions = open->list->positions;
+    window->count = open->list->position_count;
+    return status;
+}
+
+/* Extends the cursor from the nearest run that has its term, or from the tail. */
+static tally_status fetch_postings(struct step *step, struct posting_cursor *cursor)
+{
+    struct intersection *intersection = &step->search->intersection;
+    struct position_range lacking = intersection_lacking(intersection, cursor);
+    bool backwards = step->search->left.backwards;
+    size_t run_count = index_run_count(step->index);
+    struct window window = {.reach = backwards ? lacking.after + 1 : lacking.through};
+    for (size_t i = 0; i <= run_count && window.count == 0; i++) {
+        size_t part = backwards ? run_count - i : i;
+        const struct run *run = part < run_count ? &index_runs(step->index)[part] : NULL;
+        struct position_range within = {
+            .after = GREATER(lacking.after, run == NULL ? step->index->tail_after : run->after),
+            .through = run == NULL ? lacking.through : LESSER(lacking.through, run->through),
+        };
+        if (within.after >= within.through) {
+            continue;
+        }
+        *step->work -= FILTER_WORK;
+        window.reach = backwards ? within.after + 1 : within.through;
+        if (run == NULL) {
+            window_of_tail(step, cursor->term, within, &window);
+            continue;
+        }
+        tally_status status = window_of_run(step, cursor, run,
+                                            backwards ? within.through : within.after + 1, &window);
+        if (status != TALLY_OK) {
+            return status;
         }
     }
+    *step->work -= (int64_t)window.count / 4;
+    return intersection_extend(intersection, cursor, window.positions, window.count, window.reach)
+               ? TALLY_OK
+               : call_no_memory(step->index->log->db->call);
+}
+
+/* ---- Events ---- */
+
+static tally_status examine(void *context, const struct record *record, uint64_t position,
+                            bool *stop)
+{
+    struct step *step = context;
+    struct visitor *visitor = step->visitor;
+    const tally_query *query = step->search->query;
+    if (query->item_count == 0 || query_matches(query, record)) {
+        tally_status status = visitor->visit(visitor->context, record, position, &visitor->enough);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+    pass(step->search, position);
+    *step->work -= EVENT_WORK + (int64_t)(record->encoded.size / EVENT_BYTES_PER_WORK);
+    *stop = visitor->enough || *step->work <= 0;
     return TALLY_OK;
 }
 
-/* Raises `*rank` to the least that all the tags and one of the types have, or out of the round. */
-static tally_status seek_all(struct searcher *searcher, const struct sieve *sieve, uint64_t *rank)
+static tally_status step_in_order(struct step *step)
 {
-    size_t parties = sieve->tag_count + (sieve->type_count > 0);
-    tally_status status = TALLY_OK;
-    size_t agreed = 0;
-    for (size_t i = 0; agreed < parties && *rank <= searcher->last_rank && status == TALLY_OK;
-         i = i + 1 == parties ? 0 : i + 1) {
-        uint64_t proposed = *rank;
-        status = i < sieve->tag_count ? seek_any(searcher, &sieve->tags[i], 1, rank)
-                                      : seek_any(searcher, sieve->types, sieve->type_count, rank);
-        agreed = *rank == proposed ? agreed + 1 : 1;
+    struct search *search = step->search;
+    struct visitor each = {
+        .visit = examine,
+        .context = step,
+        .copies_only = step->visitor->copies_only && search->query->item_count == 0,
+    };
+    tally_status status = log_walk(step->index->log, search->left, &each);
+    if (status == TALLY_OK && !each.enough) {
+        search->left.after = search->left.through;
     }
     return status;
 }
 
-static int compare_ranks(const void *left, const void *right)
+static tally_status step_by_index(struct step *step)
 {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-/* Keeps the first `wanted` candidates, once each. If that is how many there are, the round ends at
- * the last of them, because an item may have more beyond it. */
-static void trim_candidates(struct searcher *searcher, bool sorted)
-{
-    struct buffer *candidates = &searcher->scratch->candidates;
-    uint64_t *ranks = (void *)candidates->bytes;
-    size_t count = candidates->size / sizeof *ranks;
-    if (!sorted) {
-        qsort(ranks, count, sizeof *ranks, compare_ranks);
-    }
-    size_t kept = 1;
-    for (size_t i = 1; i < count && kept < searcher->wanted; i++) {
-        if (ranks[i] != ranks[kept - 1]) {
-            ranks[kept++] = ranks[i];
+    struct search *search = step->search;
+    tally_status status = index_catch_up(step->index, search->left.through, false);
+    for (bool stop = false; status == TALLY_OK && !stop;) {
+        if (search->candidate != 0) {
+            struct record record;
+            status = log_fetch(step->index->log, search->candidate, &record);
+            if (status == TALLY_OK) {
+                status = examine(step, &record, search->candidate, &stop);
+            }
+            search->candidate = status == TALLY_OK ? 0 : search->candidate;
+            continue;
         }
-    }
-    candidates->size = kept * sizeof *ranks;
-    if (kept == searcher->wanted) {
-        searcher->last_rank = ranks[kept - 1];
-    }
-}
-
-static tally_status gather(struct searcher *searcher, const tally_query_item *item)
-{
-    struct buffer *candidates = &searcher->scratch->candidates;
-    size_t size_before = candidates->size;
-    struct sieve sieve = {0};
-    bool possible = false;
-    tally_status status = open_sieve(searcher, item, &sieve, &possible);
-    uint64_t rank = searcher->first_rank;
-    for (size_t i = 0; i < searcher->wanted && status == TALLY_OK && possible; i++, rank++) {
-        status = seek_all(searcher, &sieve, &rank);
-        if (rank > searcher->last_rank) {
+        switch (intersection_next(&search->intersection, step->work)) {
+        case INTERSECTION_CANDIDATE:
+            search->candidate = search->intersection.candidate;
             break;
-        }
-        buffer_put(candidates, &rank, sizeof rank);
-    }
-    if (status == TALLY_OK && candidates->failed) {
-        return call_no_memory(searcher->db->call);
-    }
-    if (status == TALLY_OK && candidates->size > size_before) {
-        trim_candidates(searcher, size_before == 0);
-    }
-    return status;
-}
-
-static tally_status judge_candidates(struct searcher *searcher, struct visitor *visitor)
-{
-    const uint64_t *ranks = (const void *)searcher->scratch->candidates.bytes;
-    size_t count = searcher->scratch->candidates.size / sizeof *ranks;
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < count && status == TALLY_OK && !visitor->enough; i++) {
-        uint64_t position = rank_of(searcher, ranks[i]);
-        struct record record;
-        status = log_fetch(searcher->index->log, position, &record);
-        if (status == TALLY_OK && query_matches(searcher->query, &record)) {
-            status = visitor->visit(visitor->context, &record, position, &visitor->enough);
+        case INTERSECTION_NEEDS_POSTINGS:
+            status = fetch_postings(step, search->intersection.cursor);
+            break;
+        case INTERSECTION_PAUSED:
+            return TALLY_OK;
+        case INTERSECTION_ENDED:
+            search->left.after = search->left.through;
+            return TALLY_OK;
         }
     }
     return status;
 }
 
-static tally_status search_part(struct searcher *searcher, struct range range,
-                                struct visitor *visitor)
+tally_status search_step(struct search *search, struct index *index, struct search_scratch *scratch,
+                         struct visitor *visitor, int64_t *work)
 {
-    const struct run *run = searcher->run;
-    uint64_t after = GREATER(range.after, run == NULL ? searcher->index->tail_after : run->after);
-    uint64_t through = run == NULL ? range.through : LESSER(range.through, run->through);
-    if (after >= through) {
+    if (search_is_over(search)) {
         return TALLY_OK;
     }
-    uint64_t end = rank_of(searcher, range.backwards ? after + 1 : through);
-    searcher->first_rank = rank_of(searcher, range.backwards ? through : after + 1);
-    tally_status status = TALLY_OK;
-    while (searcher->first_rank <= end && status == TALLY_OK && !visitor->enough) {
-        searcher->last_rank = end;
-        buffer_clear(&searcher->scratch->candidates);
-        for (size_t i = 0; i < searcher->query->item_count && status == TALLY_OK; i++) {
-            status = gather(searcher, &searcher->query->items[i]);
-        }
-        if (status == TALLY_OK) {
-            status = judge_candidates(searcher, visitor);
-        }
-        if (searcher->last_rank < end) {
-            searcher->wanted = LESSER(searcher->wanted * 4, MOST_CANDIDATES);
-        }
-        searcher->first_rank = searcher->last_rank + 1;
+    struct step step = {
+        .search = search,
+        .index = index,
+        .arena = &scratch->lists,
+        .visitor = visitor,
+        .work = work,
+    };
+    struct position_range left = {.after = search->left.after, .through = search->left.through};
+    if (!search->indexed && plan_prefers_scan(search->query, left.through - left.after)) {
+        return step_in_order(&step);
     }
-    return status;
+    if (!search->indexed && !intersection_open(&search->intersection, search->query, left,
+                                               search->left.backwards, &policy)) {
+        return call_no_memory(index->log->db->call);
+    }
+    search->indexed = true;
+    if (scratch->lists.size > 0) {
+        arena_clear(&scratch->lists);
+    }
+    return step_by_index(&step);
 }
 
-tally_status search(struct index *index, struct search_scratch *scratch, const tally_query *query,
-                    struct range range, size_t expected, struct visitor *visitor)
+void search_free(struct search *search)
 {
-    if (query->item_count == 0 || range.after >= range.through) {
-        return log_walk(index->log, range, visitor);
-    }
-    struct searcher searcher = {
-        .index = index,
-        .db = index->log->db,
-        .scratch = scratch,
-        .query = query,
-        .backwards = range.backwards,
-        .wanted = LESSER(GREATER(expected, 1), MOST_CANDIDATES),
-    };
-    tally_status status = index_catch_up(index, range.through, false);
-    size_t run_count = index_run_count(index);
-    for (size_t i = 0; i <= run_count && status == TALLY_OK && !visitor->enough; i++) {
-        size_t part = range.backwards ? run_count - i : i;
-        searcher.run = part < run_count ? &index_runs(index)[part] : NULL;
-        status = search_part(&searcher, range, visitor);
-    }
-    return status;
+    intersection_free(&search->intersection);
 }
 
 void search_scratch_free(struct search_scratch *scratch)
 {
     arena_free(&scratch->lists);
-    buffer_free(&scratch->candidates);
+    search_free(&scratch->condition);
 }

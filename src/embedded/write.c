@@ -1,9 +1,11 @@
 /* Writing. The thread that gets the connection also does the appends and cell changes that are
  * queued behind it, in one transaction with one sync. Nobody hears of a result, not even a
  * conflict, before that commit: it may rest on a neighbour's write. */
-#include "core/pending.h"
+#include <stdlib.h>
+
 #include "core/spool.h"
 #include "embedded/cells.h"
+#include "embedded/conditions.h"
 #include "embedded/embedded.h"
 
 /* Bounds on what one commit takes on, so that its first callers are not kept waiting. */
@@ -15,6 +17,8 @@ struct write {
     struct ticket ticket;
     struct append_job *appends;
     size_t append_count;
+    struct conditions *presearched; /* one for each append, or NULL */
+    bool costly;                    /* it was not done, for a condition that needs a presearch */
     const struct cell_change *change;
     int64_t *value;
     tally_status status;
@@ -26,44 +30,12 @@ void embedded_return_writer(struct embedded *embedded, struct connection *connec
     pool_return(&embedded->writer, connection);
 }
 
-static tally_status note_match(void *context, const struct record *record, uint64_t position,
-                               bool *enough)
-{
-    *(uint64_t *)context = position;
-    *enough = true;
-    return TALLY_OK;
-}
-
-/* `own_after` is the head from before the append that the batch is part of. */
-static tally_status check_guards(struct connection *connection, const struct batch *batch,
-                                 uint64_t own_after, struct outcome *outcome)
-{
-    uint64_t head = connection->log.head;
-    size_t failed = 0;
-    tally_status status = index_catch_up(&connection->index, head, true);
-    if (status == TALLY_OK) {
-        status = pending_check_own(batch, head + 1, &failed, &outcome->match, connection->db.call);
-    }
-    for (size_t i = 0; i < failed && status == TALLY_OK; i++) {
-        const struct guard *guard = &batch->guards[i];
-        struct range range = {guard->after, guard->ignore_own ? own_after : head};
-        struct visitor visitor = {note_match, &outcome->match};
-        status =
-            search(&connection->index, &connection->scratch, &guard->query, range, 1, &visitor);
-        failed = visitor.enough ? i : failed;
-    }
-    if (status == TALLY_OK && failed < batch->guard_count) {
-        outcome->command = batch->guards[failed].command;
-        return TALLY_CONFLICT;
-    }
-    return status;
-}
-
 /* TALLY_CONFLICT comes before any write. */
 static tally_status add_batch(struct connection *connection, const struct batch *batch,
-                              uint64_t own_after, struct outcome *outcome)
+                              struct conditions *conditions, uint64_t own_after,
+                              struct outcome *outcome)
 {
-    tally_status status = check_guards(connection, batch, own_after, outcome);
+    tally_status status = conditions_check(conditions, connection, batch, own_after, outcome);
     for (size_t i = 0; i < batch->record_count && status == TALLY_OK; i++) {
         status = connection_add(connection, &batch->records[i]);
     }
@@ -72,9 +44,12 @@ static tally_status add_batch(struct connection *connection, const struct batch 
     return status;
 }
 
-/* TALLY_CONFLICT means that a lone append was refused, for the reason in its verdict. */
+/* TALLY_CONFLICT means that nothing was added: a lone append was refused, for the reason in its
+ * verdict, or the write is costly. */
 static tally_status add_appends(struct connection *connection, struct write *write)
 {
+    const uint64_t head_before = connection->log.head;
+    write->costly = false;
     for (size_t i = 0; i < write->append_count; i++) {
         struct append_job *job = &write->appends[i];
         uint64_t head = connection->log.head;
@@ -83,7 +58,14 @@ static tally_status add_appends(struct connection *connection, struct write *wri
             job->outcome.last = head;
             continue;
         }
-        job->verdict = add_batch(connection, job->batch, head, &job->outcome);
+        struct conditions conditions =
+            write->presearched == NULL ? (struct conditions){0} : write->presearched[i];
+        conditions_rewind(&conditions);
+        job->verdict = add_batch(connection, job->batch, &conditions, head, &job->outcome);
+        if (conditions.costly) {
+            write->costly = true;
+            return head == head_before ? TALLY_CONFLICT : TALLY_BUSY;
+        }
         if (job->verdict != TALLY_OK && job->verdict != TALLY_CONFLICT) {
             return job->verdict;
         }
@@ -219,6 +201,25 @@ static tally_status submit(struct embedded *embedded, struct write *own, struct 
     return own->status;
 }
 
+static tally_status presearch_and_submit(struct engine *engine, struct append_job *jobs,
+                                         size_t count, struct call *call)
+{
+    struct conditions *conditions = calloc(count, sizeof *conditions);
+    if (conditions == NULL) {
+        return call_no_memory(call);
+    }
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = conditions_presearch(&conditions[i], engine, jobs[i].batch, NULL, call);
+    }
+    if (status == TALLY_OK) {
+        struct write write = {.appends = jobs, .append_count = count, .presearched = conditions};
+        status = submit(embedded_of(engine), &write, call);
+    }
+    free(conditions);
+    return status;
+}
+
 tally_status embedded_append(struct engine *engine, const struct batch *batch,
                              struct outcome *outcome, struct call *call)
 {
@@ -233,6 +234,9 @@ tally_status embedded_append_many(struct engine *engine, struct append_job *jobs
 {
     struct write write = {.appends = jobs, .append_count = count};
     tally_status status = submit(embedded_of(engine), &write, call);
+    if (write.costly && (status == TALLY_CONFLICT || status == TALLY_BUSY)) {
+        status = presearch_and_submit(engine, jobs, count, call);
+    }
     return status == TALLY_CONFLICT ? TALLY_OK : status;
 }
 
@@ -243,16 +247,18 @@ tally_status embedded_cell_change(struct engine *engine, const struct cell_chang
 }
 
 static tally_status replay(struct connection *connection, struct stream *stream,
-                           struct outcome *outcome, struct call *call)
+                           struct conditions *conditions, struct outcome *outcome,
+                           struct call *call)
 {
     uint64_t own_after = connection->log.head;
     const struct batch *batch = NULL;
     spool_rewind(stream);
+    conditions_rewind(conditions);
     tally_status status = spool_next(stream, &batch, call);
     while (status == TALLY_OK && batch != NULL) {
         status = batch_check_after(batch, own_after, call);
         if (status == TALLY_OK) {
-            status = add_batch(connection, batch, own_after, outcome);
+            status = add_batch(connection, batch, conditions, own_after, outcome);
         }
         if (status == TALLY_OK) {
             status = spool_next(stream, &batch, call);
@@ -264,8 +270,8 @@ static tally_status replay(struct connection *connection, struct stream *stream,
     return status;
 }
 
-tally_status embedded_stream_commit(struct stream *stream, struct outcome *outcome,
-                                    struct call *call)
+static tally_status commit_stream(struct stream *stream, struct conditions *conditions,
+                                  struct outcome *outcome, struct call *call)
 {
     struct embedded *embedded = embedded_of(stream->engine);
     struct connection *connection;
@@ -275,9 +281,21 @@ tally_status embedded_stream_commit(struct stream *stream, struct outcome *outco
     }
     status = connection_begin(connection, true);
     if (status == TALLY_OK) {
-        status = replay(connection, stream, outcome, call);
+        status = replay(connection, stream, conditions, outcome, call);
     }
     status = connection_end(connection, status);
     embedded_return_writer(embedded, connection);
     return status;
+}
+
+tally_status embedded_stream_commit(struct stream *stream, struct outcome *outcome,
+                                    struct call *call)
+{
+    struct conditions conditions = {0};
+    tally_status status = commit_stream(stream, &conditions, outcome, call);
+    if (!conditions.costly) {
+        return status;
+    }
+    status = conditions_presearch(&conditions, stream->engine, NULL, stream, call);
+    return status == TALLY_OK ? commit_stream(stream, &conditions, outcome, call) : status;
 }

@@ -1,6 +1,7 @@
 /* Reads. Positions commit in order, so no read ever has an unfinished append to wait for. */
 #include <stdlib.h>
 
+#include "query/deadline.h"
 #include "sql/search.h"
 #include "sql/sql.h"
 
@@ -45,11 +46,13 @@ tally_status sql_scan_open(struct engine *engine, const struct scan_request *req
     if (request->limit == 0 || request->after >= request->through) {
         status = sql_head(sql, &search->through, call);
     } else {
-        *search = (struct sql_search){&scan->query,
-                                      {request->after, request->through},
-                                      request->backwards,
-                                      request->limit,
-                                      true};
+        *search = (struct sql_search){
+            .query = &scan->query,
+            .left = {.after = request->after, .through = request->through},
+            .backwards = request->backwards,
+            .wanted = request->limit,
+            .finds_head = true,
+        };
         status = sql_pool_run(scan->pool, sql_search_step, search, call);
     }
     if (status != TALLY_OK) {
@@ -66,9 +69,10 @@ tally_status sql_scan_next(struct scan *scan, struct record *record, uint64_t *p
 {
     struct sql_search *search = &scan_of(scan)->search;
     const struct sql_hit *hit;
+    int64_t deadline_us = 0;
     *position = 0;
     while ((hit = sql_search_take(search)) == NULL && !sql_search_is_over(search)) {
-        tally_status status = call_check_cancelled(call);
+        tally_status status = search_may_continue(call, &deadline_us);
         if (status == TALLY_OK) {
             status = sql_pool_run(scan_of(scan)->pool, sql_search_step, search, call);
         }

@@ -1,5 +1,6 @@
-/* Finds the events that match a query, for reads and for conditions. It works in steps of one round
- * trip, each on any connection: what lies at or below the head never changes. */
+/* Finds the events that match a query, for reads and for conditions. It works in steps of bounded
+ * work and at most one round trip, each on any connection: what lies at or below the head never
+ * changes. */
 #ifndef TALLY_SQL_SEARCH_H
 #define TALLY_SQL_SEARCH_H
 
@@ -14,7 +15,7 @@ struct sql_hit {
 /* Set the first five fields, and zero the rest. */
 struct sql_search {
     const tally_query *query;
-    struct sql_range left; /* what has not been fetched yet */
+    struct position_range left; /* what has not been fetched yet */
     bool backwards;
     uint64_t wanted;  /* about how many hits will be taken */
     bool finds_head;  /* the first step is to lower `left.through` to the head... */
@@ -22,8 +23,11 @@ struct sql_search {
 
     /* Private. */
     size_t steps;
-    struct sql_window window;
-    size_t nominees_done;
+    bool indexed; /* the intersection is open */
+    struct intersection intersection;
+    struct buffer candidates; /* of uint64_t, in the order of the search */
+    size_t candidates_done;
+    size_t most_posting_rows; /* for each term, once a page of them has been large; else 0 */
     struct sql_page page;
     struct buffer hits;
     size_t hits_taken;

@@ -5,7 +5,7 @@ endif()
 
 # The tests that fork come first: under a sanitizer, a fork costs more the more has run.
 add_executable(test_embedded ../contract/embedded.c gaps.c specimen.c
-  test_processes.c test_open.c test_check.c test_index.c test_format.c)
+  test_processes.c test_open.c test_check.c test_index.c test_conditions.c test_format.c)
 target_compile_definitions(test_embedded PRIVATE SPECIMEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 add_executable(make_specimen make_specimen.c gaps.c specimen.c)
 foreach(program test_embedded make_specimen)

@@ -1,8 +1,9 @@
-#include "core/query.h"
+#include "query/prepare.h"
 
 #include <stdlib.h>
 
 #include "core/event.h"
+#include "query/match.h"
 
 static int compare_names(const void *left, const void *right)
 {
@@ -60,7 +61,7 @@ tally_status query_prepare(const tally_query *given, struct arena *arena, tally_
     if (given->items == NULL) {
         return call_fail(call, TALLY_INVALID, "the list of query items is NULL");
     }
-    tally_query_item *items = arena_copy(arena, given->items, given->item_count * sizeof *items);
+    tally_query_item *items = query_copy_items(given, arena);
     if (items == NULL) {
         return call_no_memory(call);
     }
@@ -76,40 +77,12 @@ tally_status query_prepare(const tally_query *given, struct arena *arena, tally_
         }
         matches_all = matches_all || (item->type_count == 0 && item->tag_count == 0);
     }
-    if (!matches_all) {
-        *query = (tally_query){items, given->item_count};
+    if (matches_all) {
+        return TALLY_OK;
     }
+    if (!query_index_items(items, given->item_count, arena)) {
+        return call_no_memory(call);
+    }
+    *query = (tally_query){.items = items, .item_count = given->item_count};
     return TALLY_OK;
-}
-
-static bool has_tag(const struct record *record, const char *wanted)
-{
-    const char *tag = record->tags;
-    for (size_t i = 0; i < record->tag_count; i++, tag = record_next_tag(tag)) {
-        if (strcmp(tag, wanted) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool query_item_matches(const tally_query_item *item, const struct record *record)
-{
-    for (size_t i = 0; i < item->tag_count; i++) {
-        if (!has_tag(record, item->tags[i])) {
-            return false;
-        }
-    }
-    return item->type_count == 0 || bsearch(&record->type, item->types, item->type_count,
-                                            sizeof *item->types, compare_names) != NULL;
-}
-
-bool query_matches(const tally_query *query, const struct record *record)
-{
-    for (size_t i = 0; i < query->item_count; i++) {
-        if (query_item_matches(&query->items[i], record)) {
-            return true;
-        }
-    }
-    return query->item_count == 0;
 }

@@ -1,0 +1,1 @@
+tally_sources(intersect.c match.c plan.c prepare.c)
