@@ -4,7 +4,7 @@
 
 #include "core/engine.h"
 
-tally_status connection_open(const char *path, int flags, struct cache *cache,
+tally_status connection_open(const struct location *location, struct cache *cache,
                              struct connection **connection, struct call *call)
 {
     struct connection *fresh = calloc(1, sizeof *fresh);
@@ -14,13 +14,8 @@ tally_status connection_open(const char *path, int flags, struct cache *cache,
     fresh->log.db = &fresh->db;
     fresh->index.log = &fresh->log;
     fresh->index.cache = cache;
-    tally_status status = database_open(&fresh->db, path, flags, call);
-    if (status != TALLY_OK) {
-        connection_close(fresh);
-        return status;
-    }
     *connection = fresh;
-    return TALLY_OK;
+    return database_open(&fresh->db, location, call);
 }
 
 void connection_close(struct connection *connection)
@@ -67,6 +62,9 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
     if (writing && connection->stopped) {
         return call_fail(connection->db.call, TALLY_IO,
                          "an earlier commit could not be synced; open the store again");
+    }
+    if (writing && connection->read_only_cause != NULL) {
+        return call_fail(connection->db.call, TALLY_IO, "%s", connection->read_only_cause);
     }
     if (connection->frozen != NULL &&
         frozen_confirm(connection->frozen, connection->db.call) != TALLY_OK) {

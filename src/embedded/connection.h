@@ -12,6 +12,7 @@ struct connection {
     struct index index;
     struct search_scratch scratch;
     const struct frozen *frozen; /* NULL for an ordinary store */
+    const char *read_only_cause; /* why it refuses writes, or NULL */
     struct connection *next;     /* in its pool */
 
     /* Private. */
@@ -21,8 +22,8 @@ struct connection {
     bool stopped;
 };
 
-/* `flags` are SQLite's. On failure there is nothing to close. */
-tally_status connection_open(const char *path, int flags, struct cache *cache,
+/* If it has set `*connection`, close that whatever it returns. */
+tally_status connection_open(const struct location *location, struct cache *cache,
                              struct connection **connection, struct call *call);
 void connection_close(struct connection *connection);
 

@@ -1,14 +1,23 @@
 #include "embedded/database.h"
 
+#include <errno.h>
+
 #include "embedded/fork.h"
 #include "embedded/readahead.h"
 
 #define FIRST_PAUSE_US 100
 #define LONGEST_PAUSE_US (8 * MILLISECOND_US)
 
-/* Syncing is what makes an acknowledgement true. Wiping freed pages, which Debian turns on, would
- * write every merged index once more. */
+/* How long a look at the store's files stays good for. A write always begins with a fresh one. */
+#define CONFIRMATION_US MILLISECOND_US
+
+#define RESCUE_PATIENCE_US (100 * MILLISECOND_US)
+
+/* Syncing is what makes an acknowledgement true, and on macOS only a full sync reaches the disk.
+ * Wiping freed pages, which Debian turns on, would write every merged index once more. */
 static const char settings[] = "PRAGMA synchronous = FULL;"
+                               "PRAGMA fullfsync = ON;"
+                               "PRAGMA checkpoint_fullfsync = ON;"
                                "PRAGMA secure_delete = OFF;"
                                "PRAGMA journal_size_limit = 67108864";
 
@@ -19,6 +28,9 @@ static int on_busy(void *context, int attempts)
         db->backoff = backoff_start(db->call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
     }
     call_fail(db->call, TALLY_BUSY, "another process is writing to the store");
+    if (db->file != NULL && db->confirmed_us == 0) {
+        vfs_explain(db->file, db->call); /* an open may be waiting for something else */
+    }
     db->wait_failure = backoff_pause(&db->backoff, db->call);
     return db->wait_failure == TALLY_OK;
 }
@@ -38,6 +50,11 @@ tally_status database_fail(struct database *db, int code)
     tally_status waited = db->wait_failure;
     db->wait_failure = TALLY_OK;
 
+    if (code == VFS_REFUSED && db->file != NULL) {
+        tally_status refusal = vfs_explain(db->file, db->call);
+        assert(refusal != TALLY_OK);
+        return refusal;
+    }
     switch (code == SQLITE_IOERR_NOMEM ? SQLITE_NOMEM : code & 0xff) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
@@ -65,13 +82,40 @@ tally_status database_fail(struct database *db, int code)
     }
 }
 
-tally_status database_open(struct database *db, const char *path, int flags, struct call *call)
+/* The file is not touched before it is known to be the one that the handle's other connections
+ * have. */
+static tally_status open_handle(struct database *db, const struct location *location)
+{
+    int code = fork_prepare();
+    if (code == SQLITE_OK) {
+        int flags = location->flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
+        code = sqlite3_open_v2(location->path, &db->handle, flags, readahead_vfs());
+    }
+    db->file = code == SQLITE_OK ? vfs_file_of(db->handle) : NULL;
+    bool is_gone = db->file != NULL ? !file_id_equal(vfs_id(db->file), location->id)
+                                    : (code & 0xff) == SQLITE_CANTOPEN &&
+                                          sqlite3_system_errno(db->handle) == ENOENT;
+    if (location->id.inode != 0 && is_gone) {
+        return call_fail(db->call, TALLY_IO,
+                         "the store's file was %s while it was open; close the store and open it "
+                         "again",
+                         db->file != NULL ? "replaced" : "moved or deleted");
+    }
+    if (db->file != NULL && location->accept_loss) {
+        vfs_accept_loss(db->file);
+    }
+    if (db->file != NULL && location->immutable) {
+        code = vfs_verify_immutable(db->file);
+    }
+    return code == SQLITE_OK ? TALLY_OK : database_fail(db, code);
+}
+
+tally_status database_open(struct database *db, const struct location *location, struct call *call)
 {
     db->call = call;
-    int code = fork_safe_open(path, &db->handle,
-                              flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, readahead_vfs());
-    if (code != SQLITE_OK) {
-        return database_fail(db, code);
+    tally_status status = open_handle(db, location);
+    if (status != TALLY_OK) {
+        return status;
     }
     sqlite3_busy_handler(db->handle, on_busy, db);
     sqlite3_wal_hook(db->handle, on_commit, db);
@@ -188,6 +232,42 @@ static void drop_rows(struct database *db)
 
 static const char rollback[] = "ROLLBACK";
 
+/* The open descriptors still reach files that were moved or deleted, so a checkpoint puts all that
+ * was acknowledged into the main file, wherever that now is. If it fails, the next refusal or the
+ * close tries again. */
+static void rescue_commits(struct database *db)
+{
+    database_rollback(db);
+    struct call *caller = db->call;
+    struct call call;
+    call_init(&call, caller->host, RESCUE_PATIENCE_US);
+    db->call = &call;
+    if (vfs_needs_rescue(db->file)) {
+        sqlite3_wal_checkpoint_v2(db->handle, "main", SQLITE_CHECKPOINT_FULL, NULL, NULL);
+    }
+    db->wait_failure = TALLY_OK;
+    db->call = caller;
+}
+
+/* A refusal ends the transaction. */
+static tally_status confirm_files(struct database *db, bool afresh)
+{
+    int64_t now_us = call_now_us(db->call);
+    if (db->file == NULL || (!afresh && now_us - db->confirmed_us < CONFIRMATION_US)) {
+        return TALLY_OK;
+    }
+    int code = vfs_confirm(db->file);
+    if (code == SQLITE_OK) {
+        db->confirmed_us = now_us;
+        return TALLY_OK;
+    }
+    tally_status status = database_fail(db, code);
+    if (code == VFS_REFUSED) {
+        rescue_commits(db);
+    }
+    return status;
+}
+
 tally_status database_begin(struct database *db, bool writing)
 {
     /* The way out is made ready first, while a failure to do so is harmless. */
@@ -200,23 +280,46 @@ tally_status database_begin(struct database *db, bool writing)
     if (!writing) {
         readahead_start(db->handle);
     }
-    return database_run(db, writing ? "BEGIN IMMEDIATE" : "BEGIN", NO_VALUES);
+    db->changes_at_begin = sqlite3_total_changes64(db->handle);
+    tally_status status = database_run(db, writing ? "BEGIN IMMEDIATE" : "BEGIN", NO_VALUES);
+
+    /* A file that was overwritten can look damaged, or like no store at all. */
+    if (status == TALLY_OK || status == TALLY_DAMAGED || status == TALLY_NOT_READY) {
+        tally_status confirmed = confirm_files(db, writing);
+        status = confirmed == TALLY_OK ? status : confirmed;
+    }
+    return status;
+}
+
+/* Setting the application's id to what it is changes page 1 and nothing else. */
+static tally_status prepare_commit(struct database *db)
+{
+    tally_status status = confirm_files(db, false);
+    if (status == TALLY_OK && db->file != NULL && vfs_needs_page_one(db->file) &&
+        sqlite3_total_changes64(db->handle) != db->changes_at_begin) {
+        status = database_script(db, "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID));
+    }
+    return status;
 }
 
 tally_status database_commit(struct database *db)
 {
     drop_rows(db);
+    tally_status status = prepare_commit(db);
+    if (status != TALLY_OK) {
+        return status;
+    }
     sqlite3_stmt *commit;
     int code = prepare(db, "COMMIT", &commit);
     if (code != SQLITE_OK) {
         return database_fail(db, code);
     }
     code = sqlite3_step(commit);
-    tally_status status = code == SQLITE_DONE ? TALLY_OK : database_fail(db, code);
+    status = code == SQLITE_DONE ? TALLY_OK : database_fail(db, code);
     sqlite3_reset(commit);
 
-    /* The frame that commits is written last. So if a write failed the transaction is not in the
-     * file; but after any later failure it may be, for the next recovery to find. */
+    /* The frame that commits is written last, and the VFS reports a failed write as such only if
+     * that frame is not whole. After any other failure the next recovery may find the commit. */
     if (status == TALLY_OK || code == SQLITE_FULL || code == SQLITE_IOERR_WRITE) {
         return status;
     }

@@ -6,16 +6,33 @@
 
 #include "base/backoff.h"
 #include "base/buffer.h"
+#include "embedded/vfs.h"
 
 #define DATABASE_MAX_STATEMENTS 48
+#define DATABASE_APPLICATION_ID 1415670905 /* "Taly" */
+
+#define QUOTED(text) #text
+#define DIGITS(number) QUOTED(number)
+
+/* Where a database is, and how to open it. */
+struct location {
+    const char *path;
+    int flags;      /* SQLite's */
+    bool immutable; /* `path` is a URI that says so */
+    bool accept_loss;
+    struct file_id id; /* if set, the file that `path` must still lead to */
+};
 
 /* Starts zeroed, and must not move once it is open. One thread uses it at a time. */
 struct database {
     sqlite3 *handle;
-    struct call *call; /* of its present user, who gets its messages and bounds its waits */
-    int wal_frames;    /* in the write-ahead log after this connection's last commit */
+    struct vfs_file *file; /* NULL in memory */
+    struct call *call;     /* of its present user, who gets its messages and bounds its waits */
+    int wal_frames;        /* in the write-ahead log after this connection's last commit */
 
     /* Private. */
+    int64_t confirmed_us;     /* when the files were last found in place */
+    int64_t changes_at_begin; /* SQLite's count of changed rows */
     struct backoff backoff;
     tally_status wait_failure;
     size_t statement_count;
@@ -42,8 +59,8 @@ struct values {
                      sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value)})
 #define NO_VALUES ((struct values){0})
 
-/* `flags` are SQLite's. Close the database whatever this returns. */
-tally_status database_open(struct database *db, const char *path, int flags, struct call *call);
+/* Close the database whatever this returns. */
+tally_status database_open(struct database *db, const struct location *location, struct call *call);
 void database_close(struct database *db);
 
 /* Runs statements that are needed once. */
@@ -70,7 +87,8 @@ static inline uint64_t database_number(sqlite3_stmt *row, int column)
     return (uint64_t)sqlite3_column_int64(row, column);
 }
 
-/* A writing transaction waits here for other processes, and nowhere later. */
+/* A writing transaction waits here for other processes, and nowhere later. Fails if the store's
+ * files were moved, deleted or replaced, which a reading one may notice a millisecond late. */
 tally_status database_begin(struct database *db, bool writing);
 
 /* Synced before it returns TALLY_OK. TALLY_OUTCOME_UNKNOWN if it may yet turn out to be stored. */

@@ -11,7 +11,8 @@
  *     index.c            runs (run.h, list.c, build.c, filter.c) and the tail
  *     log.c, cells.c     the tables that hold the data
  *     cache.c            events and index blocks that were read before
- *     database.c, wal.c  SQLite, with readahead.c, fork.c and frozen.c */
+ *     database.c, wal.c  SQLite, with readahead.c and fork.c
+ *     vfs.h              the store's files, guarded against what is done to them from outside */
 #ifndef TALLY_EMBEDDED_EMBEDDED_H
 #define TALLY_EMBEDDED_EMBEDDED_H
 
@@ -21,7 +22,9 @@
 
 struct embedded {
     struct engine engine;
+    struct location location; /* for connections after the first */
     struct frozen frozen;
+    char read_only_cause[TALLY_MESSAGE_BYTES];
     struct cache *cache;
     struct wal wal;
     struct pool writer; /* of one connection */

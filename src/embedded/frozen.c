@@ -6,19 +6,42 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* An open store has a write-ahead log, and so has one whose writer died. */
-static bool is_closed(const char *path)
+/* The size of the write-ahead log: -1 if there is none, and 1 if nobody can tell. */
+static off_t log_bytes(const char *path)
 {
     char log_path[PATH_MAX + sizeof "-wal"];
     snprintf(log_path, sizeof log_path, "%s-wal", path);
-    return access(log_path, F_OK) != 0 && errno == ENOENT;
+    struct stat info;
+    if (stat(log_path, &info) == 0) {
+        return info.st_size;
+    }
+    return errno == ENOENT ? -1 : 1;
 }
 
-bool frozen_detect(struct frozen *frozen, const char *path)
+bool frozen_start(struct frozen *frozen, const char *path)
 {
-    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0 &&
-           realpath(path, frozen->path) != NULL && stat(frozen->path, &frozen->seen) == 0 &&
-           is_closed(frozen->path);
+    return realpath(path, frozen->path) != NULL && stat(frozen->path, &frozen->seen) == 0 &&
+           log_bytes(frozen->path) <= 0;
+}
+
+static bool is_writable(const char *path)
+{
+    return faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) == 0;
+}
+
+/* Even an empty log may mean that the owner has the store open, and can be read along with. */
+const char *frozen_detect(struct frozen *frozen, const char *path)
+{
+    if (!frozen_start(frozen, path) || log_bytes(frozen->path) == 0) {
+        return NULL;
+    }
+    if (!is_writable(frozen->path)) {
+        return "the store's file is read-only";
+    }
+    char folder[PATH_MAX];
+    memcpy(folder, frozen->path, sizeof folder);
+    strrchr(folder, '/')[1] = '\0';
+    return is_writable(folder) ? NULL : "the store's folder is read-only";
 }
 
 void frozen_put_uri(const struct frozen *frozen, struct buffer *uri)
@@ -34,7 +57,7 @@ void frozen_put_uri(const struct frozen *frozen, struct buffer *uri)
 tally_status frozen_confirm(const struct frozen *frozen, struct call *call)
 {
     struct stat now;
-    if (is_closed(frozen->path) && stat(frozen->path, &now) == 0 &&
+    if (log_bytes(frozen->path) <= 0 && stat(frozen->path, &now) == 0 &&
         now.st_ctim.tv_sec == frozen->seen.st_ctim.tv_sec &&
         now.st_ctim.tv_nsec == frozen->seen.st_ctim.tv_nsec) {
         return TALLY_OK;

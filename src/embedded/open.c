@@ -1,5 +1,6 @@
 /* Opening and closing the embedded engine. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -19,7 +20,7 @@
 static bool await_hint(struct engine *engine, int64_t until_us, struct call *call)
 {
     struct wal *wal = &embedded_of(engine)->wal;
-    if (wal->store_path != NULL) {
+    if (wal->location != NULL) {
         return wal_await_write(wal, until_us, call);
     }
     call_sleep(call, until_us - call_now_us(call)); /* nobody else can write to our memory */
@@ -78,42 +79,121 @@ static const struct engine_ops ops = {
     .close = close_engine,
 };
 
-static tally_status open_writer(struct embedded *embedded, const char *path, int flags,
-                                struct connection **writer, struct call *call)
+/* Sets `*side_file_error` to why the -wal or -shm file could not be made, if that is what failed.
+ */
+static tally_status open_writer(struct embedded *embedded, const struct location *location,
+                                int *side_file_error, struct call *call)
 {
-    tally_status status = connection_open(path, flags, embedded->cache, writer, call);
+    struct connection *writer = NULL;
+    tally_status status = connection_open(location, embedded->cache, &writer, call);
     if (status == TALLY_OK) {
-        status = schema_ensure(&(*writer)->db);
-        if (status == TALLY_OK) {
-            status = wal_sync(&(*writer)->db);
+        status = schema_ensure(&writer->db);
+    }
+    if (status == TALLY_OK) {
+        status = wal_sync(&writer->db);
+    }
+    if (status == TALLY_OK) {
+        writer->frozen = location->immutable ? &embedded->frozen : NULL;
+        writer->read_only_cause =
+            embedded->read_only_cause[0] != '\0' ? embedded->read_only_cause : NULL;
+        pool_adopt(&embedded->writer, writer);
+    } else if (writer != NULL) {
+        if (side_file_error != NULL && writer->db.file != NULL) {
+            *side_file_error = vfs_side_file_error(writer->db.file);
         }
-        pool_adopt(&embedded->writer, *writer);
+        connection_close(writer);
     }
     return status;
 }
 
-static tally_status open_frozen(struct embedded *embedded, struct call *call)
+static tally_status open_frozen(struct embedded *embedded, bool accept_loss, struct call *call)
 {
     struct buffer uri = {0};
     frozen_put_uri(&embedded->frozen, &uri);
-    struct connection *only = NULL;
-    tally_status status = buffer_text(&uri) == NULL
-                              ? call_no_memory(call)
-                              : open_writer(embedded, buffer_text(&uri),
-                                            SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, &only, call);
-    if (only != NULL) {
-        only->frozen = &embedded->frozen;
-    }
+    struct location location = {.path = buffer_text(&uri),
+                                .flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
+                                .immutable = true,
+                                .accept_loss = accept_loss};
+    tally_status status =
+        location.path == NULL ? call_no_memory(call) : open_writer(embedded, &location, NULL, call);
     buffer_free(&uri);
     return status;
 }
 
-static tally_status open_file(struct embedded *embedded, const char *url, bool must_exist,
-                              struct call *call)
+/* Opens the store for any number of connections, in this process and others. */
+static tally_status open_shared(struct embedded *embedded, const struct location *location,
+                                int *side_file_error, struct call *call)
+{
+    tally_status status = open_writer(embedded, location, side_file_error, call);
+    if (status == TALLY_OK) {
+        /* The full path, which holds also if the program changes its folder. */
+        const struct database *db = &embedded->writer.idle->db;
+        embedded->location = (struct location){.path = sqlite3_db_filename(db->handle, "main"),
+                                               .flags = location->flags & ~SQLITE_OPEN_CREATE,
+                                               .id = vfs_id(db->file)};
+        embedded->wal.location = &embedded->location;
+        embedded->file_readers.location = &embedded->location;
+        embedded->readers = &embedded->file_readers;
+    }
+    return status;
+}
+
+/* Where the -wal and -shm files cannot be made, for lack of space or permission, the store can
+ * still be read, checked and exported. */
+static tally_status open_local(struct embedded *embedded, struct location location, bool has_data,
+                               struct call *call)
+{
+    int cause = 0;
+    tally_status status = open_shared(embedded, &location, &cause, call);
+    bool is_full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+    bool is_forbidden = cause == EACCES || cause == EPERM || cause == EROFS;
+    if (!has_data || !(is_full || is_forbidden)) {
+        return status;
+    }
+    snprintf(embedded->read_only_cause, sizeof embedded->read_only_cause, "%s",
+             is_full ? "the store is read-only, since its disk was full when it was opened; free "
+                       "some space and open it again"
+                     : "the store's folder, or its -wal or -shm file, is read-only");
+    if (frozen_start(&embedded->frozen, location.path)) {
+        return open_frozen(embedded, location.accept_loss, call);
+    }
+    location.flags = SQLITE_OPEN_READONLY;
+    return open_shared(embedded, &location, NULL, call);
+}
+
+/* Machines share no memory, so two of them would each write the -wal as if they were alone. */
+static tally_status open_remote(struct embedded *embedded, const struct location *location,
+                                const char *system, bool has_data, struct call *call)
+{
+    snprintf(embedded->read_only_cause, sizeof embedded->read_only_cause,
+             "the store is on a network file system (%s), where only a closed store can be read "
+             "and none can be written safely; use a local disk, DynamoDB or PostgreSQL",
+             system);
+    return has_data && frozen_start(&embedded->frozen, location->path)
+               ? open_frozen(embedded, location->accept_loss, call)
+               : call_fail(call, TALLY_UNSUPPORTED, "%s", embedded->read_only_cause);
+}
+
+/* `path` has a slash in it. */
+static const char *network_system_of(char *path, bool exists)
+{
+    if (exists) {
+        return file_network_system(path);
+    }
+    char *name = strrchr(path, '/') + 1;
+    char first = *name;
+    *name = '\0';
+    const char *system = file_network_system(path);
+    *name = first;
+    return system;
+}
+
+static tally_status open_file(struct embedded *embedded, const char *url,
+                              const tally_open_options *options, struct call *call)
 {
     struct stat info;
     bool exists = stat(url, &info) == 0;
-    if (!exists && errno == ENOENT && must_exist) {
+    if (!exists && errno == ENOENT && options->must_exist) {
         return call_fail(call, TALLY_NOT_READY,
                          "no store exists there; `tally init` or a first append creates one");
     }
@@ -121,24 +201,30 @@ static tally_status open_file(struct embedded *embedded, const char *url, bool m
         return call_fail(call, TALLY_INVALID, "a store is a file, and this is %s",
                          S_ISDIR(info.st_mode) ? "a folder" : "not one");
     }
-    if (exists && frozen_detect(&embedded->frozen, url)) {
-        return open_frozen(embedded, call);
+    const char *read_only_cause = exists ? frozen_detect(&embedded->frozen, url) : NULL;
+    if (read_only_cause != NULL) {
+        snprintf(embedded->read_only_cause, sizeof embedded->read_only_cause, "%s",
+                 read_only_cause);
+        return open_frozen(embedded, options->accept_loss, call);
     }
 
     /* SQLite gives names such as ":memory:" and "file:x" meanings of its own. */
     struct arena arena = {0};
-    const char *path = arena_printf(&arena, "%s%s", url[0] == '/' ? "" : "./", url);
-    int flags = SQLITE_OPEN_READWRITE | (must_exist ? 0 : SQLITE_OPEN_CREATE);
-    struct connection *writer = NULL;
-    tally_status status =
-        path == NULL ? call_no_memory(call) : open_writer(embedded, path, flags, &writer, call);
-    arena_free(&arena);
-    if (status == TALLY_OK) {
-        /* The full path, which holds also if the program changes its folder. */
-        embedded->wal.store_path = sqlite3_db_filename(writer->db.handle, "main");
-        embedded->file_readers.path = embedded->wal.store_path;
-        embedded->readers = &embedded->file_readers;
+    char *path = arena_printf(&arena, "%s%s", url[0] == '/' ? "" : "./", url);
+    if (path == NULL) {
+        arena_free(&arena);
+        return call_no_memory(call);
     }
+    struct location location = {
+        .path = path,
+        .flags = SQLITE_OPEN_READWRITE | (options->must_exist ? 0 : SQLITE_OPEN_CREATE),
+        .accept_loss = options->accept_loss,
+    };
+    bool has_data = exists && info.st_size > 0;
+    const char *system = network_system_of(path, exists);
+    tally_status status = system != NULL ? open_remote(embedded, &location, system, has_data, call)
+                                         : open_local(embedded, location, has_data, call);
+    arena_free(&arena);
     return status;
 }
 
@@ -162,16 +248,16 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
     pool_init(&embedded->writer, call->host, 1, embedded->cache);
     pool_init(&embedded->file_readers, call->host, MOST_READERS, embedded->cache);
 
-    struct connection *writer = NULL;
     tally_status status = TALLY_OK;
     if (embedded->cache == NULL) {
         status = call_no_memory(call);
     } else if (strcmp(url, MEMORY_URL) == 0) {
-        status = open_writer(embedded, ":memory:", SQLITE_OPEN_READWRITE, &writer, call);
+        struct location memory = {.path = ":memory:", .flags = SQLITE_OPEN_READWRITE};
+        status = open_writer(embedded, &memory, NULL, call);
     } else if (strncmp(url, MEMORY_URL, strlen(MEMORY_URL)) == 0) {
         status = call_fail(call, TALLY_INVALID, "nothing may follow \"" MEMORY_URL "\"");
     } else {
-        status = open_file(embedded, url, options->must_exist, call);
+        status = open_file(embedded, url, options, call);
     }
     if (status != TALLY_OK) {
         close_engine(&embedded->engine);

@@ -42,9 +42,13 @@ tally_status pool_queue(struct pool *pool, struct ticket *ticket, struct connect
     }
     pthread_mutex_unlock(&pool->mutex);
     if (*connection == NULL) {
-        status = connection_open(pool->path, SQLITE_OPEN_READWRITE, pool->cache, connection, call);
+        status = connection_open(pool->location, pool->cache, connection, call);
     }
     if (status != TALLY_OK) {
+        if (*connection != NULL) {
+            connection_close(*connection);
+        }
+        *connection = NULL;
         group_leave(&pool->turns);
     }
     return status;

@@ -7,7 +7,7 @@
 
 struct pool {
     struct group turns; /* to lead is to have a right to a connection */
-    const char *path;
+    const struct location *location;
     struct cache *cache;
     pthread_mutex_t mutex;
     struct connection *idle; /* the last one used comes first, as it has least to catch up on */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "embedded/vfs.h"
 
 #define WINDOW_BYTES (32 * (int)KIB)
 
@@ -84,7 +85,7 @@ static int open_file(sqlite3_vfs *self, const char *name, sqlite3_file *file, in
 
 static void install(void)
 {
-    vfs_below = sqlite3_vfs_find(NULL);
+    vfs_below = vfs_get();
     if (vfs_below != NULL) {
         vfs = *vfs_below;
         vfs.zName = "tally";

@@ -5,8 +5,8 @@
 
 #include <sqlite3.h>
 
-/* The name of the VFS to open databases with. It stands on what was SQLite's default at the first
- * call. NULL, which is the default itself, if SQLite could not start. */
+/* The name of the VFS to open databases with. It stands on that of vfs.h. NULL if SQLite could
+ * not start. */
 const char *readahead_vfs(void);
 
 /* Call these at the start and the end of a transaction that only reads. While that lasts, no page

@@ -6,11 +6,7 @@
 #include "embedded/index.h"
 #include "embedded/log.h"
 
-#define APPLICATION_ID 1415670905 /* "Taly" */
 #define FORMAT_VERSION 1
-
-#define QUOTED(text) #text
-#define DIGITS(number) QUOTED(number)
 
 static const char tables[] =
     "CREATE TABLE log (last INTEGER PRIMARY KEY, tip INTEGER, chunk BLOB);"
@@ -20,9 +16,9 @@ static const char tables[] =
     "CREATE TABLE run_filters (id INTEGER PRIMARY KEY, block BLOB);"
     "CREATE TABLE run_buckets (id INTEGER PRIMARY KEY, block BLOB);"
     "CREATE TABLE run_segments (id INTEGER PRIMARY KEY, block BLOB);"
-    "PRAGMA application_id = " DIGITS(APPLICATION_ID) ";"
-                                                      "PRAGMA user_version = " DIGITS(
-                                                          FORMAT_VERSION);
+    "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID) ";"
+                                                               "PRAGMA user_version = " DIGITS(
+                                                                   FORMAT_VERSION);
 
 static tally_status read_number(struct database *db, const char *sql, uint64_t *number)
 {
@@ -48,7 +44,7 @@ static tally_status identify(struct database *db, bool *blank)
     if (status != TALLY_OK || *blank) {
         return status;
     }
-    if (id != APPLICATION_ID || version == 0) {
+    if (id != DATABASE_APPLICATION_ID || version == 0) {
         return call_fail(db->call, TALLY_NOT_READY,
                          "this is another program's SQLite database, not a Tally store");
     }

@@ -3,10 +3,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/inotify.h>
 #include <unistd.h>
-
-#define CHECKPOINT_FRAMES 2000
 
 /* How long writers may be held up for readers to move off the end of the log. */
 #define CHECKPOINT_PATIENCE_US (5 * MILLISECOND_US)
@@ -14,7 +11,7 @@
 /* A write is not yet a commit, and more writes follow. Pausing bounds the watcher's work. */
 #define HINT_DELAY_US 250
 
-/* Without inotify, whose instances are few, the watcher polls this often. */
+/* Where the file cannot be watched, the watcher polls this often. */
 #define BLIND_POLL_US (4 * MILLISECOND_US)
 
 tally_status wal_sync(struct database *db)
@@ -35,8 +32,7 @@ static void checkpoint(struct wal *wal, struct call *call)
 {
     struct database *db = &wal->checkpointer;
     db->call = call;
-    if (db->handle == NULL &&
-        database_open(db, wal->store_path, SQLITE_OPEN_READWRITE, call) != TALLY_OK) {
+    if (db->handle == NULL && database_open(db, wal->location, call) != TALLY_OK) {
         database_close(db);
         return;
     }
@@ -65,7 +61,7 @@ void wal_checkpoint_if_due(struct wal *wal, struct database *writer)
         wal->frames_left = 0;
     }
     if (writer->wal_frames - wal->frames_left <
-        (wal->frames_left == 0 ? CHECKPOINT_FRAMES : CHECKPOINT_FRAMES / 4)) {
+        (wal->frames_left == 0 ? VFS_CHECKPOINT_FRAMES : VFS_CHECKPOINT_FRAMES / 4)) {
         return;
     }
     struct call *caller = writer->call;
@@ -83,13 +79,9 @@ void wal_checkpoint_if_due(struct wal *wal, struct database *writer)
 static bool start_notifier(struct wal *wal)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s-wal", wal->store_path);
-    wal->notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    snprintf(path, sizeof path, "%s-wal", wal->location->path);
+    wal->notifier = file_watch(path);
     wal->has_notifier = wal->notifier >= 0;
-    if (wal->has_notifier && inotify_add_watch(wal->notifier, path, IN_MODIFY) < 0) {
-        close(wal->notifier);
-        wal->has_notifier = false;
-    }
     return wal->has_notifier;
 }
 
@@ -101,8 +93,11 @@ bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call)
     }
     struct pollfd notifier = {.fd = wal->notifier, .events = POLLIN};
     for (int64_t left_us; (left_us = until_us - call_now_us(call)) > 0;) {
-        struct timespec slice = {.tv_nsec = LESSER(left_us, CALL_POLL_US) * 1000};
-        if (ppoll(&notifier, 1, &slice, NULL) > 0) {
+        int slice_ms = (int)(LESSER(left_us, CALL_POLL_US) / MILLISECOND_US);
+        if (slice_ms == 0) {
+            call_sleep(call, left_us); /* poll counts in milliseconds */
+        }
+        if (poll(&notifier, 1, slice_ms) > 0) {
             call_sleep(call, HINT_DELAY_US);
             char events[4 * KIB];
             return read(wal->notifier, events, sizeof events) > 0;

@@ -5,9 +5,9 @@
 
 #include "embedded/database.h"
 
-/* Starts zeroed, with its path set. */
+/* Starts zeroed, with its location set. */
 struct wal {
-    const char *store_path;
+    const struct location *location; /* NULL in memory, and for a frozen store */
 
     /* The writer's. */
     struct database checkpointer;
@@ -18,8 +18,8 @@ struct wal {
     bool has_notifier;
 };
 
-/* A process killed in mid-commit can leave a whole transaction that was never synced, and opening
- * the store brings it to light. This makes it durable before anyone relies on it. */
+/* A process killed in mid-commit can leave a whole transaction that was never synced. The VFS syncs
+ * it for the first opener; this does for one whose predecessor left while it was opening. */
 tally_status wal_sync(struct database *db);
 
 /* Copies the log into the main file if it has grown long. Call it between `writer`'s transactions.

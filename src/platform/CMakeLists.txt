@@ -8,3 +8,4 @@ set(TALLY_PLATFORM ${native} CACHE STRING "Which system calls to use: linux or p
 
 tally_sources(${TALLY_PLATFORM}/system.c)
 tally_sources(spawn.c ${TALLY_PLATFORM}/process.c)
+tally_sources(${TALLY_PLATFORM}/files.c)

@@ -1,26 +1,10 @@
 /* What may be at a store's path, and what the path may be. */
-#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "contract/suite.h"
-#include "support/files.h"
-
-static tally_status try_open(const char *path)
-{
-    tally_store *opened = NULL;
-    tally_status status = tally_open(path, NULL, &opened, &call);
-    tally_close(opened);
-    return status;
-}
-
-static bool exists(const char *path, const char *suffix)
-{
-    return access(text("%s%s", path, suffix), F_OK) == 0;
-}
+#include "embedded/accidents.h"
 
 static void assert_refused_untouched(const char *path, tally_status expected, const char *cause)
 {
@@ -41,18 +25,7 @@ static void assert_refused_untouched(const char *path, tally_status expected, co
 /* Leaves a closed store with one event. */
 static const char *make_store(const char *path)
 {
-    tally_store *made = open_store(path);
-    OK(tally_append(made, COMMANDS(command("A x", NULL)), NULL, NULL, &call));
-    release(made);
-    return path;
-}
-
-static const char *fresh_folder(void)
-{
-    char *folder = ARRAY(char, TEST_PATH_BYTES);
-    test_fresh_path(folder);
-    assert_int_equal(mkdir(folder, 0700), 0);
-    return folder;
+    return grow_store(path, 1);
 }
 
 CLAIM(open_refuses_a_file_of_another_kind_and_leaves_it_alone)
@@ -122,7 +95,7 @@ CLAIM(path_is_taken_to_the_letter_and_a_closed_store_is_that_one_file)
                            "e:f",      "latin\xe9"};
     const char *home = enter(fresh_folder());
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        make_store(names[i]);
+        make_store(text("./%s", names[i]));
         assert_false(exists(names[i], "-wal") || exists(names[i], "-shm"));
         assert_int_equal(rename(names[i], text("%zu", i)), 0);
         store = open_store(text("%zu", i));
@@ -160,7 +133,7 @@ CLAIM(url_that_is_mistyped_makes_no_store_and_shows_no_password)
         FAILS(TALLY_INVALID, try_open(urls[i]));
         assert_null(strstr(call.message, "secret"));
     }
-    FAILS(TALLY_IO, try_open("u:secret@h/d"));
+    FAILS(TALLY_IO, try_open("./u:secret@h/d"));
     assert_null(strstr(call.message, "secret"));
     enter(home);
     assert_int_equal(rmdir(folder), 0);
@@ -176,83 +149,6 @@ CLAIM(copy_by_vacuum_into_is_a_whole_store)
     assert_int_equal(read_events("x", NULL).count, 10000);
     assert_int_equal(counter_next("n", 1), 8);
     assert_true(exists(copy, "-wal"));
-}
-
-/* Root ignores permissions unless it sets its capabilities aside. */
-static void obey_permissions(bool obey)
-{
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-    assert_int_equal(syscall(SYS_capget, &header, sets), 0);
-    sets[0].effective = obey ? 0 : sets[0].permitted;
-    assert_int_equal(syscall(SYS_capset, &header, sets), 0);
-}
-
-static void read_but_fail_to_write(const char *path)
-{
-    tally_store *usual = store;
-    obey_permissions(true);
-    store = open_store(path);
-    assert_read("x", NULL, "A x");
-    OK(tally_check(store, NULL, NULL, &call));
-    FAILS(TALLY_IO, append_if("B", NULL));
-    assert_contains(call.message, "is read-only");
-    release(store);
-    store = usual;
-}
-
-CLAIM(file_that_is_read_only_can_be_read_and_later_made_writable)
-{
-    const char *path = make_store(other_url());
-    chmod(path, 0400);
-    read_but_fail_to_write(path);
-    chmod(path, 0600);
-    store = open_store(path);
-    append("B");
-    obey_permissions(false);
-}
-
-CLAIM(folder_that_is_read_only_can_be_read)
-{
-    const char *folder = fresh_folder();
-    const char *path = make_store(text("%s/odd ?#%%41", folder));
-    chmod(path, 0400);
-    chmod(folder, 0500);
-    read_but_fail_to_write(path);
-    chmod(folder, 0700);
-    obey_permissions(false);
-}
-
-CLAIM(file_that_is_read_only_to_us_never_hides_what_its_owner_has_written)
-{
-    const char *path = make_store(other_url());
-    chmod(path, 0400);
-    obey_permissions(true);
-    tally_store *early = open_store(path);
-    obey_permissions(false);
-    chmod(path, 0600);
-    store = open_store(path);
-    append("B x");
-    FAILS(TALLY_IO, tally_head(early, &(uint64_t){0}, &call));
-    assert_contains(call.message, "open it again");
-
-    chmod(path, 0400);
-    obey_permissions(true);
-    tally_store *late = open_store(path);
-    obey_permissions(false);
-    append("C x");
-    assert_string_equal(found_words(read_from(late, query("x"), NULL)), "A x | B x | C x");
-}
-
-CLAIM(file_that_is_forbidden_says_so)
-{
-    const char *path = make_store(other_url());
-    chmod(path, 0);
-    obey_permissions(true);
-    tally_status status = try_open(path);
-    obey_permissions(false);
-    FAILS(TALLY_IO, status);
-    assert_contains(call.message, "Permission denied");
 }
 
 CLAIM(cache_size_comes_from_the_environment_and_must_be_a_number)

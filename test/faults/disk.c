@@ -17,6 +17,7 @@ struct change {
 struct medium {
     struct buffer durable;
     struct buffer unsynced;
+    bool has_unsynced_pages; /* in the main file, as against its stamp */
 };
 
 static struct {
@@ -87,14 +88,15 @@ static void note_change(struct medium *medium, sqlite3_int64 offset, const void 
     assert(!medium->unsynced.failed);
 }
 
-static bool is_main(const struct medium *medium)
+static bool is_checkpointing(const struct medium *medium)
 {
-    return medium == &disk.media[0];
+    return medium == &disk.media[0] && medium->has_unsynced_pages;
 }
 
 static bool can_hit(const struct medium *medium, enum disk_fault fault)
 {
-    return disk.plan.fault == fault && (is_main(medium) || !disk.plan.main_file_only);
+    return disk.plan.fault == fault && (is_checkpointing(medium) || !disk.plan.checkpoints_only) &&
+           (medium == &disk.media[1] || !disk.plan.wal_only);
 }
 
 static bool strikes_once(const struct medium *medium, enum disk_fault fault)
@@ -110,7 +112,7 @@ static bool strikes_from_now_on(const struct medium *medium, enum disk_fault fau
 static void announce(const struct medium *medium, bool is_sync)
 {
     if (disk.plan.before_change != NULL) {
-        disk.plan.before_change(disk.plan.context, is_sync, is_main(medium));
+        disk.plan.before_change(disk.plan.context, is_sync, is_checkpointing(medium));
     }
 }
 
@@ -119,6 +121,7 @@ static int write_watched(sqlite3_file *file, const void *bytes, int size, sqlite
     const struct shim *shim = shim_of(file);
     sqlite3_int64 file_size = 0;
     shim->real->xFileSize(file, &file_size);
+    shim->medium->has_unsynced_pages |= size >= SECTOR_BYTES;
     announce(shim->medium, false);
     int result = SQLITE_OK;
     if (offset + size > file_size && strikes_from_now_on(shim->medium, DISK_FULL)) {
@@ -129,6 +132,8 @@ static int write_watched(sqlite3_file *file, const void *bytes, int size, sqlite
     } else if (strikes_once(shim->medium, DISK_BAD_WRITE)) {
         result = SQLITE_IOERR_WRITE;
         size /= 2;
+    } else if (strikes_once(shim->medium, DISK_LANDED_WRITE)) {
+        result = SQLITE_IOERR_WRITE;
     }
     if (size > 0) {
         int written = shim->real->xWrite(file, bytes, size, offset);
@@ -161,6 +166,7 @@ static int shim_sync(sqlite3_file *file, int flags)
         strikes_once(medium, DISK_BAD_SYNC) || (can_hit(medium, DISK_DEAD) && disk_has_failed());
     replay(medium, fails ? SURVIVE_NONE : SURVIVE_ALL, NULL, &medium->durable);
     buffer_clear(&medium->unsynced);
+    medium->has_unsynced_pages = false;
     pthread_mutex_unlock(&disk.mutex);
     return fails ? SQLITE_IOERR_FSYNC : SQLITE_OK;
 }
@@ -245,16 +251,16 @@ void disk_watch(const char *path)
     for (size_t i = 0; i < STORE_FILES; i++) {
         file_load(path, store_suffixes[i], &disk.media[i].durable);
         buffer_clear(&disk.media[i].unsynced);
+        disk.media[i].has_unsynced_pages = false;
     }
 }
 
 void disk_notice_writes(void)
 {
     struct buffer contents = {0};
-    for (size_t i = 0; i < STORE_FILES; i++) {
-        file_load(disk.path, store_suffixes[i], &contents);
-        note_change(&disk.media[i], 0, contents.bytes, (int)contents.size);
-    }
+    file_load(disk.path, "", &disk.media[0].durable);
+    file_load(disk.path, store_suffixes[1], &contents);
+    note_change(&disk.media[1], 0, contents.bytes, (int)contents.size);
     buffer_free(&contents);
 }
 

@@ -11,20 +11,22 @@
 
 enum disk_fault {
     DISK_SOUND,
-    DISK_BAD_WRITE, /* one write lands by half, and fails */
-    DISK_BAD_SYNC,  /* one sync fails and, as on Linux, no later one saves its writes */
-    DISK_FULL,      /* from one write on, no file can grow */
-    DISK_DEAD,      /* from one write on, all writes and syncs fail */
-    DISK_BAD_READ,  /* one read fails */
+    DISK_BAD_WRITE,    /* one write lands by half, and fails */
+    DISK_LANDED_WRITE, /* one write lands in full, and fails */
+    DISK_BAD_SYNC,     /* one sync fails and, as on Linux, no later one saves its writes */
+    DISK_FULL,         /* from one write on, no file can grow */
+    DISK_DEAD,         /* from one write on, all writes and syncs fail */
+    DISK_BAD_READ,     /* one read fails */
 };
 
 struct disk_plan {
     enum disk_fault fault;
-    uint64_t nth;        /* counts, from 1, the operations that the fault can hit */
-    bool main_file_only; /* which only a checkpoint writes to */
+    uint64_t nth;          /* counts, from 1, the operations that the fault can hit */
+    bool checkpoints_only; /* their writes and syncs, which are of the main file */
+    bool wal_only;
 
     /* Called before each write and sync, one at a time. It may call disk_cut_power. */
-    void (*before_change)(void *context, bool is_sync, bool in_main_file);
+    void (*before_change)(void *context, bool is_sync, bool in_checkpoint);
     void *context;
 };
 
@@ -33,7 +35,7 @@ void disk_install(void);
 /* Starts watching the store at `path`, which must not be open. What it has now is durable. */
 void disk_watch(const char *path);
 
-/* Takes what another process has written to the store since as not synced. */
+/* Takes what another process has since written to the main file as synced, and to the -wal not. */
 void disk_notice_writes(void);
 
 void disk_follow(struct disk_plan plan);

@@ -37,7 +37,12 @@ static void take_steps(struct trial *trial, size_t writer, size_t count)
         expect(trial, tally_open(trial->path, NULL, &trial->store, &trial->call));
     }
     for (size_t step = 0; trial->store != NULL && step < count; step++) {
-        expect(trial, ledger_step(trial->ledger, trial->store, writer, step, &trial->call));
+        tally_status status = ledger_step(trial->ledger, trial->store, writer, step, &trial->call);
+
+        /* After failed appends, the log may be shorter than the checkpoint. */
+        bool is_past_head = status == TALLY_INVALID && step % STEP_KINDS == STEP_CHECKPOINT &&
+                            strstr(trial->call.message, "last position") != NULL;
+        expect(trial, is_past_head ? TALLY_OK : status);
     }
 }
 
@@ -134,6 +139,52 @@ static void dead_disk_loses_nothing_that_was_acknowledged(void **state)
     sweep((struct disk_plan){DISK_DEAD}, &short_life, 5);
 }
 
+static void create(struct trial *trial)
+{
+    take_steps(trial, 0, 0);
+}
+
+/* The process dies right after each call, before another commit can overwrite what that left. */
+static void write_and_die(struct trial *trial)
+{
+    for (size_t step = STEP_GUARDED; step <= STEP_KEYED && !disk_has_failed(); step++) {
+        expect(trial, ledger_step(trial->ledger, trial->store, 0, step, &trial->call));
+    }
+    store_copy(trial->path, trial->remains);
+    assert_holds(trial, "kill", ledger_audit_path(trial->ledger, trial->remains));
+}
+
+static void failed_write_that_lands_is_found_by_no_recovery(void **state)
+{
+    sweep((struct disk_plan){DISK_LANDED_WRITE}, &(struct workload){1, create, write_and_die}, 1);
+}
+
+/* On a dead disk a close changes nothing, so the next open finds what a kill would have left: a
+ * whole commit that the kernel shows and will never write. */
+static void failed_sync_and_a_kill_leave_nothing_that_a_power_cut_takes_back(void **state)
+{
+    struct trial trial = {.ledger = ledger_create(1), .call = TALLY_CALL()};
+    test_fresh_path(trial.path);
+    test_fresh_path(trial.remains);
+    disk_watch(trial.path);
+    create(&trial);
+    disk_follow((struct disk_plan){DISK_BAD_SYNC, 1});
+    assert_int_equal(ledger_step(trial.ledger, trial.store, 0, STEP_GUARDED, NULL),
+                     TALLY_OUTCOME_UNKNOWN);
+    disk_follow((struct disk_plan){DISK_DEAD, 0});
+    close_store(&trial);
+
+    disk_follow((struct disk_plan){0});
+    uint64_t head = 0;
+    trial.store = scene_open(trial.path);
+    assert_int_equal(tally_head(trial.store, &head, NULL), TALLY_OK);
+    assert_int_equal(head, 1);
+    scene_write(trial.ledger, trial.store, 1, STEP_CHECKPOINT);
+    audit_after_power_cut(&trial, "power cut");
+    close_store(&trial);
+    ledger_destroy(trial.ledger);
+}
+
 static void take_first_bulk(struct trial *trial)
 {
     take_steps(trial, 0, STEP_KINDS);
@@ -151,11 +202,6 @@ static void failure_while_indexing_leaves_index_and_log_in_step(void **state)
     sweep((struct disk_plan){DISK_BAD_WRITE}, &indexing, 37);
 }
 
-static void create(struct trial *trial)
-{
-    take_steps(trial, 0, 0);
-}
-
 static void reach_a_checkpoint(struct trial *trial)
 {
     for (size_t writer = 0; writer < CHECKPOINT_WRITERS; writer++) {
@@ -167,9 +213,9 @@ static void reach_a_checkpoint(struct trial *trial)
 static void failed_checkpoint_fails_no_call_and_loses_nothing(void **state)
 {
     const struct workload long_life = {1, create, reach_a_checkpoint};
-    sweep((struct disk_plan){DISK_BAD_SYNC, .main_file_only = true}, &long_life, 1);
-    sweep((struct disk_plan){DISK_BAD_WRITE, .main_file_only = true}, &long_life, 500);
-    sweep((struct disk_plan){DISK_FULL, .main_file_only = true}, &long_life, 500);
+    sweep((struct disk_plan){DISK_BAD_SYNC, .checkpoints_only = true}, &long_life, 1);
+    sweep((struct disk_plan){DISK_BAD_WRITE, .checkpoints_only = true}, &long_life, 500);
+    sweep((struct disk_plan){DISK_FULL, .checkpoints_only = true}, &long_life, 500);
 }
 
 /* The kernel's own refusal, which also meets the shared memory and the temporary files. */
@@ -203,6 +249,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(failed_read_refuses_its_call_and_harms_nothing),
         cmocka_unit_test(full_disk_refuses_writes_until_there_is_room_again),
         cmocka_unit_test(dead_disk_loses_nothing_that_was_acknowledged),
+        cmocka_unit_test(failed_write_that_lands_is_found_by_no_recovery),
+        cmocka_unit_test(failed_sync_and_a_kill_leave_nothing_that_a_power_cut_takes_back),
         cmocka_unit_test(failure_while_indexing_leaves_index_and_log_in_step),
         cmocka_unit_test(failed_checkpoint_fails_no_call_and_loses_nothing),
         cmocka_unit_test(limit_on_file_size_refuses_writes_until_it_is_lifted),

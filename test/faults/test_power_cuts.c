@@ -38,10 +38,10 @@ static void cut_power(struct outage *outage)
 }
 
 /* Just before a sync the most is at stake, so that moment gets several outcomes. */
-static void before_change(void *context, bool is_sync, bool in_main_file)
+static void before_change(void *context, bool is_sync, bool in_checkpoint)
 {
     struct outage *outage = context;
-    outage->changes_since_checkpoint = in_main_file ? 0 : outage->changes_since_checkpoint + 1;
+    outage->changes_since_checkpoint = in_checkpoint ? 0 : outage->changes_since_checkpoint + 1;
     if (outage->only_at_checkpoints && outage->changes_since_checkpoint > 16) {
         return;
     }
@@ -112,9 +112,14 @@ static int ignore_synchronous(void *context, int action, const char *name, const
     return action == SQLITE_PRAGMA && strcmp(name, "synchronous") == 0 ? SQLITE_IGNORE : SQLITE_OK;
 }
 
+static const char *planted_name;
+
 /* Leaves out the sync of each commit, and no other. No kill could tell the difference. */
 static int plant_missing_sync(sqlite3 *db, char **message, const void *api)
 {
+    if (strcmp(strrchr(sqlite3_db_filename(db, "main"), '/'), planted_name) != 0) {
+        return SQLITE_OK;
+    }
     sqlite3_exec(db, "PRAGMA synchronous = NORMAL", NULL, NULL, NULL);
     return sqlite3_set_authorizer(db, ignore_synchronous, NULL);
 }
@@ -122,12 +127,15 @@ static int plant_missing_sync(sqlite3 *db, char **message, const void *api)
 static void missing_sync_is_caught_losing_an_acknowledged_step(void **state)
 {
     struct outage outage = {.ledger = ledger_create(100)};
-    sqlite3_auto_extension((void (*)(void))plant_missing_sync);
     start(&outage, 3);
+    tally_close(outage.store);
+    planted_name = strrchr(outage.path, '/');
+    sqlite3_auto_extension((void (*)(void))plant_missing_sync);
+    outage.store = scene_open(outage.path);
     write_and_reopen(&outage);
     finish(&outage);
     sqlite3_reset_auto_extension();
-    assert_contains(outage.finding, "is lost");
+    assert_contains(outage.finding, "lost");
 }
 
 static void power_cut_during_a_checkpoint_loses_and_tears_nothing(void **state)
@@ -144,10 +152,10 @@ static void power_cut_during_a_checkpoint_loses_and_tears_nothing(void **state)
     assert_sound(outage.finding);
 }
 
-/* The first sync is that of the log's header. */
-static void die_at_the_commit_sync(void *context, bool is_sync, bool in_main_file)
+/* The first sync is that of the log's header, and the second that of the stamp. */
+static void die_at_the_commit_sync(void *context, bool is_sync, bool in_checkpoint)
 {
-    if (is_sync && ++*(int *)context == 2) {
+    if (is_sync && ++*(int *)context == 3) {
         _exit(0);
     }
 }

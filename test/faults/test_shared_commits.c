@@ -31,7 +31,7 @@ static void write_steps(void *context, size_t writer)
 }
 
 /* The other threads queue up meanwhile. */
-static void take_time_to_sync(void *context, bool is_sync, bool in_main_file)
+static void take_time_to_sync(void *context, bool is_sync, bool in_checkpoint)
 {
     if (is_sync) {
         ((struct crowd *)context)->syncs++;
@@ -50,8 +50,8 @@ static size_t write_in_a_crowd(struct crowd *crowd, enum disk_fault fault, uint6
     crowd->ledger = ledger_create(10);
     crowd->store = scene_open(path);
     pthread_barrier_init(&crowd->all_here, NULL, THREADS);
-    disk_follow(
-        (struct disk_plan){fault, nth, .before_change = take_time_to_sync, .context = crowd});
+    disk_follow((struct disk_plan){fault, nth, .wal_only = true, .before_change = take_time_to_sync,
+                                   .context = crowd});
     test_run_threads(THREADS, write_steps, crowd);
     heap_mend();
     disk_follow((struct disk_plan){0});

@@ -1,0 +1,171 @@
+/* Stores that can be read and not written. */
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "embedded/accidents.h"
+
+#define NFS_MAGIC 0x6969
+
+static const char *make_store(const char *path)
+{
+    return grow_store(path, 1);
+}
+
+static void read_but_fail_to_write(const char *path)
+{
+    tally_store *usual = store;
+    obey_permissions(true);
+    store = open_store(path);
+    assert_read("x", NULL, "A x");
+    OK(tally_check(store, NULL, NULL, &call));
+    struct buffer backup = {0};
+    OK(tally_export(store, test_write_to_buffer, &backup, NULL, &call));
+    assert_contains(buffer_text(&backup), "\"A\"");
+    buffer_free(&backup);
+    FAILS(TALLY_IO, append_if("B", NULL));
+    assert_contains(call.message, "is read-only");
+    release(store);
+    store = usual;
+}
+
+CLAIM(file_that_is_read_only_can_be_read_and_later_made_writable)
+{
+    const char *path = make_store(other_url());
+    chmod(path, 0400);
+    read_but_fail_to_write(path);
+    chmod(path, 0600);
+    store = open_store(path);
+    append("B");
+    obey_permissions(false);
+}
+
+CLAIM(folder_that_is_read_only_can_be_read)
+{
+    const char *folder = fresh_folder();
+    const char *path = make_store(text("%s/odd ?#%%41", folder));
+    chmod(path, 0400);
+    chmod(folder, 0500);
+    read_but_fail_to_write(path);
+    chmod(folder, 0700);
+    obey_permissions(false);
+}
+
+CLAIM(file_that_is_read_only_to_us_never_hides_what_its_owner_has_written)
+{
+    const char *path = make_store(other_url());
+    chmod(path, 0400);
+    obey_permissions(true);
+    tally_store *early = open_store(path);
+    obey_permissions(false);
+    chmod(path, 0600);
+    store = open_store(path);
+    append("B x");
+    FAILS(TALLY_IO, tally_head(early, &(uint64_t){0}, &call));
+    assert_contains(call.message, "open it again");
+
+    chmod(path, 0400);
+    obey_permissions(true);
+    tally_store *late = open_store(path);
+    obey_permissions(false);
+    append("C x");
+    assert_string_equal(found_words(read_from(late, query("x"), NULL)), "A x | B x | C x");
+}
+
+CLAIM(file_that_is_forbidden_says_so)
+{
+    const char *path = make_store(other_url());
+    chmod(path, 0);
+    obey_permissions(true);
+    tally_status status = try_open(path);
+    obey_permissions(false);
+    FAILS(TALLY_IO, status);
+    assert_contains(call.message, "Permission denied");
+}
+
+CLAIM(file_that_is_writable_in_a_read_only_folder_can_be_read_even_after_a_crash)
+{
+    for (int crashed = 0; crashed < 2; crashed++) {
+        const char *folder = fresh_folder();
+        const char *path = text("%s/store", folder);
+        store_copy(crashed ? crash_store(fresh_path(), 1) : make_store(fresh_path()), path);
+        chmod(path, 0644);
+        chmod(folder, 0555);
+        read_but_fail_to_write(path);
+        assert_contains(call.message, "folder");
+        chmod(folder, 0700);
+        obey_permissions(false);
+    }
+}
+
+CLAIM(file_that_is_read_only_can_be_read_after_a_crash_and_then_follows_its_owner)
+{
+    const char *path = crash_store(fresh_path(), 1);
+    chmod(path, 0400);
+    read_but_fail_to_write(path);
+    tally_store *reader = open_store(path);
+    obey_permissions(false);
+    chmod(path, 0600);
+    grow_store(path, 1);
+    assert_int_equal(read_from(reader, NULL, NULL).count, 2);
+}
+
+/* The limit refuses the -shm file its size, as a full disk does. */
+CLAIM(store_on_a_full_disk_can_be_read_even_after_a_crash)
+{
+    for (int crashed = 0; crashed < 2; crashed++) {
+        const char *path = fresh_path();
+        store_copy(crashed ? crash_store(fresh_path(), 1) : make_store(fresh_path()), path);
+        struct rlimit usual;
+        getrlimit(RLIMIT_FSIZE, &usual);
+        signal(SIGXFSZ, SIG_IGN);
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, usual.rlim_max});
+        tally_store *opened = NULL;
+        tally_status status = tally_open(path, NULL, &opened, &call);
+        status = status == TALLY_OK ? tally_check(opened, NULL, NULL, &call) : status;
+        struct buffer backup = {0};
+        if (status == TALLY_OK) {
+            status = tally_export(opened, test_write_to_buffer, &backup, NULL, &call);
+        }
+        setrlimit(RLIMIT_FSIZE, &usual);
+        OK(status);
+        assert_contains(buffer_text(&backup), "\"A\"");
+        buffer_free(&backup);
+        FAILS(TALLY_IO, append_to(opened, 1));
+        assert_contains(call.message, "its disk was full");
+        tally_close(opened);
+        assert_true(crashed || !(exists(path, "-wal") || exists(path, "-shm")));
+        assert_int_equal(sound_head(grow_store(path, 1)), 2);
+    }
+}
+
+#ifdef TALLY_TEST_STATFS
+static bool is_on_nfs;
+
+/* Stands in for the C library's in this program. */
+int statfs(const char *path, struct statfs *info)
+{
+    *info = (struct statfs){.f_type = is_on_nfs ? NFS_MAGIC : 0};
+    return 0;
+}
+
+CLAIM(network_file_system_is_refused_but_for_reading_a_closed_store)
+{
+    const char *closed = make_store(fresh_path());
+    const char *crashed = crash_store(fresh_path(), 1);
+    const char *missing = fresh_path();
+    is_on_nfs = true;
+    tally_status of_crashed = try_open(crashed);
+    tally_status of_missing = try_open(missing);
+    tally_store *opened = open_store(closed);
+    is_on_nfs = false;
+    assert_int_equal(of_crashed, TALLY_UNSUPPORTED);
+    assert_int_equal(of_missing, TALLY_UNSUPPORTED);
+    assert_false(exists(missing, ""));
+    assert_int_equal(read_from(opened, NULL, NULL).count, 1);
+    FAILS(TALLY_IO, append_to(opened, 1));
+    assert_contains(call.message, "network file system (NFS)");
+}
+#endif
