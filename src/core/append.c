@@ -55,10 +55,12 @@ tally_status append_begin(struct append *append, tally_store *store,
 static void close_stream(struct append *append, struct call *call)
 {
     if (append->stream != NULL) {
-        /* Cancelling the call must not cancel its clean-up, and that must not replace its message.
-         */
+        /* The clean-up must not replace the call's message. The engine says how long it outlasts a
+         * cancellation. */
         struct call cleanup;
         call_init(&cleanup, call->host, call->timeout_us);
+        cleanup.cancelled = call->cancelled;
+        cleanup.context = call->context;
         append->store->engine->ops->stream_close(append->stream, &cleanup);
         cost_add(&call->cost, &cleanup.cost);
         append->stream = NULL;

@@ -91,12 +91,17 @@ static void start_batch(struct request *request, const struct job *job, const si
     ddb_put(request, gets ? "]}}" : "]}");
 }
 
+/* A request names one table. The reply may key it by its name or by its ARN. */
+static const struct node *of_table(const struct node *root, const char *member)
+{
+    return node_first(node_get(root, member));
+}
+
 static const struct node *first_unprocessed(const struct job *job, const struct node *root)
 {
-    const char *table = job->client->table;
     return node_first(job->operation == BATCH_GET_ITEM
-                          ? node_get(node_get(node_get(root, "UnprocessedKeys"), table), "Keys")
-                          : node_get(node_get(root, "UnprocessedItems"), table));
+                          ? node_get(of_table(root, "UnprocessedKeys"), "Keys")
+                          : of_table(root, "UnprocessedItems"));
 }
 
 /* Puts back on the list what the reply hands back of the batch `sent`. */
@@ -123,7 +128,7 @@ static tally_status requeue(struct job *job, const struct node *root, size_t *se
 static tally_status take_items(const struct job *job, const struct node *root, struct call *call)
 {
     tally_status status = TALLY_OK;
-    const struct node *item = node_first(node_get(node_get(root, "Responses"), job->client->table));
+    const struct node *item = node_first(of_table(root, "Responses"));
     for (; item != NULL && job->take != NULL && status == TALLY_OK; item = item->next) {
         status = job->take(job->context, item, call);
     }

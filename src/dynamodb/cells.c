@@ -4,15 +4,38 @@
 
 #define CELLS_PER_SHARD_PAGE (2 * CELL_PAGE_CELLS / CELL_SHARDS)
 
+/* Every import raises the generation, so what is read between two looks that show the same one, and
+ * no mark, is no import's unfinished work. */
+tally_status dynamodb_cell_fetch(struct dynamodb *db, enum cell_kind kind, const char *name,
+                                 struct cell_state *cell, uint64_t *generation, struct call *call)
+{
+    for (;;) {
+        bool in_use = atomic_load(&db->in_use) && !atomic_load(&db->rewound);
+        *generation = atomic_load(&db->generation);
+        tally_status status = dynamodb_cell_read(&db->client, kind, name, cell, call);
+        if (status != TALLY_OK || in_use) {
+            return status;
+        }
+        struct snapshot snapshot;
+        status = sequence_look_ready(db, &snapshot, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+        if (snapshot.generation == *generation) {
+            if (cell->exists) {
+                atomic_store(&db->in_use, true);
+            }
+            return TALLY_OK;
+        }
+    }
+}
+
 tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
                                int64_t *value, struct call *call)
 {
-    struct dynamodb *db = dynamodb_of(engine);
     struct cell_state cell = {0};
-    tally_status status = sequence_refuse_known_import(db, call);
-    if (status == TALLY_OK) {
-        status = dynamodb_cell_read(&db->client, kind, name, &cell, call);
-    }
+    tally_status status =
+        dynamodb_cell_fetch(dynamodb_of(engine), kind, name, &cell, &(uint64_t){0}, call);
     *value = cell.value;
     return status;
 }
@@ -99,7 +122,10 @@ tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const 
 tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
                                 struct cell_page *page, struct call *call)
 {
-    tally_status status = sequence_refuse_known_import(dynamodb_of(engine), call);
-    return status == TALLY_OK ? dynamodb_cell_page(dynamodb_of(engine), kind, after, page, call)
-                              : status;
+    struct dynamodb *db = dynamodb_of(engine);
+    tally_status status = sequence_refuse_import(db, call);
+    if (status == TALLY_OK) {
+        status = dynamodb_cell_page(db, kind, after, page, call);
+    }
+    return status == TALLY_OK ? sequence_refuse_import(db, call) : status;
 }

@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/hash.h"
+#include "dynamodb/aside.h"
 #include "dynamodb/sequence.h"
 
 /* An older hint could name an epoch that has left the archive. */
@@ -10,16 +11,6 @@
 /* Being out of date this often is no sign of a crowd. */
 #define PROMPT_ATTEMPTS 3
 
-struct changing {
-    struct dynamodb *db;
-    const struct cell_change *change;
-    uint64_t id;
-    struct cell_state cell; /* as last seen, when no copy of the change had been applied */
-    bool in_doubt;
-    bool done;
-    int64_t result;
-};
-
 static uint64_t name_hash_of(const struct cell_change *change)
 {
     return hash64(slice_of_text(change->name), change->kind);
@@ -27,7 +18,7 @@ static uint64_t name_hash_of(const struct cell_change *change)
 
 static void keep_hint(const struct changing *changing, const struct call *call)
 {
-    struct cell_hint hint = {name_hash_of(changing->change), call_now_us(call), changing->cell};
+    struct cell_hint hint = {name_hash_of(&changing->change), call_now_us(call), changing->cell};
     pthread_mutex_lock(&changing->db->mutex);
     changing->db->cell_hints[hint.name_hash % CELL_HINTS] = hint;
     pthread_mutex_unlock(&changing->db->mutex);
@@ -36,15 +27,20 @@ static void keep_hint(const struct changing *changing, const struct call *call)
 static tally_status find_state(struct changing *changing, struct call *call)
 {
     struct dynamodb *db = changing->db;
-    const struct cell_change *change = changing->change;
+    const struct cell_change *change = &changing->change;
     uint64_t name_hash = name_hash_of(change);
     pthread_mutex_lock(&db->mutex);
     struct cell_hint hint = db->cell_hints[name_hash % CELL_HINTS];
     pthread_mutex_unlock(&db->mutex);
-    changing->cell = hint.state;
-    return hint.name_hash == name_hash && call_now_us(call) - hint.seen_us < HINT_LIFE_US
-               ? TALLY_OK
-               : dynamodb_cell_read(&db->client, change->kind, change->name, &changing->cell, call);
+    if (hint.name_hash == name_hash && call_now_us(call) - hint.seen_us < HINT_LIFE_US &&
+        atomic_load(&db->in_use)) {
+        changing->cell = hint.state;
+        return sequence_refuse_import(db, call);
+    }
+    tally_status status = dynamodb_cell_fetch(db, change->kind, change->name, &changing->cell,
+                                              &changing->generation, call);
+    changing->may_meet_import = !atomic_load(&db->in_use);
+    return status;
 }
 
 /* Where the value is known: in a new cell, and in a full one, which nothing else can change. */
@@ -73,7 +69,7 @@ static void put_new_epoch(struct request *request, const struct changing *changi
 
 static void put_within_epoch(struct request *request, const struct changing *changing)
 {
-    const struct cell_change *change = changing->change;
+    const struct cell_change *change = &changing->change;
     int64_t operand = change->operand;
     int64_t least = change->verb == CELL_ADD && operand < 0 ? INT64_MIN - operand : INT64_MIN;
     int64_t most = change->verb == CELL_ADD && operand > 0 ? INT64_MAX - operand : INT64_MAX;
@@ -100,9 +96,9 @@ static tally_status find_receipt(struct changing *changing, const struct node *i
                      attribute_i64(attribute_map(item, "p"), id.text, &changing->result);
     tally_status status = TALLY_OK;
     for (uint64_t epoch = named; epoch <= named + 1 && status == TALLY_OK; epoch++) {
-        if (!changing->done && changing->change->kind == CELL_COUNTER &&
+        if (!changing->done && changing->change.kind == CELL_COUNTER &&
             epoch + 1 < changing->cell.epoch) {
-            status = dynamodb_cell_recall(&changing->db->client, changing->change->name, epoch,
+            status = dynamodb_cell_recall(&changing->db->client, changing->change.name, epoch,
                                           changing->id, &changing->done, &changing->result, call);
         }
     }
@@ -111,14 +107,15 @@ static tally_status find_receipt(struct changing *changing, const struct node *i
 
 static tally_status take_item(struct changing *changing, const struct node *item, struct call *call)
 {
-    const struct cell_change *change = changing->change;
-    uint64_t named = changing->cell.epoch;
+    const struct cell_change *change = &changing->change;
+    const struct cell_state named = changing->cell;
     tally_status status = dynamodb_cell_parse(item, &changing->cell, call);
     if (status == TALLY_OK) {
         keep_hint(changing, call);
-        status = find_receipt(changing, item, named, call);
+        status = find_receipt(changing, item, named.epoch, call);
     }
     if (status != TALLY_OK) {
+        changing->cell = named;
         return status;
     }
     if (!changing->done) {
@@ -132,7 +129,7 @@ static tally_status take_item(struct changing *changing, const struct node *item
 static tally_status attempt(struct changing *changing, struct call *call)
 {
     struct client *client = &changing->db->client;
-    const struct cell_change *change = changing->change;
+    const struct cell_change *change = &changing->change;
     const struct cell_state *cell = &changing->cell;
     int64_t result = cell->value;
     bool starts_epoch = (!cell->exists || cell->receipt_count == RECEIPTS_PER_EPOCH) &&
@@ -152,7 +149,7 @@ static tally_status attempt(struct changing *changing, struct call *call)
     } else {
         put_within_epoch(&request, changing);
     }
-    tally_status status = ddb_send_write(client, &request, call);
+    tally_status status = aside_send_write(client, &request, call);
     changing->in_doubt |= request.in_doubt;
     if (status == TALLY_OK) {
         status = take_item(changing, ddb_item(&request), call);
@@ -161,27 +158,60 @@ static tally_status attempt(struct changing *changing, struct call *call)
     return status;
 }
 
-tally_status dynamodb_change_once(struct dynamodb *db, const struct cell_change *change,
-                                  int64_t *value, struct call *call)
+/* An import marks the store and then looks for cells, and the first change in a store writes its
+ * cell and then looks for a mark. So at least one of them sees the other. */
+static tally_status rule_out_import(struct changing *changing, struct call *call)
 {
-    struct changing changing = {db, change, ddb_new_id(&db->client)};
-    struct backoff backoff = backoff_start(call, 2 * MILLISECOND_US, 100 * MILLISECOND_US);
-    tally_status status = sequence_refuse_known_import(db, call);
-    if (status == TALLY_OK) {
-        status = find_state(&changing, call);
+    struct snapshot snapshot;
+    changing->in_doubt = true;
+    tally_status status = sequence_look(changing->db, &snapshot, call);
+    if (status == TALLY_OK && snapshot.generation != changing->generation) {
+        return call_fail(call, TALLY_OUTCOME_UNKNOWN, "an import into the store began meanwhile");
     }
-    for (unsigned attempts = 0; status == TALLY_OK && !changing.done; attempts++) {
+    if (status == TALLY_OK) {
+        atomic_store(&changing->db->in_use, true);
+    }
+    return status;
+}
+
+struct changing dynamodb_change_start(struct dynamodb *db, const struct cell_change *change)
+{
+    return (struct changing){.db = db, .change = *change, .id = ddb_new_id(&db->client)};
+}
+
+tally_status dynamodb_change_continue(struct changing *changing, struct call *call)
+{
+    struct backoff backoff = backoff_start(call, 2 * MILLISECOND_US, 100 * MILLISECOND_US);
+
+    /* A copy in doubt can only be found from the epoch that it named. */
+    tally_status status = changing->in_doubt ? TALLY_OK : find_state(changing, call);
+    for (unsigned attempts = 0; status == TALLY_OK && !changing->done; attempts++) {
         if (attempts >= PROMPT_ATTEMPTS) {
             call_fail(call, TALLY_BUSY, "other writers keep changing it");
             status = backoff_pause(&backoff, call);
         }
-        status = status == TALLY_OK ? attempt(&changing, call) : status;
+        status = status == TALLY_OK ? attempt(changing, call) : status;
     }
+    return status == TALLY_OK && changing->may_meet_import ? rule_out_import(changing, call)
+                                                           : status;
+}
+
+tally_status dynamodb_change_verdict(const struct changing *changing, tally_status status,
+                                     struct call *call)
+{
+    return status == TALLY_OK || (!changing->in_doubt && status != TALLY_OUTCOME_UNKNOWN)
+               ? status
+               : call_wrap(call, TALLY_OUTCOME_UNKNOWN, "\"%s\" may have been changed",
+                           changing->change.name);
+}
+
+tally_status dynamodb_change_once(struct dynamodb *db, const struct cell_change *change,
+                                  int64_t *value, struct call *call)
+{
+    struct changing changing = dynamodb_change_start(db, change);
+    tally_status status = dynamodb_change_continue(&changing, call);
     if (status == TALLY_OK) {
         *value = changing.result;
     }
-    return status == TALLY_OK || (!changing.in_doubt && status != TALLY_OUTCOME_UNKNOWN)
-               ? status
-               : call_wrap(call, TALLY_OUTCOME_UNKNOWN, "\"%s\" may have been changed",
-                           change->name);
+    return dynamodb_change_verdict(&changing, status, call);
 }

@@ -1,5 +1,5 @@
-/* tally_check: one Scan of the table, judging all that lies at or below the settled head, where
- * nothing that counts can change.
+/* tally_check: one Scan of the table, judging all that had committed when it began. That cannot
+ * change, so it waits for nobody.
  *
  * Chunks and pointers come in no useful order. So each (term, event) pair is hashed, added to the
  * balance of its range of positions for the chunk, and taken off for the pointer. */
@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "dynamodb/pager.h"
-#include "dynamodb/sequence.h"
+#include "dynamodb/settle.h"
 #include "dynamodb/shelf.h"
 
 #define BALANCES 65536
@@ -18,7 +18,10 @@
 struct checking {
     struct dynamodb *db;
     struct audit *audit;
+    struct snapshot snapshot;
+    entry_set unfinished; /* of its entries, those that had not committed */
     uint64_t head;
+    uint64_t highest; /* the position of any item */
     uint64_t *balances;
     uint64_t span; /* the positions that share a balance */
     struct shelf shelf;
@@ -95,6 +98,20 @@ static tally_status look_up_fate(struct checking *checking, uint64_t txn, struct
     return ledger_look_up(&checking->db->ledger, &checking->fates, call);
 }
 
+static bool was_unfinished(const struct checking *checking, const struct item *item)
+{
+    for (size_t i = 0; i < checking->snapshot.count; i++) {
+        const struct entry *entry = &checking->snapshot.entries[i];
+        uint64_t position = item->address.minor;
+        if ((checking->unfinished & ENTRY(i)) &&
+            (entry->ranges > 0 ? item->txn == entry->id
+                               : entry->first <= position && position <= entry_last(entry))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static tally_status check_item(struct checking *checking, const struct node *node,
                                struct call *call)
 {
@@ -107,14 +124,19 @@ static tally_status check_item(struct checking *checking, const struct node *nod
         return dynamodb_cell_parse(node, &(struct cell_state){0}, call);
     }
     if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POINTER) ||
-        address.generation != checking->shelf.generation || address.minor > checking->head) {
+        address.generation != checking->snapshot.generation) {
+        return TALLY_OK;
+    }
+    checking->highest = GREATER(checking->highest, address.minor);
+    if (address.minor > checking->head) {
         return TALLY_OK;
     }
     struct item item;
     tally_status status = bulk_parse_item(node, &item, call);
-    if (status == TALLY_OK) {
-        status = look_up_fate(checking, item.txn, call);
+    if (status != TALLY_OK || was_unfinished(checking, &item)) {
+        return status;
     }
+    status = look_up_fate(checking, item.txn, call);
     if (status != TALLY_OK || !ledger_committed(&checking->fates, item.txn)) {
         return status;
     }
@@ -149,22 +171,52 @@ static void report_balances(const struct checking *checking)
     }
 }
 
-/* The generation is looked up second, since it changes only while the head is 0. */
+/* An item above the head is a later append's, unless the sequence item is still below it. */
+static tally_status report_stale_sequence(const struct checking *checking, struct call *call)
+{
+    if (checking->highest <= checking->head) {
+        return TALLY_OK;
+    }
+    struct snapshot later;
+    tally_status status = sequence_look(checking->db, &later, call);
+    if (status == TALLY_OK && later.value < checking->highest) {
+        audit_problem(checking->audit,
+                      "there are events at position %" PRIu64 ", but the item _SEQ ends at %" PRIu64
+                      "; run `tally recover`",
+                      checking->highest, later.value);
+    }
+    return status;
+}
+
+/* An append whose entry is open may have been acknowledged all the same, if its close failed. One
+ * whose fence is missing, or whose record is active, has not. */
+static tally_status find_unfinished(struct checking *checking, struct call *call)
+{
+    const struct snapshot *snapshot = &checking->snapshot;
+    checking->unfinished = snapshot_all(snapshot);
+    tally_status status = settle_entries(checking->db, snapshot, &checking->unfinished, call);
+    for (size_t i = 0; i < snapshot->count && status == TALLY_OK; i++) {
+        if (checking->unfinished & ~snapshot->large & ENTRY(i)) {
+            struct fence fence = {.generation = snapshot->generation,
+                                  .position = snapshot->entries[i].first};
+            bool decided = false;
+            status = settle_observe_small(checking->db, &fence, &decided, call);
+            checking->unfinished &= decided ? ~ENTRY(i) : ~(entry_set)0;
+        }
+    }
+    return call_wrap(call, status, "nothing was checked");
+}
+
 static tally_status find_head(struct checking *checking, struct call *call)
 {
-    struct scan_request request = {.through = TALLY_MAX_POSITION, .no_wait = true};
-    struct scan *scan = NULL;
-    tally_status status = dynamodb_scan_open(&checking->db->engine, &request, &scan, call);
+    tally_status status = sequence_look_ready(checking->db, &checking->snapshot, call);
     if (status != TALLY_OK) {
         return status;
     }
-    checking->head = checking->audit->report.head = scan->head;
-    checking->span = scan->head / BALANCES + 1;
-    dynamodb_scan_close(scan);
-    struct snapshot snapshot = {0};
-    status = sequence_look(checking->db, &snapshot, call);
-    checking->shelf = (struct shelf){&checking->db->client, snapshot.generation};
-    return status;
+    checking->head = checking->audit->report.head = checking->snapshot.value;
+    checking->span = checking->head / BALANCES + 1;
+    checking->shelf = (struct shelf){&checking->db->client, checking->snapshot.generation};
+    return find_unfinished(checking, call);
 }
 
 tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call)
@@ -182,6 +234,7 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
     }
     if (status == TALLY_OK) {
         report_balances(&checking);
+        status = report_stale_sequence(&checking, call);
     }
     free(checking.balances);
     shelf_free(&checking.shelf);

@@ -20,6 +20,9 @@
 /* Of the service's own words, so that the request id after them fits in the message. */
 #define MAX_DETAIL_BYTES 512
 
+/* How long a denied write is remembered. Permissions can change under a live handle. */
+#define DENIAL_MEMORY_US (10 * SECOND_US)
+
 #define TARGET_PREFIX "DynamoDB_20120810."
 
 static const struct {
@@ -50,7 +53,7 @@ struct sending {
     int64_t attempt_us;
     uint64_t keys_generation;
     bool keys_reloaded;
-    bool sees_through; /* see ddb_send_write */
+    int64_t sent_us; /* of the latest attempt */
 };
 
 /* An endpoint in the clear that is not AWS's own. */
@@ -106,7 +109,7 @@ void ddb_start_at(struct request *request, const struct client *client, enum ope
     }
 }
 
-int64_t ddb_wall_us(const struct client *client)
+static int64_t signing_time_us(const struct client *client)
 {
     return client->host->wall_us(client->host) + atomic_load(&client->clock_offset_us);
 }
@@ -117,15 +120,9 @@ uint64_t ddb_new_id(const struct client *client)
     return id == 0 ? 1 : id;
 }
 
-void ddb_aside_begin(struct call *aside, const struct call *outer, int64_t timeout_us)
+bool ddb_is_read_only(const struct client *client)
 {
-    call_init(aside, outer->host, timeout_us);
-}
-
-tally_status ddb_aside_end(const struct call *aside, tally_status status, struct call *outer)
-{
-    cost_add(&outer->cost, &aside->cost);
-    return status == TALLY_OK ? status : call_fail(outer, status, "%s", aside->message);
+    return client->host->now_us(client->host) < atomic_load(&client->denied_until_us);
 }
 
 static tally_status sign_all(struct sending *sending, int64_t left_us, struct call *call)
@@ -144,7 +141,7 @@ static tally_status sign_all(struct sending *sending, int64_t left_us, struct ca
             .timeout_us = GREATER(LESSER(sending->attempt_us, left_us), SHORTEST_ATTEMPT_US),
             .max_reply_bytes = MAX_REPLY_BYTES,
         };
-        status = aws_sign(client->aws, &sending->exchanges[i].request, ddb_wall_us(client),
+        status = aws_sign(client->aws, &sending->exchanges[i].request, signing_time_us(client),
                           &sending->headers, &sending->keys_generation, call);
     }
     return status;
@@ -156,8 +153,9 @@ static void pay(const struct request *request, tally_cost *cost)
     *(writes ? &cost->write_units : &cost->read_units) += ddb_units(request, writes);
 }
 
-static void note_clock(struct client *client, int64_t date_us)
+static void note_clock(struct client *client, int64_t date_us, int64_t sent_us)
 {
+    clock_note_date(&client->clock, date_us, sent_us);
     if (date_us != 0) {
         int64_t offset_us = date_us - client->host->wall_us(client->host);
         atomic_store(&client->clock_offset_us,
@@ -172,7 +170,8 @@ static void judge_failure(struct request *request, enum verdict verdict, const c
 }
 
 /* False when memory runs out. */
-static bool judge(struct client *client, struct request *request, const struct http_reply *reply)
+static bool judge(const struct sending *sending, struct request *request,
+                  const struct http_reply *reply)
 {
     bool parsed = true;
     if (reply->outcome != HTTP_ANSWERED) {
@@ -181,10 +180,9 @@ static bool judge(struct client *client, struct request *request, const struct h
                reply->crc32 != crc32_z(0, reply->body.bytes, reply->body.size)) {
         judge_failure(request, VERDICT_DOUBTFUL, "the reply fails its checksum");
     } else {
-        note_clock(client, reply->date_us);
+        note_clock(sending->client, reply->date_us, sending->sent_us);
         parsed = ddb_reply_parse(&request->reply, reply->status, buffer_slice(&reply->body));
     }
-    request->reply.date_us = reply->date_us;
     request->in_doubt |=
         reply->outcome == HTTP_UNANSWERED || request->reply.verdict == VERDICT_DOUBTFUL;
     return parsed;
@@ -209,7 +207,7 @@ static void describe(const struct client *client, const struct request *request,
 static tally_status handle_failure(struct sending *sending, const struct request *request,
                                    const struct http_reply *answer, struct call *call)
 {
-    const struct client *client = sending->client;
+    struct client *client = sending->client;
     describe(client, request, answer, call);
     switch (request->reply.verdict) {
     case VERDICT_TRANSIENT:
@@ -217,6 +215,11 @@ static tally_status handle_failure(struct sending *sending, const struct request
         return TALLY_OK;
     case VERDICT_STALE_KEYS:
         return sending->keys_reloaded ? TALLY_IO : TALLY_OK;
+    case VERDICT_DENIED:
+        if (operations[request->operation].writes) {
+            atomic_store(&client->denied_until_us, call_now_us(call) + DENIAL_MEMORY_US);
+        }
+        return TALLY_IO;
     case VERDICT_NO_TABLE:
         call_fail(call, TALLY_NOT_READY,
                   "there is no DynamoDB table %s in %s; check its name and the Region, or "
@@ -244,7 +247,7 @@ static tally_status take_replies(struct sending *sending, tally_status status, s
     for (size_t i = 0; i < sending->count; i++) {
         struct request *request = sending->waiting[i];
         const struct http_reply *answer = &sending->exchanges[i].reply;
-        if (!judge(sending->client, request, answer)) {
+        if (!judge(sending, request, answer)) {
             status = call_no_memory(call);
         }
         call->cost.requests += answer->outcome != HTTP_NOT_SENT;
@@ -274,12 +277,9 @@ static tally_status attempt(struct sending *sending, int64_t deadline_us, struct
     if (status != TALLY_OK) {
         return status;
     }
-    bool (*cancelled)(void *) = call->cancelled;
-    call->cancelled = sending->sees_through ? NULL : cancelled;
+    sending->sent_us = call_now_us(call);
     status = http_run(aws_http(sending->client->aws), sending->exchanges, sending->count, call);
-    status = take_replies(sending, status, call);
-    call->cancelled = sending->sees_through && sending->waiting[0]->in_doubt ? NULL : cancelled;
-    return status;
+    return take_replies(sending, status, call);
 }
 
 static tally_status send_until_over(struct sending *sending, struct call *call)
@@ -297,17 +297,19 @@ static tally_status send_until_over(struct sending *sending, struct call *call)
     return status;
 }
 
-static tally_status send_all(struct client *client, struct request *requests, size_t count,
-                             bool sees_through, struct call *call)
+tally_status ddb_send(struct client *client, struct request *requests, size_t count,
+                      struct call *call)
 {
     assert(count <= MAX_PARALLEL_REQUESTS);
     if (count == 0) {
         return TALLY_OK;
     }
-    struct sending sending = {.client = client,
-                              .count = count,
-                              .attempt_us = FIRST_ATTEMPT_US,
-                              .sees_through = sees_through};
+    /* A long series of quick requests never waits, so nothing else would ask. */
+    tally_status status = call_check_cancelled(call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct sending sending = {.client = client, .count = count, .attempt_us = FIRST_ATTEMPT_US};
     for (size_t i = 0; i < count; i++) {
         buffer_put_byte(&requests[i].body, '}');
         if (requests[i].body.failed) {
@@ -319,25 +321,11 @@ static tally_status send_all(struct client *client, struct request *requests, si
     if (sending.exchanges == NULL) {
         return call_no_memory(call);
     }
-    tally_status status = send_until_over(&sending, call);
+    status = send_until_over(&sending, call);
     for (size_t i = 0; i < count; i++) {
         buffer_free(&sending.exchanges[i].reply.body);
     }
     free(sending.exchanges);
     arena_free(&sending.headers);
-    return status;
-}
-
-tally_status ddb_send(struct client *client, struct request *requests, size_t count,
-                      struct call *call)
-{
-    return send_all(client, requests, count, false, call);
-}
-
-tally_status ddb_send_write(struct client *client, struct request *request, struct call *call)
-{
-    bool (*cancelled)(void *) = call->cancelled;
-    tally_status status = send_all(client, request, 1, true, call);
-    call->cancelled = cancelled;
     return status;
 }

@@ -7,6 +7,7 @@
 #define TALLY_DYNAMODB_CLIENT_H
 
 #include "aws/aws.h"
+#include "dynamodb/clock.h"
 #include "dynamodb/request.h"
 #include "dynamodb/url.h"
 
@@ -17,7 +18,9 @@ struct client {
     const struct host *host;
     struct aws *aws;
     char table[MAX_TABLE_ARN_BYTES + 1]; /* as requests name it */
-    _Atomic int64_t clock_offset_us;     /* from this machine's wall clock to the service's */
+    _Atomic int64_t clock_offset_us;     /* for signatures: from the wall clock to the service's */
+    struct service_clock clock;          /* for leases */
+    _Atomic int64_t denied_until_us;
 };
 
 /* Sets `aws`, which the caller closes, and `table`. It sends nothing. */
@@ -38,18 +41,9 @@ void ddb_start_at(struct request *request, const struct client *client, enum ope
 tally_status ddb_send(struct client *client, struct request *requests, size_t count,
                       struct call *call);
 
-/* Sends one write that has an outcome to report: a cancellation is heeded only while the write has
- * certainly not been applied. */
-tally_status ddb_send_write(struct client *client, struct request *request, struct call *call);
-
-/* The time by the service's clock, as nearly as is known. */
-int64_t ddb_wall_us(const struct client *client);
+/* Whether the service has lately denied this client a write. */
+bool ddb_is_read_only(const struct client *client);
 
 uint64_t ddb_new_id(const struct client *client);
-
-/* Starts a call that cannot be cancelled, for a write that must be seen through. Its end hands the
- * cost to `outer`, and the message too unless `status` is TALLY_OK. It returns `status`. */
-void ddb_aside_begin(struct call *aside, const struct call *outer, int64_t timeout_us);
-tally_status ddb_aside_end(const struct call *aside, tally_status status, struct call *outer);
 
 #endif

@@ -3,12 +3,15 @@
  * From the bottom up:
  *
  *     reply, client, bulk, pager        requests
+ *     clock, aside                      time: leases, and what outlasts a cancellation
  *     keys, pointer, layout, cell       what is stored
  *     sequence, ledger, mark            who is writing
  *     settle, reserve, overlap          getting past other writers
- *     trail, nominees, buckets, shelf   finding events
+ *     term_pager, candidates, buckets   finding events
+ *     shelf, missing                    fetching them
  *     walk, guards                      reads and conditions
  *     round                             what small appends share
+ *     waiter                            finding deadlocks
  *     locks, manifest, heartbeat        what a large transaction holds */
 #ifndef TALLY_DYNAMODB_DYNAMODB_H
 #define TALLY_DYNAMODB_DYNAMODB_H
@@ -47,7 +50,12 @@ struct dynamodb {
     struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
     int64_t lease_us;                          /* of a large transaction */
     _Atomic int64_t wary_until_us;             /* of a full sequence item */
-    _Atomic bool importing;                    /* as of the last look at the sequence item */
+
+    /* What looks at the sequence item have shown. */
+    _Atomic uint64_t highest_value;
+    _Atomic uint64_t generation; /* of the last that showed no import */
+    _Atomic bool in_use;         /* the store is not empty, so no import can begin */
+    _Atomic bool rewound;        /* it has fallen below `highest_value`, or gone */
 
     pthread_mutex_t mutex; /* guards the rest */
     struct sighting sightings[SIGHTINGS];
@@ -87,7 +95,10 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
 void dynamodb_scan_close(struct scan *scan);
 tally_status dynamodb_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
 
-/* cells.c, increments.c. dynamodb_cell_page is a listing that does not ask about imports. */
+/* cells.c, increments.c. dynamodb_cell_page is a listing that does not ask about imports, and
+ * dynamodb_cell_fetch a read that does. It gives the generation unless the store is `in_use`. */
+tally_status dynamodb_cell_fetch(struct dynamodb *db, enum cell_kind kind, const char *name,
+                                 struct cell_state *cell, uint64_t *generation, struct call *call);
 tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
                                int64_t *value, struct call *call);
 tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,

@@ -165,7 +165,7 @@ static tally_status deliberate(const struct court *court, int64_t patience_us, s
             break;
         }
         entry_set open = awaited;
-        status = settle_await(view->db, view->snapshot, &open, &backoff, call);
+        status = settle_await(view->db, view->snapshot, &open, &backoff, view->waiter, call);
         if (status == TALLY_BUSY && patience_us != 0) {
             return TALLY_OK;
         }

@@ -2,11 +2,13 @@
  * one write to the record commits them all, and only after that is anything let go. */
 #include <stdlib.h>
 
+#include "dynamodb/aside.h"
 #include "dynamodb/guards.h"
 #include "dynamodb/heartbeat.h"
 #include "dynamodb/locks.h"
 #include "dynamodb/manifest.h"
 #include "dynamodb/reserve.h"
+#include "dynamodb/settle.h"
 
 struct large {
     struct stream stream;
@@ -14,6 +16,8 @@ struct large {
     struct fate fate;
     struct entry entry;
     bool may_be_open;
+    bool out_of_time; /* a step may have used up its caller's timeout */
+    struct waiter waiter;
     struct manifest manifest;
     struct heartbeat heartbeat;
 };
@@ -33,7 +37,8 @@ tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream
     uint64_t id = ddb_new_id(&db->client);
     large->stream.engine = engine;
     large->db = db;
-    large->fate = (struct fate){id, TXN_ACTIVE};
+    large->fate = (struct fate){.id = id, .state = TXN_ACTIVE, .lease_us = db->lease_us};
+    large->waiter = (struct waiter){.ledger = &db->ledger, .id = id};
     large->entry = (struct entry){id, .lease_us = db->lease_us};
     large->manifest.owner = id;
     tally_status status = ledger_begin(&db->ledger, id, db->lease_us, call);
@@ -58,7 +63,7 @@ static tally_status lock(struct large *large, const struct batch *batch, struct 
         status = manifest_list(large->db, &large->manifest, addresses, count, call);
     }
     if (status == TALLY_OK) {
-        status = locks_take(large->db, large->fate.id, large->entry.ranges, addresses, count, call);
+        status = locks_take(large->db, &large->waiter, large->entry.ranges, addresses, count, call);
     }
     buffer_free(&locks);
     return status;
@@ -67,7 +72,7 @@ static tally_status lock(struct large *large, const struct batch *batch, struct 
 /* Once others have aborted the transaction, they may be deleting the items that its check reads. */
 static tally_status explain_damage(struct large *large, struct call *call)
 {
-    tally_status status = ledger_beat(&large->db->ledger, &large->fate, call);
+    tally_status status = ledger_beat(&large->db->ledger, &large->fate, call_now_us(call), call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -84,7 +89,8 @@ static tally_status check(struct large *large, const struct snapshot *snapshot,
     }
 
     /* The guards before one that has failed get a look, but no wait. */
-    struct view view = {large->db, snapshot, large->entry.latest - 1, large->fate.id};
+    struct view view = {large->db, snapshot, large->entry.latest - 1, large->fate.id,
+                        &large->waiter};
     struct trial trial = {batch->guards, own.failed == NULL ? batch->guard_count
                                                             : (size_t)(own.failed - own.guards)};
     status = guards_check(&view, &trial, 1, own.failed == NULL ? 0 : 1, call);
@@ -92,7 +98,10 @@ static tally_status check(struct large *large, const struct snapshot *snapshot,
         return explain_damage(large, call);
     }
     guards_fail(&trial, own.failed, own.match);
-    return status == TALLY_OK ? guards_verdict(&trial, outcome) : status;
+    if (status == TALLY_OK) {
+        status = guards_verdict(&trial, outcome);
+    }
+    return status == TALLY_OK ? waiter_stop(&large->waiter, call) : status;
 }
 
 static tally_status write_records(struct large *large, uint64_t generation,
@@ -108,13 +117,9 @@ static tally_status write_records(struct large *large, uint64_t generation,
     return status;
 }
 
-tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
-                                   struct outcome *outcome, struct call *call)
+static tally_status stage(struct large *large, const struct batch *batch, struct outcome *outcome,
+                          struct call *call)
 {
-    struct large *large = large_of(stream);
-    if (atomic_load(&large->heartbeat.fenced)) {
-        return ddb_fail_fenced(call);
-    }
     large->entry.ranges++;
     large->entry.count = batch->record_count;
     large->entry.after = guards_highest_after(batch);
@@ -129,17 +134,45 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
         }
     }
     if (status == TALLY_OK) {
+        settle_overdue(large->db, &snapshot,
+                       settle_find_overdue(large->db, &snapshot, large->fate.id), call);
         status = check(large, &snapshot, batch, outcome, call);
     }
     return status == TALLY_OK ? write_records(large, snapshot.generation, batch, call) : status;
 }
 
+tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
+                                   struct outcome *outcome, struct call *call)
+{
+    struct large *large = large_of(stream);
+    int64_t deadline_us = call_deadline_us(call);
+    tally_status status = heartbeat_resume(&large->heartbeat, call);
+    if (status == TALLY_OK) {
+        status = stage(large, batch, outcome, call);
+    }
+    heartbeat_pause(&large->heartbeat, call);
+    large->out_of_time = status == TALLY_BUSY && call_now_us(call) >= deadline_us;
+    return status;
+}
+
+/* Sets the fate to the outcome, if that can be learned in time. */
+static tally_status try_abort(struct large *large, struct call *call)
+{
+    struct aside aside;
+    aside_begin(&aside, call, large->out_of_time ? GRACE_US : call->timeout_us);
+    return aside_end(&aside, ledger_abort(&large->db->ledger, &large->fate, &aside.call), call);
+}
+
 /* Whichever of the commit and the abort comes first stands, and the other learns of it. */
 static tally_status decide(struct large *large, struct call *call)
 {
-    struct ledger *ledger = &large->db->ledger;
-    tally_status status = ledger_commit(ledger, &large->fate, entry_last(&large->entry), call);
-    if (status != TALLY_OK && ledger_abort(ledger, &large->fate, call) != TALLY_OK) {
+    struct aside aside;
+    aside_begin(&aside, call, call->timeout_us);
+    tally_status status =
+        ledger_commit(&large->db->ledger, &large->fate, entry_last(&large->entry), &aside.call);
+    aside_end(&aside, status, call);
+    large->out_of_time = status == TALLY_BUSY;
+    if (status != TALLY_OK && try_abort(large, call) != TALLY_OK) {
         large->fate.state = TXN_UNKNOWN;
         return call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the transaction may have committed");
     }
@@ -154,9 +187,7 @@ tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outco
 {
     struct large *large = large_of(stream);
     assert(large->entry.ranges > 0);
-    struct call aside;
-    ddb_aside_begin(&aside, call, call->timeout_us);
-    tally_status status = ddb_aside_end(&aside, decide(large, &aside), call);
+    tally_status status = decide(large, call);
     if (status == TALLY_OK) {
         *outcome = (struct outcome){large->entry.first, entry_last(&large->entry)};
     }
@@ -167,20 +198,20 @@ tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outco
 void dynamodb_stream_close(struct stream *stream, struct call *call)
 {
     struct large *large = large_of(stream);
-    struct call aside;
-    ddb_aside_begin(&aside, call, call->timeout_us);
     heartbeat_stop(&large->heartbeat, call);
+    struct aside aside;
+    aside_begin(&aside, call, large->out_of_time ? GRACE_US : call->timeout_us);
     if (large->fate.state == TXN_ACTIVE) {
-        ledger_abort(&large->db->ledger, &large->fate, &aside);
+        ledger_abort(&large->db->ledger, &large->fate, &aside.call);
     }
     bool committed = large->fate.state == TXN_COMMITTED;
     if (committed || large->fate.state == TXN_ABORTED) {
         if (large->may_be_open) {
-            sequence_close_own(large->db, large->fate.id, &aside);
+            sequence_close_own(large->db, large->fate.id, aside.call.timeout_us, &aside.call);
         }
-        manifest_clean_up(large->db, large->fate.id, committed, &(tally_recovery){0}, &aside);
+        manifest_clean_up(large->db, large->fate.id, committed, &(tally_recovery){0}, &aside.call);
     }
-    ddb_aside_end(&aside, TALLY_OK, call);
+    aside_end(&aside, TALLY_OK, call);
     free(large);
 }
 

@@ -21,8 +21,11 @@ static tally_status take_record(struct ledger *ledger, const struct node *item, 
 {
     const char *state = attribute_text(item, "s");
     if (strcmp(state, "ACTIVE") == 0 && attribute_u64(item, "t", &fate->token) &&
-        attribute_i64(item, "l", &fate->lease_us) && attribute_i64(item, "w", &fate->stamp_us)) {
+        attribute_i64(item, "l", &fate->lease_us) &&
+        attribute_i64(item, "w", &fate->stamp.time_us)) {
         fate->state = TXN_ACTIVE;
+        fate->stamp.shared = node_get(item, "c") != NULL;
+        fate->awaited = address_id_parse(attribute_text(item, "b"));
         return TALLY_OK;
     }
     if (strcmp(state, "COMMITTED") == 0 && attribute_u64(item, "z", &fate->last)) {
@@ -115,13 +118,23 @@ tally_status ledger_look_up(struct ledger *ledger, struct fates *fates, struct c
 tally_status ledger_begin(struct ledger *ledger, uint64_t id, int64_t lease_us, struct call *call)
 {
     struct address address = address_of_record(id);
+    const struct service_clock *clock = &ledger->client->clock;
+    int64_t began_us = call_now_us(call);
+    struct stamp stamp = clock_stamp(clock, began_us, lease_us);
     struct request request;
     ddb_start_at(&request, ledger->client, PUT_ITEM, &address);
-    ddb_put(&request, ",'s':{'S':'ACTIVE'},'t':{'N':'0'},'l':" AS_I64 ",'w':" AS_I64 "}", lease_us,
-            ddb_wall_us(ledger->client));
+    ddb_put(&request, ",'s':{'S':'ACTIVE'},'t':{'N':'0'},'l':" AS_I64 ",'w':" AS_I64 "%s}",
+            lease_us, stamp.time_us, stamp.shared ? ",'c':{'N':'1'}" : "");
     ddb_put(&request, ",'ConditionExpression':'attribute_not_exists(PK)'");
     tally_status status = ddb_send(ledger->client, &request, 1, call);
     ddb_free(&request, 1);
+
+    /* A machine that has slept learns only from this reply how much time has passed. */
+    if (status == TALLY_OK &&
+        clock_stamp(clock, began_us, lease_us).time_us > stamp.time_us + 2 * SECOND_US) {
+        status = ledger_beat(ledger, &(struct fate){.id = id, .lease_us = lease_us},
+                             call_now_us(call), call);
+    }
     return status;
 }
 
@@ -148,11 +161,23 @@ static tally_status send_change(struct request *request, struct ledger *ledger, 
     return status;
 }
 
-tally_status ledger_beat(struct ledger *ledger, struct fate *fate, struct call *call)
+tally_status ledger_name_awaited(struct ledger *ledger, uint64_t id, uint64_t awaited,
+                                 struct call *call)
 {
     struct request request;
+    start_change(&request, ledger, id, awaited != 0 ? "SET b = :awaited" : "REMOVE b", "");
+    if (awaited != 0) {
+        ddb_put(&request, ",':awaited':" AS_ID, address_id_text(awaited).text);
+    }
+    return send_change(&request, ledger, &(struct fate){.id = id}, call);
+}
+
+tally_status ledger_beat(struct ledger *ledger, struct fate *fate, int64_t at_us, struct call *call)
+{
+    struct stamp stamp = clock_stamp(&ledger->client->clock, at_us, fate->lease_us);
+    struct request request;
     start_change(&request, ledger, fate->id, "SET t = t + :one, w = :now", "");
-    ddb_put(&request, ",':one':{'N':'1'},':now':" AS_I64, ddb_wall_us(ledger->client));
+    ddb_put(&request, ",':one':{'N':'1'},':now':" AS_I64, stamp.time_us);
     return send_change(&request, ledger, fate, call);
 }
 

@@ -4,6 +4,8 @@
  *     s  the state: "ACTIVE", "COMMITTED" or "ABORTED"
  *     t  the fencing token, which every heartbeat raises
  *     l  the length of the lease, and w, the time of the last heartbeat; both in microseconds
+ *     c  present if `w` is by the service's clock (see clock.h)
+ *     b  the id of the transaction that it has been waiting for, if any (see waiter.h)
  *     z  the last position, once committed */
 #ifndef TALLY_DYNAMODB_LEDGER_H
 #define TALLY_DYNAMODB_LEDGER_H
@@ -24,7 +26,8 @@ struct fate {
     /* While active. */
     uint64_t token;
     int64_t lease_us;
-    int64_t stamp_us;
+    struct stamp stamp;
+    uint64_t awaited;
 };
 
 struct ledger {
@@ -47,8 +50,14 @@ bool ledger_committed(const struct fates *fates, uint64_t id);
 
 tally_status ledger_begin(struct ledger *ledger, uint64_t id, int64_t lease_us, struct call *call);
 
-/* Each of these changes an active record, and sets `*fate` to what the record then says. */
-tally_status ledger_beat(struct ledger *ledger, struct fate *fate, struct call *call);
+/* Says in the active record `id` whom it waits for, or with 0 that it waits no more. */
+tally_status ledger_name_awaited(struct ledger *ledger, uint64_t id, uint64_t awaited,
+                                 struct call *call);
+
+/* Each of these changes an active record, and sets `*fate` to what the record then says. A beat
+ * renews the lease of `fate->lease_us` from the monotonic time `at_us`. */
+tally_status ledger_beat(struct ledger *ledger, struct fate *fate, int64_t at_us,
+                         struct call *call);
 tally_status ledger_commit(struct ledger *ledger, struct fate *fate, uint64_t last,
                            struct call *call);
 tally_status ledger_abort(struct ledger *ledger, struct fate *fate, struct call *call);

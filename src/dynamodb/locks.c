@@ -18,6 +18,7 @@ struct claim {
 
 struct locking {
     struct dynamodb *db;
+    struct waiter *waiter;
     uint64_t holder;
     uint64_t first_number; /* of this sub-batch */
     uint64_t number;
@@ -169,6 +170,9 @@ static tally_status take_all(struct locking *locking, struct call *call)
         if (status == TALLY_OK) {
             status = flip(locking, to, locking->count, CLAIM_TAKEN, call);
         }
+        if (status == TALLY_OK && from < locking->count && blocked == from) {
+            status = waiter_wait_for(locking->waiter, locking->claims[from].rival, call);
+        }
         bool overdue = call_now_us(call) >= backoff.deadline_us;
         if (status == TALLY_OK && from < locking->count && (blocked == from || overdue)) {
             call_fail(call, TALLY_BUSY, "another transaction has events of the same type and tag");
@@ -178,12 +182,19 @@ static tally_status take_all(struct locking *locking, struct call *call)
     return status;
 }
 
-tally_status locks_take(struct dynamodb *db, uint64_t holder, uint64_t sub_batch,
+tally_status locks_take(struct dynamodb *db, struct waiter *waiter, uint64_t sub_batch,
                         const struct address *addresses, size_t count, struct call *call)
 {
     uint64_t first_number = sub_batch << ATTEMPT_BITS;
     struct locking locking = {
-        db, holder, first_number, first_number, calloc(count + 1, sizeof *locking.claims), count};
+        .db = db,
+        .waiter = waiter,
+        .holder = waiter->id,
+        .first_number = first_number,
+        .number = first_number,
+        .claims = calloc(count + 1, sizeof *locking.claims),
+        .count = count,
+    };
     if (locking.claims == NULL) {
         return call_no_memory(call);
     }
@@ -192,7 +203,7 @@ tally_status locks_take(struct dynamodb *db, uint64_t holder, uint64_t sub_batch
     }
     tally_status status = take_all(&locking, call);
     free(locking.claims);
-    return status;
+    return status == TALLY_OK ? waiter_stop(waiter, call) : status;
 }
 
 tally_status locks_release(struct dynamodb *db, uint64_t holder, const struct address *addresses,

@@ -7,12 +7,13 @@
 #define TALLY_DYNAMODB_LOCKS_H
 
 #include "dynamodb/dynamodb.h"
+#include "dynamodb/waiter.h"
 
 /* Fills the empty `addresses` with the batch's locks, in the order that waits go in. */
 tally_status locks_of_batch(const struct batch *batch, struct buffer *addresses, struct call *call);
 
-/* Takes them all for `holder`, whose sub-batches are numbered from 1. */
-tally_status locks_take(struct dynamodb *db, uint64_t holder, uint64_t sub_batch,
+/* Takes them all for the transaction of `waiter`, whose sub-batches are numbered from 1. */
+tally_status locks_take(struct dynamodb *db, struct waiter *waiter, uint64_t sub_batch,
                         const struct address *addresses, size_t count, struct call *call);
 
 /* Releases those that `holder`, which has ended, still holds, and counts them. */

@@ -52,10 +52,7 @@ static tally_status configure(struct dynamodb *db, const char *url, struct call 
     struct arena arena = {0};
     tally_status status = dynamodb_url_parse(url, &settings, &arena, call);
     if (status == TALLY_OK) {
-        struct aws_options options = {"dynamodb", settings.region, settings.endpoint,
-                                      settings.profile};
-        memcpy(db->client.table, settings.table, strlen(settings.table) + 1);
-        status = aws_open(&options, &db->client.aws, call);
+        status = ddb_client_open(&db->client, &settings, call);
     }
     db->lease_us = (int64_t)settings.lease_ms * MILLISECOND_US;
     db->engine.longest_poll_us = (int64_t)settings.poll_ms * MILLISECOND_US;
@@ -72,7 +69,9 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
         return call_no_memory(call);
     }
     db->engine.ops = &dynamodb_ops;
+    db->engine.stream_locks = true;
     db->client.host = call->host;
+    db->client.clock.host = call->host;
     db->ledger.client = &db->client;
     pthread_mutex_init(&db->ledger.mutex, NULL);
     pthread_mutex_init(&db->mutex, NULL);

@@ -7,6 +7,10 @@
 /* Leaving out some of an item's tags can only add a wait. */
 #define MAX_PROBED_TAGS 4
 
+/* Each probe costs requests. A query with more items waits for every large writer whose types it
+ * allows. */
+#define MAX_PROBED_ITEMS 1000
+
 /* A look at the locks under the tags of one query item. A large writer locks before it reserves, so
  * it has no matching event below the head unless it holds a lock under each of them. */
 struct probe {
@@ -117,7 +121,8 @@ static tally_status judge_item(struct search *search, struct interest *interest,
         }
     }
     interest->suspects |= allowed & snapshot->large;
-    interest->blockers |= item->tag_count == 0 ? allowed : allowed & ~snapshot->large;
+    bool probes = item->tag_count > 0 && interest->query->item_count <= MAX_PROBED_ITEMS;
+    interest->blockers |= probes ? allowed & ~snapshot->large : allowed;
     allowed &= ~interest->blockers;
     return allowed == 0 ? TALLY_OK : add_probe(search, interest, item, allowed, call);
 }

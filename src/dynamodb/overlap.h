@@ -3,13 +3,15 @@
 #define TALLY_DYNAMODB_OVERLAP_H
 
 #include "dynamodb/sequence.h"
+#include "dynamodb/waiter.h"
 
 /* The part of the log that one look at the sequence item lets a reader or a writer see. */
 struct view {
     struct dynamodb *db;
     const struct snapshot *snapshot;
     uint64_t head;
-    uint64_t self; /* the id of the viewer's own entry, or 0 */
+    uint64_t self;         /* the id of the viewer's own entry, or 0 */
+    struct waiter *waiter; /* of a large writer, or NULL */
 };
 
 struct interest {

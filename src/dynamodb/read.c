@@ -53,7 +53,7 @@ static tally_status try_for_head(struct view *view, const struct scan_request *r
         return cap(view, &interest, call);
     }
     while (status == TALLY_OK && interest.blockers != 0) {
-        status = settle_await(view->db, view->snapshot, &interest.blockers, backoff, call);
+        status = settle_await(view->db, view->snapshot, &interest.blockers, backoff, NULL, call);
     }
     if (status == TALLY_OK && view->head < request->through) {
         status = would_tear(view, interest.suspects, again, call);

@@ -1,7 +1,12 @@
 /* tally_recover: watches every unfinished writer until it ends, shows a sign of life, or outstays
- * its lease, and cleans up after those that have ended. */
+ * its lease, and cleans up after those that have ended. It also mends a sequence item that is older
+ * than the log, as in a restored table. */
 #include "dynamodb/manifest.h"
+#include "dynamodb/pager.h"
 #include "dynamodb/settle.h"
+
+/* The search for events above the sequence item ends after this many empty buckets in a row. */
+#define EMPTY_BUCKETS 4
 
 struct recovering {
     struct dynamodb *db;
@@ -76,6 +81,10 @@ static tally_status watch(struct recovering *recovering, struct call *call)
         if (status == TALLY_OK) {
             status = watch_transactions(recovering, call);
         }
+        if (status == TALLY_OK && ddb_is_read_only(&recovering->db->client)) {
+            return call_fail(call, TALLY_IO, "recovery needs permission to write to table %s",
+                             recovering->db->client.table);
+        }
         if (status != TALLY_OK || (recovering->open == 0 && recovering->watched.list.size == 0)) {
             return status;
         }
@@ -85,6 +94,40 @@ static tally_status watch(struct recovering *recovering, struct call *call)
             return status;
         }
     }
+}
+
+static tally_status note_chunk(void *context, const struct node *item, struct call *call)
+{
+    uint64_t *highest = context;
+    struct address address;
+    if (address_parse(item, &address)) {
+        *highest = GREATER(*highest, address.minor);
+    }
+    return TALLY_OK;
+}
+
+/* No chunk crosses a bucket, so the end of the last one in use is above every event. The chunks of
+ * live writers are at or below the value by now, and change nothing. */
+static tally_status mend_sequence(struct recovering *recovering, struct call *call)
+{
+    const struct snapshot *snapshot = &recovering->snapshot;
+    uint64_t highest = snapshot->value;
+    tally_status status = TALLY_OK;
+    for (uint64_t bucket = highest / BUCKET_POSITIONS;
+         status == TALLY_OK && bucket <= highest / BUCKET_POSITIONS + EMPTY_BUCKETS; bucket++) {
+        struct address above = {.kind = ITEM_CHUNK,
+                                .generation = snapshot->generation,
+                                .major = bucket,
+                                .minor = highest};
+        status = pager_drain(&recovering->db->client, &(struct pager){SPAN_ABOVE, above},
+                             note_chunk, &highest, call);
+    }
+    if (status != TALLY_OK || highest == snapshot->value) {
+        return status;
+    }
+    uint64_t end = highest / BUCKET_POSITIONS * BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
+    return sequence_catch_up(recovering->db, snapshot->generation, highest,
+                             LESSER(end, TALLY_MAX_POSITION), call);
 }
 
 static tally_status find_work(struct recovering *recovering, struct call *call)
@@ -110,6 +153,9 @@ tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, s
 {
     struct recovering recovering = {dynamodb_of(engine), recovery};
     tally_status status = find_work(&recovering, call);
+    if (status == TALLY_OK && recovering.snapshot.importer == 0) {
+        status = mend_sequence(&recovering, call);
+    }
     if (status == TALLY_OK) {
         status = manifest_clean_up_imports(recovering.db, &recovering.owners, recovery, call);
     }

@@ -51,7 +51,6 @@ struct reply {
     const struct node *root; /* NULL if the body is not a JSON object */
     const char *error;       /* the exception's name or a cancellation's code, or "" */
     const char *detail;      /* the service's own words, or "" */
-    int64_t date_us; /* the service's clock when it answered, rounded down to a second, or 0 */
     struct arena arena;
 };
 

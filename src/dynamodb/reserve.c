@@ -8,8 +8,8 @@
 tally_status ddb_fail_fenced(struct call *call)
 {
     return call_fail(call, TALLY_BUSY,
-                     "the transaction's lease ran out, and another client aborted it; nothing was "
-                     "stored, so try again");
+                     "the transaction was idle or out of reach until its lease ran out, and "
+                     "another client aborted it; nothing was stored, so try again");
 }
 
 /* Others see the same room at the same time, so a waiter leaves some for them. */
@@ -29,7 +29,8 @@ static tally_status await_room(struct dynamodb *db, const struct entry *entry,
     do {
         entry_set open = snapshot_all(snapshot);
         status = settle_entries(db, snapshot, &open, call);
-        if (status == TALLY_OK) {
+        if (status == TALLY_OK &&
+            (open == snapshot_all(snapshot) || ddb_is_read_only(&db->client))) {
             call_fail(call, TALLY_BUSY, "table %s has too many unfinished appends",
                       db->client.table);
             status = backoff_pause(backoff, call);
@@ -78,7 +79,7 @@ tally_status ddb_reserve(struct dynamodb *db, struct entry *entry, struct snapsh
     struct backoff backoff = backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
     tally_status status = look_if_wary(db, entry, snapshot, &backoff, call);
     while (status == TALLY_OK) {
-        entry->stamp_us = ddb_wall_us(&db->client);
+        entry->stamp = clock_stamp(&db->client.clock, call_now_us(call), entry->lease_us);
         status = sequence_reserve(db, entry, snapshot, may_be_open, call);
         if (status != TALLY_OK) {
             break;

@@ -2,6 +2,7 @@
  * until the mark is lifted. */
 #include <stdlib.h>
 
+#include "dynamodb/aside.h"
 #include "dynamodb/buckets.h"
 #include "dynamodb/manifest.h"
 #include "dynamodb/mark.h"
@@ -30,6 +31,19 @@ static tally_status clean_up_imports(struct dynamodb *db, struct call *call)
     return status;
 }
 
+/* A client may have made its first cell just before the mark: see rule_out_import in change.c. */
+static tally_status refuse_late_cells(struct mark *mark, struct call *call)
+{
+    tally_status status = mark_refuse_cells(mark, call);
+    if (status != TALLY_OK) {
+        struct aside aside;
+        aside_begin(&aside, call, call->timeout_us);
+        mark_abandon(mark, &aside.call);
+        aside_end(&aside, TALLY_OK, call);
+    }
+    return status;
+}
+
 static tally_status begin(struct importing *importing, struct call *call)
 {
     struct mark *mark = &importing->mark;
@@ -44,6 +58,9 @@ static tally_status begin(struct importing *importing, struct call *call)
     status = mark->id != 0 ? mark_discard_cells(mark, call) : mark_refuse_cells(mark, call);
     if (status == TALLY_OK) {
         status = mark_renew(mark, false, call);
+    }
+    if (status == TALLY_OK && !importing->restore.replaced) {
+        status = refuse_late_cells(mark, call);
     }
     return status == TALLY_OK ? clean_up_imports(mark->db, call) : status;
 }
@@ -126,27 +143,27 @@ tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, str
     if (status != TALLY_OK) {
         return status;
     }
-    struct call aside;
-    ddb_aside_begin(&aside, call, call->timeout_us);
+    struct aside aside;
+    aside_begin(&aside, call, call->timeout_us);
     importing->may_have_committed = true;
-    return ddb_aside_end(&aside, mark_commit(&importing->mark, head, &aside), call);
+    return aside_end(&aside, mark_commit(&importing->mark, head, &aside.call), call);
 }
 
 /* A commit that may still land must find its cells, so after one was sent the mark stays. */
 void dynamodb_restore_close(struct restore *restore, struct call *call)
 {
     struct importing *importing = importing_of(restore);
-    struct call aside;
-    ddb_aside_begin(&aside, call, call->timeout_us);
+    struct aside aside;
+    aside_begin(&aside, call, call->timeout_us);
     if (!importing->may_have_committed &&
-        mark_discard_cells(&importing->mark, &aside) == TALLY_OK) {
+        mark_discard_cells(&importing->mark, &aside.call) == TALLY_OK) {
         if (restore->replaced) {
-            mark_renew(&importing->mark, false, &aside);
+            mark_renew(&importing->mark, false, &aside.call);
         } else {
-            mark_abandon(&importing->mark, &aside);
+            mark_abandon(&importing->mark, &aside.call);
         }
     }
-    clean_up_imports(importing->mark.db, &aside);
-    ddb_aside_end(&aside, TALLY_OK, call);
+    clean_up_imports(importing->mark.db, &aside.call);
+    aside_end(&aside, TALLY_OK, call);
     free(importing);
 }

@@ -8,7 +8,6 @@
 #include "dynamodb/guards.h"
 #include "dynamodb/layout.h"
 #include "dynamodb/reserve.h"
-#include "dynamodb/settle.h"
 
 /* A transaction costs double. Beyond this it is cheaper to take locks, and one partition could not
  * take it within a second. */
@@ -28,6 +27,8 @@ struct round {
     struct trial trials[MAX_PASSENGERS];
     bool needs_commit[MAX_PASSENGERS]; /* its answer holds only if the transaction commits */
     struct buffer records;             /* of those that passed */
+    struct fence fence;                /* once the transaction has been built */
+    int64_t deadline_us;               /* the earliest of its passengers' */
     bool may_close;
     bool overstayed; /* someone settled it */
 };
@@ -125,6 +126,13 @@ static tally_status check(struct round *round)
     return status;
 }
 
+/* How long each step may take that follows one that ended with `status`. */
+static int64_t patience_after(const struct round *round, tally_status status)
+{
+    return status == TALLY_BUSY ? GREATER(round->deadline_us - call_now_us(&round->call), GRACE_US)
+                                : round->passengers[0]->job.call->timeout_us;
+}
+
 static void start_transaction(struct request *request, const struct client *client,
                               const struct layout *layout)
 {
@@ -145,19 +153,18 @@ static void start_transaction(struct request *request, const struct client *clie
 static tally_status learn_outcome(struct round *round, tally_status failure, bool in_doubt)
 {
     struct call *call = &round->call;
-    struct call aside;
-    ddb_aside_begin(&aside, call, round->passengers[0]->job.call->timeout_us);
+    struct aside aside;
+    aside_begin(&aside, call, patience_after(round, failure));
     bool committed = false;
-    tally_status status =
-        settle_small(round->db, round->snapshot.generation, &round->entry, &committed, &aside);
+    tally_status status = settle_small(round->db, &round->fence, &committed, &aside.call);
     round->may_close = status == TALLY_OK;
-    ddb_aside_end(&aside, TALLY_OK, call);
+    aside_end(&aside, TALLY_OK, call);
     if (committed) {
         return TALLY_OK;
     }
     if (status != TALLY_OK && in_doubt) {
-        return call_fail(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored: %s",
-                         aside.message);
+        return call_fail(call, status == TALLY_DAMAGED ? status : TALLY_OUTCOME_UNKNOWN, "%s",
+                         aside.call.message);
     }
     round->overstayed = failure == TALLY_OK;
     return failure != TALLY_OK
@@ -173,9 +180,14 @@ static tally_status commit(struct round *round)
         layout_build(&layout, ARRAY_OF(round->records, struct record),
                      LENGTH_OF(round->records, struct record), round->entry.first, call);
     if (status == TALLY_OK) {
+        round->fence = (struct fence){
+            .generation = layout.generation,
+            .position = round->entry.first,
+            .hash = settle_hash_chunk(ARRAY_OF(layout.items, struct item)->data),
+        };
         struct request request;
         start_transaction(&request, &round->db->client, &layout);
-        status = ddb_send_write(&round->db->client, &request, call);
+        status = aside_send_write(&round->db->client, &request, call);
         if (status != TALLY_OK || ddb_refused(&request)) {
             status = learn_outcome(round, status, request.in_doubt || ddb_refused(&request));
         }
@@ -185,23 +197,54 @@ static tally_status commit(struct round *round)
     return status;
 }
 
-/* A timeout may be another's, as may the conditions that met damage, and a cancellation is the
- * leader's alone. */
+/* A timeout or a cancellation may be another's, as may the conditions that met damage. */
 static void fail_passenger(const struct round *round, size_t index, tally_status status)
 {
     struct passenger *passenger = round->passengers[index];
-    if (status == TALLY_CANCELLED && index > 0) {
+    call_fail(passenger->job.call, status, "%s", round->call.message);
+    if (status == TALLY_OUTCOME_UNKNOWN) {
+        passenger->step = STEP_SETTLE;
+        passenger->round_id = round->entry.id;
+        passenger->fence = round->fence;
+        return;
+    }
+    passenger->status = status;
+    if (status == TALLY_CANCELLED && !cancellation_is_known(&passenger->cancellation)) {
         passenger->status = call_fail(passenger->job.call, TALLY_BUSY,
                                       "an append that it waited with was cancelled");
-    } else if (status == TALLY_OUTCOME_UNKNOWN && passenger->status == TALLY_CONFLICT) {
-        passenger->status = call_fail(passenger->job.call, TALLY_BUSY,
-                                      "the outcome of an append ahead of it is unknown");
-    } else {
-        passenger->status = call_fail(passenger->job.call, status, "%s", round->call.message);
     }
-    passenger->alone |= status == TALLY_DAMAGED && round->count > 1;
-    bool retries = passenger->status == TALLY_BUSY || (status == TALLY_DAMAGED && round->count > 1);
+    bool suspect = status == TALLY_DAMAGED && round->count > 1 && round->fence.position == 0;
+    passenger->alone |= suspect;
+    passenger->overstays += round->overstayed;
+    bool retries = passenger->status == TALLY_BUSY || suspect;
     passenger->step = round->overstayed ? STEP_STAND_BY : retries ? STEP_RETRY : STEP_RETURN;
+}
+
+void round_settle(struct dynamodb *db, struct passenger *passenger, struct call *call)
+{
+    int64_t left_us = passenger->deadline_us - call_now_us(call);
+    bool committed = false;
+    tally_status status = TALLY_BUSY;
+    if (left_us > 0 && !cancellation_ask(&passenger->cancellation)) {
+        struct aside aside;
+        aside_begin(&aside, call, left_us);
+        status =
+            aside_end(&aside, settle_small(db, &passenger->fence, &committed, &aside.call), call);
+    }
+    if (status == TALLY_OK) {
+        sequence_close_own(db, passenger->round_id, call->timeout_us, call);
+    }
+    passenger->step = STEP_RETURN;
+    if (committed) {
+        return;
+    }
+    if (status == TALLY_OK || passenger->status == TALLY_CONFLICT) {
+        passenger->step = STEP_RETRY;
+        passenger->status = call_fail(call, TALLY_BUSY, "its shared commit got no answer");
+    } else {
+        passenger->status =
+            call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored");
+    }
 }
 
 /* Some condition names a position that was never reserved. That fails its own append alone. */
@@ -216,17 +259,31 @@ static void refuse_positions(const struct round *round)
     }
 }
 
+/* A passenger that has been cancelled cannot leave, so the round ends for it unless that is about
+ * to happen anyway. The others then go on by themselves. */
+static bool is_cancelled(void *context)
+{
+    const struct round *round = context;
+    bool cancelled = cancellation_ask(&round->passengers[0]->cancellation);
+    for (size_t i = 1; i < round->count && !cancelled; i++) {
+        cancelled = cancellation_is_past_grace(&round->passengers[i]->cancellation);
+    }
+    return cancelled;
+}
+
 static void prepare(struct round *round, const struct footprint *footprint)
 {
     const struct call *leader = round->passengers[0]->job.call;
-    int64_t now_us = call_now_us(leader);
-    int64_t timeout_us = LONGEST_STEP_US;
+    bool cancellable = false;
+    round->deadline_us = NEVER_US;
     for (size_t i = 0; i < round->count; i++) {
-        timeout_us = LESSER(timeout_us, round->passengers[i]->deadline_us - now_us);
+        round->deadline_us = LESSER(round->deadline_us, round->passengers[i]->deadline_us);
+        cancellable |= round->passengers[i]->cancellation.cancelled != NULL;
     }
+    int64_t timeout_us = LESSER(round->deadline_us - call_now_us(leader), LONGEST_STEP_US);
     call_init(&round->call, leader->host, GREATER(timeout_us, MILLISECOND_US));
-    round->call.cancelled = leader->cancelled;
-    round->call.context = leader->context;
+    round->call.cancelled = cancellable ? is_cancelled : NULL;
+    round->call.context = round;
 
     round->entry = (struct entry){ddb_new_id(&round->db->client), .count = footprint->records,
                                   .lease_us = dynamodb_small_lease_us(round->db)};
@@ -248,10 +305,12 @@ void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t 
     tally_status status =
         ddb_reserve(db, &round.entry, &round.snapshot, &round.may_close, &round.call);
     bool checked = false;
+    entry_set overdue = 0;
     if (status == TALLY_CONFLICT) {
         refuse_positions(&round);
         status = TALLY_OK;
     } else if (status == TALLY_OK) {
+        overdue = settle_find_overdue(db, &round.snapshot, round.entry.id);
         status = check(&round);
         checked = status == TALLY_OK;
     }
@@ -264,7 +323,10 @@ void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t 
         }
     }
     if (round.may_close) {
-        sequence_close_own(db, round.entry.id, leader);
+        sequence_close_own(db, round.entry.id, patience_after(&round, status), &round.call);
+    }
+    if (status == TALLY_OK) {
+        settle_overdue(db, &round.snapshot, overdue, &round.call);
     }
     cost_add(&leader->cost, &round.call.cost);
     buffer_free(&round.records);

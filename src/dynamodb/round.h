@@ -2,7 +2,8 @@
 #ifndef TALLY_DYNAMODB_ROUND_H
 #define TALLY_DYNAMODB_ROUND_H
 
-#include "dynamodb/sequence.h"
+#include "dynamodb/aside.h"
+#include "dynamodb/settle.h"
 
 /* What some batches would make of a transaction. Starts zeroed. */
 struct footprint {
@@ -19,6 +20,7 @@ enum next_step {
     STEP_RETURN,   /* the status is the append's */
     STEP_RETRY,    /* nothing was stored; the status and message say why, should time be up */
     STEP_STAND_BY, /* nothing was stored; check the conditions again, holding nothing */
+    STEP_SETTLE,   /* the status holds only if the round has committed, which is not known */
 };
 
 struct passenger {
@@ -26,12 +28,16 @@ struct passenger {
     const struct batch *batch;
     struct outcome *outcome;
     int64_t deadline_us;
-    uint64_t cleared; /* its conditions are known to hold up to this position */
-    bool alone;       /* it shares no round, since it may be why one failed */
+    struct cancellation cancellation;
+    unsigned overstays; /* how many of its rounds others have settled */
+    uint64_t cleared;   /* its conditions are known to hold up to this position */
+    bool alone;         /* it shares no round, since it may be why one failed */
 
     /* Out. */
     enum next_step step;
     tally_status status;
+    uint64_t round_id; /* these two are for STEP_SETTLE */
+    struct fence fence;
 };
 
 #define MAX_PASSENGERS 64
@@ -40,5 +46,8 @@ struct passenger {
  * pays for all. */
 void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
                const struct footprint *footprint);
+
+/* Takes STEP_SETTLE, for as long as the passenger's own call allows, and sets another step. */
+void round_settle(struct dynamodb *db, struct passenger *passenger, struct call *call);
 
 #endif

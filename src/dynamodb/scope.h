@@ -6,7 +6,7 @@
 #include "core/batch.h"
 #include "core/term.h"
 
-/* A small append has a pointer for each term, so its scope always fits. */
+/* A small append has a chunk, and a pointer for each term, so its scope fits with one to spare. */
 #define SCOPE_MAX_MARKS 100
 #define SCOPE_MAX_TYPES 32
 

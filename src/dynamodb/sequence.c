@@ -1,19 +1,32 @@
 #include "dynamodb/sequence.h"
 
+#include "dynamodb/aside.h"
+
 #define LONGEST_LEASE_MS (UINT64_C(1) << 40)
 #define LATEST_STAMP_S (UINT64_C(1) << 40)
 
 /* Time for a close however short the lease is. */
 #define LEAST_CLOSE_US (2 * SECOND_US)
 
+static void encode_mark(struct buffer *out, uint16_t mark)
+{
+    buffer_put_byte(out, (uint8_t)mark);
+    buffer_put_byte(out, (uint8_t)(mark >> 8));
+}
+
+/* A scope has no repeats, so one can flag a shared stamp. A reader that does not know of the flag
+ * finds the same scope. */
 static void encode_description(struct buffer *out, const struct entry *entry)
 {
     buffer_put_varint(out, entry->count);
     buffer_put_varint(out, (uint64_t)(entry->lease_us / MILLISECOND_US));
-    buffer_put_varint(out, (uint64_t)GREATER(entry->stamp_us / SECOND_US, 0));
+    buffer_put_varint(out, (uint64_t)GREATER(entry->stamp.time_us / SECOND_US, 0));
     for (size_t i = 0; i < entry->scope.count; i++) {
-        buffer_put_byte(out, (uint8_t)entry->scope.marks[i]);
-        buffer_put_byte(out, (uint8_t)(entry->scope.marks[i] >> 8));
+        encode_mark(out, entry->scope.marks[i]);
+    }
+    if (entry->stamp.shared && entry->scope.count > 0) {
+        assert(entry->scope.count < SCOPE_MAX_MARKS);
+        encode_mark(out, entry->scope.marks[0]);
     }
 }
 
@@ -24,12 +37,14 @@ static bool decode_description(struct slice bytes, struct entry *entry)
     uint64_t lease_ms = decode_varint(&input);
     uint64_t stamp_s = decode_varint(&input);
     entry->lease_us = (int64_t)LESSER(lease_ms, LONGEST_LEASE_MS) * MILLISECOND_US;
-    entry->stamp_us = (int64_t)LESSER(stamp_s, LATEST_STAMP_S) * SECOND_US;
+    entry->stamp.time_us = (int64_t)LESSER(stamp_s, LATEST_STAMP_S) * SECOND_US;
     entry->scope.any = input.left == 0;
     while (input.left > 0 && entry->scope.count < SCOPE_MAX_MARKS) {
         uint8_t low = decode_byte(&input);
         entry->scope.marks[entry->scope.count++] = (uint16_t)(low | decode_byte(&input) << 8);
     }
+    const struct scope *scope = &entry->scope;
+    entry->stamp.shared = scope->count > 1 && scope->marks[scope->count - 1] == scope->marks[0];
     return decoder_done(&input);
 }
 
@@ -93,16 +108,58 @@ static tally_status parse(struct dynamodb *db, const struct node *item, struct s
     if (format != DYNAMODB_FORMAT || !parse_snapshot(item, snapshot)) {
         return call_fail(call, TALLY_DAMAGED, "the item _SEQ of table %s is malformed", table);
     }
-    atomic_store(&db->importing, snapshot->importer != 0);
     return TALLY_OK;
+}
+
+/* Positions that this handle has given out would be given again, and its subscribers would skip
+ * those events. So it refuses even after other writers have raised the value again. */
+static tally_status fail_rewound(struct dynamodb *db, struct call *call)
+{
+    atomic_store(&db->rewound, true);
+    return call_fail(call, TALLY_DAMAGED,
+                     "table %s was at position %" PRIu64 ", and its item _SEQ has since been "
+                     "deleted or put back; open the store again, and run `tally recover` and "
+                     "`tally check`",
+                     db->client.table, atomic_load(&db->highest_value));
+}
+
+static void remember(struct dynamodb *db, const struct snapshot *snapshot)
+{
+    uint64_t highest = atomic_load(&db->highest_value);
+    while (highest < snapshot->value &&
+           !atomic_compare_exchange_weak(&db->highest_value, &highest, snapshot->value)) {
+    }
+    if (snapshot->importer == 0) {
+        atomic_store(&db->generation, snapshot->generation);
+    }
+    if (snapshot->value > 0) {
+        atomic_store(&db->in_use, true);
+    }
+}
+
+/* `highest` was seen before the request was sent, so no sound reply can show less. */
+static tally_status take_item(struct dynamodb *db, const struct node *item, uint64_t highest,
+                              struct snapshot *snapshot, struct call *call)
+{
+    tally_status status = parse(db, item, snapshot, call);
+    if ((status == TALLY_NOT_READY && highest > 0) ||
+        (status == TALLY_OK && snapshot->value < highest)) {
+        return fail_rewound(db, call);
+    }
+    if (status == TALLY_OK) {
+        remember(db, snapshot);
+    }
+    return status;
 }
 
 tally_status sequence_exchange(struct dynamodb *db, struct request *request,
                                struct snapshot *snapshot, struct call *call)
 {
-    tally_status status = ddb_send(&db->client, request, 1, call);
+    uint64_t highest = atomic_load(&db->highest_value);
+    tally_status status = atomic_load(&db->rewound) ? fail_rewound(db, call)
+                                                    : ddb_send(&db->client, request, 1, call);
     if (status == TALLY_OK) {
-        status = parse(db, ddb_item(request), snapshot, call);
+        status = take_item(db, ddb_item(request), highest, snapshot, call);
     } else if (request->reply.verdict == VERDICT_MALFORMED && request->operation == GET_ITEM) {
         status =
             call_wrap(call, TALLY_NOT_READY,
@@ -128,10 +185,12 @@ tally_status sequence_look_ready(struct dynamodb *db, struct snapshot *snapshot,
                                                          : status;
 }
 
-tally_status sequence_refuse_known_import(struct dynamodb *db, struct call *call)
+tally_status sequence_refuse_import(struct dynamodb *db, struct call *call)
 {
     struct snapshot snapshot;
-    return atomic_load(&db->importing) ? sequence_look_ready(db, &snapshot, call) : TALLY_OK;
+    return atomic_load(&db->in_use) && !atomic_load(&db->rewound)
+               ? TALLY_OK
+               : sequence_look_ready(db, &snapshot, call);
 }
 
 const struct entry *sequence_find(const struct snapshot *snapshot, uint64_t id)
@@ -208,10 +267,10 @@ tally_status sequence_reserve(struct dynamodb *db, const struct entry *wanted,
     struct request request;
     start_update(&request, db, wanted->id);
     put_reservation(&request, wanted->ranges);
+    uint64_t lowest = GREATER(wanted->after, atomic_load(&db->highest_value));
     uint64_t highest = TALLY_MAX_POSITION - wanted->count;
     ddb_put(&request, ",':format':{'N':'%d'},':count':" AS_U64, DYNAMODB_FORMAT, wanted->count);
-    ddb_put(&request, ",':lowest':" AS_U64 ",':highest':" AS_U64, LESSER(wanted->after, highest),
-            highest);
+    ddb_put(&request, ",':lowest':" AS_U64 ",':highest':" AS_U64, LESSER(lowest, highest), highest);
     ddb_put(&request, ",':description':");
     ddb_put_bytes(&request, buffer_slice(&description));
     ddb_put(&request, "},'ReturnValues':'ALL_NEW'");
@@ -245,11 +304,26 @@ tally_status sequence_close(struct dynamodb *db, const struct entry *entry, stru
     return close_entry(db, entry->id, entry->first, call);
 }
 
-void sequence_close_own(struct dynamodb *db, uint64_t id, struct call *call)
+void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, struct call *call)
 {
-    struct call aside;
-    int64_t patience_us = GREATER(dynamodb_small_lease_us(db), LEAST_CLOSE_US);
-    ddb_aside_begin(&aside, call, LESSER(patience_us, call->timeout_us));
-    close_entry(db, id, 0, &aside);
-    ddb_aside_end(&aside, TALLY_OK, call);
+    struct aside aside;
+    int64_t lease_us = GREATER(dynamodb_small_lease_us(db), LEAST_CLOSE_US);
+    aside_begin(&aside, call, LESSER(patience_us, lease_us));
+    close_entry(db, id, 0, &aside.call);
+    aside_end(&aside, TALLY_OK, call);
+}
+
+tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_t used,
+                               uint64_t value, struct call *call)
+{
+    struct request request;
+    ddb_start_at(&request, &db->client, UPDATE_ITEM, &ADDRESS_OF_SEQUENCE);
+    ddb_put(&request,
+            ",'ReturnValues':'ALL_NEW','UpdateExpression':'SET v = :value'"
+            ",'ConditionExpression':'v < :used AND g = :generation AND attribute_not_exists(i)'"
+            ",'ExpressionAttributeValues':{':value':" AS_U64 ",':used':" AS_U64
+            ",':generation':" AS_U64 "}",
+            value, used, generation);
+    struct snapshot snapshot;
+    return sequence_exchange(db, &request, &snapshot, call);
 }

@@ -8,7 +8,8 @@
  *     v  the last position reserved
  *     o  by id: the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in
- *        seconds; then its scope, as two bytes for each mark, or none for "any"
+ *        seconds; then its scope, as two bytes for each mark, or none for "any". The first mark
+ *        comes again at the end if the time is by the service's clock (see clock.h)
  *     l  by id, for a large writer: the position before its latest range
  *     n  by id, for a large writer: how many ranges it has reserved
  *
@@ -32,7 +33,7 @@ struct entry {
     uint64_t ranges; /* 0 for a small writer */
     uint64_t after;  /* not stored: it is reserved only if this position has been */
     int64_t lease_us;
-    int64_t stamp_us;
+    struct stamp stamp;
     struct scope scope;
 };
 
@@ -60,7 +61,8 @@ static inline entry_set snapshot_all(const struct snapshot *snapshot)
 }
 
 /* Sends, and frees, a request that gives the item back whether it is done or refused.
- * Errors: TALLY_NOT_READY for no item, TALLY_UNSUPPORTED, TALLY_DAMAGED. */
+ * Errors: TALLY_NOT_READY for no item, TALLY_UNSUPPORTED, TALLY_DAMAGED. The last is for good
+ * once the item has gone back or away under this handle. */
 tally_status sequence_exchange(struct dynamodb *db, struct request *request,
                                struct snapshot *snapshot, struct call *call);
 
@@ -69,8 +71,8 @@ tally_status sequence_look(struct dynamodb *db, struct snapshot *snapshot, struc
 /* The same, but it refuses a store with an unfinished import. */
 tally_status sequence_look_ready(struct dynamodb *db, struct snapshot *snapshot, struct call *call);
 
-/* For cells, which need no snapshot: looks only if the handle last saw an unfinished import. */
-tally_status sequence_refuse_known_import(struct dynamodb *db, struct call *call);
+/* For cells, which need no snapshot: the same, but it looks only while an import is possible. */
+tally_status sequence_refuse_import(struct dynamodb *db, struct call *call);
 
 /* The entry with that id, or NULL. */
 const struct entry *sequence_find(const struct snapshot *snapshot, uint64_t id);
@@ -90,8 +92,12 @@ tally_status sequence_reserve(struct dynamodb *db, const struct entry *wanted,
 /* Closes another writer's entry, which must have been settled. */
 tally_status sequence_close(struct dynamodb *db, const struct entry *entry, struct call *call);
 
-/* Closes whatever entry has `id`, whose owner will write no more with it. It is not cancelled, and
- * gives up after a small lease, since by then anyone can do it. */
-void sequence_close_own(struct dynamodb *db, uint64_t id, struct call *call);
+/* Closes whatever entry has `id`, whose owner will write no more with it. It gives up after
+ * `patience_us`, or a small lease, since by then anyone can do it. */
+void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, struct call *call);
+
+/* Raises the value to `value` if it is below `used`, a position that holds a chunk. */
+tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_t used,
+                               uint64_t value, struct call *call);
 
 #endif

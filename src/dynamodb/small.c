@@ -3,6 +3,11 @@
 #include "dynamodb/round.h"
 #include "dynamodb/settle.h"
 
+/* An append that needs longer than a small lease, as one with a huge condition may, would be
+ * settled by other writers for ever. After this many times it takes the large path, which has a
+ * heartbeat. */
+#define MOST_OVERSTAYS 2
+
 struct boarding {
     struct footprint footprint;
     int64_t timeout_us;
@@ -52,35 +57,49 @@ static tally_status stand_by(struct dynamodb *db, struct passenger *passenger, s
     return status == TALLY_OK ? guards_verdict(&trial, passenger->outcome) : status;
 }
 
-tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
-                             struct outcome *outcome, struct call *call)
+static tally_status take_rounds(struct dynamodb *db, struct passenger *passenger,
+                                const struct footprint *footprint, struct call *call)
 {
-    struct dynamodb *db = dynamodb_of(engine);
-    struct footprint footprint = {0};
-    if (!footprint_admit(&footprint, batch)) {
-        return dynamodb_append_large(engine, batch, outcome, call);
-    }
     struct backoff backoff = settle_backoff(call);
+    passenger->deadline_us = backoff.deadline_us;
     tally_status status = TALLY_OK;
-    struct passenger passenger = {{0}, batch, outcome, backoff.deadline_us};
-    while (status == TALLY_OK) {
-        status = group_join(&db->appends, &passenger.job, call);
+    while (status == TALLY_OK && passenger->overstays < MOST_OVERSTAYS) {
+        status = group_join(&db->appends, &passenger->job, call);
         if (status != TALLY_OK) {
-            break;
+            return status;
         }
-        if (passenger.job.leads) {
-            lead(db, &passenger, &footprint);
+        if (passenger->job.leads) {
+            lead(db, passenger, footprint);
         }
-        if (passenger.step == STEP_RETURN) {
-            return passenger.status;
+        if (passenger->step == STEP_SETTLE) {
+            round_settle(db, passenger, call);
         }
-        if (passenger.step == STEP_STAND_BY &&
-            (status = stand_by(db, &passenger, call)) == TALLY_OK) {
+        if (passenger->step == STEP_RETURN) {
+            return passenger->status;
+        }
+        if (passenger->step == STEP_STAND_BY &&
+            (status = stand_by(db, passenger, call)) == TALLY_OK) {
             call_fail(call, TALLY_BUSY, "other writers keep getting in the append's way");
         }
         if (status == TALLY_OK) {
             status = backoff_pause(&backoff, call);
         }
     }
+    return status == TALLY_OK
+               ? dynamodb_append_large(&db->engine, passenger->batch, passenger->outcome, call)
+               : status;
+}
+
+tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
+                             struct outcome *outcome, struct call *call)
+{
+    struct footprint footprint = {0};
+    if (!footprint_admit(&footprint, batch)) {
+        return dynamodb_append_large(engine, batch, outcome, call);
+    }
+    struct passenger passenger = {.batch = batch, .outcome = outcome};
+    cancellation_attach(&passenger.cancellation, call);
+    tally_status status = take_rounds(dynamodb_of(engine), &passenger, &footprint, call);
+    cancellation_detach(&passenger.cancellation, call);
     return status;
 }

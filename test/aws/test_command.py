@@ -100,3 +100,12 @@ def test_an_error_has_its_request_id_and_none_of_the_signed_request(serve: Serve
     message = run("events", service.url, "read").stderr
     assert "InvalidSignatureException: No match. (request id R-1)" in message
     assert "hush" not in message
+
+
+def test_an_arn_names_the_same_table_as_its_name() -> None:
+    emulator, name = os.environ["TALLY_TEST_DYNAMODB"], f"tally-test-{uuid.uuid4().hex}"
+    arn = f"arn:aws:dynamodb:us-east-1:123456789012:table/{name}"
+    output(arn, emulator, "init")
+    output(arn, emulator, "append", "--type", "A", "--tag", "x")
+    assert json.loads(output(name, emulator, "read"))["type"] == "A"
+    assert json.loads(output(arn, emulator, "read", "--tag", "x"))["type"] == "A"

@@ -164,10 +164,15 @@ CLAIM(append_that_is_cancelled_reports_what_became_of_it)
         tally_call impatient = TALLY_CALL(.cancelled = cancel_after, .context = &(int){asks});
         tally_status status =
             tally_append(store, COMMANDS(command("A x", NULL)), NULL, NULL, &impatient);
-        if (status != TALLY_OK) {
-            assert_status(status, TALLY_CANCELLED, impatient);
+        size_t count = read_events("x", NULL).count;
+
+        /* A remote engine waits only briefly for an answer once it is cancelled. */
+        if (status == TALLY_OUTCOME_UNKNOWN && subject->slow) {
+            assert_in_range(count, stored, stored + 1);
+        } else {
+            assert_status(status, count == stored ? TALLY_CANCELLED : TALLY_OK, impatient);
+            assert_int_equal(count, stored + (status == TALLY_OK));
         }
-        stored += status == TALLY_OK;
-        assert_int_equal(read_events("x", NULL).count, stored);
+        stored = count;
     }
 }

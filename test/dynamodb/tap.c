@@ -4,6 +4,8 @@
 
 #define HASTE 10
 
+_Atomic int64_t tap_date_us;
+
 static struct tap *taps[64];
 static size_t tap_count;
 static tally_txn *txns[16];
@@ -86,7 +88,7 @@ static void deliver(struct tap *tap, struct http_exchange *exchange)
     call_init(&own, &host_system, 0);
     exchange->request.timeout_us = PATIENCE_MS * MILLISECOND_US;
     http_run(aws_http(tap->aws), exchange, 1, &own);
-    exchange->reply.date_us = 0;
+    exchange->reply.date_us = tap_date_us;
 }
 
 static void answer(struct http_reply *reply, const struct rule *rule)
@@ -187,6 +189,16 @@ struct rule *tap_rule(struct tap *tap, struct rule rule)
     *kept = rule;
     kept->times = GREATER(rule.times, 1);
     return kept;
+}
+
+struct tap *tap_read_only(struct tap *tap)
+{
+    const char *writes[] = {"PutItem", "UpdateItem", "DeleteItem", "BatchWriteItem"};
+    for (size_t i = 0; i < COUNT_OF(writes); i++) {
+        tap_rule(tap, (struct rule){writes[i], NULL, ANSWER, .times = SIZE_MAX, .status = 400,
+                                    .reply = "{'__type':'#AccessDeniedException'}"});
+    }
+    return tap;
 }
 
 void tap_deliver_late(const struct rule *rule)

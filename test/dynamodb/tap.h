@@ -64,12 +64,19 @@ struct tap {
     _Atomic unsigned beats_done;
 };
 
+/* The Date of every reply to a tapped client. It moves only when the test says, and each test
+ * starts with 0, which is none. */
+extern _Atomic int64_t tap_date_us;
+
 /* It is closed by the next tap_close_all, after its transactions. */
 struct tap *tap_open(void);
 void tap_close_all(void);
 
 /* The rule lasts as long as the test. */
 struct rule *tap_rule(struct tap *tap, struct rule rule);
+
+/* Makes the service deny the client's writes. */
+struct tap *tap_read_only(struct tap *tap);
 
 /* Delivers, once more or at last, the request that the rule last applied to. */
 void tap_deliver_late(const struct rule *rule);
@@ -99,6 +106,7 @@ size_t count_open_entries(void);
     CLAIM(name)                                                                                    \
     {                                                                                              \
         tap_close_all();                                                                           \
+        tap_date_us = 0;                                                                           \
         run_##name();                                                                              \
         tap_close_all();                                                                           \
     }                                                                                              \

@@ -104,6 +104,7 @@ CLAIM(cost_of_reading_an_entity_of_10_appends_is_3_requests)
 
 CLAIM(cost_of_an_increment_is_one_request_while_the_counter_is_busy)
 {
+    append("Seed");
     struct tap *tap = tap_open();
     int64_t value = 0;
     spent();

@@ -117,15 +117,21 @@ TAPPED(fenced_writer_cannot_reserve_again)
     assert_int_equal(count_items('E') + count_items('I') + count_items('L') + count_items('M'), 0);
 }
 
+/* A heartbeat runs only for a transaction that makes progress. */
 static void beat(void)
 {
+    owner->now_us++;
+    tally_command one = command("Progress", NULL);
+    tally_call own = TALLY_CALL();
+    assert_ok(tally_txn_stage(open_txn, &one, 1, &own), own);
+    assert_ok(tally_txn_flush(open_txn, &own), own);
     tap_beat(owner);
 }
 
 TAPPED(live_heartbeat_is_never_robbed)
 {
     owner = tap_open();
-    tally_txn *txn = tap_begin(owner, "A x", NULL);
+    open_txn = tap_begin(owner, "A x", NULL);
     struct tap *rival = tap_open();
     rival->on_wait = beat;
     FAILS(TALLY_BUSY, tap_stage(tap_begin(rival, NULL, NULL), "A x", NULL));
@@ -134,21 +140,21 @@ TAPPED(live_heartbeat_is_never_robbed)
     tally_recovery recovery;
     OK(tally_recover(rival->store, &recovery, &call));
     assert_int_equal(recovery.appends_settled + recovery.transactions_cleaned, 0);
-    OK(commit(txn));
-    assert_log("A x");
+    OK(commit(open_txn));
+    assert_read("x", NULL, "A x");
 }
 
 TAPPED(heartbeat_just_before_the_abort_saves_the_transaction)
 {
     owner = tap_open();
-    tally_txn *txn = tap_begin(owner, "A x", NULL);
+    open_txn = tap_begin(owner, "A x", NULL);
     struct tap *reader = tap_open();
     struct rule *rule = tap_rule(reader, (struct rule){"UpdateItem", "ABORTED", .before = beat});
     tally_cursor *cursor = NULL;
     call.timeout_ms = 45000;
     FAILS(TALLY_BUSY, tally_read(reader->store, query("x"), NULL, &cursor, &call));
     assert_int_equal(rule->applied, 1);
-    OK(commit(txn));
+    OK(commit(open_txn));
 }
 
 static void finish_open_txn(void)
@@ -221,4 +227,22 @@ TAPPED(large_writers_leave_half_of_the_entries_to_small_ones)
     FAILS(TALLY_BUSY, try_stage("OneMore"));
     assert_contains(call.message, "too many unfinished appends");
     assert_int_equal(try_append("Small", NULL), TALLY_OK);
+}
+
+TAPPED(huge_query_waits_for_a_large_writer_rather_than_look_at_a_lock_for_each_item)
+{
+    const size_t count = 5000;
+    tally_query_item *items = ARRAY(tally_query_item, count);
+    const char **tags = ARRAY(const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        tags[i] = text("id=%zu", i);
+        items[i] = (tally_query_item){.tags = &tags[i], .tag_count = 1};
+    }
+    tap_begin(tap_open(), "A x", NULL);
+    struct tap *reader = tap_open();
+    struct rule *probes = tap_rule(reader, (struct rule){"Query", "\"L0#", .times = SIZE_MAX});
+    struct found found =
+        read_from(reader->store, &(tally_query){items, count}, READ(.no_wait = true));
+    assert_int_equal(found.head, 0);
+    assert_int_equal(probes->applied, 0);
 }

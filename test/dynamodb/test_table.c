@@ -97,7 +97,7 @@ CLAIM(table_made_by_others_is_taken_only_while_it_is_empty)
 
     service_call(store_url(), "DeleteItem", SEQUENCE_KEY);
     assert_refused(store_url(), true, TALLY_NOT_READY, "holds other data");
-    FAILS(TALLY_NOT_READY, append_if("B", NULL));
+    FAILS(TALLY_DAMAGED, append_if("B", NULL));
     assert_int_equal(count_items('_'), 0);
 }
 

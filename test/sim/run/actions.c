@@ -6,6 +6,10 @@
 
 #define PATIENT_LEASES 8
 #define GLANCES 10
+
+/* A few graces, on a clock that may run at half the pace. */
+#define LONGEST_CANCELLATION_US (3 * SECOND_US)
+
 #define MOST_CHANGES_WATCHED 8
 
 /* One action of one thread. */
@@ -17,6 +21,7 @@ struct turn {
     tally_store *store;
     tally_call call;
     int64_t cancel_at_us;
+    int64_t noted_us;    /* when its last call returned */
     bool may_be_invalid; /* it names a position that no client had heard of */
 };
 
@@ -34,8 +39,9 @@ static bool is_excused(const struct turn *turn, tally_status status)
     case TALLY_OK:
     case TALLY_CONFLICT:
         return true;
-    case TALLY_BUSY: /* without faults, only streams can deadlock */
-        return plan->has_faults || plan->weights[ACTION_STREAM] > 0;
+    case TALLY_BUSY:
+        return plan->has_faults ||
+               (plan->weights[ACTION_STREAM] > 0 && strstr(turn->call.message, "deadlock") != NULL);
     case TALLY_OUTCOME_UNKNOWN:
         return plan->has_faults;
     case TALLY_INVALID:
@@ -58,12 +64,28 @@ static bool note(struct turn *turn, const char *what, tally_status status)
     if (!is_excused(turn, status)) {
         run_require(turn->run, status, what, &turn->call);
     }
+    int64_t overrun_us = turn->world->now_us - GREATER(turn->cancel_at_us, turn->noted_us);
+    if (overrun_us > LONGEST_CANCELLATION_US && turn->world->strikes[FAULT_PAUSE] == 0) {
+        run_fail(turn->run, "a cancelled %s went on for %" PRId64 " ms", what,
+                 overrun_us / MILLISECOND_US);
+    }
+    turn->noted_us = turn->world->now_us;
     return status == TALLY_OK;
 }
 
 static void hear_of(struct turn *turn, uint64_t position)
 {
     turn->run->newest_position = GREATER(turn->run->newest_position, position);
+}
+
+static void note_receipt(struct turn *turn, const struct draft *draft, const tally_receipt *receipt)
+{
+    struct run *run = turn->run;
+    hear_of(turn, GREATER(receipt->last, receipt->conflict_position));
+    run->last_acknowledged = GREATER(run->last_acknowledged, receipt->last);
+    for (size_t i = 0; i < draft->command_count && receipt->last != 0 && !receipt->repeated; i++) {
+        run->events_acknowledged += draft->commands[i].event_count;
+    }
 }
 
 static bool is_ahead(const struct turn *turn, const tally_condition *condition)
@@ -86,7 +108,7 @@ static bool send_draft(struct turn *turn, const struct draft *draft)
     tally_status status =
         observe_append(turn->history, turn->store, draft->commands, draft->command_count,
                        &draft->options, &receipt, &turn->call);
-    hear_of(turn, GREATER(receipt.last, receipt.conflict_position));
+    note_receipt(turn, draft, &receipt);
     return note(turn, "append", status);
 }
 
@@ -137,7 +159,7 @@ static void stream(struct turn *turn)
     if (observed.txn != NULL && (status != TALLY_OK || !world_one_in(turn->world, 8))) {
         tally_receipt receipt = {0};
         status = observe_txn_commit(&observed, &receipt, call);
-        hear_of(turn, receipt.last);
+        note_receipt(turn, draft, &receipt);
     }
     note(turn, "stream", status);
     tally_txn_close(observed.txn, call);
@@ -191,12 +213,17 @@ static void subscribe(struct turn *turn)
     tally_subscription *subscription = NULL;
     note(turn, "subscribe",
          tally_subscribe(turn->store, &query, &options, &subscription, &turn->call));
+    uint64_t acknowledged = turn->run->last_acknowledged;
     for (int misses = 0; subscription != NULL && misses < 3;) {
         const tally_event *event = NULL;
         note(turn, "subscription",
              observe_subscription_next(turn->history, subscription, &query, 60, &event,
                                        &turn->call));
         misses += event == NULL;
+        if (tally_subscription_caught_up(subscription) &&
+            tally_subscription_position(subscription) < acknowledged) {
+            run_fail(turn->run, "a subscription caught up below position %" PRIu64, acknowledged);
+        }
     }
     tally_subscription_close(subscription);
 }
@@ -240,7 +267,13 @@ static void recover(struct turn *turn)
 
 static void check(struct turn *turn)
 {
-    note(turn, "check", tally_check(turn->store, NULL, NULL, &turn->call));
+    uint64_t events = turn->run->events_acknowledged;
+    tally_check_report report = {0};
+    if (note(turn, "check", tally_check(turn->store, NULL, &report, &turn->call)) &&
+        report.events < events) {
+        run_fail(turn->run, "a check passed with %" PRIu64 " of %" PRIu64 " acknowledged events",
+                 report.events, events);
+    }
 }
 
 static bool is_cancelled(void *context)
@@ -258,14 +291,20 @@ static void choose_patience(struct turn *turn)
     }
     turn->call = TALLY_CALL(.timeout_ms = (uint64_t)(timeout_us / MILLISECOND_US), .context = turn);
     turn->cancel_at_us = NEVER_US;
+    turn->noted_us = turn->world->now_us;
     if (plan->impatient && world_one_in(turn->world, 4)) {
         turn->call.cancelled = is_cancelled;
         turn->cancel_at_us = turn->world->now_us + world_delay_us(turn->world) / 4;
     }
 }
 
-static enum action choose_action(struct run *run)
+static enum action choose_action(const struct site *site)
 {
+    static const enum action reads[] = {ACTION_READ, ACTION_READ, ACTION_SUBSCRIBE, ACTION_CHECK};
+    struct run *run = site->run;
+    if (site->process->read_only) {
+        return reads[world_below(&run->world, COUNT_OF(reads))];
+    }
     size_t total = 0;
     enum action chosen = ACTION_APPEND;
     for (enum action action = 0; action < ACTION_KINDS; action++) {
@@ -292,8 +331,13 @@ void act(struct site *site)
     struct run *run = site->run;
     struct turn turn = {run, &run->world, run->history, site, site->store};
     rest(&turn);
+    struct site fresh = {.run = run, .process = site->process};
+    if (run->plan.short_lived && site_open(&fresh, NULL, &TALLY_CALL()) == TALLY_OK) {
+        turn.store = fresh.store;
+    }
     choose_patience(&turn);
-    actions[choose_action(run)](&turn);
+    actions[choose_action(site)](&turn);
+    tally_close(fresh.store);
 }
 
 static void glance(struct turn *turn)

@@ -111,7 +111,8 @@ static bool decide_beside_import(struct site *site, tally_query_item item, bool 
 }
 
 /* An import stays open while others work on its type under another tag, and on its tag under
- * another type. Then it outlives its lease, beside a recovery, and must still commit. */
+ * another type. Then it works on for longer than its lease, beside a recovery, and must still
+ * commit. */
 bool calm_demand_independence(struct site *importer, struct site *other)
 {
     static const char *const types[] = {"Meter", "Course"};
@@ -125,8 +126,13 @@ bool calm_demand_independence(struct site *importer, struct site *other)
         bool streamed = world_one_in(&run->world, 2);
         decide_beside_import(other, (tally_query_item){&types[0], 1, &tags[1], 1}, streamed);
         decide_beside_import(other, (tally_query_item){&types[1], 1, &tags[0], 1}, !streamed);
-        fiber_sleep(2 * run->plan.lease_us);
-        status = tally_recover(other->store, NULL, &call);
+    }
+    for (int i = 0; i < 8 && status == TALLY_OK; i++) {
+        fiber_sleep(run->plan.lease_us / 4);
+        event = input_event(run, types[0], &tags[0], 1);
+        status = observe_txn_stage(&import, &(tally_command){&event, 1}, 1, &call);
+        status = status == TALLY_OK ? tally_txn_flush(import.txn, &call) : status;
+        tally_recover(other->store, NULL, &TALLY_CALL(.timeout_ms = 1));
     }
     return run_require(run, stream_end(&import, status, &call), "a slow import", &call) &&
            run->verdict[0] == '\0';
@@ -163,7 +169,8 @@ bool calm_demand_room(struct site *other)
     struct run *run = other->run;
     struct site importer = {run, process_new(&run->network)};
     tally_call call = patient_call(run);
-    if (!run_require(run, site_open(&importer, NULL, &call), "opening in the calm", &call)) {
+    if (!run_require(run, process_open_store(importer.process, "", NULL, &importer.store, &call),
+                     "opening in the calm", &call)) {
         return false;
     }
     struct observed_txn imports[MAX_IMPORTS];
@@ -171,6 +178,7 @@ bool calm_demand_room(struct site *other)
     tally_command small = untagged_command(run, "Course");
     run_require(run, send_command(other, &small, false, &call), "an append beside imports", &call);
     importer.process->dead = true;
+    call.timeout_ms = 0; /* the default, which outlasts the importer's default lease */
     tally_command large = untagged_command(run, "Course");
     run_require(run, send_command(other, &large, true, &call), "an import after dead ones", &call);
     for (size_t i = 0; i < count; i++) {

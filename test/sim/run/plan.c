@@ -152,6 +152,8 @@ void plan_choose(struct run *run, uint64_t seed)
     plan->tags = (size_t)world_between(world, 1, 4);
     plan->condition_odds = (size_t)1 << world_below(world, 4);
     plan->has_faults = !world_one_in(world, 8);
+    plan->has_reader = plan->sites > 2 && world_one_in(world, 4);
+    plan->short_lived = plan->threads == 1 && world_one_in(world, 4);
     plan->impatient = plan->has_faults && world_one_in(world, 3);
     plan->lease_us =
         (plan->has_faults ? 300 << (2 * world_below(world, 2)) : 30000) * MILLISECOND_US;

@@ -41,6 +41,8 @@ struct plan {
     int64_t longest_rest_us; /* between actions, and within a stream */
     uint64_t first_position;
     bool has_witness; /* the first site only reads */
+    bool has_reader;  /* the last site may not write */
+    bool short_lived; /* every action has a new handle */
     bool transfers;   /* the run ends with an export and imports */
     bool has_faults;
     unsigned sure_faults; /* a bit for each fault that is not left to chance */
@@ -73,8 +75,10 @@ struct run {
     void (*work)(struct site *site);
     size_t busy_sites;
     struct transfer *transfer;
-    uint64_t serial;           /* makes events, keys and resets differ */
-    uint64_t newest_position;  /* that any client has heard of */
+    uint64_t serial;          /* makes events, keys and resets differ */
+    uint64_t newest_position; /* that any client has heard of */
+    uint64_t last_acknowledged;
+    uint64_t events_acknowledged;
     const struct draft *keyed; /* the latest append with a key */
     char verdict[2 * TALLY_MESSAGE_BYTES];
 };
@@ -119,6 +123,18 @@ bool calm_demand_delivery(struct site *reader, struct site *writer);
 bool calm_demand_independence(struct site *importer, struct site *other);
 bool calm_demand_room(struct site *other);
 bool calm_demand_recovery(struct site *site);
+
+/* Each of these makes its own dead, idle or slow writer, in a store that has no other. */
+bool stalls_demand_bound(struct run *run);
+bool stalls_demand_read_only_progress(struct run *run);
+bool stalls_demand_patience_with_own_clocks(struct site *other);
+bool stalls_demand_slow_progress(struct site *other);
+
+/* Puts the sequence item back under a live handle. The history does not record it. */
+bool restores_demand_refusal_and_repair(struct site *site);
+
+/* In an empty store: counts "usual" beside an import of `export`, in which it is `imported`. */
+bool restores_demand_counting(struct site *counter, const struct buffer *export, int64_t imported);
 
 /* Exports the store, and imports it into a new table under faults. The old one is then gone. */
 void transfer_under_faults(struct site *source);

@@ -93,6 +93,8 @@ void run_storm(struct run *run, size_t count, void (*work)(struct site *site))
     run->busy_sites = count;
     for (struct site *site = run->sites; site < run->sites + count; site++) {
         *site = (struct site){run, process_new(&run->network)};
+        site->process->read_only =
+            work == run_threads && run->plan.has_reader && site == run->sites + count - 1;
         fiber_start(&run->world, run_site, site);
     }
     await_sites(run, run->world.now_us + LONGEST_STORM_LEASES * run->plan.lease_us);
@@ -110,7 +112,7 @@ void run_storm(struct run *run, size_t count, void (*work)(struct site *site))
 static struct site *some_survivor(struct run *run, struct site *spare)
 {
     struct site *site = &run->sites[world_below(&run->world, run->plan.sites)];
-    return site->process->dead || site->store == NULL ? spare : site;
+    return site->process->dead || site->process->read_only || site->store == NULL ? spare : site;
 }
 
 static void judge_calm(struct run *run, struct site *spare)
@@ -121,7 +123,11 @@ static void judge_calm(struct run *run, struct site *spare)
         (world_one_in(world, 3) || calm_demand_progress(some_survivor(run, spare))) &&
         calm_demand_recovery(some_survivor(run, spare)) &&
         (!world_one_in(world, 32) || calm_demand_independence(spare, some_survivor(run, spare))) &&
-        (!world_one_in(world, 100) || calm_demand_room(spare));
+        (!world_one_in(world, 100) || calm_demand_room(spare)) &&
+        (!world_one_in(world, 8) || stalls_demand_bound(run)) &&
+        (!world_one_in(world, 16) || stalls_demand_read_only_progress(run)) &&
+        (!world_one_in(world, 32) || stalls_demand_patience_with_own_clocks(spare)) &&
+        (!world_one_in(world, 64) || stalls_demand_slow_progress(spare));
     tally_call call = TALLY_CALL();
     const char *verdict = sound ? observe_verdict(run->history, spare->store, &call) : NULL;
     if (verdict != NULL) {
@@ -145,6 +151,8 @@ static void run_stages(void *context)
     judge_calm(run, &spare);
     if (run->verdict[0] == '\0' && run->plan.transfers) {
         transfer_under_faults(&spare);
+    } else if (run->verdict[0] == '\0' && world_one_in(&run->world, 32)) {
+        restores_demand_refusal_and_repair(&spare);
     }
     close_sites(run);
     tally_close(spare.store);

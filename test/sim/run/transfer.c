@@ -7,6 +7,7 @@
 
 struct transfer {
     struct buffer exports[2];
+    int64_t counted;               /* by the latest write_and_export */
     const struct buffer *imported; /* by the import that was told so */
 };
 
@@ -14,10 +15,10 @@ static bool write_and_export(struct site *site, const char *counter, struct buff
 {
     tally_call call = TALLY_CALL();
     tally_command command = input_sweep(site->run);
-    int64_t value = 0;
+    int64_t *value = &site->run->transfer->counted;
     tally_status status = tally_append(site->store, &command, 1, NULL, NULL, &call);
     status =
-        status == TALLY_OK ? tally_counter_next(site->store, counter, 1, &value, &call) : status;
+        status == TALLY_OK ? tally_counter_next(site->store, counter, 1, value, &call) : status;
     status = status == TALLY_OK ? tally_export(site->store, test_write_to_buffer, out, NULL, &call)
                                 : status;
     return run_require(site->run, status, "the export", &call);
@@ -85,13 +86,16 @@ void transfer_under_faults(struct site *source)
     run->transfer = &transfer;
     struct site target = {run, process_new(&run->network)};
     tally_call call = TALLY_CALL();
-    bool sound = write_and_export(source, "usual", &transfer.exports[0]) &&
-                 write_and_export(source, "new", &transfer.exports[1]);
+    bool sound = write_and_export(source, "usual", &transfer.exports[0]);
+    int64_t usual = transfer.counted;
+    sound = sound && write_and_export(source, "new", &transfer.exports[1]);
     service_drop_table(&run->service);
     sound = sound &&
             run_require(run, site_open(&target, &TALLY_OPEN_OPTIONS(.initialize = true), &call),
                         "initialising", &call);
-    if (sound) {
+    if (sound && world_one_in(&run->world, 4)) {
+        restores_demand_counting(&target, &transfer.exports[0], usual);
+    } else if (sound) {
         run_storm(run, 1 + world_one_in(&run->world, 2), import_in_storm);
         judge_copy(&target);
     }

@@ -104,6 +104,22 @@ static void suffer_faults(struct process *process)
     process->dead = world_strikes(world, FAULT_DEATH);
 }
 
+static bool is_write(const struct http_request *request)
+{
+    const char *operation = strchr(http_header(request, "X-Amz-Target"), '.') + 1;
+    return strstr(operation, "Item") != NULL && strstr(operation, "Get") == NULL;
+}
+
+static tally_status deny(struct http_exchange *exchanges, size_t count, struct call *call)
+{
+    for (size_t i = 0; i < count; i++) {
+        exchanges[i].reply.outcome = HTTP_ANSWERED;
+        exchanges[i].reply.status = 400;
+        buffer_printf(&exchanges[i].reply.body, "{\"__type\":\"#AccessDeniedException\"}");
+    }
+    return call_sleep(call, MILLISECOND_US);
+}
+
 static tally_status run_exchanges(struct http *http, struct http_exchange *exchanges, size_t count,
                                   struct call *call)
 {
@@ -115,10 +131,18 @@ static tally_status run_exchanges(struct http *http, struct http_exchange *excha
         }
         return call_sleep(call, MILLISECOND_US);
     }
+    if (process->read_only && is_write(&exchanges[0].request)) {
+        return deny(exchanges, count, call);
+    }
+    if (process->slowness_us > 0) {
+        fiber_sleep(process->slowness_us);
+    }
     suffer_faults(process);
+    process->dead |= process->sends_left > 0 && --process->sends_left == 0;
     tally_status status = network_run(process->network, process->number, exchanges, count, call);
     for (size_t i = 0; i < count; i++) {
-        const struct http_reply *reply = &exchanges[i].reply;
+        struct http_reply *reply = &exchanges[i].reply;
+        reply->date_us = process->ignores_dates ? 0 : reply->date_us;
         process->refusals += reply->outcome == HTTP_ANSWERED && reply->status == 400;
     }
     return status;

@@ -14,6 +14,13 @@ struct process {
     bool dead;
     uint64_t refusals; /* replies with status 400 */
 
+    /* Settings. */
+    bool read_only;      /* the service denies it every write */
+    bool ignores_dates;  /* so that it stamps leases by its own clock, as earlier releases do */
+    size_t sends_left;   /* if not 0, it dies after sending this many more times */
+    int64_t slowness_us; /* before each send */
+    int64_t wall_error_us;
+
     /* Private. */
     struct http http;
     struct network *network;
@@ -24,7 +31,6 @@ struct process {
     int64_t clock_us;
     int64_t clock_set_us;
     int64_t clock_percent;
-    int64_t wall_error_us;
 };
 
 /* It lasts as long as the world. */

@@ -1,0 +1,67 @@
+/* Handles under which the table is restored, or imported into. */
+#include "dynamodb/tap.h"
+
+static void put_sequence_back(uint64_t value)
+{
+    service_call(
+        store_url(), "UpdateItem",
+        text(SEQUENCE_KEY
+             ",'UpdateExpression':'SET v = :v','ExpressionAttributeValues':{':v':{'N':'%" PRIu64
+             "'}}",
+             value));
+}
+
+TAPPED(handle_refuses_for_good_once_the_sequence_item_has_gone_back)
+{
+    struct tap *old = tap_open();
+    OK(tap_append(old, "A", NULL));
+    put_sequence_back(0);
+    FAILS(TALLY_DAMAGED, tap_append(old, "B", NULL));
+    assert_contains(call.message, "deleted or put back");
+    assert_int_equal(count_open_entries(), 0);
+    put_sequence_back(5);
+    FAILS(TALLY_DAMAGED, tally_head(old->store, &(uint64_t){0}, &call));
+    FAILS(TALLY_DAMAGED, tally_counter_next(old->store, "n", 1, &(int64_t){0}, &call));
+}
+
+TAPPED(sequence_item_older_than_the_log_is_reported_and_mended)
+{
+    OK(tap_append(tap_open(), "A", NULL));
+    OK(tap_append(tap_open(), "B", NULL));
+    put_sequence_back(0);
+    struct tap *tap = tap_open();
+    FAILS(TALLY_DAMAGED, tally_check(tap->store, NULL, NULL, &call));
+    assert_contains(call.message, "tally recover");
+    FAILS(TALLY_DAMAGED, tap_append(tap, "Lost", NULL));
+    OK(tally_recover(tap->store, NULL, &call));
+    OK(tap_append(tap, "C", NULL));
+    assert_log("A | B | C");
+    OK(tally_check(store, NULL, NULL, &call));
+}
+
+static void mark_an_import(void)
+{
+    service_call(store_url(), "UpdateItem",
+                 SEQUENCE_KEY
+                 ",'UpdateExpression':'SET i = :id, g = "
+                 ":g','ExpressionAttributeValues':{':id':{'S':'BAAAAAAAAAA'},':g':{'N':'1'}}");
+}
+
+TAPPED(handle_from_before_an_import_cannot_use_counters_during_it)
+{
+    struct tap *taps[] = {tap_open(), tap_open(), tap_open()};
+    mark_an_import();
+    int64_t value = 0;
+    FAILS(TALLY_NOT_READY, tally_counter_next(taps[0]->store, "n", 1, &value, &call));
+    FAILS(TALLY_NOT_READY, tally_counter_current(taps[1]->store, "n", &value, &call));
+    FAILS(TALLY_NOT_READY, tally_checkpoint_reset(taps[2]->store, "p", 0, &call));
+    assert_int_equal(count_items('C') + count_items('K'), 0);
+}
+
+TAPPED(first_increment_that_an_import_overtakes_is_not_acknowledged)
+{
+    struct tap *tap = tap_open();
+    tap_rule(tap, (struct rule){"UpdateItem", NULL, .before = mark_an_import});
+    FAILS(TALLY_OUTCOME_UNKNOWN, tally_counter_next(tap->store, "n", 1, &(int64_t){0}, &call));
+    assert_contains(call.message, "import");
+}

@@ -1,0 +1,85 @@
+/* What handles do when the table is restored or imported into under them. */
+#include <inttypes.h>
+
+#include "sim/run/run.h"
+#include "support/test.h"
+
+static bool expect(struct run *run, tally_status status, tally_status expected, const char *what)
+{
+    return status == expected || run_fail(run, "%s gave %s", what, tally_status_name(status));
+}
+
+static tally_status append_sweep(struct site *site, tally_receipt *receipt)
+{
+    tally_command command = input_sweep(site->run);
+    return tally_append(site->store, &command, 1, NULL, receipt, &TALLY_CALL());
+}
+
+bool restores_demand_refusal_and_repair(struct site *site)
+{
+    struct run *run = site->run;
+    struct site fresh = {.run = run, .process = process_new(&run->network)};
+    tally_receipt first = {0};
+    tally_receipt last = {0};
+    tally_receipt next = {0};
+    uint64_t head = 0;
+    if (!expect(run, append_sweep(site, &first), TALLY_OK, "an append in the calm") ||
+        !expect(run, append_sweep(site, &last), TALLY_OK, "an append in the calm")) {
+        return false;
+    }
+    layout_skip_to(run, first.first);
+    bool sound =
+        expect(run, tally_head(site->store, &head, NULL), TALLY_DAMAGED,
+               "a look by the old handle") &&
+        expect(run, site_open(&fresh, NULL, NULL), TALLY_OK, "opening a restored table") &&
+        expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_DAMAGED, "its check") &&
+        expect(run, append_sweep(&fresh, &next), TALLY_DAMAGED, "an append over its events") &&
+        expect(run, tally_recover(fresh.store, NULL, NULL), TALLY_OK, "its recovery") &&
+        expect(run, append_sweep(&fresh, &next), TALLY_OK, "an append after its recovery") &&
+        expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_OK, "its second check") &&
+        (next.first > last.last ||
+         run_fail(run, "position %" PRIu64 " was used twice", next.first));
+    tally_close(fresh.store);
+    return sound;
+}
+
+struct import {
+    struct site site;
+    struct decoder input;
+    tally_status status;
+};
+
+static void run_import(void *context)
+{
+    struct import *import = context;
+    import->status =
+        tally_import(import->site.store, test_read_from_decoder, &import->input, NULL, NULL);
+}
+
+/* An acknowledged increment comes wholly before the import, which is then refused, or after it. */
+bool restores_demand_counting(struct site *counter, const struct buffer *export, int64_t imported)
+{
+    struct run *run = counter->run;
+    struct import import = {.site = {.run = run, .process = process_new(&run->network)},
+                            .input = decoder_of(buffer_slice(export))};
+    if (!expect(run, site_open(&import.site, NULL, NULL), TALLY_OK, "opening")) {
+        return false;
+    }
+    struct fiber *fiber = fiber_start(&run->world, run_import, &import);
+    fiber_sleep(world_between(&run->world, 0,
+                              (4 << world_below(&run->world, 4)) * run->network.slowest_us));
+    int64_t value = 0;
+    tally_status status = world_one_in(&run->world, 4)
+                              ? tally_counter_current(counter->store, "usual", &value, NULL)
+                              : TALLY_BUSY;
+    bool saw_import = status == TALLY_OK && value != 0;
+    if (saw_import && tally_head(import.site.store, &(uint64_t){0}, NULL) != TALLY_OK) {
+        run_fail(run, "a counter of an unfinished import was read");
+    }
+    status = tally_counter_next(counter->store, "usual", 1, &value, NULL);
+    fiber_join(fiber);
+    tally_close(import.site.store);
+    int64_t due = import.status == TALLY_OK ? imported + 1 : 1;
+    return status != TALLY_OK || value == due ||
+           run_fail(run, "a counter gave %" PRId64 " beside an import, not %" PRId64, value, due);
+}
