@@ -129,7 +129,8 @@ typedef struct tally_call {
     uint64_t timeout_ms;
 
     /* Asked on the calling thread, about every 50 ms of waiting. Once it returns true the call
-     * gives up with TALLY_CANCELLED, unless a write is under way and has an outcome to report. */
+     * gives up with TALLY_CANCELLED, unless a write is under way and has an outcome to report. On
+     * DynamoDB that is TALLY_OUTCOME_UNKNOWN if no answer comes within about a second. */
     bool (*cancelled)(void *context);
     void *context;
 
@@ -268,8 +269,7 @@ TALLY_API tally_status tally_append(tally_store *store, const tally_command *com
 
 /* A streamed transaction is one append, of any size, handed over piece by piece in bounded memory.
  * Nobody sees its events before the commit, and it holds up no unrelated writer while it is open.
- * DynamoDB receives the pieces as they come; the other engines keep them in a file under TMPDIR
- * until the commit.
+ * The pieces wait in a file under TMPDIR until the commit, or on DynamoDB until the first flush.
  *
  * Threads: one at a time.
  * Errors:  a failed condition is reported by the call that staged it or by a later one, the commit
@@ -289,8 +289,9 @@ TALLY_API tally_status tally_txn_extend(tally_txn *txn, const tally_event *event
                                         size_t event_count, tally_call *call);
 
 /* Hands what is staged to the engine now, rather than when a few megabytes have gathered. On
- * DynamoDB that checks its conditions and locks its tags. With a key it does nothing, since the
- * last event must wait for the commit. */
+ * DynamoDB that checks its conditions and locks its tags, under a lease: if no flush or commit
+ * follows within `lease_ms`, another client may abort the transaction, which is then TALLY_BUSY.
+ * With a key it does nothing, since the last event must wait for the commit. */
 TALLY_API tally_status tally_txn_flush(tally_txn *txn, tally_call *call);
 
 /* Commits, with the results of tally_append. On a dead transaction it gives the failure again, so
@@ -559,7 +560,7 @@ typedef struct tally_check_report {
 } tally_check_report;
 
 /* Reads the whole store, and verifies its checksums and that its index agrees with its log. It is
- * safe beside writers. `report` may be NULL.
+ * safe beside writers, and covers every append acknowledged before it. `report` may be NULL.
  * Errors: TALLY_DAMAGED  `problem` was told of each finding; the message has the first. */
 TALLY_API tally_status tally_check(tally_store *store, const tally_check_options *options,
                                    tally_check_report *report, tally_call *call);
