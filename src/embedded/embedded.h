@@ -4,6 +4,7 @@
  *     frozen.c           reading a store that may not be written
  *     pool.c             who may use which connection
  *     write.c            appends and changes to cells, under group commit
+ *     conditions.c       checking conditions, the costly ones before the write lock
  *     read.c             scans, and reading cells
  *     restore.c, check.c
  *     connection.c       transactions over the parts below
