@@ -4,8 +4,8 @@
 
 #include <inttypes.h>
 
-#include "core/query.h"
 #include "core/spool.h"
+#include "query/prepare.h"
 
 static tally_status add_guard(struct append *append, const tally_condition *condition,
                               struct call *call)

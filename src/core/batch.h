@@ -14,7 +14,7 @@
  * another append's and precedes the batch, or, unless `ignore_own` is set, this append's and
  * precedes records[at]. */
 struct guard {
-    tally_query query; /* prepared: see query.h */
+    tally_query query; /* prepared: see query/prepare.h */
     uint64_t after;
     size_t at;
     uint64_t command; /* for the report of a conflict */

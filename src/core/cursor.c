@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/query.h"
+#include "query/prepare.h"
 
 tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_query *query,
                           const tally_read_options *options, struct call *call)

@@ -4,7 +4,8 @@
 #include "base/backoff.h"
 #include "core/append.h"
 #include "core/cursor.h"
-#include "core/query.h"
+#include "query/match.h"
+#include "query/prepare.h"
 
 #define FIRST_PAUSE_US 500
 #define LONGEST_PAUSE_US (250 * MILLISECOND_US)

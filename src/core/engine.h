@@ -69,7 +69,7 @@ tally_status position_check(const char *what, uint64_t position, uint64_t last, 
 tally_status batch_check_after(const struct batch *batch, uint64_t last, struct call *call);
 
 struct scan_request {
-    tally_query query; /* prepared (see query.h); it outlives the scan */
+    tally_query query; /* prepared (see query/prepare.h); it outlives the scan */
     uint64_t after;    /* positions above this... */
     uint64_t through;  /* ...and at or below this; both are at most TALLY_MAX_POSITION */
     uint64_t limit;    /* the most that will be taken, perhaps 0; UINT64_MAX for no limit */

@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "base/temporary.h"
-#include "core/query.h"
+#include "query/prepare.h"
 
 struct spool {
     struct stream stream;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "core/cursor.h"
-#include "core/query.h"
+#include "query/prepare.h"
 
 struct tally_subscription {
     tally_store *store;

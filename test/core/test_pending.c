@@ -1,6 +1,6 @@
 /* Conditions over events that are not yet stored, against a search from end to end. */
 #include "core/pending.h"
-#include "core/query.h"
+#include "query/match.h"
 #include "support/test.h"
 
 #define EVENTS 400

@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "core/postings.h"
-#include "core/query.h"
 #include "fuzz.h"
+#include "query/match.h"
 #include "json/writer.h"
 
 #define FIRST 1000
