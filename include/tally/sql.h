@@ -92,7 +92,9 @@ TALLY_API tally_status tally_sql_execute(tally_sql_txn *txn, const char *stateme
  * "" if the server gave none. It is lent until `work` returns. */
 TALLY_API const char *tally_sql_state(const tally_sql_txn *txn);
 
-/* tally_counter_next as a statement of the transaction: if that rolls back, so does the counter. */
+/* tally_counter_next as a statement of the transaction: if that rolls back, so does the counter.
+ * Others wait for the counter until the transaction ends. So on PostgreSQL one that then pauses for
+ * 20 seconds is rolled back, as if its connection was lost. */
 TALLY_API tally_status tally_sql_counter_next(tally_sql_txn *txn, const char *name, int64_t delta,
                                               int64_t *value);
 

@@ -57,6 +57,7 @@ static tally_status follow(struct group *group, struct group_job *job, struct ca
         return job->status;
     }
     do {
+        atomic_store(&job->cancelled, status == TALLY_CANCELLED);
         pthread_mutex_lock(&group->mutex);
         bool withdrawn = job->queued && dequeue(group, is_same, job) != NULL;
         pthread_mutex_unlock(&group->mutex);

@@ -23,6 +23,7 @@ struct group_job {
     struct call *call;      /* while the job is taken, the leader may write its message and cost */
     struct group_job *next; /* while the job is taken, the leader may use this too */
     bool leads;
+    _Atomic bool cancelled; /* its caller wants to stop, but the job is taken */
 
     /* Private. */
     bool queued;

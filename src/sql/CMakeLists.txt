@@ -1,7 +1,8 @@
 tally_sources(
-  config.c connection.c dial.c failure.c pool.c share.c statements.c values.c
+  config.c connection.c dial.c exchange.c failure.c pool.c session.c share.c statements.c values.c
+  wait.c
   cells.c check.c guards.c index.c listen.c log.c open.c pack.c read.c restore.c schema.c search.c
-  write.c
+  bulk.c write.c
   apply.c budget.c migrate.c role.c rules.c script.c tokens.c transact.c tree.c)
 tally_needs(libpq libcrypto)
 tally_defines(TALLY_WITH_SQL)

@@ -18,7 +18,8 @@ struct sql_migration {
 tally_status sql_migration_apply(struct sql_pool *pool, struct sql_migration *migration,
                                  struct call *call);
 
-/* On PostgreSQL, keeps other runs out of the schema until the hang-up, or fails transiently. */
-tally_status sql_migration_lock(struct sql_connection *connection);
+/* Begins a transaction, during which on PostgreSQL other runs stay out of the schema. It fails
+ * transiently if one is in. */
+tally_status sql_migration_begin(struct sql_connection *connection);
 
 #endif

@@ -70,23 +70,95 @@ static tally_status take_value(const PGresult *result, int64_t *value, struct ca
     return TALLY_OK;
 }
 
-tally_status sql_cell_upsert(struct sql_connection *connection, const struct cell_change *change,
-                             bool begin, int64_t *value)
+static struct sql_step upsert_step(const struct cell_change *change)
 {
     enum sql_statement upsert = change->verb == CELL_ADD     ? SQL_ADD_TO_COUNTER
                                 : change->verb == CELL_RAISE ? SQL_RAISE_CHECKPOINT
                                                              : SQL_SET_COUNTER + change->kind;
-    struct sql_step steps[] = {
-        sql_begin_step(connection),
-        {upsert, {sql_text(change->name), sql_number((uint64_t)change->operand)}},
-    };
-    tally_status status = sql_run(connection, begin ? steps : &steps[1], begin ? 2 : 1);
+    return (struct sql_step){upsert,
+                             {sql_text(change->name), sql_number((uint64_t)change->operand)}};
+}
+
+/* `status` is that of the run that had `upsert`. */
+static tally_status take_change(struct sql_connection *connection, tally_status status,
+                                const struct cell_change *change, const struct sql_step *upsert,
+                                int64_t *value)
+{
     if (status != TALLY_OK && sql_state_in(connection, OUT_OF_RANGE)) {
         return call_fail(connection->call, TALLY_OVERFLOW,
                          "adding %" PRId64 " to counter \"%s\" would overflow", change->operand,
                          change->name);
     }
-    return status == TALLY_OK ? take_value(steps[1].result, value, connection->call) : status;
+    return status == TALLY_OK ? take_value(upsert->result, value, connection->call) : status;
+}
+
+/* DSQL has no lock to keep an import from marking an empty store beside this transaction, and then
+ * discarding the cell. So a store's first cell also writes the tip, and one of the two conflicts.
+ */
+static tally_status upsert_on_snapshot(struct sql_connection *connection,
+                                       const struct cell_change *change, bool unprepared,
+                                       int64_t *value)
+{
+    struct sql_step step = upsert_step(change);
+    step.unprepared = unprepared;
+    tally_status status =
+        take_change(connection, sql_run(connection, &step, 1), change, &step, value);
+    bool may_be_new = status == TALLY_OK && *value == change->operand;
+    if (may_be_new && !atomic_load(&connection->server->has_events)) {
+        step = (struct sql_step){
+            SQL_TOUCH_EMPTY_TIP, {sql_text(change->name)}, .unprepared = unprepared};
+        status = sql_run(connection, &step, 1);
+    }
+    return status;
+}
+
+/* The savepoint lets it leave the row's queue and join it again without failing the transaction. */
+static tally_status upsert_in_turn(struct sql_connection *connection,
+                                   const struct cell_change *change, int64_t *value)
+{
+    struct call *call = connection->call;
+    struct sql_value stall = sql_text(connection->server->stall_ms);
+    struct sql_step steps[] = {
+        {SQL_LIMIT_STALL, {stall}, .unprepared = true},
+        {.text = "SELECT set_config('tally.lock_timeout', current_setting('lock_timeout'), true)"},
+        {.text = "SAVEPOINT tally"},
+        {.text = "SET LOCAL lock_timeout TO " SQL_LOCK_WAIT_MS},
+        upsert_step(change),
+        {.text = "SELECT set_config('lock_timeout', current_setting('tally.lock_timeout'), true)"},
+        {.text = "RELEASE tally"},
+    };
+    struct sql_step *upsert = &steps[4];
+    upsert->unprepared = true;
+    for (int64_t until_us = call_deadline_us(call);;) {
+        tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
+        if (!sql_state_in(connection, SQL_LOCK_TIMED_OUT) || call_now_us(call) >= until_us) {
+            return take_change(connection, status, change, upsert, value);
+        }
+        /* The attempt to end a stalled holder may be refused, so that is rolled back too. */
+        struct sql_step undo[] = {{.text = "ROLLBACK TO tally"}, {.text = "RELEASE tally"}};
+        struct sql_step evict[] = {undo[0],
+                                   {.text = "SELECT pg_stat_clear_snapshot()"},
+                                   {SQL_END_STALLED, {stall}, .unprepared = true}};
+        status = sql_run_whole(connection, evict, COUNT_OF(evict));
+        if (connection->pg == NULL ||
+            (status = sql_run_whole(connection, undo, COUNT_OF(undo))) != TALLY_OK) {
+            return status;
+        }
+    }
+}
+
+tally_status sql_cell_change_within(struct sql_connection *connection,
+                                    const struct cell_change *change, int64_t *value)
+{
+    const struct sql_server *server = connection->server;
+    if (!server->config.dsql_rules) {
+        return upsert_in_turn(connection, change, value);
+    }
+    struct sql_step limit = {SQL_LIMIT_STALL, {sql_text(server->stall_ms)}, .unprepared = true};
+    tally_status status = server->config.aurora ? TALLY_OK : sql_run(connection, &limit, 1);
+    return status == TALLY_OK
+               ? upsert_on_snapshot(connection, change, !server->config.aurora, value)
+               : status;
 }
 
 /* With deltas of one sign, every value on the way fits if the last one does. */
@@ -113,29 +185,46 @@ static void deal_out(struct change *own, int64_t total, int64_t value)
     }
 }
 
-/* The commit has a round trip to itself, so that a failure before it is known to be harmless. */
+/* PostgreSQL gets the upsert and the commit in one message, so the row never waits for this client.
+ * The table's lock comes first, so that the upsert sees the mark of an import that it waited for.
+ */
+static tally_status upsert_and_commit(struct sql_connection *connection,
+                                      const struct cell_change *change, int64_t *value)
+{
+    struct sql_step steps[4] = {
+        sql_brief_wait_step(connection),
+        {.text = change->kind == CELL_COUNTER ? "LOCK _blocks_counters IN ROW EXCLUSIVE MODE"
+                                              : "LOCK _tally_checkpoints IN ROW EXCLUSIVE MODE"},
+        upsert_step(change),
+    };
+    if (!connection->server->config.dsql_rules) {
+        return take_change(connection, sql_commit(connection, steps, 3), change, &steps[2], value);
+    }
+    tally_status status = upsert_on_snapshot(connection, change, false, value);
+    return status == TALLY_OK ? sql_commit(connection, steps, 0) : status;
+}
+
+/* BEGIN has a round trip to itself, so that a dead connection is found out while it is safe to
+ * retry. More increments can queue meanwhile. */
 static tally_status attempt_change(struct sql_connection *connection, void *context)
 {
     struct change *own = context;
     struct cell_change total = *own->change;
-
-    /* Where BEGIN takes a round trip anyway, more increments can queue meanwhile. */
-    bool begun = connection->server->config.dsql_rules;
-    tally_status status =
-        begun ? sql_query(connection, SQL_BEGIN_SNAPSHOT, NULL, 0, NULL) : TALLY_OK;
-    if (status != TALLY_OK) {
+    struct sql_step begin = sql_begin_step(connection);
+    struct sql_step lock = {SQL_LOCK_COUNTER + total.kind, {sql_text(total.name)}};
+    tally_status status = own->share.locked_out ? sql_await_row(connection, lock) : TALLY_OK;
+    if (status != TALLY_OK || (status = sql_run(connection, &begin, 1)) != TALLY_OK) {
         return status;
     }
     if (total.verb == CELL_ADD) {
-        sql_share_gather(&own->share, adds_up, &total);
+        sql_share_gather(&own->share, connection, adds_up, &total);
     }
     int64_t value = 0;
-    status = sql_cell_upsert(connection, &total, !begun, &value);
-    if (status != TALLY_OK) {
-        return status;
+    status = upsert_and_commit(connection, &total, &value);
+    if (status == TALLY_OK) {
+        deal_out(own, total.operand, value);
     }
-    deal_out(own, total.operand, value);
-    return sql_commit(connection, &(struct sql_step){0}, 0);
+    return status;
 }
 
 tally_status sql_cell_change(struct engine *engine, const struct cell_change *change,

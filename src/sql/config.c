@@ -1,10 +1,10 @@
 #include "sql/config.h"
 
 #include <libpq-fe.h>
-#include <openssl/x509.h>
 #include <stdlib.h>
 
 #include "base/settings.h"
+#include "sql/values.h"
 
 #define DSQL_SCHEME "dsql://"
 #define DSQL_DOMAIN ".on.aws"
@@ -42,7 +42,7 @@ static void set(struct sql_config *config, const char *keyword, const char *valu
     config->values.failed |= copies[0] == NULL || copies[1] == NULL;
 }
 
-static const char *get(const struct sql_config *config, const char *keyword)
+const char *sql_config_get(const struct sql_config *config, const char *keyword)
 {
     const char *const *keywords = (const void *)config->keywords.bytes;
     const char *const *values = (const void *)config->values.bytes;
@@ -131,25 +131,63 @@ static void set_aurora_defaults(struct sql_config *config)
     set(config, "port", "5432");
     set(config, "sslmode", "verify-full");
     set(config, "gssencmode", "disable");
-    if (getenv("PGSSLROOTCERT") == NULL) {
-        set(config, "sslrootcert",
-            PQlibVersion() >= 160000 ? "system" : X509_get_default_cert_file());
+}
+
+static void set_defaults(struct sql_config *config)
+{
+    set(config, "fallback_application_name", "tally");
+
+    /* A connection that the network drops in the middle of a call is found out in 20 seconds. */
+    set(config, "keepalives_idle", "10");
+    set(config, "keepalives_interval", "3");
+    set(config, "keepalives_count", "3");
+    set(config, "tcp_user_timeout", "20000");
+    if (!config->aurora) {
+        /* A read from a replica could miss an acknowledged append. */
+        set(config, "target_session_attrs", "primary");
     }
+}
+
+/* libpq reads these itself, but the dial must know them too. A service file would outrank them. */
+static void take_environment(struct sql_config *config)
+{
+    static const char *const variables[][2] = {{"host", "PGHOST"},
+                                               {"hostaddr", "PGHOSTADDR"},
+                                               {"port", "PGPORT"},
+                                               {"connect_timeout", "PGCONNECT_TIMEOUT"},
+                                               {"sslrootcert", "PGSSLROOTCERT"}};
+    bool service = sql_config_get(config, "service") != NULL || getenv("PGSERVICE") != NULL;
+    for (size_t i = 0; i < COUNT_OF(variables) && (!service || config->aurora); i++) {
+        const char *value = getenv(variables[i][1]);
+        if (value != NULL && *value != '\0' && sql_config_get(config, variables[i][0]) == NULL) {
+            set(config, variables[i][0], value);
+        }
+    }
+}
+
+static tally_status quote_schema(struct sql_config *config, struct call *call)
+{
+    struct buffer quoted = {0};
+    sql_put_quoted(&quoted, config->schema, '"');
+    const char *text = buffer_text(&quoted);
+    config->search_path = text == NULL ? NULL : arena_printf(&config->arena, "%s", text);
+    buffer_free(&quoted);
+    return config->search_path == NULL ? call_no_memory(call) : TALLY_OK;
 }
 
 static tally_status finish_aurora(struct sql_config *config, struct call *call)
 {
-    config->hostname = get(config, "host");
-    config->role = get(config, "user");
+    config->hostname = sql_config_get(config, "host");
+    config->role = sql_config_get(config, "user");
     if (config->hostname == NULL || config->hostname[0] == '\0' ||
         strpbrk(config->hostname, ",/@") != NULL) {
         return call_fail(call, TALLY_INVALID, "a dsql:// URL names one host: dsql://[ROLE@]HOST");
     }
-    if (get(config, "password") != NULL) {
+    if (sql_config_get(config, "password") != NULL) {
         return call_fail(call, TALLY_INVALID,
                          "a dsql:// URL takes no password: tokens are made from AWS credentials");
     }
-    if (strcmp(get(config, "sslmode"), "verify-full") != 0) {
+    if (strcmp(sql_config_get(config, "sslmode"), "verify-full") != 0) {
         return call_fail(call, TALLY_INVALID, "a dsql:// URL always has sslmode=verify-full");
     }
     return config->region == NULL ? find_region(config, call) : TALLY_OK;
@@ -182,13 +220,20 @@ tally_status sql_config_parse(const char *url, struct sql_config *config, struct
     if (!config->aurora && !starts_with(url, "postgres://") && !starts_with(url, "postgresql://")) {
         return call_fail(call, TALLY_INVALID, "this needs a postgres:// or dsql:// store");
     }
-    set(config, "fallback_application_name", "tally");
+    set_defaults(config);
     if (config->aurora) {
         set_aurora_defaults(config);
     }
     struct given given = {0};
     tally_status status = take_url(config, strstr(url, "//") + 2, &given, call);
-    return status == TALLY_OK ? adopt(config, &given, call) : status;
+    if (status != TALLY_OK || (status = adopt(config, &given, call)) != TALLY_OK) {
+        return status;
+    }
+    take_environment(config);
+    if (config->keywords.failed || config->values.failed) {
+        return call_no_memory(call);
+    }
+    return config->schema == NULL ? TALLY_OK : quote_schema(config, call);
 }
 
 void sql_config_free(struct sql_config *config)

@@ -1,146 +1,197 @@
-/* Making a connection, and the settings of its session. */
+/* Making a connection. libpq leaves timeouts, and so a silent host, to the caller that polls it. */
+#include <inttypes.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include "aws/aws.h"
+#include "base/text.h"
 #include "sql/failure.h"
+#include "sql/session.h"
+#include "sql/wait.h"
 
-/* On PostgreSQL. Every statement of the engine walks a primary key, and a plan made while a table
- * was small must not outlive that. A client that stalls must not keep the log locked. */
-static const struct tuning {
-    const char *name;
-    const char *value;
-} tunings[] = {
-    {"enable_seqscan", "off"},
-    {"enable_bitmapscan", "off"},
-    {"enable_sort", "off"},
-    {"jit", "off"},
-    {"plan_cache_mode", "force_generic_plan"},
-    {"idle_in_transaction_session_timeout", "30000"},
+/* Without connect_timeout. It doubles after each miss, so a server that is slow to wake gets in. */
+#define LOGIN_US (3 * SECOND_US)
+#define MOST_DOUBLINGS 6
+
+/* The settings that have an entry for each host. */
+static const char *const lists[] = {"host", "hostaddr", "port"};
+
+struct login {
+    struct sql_connection *connection;
+    int64_t deadline_us;
+    struct arena arena;
+    uint64_t generation; /* of the AWS credentials that made the token, if there is one */
+    bool silent;         /* the host did not answer in time */
 };
-
-static tally_status run_script(struct sql_connection *connection, struct buffer *script)
-{
-    struct sql_step step = {.text = buffer_text(script), .several = true};
-    tally_status status = step.text == NULL ? call_no_memory(connection->call) : TALLY_OK;
-    if (status == TALLY_OK && script->size > 0) {
-        status = sql_run(connection, &step, 1);
-    }
-    buffer_free(script);
-    return status;
-}
-
-/* Undoes whatever a user's statements have set, which could send the engine's writes to another
- * schema or make them less durable. DSQL has only the first of those settings. `before_snapshot`
- * runs in the store's schema, and ahead of the first query. */
-static void put_settings(struct buffer *script, const struct sql_connection *connection,
-                         const char *before_snapshot)
-{
-    const struct sql_config *config = &connection->server->config;
-    if (!config->aurora) {
-        buffer_put_text(script, "RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL;"
-                                "SET standard_conforming_strings TO on;");
-    }
-    if (config->schema != NULL) {
-        buffer_put_text(script, "SET search_path TO ");
-        sql_put_quoted(script, config->schema, '"');
-        buffer_put_text(script, ";");
-    } else if (config->aurora && connection->foreign) {
-        buffer_put_text(script, "SET search_path TO DEFAULT;");
-    }
-    buffer_put_text(script, before_snapshot);
-    if (!config->aurora) {
-        buffer_put_text(script, "SELECT set_config('synchronous_commit', coalesce(nullif("
-                                "current_setting('synchronous_commit'), 'off'), 'on'), false);");
-    }
-}
-
-tally_status sql_set_up_session(struct sql_connection *connection)
-{
-    const struct sql_server *server = connection->server;
-    struct buffer script = {0};
-    put_settings(&script, connection, "");
-    for (size_t i = 0; i < COUNT_OF(tunings) && !server->config.aurora && !server->for_scripts;
-         i++) {
-        buffer_printf(&script, "SET %s TO %s;", tunings[i].name, tunings[i].value);
-    }
-    tally_status status = run_script(connection, &script);
-    connection->foreign = status != TALLY_OK;
-    return status;
-}
-
-/* DSQL takes its snapshot at BEGIN, and PostgreSQL at the query among the settings. The lock
- * keeps an import from marking the store after that, unseen. */
-tally_status sql_begin_foreign(struct sql_connection *connection)
-{
-    struct buffer script = {0};
-    buffer_put_text(&script, SQL_BEGIN_SNAPSHOT ";");
-    bool locks = !connection->server->config.dsql_rules;
-    put_settings(&script, connection, locks ? "LOCK _blocks_counters IN ACCESS SHARE MODE;" : "");
-    connection->foreign = true;
-    return run_script(connection, &script);
-}
 
 static void ignore_notice(void *context, const char *notice)
 {
 }
 
-/* `password` may be NULL, which libpq skips. */
-static PGconn *start(const struct sql_config *config, const char *password, struct arena *arena)
+/* `list` from its entry `first` on, and then the entries before that. */
+static const char *rotate(const char *list, size_t first, struct arena *arena)
+{
+    const char *at = list;
+    for (size_t i = 0; i < first; i++) {
+        const char *comma = strchr(at, ',');
+        at = comma == NULL ? list : comma + 1;
+    }
+    return at == list ? list : arena_printf(arena, "%s,%.*s", at, (int)(at - list - 1), list);
+}
+
+static size_t host_count(const struct sql_config *config)
+{
+    size_t most = 1;
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        size_t count = 1;
+        for (const char *at = sql_config_get(config, lists[i]); at != NULL && *at != '\0'; at++) {
+            count += *at == ',';
+        }
+        most = GREATER(most, count);
+    }
+    return most;
+}
+
+/* libpq skips a NULL value, such as `password` and `roots` may be. */
+static PGconn *start(const struct sql_config *config, size_t first_host, const char *password,
+                     const char *roots, struct arena *arena)
 {
     size_t count = config->keywords.size / sizeof(char *);
-    const char **keywords = arena_array(arena, count + 2, sizeof *keywords);
-    const char **values = arena_array(arena, count + 2, sizeof *values);
+    const char **keywords = arena_array(arena, count + COUNT_OF(lists) + 3, sizeof *keywords);
+    const char **values = arena_array(arena, count + COUNT_OF(lists) + 3, sizeof *values);
     if (keywords == NULL || values == NULL) {
         return NULL;
     }
     memcpy(keywords, config->keywords.bytes, config->keywords.size);
     memcpy(values, config->values.bytes, config->values.size);
+    for (size_t i = 0; i < COUNT_OF(lists) && first_host > 0; i++) {
+        const char *list = sql_config_get(config, lists[i]);
+        keywords[count] = lists[i];
+        values[count] = list == NULL ? NULL : rotate(list, first_host, arena);
+        if (list != NULL && values[count++] == NULL) {
+            return NULL;
+        }
+    }
     keywords[count] = "password";
-    values[count] = password;
+    values[count++] = password;
+    keywords[count] = "sslrootcert";
+    values[count] = roots;
     return PQconnectStartParams(keywords, values, 0);
 }
 
-static tally_status shake_hands(struct sql_connection *connection)
+/* The user's connect_timeout, or 0. */
+static int64_t given_timeout_us(const struct sql_config *config)
 {
-    PQsetNoticeProcessor(connection->pg, ignore_notice, NULL);
-    PQsetErrorVerbosity(connection->pg, PQERRORS_VERBOSE);
-    int64_t until_us = call_deadline_us(connection->call);
-    PostgresPollingStatusType wants =
-        PQstatus(connection->pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
-    while (wants == PGRES_POLLING_READING || wants == PGRES_POLLING_WRITING) {
-        bool ready;
-        tally_status status = sql_wait(
-            connection, wants == PGRES_POLLING_READING ? POLLIN : POLLOUT, until_us, &ready);
-        if (status != TALLY_OK) {
-            return call_wrap(connection->call, status, "cannot connect");
-        }
-        wants = ready ? PQconnectPoll(connection->pg) : wants;
-    }
-    if (wants != PGRES_POLLING_OK || PQsetnonblocking(connection->pg, 1) != 0) {
-        return sql_fail_dial(connection);
-    }
-    return TALLY_OK;
+    const char *text = sql_config_get(config, "connect_timeout");
+    int64_t seconds = 0;
+    return text != NULL && text_to_i64(text, &seconds) && seconds > 0 && seconds <= INT32_MAX
+               ? seconds * SECOND_US
+               : 0;
 }
 
-/* `*generation` tells which AWS credentials made the token, if there is one. */
-static tally_status log_in(struct sql_connection *connection, uint64_t *generation)
+static int64_t patience_us(const struct sql_connection *connection)
 {
+    const struct sql_config *config = &connection->server->config;
+    int64_t given_us = given_timeout_us(config);
+    int64_t share_us = connection->call->timeout_us / (int64_t)host_count(config);
+    int64_t usual_us = LOGIN_US << LESSER(connection->slow_logins, MOST_DOUBLINGS);
+    return given_us > 0 ? given_us : LESSER(usual_us, share_us);
+}
+
+static tally_status fail_silent(struct login *login, int64_t waited_us)
+{
+    struct sql_connection *connection = login->connection;
     struct sql_server *server = connection->server;
-    struct arena arena = {0};
+    login->silent = true;
+    connection->slow_logins++;
+    connection->transient = atomic_load(&server->reached) || given_timeout_us(&server->config) == 0;
+    call_fail(connection->call, TALLY_IO,
+              "cannot connect: %s, port %s, did not answer within %" PRId64 " ms",
+              PQhost(connection->pg), PQport(connection->pg), waited_us / MILLISECOND_US);
+    sql_hang_up(connection);
+    return TALLY_IO;
+}
+
+static tally_status shake_hands(struct login *login)
+{
+    struct sql_connection *connection = login->connection;
+    struct call *call = connection->call;
+    PGconn *pg = connection->pg;
+    PQsetNoticeProcessor(pg, ignore_notice, NULL);
+    PQsetErrorVerbosity(pg, PQERRORS_VERBOSE);
+    int64_t allowed_us = patience_us(connection);
+    int64_t until_us = call_now_us(call) + allowed_us;
+    bool cut_short = false;
+    PostgresPollingStatusType wants =
+        PQstatus(pg) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+    while (wants == PGRES_POLLING_READING || wants == PGRES_POLLING_WRITING) {
+        bool ready;
+        tally_status status =
+            sql_wait(connection, wants == PGRES_POLLING_READING ? POLLIN : POLLOUT,
+                     LESSER(until_us, login->deadline_us), &ready);
+        if (status == TALLY_CANCELLED ||
+            (status != TALLY_OK && call_now_us(call) >= login->deadline_us)) {
+            return call_wrap(call, status, "cannot connect");
+        }
+        if (status != TALLY_OK) {
+            /* When its connect fails, libpq goes on to the name's next address. */
+            if (PQstatus(pg) != CONNECTION_STARTED || shutdown(PQsocket(pg), SHUT_RDWR) != 0) {
+                return fail_silent(login, allowed_us);
+            }
+            cut_short = true;
+            until_us = call_now_us(call) + allowed_us;
+        }
+        wants = ready ? PQconnectPoll(pg) : wants;
+    }
+    if (wants == PGRES_POLLING_OK && PQsetnonblocking(pg, 1) == 0) {
+        login->silent = cut_short;
+        connection->slow_logins = 0;
+        return TALLY_OK;
+    }
+    return cut_short && strstr(PQerrorMessage(pg), "FATAL") == NULL ? fail_silent(login, allowed_us)
+                                                                    : sql_fail_dial(connection);
+}
+
+static tally_status log_in(struct login *login, size_t first_host)
+{
+    struct sql_connection *connection = login->connection;
+    struct sql_server *server = connection->server;
     const char *token = NULL;
+    const char *roots = NULL;
     tally_status status = TALLY_OK;
     connection->state[0] = '\0';
-    connection->transient = false;
+    connection->transient = login->silent = false;
+    if (server->aws != NULL && sql_config_get(&server->config, "sslrootcert") == NULL &&
+        (roots = aws_ca_bundle(server->aws)) == NULL) {
+        return call_fail(connection->call, TALLY_IO,
+                         "found no certificate authorities to verify the cluster by; set "
+                         "AWS_CA_BUNDLE, or the URL's sslrootcert, to a PEM file");
+    }
     if (server->aws != NULL) {
-        status = aws_dsql_token(server->aws, server->config.hostname, server->config.role, &arena,
-                                &token, generation, connection->call);
+        status = aws_dsql_token(server->aws, server->config.hostname, server->config.role,
+                                &login->arena, &token, &login->generation, connection->call);
     }
     if (status == TALLY_OK) {
-        connection->pg = start(&server->config, token, &arena);
-        status =
-            connection->pg == NULL ? call_no_memory(connection->call) : shake_hands(connection);
+        connection->pg = start(&server->config, first_host, token, roots, &login->arena);
+        status = connection->pg == NULL ? call_no_memory(connection->call) : shake_hands(login);
     }
-    arena_free(&arena);
+    return status;
+}
+
+/* The host after a silent one comes first from then on. */
+static tally_status try_hosts(struct login *login)
+{
+    struct sql_server *server = login->connection->server;
+    size_t count = host_count(&server->config);
+    size_t first = atomic_load(&server->first_host);
+    tally_status status;
+    size_t tried = 0;
+    do {
+        status = log_in(login, (first + tried++) % count);
+        if (login->silent) {
+            atomic_store(&server->first_host, (first + tried) % count);
+        }
+    } while (status != TALLY_OK && login->silent && tried < count);
     return status;
 }
 
@@ -148,14 +199,16 @@ tally_status sql_dial(struct sql_connection *connection)
 {
     assert(connection->pg == NULL);
     struct sql_server *server = connection->server;
-    uint64_t generation = 0;
+    struct login login = {connection, call_deadline_us(connection->call)};
     connection->opened_us = call_now_us(connection->call);
-    tally_status status = log_in(connection, &generation);
-    if (status != TALLY_OK && server->aws != NULL && sql_state_in(connection, "08006 28")) {
+    tally_status status = try_hosts(&login);
+    if (status != TALLY_OK && server->aws != NULL && !connection->transient &&
+        sql_state_in(connection, "08006 28")) {
         /* The credentials may have been replaced before their time. */
-        aws_reload_credentials(server->aws, generation);
-        status = log_in(connection, &generation);
+        aws_reload_credentials(server->aws, login.generation);
+        status = try_hosts(&login);
     }
+    arena_free(&login.arena);
     if (status == TALLY_OK) {
         atomic_store(&server->reached, true);
         status = sql_set_up_session(connection);
@@ -172,4 +225,5 @@ void sql_hang_up(struct sql_connection *connection)
     connection->pg = NULL;
     connection->prepared = 0;
     connection->foreign = false;
+    connection->unproven = false;
 }

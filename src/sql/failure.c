@@ -6,9 +6,13 @@
 #define RACES "40001 40P01 OC000 OC001"
 #define MISSING_TABLE "42P01 3F000"
 #define DENIED "42501"
+#define STALLED "25P03"
+
+/* A prepared statement is missing, or is there already: the session is not the connection's own. */
+#define SHARED_SESSION "26000 42P05"
 
 /* The server is going away, or is not the primary any more. */
-#define GONE "08 57P 25P03 25006"
+#define GONE "08 57P 25006 " STALLED
 
 /* The first entry that has the SQLSTATE decides; without one it is TALLY_IO. */
 static const struct meaning {
@@ -46,10 +50,11 @@ bool sql_lost_race(const struct sql_connection *connection)
     return sql_state_in(connection, RACES);
 }
 
-/* A lost race, a deferred constraint or trigger, or one of DSQL's limits. */
+/* A lost race, a deferred constraint or trigger, or one of DSQL's limits; or the server had
+ * ended the transaction while it waited for this client. */
 bool sql_surely_rolled_back(const struct sql_connection *connection)
 {
-    return sql_state_in(connection, RACES " 0A 22 23 42 54 P0");
+    return sql_state_in(connection, RACES " 0A 22 23 42 54 P0 " STALLED);
 }
 
 static const char *field_of(const PGresult *result, int field)
@@ -89,7 +94,18 @@ tally_status sql_fail_step(struct sql_connection *connection, const struct sql_s
     tally_status status = step->foreign ? meaning.foreign : meaning.own;
     bool fatal = strcmp(field_of(result, PG_DIAG_SEVERITY_NONLOCALIZED), "FATAL") == 0 ||
                  strcmp(field_of(result, PG_DIAG_SEVERITY), "FATAL") == 0;
-    connection->transient = meaning.transient || (fatal && !step->foreign);
+    /* A pooler gives 08P01 for all its own troubles. */
+    if (fatal && !connection->server->config.aurora && sql_state_in(connection, "08P01")) {
+        status = TALLY_IO;
+        meaning.transient = true;
+    }
+    if (step->statement != SQL_TEXT && sql_state_in(connection, SHARED_SESSION)) {
+        atomic_store(&connection->server->pooled, true);
+        meaning.transient = true;
+    }
+    connection->transient =
+        meaning.transient ||
+        (!step->foreign && (fatal || sql_state_in(connection, SQL_LOCK_TIMED_OUT)));
     describe(connection, step, result, status);
     if (fatal || sql_state_in(connection, GONE)) {
         sql_hang_up(connection);
@@ -136,5 +152,9 @@ tally_status sql_fail_dial(struct sql_connection *connection)
     connection->transient = connection->state[0] == '\0'
                                 ? atomic_load(&connection->server->reached)
                                 : sql_state_in(connection, "53300 53400 57P");
+
+    /* DSQL's idle cluster, whose SQLSTATE is not documented, and a full PgBouncer. */
+    connection->transient |= strstr(PQerrorMessage(connection->pg), "waking up cluster") != NULL ||
+                             strstr(PQerrorMessage(connection->pg), "no more connections") != NULL;
     return fail_with_libpq(connection, "cannot connect");
 }

@@ -7,6 +7,8 @@
 /* What a rival that creates the same thing at the same moment causes. */
 #define SQL_CREATED_MEANWHILE "23505 42P06 42P07 42710"
 
+#define SQL_LOCK_TIMED_OUT "55P03"
+
 /* The server answered `step` with the error `result`. */
 tally_status sql_fail_step(struct sql_connection *connection, const struct sql_step *step,
                            const PGresult *result);

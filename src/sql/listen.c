@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "sql/sql.h"
+#include "sql/wait.h"
 
 #define RELISTEN_US SECOND_US
 
@@ -11,15 +12,21 @@ tally_status sql_pulse(struct engine *engine, uint64_t *pulse, struct call *call
     return sql_head(sql_engine_of(engine), pulse, call);
 }
 
+bool sql_can_listen(const struct sql_engine *sql)
+{
+    return !sql->pool.server.config.dsql_rules && !atomic_load(&sql->pool.server.pooled);
+}
+
 static bool start_listening(struct sql_connection *listener)
 {
     PGresult *command = NULL;
-    bool started = sql_dial(listener) == TALLY_OK &&
+    bool started = sql_dial(listener) == TALLY_OK && !atomic_load(&listener->server->pooled) &&
                    sql_query(listener, "SELECT 'LISTEN tally_' || '_tally_log'::regclass::oid",
                              NULL, 0, NULL) == TALLY_OK;
     if (started) {
         command = sql_keep_result(listener);
-        started = sql_query(listener, PQgetvalue(command, 0, 0), NULL, 0, NULL) == TALLY_OK;
+        struct sql_step listen = {.text = PQgetvalue(command, 0, 0), .bare = true};
+        started = sql_run(listener, &listen, 1) == TALLY_OK;
     }
     PQclear(command);
     if (!started) {
@@ -48,7 +55,7 @@ bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call)
     struct sql_engine *sql = sql_engine_of(engine);
     struct sql_connection *listener = &sql->listener;
     listener->call = call;
-    if (listener->pg == NULL && !sql->pool.server.config.dsql_rules) {
+    if (listener->pg == NULL && sql_can_listen(sql)) {
         if (call_now_us(call) >= sql->next_listen_us) {
             bool started = start_listening(listener);
             sql->next_listen_us = call_now_us(call) + RELISTEN_US;

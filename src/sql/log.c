@@ -5,8 +5,10 @@
 
 #include "core/engine.h"
 
-static tally_status take_tip(const PGresult *result, struct sql_tip *tip, struct call *call)
+static tally_status take_tip(struct sql_connection *connection, const PGresult *result,
+                             struct sql_tip *tip)
 {
+    struct call *call = connection->call;
     *tip = (struct sql_tip){0};
     if (PQntuples(result) != 1) {
         return call_fail(call, TALLY_NOT_READY,
@@ -19,23 +21,45 @@ static tally_status take_tip(const PGresult *result, struct sql_tip *tip, struct
                          format, TALLY_VERSION, SQL_FORMAT);
     }
     *tip = (struct sql_tip){sql_number_at(result, 0, 1), sql_number_at(result, 0, 2)};
+    if (tip->head > 0 && tip->import_id == 0) {
+        atomic_store(&connection->server->has_events, true);
+    }
     return tip->head <= TALLY_MAX_POSITION
                ? TALLY_OK
                : call_fail(call, TALLY_DAMAGED, "the head in _tally_log is out of range");
 }
 
+tally_status sql_tip_get_after(struct sql_connection *connection, struct sql_step *steps,
+                               size_t count, struct sql_tip *tip)
+{
+    steps[count] = (struct sql_step){SQL_GET_TIP};
+    tally_status status = sql_run(connection, steps, count + 1);
+    return status == TALLY_OK ? take_tip(connection, steps[count].result, tip) : status;
+}
+
 tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip)
 {
-    struct sql_step step = {SQL_GET_TIP};
-    tally_status status = sql_run(connection, &step, 1);
-    return status == TALLY_OK ? take_tip(step.result, tip, connection->call) : status;
+    return sql_tip_get_after(connection, &(struct sql_step){0}, 0, tip);
 }
 
 tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip)
 {
     struct sql_step steps[] = {sql_begin_step(connection), {SQL_LOCK_TIP}};
-    tally_status status = sql_run(connection, steps, COUNT_OF(steps));
-    return status == TALLY_OK ? take_tip(steps[1].result, tip, connection->call) : status;
+    tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
+    return status == TALLY_OK ? take_tip(connection, steps[1].result, tip) : status;
+}
+
+tally_status sql_tip_require_no_import(tally_status status, const struct sql_tip *tip,
+                                       struct call *call)
+{
+    return status == TALLY_OK && tip->import_id != 0 ? engine_refuse_unfinished_import(call)
+                                                     : status;
+}
+
+tally_status sql_tip_fail_moved(struct sql_connection *connection)
+{
+    connection->transient = true;
+    return call_fail(connection->call, TALLY_BUSY, "other appends kept coming first");
 }
 
 struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip)

@@ -14,8 +14,19 @@ struct sql_tip {
 /* These refuse a store in a newer format. */
 tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip);
 
+/* The same in one run with `count` steps before it. `steps` must have room for one more. */
+tally_status sql_tip_get_after(struct sql_connection *connection, struct sql_step *steps,
+                               size_t count, struct sql_tip *tip);
+
 /* Begins a transaction that no other writer of events can commit beside. */
 tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip);
+
+/* Passes on the `status` of one of those, but refuses a store that is being imported into. */
+tally_status sql_tip_require_no_import(tally_status status, const struct sql_tip *tip,
+                                       struct call *call);
+
+/* The transient failure of an append whose commit found another head than it was made for. */
+tally_status sql_tip_fail_moved(struct sql_connection *connection);
 
 /* The step that stores the tip, and on PostgreSQL wakes the listeners. */
 struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip);

@@ -4,10 +4,11 @@
 #include "sql/schema.h"
 #include "sql/sql.h"
 
-/* With LISTEN, polling only makes up for a lost connection or a pooler that drops notices. */
+/* With LISTEN, polling only makes up for a lost connection or a writer that sends no notice. */
 #define SHORTEST_POLL_US (10 * MILLISECOND_US)
 #define SHORTEST_FALLBACK_POLL_US (100 * MILLISECOND_US)
 #define LONGEST_POLL_US SECOND_US
+#define LONGEST_POOLED_POLL_US (250 * MILLISECOND_US)
 
 static void close_engine(struct engine *engine)
 {
@@ -59,11 +60,7 @@ tally_status sql_open(const char *url, const tally_open_options *options, struct
                                .listener.server = &sql->pool.server};
     group_init(&sql->appends, call->host, 1);
     tally_status status = sql_pool_open(&sql->pool, url, call);
-    sql->engine = (struct engine){
-        &ops,
-        sql->pool.server.config.dsql_rules ? SHORTEST_POLL_US : SHORTEST_FALLBACK_POLL_US,
-        LONGEST_POLL_US,
-    };
+    sql->engine = (struct engine){.ops = &ops};
     if (status == TALLY_OK) {
         status = options->initialize ? sql_create_store(&sql->pool, call)
                                      : sql_require_store(&sql->pool, call);
@@ -72,6 +69,10 @@ tally_status sql_open(const char *url, const tally_open_options *options, struct
         close_engine(&sql->engine);
         return status;
     }
+    bool listens = sql_can_listen(sql);
+    sql->engine.shortest_poll_us = listens ? SHORTEST_FALLBACK_POLL_US : SHORTEST_POLL_US;
+    sql->engine.longest_poll_us =
+        listens || sql->pool.server.config.dsql_rules ? LONGEST_POLL_US : LONGEST_POOLED_POLL_US;
     *engine = &sql->engine;
     return TALLY_OK;
 }

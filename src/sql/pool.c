@@ -4,13 +4,15 @@
 
 #include "aws/aws.h"
 #include "base/backoff.h"
+#include "sql/failure.h"
+#include "sql/session.h"
 
 #define FIRST_PAUSE_US MILLISECOND_US
 #define LONGEST_PAUSE_US (200 * MILLISECOND_US)
 
 tally_status sql_pool_open(struct sql_pool *pool, const char *url, struct call *call)
 {
-    *pool = (struct sql_pool){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (struct sql_pool){.server.stall_ms = "20000", .mutex = PTHREAD_MUTEX_INITIALIZER};
     struct sql_config *config = &pool->server.config;
     tally_status status = sql_config_parse(url, config, call);
     group_init(&pool->turns, call->host, (unsigned)config->pool_size);
@@ -64,7 +66,12 @@ static tally_status take(struct sql_pool *pool, struct sql_connection **connecti
 
 static void put_back(struct sql_pool *pool, struct sql_connection *connection)
 {
+    bool locked_out = sql_state_in(connection, SQL_LOCK_TIMED_OUT);
     sql_tidy(connection);
+    if (locked_out) {
+        sql_end_stalled_sessions(connection);
+    }
+    connection->state[0] = '\0';
     pthread_mutex_lock(&pool->mutex);
     pool->idle[pool->idle_count++] = (size_t)(connection - pool->connections);
     pthread_mutex_unlock(&pool->mutex);
@@ -72,17 +79,19 @@ static void put_back(struct sql_pool *pool, struct sql_connection *connection)
 }
 
 /* A connection that died while idle needs no test: nothing commits in an attempt's first round
- * trip, so its failure is transient. */
+ * trip, so its failure is transient. What dropped one without a word has dropped its elders too. */
 static tally_status make_ready(struct sql_connection *connection, bool foreign)
 {
     int64_t age_us = call_now_us(connection->call) - connection->opened_us;
-    if (age_us / MILLISECOND_US >= (int64_t)connection->server->config.recycle_ms) {
+    if (age_us / MILLISECOND_US >= (int64_t)connection->server->config.recycle_ms ||
+        connection->opened_us < atomic_load(&connection->server->silent_us)) {
         sql_hang_up(connection);
     }
     connection->transient = false;
     if (connection->pg == NULL) {
         return sql_dial(connection);
     }
+    connection->unproven = !connection->server->for_scripts;
     return connection->foreign && !foreign ? sql_set_up_session(connection) : TALLY_OK;
 }
 

@@ -37,7 +37,7 @@ static struct import *import_of(struct restore *restore)
 static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
 {
     struct sql_step any_cells = {SQL_ANY_CELLS};
-    tally_status status = sql_run(connection, &any_cells, 1);
+    tally_status status = sql_run_whole(connection, &any_cells, 1);
     if (status == TALLY_OK && stage->tip.import_id == 0 &&
         (stage->tip.head > 0 || PQntuples(any_cells.result) > 0)) {
         return engine_refuse_not_empty(connection->call);
@@ -51,7 +51,8 @@ static tally_status claim(struct stage *stage, struct sql_connection *connection
 {
     tally_status status = require_empty(stage, connection);
     if (status == TALLY_OK && stage->tip.import_id == 0 && !connection->server->config.dsql_rules) {
-        status = sql_query(connection, "LOCK _blocks_counters, _tally_checkpoints", NULL, 0, NULL);
+        struct sql_step lock = {.text = "LOCK _blocks_counters, _tally_checkpoints"};
+        status = sql_run_whole(connection, &lock, 1);
         status = status == TALLY_OK ? require_empty(stage, connection) : status;
     }
     stage->import->restore.replaced = stage->tip.import_id != 0;
@@ -86,7 +87,7 @@ static tally_status perform(struct stage *stage, struct call *call)
 
 static tally_status run_step(struct stage *stage, struct sql_connection *connection)
 {
-    tally_status status = sql_run(connection, &stage->step, 1);
+    tally_status status = sql_run_whole(connection, &stage->step, 1);
     stage->count = status == TALLY_OK ? (size_t)sql_rows_changed(stage->step.result) : 0;
     return status;
 }

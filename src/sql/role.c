@@ -99,15 +99,19 @@ static tally_status map_iam(struct sql_connection *connection, const struct sql_
 static tally_status attempt(struct sql_connection *connection, void *context)
 {
     const struct sql_role *role = context;
-    tally_status status = sql_migration_lock(connection);
+    bool aurora = connection->server->config.aurora; /* where each grant commits by itself */
+    tally_status status = aurora ? TALLY_OK : sql_migration_begin(connection);
     for (size_t i = 0; i < COUNT_OF(lacks) && status == TALLY_OK; i++) {
         status = make_up(connection, lacks[i], role->name);
     }
-    if (status == TALLY_OK && role->iam_arn != NULL && connection->server->config.aurora) {
+    if (status == TALLY_OK && role->iam_arn != NULL && aurora) {
         status = map_iam(connection, role);
     }
-    connection->transient |= sql_state_in(connection, SQL_CREATED_MEANWHILE);
-    sql_hang_up(connection); /* ends the lock */
+    if (status == TALLY_OK && !aurora) {
+        status = sql_commit(connection, &(struct sql_step){0}, 0);
+    }
+    connection->transient |=
+        status == TALLY_OUTCOME_UNKNOWN || sql_state_in(connection, SQL_CREATED_MEANWHILE);
     return status;
 }
 

@@ -106,12 +106,27 @@ static enum sql_kind kind_of(const struct sql_node *statement)
                : SQL_KIND_DDL;
 }
 
+/* SET but for SET LOCAL and SET TRANSACTION, and pg_dump's way of setting the search path. */
+static bool is_lasting(const struct sql_command *command, const struct sql_node *statement)
+{
+    if (command->kind == SQL_KIND_SETTING) {
+        return sql_node_find(statement, "is_local", NULL) == NULL &&
+               sql_node_find(statement, "kind", "VAR_SET_MULTI") == NULL;
+    }
+    const struct sql_node *function =
+        sql_node_find(statement, "targetList.ResTarget.val.FuncCall", NULL);
+    return sql_node_find(function, "funcname.String.sval", "set_config") != NULL &&
+           sql_node_find(function, "args.A_Const.boolval.boolval", "true") == NULL &&
+           sql_node_find(statement, "fromClause", NULL) == NULL;
+}
+
 static bool describe(struct sql_command *command, const struct sql_node *statement,
                      struct arena *arena)
 {
     command->kind = kind_of(statement);
     command->outside = sql_node_find(statement, "concurrent", NULL) != NULL ||
                        sql_word_in(slice_of_text(statement->name), "VacuumStmt ReindexStmt");
+    command->lasting = is_lasting(command, statement);
     for (const struct sql_node *node = statement; node != NULL && !command->computes;
          node = sql_node_after(node, statement)) {
         command->computes = sql_word_in(slice_of_text(node->name),

@@ -19,6 +19,7 @@ struct sql_command {
     size_t line;
     enum sql_kind kind;
     bool outside;        /* DDL that PostgreSQL will not run inside a transaction */
+    bool lasting;        /* it makes a setting that outlasts the transaction */
     bool computes;       /* it may write far more than its text and its count of rows show */
     const char *indexed; /* for CREATE INDEX, the table's name */
 };

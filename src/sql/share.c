@@ -1,13 +1,15 @@
 #include "sql/share.h"
 
+#include "sql/failure.h"
+
 static bool is_wanted(void *context, const struct group_job *job)
 {
     struct sql_share *own = context;
-    return job->call->timeout_us == own->job.call->timeout_us &&
+    return !atomic_load(&job->cancelled) && job->call->timeout_us == own->job.call->timeout_us &&
            own->fits(own->context, (const struct sql_share *)job);
 }
 
-void sql_share_gather(struct sql_share *own,
+void sql_share_gather(struct sql_share *own, struct sql_connection *connection,
                       bool (*fits)(void *context, const struct sql_share *other), void *context)
 {
     own->fits = fits;
@@ -15,6 +17,7 @@ void sql_share_gather(struct sql_share *own,
     for (struct group_job *last = &own->job; last != NULL && !own->alone; last = last->next) {
         last->next = group_take_if(own->queue, is_wanted, own);
     }
+    connection->followers = own->job.next;
 }
 
 /* Newest first, so that the queue keeps its order. */
@@ -46,6 +49,8 @@ static tally_status attempt_together(struct sql_connection *connection, void *co
         status != TALLY_BUSY) {
         own->alone = connection->transient = true;
     }
+    own->locked_out = sql_state_in(connection, SQL_LOCK_TIMED_OUT);
+    connection->followers = NULL;
     disband(own);
     return status;
 }

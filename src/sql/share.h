@@ -8,6 +8,7 @@
 struct sql_share {
     struct group_job job;
     tally_status status; /* should the transaction commit; TALLY_OK at first */
+    bool locked_out;     /* its last attempt gave up waiting for a lock */
 
     /* Private. */
     struct group *queue;
@@ -27,7 +28,7 @@ tally_status sql_share_submit(struct sql_share *own, struct group *queue, struct
 
 /* Takes from the queue every write that `fits` accepts, and chains them behind `own`. A write that
  * is taken cannot time out by itself, so only those with the leader's timeout are offered. */
-void sql_share_gather(struct sql_share *own,
+void sql_share_gather(struct sql_share *own, struct sql_connection *connection,
                       bool (*fits)(void *context, const struct sql_share *other), void *context);
 
 static inline struct sql_share *sql_share_next(const struct sql_share *share)

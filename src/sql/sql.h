@@ -25,6 +25,9 @@ static inline struct sql_engine *sql_engine_of(struct engine *engine)
 
 bool sql_is_engine(const struct engine *engine);
 
+/* DSQL has no LISTEN, and behind a pooler it would stay in a session that others get. */
+bool sql_can_listen(const struct sql_engine *sql);
+
 /* The methods of struct engine_ops. */
 tally_status sql_append(struct engine *engine, const struct batch *batch, struct outcome *outcome,
                         struct call *call);
@@ -59,9 +62,9 @@ void sql_restore_close(struct restore *restore, struct call *call);
 
 tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call);
 
-/* The upsert of a change, in a transaction that is open already or that this is to `begin`. */
-tally_status sql_cell_upsert(struct sql_connection *connection, const struct cell_change *change,
-                             bool begin, int64_t *value);
+/* Makes a change in a user's transaction, which holds the cell's row from then on. */
+tally_status sql_cell_change_within(struct sql_connection *connection,
+                                    const struct cell_change *change, int64_t *value);
 
 /* Reads the tip through the pool. Errors: TALLY_NOT_READY during an import. */
 tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call);

@@ -6,6 +6,7 @@
 #include "core/store.h"
 #include "sql/budget.h"
 #include "sql/failure.h"
+#include "sql/session.h"
 #include "sql/sql.h"
 #include "sql/tokens.h"
 
@@ -59,6 +60,7 @@ static struct slice take_word(const char **text)
 /* The server takes only one statement at a time, so its first words tell what it does. */
 static tally_status screen(tally_sql_txn *txn, const char *statement)
 {
+    const char *whole = statement;
     struct slice first = take_word(&statement);
     struct slice second = take_word(&statement);
     if (sql_word_in(first, "begin start commit end rollback abort") ||
@@ -66,8 +68,17 @@ static tally_status screen(tally_sql_txn *txn, const char *statement)
         return call_fail(txn->connection->call, TALLY_INVALID,
                          "tally_sql_transact begins and ends the transaction; a statement may not");
     }
-    txn->changed_session |= sql_word_in(first, "set reset prepare deallocate discard listen") &&
-                            !sql_word_in(second, "local constraints transaction");
+    bool sets = sql_word_in(first, "set reset discard listen") &&
+                !sql_word_in(second, "local constraints transaction");
+    bool prepares = sql_word_in(first, "prepare deallocate");
+    bool may_linger = sets || sql_word_in(first, "declare do call create") ||
+                      strcasestr(whole, "set_config") != NULL ||
+                      strcasestr(whole, "advisory_lock") != NULL;
+    txn->changed_session |= prepares || (sets && txn->connection->server->config.aurora);
+    if (!txn->connection->server->config.aurora && (may_linger || prepares)) {
+        txn->connection->epilogue =
+            txn->changed_session ? SQL_RESET_SESSION "; DEALLOCATE ALL" : SQL_RESET_SESSION;
+    }
     return TALLY_OK;
 }
 
@@ -167,7 +178,7 @@ static tally_status advance(tally_sql_txn *txn, const char *name, int64_t delta,
     tally_status status = name_check("counter name", name, connection->call);
     if (status == TALLY_OK) {
         struct cell_change change = {CELL_COUNTER, name, CELL_ADD, delta};
-        status = sql_cell_upsert(connection, &change, false, &next);
+        status = sql_cell_change_within(connection, &change, &next);
     }
     if (status == TALLY_OK) {
         txn->budget.rows++;
@@ -199,6 +210,7 @@ static void end_txn(tally_sql_txn *txn)
     buffer_free(&txn->results);
     arena_free(&txn->arena);
     if (txn->changed_session) {
+        sql_tidy(txn->connection);
         sql_hang_up(txn->connection);
     }
 }
@@ -226,6 +238,11 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     tally_status status = sql_begin_foreign(connection);
     if (status != TALLY_OK) {
         return status;
+    }
+    /* A function may set anything. But a pooler's sessions may have settings of its own making,
+     * so those are reset only after a statement that gives cause. */
+    if (!connection->server->config.aurora && !atomic_load(&connection->server->pooled)) {
+        connection->epilogue = SQL_RESET_SETTINGS;
     }
     status = conclude(&txn, job->work(job->context, &txn));
     end_txn(&txn);

@@ -1,4 +1,5 @@
-/* Parameters and results in PostgreSQL's binary format. */
+/* Parameters and results: in PostgreSQL's binary format, and as text where only that can be sent.
+ */
 #ifndef TALLY_SQL_VALUES_H
 #define TALLY_SQL_VALUES_H
 
@@ -7,7 +8,13 @@
 #include "base/buffer.h"
 
 struct sql_value {
-    enum { SQL_VALUE_NONE, SQL_VALUE_NUMBER, SQL_VALUE_BYTES, SQL_VALUE_NO_MEMORY } kind;
+    enum {
+        SQL_VALUE_NONE,
+        SQL_VALUE_NUMBER,
+        SQL_VALUE_TEXT,
+        SQL_VALUE_ARRAY,
+        SQL_VALUE_NO_MEMORY
+    } kind;
     uint64_t big_endian;
     struct slice bytes;
 };
@@ -19,7 +26,7 @@ static inline struct sql_value sql_number(uint64_t number)
 
 static inline struct sql_value sql_text(const char *text)
 {
-    return (struct sql_value){SQL_VALUE_BYTES, 0, slice_of_text(text)};
+    return (struct sql_value){SQL_VALUE_TEXT, 0, slice_of_text(text)};
 }
 
 /* An array under construction. Starts zeroed. A lack of memory is reported when it is sent. */
@@ -40,7 +47,14 @@ struct sql_value sql_array_value(struct sql_array *array, enum sql_type type);
 void sql_array_clear(struct sql_array *array);
 void sql_array_free(struct sql_array *array);
 
-/* A field of a binary result. Whatever is no bigint reads as the number 0. */
+/* Takes the next element off `*elements`, which starts as sql_array_elements gives it. */
+struct slice sql_array_elements(const struct sql_value *array);
+struct slice sql_array_take(struct slice *elements);
+
+/* Adds the value as a string constant, which reads the same under any of the server's settings. */
+void sql_put_literal(struct buffer *out, const struct sql_value *value);
+
+/* A field of a result. Whatever is no bigint, or no number as text, reads as the number 0. */
 struct slice sql_bytes_at(const PGresult *result, int row, int column);
 uint64_t sql_number_at(const PGresult *result, int row, int column);
 

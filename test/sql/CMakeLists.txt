@@ -10,7 +10,8 @@ target_link_libraries(sql_contract PRIVATE contract_suite)
 
 # What only this engine promises, as claims in the contract suite's words.
 add_executable(sql_claims sql_suite.c proxy.c ../embedded/specimen.c
-  test_connections.c test_counters.c test_cuts.c test_dialect.c test_storage.c test_transactions.c)
+  test_connections.c test_counters.c test_cuts.c test_dialect.c test_pooler.c test_stalls.c
+  test_storage.c test_transactions.c)
 target_link_libraries(sql_claims PRIVATE test_history)
 target_compile_definitions(sql_claims PRIVATE SPECIMEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
@@ -18,10 +19,12 @@ foreach(program sql_contract sql_claims)
   target_link_libraries(${program} PRIVATE sql_subject)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
   tally_register_test(${program}_postgres COMMAND $<TARGET_FILE:${program}> postgres
-                      WRAP with-postgres LABELS threads)
+                      WRAP with-postgres with-pgbouncer LABELS threads)
   tally_register_test(${program}_dialect COMMAND $<TARGET_FILE:${program}> dialect
-                      WRAP with-postgres LABELS plain)
+                      WRAP with-postgres with-pgbouncer LABELS plain)
 endforeach()
+tally_register_test(sql_contract_pooled COMMAND $<TARGET_FILE:sql_contract> pooled
+                    WRAP with-postgres with-pgbouncer LABELS plain)
 
 add_executable(sql_allocations test_allocations.c ../faults/heap.c)
 target_link_libraries(sql_allocations PRIVATE sql_subject)
@@ -39,5 +42,5 @@ tally_test(sql_script SOURCES test_script.c LINK contract_harness)
 
 if(TALLY_WITH_CLI)
   tally_pytest(sql_commands SOURCES test_migrate.py test_deployed.py test_dsql.py
-               WRAP with-postgres)
+               WRAP with-postgres with-pgbouncer)
 endif()

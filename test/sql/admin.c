@@ -8,14 +8,24 @@
 
 static struct buffer answer;
 
-const char *admin_server(void)
+static const char *address_from(const char *variable, const char *script)
 {
-    const char *server = getenv("TALLY_TEST_POSTGRES");
-    if (server == NULL) {
-        fprintf(stderr, "run this under scripts/with-postgres\n");
+    const char *address = getenv(variable);
+    if (address == NULL) {
+        fprintf(stderr, "run this under scripts/%s\n", script);
         exit(2);
     }
-    return server;
+    return address;
+}
+
+const char *admin_server(void)
+{
+    return address_from("TALLY_TEST_POSTGRES", "with-postgres");
+}
+
+const char *admin_pooler(void)
+{
+    return address_from("TALLY_TEST_POOLER", "with-pgbouncer");
 }
 
 void admin_fresh_url(const char *server, const char *settings, char url[SUBJECT_URL_BYTES])

@@ -12,6 +12,9 @@ void admin_fresh_url(const char *server, const char *settings, char url[SUBJECT_
 /* TALLY_TEST_POSTGRES. */
 const char *admin_server(void);
 
+/* TALLY_TEST_POOLER. */
+const char *admin_pooler(void);
+
 /* Runs statements in the schema of `url`, on a connection of their own, and fails the test if they
  * fail. Gives the last result's fields, with ',' between them and ' ' between rows, until the next
  * call. */

@@ -11,7 +11,7 @@ import pytest
 class Database:
     """`tally` is the command on a schema that does not exist yet."""
 
-    def __init__(self, tally, dialect):
+    def __init__(self, tally, dialect, pooler=None):
         self.server = os.environ["TALLY_TEST_POSTGRES"]
         self.schema = f"t{uuid.uuid4().hex[:12]}"
         self.dialect = dialect
@@ -19,7 +19,7 @@ class Database:
         self.tally = tally
         self.folder = tally.folder / "migrations"
         self.folder.mkdir()
-        tally.env["TALLY_STORE"] = self.server + self.query
+        tally.env["TALLY_STORE"] = (pooler or self.server) + self.query
 
     def psql(self, *arguments, **options):
         env = {**os.environ, "PGOPTIONS": f"-c search_path={self.schema}"}
@@ -52,6 +52,11 @@ class Database:
 @pytest.fixture(params=["postgres", "dialect"])
 def database(request, tally):
     return Database(tally, request.param == "dialect")
+
+
+@pytest.fixture
+def pooled(tally):
+    return Database(tally, False, os.environ["TALLY_TEST_POOLER"])
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@ struct link {
     bool started; /* the client's first message has no type */
     bool stalled;
     bool pooler;
+    bool held;
     struct thread *thread;
     struct link *next;
 };
@@ -31,6 +33,7 @@ static struct {
     struct link *links;
 } proxy;
 
+static _Atomic bool holding;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct plan {
     enum proxy_fault fault;
@@ -55,6 +58,19 @@ bool proxy_disarm(void)
     return struck;
 }
 
+bool proxy_has_struck(void)
+{
+    pthread_mutex_lock(&mutex);
+    bool struck = plan.left == 0;
+    pthread_mutex_unlock(&mutex);
+    return struck;
+}
+
+void proxy_resume(void)
+{
+    atomic_store(&holding, false);
+}
+
 static bool strikes(struct link *link, struct slice message)
 {
     pthread_mutex_lock(&mutex);
@@ -66,6 +82,10 @@ static bool strikes(struct link *link, struct slice message)
         --plan.left == 0;
     link->stalled = struck && plan.fault == PROXY_STALL;
     link->pooler = struck && plan.fault == PROXY_POOLER;
+    link->held = struck && plan.fault == PROXY_HOLD;
+    if (link->held) {
+        atomic_store(&holding, true);
+    }
     pthread_mutex_unlock(&mutex);
     return struck;
 }
@@ -93,13 +113,22 @@ static bool pass_on(struct link *link, enum side side)
     struct buffer *received = &link->received[side];
     buffer_put(received, bytes, (size_t)got);
     size_t at = 0;
+    size_t sent = 0;
     bool struck = false;
     for (size_t size; !struck && (size = message_size(link, side, at)) > 0;) {
         struck = strikes(link, (struct slice){received->bytes + at, size});
+        if (link->held) {
+            send(link->sockets[!side], received->bytes, at, MSG_NOSIGNAL);
+            sent = at;
+            while (atomic_load(&holding)) {
+                usleep(500);
+            }
+            struck = link->held = false;
+        }
         at += struck ? 0 : size;
         link->started = true;
     }
-    send(link->sockets[!side], received->bytes, at, MSG_NOSIGNAL);
+    send(link->sockets[!side], received->bytes + sent, at - sent, MSG_NOSIGNAL);
     received->size -= at;
     memmove(received->bytes, received->bytes + at, received->size);
     return !struck || link->stalled;

@@ -15,7 +15,8 @@ void proxy_stop(void);
 enum proxy_fault {
     PROXY_CUT,    /* the message is not passed on, and both sides are hung up on */
     PROXY_POOLER, /* the same, but the client first gets an error that is not the server's */
-    PROXY_STALL   /* nothing more is passed on, until the client hangs up */
+    PROXY_STALL,  /* nothing more is passed on, until the client hangs up */
+    PROXY_HOLD    /* the message and what follows it wait for proxy_resume */
 };
 
 /* Strikes once, at the `nth` message from now, counted from 1, of those whose type is one of
@@ -24,5 +25,8 @@ void proxy_arm(enum proxy_fault fault, size_t nth, const char *types, const char
 
 /* Whether it struck. */
 bool proxy_disarm(void);
+bool proxy_has_struck(void);
+
+void proxy_resume(void);
 
 #endif

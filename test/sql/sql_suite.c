@@ -1,12 +1,19 @@
-#include "sql/sql_suite.h"
-
 #include <unistd.h>
 
-#include "sql/pool.h"
+#include "core/store.h"
+#include "sql/sql.h"
+
+/* Last, since its variables have the names of the library's parameters. */
+#include "sql/sql_suite.h"
 
 static struct sql_pool rival_pool;
 static struct call rival_call;
 static struct sql_connection rival = {&rival_pool.server, &rival_call};
+
+struct sql_server *server_of(tally_store *of)
+{
+    return &sql_engine_of(of->engine)->pool.server;
+}
 
 tally_status run_statements(void *statements, tally_sql_txn *txn)
 {
@@ -47,6 +54,13 @@ void rival_begin(const char *statements)
     rival_pool.server.for_scripts = true;
     assert_ok(sql_dial(&rival), rival_call);
     rival_run(text("BEGIN; %s", statements));
+}
+
+const char *rival_ask(const char *query)
+{
+    PGresult *result;
+    assert_ok(sql_query(&rival, query, NULL, 0, &result), rival_call);
+    return text("%s", PQgetvalue(result, 0, 0));
 }
 
 void rival_end(const char *ending)

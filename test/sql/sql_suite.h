@@ -5,9 +5,11 @@
 
 #include <tally/sql.h>
 
-#include "base/call.h"
-#include "contract/suite.h"
 #include "sql/admin.h"
+#include "sql/connection.h"
+
+/* Last, since its variables have the names of the library's parameters. */
+#include "contract/suite.h"
 
 #define RETRY (&TALLY_SQL_OPTIONS(.retry = true))
 
@@ -18,6 +20,8 @@ static inline bool in_dialect(void)
 {
     return !subject->any_size;
 }
+
+struct sql_server *server_of(tally_store *of);
 
 /* Runs the statements, which " | " sets apart, in one transaction of the test's store. */
 tally_status transact(const char *statements);
@@ -31,6 +35,7 @@ void await_answer(const char *query, const char *expected);
 /* A transaction of another client's, which stays open after `statements` until it is ended with
  * "COMMIT" or "ROLLBACK". One at a time. */
 void rival_begin(const char *statements);
+const char *rival_ask(const char *query); /* gives the first field */
 void rival_end(const char *ending);
 
 /* Waits until one connection waits for the rival. */

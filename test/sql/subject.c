@@ -1,4 +1,5 @@
-/* The contract suite's subjects: PostgreSQL, PostgreSQL under DSQL's rules, and DSQL itself. */
+/* The contract suite's subjects: PostgreSQL directly, behind a pooler and under DSQL's rules, and
+ * DSQL itself. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +13,11 @@ static void create_plain(char url[SUBJECT_URL_BYTES])
 static void create_dialect(char url[SUBJECT_URL_BYTES])
 {
     admin_fresh_url(admin_server(), "&dialect=dsql", url);
+}
+
+static void create_pooled(char url[SUBJECT_URL_BYTES])
+{
+    admin_fresh_url(admin_pooler(), "", url);
 }
 
 static void create_cluster(char url[SUBJECT_URL_BYTES])
@@ -28,6 +34,7 @@ static void leave(const char *url)
 
 static const struct subject subjects[] = {
     {"postgres", create_plain, leave, .gapless = true, .shared = true, .any_size = true},
+    {"pooled", create_pooled, leave, .gapless = true, .shared = true, .any_size = true},
     {"dialect", create_dialect, leave, .gapless = true, .shared = true},
     {"dsql", create_cluster, admin_drop, .gapless = true, .shared = true},
 };

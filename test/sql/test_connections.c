@@ -89,7 +89,7 @@ CLAIM(writer_that_waits_for_the_log_can_give_up_and_holds_up_no_read)
 {
     append("A");
     rival_begin("SELECT FROM _tally_log FOR UPDATE");
-    call.timeout_ms = 50;
+    call.timeout_ms = 500;
     FAILS(TALLY_BUSY, append_if("B", NULL));
     call.timeout_ms = 0;
     assert_log("A");

@@ -80,7 +80,7 @@ CLAIM(counter_that_a_rival_holds_delays_no_other_and_can_be_given_up)
     assert_int_equal(counter_next("free", 1), 1);
     assert_int_equal(counter("held"), 1);
     int64_t value;
-    tally_call brief = TALLY_CALL(.timeout_ms = 50);
+    tally_call brief = TALLY_CALL(.timeout_ms = 500);
     assert_status(tally_counter_next(store, "held", 1, &value, &brief), TALLY_BUSY, brief);
     tally_call fickle = TALLY_CALL(.cancelled = cancel_after, .context = &(int){2});
     assert_status(tally_counter_next(store, "held", 1, &value, &fickle), TALLY_CANCELLED, fickle);
@@ -139,7 +139,7 @@ CLAIM(shared_increments_overflow_only_where_each_alone_would)
     assert_int_equal(counter("n"), INT64_MAX);
 }
 
-/* ---- Beside an import. DSQL has no locks, and so promises less. ---- */
+/* ---- Beside an import. ---- */
 
 static tally_status read_nothing(void *context, void *bytes, size_t capacity, size_t *size)
 {
@@ -156,19 +156,19 @@ static tally_status count_once_an_import_has_tried(void *restore, tally_sql_txn 
     return tally_sql_counter_next(txn, "n", 1, NULL);
 }
 
+/* On PostgreSQL the import waits. On DSQL it marks the store, and the transaction conflicts. */
 CLAIM(import_does_not_discard_the_number_of_a_transaction_that_began_before_it)
 {
-    if (in_dialect()) {
-        skip();
-    }
     struct restore *restore = NULL;
-    OK(tally_sql_transact(store, count_once_an_import_has_tried, &restore, NULL, &call));
+    tally_status status =
+        tally_sql_transact(store, count_once_an_import_has_tried, &restore, NULL, &call);
+    FAILS(in_dialect() && restore != NULL ? TALLY_CONFLICT : TALLY_OK, status);
     if (restore != NULL) {
         struct call closing;
         call_init(&closing, &host_system, PATIENCE_MS * MILLISECOND_US);
         restore->engine->ops->restore_close(restore, &closing);
     }
-    assert_int_equal(counter_next("n", 1), 2);
+    assert_int_equal(counter_next("n", 1), status == TALLY_OK ? 2 : 1);
 }
 
 static tally_status count_in_transaction(void *context, tally_sql_txn *txn)

@@ -41,8 +41,8 @@ static tally_status count(struct client *client)
 
 static tally_status advance(struct client *client)
 {
-    return observe_checkpoint_advance(client->history, client->store, "p",
-                                      atomic_fetch_add(&serial, 1), &client->call);
+    return observe_checkpoint_advance(client->history, client->store, "p", client->head,
+                                      &client->call);
 }
 
 static tally_status append_guarded(struct client *client)
@@ -156,7 +156,7 @@ CLAIM(counter_whose_commit_is_cut_is_never_counted_again)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
     int64_t value = -1;
-    proxy_arm(PROXY_CUT, 1, "P", "COMMIT"); /* the request */
+    proxy_arm(PROXY_CUT, 1, "PQ", "COMMIT"); /* the request */
     FAILS(TALLY_OUTCOME_UNKNOWN, tally_counter_next(proxied, "n", 1, &value, &call));
     assert_int_equal(counter("n"), 0);
     proxy_arm(PROXY_CUT, 1, "C", "COMMIT"); /* the answer */
@@ -174,21 +174,23 @@ CLAIM(counter_whose_commit_is_cut_is_never_counted_again)
 CLAIM(error_from_a_pooler_is_no_proof_that_the_commit_was_skipped)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
-    proxy_arm(PROXY_POOLER, 1, "C", "INSERT 0 1");
+    OK(tally_append(proxied, COMMANDS(command("A", NULL)), NULL, NULL, &call));
+    proxy_arm(PROXY_POOLER, in_dialect() ? 1 : 4, "C", in_dialect() ? "INSERT 0 1" : "SELECT 1");
     FAILS(in_dialect() ? TALLY_OK : TALLY_OUTCOME_UNKNOWN,
           tally_append(proxied, COMMANDS(command("A", NULL)), NULL, NULL, &call));
     assert_true(proxy_disarm());
     release(proxied);
     proxy_stop();
-    assert_log("A");
+    assert_log("A | A");
 }
 
 CLAIM(silent_server_is_busy_before_the_commit_and_unknown_during_it)
 {
-    tally_store *proxied = open_store(proxy_start(store_url()));
+    tally_store *proxied = open_store(text("%s&recycle_ms=1", proxy_start(store_url())));
     int64_t value;
+    usleep(2000);
     tally_call brief = TALLY_CALL(.timeout_ms = 100);
-    proxy_arm(PROXY_STALL, 1, "Z", NULL);
+    proxy_arm(PROXY_STALL, 1, "C", "BEGIN");
     assert_status(tally_counter_next(proxied, "n", 1, &value, &brief), TALLY_BUSY, brief);
 
     /* A loaded machine may not get as far as the commit in time. */
@@ -217,8 +219,8 @@ CLAIM(migration_cut_at_any_statement_applies_each_once)
     const char *url = proxy_start(store_url());
     const tally_sql_migrate_options *options = &TALLY_SQL_MIGRATE_OPTIONS(.directory = folder);
     bool struck = true;
-    for (size_t nth = 3; struck; nth += stride(3)) {
-        proxy_arm(PROXY_CUT, nth, "PZ", NULL); /* before a statement is run, and after */
+    for (size_t nth = 3; struck; nth += stride(7)) {
+        proxy_arm(PROXY_CUT, nth, "PQZ", NULL); /* before a statement is run, and after */
         OK(tally_sql_migrate(url, options, NULL, &call));
         struck = proxy_disarm();
         assert_string_equal(ADMIN("WITH gone AS (DELETE FROM _migrations RETURNING name)"
@@ -237,13 +239,34 @@ struct load {
     _Atomic bool over;
 };
 
-static bool restart_server(char *mode)
+static bool control_server(char *action, char *mode)
 {
-    char *words[] = {getenv("TALLY_TEST_POSTGRES_CTL"), "restart", "-m", mode, NULL};
+    char *words[] = {getenv("TALLY_TEST_POSTGRES_CTL"), action, "-m", mode, NULL};
     pid_t child;
     int result = -1;
     return words[0] != NULL && posix_spawn(&child, words[0], NULL, NULL, words, environ) == 0 &&
            waitpid(child, &result, 0) == child && result == 0;
+}
+
+CLAIM(read_replica_is_refused_unless_the_url_allows_it)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    FILE *signal = fopen(text("%s/standby.signal", getenv("PGDATA")), "we");
+    assert_non_null(signal);
+    fclose(signal);
+    assert_true(control_server("restart", "fast"));
+    tally_store *opened = NULL;
+    tally_call refused = TALLY_CALL();
+    tally_status status = tally_open(store_url(), NULL, &opened, &refused);
+    tally_status allowed =
+        tally_open(text("%s&target_session_attrs=any", store_url()), NULL, &opened, &call);
+    tally_close(opened);
+    assert_true(control_server("promote", "fast"));
+    assert_status(status, TALLY_IO, refused);
+    assert_contains(refused.message, "standby");
+    OK(allowed);
 }
 
 /* "immediate" is a crash, after which the server replays its log. */
@@ -256,7 +279,7 @@ static tally_status disturb(struct load *load)
         while (atomic_load(&load->done) < enough && !atomic_load(&load->over)) {
             usleep(1000);
         }
-        restarted = modes[i] == NULL || restart_server(modes[i]);
+        restarted = modes[i] == NULL || control_server("restart", modes[i]);
     }
     atomic_store(&load->over, true);
     return restarted ? TALLY_OK : TALLY_IO;

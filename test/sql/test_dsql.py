@@ -79,6 +79,33 @@ def test_full_cluster_is_waited_for_and_denied_access_is_reported(front, tally):
     assert len(front.refusals) == 1
 
 
+@pytest.mark.parametrize("state", ["08006", "XX000", "28000"])
+def test_cluster_that_is_waking_up_is_waited_for(front, tally, state):
+    front.refusals += [(state, "waking up cluster, please retry later")] * 4
+    tally("init")
+    assert not front.refusals
+
+
+@pytest.mark.parametrize("variable", ["AWS_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_certificates_are_found_at_run_time(front, tally, variable):
+    url, roots = front.url.split("&sslrootcert=")
+    tally.env.pop("AWS_CA_BUNDLE", None)
+    tally.env[variable] = roots
+    tally("init", "--store", url)
+    assert front.logins
+
+
+def test_ddl_whose_end_was_not_recorded_counts_as_done(front, postgres):
+    postgres.migrate()
+    postgres.write({"1.sql": "CREATE TABLE t (a INT PRIMARY KEY); INSERT INTO t VALUES (1)"})
+    postgres.sql(
+        "CREATE TABLE t (a INT PRIMARY KEY);"
+        "INSERT INTO _migrations_progress VALUES ('1.sql', 0, 0, 1)"
+    )
+    postgres.migrate()
+    assert postgres.sql("TABLE t") == ["1"]
+
+
 @pytest.mark.parametrize("state", ["40001", "OC000", "OC001"])
 def test_conflict_at_the_commit_is_retried(front, tally, state):
     tally("init")
@@ -115,7 +142,7 @@ def use_everything(postgres, tally, source):
     )
     for arguments in [], ["--backwards"], ["--tag", "x"], ["--tag", "x", "--backwards"]:
         assert "A" in tally.types(*arguments)
-    tally("read", "--follow", "--checkpoint", "p", "--limit", 1)
+    tally("read", "--follow", "--checkpoint", "p", "--limit", 1, "--exec", "cat")
     for command in "counter next n", "counter current n", "counter reset n", "checkpoint reset p":
         tally(*command.split())
     tally.run("export")

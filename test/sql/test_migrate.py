@@ -1,6 +1,7 @@
 """`tally migrate`, end to end."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -105,7 +106,9 @@ def test_killed_run_is_finished_by_the_next(database, eventually):
     assert database.sql("SELECT n, (SELECT count(more) FROM notes) FROM a") == ["2|0"]
 
 
-def test_rival_runs_apply_each_file_once(database):
+@pytest.mark.parametrize("address", ["TALLY_TEST_POSTGRES", "TALLY_TEST_POOLER"])
+def test_rival_runs_apply_each_file_once(database, address):
+    database.tally.env["TALLY_STORE"] = os.environ[address] + database.query
     index = f"CREATE INDEX {'ASYNC' if database.dialect else 'CONCURRENTLY'} i ON notes (body)"
     database.write(
         {
@@ -130,6 +133,29 @@ def test_setting_holds_to_the_end_of_its_file_also_when_resumed(postgres):
     postgres.migrate()
     assert postgres.sql(f"SELECT id FROM {other}.notes") == ["1"]
     assert "home" in postgres.tables()
+
+
+def test_file_keeps_its_settings_behind_a_pooler_and_leaves_none(pooled):
+    other = f"{pooled.schema}_other"
+    start = (
+        f"CREATE SCHEMA {other}; SELECT pg_catalog.set_config('search_path', '{other}', false);"
+        f"SET work_mem TO '7MB'; SET LOCAL search_path TO nowhere; {NOTES}"
+        "CREATE INDEX CONCURRENTLY i ON notes (body);"
+        "INSERT INTO notes VALUES (1, current_setting('work_mem'));"
+    )
+    single = "--store", f"{pooled.tally.env['TALLY_STORE']}&dbname=single"
+    left = (
+        "SELECT current_setting('search_path'), current_setting('work_mem'), count(*)"
+        " FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+    )
+    session = ["psql", "-XAtc", left, f"{os.environ['TALLY_TEST_POOLER']}?dbname=single"]
+    for column, status in ("missing", PARTLY_DONE), ("id", 0):
+        pooled.write({"1.sql": f"{start} CREATE INDEX CONCURRENTLY j ON notes ({column})"})
+        pooled.migrate(*single, status=status)
+        assert subprocess.check_output(session, text=True) == '"$user", public|4MB|0\n'
+    assert pooled.sql(f"SELECT body, '{other}.j'::regclass FROM {other}.notes") == [
+        f"7MB|{other}.j"
+    ]
 
 
 def test_postgresql_takes_what_only_it_has(postgres):

@@ -1,0 +1,387 @@
+/* Writers that stop, connections that go silent, and long work, none of which may hold up others.
+ * The proxy stops a writer, since the server cannot tell that from a frozen process. */
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "core/store.h"
+#include "sql/proxy.h"
+#include "sql/sql.h"
+
+/* Last, since its variables have the names of the library's parameters. */
+#include "sql/sql_suite.h"
+
+/* Far more than a second, so a loaded machine does not take a live client for a stalled one. */
+#define STALL_MS "1500"
+
+#define LOCKS_ON_ROWS                                                                              \
+    "SELECT count(*) FROM pg_locks WHERE mode IN ('RowShareLock', 'RowExclusiveLock')"             \
+    " AND relation IN ('_tally_log'::regclass, '_blocks_counters'::regclass)"
+
+static void shorten_stalls(tally_store *of)
+{
+    snprintf(server_of(of)->stall_ms, sizeof server_of(of)->stall_ms, STALL_MS);
+}
+
+/* A writer in a thread of its own, which waits where the proxy stops it until it is cancelled. */
+struct writer {
+    tally_store *store;
+    tally_status (*act)(struct writer *writer);
+    tally_call call;
+    tally_status status;
+    _Atomic bool released;
+    _Atomic bool over;
+    struct thread *thread;
+};
+
+static bool is_released(void *context)
+{
+    return atomic_load(&((struct writer *)context)->released);
+}
+
+static void run_writer(void *context)
+{
+    struct writer *writer = context;
+    writer->status = writer->act(writer);
+    atomic_store(&writer->over, true);
+}
+
+/* Returns once it has stopped (true), or finished first. */
+static bool start(struct writer *writer, tally_store *from, tally_status (*act)(struct writer *))
+{
+    *writer = (struct writer){from, act, TALLY_CALL(.cancelled = is_released, .context = writer)};
+    writer->thread = host_system.start(&host_system, run_writer, writer);
+    while (!proxy_has_struck() && !atomic_load(&writer->over)) {
+        usleep(500);
+    }
+    return proxy_disarm();
+}
+
+static tally_status finish(struct writer *writer)
+{
+    atomic_store(&writer->released, true);
+    host_system.join(&host_system, writer->thread);
+    return writer->status;
+}
+
+static tally_status append_small(struct writer *writer)
+{
+    return tally_append(writer->store, COMMANDS(command("Small", unless("none", 0))), NULL, NULL,
+                        &writer->call);
+}
+
+static tally_status append_plain(struct writer *writer)
+{
+    return tally_append(writer->store, COMMANDS(command("Plain", NULL)), NULL, NULL, &writer->call);
+}
+
+static tally_status append_stream(struct writer *writer)
+{
+    tally_txn *txn = NULL;
+    tally_txn_begin(writer->store, NULL, &txn, &writer->call);
+    for (int i = 0; i < 2; i++) {
+        tally_command one = bulk(text("Big x%d", i), 100, 50);
+        one.condition = unless("Rival", 0);
+        tally_txn_stage(txn, &one, 1, &writer->call);
+        tally_txn_flush(txn, &writer->call);
+    }
+    tally_status status = tally_txn_commit(txn, NULL, &writer->call);
+    tally_txn_close(txn, NULL);
+    return status;
+}
+
+static tally_status count_alone(struct writer *writer)
+{
+    return tally_counter_next(writer->store, "n", 1, &(int64_t){0}, &writer->call);
+}
+
+/* The proxy holds back one message after another, and lets each go on once the locks are seen. */
+CLAIM(writer_holds_no_row_wherever_it_stops)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    append("A");
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    tally_status (*const acts[])(struct writer *) = {append_small, count_alone, append_stream};
+    rival_begin("SELECT");
+    for (size_t i = 0; i < COUNT_OF(acts); i++) {
+        size_t stops = 0;
+        for (bool stopped = true; stopped; stops += stopped) {
+            struct writer writer;
+            proxy_arm(PROXY_HOLD, stops + 1, "SQ", NULL);
+            stopped = start(&writer, proxied, acts[i]);
+            assert_string_equal(rival_ask(LOCKS_ON_ROWS), "0");
+            proxy_resume();
+            host_system.join(&host_system, writer.thread);
+            assert_ok(writer.status, writer.call);
+        }
+        assert_true(stops >= 2);
+    }
+    rival_end("ROLLBACK");
+    release(proxied);
+    proxy_stop();
+}
+
+CLAIM(stopped_writers_lose_their_turn_and_are_judged_again_if_they_wake)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    shorten_stalls(proxied);
+    append("A");
+    struct writer writer;
+    proxy_arm(PROXY_HOLD, 1, in_dialect() ? "P" : "Q", "COMMIT");
+    assert_true(start(&writer, proxied, append_small));
+    assert_int_equal(append("B none"), 2);
+    proxy_resume();
+    host_system.join(&host_system, writer.thread);
+    assert_true(writer.status == TALLY_CONFLICT || writer.status == TALLY_OUTCOME_UNKNOWN);
+    release(proxied);
+    proxy_stop();
+    assert_log("A | B none");
+}
+
+/* Its rows were made for other positions, and its conditions for an earlier head. */
+CLAIM(large_append_is_placed_after_what_came_during_its_upload)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    for (int rival = 0; rival < 2; rival++) {
+        struct writer writer;
+        proxy_arm(PROXY_HOLD, 1, "P", "SAVEPOINT staged");
+        assert_true(start(&writer, proxied, append_stream));
+        append(rival ? "Rival" : "A");
+        proxy_resume();
+        host_system.join(&host_system, writer.thread);
+        assert_status(writer.status, rival ? TALLY_CONFLICT : TALLY_OK, writer.call);
+    }
+    struct found found = read_events("x1", NULL);
+    assert_int_equal(found.count, 100);
+    assert_int_equal(found.events[0].position, 102);
+    assert_int_equal(found.head, 202);
+    release(proxied);
+    proxy_stop();
+}
+
+CLAIM(large_append_needs_no_temporary_tables)
+{
+    const char *role = text("%.21s", strstr(store_url(), "test_"));
+    OK(tally_sql_migrate(store_url(), &TALLY_SQL_MIGRATE_OPTIONS(.app_role = role), NULL, &call));
+    ADMIN("ALTER ROLE %s PASSWORD 'word'; REVOKE TEMP ON DATABASE postgres FROM PUBLIC", role);
+    struct writer writer = {open_store(text("%s&user=%s&password=word", store_url(), role)),
+                            .call = TALLY_CALL()};
+    tally_status status = append_stream(&writer);
+    ADMIN("GRANT TEMP ON DATABASE postgres TO PUBLIC");
+    assert_ok(status, writer.call);
+    assert_int_equal(head(), 200);
+}
+
+static tally_status count_and_go_on(void *context, tally_sql_txn *txn)
+{
+    tally_sql_counter_next(txn, "n", 1, NULL);
+    return tally_sql_execute(txn, "SELECT 'more'", NULL, 0, NULL);
+}
+
+static tally_status count_in_transaction(struct writer *writer)
+{
+    return tally_sql_transact(writer->store, count_and_go_on, NULL, NULL, &writer->call);
+}
+
+/* Between statements the server's timeout ends it. Within one, the client that waits does. */
+CLAIM(transaction_that_stops_with_a_counter_loses_it)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    shorten_stalls(proxied);
+    shorten_stalls(store);
+    counter_next("n", 1);
+    for (int within = 0; within < (in_dialect() ? 1 : 2); within++) {
+        struct writer writer;
+        proxy_arm(PROXY_STALL, 1, within ? "S" : "P", within ? NULL : "'more'");
+        assert_true(start(&writer, proxied, count_in_transaction));
+        if (within) {
+            OK(tally_sql_transact(store, count_and_go_on, NULL, NULL, &call));
+        } else {
+            counter_next("n", 1);
+        }
+        assert_int_equal(counter("n"), 2 + within);
+        assert_int_not_equal(finish(&writer), TALLY_OK);
+    }
+    release(proxied);
+    proxy_stop();
+}
+
+/* Were it handed the row, each stopped waiter would hold up the others for a stall of its own. */
+CLAIM(stopped_transaction_that_waits_for_a_counter_leaves_the_queue)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    counter_next("n", 1);
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    rival_begin("SELECT FROM _blocks_counters FOR UPDATE");
+    struct writer writer;
+    proxy_arm(PROXY_STALL, 1, "E", "lock timeout");
+    assert_true(start(&writer, proxied, count_in_transaction));
+    rival_end("ROLLBACK");
+    assert_string_equal(ADMIN(LOCKS_ON_ROWS), "0");
+    finish(&writer);
+    release(proxied);
+    proxy_stop();
+}
+
+static tally_status import_nothing(struct writer *writer)
+{
+    struct engine *engine = writer->store->engine;
+    struct restore *restore = NULL;
+    struct call inner;
+    call_init(&inner, &host_system, PATIENCE_MS * MILLISECOND_US);
+    inner.cancelled = is_released;
+    inner.context = writer;
+    tally_status status = engine->ops->restore_begin(engine, &restore, &inner);
+    if (status == TALLY_OK) {
+        engine->ops->restore_close(restore, &inner);
+    }
+    return status;
+}
+
+CLAIM(import_that_stops_before_its_mark_frees_the_store)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    shorten_stalls(proxied);
+    struct writer writer;
+    proxy_arm(PROXY_STALL, 1, "PQ", "COMMIT");
+    assert_true(start(&writer, proxied, import_nothing));
+    assert_int_equal(counter_next("n", 1), 1);
+    assert_int_equal(append("A"), 1);
+    finish(&writer);
+    release(proxied);
+    proxy_stop();
+}
+
+static tally_status append_under_long_search(struct writer *writer)
+{
+    return tally_append(writer->store, COMMANDS(command("Long", unless("a b", 0))), NULL, NULL,
+                        &writer->call);
+}
+
+static tally_status append_under_many_items(struct writer *writer)
+{
+    const char *words = "a b";
+    for (int i = 0; i < 100; i++) {
+        words = text("%s | y%d", words, i);
+    }
+    return tally_append(writer->store, COMMANDS(command("Wide", unless(words, 0))), NULL, NULL,
+                        &writer->call);
+}
+
+/* Held at its last read, the search has neither a turn nor the tip, nor its handle's lead. */
+CLAIM(long_search_for_a_condition_holds_up_no_append)
+{
+    for (int i = 0; i < 300; i++) {
+        append(i % 2 ? "E a" : "E b");
+    }
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    tally_status (*const acts[])(struct writer *) = {append_under_long_search,
+                                                     append_under_many_items};
+    for (size_t i = 0; i < COUNT_OF(acts); i++) {
+        struct writer writer;
+        proxy_arm(PROXY_HOLD, i == 0 ? 11 : 2, "S", NULL);
+        assert_true(start(&writer, proxied, acts[i]));
+        assert_string_equal(ADMIN(LOCKS_ON_ROWS), "0");
+        assert_string_equal(ADMIN("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"),
+                            "0");
+        OK(tally_append(proxied, COMMANDS(command(i == 0 ? "Plain" : "Both a b", NULL)), NULL, NULL,
+                        &call));
+        proxy_resume();
+        host_system.join(&host_system, writer.thread);
+        assert_status(writer.status, i == 0 ? TALLY_OK : TALLY_CONFLICT, writer.call);
+    }
+    release(proxied);
+    proxy_stop();
+}
+
+CLAIM(connection_that_was_dropped_without_a_word_costs_no_call)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer writer = {proxied, .call = TALLY_CALL(.timeout_ms = 3000)};
+    proxy_arm(PROXY_STALL, 1, NULL, NULL);
+    assert_ok(in_dialect() ? count_alone(&writer) : append_small(&writer), writer.call);
+    assert_true(proxy_disarm());
+    release(proxied);
+    proxy_stop();
+    assert_int_equal((uint64_t)counter("n") + head(), 1);
+}
+
+CLAIM(cancelled_call_gives_up_a_commit_that_gets_no_answer)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer writer;
+    proxy_arm(PROXY_STALL, 1, "C", "COMMIT");
+    assert_true(start(&writer, proxied, append_small));
+    assert_status(finish(&writer), TALLY_OUTCOME_UNKNOWN, writer.call);
+    assert_contains(writer.call.message, "cancelled");
+    release(proxied);
+    proxy_stop();
+    assert_log("Small");
+}
+
+static bool has_queued_append(tally_store *of)
+{
+    struct group *queue = &sql_engine_of(of->engine)->appends;
+    pthread_mutex_lock(&queue->mutex);
+    bool any = queue->first != NULL;
+    pthread_mutex_unlock(&queue->mutex);
+    return any;
+}
+
+CLAIM(cancelled_member_gives_up_a_shared_commit_that_gets_no_answer)
+{
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer leader;
+    struct writer member;
+    proxy_arm(PROXY_HOLD, 1, "S", NULL);
+    assert_true(start(&leader, proxied, append_small));
+    start(&member, proxied, append_plain);
+    while (!has_queued_append(proxied)) {
+        usleep(500);
+    }
+    proxy_arm(PROXY_STALL, 1, "C", "COMMIT");
+    proxy_resume();
+    while (!proxy_has_struck()) {
+        usleep(500);
+    }
+    assert_status(finish(&member), TALLY_OUTCOME_UNKNOWN, member.call);
+    assert_contains(member.call.message, "cancelled");
+    assert_status(finish(&leader), TALLY_OUTCOME_UNKNOWN, leader.call);
+    release(proxied);
+    proxy_stop();
+    assert_log("Small | Plain");
+}
+
+/* A port that takes connections and never answers. With `full`, it does not even take them. */
+static int silent_port(bool full, int sockets[2])
+{
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    for (int i = 0; i < 2; i++) {
+        sockets[i] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    }
+    assert_int_equal(bind(sockets[0], (void *)&address, sizeof address), 0);
+    assert_int_equal(listen(sockets[0], full ? 0 : 8), 0);
+    assert_int_equal(getsockname(sockets[0], (void *)&address, &(socklen_t){sizeof address}), 0);
+    assert_int_equal(connect(sockets[1], (void *)&address, sizeof address), 0);
+    return ntohs(address.sin_port);
+}
+
+CLAIM(silent_first_host_gives_way_to_the_second)
+{
+    int sockets[2];
+    int port = silent_port(in_dialect(), sockets);
+    long live = strtol(strrchr(admin_server(), ':') + 1, NULL, 10);
+    store = open_store(
+        text("%s&host=127.0.0.1,127.0.0.1&port=%d,%ld&connect_timeout=1", store_url(), port, live));
+    assert_int_equal(append("A"), 1);
+    close(sockets[0]);
+    close(sockets[1]);
+}
