@@ -23,7 +23,7 @@ endforeach()
 add_subdirectory(install)
 add_subdirectory(python)
 add_subdirectory(node)
-add_subdirectory(interop)
+add_subdirectory(conformance)
 add_subdirectory(docs)
 
 # These hunt for what ordinary tests miss.

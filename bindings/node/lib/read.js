@@ -25,16 +25,27 @@ const dropped = new FinalizationRegistry((abandon) => abandon());
 const abandoning = (resource) => () => resource?.abandon();
 
 /**
+ * Every position and count is a safe integer, so all bounds beyond those mean the same.
+ * @param {unknown} value
+ * @param {string} what
+ */
+function boundOf(value, what) {
+  const isInteger = typeof value === "bigint" || Number.isInteger(value);
+  const highest = Number.MAX_SAFE_INTEGER;
+  return isInteger && Number(value) > highest ? highest + 1 : check.optionalWhole(value, what);
+}
+
+/**
  * @param {unknown} query
  * @param {Record<string, unknown>} options
  */
 function readRequest(query, { after, before, limit, backwards, noWait }) {
   // To the library 0 means no bound. Below 1 there is nothing either.
-  const bound = before === undefined ? 0 : Math.max(check.whole(before, "before"), 1);
-  const most = check.optionalWhole(limit, "limit");
+  const bound = before === undefined ? 0 : Math.max(boundOf(before, "before"), 1);
+  const most = boundOf(limit, "limit");
   return new Writer()
     .optionalQuery(query)
-    .number(check.optionalWhole(after, "after"))
+    .number(boundOf(after, "after"))
     .number(bound)
     .number(most)
     .number(limit !== undefined && most === 0)

@@ -1,4 +1,4 @@
-/* C's part in test_interop.py.
+/* C's part in test_samples.py.
  *
  *     speaker write URL   appends the samples
  *     speaker read URL    prints each event as a JSON array, with its texts and bytes in hex */
