@@ -2,9 +2,28 @@ import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
 import { mock } from "node:test";
 
-import { AbortError, ClosedError, ConflictError, InvalidError, RawJson } from "tally-store";
+import {
+  AbortError,
+  ClosedError,
+  ConflictError,
+  InvalidError,
+  open,
+  OutcomeUnknownError,
+  RawJson,
+} from "tally-store";
 
-import { bulky, event, latch, storeTest, tagged, times, typesIn, unless } from "./support.js";
+import {
+  bulky,
+  engine,
+  event,
+  latch,
+  startProxy,
+  storeTest,
+  tagged,
+  times,
+  typesIn,
+  unless,
+} from "./support.js";
 
 storeTest("events come back as they were appended", async (store) => {
   const events = [
@@ -140,3 +159,33 @@ storeTest("steps that nobody awaits run in order, before the commit", async (sto
   await done;
   assert.deepEqual(await typesIn(store), [...times(15, () => "Bulky"), "Last"]);
 });
+
+const COMMIT = { dynamodb: "TransactWriteItems", postgres: "Unanswered" };
+
+storeTest(
+  "a write that is aborted with its commit unanswered ends, and never denies being stored",
+  async (direct, url) => {
+    const writes = [
+      (store, event, signal) => store.append(event, { signal }),
+      (store, event, signal) => store.transaction((each) => each.append(event), { signal }),
+    ];
+    for (const [index, write] of writes.entries()) {
+      const proxy = await startProxy(url);
+      const store = await open(proxy.url, { timeoutMs: 1e9 });
+      const controller = new AbortController();
+      const sent = proxy.silenceFrom(COMMIT[engine]);
+      const writing = write(store, event("Unanswered", `t${index}`), controller.signal);
+      await sent;
+      controller.abort("enough");
+      const error = await writing.then(assert.fail, (thrown) => thrown);
+      assert.equal(error.cause, "enough");
+      proxy.close();
+      await store.close();
+      if (!(error instanceof OutcomeUnknownError)) {
+        assert.ok(error instanceof AbortError);
+        assert.deepEqual(await typesIn(direct, tagged(`t${index}`)), []);
+      }
+    }
+  },
+  { skip: engine !== "dynamodb" },
+);

@@ -38,7 +38,11 @@ test("TLS works, and a credential process gets the environment", async (context)
   const program = `import("tally-store")
     .then(async ({ open }) => (await open("${url}")).head())
     .catch((error) => console.log(String(error)))`;
-  const { stdout } = await execute(process.execPath, ["--eval", program], { env });
-  assert.match(stdout, /^NotReadyError/);
-  assert.match(signatures[0], /Credential=FROMPROCESS\//);
+  // A preloaded library turns deep binding off.
+  for (const LD_PRELOAD of ["", "libm.so.6"]) {
+    const options = { env: { ...env, LD_PRELOAD } };
+    const { stdout } = await execute(process.execPath, ["--eval", program], options);
+    assert.match(stdout, /^NotReadyError/);
+    assert.match(signatures.splice(0)[0], /Credential=FROMPROCESS\//);
+  }
 });

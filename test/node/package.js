@@ -1,4 +1,5 @@
 // What does not depend on the engine.
+import "./files.test.js";
 import "./input.test.js";
 import "./install.test.js";
 import "./json.test.js";

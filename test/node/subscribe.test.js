@@ -1,11 +1,9 @@
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
 import { setTimeout } from "node:timers/promises";
 
 import { AbortError, open } from "tally-store";
 
-import { bulky, engine, event, latch, storeTest, tagged, times } from "./support.js";
+import { bulky, engine, event, latch, startProxy, storeTest, tagged, times } from "./support.js";
 
 const nextType = async (subscription) => (await subscription.next()).value.type;
 
@@ -91,25 +89,15 @@ storeTest("subscriptions that are still starting end quietly with their store", 
 storeTest(
   "a subscription ends without waiting for a server that has gone silent",
   async (_, url) => {
-    const server = new URL(process.env.TALLY_TEST_DYNAMODB);
-    const [unanswered, swallow] = latch();
-    let isSilent = false;
-    const proxy = createServer((near) => {
-      const far = connect(server.port, server.hostname).on("error", () => near.destroy());
-      near.on("data", (bytes) => (isSilent ? swallow() : far.write(bytes)));
-      near.on("error", () => {}).on("close", () => far.destroy());
-      far.pipe(near);
-    });
-    await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
-    const through = url.replace(server.host, `127.0.0.1:${proxy.address().port}`);
-    const store = await open(through, { timeoutMs: 1e9 });
+    const proxy = await startProxy(url);
+    const store = await open(proxy.url, { timeoutMs: 1e9 });
 
     const controller = new AbortController();
     const [closed, aborted] = [
       store.subscribe(),
       store.subscribe(undefined, { signal: controller.signal }),
     ];
-    isSilent = true;
+    const unanswered = proxy.silenceFrom("");
     const nexts = [closed.next(), aborted.next()];
     await unanswered;
     await closed.close();

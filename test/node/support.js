@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -57,4 +59,37 @@ export async function script(url, text) {
   const start = `import { open } from "tally-store"; const store = await open(process.argv[1]);`;
   const options = ["--input-type=module", "--eval", start + text, url];
   return execute(process.execPath, options, { timeout: 120_000 });
+}
+
+/**
+ * Stands between a store's URL and the test's server. After `silenceFrom(text)`, the first request
+ * that contains the text still arrives, and resolves the promise. But no reply comes back any more.
+ */
+export async function startProxy(url) {
+  const server = new URL(dynamodb ?? postgres);
+  let trigger;
+  let isSilent = false;
+  const sockets = [];
+  const proxy = createServer((near) => {
+    sockets.push(near);
+    const far = connect(server.port, server.hostname).on("error", () => near.destroy());
+    near.on("error", () => {}).on("close", () => far.destroy());
+    near.on("data", (bytes) => {
+      if (trigger && bytes.includes(trigger.text)) {
+        isSilent = true;
+        trigger.resolve();
+      }
+      far.write(bytes);
+    });
+    far.on("data", (bytes) => isSilent || near.write(bytes));
+  });
+  await once(proxy.listen(0, "127.0.0.1").unref(), "listening");
+  return {
+    url: url.replace(server.host, `127.0.0.1:${proxy.address().port}`),
+    silenceFrom: (text) => new Promise((resolve) => (trigger = { text, resolve })),
+    close() {
+      proxy.close();
+      sockets.forEach((socket) => socket.destroy());
+    },
+  };
 }

@@ -1,7 +1,7 @@
 // What runs on which thread.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { readdir, stat } from "node:fs/promises";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 
@@ -29,10 +29,9 @@ sys.stdin.read()`;
   }
 }
 
-/** Frames of SQLite's write-ahead log that end a commit. Another process reads it, since closing a
- * file of the store here would drop this process's locks. */
+/** Frames of SQLite's write-ahead log that end a commit. */
 async function commitCount(path) {
-  const { stdout: wal } = await execute("cat", [`${path}-wal`], { encoding: null, maxBuffer: 1e9 });
+  const wal = await readFile(`${path}-wal`);
   let commits = 0;
   for (let at = 32; at + 24 <= wal.length; at += 24 + wal.readUInt32BE(8)) {
     const isCurrent = wal.subarray(at + 8, at + 16).equals(wal.subarray(16, 24));

@@ -50,7 +50,7 @@ def run_script(source, *arguments):
 
 @contextmanager
 def write_lock(path):
-    """Holds an embedded store's write lock, from another process as Tally requires."""
+    """Holds an embedded store's write lock from another process."""
     holder = start_script(
         """
         import sqlite3, sys

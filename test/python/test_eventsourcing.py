@@ -66,6 +66,8 @@ def test_positions_that_the_log_never_gave_out_are_their_programming_error(memor
     recorder = TallyRecorder(memory)
     with pytest.raises(persistence.ProgrammingError):
         next(recorder.subscribe(after=5))
+    with pytest.raises(persistence.ProgrammingError):
+        recorder.append([DCBEvent("A", b"", [])], DCBAppendCondition(after=5))
 
 
 class Dog(EnduringObject):

@@ -4,10 +4,12 @@ import io
 import os
 import pickle
 import re
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from helpers import alter, write_lock
+from helpers import PATIENCE, alter, start_script, write_lock
 
 import tally
 from tally import Event
@@ -39,6 +41,36 @@ def test_a_store_outlasts_its_handle(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     with tally.open(path, must_exist=True) as store:
         assert store.head() == 1
+
+
+def test_opening_a_stores_files_while_it_is_open_loses_nothing(path):
+    script = """
+        import os, signal, subprocess, sys, tally
+        store = tally.open(sys.argv[1])
+        store.append(tally.Event("A"))
+        for suffix in "", "-wal", "-shm":
+            open(sys.argv[1] + suffix).close()
+        other = "import sys, tally; tally.open(sys.argv[1]).head()"
+        subprocess.run([sys.executable, "-c", other, sys.argv[1]], check=True)
+        for _ in range(50):
+            store.append(tally.Event("B"))
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    process = start_script(script, path)
+    process.communicate(timeout=PATIENCE)
+    assert process.returncode == -signal.SIGKILL
+    with tally.open(path) as store:
+        assert store.check().events == 51
+
+
+def test_a_copy_without_its_wal_opens_only_if_the_loss_is_accepted(path, tmp_path):
+    with tally.open(path) as store:
+        store.append(Event("A"))
+        copy = shutil.copy(path, tmp_path / "copy.db")
+    with pytest.raises(tally.DamagedError, match="-wal"):
+        tally.open(copy)
+    with tally.open(copy, accept_loss=True) as salvaged:
+        assert salvaged.check().events == 0
 
 
 def test_a_failed_open_says_why(tmp_path):
