@@ -10,6 +10,7 @@
 #include "json/writer.h"
 
 #define LONGEST_POLL_US (100 * MILLISECOND_US)
+#define LONGEST_PAUSE_US (10 * MILLISECOND_US)
 #define CLIENT_CHECK_US SECOND_US
 
 /* A shorter timeout still allows this long for the first poll, so 0 asks once. */
@@ -217,7 +218,8 @@ static void run_timer(void *context)
 
         /* A pass visits every wait, and every poll asks for one, so leave time between them. */
         int64_t ended_us = server_now_us();
-        host_system.wait(&host_system, &(struct bell){0}, ended_us + 16 * (ended_us - now_us));
+        int64_t pause_us = LESSER(16 * (ended_us - now_us), LONGEST_PAUSE_US);
+        host_system.wait(&host_system, &(struct bell){0}, ended_us + pause_us);
         if (!done) {
             host_system.wait(&host_system, &waits->bell, due_us);
         }
