@@ -64,11 +64,12 @@ static tally_status change(tally_store *store, struct cell_change wanted, int64_
     return store_leave(&call, status, caller);
 }
 
-tally_status store_list_cells(tally_store *store, enum cell_kind kind, tally_visit_fn visit,
-                              void *context, struct call *call)
+tally_status store_list_cells(tally_store *store, enum cell_kind kind, const char *start_after,
+                              tally_visit_fn visit, void *context, struct call *call)
 {
     struct cell_page page = {0};
-    char after[TALLY_MAX_NAME_BYTES + 1] = "";
+    char after[TALLY_MAX_NAME_BYTES + 1];
+    memcpy(after, start_after, strlen(start_after) + 1);
     tally_status status = TALLY_OK;
     do {
         page.count = 0;
@@ -97,7 +98,7 @@ static tally_status list(tally_store *store, enum cell_kind kind, tally_visit_fn
         status = store_require(visit != NULL, "visit", &call);
     }
     if (status == TALLY_OK) {
-        status = store_list_cells(store, kind, visit, context, &call);
+        status = store_list_cells(store, kind, "", visit, context, &call);
     }
     return store_leave(&call, status, caller);
 }

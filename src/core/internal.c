@@ -28,29 +28,14 @@ tally_status internal_check_name(const char *what, const char *name, tally_call 
     return store_leave(&call, name_check(what, name, &call), caller);
 }
 
-static tally_status list(tally_store *store, enum cell_kind kind, const char *first_after,
+static tally_status list(tally_store *store, enum cell_kind kind, const char *after,
                          tally_visit_fn visit, void *context, tally_call *caller)
 {
     struct call call;
-    struct cell_page page = {0};
-    char after[TALLY_MAX_NAME_BYTES + 1];
-    memcpy(after, first_after, strlen(first_after) + 1);
     tally_status status = store_enter(store, &call, caller);
-    for (bool more = true; more && status == TALLY_OK; more = page.count > 0) {
-        page.count = 0;
-        arena_clear(&page.names);
-        status = store->engine->ops->cell_list(store->engine, kind, after, &page, &call);
-        for (size_t i = 0; i < page.count && status == TALLY_OK; i++) {
-            const struct cell *cell = &page.cells[i];
-            if (name_check("name", cell->name, &call) != TALLY_OK) {
-                status = call_wrap(&call, TALLY_DAMAGED, "a stored counter or checkpoint");
-                break;
-            }
-            memcpy(after, cell->name, strlen(cell->name) + 1);
-            status = store_callback_result(visit(context, after, cell->value), "visit", &call);
-        }
+    if (status == TALLY_OK) {
+        status = store_list_cells(store, kind, after, visit, context, &call);
     }
-    arena_free(&page.names);
     return store_leave(&call, status, caller);
 }
 

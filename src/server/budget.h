@@ -1,14 +1,15 @@
 /* The sizes that bound the server's memory. docs/http.md states their sum, so change both.
  *
- * A parsed query or condition takes up to 14 times its text (a list of one-letter names), so text
- * that may be parsed is counted at that rate. With the default options, in MiB:
+ * A query or condition takes up to 17 times its text while it is parsed (a list of one-letter
+ * names), so text that may be parsed counts at that rate. With the default options, in MiB:
  *
  *     connections   4,096 + 256, each with its headers and a small body or reply     480
  *     uploads       UPLOADS_BYTES                                                    256
- *     queries       twice the largest body, prepared; one largest being parsed       360
- *     appends       the threads of each pool, times its largest body, parsed         570
- *     streams       STREAMS_BYTES, and a piece and a cursor for each reading thread  260
- *     the store     its cache and connections                                        100 */
+ *     queries       twice the largest body, some of it still being parsed            480
+ *     appends       the threads of each pool, times its largest body, parsed         680
+ *     streams       their limit, and a piece and a cursor for each reading thread  1,150
+ *
+ * That share is DynamoDB's. A local store's is 200, with its cache and connections. */
 #ifndef TALLY_SERVER_BUDGET_H
 #define TALLY_SERVER_BUDGET_H
 
@@ -24,14 +25,17 @@
 #define SMALL_BODY_BYTES (32 * KIB)
 #define SMALL_QUERY_BYTES (2 * KIB)
 
-/* All larger bodies together may take this much, or as much as one may if that is more. */
+/* All larger bodies together may take as much as so many of the largest, within this size unless
+ * one is larger. */
+#define UPLOADS_BODIES 16
 #define UPLOADS_BYTES (256 * MIB)
 
-/* The unit of the limits on all larger queries together, unless a body may be larger. */
-#define QUERIES_BYTES (16 * MIB)
+/* The limits on all larger queries together are multiples of the largest body, or of this. */
+#define QUERIES_BYTES (2 * MIB)
 
 /* What streamed replies may hold, cursors included, while they wait for a client or a thread. */
-#define STREAMS_BYTES (64 * MIB)
+#define LOCAL_STREAMS_BYTES (64 * MIB)
+#define REMOTE_STREAMS_BYTES (256 * MIB)
 
 /* A reply that grows to this size is streamed, in pieces of about this size. */
 #define PIECE_BYTES (64 * KIB)

@@ -76,7 +76,7 @@ static size_t limit_on_queries(const struct exchange *exchange, size_t size)
 tally_status exchange_admit_query(struct exchange *exchange)
 {
     struct server *server = exchange->server;
-    size_t size = exchange->has_body ? exchange_body(exchange).size : exchange->parameters.size;
+    size_t size = exchange_query_size(exchange);
     if (size <= SMALL_QUERY_BYTES) {
         return TALLY_OK;
     }

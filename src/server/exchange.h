@@ -107,6 +107,12 @@ static inline struct slice exchange_body(const struct exchange *exchange)
 
 void exchange_drop_body(struct exchange *exchange);
 
+/* Of its text. */
+static inline size_t exchange_query_size(const struct exchange *exchange)
+{
+    return exchange->has_body ? exchange_body(exchange).size : exchange->parameters.size;
+}
+
 /* Counts the request's query against the limit on them all, until the release; or TALLY_BUSY. */
 tally_status exchange_admit_query(struct exchange *exchange);
 

@@ -21,7 +21,6 @@ struct listing {
     bool of_checkpoints;
     uint64_t last_position; /* from which lag is counted */
     struct progress progress;
-    struct progress mark;
 };
 
 static tally_status put_entry(void *context, const char *name, int64_t value)
@@ -72,20 +71,6 @@ static enum fill_result fill(struct exchange *exchange)
     return dispatch_fail(exchange, status) == WORK_RETRY ? FILL_RETRY : FILL_FAILED;
 }
 
-static void mark(struct exchange *exchange)
-{
-    struct listing *listing = exchange->state;
-    listing->mark = listing->progress;
-}
-
-static void evict(struct exchange *exchange, bool rewind)
-{
-    struct listing *listing = exchange->state;
-    if (rewind) {
-        listing->progress = listing->mark;
-    }
-}
-
 static void release(struct exchange *exchange)
 {
     stream_close(exchange->state);
@@ -93,7 +78,7 @@ static void release(struct exchange *exchange)
 
 static void start(struct exchange *exchange, bool of_checkpoints)
 {
-    static const struct stream_source source = {.mark = mark, .fill = fill, .evict = evict};
+    static const struct stream_source source = {.fill = fill};
     struct listing *listing = exchange_keep(exchange, sizeof *listing, release);
     if (listing == NULL) {
         reply_failure(exchange, call_no_memory(&exchange->own));

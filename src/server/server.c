@@ -56,6 +56,13 @@ static void fit_descriptors(struct server_options *options)
     }
 }
 
+static size_t limit_on_uploads(uint64_t max_body_bytes)
+{
+    return (size_t)(max_body_bytes < UPLOADS_BYTES / UPLOADS_BODIES
+                        ? UPLOADS_BODIES * max_body_bytes
+                        : GREATER(UPLOADS_BYTES, max_body_bytes));
+}
+
 static struct MHD_Daemon *start_loop(struct server *server)
 {
     const struct server_options *options = &server->options;
@@ -135,7 +142,7 @@ tally_status server_open(const struct server_options *options, struct server **s
     made->metrics.table = routes;
     fit_descriptors(&made->options);
     connections_init(&made->connections, (size_t)made->options.max_connections);
-    uploads_init(&made->uploads, (size_t)GREATER(UPLOADS_BYTES, options->max_body_bytes));
+    uploads_init(&made->uploads, limit_on_uploads(options->max_body_bytes));
     TAILQ_INIT(&made->streams.evictable);
     pthread_mutex_init(&made->streams.mutex, NULL);
     pthread_mutex_init(&made->subscribers.mutex, NULL);
@@ -157,7 +164,7 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
     bool local = internal_is_local(store);
     size_t subscriber_threads = local ? 1 : 8;
     const struct worker_pool_options options[POOL_COUNT] = {
-        [POOL_READS] = {.most_threads = local ? 4 : 64},
+        [POOL_READS] = {.most_threads = local ? 4 : 48},
         [POOL_STREAMS] = {.most_threads = local ? 4 : 16},
         [POOL_SUBSCRIBERS] = {.most_threads = subscriber_threads,
                               .pace = SUBSCRIBER_PACE * (int64_t)subscriber_threads},
@@ -174,6 +181,7 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
     };
     server->store = store;
     server->store_is_local = local;
+    server->streams.most_bytes = local ? LOCAL_STREAMS_BYTES : REMOTE_STREAMS_BYTES;
     server->timeout_us = internal_timeout_us(store);
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < POOL_COUNT && status == TALLY_OK; i++) {

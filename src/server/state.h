@@ -42,6 +42,7 @@ enum phase {
 struct streams {
     pthread_mutex_t mutex;
     TAILQ_HEAD(, reply_stream) evictable; /* the least recently used first */
+    size_t most_bytes;
     size_t held_bytes;
 };
 

@@ -11,11 +11,15 @@
  * often a stream is evicted, and the cut is never in the few lines that may follow the events. */
 #define CUT_BYTES (STREAM_KEPT_BYTES / 2)
 
-/* A cursor fetches ahead in pages that grow with what it has yielded, up to these sizes and one
- * event. A remote one starts with up to this many events. */
-#define LOCAL_CURSOR_BYTES (256 * KIB)
-#define REMOTE_CURSOR_BYTES (4 * MIB)
-#define REMOTE_FIRST_EVENTS 32
+/* A cursor fetches ahead in pages that grow with what it has yielded, up to these sizes. What it
+ * has not yet yielded may include an event of the largest size, whatever came before. */
+#define LOCAL_PAGE_BYTES (256 * KIB)
+#define REMOTE_FIRST_PAGE_BYTES (2 * MIB)
+#define REMOTE_PAGE_BYTES (32 * MIB)
+
+/* It also keeps a window of the index for each name in its query: this much for each byte. */
+#define POSTINGS_PER_QUERY_BYTE (2 * KIB)
+#define POSTINGS_BYTES (4 * MIB)
 
 void stream_init(struct reply_stream *stream, struct exchange *exchange,
                  const struct stream_source *source, const char *type)
@@ -27,25 +31,31 @@ void stream_init(struct reply_stream *stream, struct exchange *exchange,
 
 void stream_note_event(struct reply_stream *stream, const tally_event *event)
 {
-    size_t size = sizeof *event + event->data_size + event->metadata_size;
-    stream->event_bytes += size;
-    stream->largest_event_bytes = GREATER(stream->largest_event_bytes, size);
+    stream->event_bytes += sizeof *event + event->data_size + event->metadata_size;
 }
 
 void stream_note_cursor_closed(struct reply_stream *stream)
 {
-    stream->event_bytes = stream->largest_event_bytes = 0;
+    stream->event_bytes = 0;
+}
+
+/* A search that has found nothing has no page, and must not lose its progress for lack of room. */
+static size_t cursor_bytes(const struct reply_stream *stream)
+{
+    const struct exchange *exchange = stream->exchange;
+    size_t postings = POSTINGS_PER_QUERY_BYTE * exchange_query_size(exchange);
+    size_t grown = 2 * stream->event_bytes;
+    size_t page = exchange->server->store_is_local
+                      ? LESSER(LOCAL_PAGE_BYTES, PIECE_BYTES + grown)
+                      : LESSER(REMOTE_PAGE_BYTES, REMOTE_FIRST_PAGE_BYTES + grown);
+    return LESSER(POSTINGS_BYTES, postings) +
+           (stream->event_bytes > 0 ? page + TALLY_MAX_PAYLOAD_BYTES : PIECE_BYTES);
 }
 
 static size_t held_bytes(const struct reply_stream *stream)
 {
-    size_t largest = stream->largest_event_bytes;
-    size_t ahead = stream->exchange->server->store_is_local
-                       ? LESSER(LOCAL_CURSOR_BYTES, PIECE_BYTES + 2 * stream->event_bytes)
-                       : LESSER(REMOTE_CURSOR_BYTES, PIECE_BYTES + 2 * stream->event_bytes +
-                                                         REMOTE_FIRST_EVENTS * largest);
     bool has_cursor = stream->is_filling || stream->event_bytes > 0;
-    return stream->piece.capacity + (has_cursor ? ahead + largest : 0);
+    return stream->piece.capacity + (has_cursor ? cursor_bytes(stream) : 0);
 }
 
 /* ---- Eviction. The static functions here run under the mutex. ---- */
@@ -73,8 +83,9 @@ static void evict(struct streams *streams, struct reply_stream *stream)
 {
     unlist(streams, stream);
     struct buffer *piece = &stream->piece;
-    size_t unsent = stream->is_filling ? 0 : piece->size - stream->sent;
-    bool is_cut = unsent > STREAM_KEPT_BYTES;
+    size_t unsent = piece->size - stream->sent;
+    /* A piece that is still filling is short of PIECE_BYTES, and keeping it keeps the progress. */
+    bool is_cut = !stream->is_filling && unsent > STREAM_KEPT_BYTES;
     struct buffer kept = {0};
     if (unsent > 0) {
         buffer_put(&kept, piece->bytes + stream->sent, is_cut ? CUT_BYTES : unsent);
@@ -84,17 +95,18 @@ static void evict(struct streams *streams, struct reply_stream *stream)
         stream->replay_hash = hash64((struct slice){piece->bytes, stream->replay_bytes}, 0);
         stream->is_last = false;
     }
-    stream->source->evict(stream->exchange, is_cut || stream->is_filling);
+    if (stream->source->evict != NULL) {
+        stream->source->evict(stream->exchange, is_cut);
+    }
     stream_note_cursor_closed(stream);
     buffer_free(piece);
     *piece = kept;
     stream->sent = 0;
-    stream->is_filling = false;
 }
 
 static void evict_to_fit(struct streams *streams)
 {
-    while (streams->held_bytes > STREAMS_BYTES) {
+    while (streams->held_bytes > streams->most_bytes) {
         evict(streams, TAILQ_FIRST(&streams->evictable));
     }
 }
@@ -157,8 +169,11 @@ enum work_result stream_fill(struct exchange *exchange)
     forbid_eviction(stream);
     if (!stream->is_filling) {
         buffer_clear(&stream->piece);
+        stream->sent = 0;
         stream->is_filling = true;
-        stream->source->mark(exchange);
+        if (stream->source->mark != NULL) {
+            stream->source->mark(exchange);
+        }
     }
 
     enum fill_result result = stream->source->fill(exchange);
@@ -179,9 +194,9 @@ enum work_result stream_fill(struct exchange *exchange)
     }
 
     if (result == FILL_FAILED) {
-        stream->source->evict(exchange, false);
-        buffer_free(&stream->piece);
+        buffer_clear(&stream->piece);
         stream->sent = 0;
+        allow_eviction(stream);
     } else if (!reply->begun && stream->is_last) {
         reply_ok(exchange, stream->type);
         reply->text = stream->piece;

@@ -22,14 +22,14 @@ enum fill_result {
 
 /* The functions of a route that streams. */
 struct stream_source {
-    /* A piece starts here. */
+    /* Optional, if no piece is longer than STREAM_KEPT_BYTES. A piece starts here. */
     void (*mark)(struct exchange *exchange);
 
     /* A read's attempt (see dispatch.h) that adds to the stream's piece. */
     enum fill_result (*fill)(struct exchange *exchange);
 
-    /* Frees what it can open again, and with `rewind` goes back to the mark. Any thread may call
-     * it, though never during the others; it must be quick. */
+    /* Optional. Frees what it can open again, and with `rewind` goes back to the mark. Any thread
+     * may call it, though never during the others; it must be quick. */
     void (*evict)(struct exchange *exchange, bool rewind);
 
     /* Optional. Takes the suspended exchange after an empty piece, and later repeats its read. */
@@ -53,7 +53,6 @@ struct reply_stream {
     size_t replay_bytes; /* of the next piece, which the client will already have */
     uint64_t replay_hash;
     size_t event_bytes; /* that the open cursor has yielded */
-    size_t largest_event_bytes;
     size_t counted_bytes;
     int64_t used_us;
     TAILQ_ENTRY(reply_stream) link;

@@ -23,7 +23,7 @@ static tally_status export_cells(tally_store *store, enum cell_kind kind,
                                  struct transcript *transcript, struct call *call)
 {
     struct cell_export export = {transcript, kind, call};
-    return store_list_cells(store, kind, export_cell, &export, call);
+    return store_list_cells(store, kind, "", export_cell, &export, call);
 }
 
 static tally_status export_scan(struct engine *engine, struct scan *scan,

@@ -54,6 +54,22 @@ def test_of_rivals_one_wins_and_each_receipt_is_its_own(any_server):
     assert len({name for _, name in won.values()}) == 8
 
 
+def test_a_position_that_the_log_never_gave_out_is_refused(any_server):
+    head = any_server.append({"type": "A"})["last"]
+    command = claim("a")
+    command["condition"]["after"] = 500
+    for request in [
+        ("POST", "/v1/append", command),
+        ("POST", "/append", command),
+        ("GET", "/v1/subscribe?after=500"),
+        ("GET", "/v1/subscribe", None, {"Last-Event-ID": "500"}),
+        ("PUT", "/v1/checkpoints/c", {"position": 500}),
+        ("POST", "/v1/checkpoints/c/advance", {"position": 500}),
+    ]:
+        assert "500" in any_server.problem(400, *request)["detail"]
+    assert any_server.ok("GET", "/v1/read", after=500) == {"events": [], "head": head}
+
+
 def test_a_key_stores_once(any_server):
     key = {"Idempotency-Key": "k1"}
     first, again = (any_server.request("POST", "/v1/append", claim("a"), key) for _ in range(2))

@@ -146,6 +146,22 @@ def test_slow_searches_hold_up_nobody_and_still_finish(serve, alternating):
     assert server.reply(stream).event()["id"] == 300_001
 
 
+def test_a_slow_search_ends_at_the_timeout(serve, alternating):
+    server = serve(alternating, "--timeout-ms", 1)
+    searches = [server.send("GET", "/v1/read", tag=["a", "b"]) for _ in range(30)]
+    for reply in (server.reply(search).read() for search in searches):
+        assert (reply.status, "timed out after 1 ms" in reply.text) == (503, True)
+
+
+def test_slow_conditions_hold_up_no_plain_append(serve, alternating):
+    server = serve(alternating, "--timeout-ms", NEVER_MS)
+    condition = {"failIfEventsMatch": {"items": [{"tags": ["a", "b"]}]}}
+    command = {"events": [{"type": "Late"}], "condition": condition}
+    slow = [server.send("POST", "/v1/append", command) for _ in range(8)]
+    assert_others_are_served(server)
+    assert {server.reply(each).read().json["position"] for each in slow} == {300_001}
+
+
 # ---- Uploads ----
 
 
@@ -168,12 +184,12 @@ def test_stalled_uploads_give_way_to_others_and_store_nothing(server):
 
 
 def test_stalled_subscribers_hold_little_memory_and_miss_nothing(server):
-    events = large_events(6)
+    events = [*large_events(1, 6), *large_events(5)]  # the small one hides what has been fetched
     server.append(*events)
-    stalled = [stall(server, "/v1/subscribe") for _ in range(300)]
+    stalled = [stall(server, "/v1/subscribe") for _ in range(200)]
     assert_others_are_served(server)
     assert server.open("GET", "/v1/subscribe", after=5).event()["id"] == 6
-    assert_peak_memory_below(server, 200)
+    assert_peak_memory_below(server, 150)
     for reply in stalled[:2]:
         lines = (line for line in reply if line.startswith(b"data: "))
         messages = [json.loads(next(lines)[6:]) for _ in range(8)]
@@ -198,14 +214,14 @@ def test_a_stalled_read_goes_on_exactly_where_it_was(serve, make_tally, engines)
 def test_stalled_readers_hold_little_memory_and_evict_each_other_without_harm(server):
     server.append(*large_events(3))
     expected = server.request("GET", "/v1/read").text.encode()
-    stalled = [stall(server, "/v1/read") for _ in range(200)]
+    stalled = [stall(server, "/v1/read") for _ in range(100)]
     assert_others_are_served(server)
     received = [b""] * 30
     for _ in range(4):
         for n in range(30):
             received[n] += stalled[n].read(MIB)
     assert all(text == expected for text in received)
-    assert_peak_memory_below(server, 200)
+    assert_peak_memory_below(server, 150)
 
 
 # ---- Long queries ----

@@ -7,6 +7,7 @@ import json
 import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -160,6 +161,23 @@ def test_health_follows_the_store(any_server, eventually):
     assert any_server.problem(503, "GET", "/v1/read")["code"] == "not_ready"
     importer.communicate()
     eventually(lambda: any_server.request("GET", "/health").status == 200)
+
+
+@pytest.mark.parametrize("accident", ["delete", "move", "replace"])
+def test_health_fails_once_the_file_is_gone(server, accident):
+    server.append({"type": "T"})
+    assert server.request("GET", "/health").status == 200
+    file = Path(server.tally.url)
+    other = file.with_name("other.db")
+    if accident == "delete":
+        file.unlink()
+    elif accident == "move":
+        file.rename(other)
+    else:
+        server.tally("--store", other, "counter", "next", "n")
+        other.rename(file)
+    assert server.problem(503, "GET", "/health")["code"] == "busy"
+    assert server.request("POST", "/v1/append", {"type": "T"}).status >= 500
 
 
 def test_metrics_count_replies_and_events(server):
