@@ -11,8 +11,13 @@
 #define LONGEST_LOCAL_SLICE_US SECOND_US
 
 /* A remote store loses the request that is cancelled. So an attempt gives way only if other work is
- * waiting for its thread, and each slice is twice the last, so that one is long enough. */
+ * waiting for its thread, and each slice is twice the last, so that one is long enough. The first
+ * is a multiple of what attempts have lately taken, or a distant store would have them all
+ * cancelled. */
 #define REMOTE_SLICE_US (250 * MILLISECOND_US)
+#define LONGEST_FIRST_REMOTE_SLICE_US (4 * SECOND_US)
+#define FIRST_SLICE_MULTIPLE 4
+#define AVERAGED_ATTEMPTS 8
 
 /* A client may close its side once it has sent its request. Only a read that has taken this long
  * takes that for the client's leaving. */
@@ -110,6 +115,23 @@ enum work_result dispatch_fail(struct exchange *exchange, tally_status status)
     return WORK_DONE;
 }
 
+static int64_t first_slice_us(const struct server *server)
+{
+    if (server->store_is_local) {
+        return LOCAL_SLICE_US;
+    }
+    int64_t slice_us = FIRST_SLICE_MULTIPLE * server->usual_attempt_us;
+    return GREATER(slice_us, REMOTE_SLICE_US);
+}
+
+/* A moving average, which can afford to lose an update to a race. */
+static void note_finished_attempt(struct server *server, int64_t duration_us)
+{
+    int64_t sample_us = LESSER(duration_us, LONGEST_FIRST_REMOTE_SLICE_US / FIRST_SLICE_MULTIPLE);
+    int64_t usual_us = server->usual_attempt_us;
+    server->usual_attempt_us = usual_us + (sample_us - usual_us) / AVERAGED_ATTEMPTS;
+}
+
 /* Planning a long query may take more than a slice, and that work is lost when the slice ends. */
 static int64_t next_slice_us(const struct exchange *exchange)
 {
@@ -156,8 +178,12 @@ static void run_work(struct job *job)
     if (dispatch->slice_us > 0) {
         begin_attempt(exchange);
     }
+    int64_t began_us = server_now_us();
     enum work_result result = dispatch->work(exchange);
     if (result == WORK_DONE) {
+        if (dispatch->slice_us > 0 && exchange->reply.status == MHD_HTTP_OK) {
+            note_finished_attempt(exchange->server, server_now_us() - began_us);
+        }
         dispatch_resume(exchange);
     } else if (result == WORK_RETRY) {
         dispatch->slice_us = next_slice_us(exchange);
@@ -216,8 +242,7 @@ void dispatch_requeue(struct exchange *exchange, enum pool_id pool, work_fn *wor
 static void reset_attempts(struct exchange *exchange)
 {
     exchange->dispatch.deadline_us = 0;
-    exchange->dispatch.slice_us =
-        exchange->server->store_is_local ? LOCAL_SLICE_US : REMOTE_SLICE_US;
+    exchange->dispatch.slice_us = first_slice_us(exchange->server);
 }
 
 void dispatch_read(struct exchange *exchange, enum pool_id pool, work_fn *attempt)

@@ -87,6 +87,7 @@ struct server {
     atomic_size_t exchanges;
     atomic_size_t suspended;
     atomic_size_t lingering;
+    _Atomic int64_t usual_attempt_us; /* of the reads that succeed */
     atomic_size_t query_bytes;        /* the text of all queries that are not small */
     atomic_size_t group_commit_bytes; /* the text of the appends in POOL_GROUP_COMMITS */
 

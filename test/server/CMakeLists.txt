@@ -1,3 +1,5 @@
 if(TARGET tally_server AND TALLY_WITH_EMBEDDED)
+  add_executable(open_transaction open_transaction.c)
+  target_link_libraries(open_transaction PRIVATE tally_internal)
   tally_pytest(server SOURCES . WRAP ${engine_servers} LABELS threads)
 endif()

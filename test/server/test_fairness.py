@@ -7,6 +7,7 @@ import resource
 import select
 import socket
 import sqlite3
+import subprocess
 import time
 from pathlib import Path
 
@@ -92,24 +93,22 @@ def test_pending_waits_hold_up_no_other_wait(serve, tally, eventually, names):
     eventually(lambda: server.metrics()["tally_checkpoint_waits"] == 0)
 
 
-def test_reads_that_wait_for_an_open_transaction_hold_up_nobody(
-    serve, make_tally, engines, eventually
-):
+def test_reads_that_wait_for_an_open_transaction_hold_up_nobody(serve, make_tally, engines):
     if "dynamodb" not in engines:
         pytest.skip("needs scripts/with-ministack")
     tally = make_tally("dynamodb")
     server = serve(tally, "--timeout-ms", NEVER_MS)
-    writer = tally.start("append")
-    line = json.dumps({"type": "Held", "tags": ["held"], "data": "x" * 300_000}).encode() + b"\n"
-    writer.stdin.write(line * 9)
-    writer.stdin.flush()
-    assert_others_are_served(server)
-    waiting = [server.send("GET", "/v1/read", tag="held", limit=1) for _ in range(260)]
-    assert_others_are_served(server)
-    for connection in waiting[3:]:
-        connection.close()
-    writer.communicate()
-    assert [server.reply(connection).read().status for connection in waiting[:3]] == [200] * 3
+    program = tally.program.parent / "test" / "server" / "open_transaction"
+    command = [program, f"{tally.url}&lease_ms={NEVER_MS}"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        assert writer.stdout.readline() == b"open\n"
+        waiting = [server.send("GET", "/v1/read", tag="held") for _ in range(260)]
+        assert_others_are_served(server)
+        assert all(map(is_unanswered, waiting))
+    assert writer.returncode == 0
+    for connection in waiting:
+        events = server.reply(connection).read().json["events"]
+        assert [event["type"] for event in events] == ["Held"]
 
 
 def test_large_appends_behind_a_lock_leave_threads_for_small_ones(serve, tally):
