@@ -25,7 +25,8 @@ tally_pytest(sim_model_against_ministack SOURCES model/test_against_ministack.py
 
 # The workload, and the judgement of a run.
 add_library(sim_run STATIC run/actions.c run/calm.c run/input.c run/layout.c run/plan.c
-                           run/restores.c run/simulate.c run/stalls.c run/transfer.c)
+                           run/restores.c run/sharing.c run/simulate.c run/stalls.c
+                           run/transfer.c)
 target_link_libraries(sim_run PUBLIC sim_world test_history)
 
 add_executable(simulator run/main.c)

@@ -65,6 +65,7 @@ bool restores_demand_counting(struct site *counter, const struct buffer *export,
     if (!expect(run, site_open(&import.site, NULL, NULL), TALLY_OK, "opening")) {
         return false;
     }
+    counter->process->slowness_us = world_between(&run->world, 0, 6 * run->network.slowest_us);
     struct fiber *fiber = fiber_start(&run->world, run_import, &import);
     fiber_sleep(world_between(&run->world, 0,
                               (4 << world_below(&run->world, 4)) * run->network.slowest_us));

@@ -130,6 +130,9 @@ bool stalls_demand_read_only_progress(struct run *run);
 bool stalls_demand_patience_with_own_clocks(struct site *other);
 bool stalls_demand_slow_progress(struct site *other);
 
+/* Threads of a new process append, or count, while no reply comes, and some of them cancel. */
+bool sharing_demand_own_answers(struct run *run);
+
 /* Puts the sequence item back under a live handle. The history does not record it. */
 bool restores_demand_refusal_and_repair(struct site *site);
 

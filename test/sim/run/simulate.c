@@ -127,7 +127,8 @@ static void judge_calm(struct run *run, struct site *spare)
         (!world_one_in(world, 8) || stalls_demand_bound(run)) &&
         (!world_one_in(world, 16) || stalls_demand_read_only_progress(run)) &&
         (!world_one_in(world, 32) || stalls_demand_patience_with_own_clocks(spare)) &&
-        (!world_one_in(world, 64) || stalls_demand_slow_progress(spare));
+        (!world_one_in(world, 64) || stalls_demand_slow_progress(spare)) &&
+        (!world_one_in(world, 16) || sharing_demand_own_answers(run));
     tally_call call = TALLY_CALL();
     const char *verdict = sound ? observe_verdict(run->history, spare->store, &call) : NULL;
     if (verdict != NULL) {
