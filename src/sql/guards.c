@@ -4,11 +4,8 @@
 #include <stdlib.h>
 
 #include "core/term.h"
+#include "query/match.h"
 #include "sql/search.h"
-
-/* A query with more items than this goes straight to the search, which reads a short range in order
- * rather than ask about each term. */
-#define MOST_SIEVED_ITEMS 16
 
 /* A type nearly always has events, so an item with tags is probed by those alone. */
 static size_t probes_of(const tally_query_item *item)
@@ -26,10 +23,12 @@ static bool is_in_scope(const struct guard *guard, struct sql_scope scope)
     return floor_of(guard, scope) < scope.through && !(scope.own && guard->ignore_own);
 }
 
+/* A large query goes straight to the search, which reads a short range in order rather than ask
+ * about each term. */
 static size_t sieved_items(const struct guard *guard, struct sql_scope scope)
 {
-    size_t count = guard->query.item_count;
-    return is_in_scope(guard, scope) && count <= MOST_SIEVED_ITEMS ? count : 0;
+    return is_in_scope(guard, scope) && !query_is_large(&guard->query) ? guard->query.item_count
+                                                                       : 0;
 }
 
 void sql_sieve_add(struct sql_sieve *sieve, const struct batch *batch, struct sql_scope scope)

@@ -23,7 +23,7 @@ static tally_status fetch_rows(struct sql_connection *connection, struct sql_loo
     }
     struct sql_step step = {
         .statement = lookup.prefetch && count <= MOST_TERMS_WITH_PREFETCH
-                         ? (lookup.backwards ? SQL_GLANCE_BACKWARDS : SQL_GLANCE_FORWARDS)
+                         ? (lookup.backwards ? SQL_PREFETCH_BACKWARDS : SQL_PREFETCH_FORWARDS)
                          : (lookup.backwards ? SQL_POSTINGS_BACKWARDS : SQL_POSTINGS_FORWARDS),
         .values = {sql_array_value(&terms, SQL_BIGINT), sql_array_value(&bounds, SQL_BIGINT),
                    sql_number(lookup.rows)},

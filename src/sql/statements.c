@@ -150,8 +150,8 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
                          " SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
     [SQL_POSTINGS_FORWARDS] = POSTINGS(FORWARDS),
     [SQL_POSTINGS_BACKWARDS] = POSTINGS(BACKWARDS),
-    [SQL_GLANCE_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),
-    [SQL_GLANCE_BACKWARDS] = POSTINGS_AND_CHUNKS(BACKWARDS),
+    [SQL_PREFETCH_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),
+    [SQL_PREFETCH_BACKWARDS] = POSTINGS_AND_CHUNKS(BACKWARDS),
     [SQL_ALL_POSTINGS] = "SELECT term, last, bytes, (SELECT head" FROM_TIP ") FROM _tally_postings"
                          " WHERE (term, last) > ($1::bigint, $2::bigint)"
                          " ORDER BY term, last LIMIT $3::bigint",

@@ -40,8 +40,8 @@ enum sql_statement {
     SQL_ADD_POSTINGS,
     SQL_POSTINGS_FORWARDS,
     SQL_POSTINGS_BACKWARDS,
-    SQL_GLANCE_FORWARDS,
-    SQL_GLANCE_BACKWARDS,
+    SQL_PREFETCH_FORWARDS,
+    SQL_PREFETCH_BACKWARDS,
     SQL_ALL_POSTINGS,
 
     /* In pairs: add an enum cell_kind to the first. */
