@@ -294,6 +294,7 @@ tally_status sql_exchange(struct sql_connection *connection, enum sql_form form,
 {
     struct exchange exchange = {connection};
     plan(&exchange, steps, *done, to);
+    assert(exchange.count > 0);
     if (lacks_memory(&exchange)) {
         return call_no_memory(connection->call);
     }

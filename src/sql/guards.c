@@ -86,6 +86,7 @@ static bool is_suspect(const struct sql_sieve *sieve, const struct guard *guard,
         const tally_query_item *item = &guard->query.items[i];
         size_t found = 0;
         for (size_t j = 0; j < probes_of(item); j++) {
+            assert(sieve->found != NULL);
             found += sieve->found[(*probe)++];
         }
         suspect = suspect || found >= GREATER(item->tag_count, 1);
