@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "sql/pool.h"
+#include "engines/postgres/client/pool.h"
 #include "support/measure.h"
 
 #define THREADS 25

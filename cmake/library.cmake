@@ -1,4 +1,4 @@
-# libtally. Each folder of src/ adds its part with tally_sources() and tally_needs().
+# libtally. src/ adds its parts with tally_folders(), tally_sources() and tally_needs().
 #
 # tally_shared exports the public functions alone. tally_internal is the same code with its private
 # headers, for the command and for tests.
@@ -23,6 +23,13 @@ add_library(tally::tally ALIAS tally_shared)
 
 function(tally_sources)
   target_sources(tally_objects PRIVATE ${ARGN})
+endfunction()
+
+# Adds all the C files in and below these folders.
+function(tally_folders)
+  list(TRANSFORM ARGN APPEND /*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  tally_sources(${sources})
 endfunction()
 
 # Whoever builds through pip or npm has no checkout at hand, so the packages are spelled out.

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 
 #include "aws/ca_bundle.h"
-#include "aws/cache.h"
+#include "aws/credentials/cache.h"
+#include "aws/credentials/source.h"
 #include "aws/endpoint.h"
 #include "aws/libcurl.h"
 #include "aws/sigv4.h"
-#include "aws/source.h"
 
 #define DSQL_TOKEN_SECONDS 900
 

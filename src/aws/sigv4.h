@@ -2,7 +2,7 @@
 #ifndef TALLY_AWS_SIGV4_H
 #define TALLY_AWS_SIGV4_H
 
-#include "aws/credentials.h"
+#include "aws/credentials/credentials.h"
 #include "aws/http.h"
 #include "base/arena.h"
 

@@ -1,5 +1,4 @@
-tally_sources(arena.c backoff.c base64.c buffer.c call.c group.c hash.c host.c settings.c
-              syntax.c temporary.c text.c timestamp.c vector.c)
+tally_folders(${CMAKE_CURRENT_SOURCE_DIR})
 tally_needs(libcrypto libxxhash yajl)
 
 # Some builds of xxHash can choose the processor's widest vectors at run time.

@@ -1,9 +1,8 @@
-add_executable(tally append.c arguments.c cells.c cli.c commands.c completion.c consumer.c follow.c help.c
-                     input.c main.c manual.c output.c printer.c progress.c read.c serve.c
-                     signals.c table.c transfer.c upkeep.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_executable(tally ${sources})
 target_link_libraries(tally PRIVATE tally_internal)
 if(TALLY_WITH_SERVER)
-  set_property(SOURCE serve.c PROPERTY COMPILE_DEFINITIONS TALLY_WITH_SERVER)
+  set_property(SOURCE run/serve.c PROPERTY COMPILE_DEFINITIONS TALLY_WITH_SERVER)
 endif()
 set_target_properties(tally PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

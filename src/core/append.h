@@ -3,9 +3,9 @@
 #ifndef TALLY_CORE_APPEND_H
 #define TALLY_CORE_APPEND_H
 
-#include "core/event.h"
-#include "core/key.h"
+#include "core/idempotency.h"
 #include "core/store.h"
+#include "format/event.h"
 
 /* It must not be moved. After any failure, only append_end may follow. */
 struct append {

@@ -4,7 +4,7 @@
 #define TALLY_CORE_BATCH_H
 
 #include "base/arena.h"
-#include "core/record.h"
+#include "format/record.h"
 
 /* A batch takes no more once it has reached either of these. Its conditions count as bytes. */
 #define BATCH_FULL_BYTES (2 * MIB)

@@ -5,8 +5,8 @@
 
 #include "base/call.h"
 #include "core/batch.h"
-#include "core/postings.h"
 #include "query/intersect.h"
+#include "query/postings.h"
 
 /* Starts zeroed. It borrows the records that it is given. */
 struct pending {

@@ -1,7 +1,7 @@
 #include "json/drafts.h"
 
 #include "base/base64.h"
-#include "core/event.h"
+#include "format/event.h"
 
 /* Checks a name and copies it to `*copy`. */
 static tally_status keep_name(const char *what, const struct json_value *value, struct arena *arena,

@@ -10,7 +10,7 @@
 #define TALLY_JSON_DRAFTS_H
 
 #include "base/arena.h"
-#include "core/record.h"
+#include "format/record.h"
 #include "json/parser.h"
 
 /* More than the most items need, each with a name of the longest kind. */

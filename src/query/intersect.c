@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-#include "core/postings.h"
+#include "query/postings.h"
 
 struct heap_entry {
     uint64_t rank;

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "core/term.h"
+#include "format/term.h"
 
 #define ROOT_PATH UINT64_C(1)
 #define ANY_TYPE UINT64_C(0)

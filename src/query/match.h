@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/call.h"
-#include "core/record.h"
+#include "format/record.h"
 
 /* Up to here, trying each item is quicker than an index of them. */
 #define QUERY_FEW_ITEMS 16

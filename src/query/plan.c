@@ -4,7 +4,7 @@
  * items that chose it. */
 #include "query/plan.h"
 
-#include "core/term.h"
+#include "format/term.h"
 #include "query/match.h"
 
 #define MOST_USES QUERY_FEW_ITEMS

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/event.h"
+#include "format/event.h"
 #include "query/match.h"
 
 static int compare_names(const void *left, const void *right)

@@ -7,10 +7,8 @@ file(READ ${openapi} digits HEX)
 string(REGEX REPLACE ".." "0x\\0," bytes "${digits}")
 file(CONFIGURE OUTPUT openapi.inc CONTENT "${bytes}\n")
 
-add_library(tally_server STATIC
-  access.c append.c connections.c dispatch.c exchange.c intake.c linger.c listener.c listings.c
-  metrics.c parameters.c read.c registers.c reply.c response.c routes.c server.c status.c stream.c
-  subscribe.c uploads.c waits.c worker_pool.c
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(tally_server STATIC ${sources}
   ../platform/${TALLY_PLATFORM}/allocator.c ../platform/${TALLY_PLATFORM}/sockets.c)
 target_include_directories(tally_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tally_server PUBLIC tally_internal PRIVATE PkgConfig::libmicrohttpd)

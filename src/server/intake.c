@@ -9,7 +9,7 @@
 #include "server/linger.h"
 #include "server/reply.h"
 #include "server/response.h"
-#include "server/routes.h"
+#include "server/routes/routes.h"
 
 /* No reply can be sent in the middle of a body. One that proves too large is dropped for this long
  * in the hope of its end, and then its connection is closed. */

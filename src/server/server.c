@@ -8,16 +8,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "core/internal.h"
+#include "internal/internal.h"
 #include "platform/allocator.h"
 #include "platform/sockets.h"
 #include "server/budget.h"
 #include "server/intake.h"
 #include "server/linger.h"
-#include "server/routes.h"
+#include "server/routes/routes.h"
+#include "server/routes/subscribe.h"
+#include "server/routes/waits.h"
 #include "server/stream.h"
-#include "server/subscribe.h"
-#include "server/waits.h"
 
 /* For the surplus connections, and the store's own files and connections. */
 #define SPARE_DESCRIPTORS (SURPLUS_CONNECTIONS + 256)

@@ -1,5 +1,5 @@
 /* Threads that share credentials. test_credentials.py has the rules of when to refresh. */
-#include "aws/cache.h"
+#include "aws/credentials/cache.h"
 #include "support/test.h"
 
 #define THREADS 8

@@ -1,8 +1,8 @@
 /* The formats that every engine stores. They are permanent: the bytes and hashes here were worked
  * out from the headers' descriptions, apart from the code, and must never change. */
-#include "core/chunk.h"
-#include "core/key.h"
-#include "core/term.h"
+#include "core/idempotency.h"
+#include "format/chunk.h"
+#include "format/term.h"
 #include "support/test.h"
 
 static const tally_event paid = {"Paid", (const char *[]){"a", "b"}, 2, "42", 2, TALLY_JSON, "null",

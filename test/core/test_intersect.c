@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/postings.h"
 #include "query/intersect.h"
+#include "query/postings.h"
 #include "query/prepare.h"
 #include "support/test.h"
 

@@ -4,7 +4,7 @@
 #define TALLY_TEST_DYNAMODB_SERVICE_H
 
 #include "aws/aws.h"
-#include "dynamodb/reply.h"
+#include "engines/dynamodb/client/reply.h"
 
 #define SERVICE_URL_BYTES 1024
 #define SEQUENCE_KEY "'Key':{'PK':{'S':'_SEQ'},'SK':{'S':'_SEQ'}}"

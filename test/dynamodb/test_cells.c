@@ -1,6 +1,6 @@
 /* Counters whose requests are lost, late and repeated. */
-#include "dynamodb/cell.h"
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/format/register_item.h"
 
 #define CHANGE "UpdateItem", NULL
 

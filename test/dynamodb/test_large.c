@@ -1,6 +1,6 @@
 /* Large transactions: their locks, leases and fences. */
-#include "dynamodb/sequence.h"
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/sequencer/sequence.h"
 
 #define LOCK "PutItem", "\"L0#"
 #define UNLOCK "DeleteItem", NULL

@@ -1,6 +1,6 @@
 /* Dead and idle writers, as clients meet them that live for one call or may not write. */
-#include "dynamodb/sequence.h"
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/sequencer/sequence.h"
 
 #define RESERVATION "UpdateItem", ":count"
 #define COMMIT "TransactWriteItems", NULL

@@ -1,6 +1,6 @@
 /* Lost chunks, as a read of the whole log meets them. */
-#include "dynamodb/keys.h"
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/client/keys.h"
 
 static void delete_chunk(uint64_t first)
 {

@@ -1,6 +1,6 @@
 /* What replies mean. */
 #include "contract/words.h"
-#include "dynamodb/keys.h"
+#include "engines/dynamodb/client/keys.h"
 
 static struct reply reply;
 

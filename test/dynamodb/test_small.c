@@ -1,6 +1,6 @@
 /* Small appends beside readers and rivals, with their requests delayed, lost and repeated. */
-#include "dynamodb/sequence.h"
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/sequencer/sequence.h"
 
 #define RESERVATION "UpdateItem", ":count"
 #define COMMIT "TransactWriteItems", NULL

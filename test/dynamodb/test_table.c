@@ -1,7 +1,7 @@
 /* Opening and creating tables, and finding damage in them. */
-#include "core/term.h"
-#include "dynamodb/client.h"
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/client/client.h"
+#include "format/term.h"
 
 #define FIRST_CHUNK "'PK':{'S':'E0#0'},'SK':{'S':'00000000000000000001'}"
 

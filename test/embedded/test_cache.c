@@ -1,4 +1,4 @@
-#include "embedded/cache.h"
+#include "engines/embedded/log/cache.h"
 #include "support/test.h"
 
 #define CACHE_MIB 8

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "embedded/accidents.h"
-#include "embedded/readahead.h"
+#include "engines/embedded/sqlite/readahead.h"
 
 static const char *const suffixes[] = {"", "-wal", "-shm"};
 

@@ -1,4 +1,4 @@
-#include "embedded/readahead.h"
+#include "engines/embedded/sqlite/readahead.h"
 #include "support/test.h"
 
 static void run(sqlite3 *handle, const char *sql)

@@ -1,13 +1,13 @@
 /* A stored chunk, edited. Under its old checksum it is refused. With the checksum made right, each
  * record is refused or can be used in every way. */
-#include "core/chunk.h"
+#include "format/chunk.h"
 
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "core/postings.h"
 #include "fuzz.h"
 #include "query/match.h"
+#include "query/postings.h"
 #include "json/writer.h"
 
 #define FIRST 1000

@@ -1,8 +1,8 @@
 /* The JSON of an append. How the text is cut into pieces makes no difference, an event that comes
  * out is clean already, and it reads the same again once it is written. */
-#include "core/event.h"
+#include "format/event.h"
 #include "fuzz.h"
-#include "json/commands.h"
+#include "internal/json_commands.h"
 #include "json/writer.h"
 
 static tally_status write_step(void *out, const struct json_step *step, struct call *call)

@@ -4,8 +4,8 @@
 
 #include "base/hash.h"
 #include "core/store.h"
-#include "embedded/build.h"
-#include "embedded/embedded.h"
+#include "engines/embedded/embedded.h"
+#include "engines/embedded/index/build.h"
 #include "fuzz.h"
 
 /* Two runs, the first with a list of two segments, and a tail. */

@@ -1,7 +1,7 @@
 /* The body of one of DynamoDB's replies. It gets a verdict, and each object in it is refused or
  * decoded as a stored item, whose key then reads the same once it is written. */
-#include "dynamodb/bulk.h"
-#include "dynamodb/cell.h"
+#include "engines/dynamodb/client/bulk.h"
+#include "engines/dynamodb/format/register_item.h"
 #include "fuzz.h"
 
 static void rewrite_key(const struct address *address)

@@ -2,7 +2,7 @@
  * allow, PostgreSQL's do too, and a statement that is cut out reads as that one statement by
  * itself. */
 #include "fuzz.h"
-#include "sql/script.h"
+#include "sqltools/dsql_rules/script.h"
 
 static bool read_script(struct sql_script *script, struct slice text)
 {

@@ -1,9 +1,9 @@
 /* A row of SQL's index, and a pointer of DynamoDB's, with the checksum made right. Each is reported
  * as damaged, or gives positions that rise to the one in its key. */
 #include "base/hash.h"
-#include "dynamodb/pointer.h"
+#include "engines/dynamodb/format/posting_block.h"
+#include "engines/postgres/pack.h"
 #include "fuzz.h"
-#include "sql/pack.h"
 
 #define TERM 7
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "aws/endpoint.h"
-#include "dynamodb/url.h"
+#include "engines/dynamodb/client/url.h"
+#include "engines/postgres/client/config.h"
 #include "fuzz.h"
-#include "sql/config.h"
 
 #define PASSWORD "hush"
 

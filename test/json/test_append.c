@@ -1,6 +1,6 @@
 /* Appends that share a commit: each must fare as it would have alone. */
+#include "internal/json_append.h"
 #include "support/test.h"
-#include "json/append.h"
 
 #define CLAIM(tag)                                                                                 \
     "{\"events\":[{\"type\":\"A\",\"tags\":[\"" tag "\"]}],"                                       \

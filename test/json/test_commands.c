@@ -1,6 +1,6 @@
 /* The grammar of an append, and through it the tokens, the parser and the drafts. */
+#include "internal/json_commands.h"
 #include "support/test.h"
-#include "json/commands.h"
 
 static struct call call;
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "sql/pool.h"
+#include "engines/postgres/client/pool.h"
 
 static struct buffer answer;
 

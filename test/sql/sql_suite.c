@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "core/store.h"
-#include "sql/sql.h"
+#include "engines/postgres/postgres.h"
 
 /* Last, since its variables have the names of the library's parameters. */
 #include "sql/sql_suite.h"

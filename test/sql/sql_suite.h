@@ -5,8 +5,8 @@
 
 #include <tally/sql.h>
 
+#include "engines/postgres/client/connection.h"
 #include "sql/admin.h"
-#include "sql/connection.h"
 
 /* Last, since its variables have the names of the library's parameters. */
 #include "contract/suite.h"

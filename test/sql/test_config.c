@@ -1,5 +1,5 @@
 /* Reading URLs. Nothing is connected to. */
-#include "sql/config.h"
+#include "engines/postgres/client/config.h"
 #include "support/test.h"
 
 static struct call call;

@@ -1,6 +1,6 @@
 /* Reading users' SQL, and DSQL's rules. No server is needed. */
 #include "contract/words.h"
-#include "sql/script.h"
+#include "sqltools/dsql_rules/script.h"
 
 static struct call call;
 static struct sql_script script;

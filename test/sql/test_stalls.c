@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "core/store.h"
+#include "engines/postgres/postgres.h"
 #include "sql/proxy.h"
-#include "sql/sql.h"
 
 /* Last, since its variables have the names of the library's parameters. */
 #include "sql/sql_suite.h"

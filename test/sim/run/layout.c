@@ -1,8 +1,8 @@
-/* Looks into the model's table, by the layout that src/dynamodb/keys.h describes. */
+/* Looks into the model's table, by the layout that src/engines/dynamodb/client/keys.h describes. */
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "dynamodb/keys.h"
+#include "engines/dynamodb/client/keys.h"
 #include "sim/run/run.h"
 
 static struct slot *slot_named(struct run *run, const char *partition, const char *sort)

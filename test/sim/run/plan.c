@@ -1,4 +1,4 @@
-#include "dynamodb/keys.h"
+#include "engines/dynamodb/client/keys.h"
 #include "sim/run/run.h"
 
 #define STRUCK_BY(fault) (1U << (fault))

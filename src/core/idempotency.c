@@ -1,0 +1,73 @@
+#include "core/idempotency.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "format/event.h"
+
+_Static_assert(RECORD_SEAL_BYTES == HASH128_BYTES, "a seal is one digest");
+
+tally_status key_init(struct key *key, const char *text, struct call *call)
+{
+    memset(key, 0, offsetof(struct key, tag));
+    tally_status status = text == NULL ? TALLY_OK : name_check("key", text, call);
+    if (text != NULL && status == TALLY_OK) {
+        key->tag[0] = RECORD_KEY_MARK;
+        key->text = memcpy(key->tag + 1, text, strlen(text) + 1);
+        key->tags[0] = key->tag;
+        key->item = (tally_query_item){.tags = key->tags, .tag_count = 1};
+        key->query = (tally_query){&key->item, 1};
+    }
+    return status;
+}
+
+bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratch)
+{
+    tally_event timeless = *event;
+    timeless.time_us = 0;
+    buffer_clear(scratch);
+    buffer_put(scratch, key->seal, sizeof key->seal);
+    record_encode(scratch, &timeless, NULL, NULL);
+    hash128(buffer_slice(scratch), key->seal);
+    return !scratch->failed;
+}
+
+tally_status key_look_up(struct key *key, struct engine *engine, struct call *call)
+{
+    struct scan_request request = {.query = key->query, .through = TALLY_MAX_POSITION, .limit = 2};
+    struct scan *scan = NULL;
+    tally_status status = engine->ops->scan_open(engine, &request, &scan, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    for (uint64_t i = 0; i < request.limit && key->last == 0; i++) {
+        struct record record;
+        uint64_t position = 0;
+        status = engine->ops->scan_next(scan, &record, &position, call);
+        if (status != TALLY_OK || position == 0) {
+            break;
+        }
+        key->first = i == 0 ? position : key->first;
+        if (record.seal != NULL) {
+            key->last = position;
+            memcpy(key->stored_seal, record.seal, sizeof key->stored_seal);
+        }
+    }
+    engine->ops->scan_close(scan);
+    if (status == TALLY_OK && key->first != 0 && key->last == 0) {
+        return call_fail(call, TALLY_DAMAGED, "the append at position %" PRIu64 " has no end",
+                         key->first);
+    }
+    return status;
+}
+
+tally_status key_repeat(const struct key *key, tally_receipt *receipt, struct call *call)
+{
+    if (memcmp(key->seal, key->stored_seal, sizeof key->seal) != 0) {
+        return call_fail(call, TALLY_INVALID,
+                         "key \"%s\" was already used for other events, at position %" PRIu64,
+                         key->text, key->first);
+    }
+    *receipt = (tally_receipt){.first = key->first, .last = key->last, .repeated = true};
+    return TALLY_OK;
+}

@@ -1,0 +1,42 @@
+/* Idempotency keys, which need nothing of an engine but tags and conditions.
+ *
+ * An append with a key carries it as a hidden tag (see record.h), and its first guard forbids that
+ * tag anywhere in the log. So of two appends with one key, one has a conflict. That one looks the
+ * tag up, and compares seals to tell a repeat from a mistake.
+ *
+ * The seal is permanent. It starts as 16 zero bytes; each event turns it into XXH3-128 of the seal
+ * so far and the event's record, encoded with time 0, no key and no seal. */
+#ifndef TALLY_CORE_IDEMPOTENCY_H
+#define TALLY_CORE_IDEMPOTENCY_H
+
+#include "core/engine.h"
+
+/* It points into itself, so it must not be moved. */
+struct key {
+    const char *text; /* NULL for an append without a key */
+    uint8_t seal[RECORD_SEAL_BYTES];
+    tally_query query; /* matches the hidden tag */
+
+    /* The append that already has the key, if key_look_up found one. */
+    uint64_t first;
+    uint64_t last;
+    uint8_t stored_seal[RECORD_SEAL_BYTES];
+
+    /* Private. */
+    char tag[RECORD_MAX_TAG_BYTES + 1];
+    const char *tags[1];
+    tally_query_item item;
+};
+
+/* `text` may be NULL. */
+tally_status key_init(struct key *key, const char *text, struct call *call);
+
+/* Folds a clean event into the seal. False when memory runs out. */
+bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratch);
+
+tally_status key_look_up(struct key *key, struct engine *engine, struct call *call);
+
+/* Gives the found append's receipt, or TALLY_INVALID if it had other events. */
+tally_status key_repeat(const struct key *key, tally_receipt *receipt, struct call *call);
+
+#endif

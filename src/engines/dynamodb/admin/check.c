@@ -1,0 +1,244 @@
+/* tally_check: one Scan of the table, judging all that had committed when it began. That cannot
+ * change, so it waits for nobody.
+ *
+ * Chunks and pointers come in no useful order. So each (term, event) pair is hashed, added to the
+ * balance of its range of positions for the chunk, and taken off for the pointer. */
+#include <stdlib.h>
+
+#include "base/hash.h"
+#include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/read/chunk_set.h"
+#include "engines/dynamodb/sequencer/resolve.h"
+
+#define BALANCES 65536
+
+/* For emulators, which do not end a page at 1 MB. */
+#define ITEMS_PER_PAGE 2000
+
+struct checking {
+    struct dynamodb *db;
+    struct audit *audit;
+    struct snapshot snapshot;
+    entry_set unfinished; /* of its entries, those that had not committed */
+    uint64_t head;
+    uint64_t highest; /* the position of any item */
+    uint64_t *balances;
+    uint64_t span; /* the positions that share a balance */
+    struct shelf shelf;
+    struct buffer postings;
+    struct fates fates; /* of the page's items */
+};
+
+static uint64_t *balance_of(const struct checking *checking, uint64_t position)
+{
+    return &checking->balances[(position - 1) / checking->span];
+}
+
+static uint64_t weight_of(uint64_t term, const struct posting *posting)
+{
+    const uint64_t facts[] = {posting->position, posting->chunk, posting->txn, posting->type};
+    return hash64((struct slice){(const uint8_t *)facts, sizeof facts}, term);
+}
+
+static void weigh_record(struct checking *checking, const struct record *record,
+                         struct posting posting)
+{
+    uint64_t terms[RECORD_MAX_TERMS];
+    size_t count = terms_of_record(record, terms);
+    posting.type = scope_mark(terms[0]);
+    for (size_t i = 0; i < count; i++) {
+        size_t same = 0;
+        while (terms[same] != terms[i]) {
+            same++;
+        }
+        *balance_of(checking, posting.position) += same == i ? weight_of(terms[i], &posting) : 0;
+    }
+}
+
+static tally_status check_chunk(struct checking *checking, const struct item *item,
+                                struct call *call)
+{
+    shelf_clear(&checking->shelf);
+    tally_status status = shelf_add(&checking->shelf, item, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    const struct shelved *chunk = ARRAY_OF(checking->shelf.chunks, struct shelved);
+    uint64_t last = chunk->first + GREATER(chunk->count, 1) - 1;
+    if (last > checking->head || chunk->first / BUCKET_POSITIONS != item->address.major ||
+        last / BUCKET_POSITIONS != item->address.major) {
+        return call_fail(call, TALLY_DAMAGED, "the events from position %" PRIu64 " are misplaced",
+                         chunk->first);
+    }
+    for (size_t i = 0; i < chunk->count; i++) {
+        weigh_record(checking, &chunk->records[i],
+                     (struct posting){chunk->first + i, chunk->first, item->txn});
+    }
+    checking->audit->report.events += chunk->count;
+    return TALLY_OK;
+}
+
+static tally_status check_pointer(struct checking *checking, const struct item *item,
+                                  struct call *call)
+{
+    buffer_clear(&checking->postings);
+    tally_status status = pointer_decode(item, &checking->postings, call);
+    for (size_t i = 0; i < LENGTH_OF(checking->postings, struct posting) && status == TALLY_OK;
+         i++) {
+        const struct posting *posting = &ARRAY_OF(checking->postings, struct posting)[i];
+        *balance_of(checking, posting->position) -= weight_of(item->address.major, posting);
+    }
+    return status;
+}
+
+static tally_status look_up_fate(struct checking *checking, uint64_t txn, struct call *call)
+{
+    buffer_clear(&checking->fates.list);
+    ledger_want(&checking->fates, txn);
+    return ledger_look_up(&checking->db->ledger, &checking->fates, call);
+}
+
+static bool was_unfinished(const struct checking *checking, const struct item *item)
+{
+    for (size_t i = 0; i < checking->snapshot.count; i++) {
+        const struct entry *entry = &checking->snapshot.entries[i];
+        uint64_t position = item->address.minor;
+        if ((checking->unfinished & ENTRY(i)) &&
+            (entry->ranges > 0 ? item->txn == entry->id
+                               : entry->first <= position && position <= entry_last(entry))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static tally_status check_item(struct checking *checking, const struct node *node,
+                               struct call *call)
+{
+    struct address address;
+    if (!address_parse(node, &address)) {
+        return call_fail(call, TALLY_DAMAGED, "the item %s / %s is not Tally's",
+                         attribute_text(node, "PK"), attribute_text(node, "SK"));
+    }
+    if (address.name != NULL) {
+        return dynamodb_cell_parse(node, &(struct cell_state){0}, call);
+    }
+    if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POINTER) ||
+        address.generation != checking->snapshot.generation) {
+        return TALLY_OK;
+    }
+    checking->highest = GREATER(checking->highest, address.minor);
+    if (address.minor > checking->head) {
+        return TALLY_OK;
+    }
+    struct item item;
+    tally_status status = bulk_parse_item(node, &item, call);
+    if (status != TALLY_OK || was_unfinished(checking, &item)) {
+        return status;
+    }
+    status = look_up_fate(checking, item.txn, call);
+    if (status != TALLY_OK || !ledger_committed(&checking->fates, item.txn)) {
+        return status;
+    }
+    return address.kind == ITEM_CHUNK ? check_chunk(checking, &item, call)
+                                      : check_pointer(checking, &item, call);
+}
+
+static tally_status take_item(void *context, const struct node *node, struct call *call)
+{
+    struct checking *checking = context;
+    tally_status status = check_item(checking, node, call);
+    if (status == TALLY_DAMAGED) {
+        audit_problem(checking->audit, "%s", call->message);
+        return TALLY_OK;
+    }
+    return status;
+}
+
+static void report_balances(const struct checking *checking)
+{
+    for (uint64_t i = 0; i < BALANCES; i++) {
+        uint64_t first = i * checking->span + 1;
+        if (checking->balances[i] != 0) {
+            while (i + 1 < BALANCES && checking->balances[i + 1] != 0) {
+                i++;
+            }
+            audit_problem(checking->audit,
+                          "the pointers and the events disagree at positions %" PRIu64
+                          " to %" PRIu64,
+                          first, LESSER((i + 1) * checking->span, checking->head));
+        }
+    }
+}
+
+/* An item above the head is a later append's, unless the sequence item is still below it. */
+static tally_status report_stale_sequence(const struct checking *checking, struct call *call)
+{
+    if (checking->highest <= checking->head) {
+        return TALLY_OK;
+    }
+    struct snapshot later;
+    tally_status status = sequence_look(checking->db, &later, call);
+    if (status == TALLY_OK && later.value < checking->highest) {
+        audit_problem(checking->audit,
+                      "there are events at position %" PRIu64 ", but the item _SEQ ends at %" PRIu64
+                      "; run `tally recover`",
+                      checking->highest, later.value);
+    }
+    return status;
+}
+
+/* An append whose entry is open may have been acknowledged all the same, if its close failed. One
+ * whose fence is missing, or whose record is active, has not. */
+static tally_status find_unfinished(struct checking *checking, struct call *call)
+{
+    const struct snapshot *snapshot = &checking->snapshot;
+    checking->unfinished = snapshot_all(snapshot);
+    tally_status status = settle_entries(checking->db, snapshot, &checking->unfinished, call);
+    for (size_t i = 0; i < snapshot->count && status == TALLY_OK; i++) {
+        if (checking->unfinished & ~snapshot->large & ENTRY(i)) {
+            struct fence fence = {.generation = snapshot->generation,
+                                  .position = snapshot->entries[i].first};
+            bool decided = false;
+            status = settle_observe_small(checking->db, &fence, &decided, call);
+            checking->unfinished &= decided ? ~ENTRY(i) : ~(entry_set)0;
+        }
+    }
+    return call_wrap(call, status, "nothing was checked");
+}
+
+static tally_status find_head(struct checking *checking, struct call *call)
+{
+    tally_status status = sequence_look_ready(checking->db, &checking->snapshot, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    checking->head = checking->audit->report.head = checking->snapshot.value;
+    checking->span = checking->head / BALANCES + 1;
+    checking->shelf = (struct shelf){&checking->db->client, checking->snapshot.generation};
+    return find_unfinished(checking, call);
+}
+
+tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call)
+{
+    struct checking checking = {dynamodb_of(engine), audit,
+                                .balances = calloc(BALANCES, sizeof(uint64_t))};
+    if (checking.balances == NULL) {
+        return call_no_memory(call);
+    }
+    tally_status status = find_head(&checking, call);
+    if (status == TALLY_OK) {
+        status =
+            pager_drain(&checking.db->client, &(struct pager){SPAN_TABLE, .limit = ITEMS_PER_PAGE},
+                        take_item, &checking, call);
+    }
+    if (status == TALLY_OK) {
+        report_balances(&checking);
+        status = report_stale_sequence(&checking, call);
+    }
+    free(checking.balances);
+    shelf_free(&checking.shelf);
+    buffer_free(&checking.postings);
+    buffer_free(&checking.fates.list);
+    return status;
+}

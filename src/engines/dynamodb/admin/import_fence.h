@@ -1,0 +1,41 @@
+/* The mark of an import on the sequence item. It keeps everyone else out, and comes with a
+ * generation that no other mark has had. */
+#ifndef TALLY_ENGINES_DYNAMODB_ADMIN_IMPORT_FENCE_H
+#define TALLY_ENGINES_DYNAMODB_ADMIN_IMPORT_FENCE_H
+
+#include "engines/dynamodb/dynamodb.h"
+
+struct mark {
+    struct dynamodb *db;
+    uint64_t id; /* 0 for a store that has none */
+    uint64_t generation;
+    uint64_t cell_writes;
+};
+
+/* Replaces the mark with a new one, which fences off all that was sent under the old. Only a
+ * renewal that `keeps_names` leaves those of the latest cells in the item. Errors: TALLY_INVALID if
+ * the store is not empty, TALLY_BUSY if the mark is not the store's. */
+tally_status mark_renew(struct mark *mark, bool keeps_names, struct call *call);
+
+/* TALLY_BUSY unless the mark is still the store's. */
+tally_status mark_verify(const struct mark *mark, struct call *call);
+
+/* Lifts the mark and keeps its generation, which commits the import. */
+tally_status mark_commit(const struct mark *mark, uint64_t head, struct call *call);
+
+/* Lifts the mark and leaves its generation behind. */
+tally_status mark_abandon(const struct mark *mark, struct call *call);
+
+tally_status mark_fail_replaced(struct call *call);
+
+/* import_registers.c: cells have no generation, so they change in transactions that check the mark.
+ */
+tally_status mark_write_cells(struct mark *mark, enum cell_kind kind, const struct cell_page *page,
+                              struct call *call);
+tally_status mark_refuse_cells(struct mark *mark, struct call *call); /* if the store has any */
+
+/* Renews the mark, so that no late write can follow, and deletes every cell. The caller changes the
+ * mark once more, so that no late deletion can. */
+tally_status mark_discard_cells(struct mark *mark, struct call *call);
+
+#endif

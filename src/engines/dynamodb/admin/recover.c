@@ -1,0 +1,168 @@
+/* tally_recover: watches every unfinished writer until it ends, shows a sign of life, or outstays
+ * its lease, and cleans up after those that have ended. It also mends a sequence item that is older
+ * than the log, as in a restored table. */
+#include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/sequencer/resolve.h"
+#include "engines/dynamodb/write/manifest.h"
+
+/* The search for events above the sequence item ends after this many empty buckets in a row. */
+#define EMPTY_BUCKETS 4
+
+struct recovering {
+    struct dynamodb *db;
+    tally_recovery *recovery;
+    struct snapshot snapshot;
+    entry_set open;       /* of its entries, those still watched */
+    struct buffer owners; /* of struct manifest_owner */
+    struct fates watched; /* the transactions not yet known to be alive or ended, as last seen */
+};
+
+static void stop_watching_entry(struct recovering *recovering, uint64_t id)
+{
+    const struct entry *entry = sequence_find(&recovering->snapshot, id);
+    recovering->open &=
+        entry == NULL ? ~(entry_set)0 : ~ENTRY(entry - recovering->snapshot.entries);
+}
+
+/* Compares with the last round, and leaves in `now` only those still to be watched. */
+static tally_status sort_out(struct recovering *recovering, struct fates *now, struct call *call)
+{
+    struct fate *list = ARRAY_OF(now->list, struct fate);
+    size_t kept = 0;
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < LENGTH_OF(now->list, struct fate) && status == TALLY_OK; i++) {
+        const struct fate *before = ledger_fate(&recovering->watched, list[i].id);
+        if (list[i].state != TXN_ACTIVE) {
+            status = manifest_clean_up(recovering->db, list[i].id, list[i].state == TXN_COMMITTED,
+                                       recovering->recovery, call);
+        } else if (before->state == TXN_ACTIVE && before->token != list[i].token) {
+            stop_watching_entry(recovering, list[i].id);
+        } else {
+            list[kept++] = list[i];
+        }
+    }
+    now->list.size = kept * sizeof *list;
+    return status;
+}
+
+static tally_status watch_transactions(struct recovering *recovering, struct call *call)
+{
+    struct fates now = {0};
+    buffer_put(&now.list, recovering->watched.list.bytes, recovering->watched.list.size);
+    tally_status status = settle_transactions(recovering->db, &now, call);
+    if (status == TALLY_OK) {
+        status = sort_out(recovering, &now, call);
+    }
+    buffer_free(&recovering->watched.list);
+    recovering->watched = now;
+    return status;
+}
+
+static tally_status watch_entries(struct recovering *recovering, struct call *call)
+{
+    struct snapshot later;
+    tally_status status = sequence_look(recovering->db, &later, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    entry_set before = sequence_still_open(&recovering->snapshot, recovering->open, &later);
+    recovering->open = before;
+    status = settle_entries(recovering->db, &recovering->snapshot, &recovering->open, call);
+    recovering->recovery->appends_settled +=
+        (uint64_t)__builtin_popcount(before ^ recovering->open);
+    return status;
+}
+
+static tally_status watch(struct recovering *recovering, struct call *call)
+{
+    struct backoff backoff = backoff_start(call, 10 * MILLISECOND_US, SECOND_US);
+    for (;;) {
+        tally_status status = watch_entries(recovering, call);
+        if (status == TALLY_OK) {
+            status = watch_transactions(recovering, call);
+        }
+        if (status == TALLY_OK && ddb_is_read_only(&recovering->db->client)) {
+            return call_fail(call, TALLY_IO, "recovery needs permission to write to table %s",
+                             recovering->db->client.table);
+        }
+        if (status != TALLY_OK || (recovering->open == 0 && recovering->watched.list.size == 0)) {
+            return status;
+        }
+        call_fail(call, TALLY_BUSY, "the lease of an unfinished append has not yet run out");
+        status = backoff_pause(&backoff, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+}
+
+static tally_status note_chunk(void *context, const struct node *item, struct call *call)
+{
+    uint64_t *highest = context;
+    struct address address;
+    if (address_parse(item, &address)) {
+        *highest = GREATER(*highest, address.minor);
+    }
+    return TALLY_OK;
+}
+
+/* No chunk crosses a bucket, so the end of the last one in use is above every event. The chunks of
+ * live writers are at or below the value by now, and change nothing. */
+static tally_status mend_sequence(struct recovering *recovering, struct call *call)
+{
+    const struct snapshot *snapshot = &recovering->snapshot;
+    uint64_t highest = snapshot->value;
+    tally_status status = TALLY_OK;
+    for (uint64_t bucket = highest / BUCKET_POSITIONS;
+         status == TALLY_OK && bucket <= highest / BUCKET_POSITIONS + EMPTY_BUCKETS; bucket++) {
+        struct address above = {.kind = ITEM_CHUNK,
+                                .generation = snapshot->generation,
+                                .major = bucket,
+                                .minor = highest};
+        status = pager_drain(&recovering->db->client, &(struct pager){SPAN_ABOVE, above},
+                             note_chunk, &highest, call);
+    }
+    if (status != TALLY_OK || highest == snapshot->value) {
+        return status;
+    }
+    uint64_t end = highest / BUCKET_POSITIONS * BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
+    return sequence_catch_up(recovering->db, snapshot->generation, highest,
+                             LESSER(end, TALLY_MAX_POSITION), call);
+}
+
+static tally_status find_work(struct recovering *recovering, struct call *call)
+{
+    const struct snapshot *snapshot = &recovering->snapshot;
+    tally_status status = sequence_look(recovering->db, &recovering->snapshot, call);
+    if (status == TALLY_OK) {
+        status = manifest_find_owners(recovering->db, &recovering->owners, call);
+    }
+    recovering->open = snapshot_all(snapshot);
+    for (size_t i = 0; i < snapshot->count; i++) {
+        ledger_want(&recovering->watched, snapshot->large & ENTRY(i) ? snapshot->entries[i].id : 0);
+    }
+    for (size_t i = 0; i < LENGTH_OF(recovering->owners, struct manifest_owner); i++) {
+        const struct manifest_owner *owner =
+            &ARRAY_OF(recovering->owners, struct manifest_owner)[i];
+        ledger_want(&recovering->watched, owner->is_import ? 0 : owner->id);
+    }
+    return recovering->watched.list.failed ? call_no_memory(call) : status;
+}
+
+tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, struct call *call)
+{
+    struct recovering recovering = {dynamodb_of(engine), recovery};
+    tally_status status = find_work(&recovering, call);
+    if (status == TALLY_OK && recovering.snapshot.importer == 0) {
+        status = mend_sequence(&recovering, call);
+    }
+    if (status == TALLY_OK) {
+        status = manifest_clean_up_imports(recovering.db, &recovering.owners, recovery, call);
+    }
+    if (status == TALLY_OK) {
+        status = watch(&recovering, call);
+    }
+    buffer_free(&recovering.owners);
+    buffer_free(&recovering.watched.list);
+    return status;
+}

@@ -1,0 +1,113 @@
+#include "engines/dynamodb/admin/table.h"
+
+#include "base/backoff.h"
+#include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/sequencer/sequence.h"
+
+static tally_status create(struct client *client, struct call *call)
+{
+    struct request request;
+    ddb_start(&request, client, CREATE_TABLE);
+    ddb_put(&request, ",'BillingMode':'PAY_PER_REQUEST'"
+                      ",'AttributeDefinitions':[{'AttributeName':'PK','AttributeType':'S'}"
+                      ",{'AttributeName':'SK','AttributeType':'S'}]"
+                      ",'KeySchema':[{'AttributeName':'PK','KeyType':'HASH'}"
+                      ",{'AttributeName':'SK','KeyType':'RANGE'}]");
+    tally_status status = ddb_send(client, &request, 1, call);
+    status = request.reply.verdict == VERDICT_TABLE_EXISTS ? TALLY_OK : status;
+    ddb_free(&request, 1);
+    return status;
+}
+
+static bool lists(const struct node *list, const char *name, const char *field, const char *value)
+{
+    for (const struct node *one = node_first(list); one != NULL; one = one->next) {
+        if (strcmp(node_text(node_get(one, "AttributeName")), name) == 0) {
+            return strcmp(node_text(node_get(one, field)), value) == 0;
+        }
+    }
+    return false;
+}
+
+static tally_status judge_table(const struct client *client, const struct node *table, bool *usable,
+                                struct call *call)
+{
+    const struct node *keys = node_get(table, "KeySchema");
+    const struct node *types = node_get(table, "AttributeDefinitions");
+    const char *state = node_text(node_get(table, "TableStatus"));
+    *usable = strcmp(state, "ACTIVE") == 0 || strcmp(state, "UPDATING") == 0;
+    if (!*usable) {
+        call_fail(call, TALLY_BUSY, "table %s is %s", client->table, state);
+        return TALLY_OK;
+    }
+    if (!lists(keys, "PK", "KeyType", "HASH") || !lists(keys, "SK", "KeyType", "RANGE") ||
+        !lists(types, "PK", "AttributeType", "S") || !lists(types, "SK", "AttributeType", "S")) {
+        return call_fail(call, TALLY_NOT_READY,
+                         "table %s is not a Tally store: its keys are not the strings PK and SK; "
+                         "choose another name",
+                         client->table);
+    }
+    if (node_first(node_get(table, "Replicas")) != NULL) {
+        return call_fail(call, TALLY_NOT_READY,
+                         "table %s is a global table, and conditions hold only in one Region; "
+                         "choose another name",
+                         client->table);
+    }
+    return TALLY_OK;
+}
+
+/* A table that was just created may be unknown for a while, so this creates it only once. */
+static tally_status await_table(struct client *client, struct call *call)
+{
+    struct backoff backoff = backoff_start(call, 200 * MILLISECOND_US, 2 * SECOND_US);
+    bool created = false;
+    for (;;) {
+        struct request request;
+        bool usable = false;
+        ddb_start(&request, client, DESCRIBE_TABLE);
+        tally_status status = ddb_send(client, &request, 1, call);
+        bool creates = status == TALLY_NOT_READY && !created;
+        if (status == TALLY_OK) {
+            status = judge_table(client, node_get(request.reply.root, "Table"), &usable, call);
+        } else if (status == TALLY_NOT_READY) {
+            status = creates ? create(client, call) : TALLY_OK;
+            created = true;
+        }
+        ddb_free(&request, 1);
+        if (status == TALLY_OK && !usable && !creates) {
+            status = backoff_pause(&backoff, call);
+        }
+        if (status != TALLY_OK || usable) {
+            return status;
+        }
+    }
+}
+
+static tally_status note_item(void *found, const struct node *item, struct call *call)
+{
+    *(bool *)found = true;
+    return TALLY_OK;
+}
+
+tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
+{
+    bool has_items = false;
+    tally_status status = await_table(&db->client, call);
+    if (status == TALLY_OK) {
+        status = pager_drain(&db->client, &(struct pager){SPAN_TABLE, .one_item = true}, note_item,
+                             &has_items, call);
+    }
+    if (status != TALLY_OK || !has_items) {
+        return status == TALLY_OK ? sequence_create(db, call) : status;
+    }
+
+    /* Another client may have been quicker. */
+    struct snapshot snapshot;
+    status = sequence_look(db, &snapshot, call);
+    return status != TALLY_NOT_READY
+               ? status
+               : call_fail(
+                     call, status,
+                     "table %s is not a Tally store, and holds other data; choose another name",
+                     db->client.table);
+}

@@ -1,0 +1,33 @@
+/* Many items at once: batches that are sent side by side, until nothing is left unprocessed. */
+#ifndef TALLY_ENGINES_DYNAMODB_CLIENT_BULK_H
+#define TALLY_ENGINES_DYNAMODB_CLIENT_BULK_H
+
+#include "engines/dynamodb/client/client.h"
+
+/* An item that never changes once it is written: a chunk, part, pointer, gap or manifest. */
+struct item {
+    struct address address;
+    struct slice data;   /* "d" */
+    uint64_t txn;        /* "x": the transaction whose record decides whether it counts, or 0 */
+    uint64_t parts;      /* "p": how many further items hold the rest of a chunk's data */
+    struct slice others; /* "k": in a fence, the list of its transaction's other addresses */
+};
+
+/* Adds the attributes, key included, without braces. */
+void bulk_put_item(struct request *request, const struct item *item);
+
+/* `item` borrows from `node`. TALLY_DAMAGED if that is no such item. */
+tally_status bulk_parse_item(const struct node *node, struct item *item, struct call *call);
+
+/* In all three, the addresses have no names and differ from each other. */
+tally_status bulk_write(struct client *client, const struct item *items, size_t count,
+                        struct call *call);
+tally_status bulk_delete(struct client *client, const struct address *addresses, size_t count,
+                         struct call *call);
+
+/* Lends `take` each item that exists, in any order. */
+typedef tally_status bulk_take_fn(void *context, const struct node *item, struct call *call);
+tally_status bulk_get(struct client *client, const struct address *addresses, size_t count,
+                      bulk_take_fn *take, void *context, struct call *call);
+
+#endif

@@ -1,0 +1,89 @@
+/* Where everything lives in the table. This layout is permanent.
+ *
+ *     item                PK                     SK
+ *     sequence            _SEQ                   _SEQ
+ *     chunk               E<generation>#<bucket> its first position
+ *     part of a chunk     P<generation>#<first>  its number, from 1
+ *     pointer             I<generation>#<term>   its last position
+ *     gap of an import    G<generation>#0        its last position
+ *     transaction record  T0#<id>                0
+ *     lock                L0#<term of the tag>   the term of the type
+ *     manifest            M0#0                   the owner's id, '#', its number
+ *     counter             C0#<shard>             its name
+ *     checkpoint          K0#<shard>             its name
+ *     counter's receipts  R0#<hash of its name>  a place in their ring
+ *
+ * Numbers are decimal, and have 20 digits in sort keys. Every import starts a new generation, so
+ * that nothing its fenced predecessor still sends can land on its items. */
+#ifndef TALLY_ENGINES_DYNAMODB_CLIENT_KEYS_H
+#define TALLY_ENGINES_DYNAMODB_CLIENT_KEYS_H
+
+#include "engines/dynamodb/client/reply.h"
+
+/* A buffer as an array of `type`. */
+#define ARRAY_OF(buffer, type) ((type *)(void *)(buffer).bytes)
+#define LENGTH_OF(buffer, type) ((buffer).size / sizeof(type))
+
+/* So few that no partition takes the log's writes for long. */
+#define BUCKET_POSITIONS 256
+
+enum item_kind {
+    ITEM_SEQUENCE = '_',
+    ITEM_CHUNK = 'E',
+    ITEM_PART = 'P',
+    ITEM_POINTER = 'I',
+    ITEM_GAP = 'G',
+    ITEM_RECORD = 'T',
+    ITEM_LOCK = 'L',
+    ITEM_MANIFEST = 'M',
+    ITEM_COUNTER = 'C',
+    ITEM_CHECKPOINT = 'K',
+    ITEM_RECEIPTS = 'R'
+};
+
+struct address {
+    enum item_kind kind;
+    uint64_t generation;
+    uint64_t major;   /* the number in the partition key; for a manifest, its owner */
+    uint64_t minor;   /* the number in the sort key */
+    const char *name; /* of a counter or checkpoint */
+};
+
+#define ADDRESS_OF_SEQUENCE ((struct address){ITEM_SEQUENCE})
+
+static inline struct address address_of_chunk(uint64_t generation, uint64_t first)
+{
+    return (struct address){ITEM_CHUNK, generation, first / BUCKET_POSITIONS, first};
+}
+
+/* Each adds one key's value as DynamoDB's JSON. */
+void address_put_partition(struct buffer *out, const struct address *address);
+void address_put_sort(struct buffer *out, const struct address *address);
+
+/* False for an item that is not Tally's. A name is borrowed from the item. */
+bool address_parse(const struct node *item, struct address *address);
+
+/* Orders addresses that have no name, for qsort. */
+int address_compare(const void *left, const void *right);
+
+/* Sorts an array of such addresses and drops its repeats. Returns how many are left. */
+size_t address_sort_distinct(struct buffer *addresses);
+
+/* In a list, as fences and manifests keep them: the kind's letter, then the generation, the major
+ * and the minor as varints. */
+void address_encode(struct buffer *out, const struct address *address);
+
+/* Adds those of the list to an array of struct address. False if the list is malformed. */
+bool address_decode_all(struct slice list, struct buffer *addresses);
+
+/* Ids are random and never 0. In attributes they are 11 digits of base 64, the lowest first. */
+#define ID_DIGITS 11
+
+struct id_text {
+    char text[ID_DIGITS + 1];
+};
+
+struct id_text address_id_text(uint64_t id);
+uint64_t address_id_parse(const char *text); /* 0 if it is none */
+
+#endif

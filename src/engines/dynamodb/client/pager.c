@@ -1,0 +1,155 @@
+#include "engines/dynamodb/client/pager.h"
+
+#include "json/writer.h"
+
+struct pager pager_of_range(struct address from, uint64_t last, bool backwards, uint64_t limit)
+{
+    struct pager pager = {SPAN_RANGE, from, from, backwards, .limit = limit};
+    pager.through.minor = last;
+    pager.at_end = last < from.minor;
+    return pager;
+}
+
+void pager_skip_to(struct pager *pager, uint64_t first)
+{
+    assert(pager->span == SPAN_RANGE && !pager->backwards);
+    if (!pager->has_page && !pager->at_end && first > pager->from.minor) {
+        assert(first <= pager->through.minor);
+        pager->from.minor = first;
+        buffer_clear(&pager->resume);
+    }
+}
+
+static void put_condition(struct request *request, const struct pager *pager)
+{
+    static const char *const conditions[] = {[SPAN_RANGE] = " AND SK BETWEEN :a AND :z",
+                                             [SPAN_ABOVE] = " AND SK > :a",
+                                             [SPAN_PARTITION] = ""};
+    ddb_put(request,
+            ",'ScanIndexForward':%s,'KeyConditionExpression':'PK = :p%s'"
+            ",'ExpressionAttributeValues':{':p':",
+            pager->backwards ? "false" : "true", conditions[pager->span]);
+    address_put_partition(&request->body, &pager->from);
+    if (pager->span != SPAN_PARTITION) {
+        ddb_put(request, ",':a':");
+        address_put_sort(&request->body, &pager->from);
+    }
+    if (pager->span == SPAN_RANGE) {
+        ddb_put(request, ",':z':");
+        address_put_sort(&request->body, &pager->through);
+    }
+    ddb_put(request, "}");
+}
+
+static void start_page(struct request *request, const struct client *client,
+                       const struct pager *pager)
+{
+    ddb_start(request, client, pager->span == SPAN_TABLE ? SCAN : QUERY);
+    if (pager->span != SPAN_TABLE) {
+        put_condition(request, pager);
+    }
+    if (pager->one_item || pager->limit != 0) {
+        ddb_put(request, ",'Limit':%" PRIu64, pager->one_item ? 1 : pager->limit);
+    }
+    buffer_put(&request->body, pager->resume.bytes, pager->resume.size);
+}
+
+static tally_status take_page(struct pager *pager, struct request *request, struct call *call)
+{
+    const struct node *items = node_get(request->reply.root, "Items");
+    const struct node *last = node_get(request->reply.root, "LastEvaluatedKey");
+    if (items == NULL || items->kind != NODE_ARRAY) {
+        return call_fail(call, TALLY_IO, "a page from DynamoDB has no list of items");
+    }
+    struct buffer resume = {0};
+    buffer_put_text(&resume, ",\"ExclusiveStartKey\":{\"PK\":{\"S\":");
+    json_put_string(&resume, attribute_text(last, "PK"));
+    buffer_put_text(&resume, "},\"SK\":{\"S\":");
+    json_put_string(&resume, attribute_text(last, "SK"));
+    buffer_put_text(&resume, "}}");
+    if (resume.failed) {
+        buffer_free(&resume);
+        return call_no_memory(call);
+    }
+    buffer_free(&pager->resume);
+    pager->resume = resume;
+    pager->at_end = node_first(last) == NULL || (pager->one_item && items->first != NULL);
+    pager->has_page = true;
+    pager->page = request->reply;
+    request->reply = (struct reply){0};
+    return TALLY_OK;
+}
+
+static tally_status turn(struct client *client, struct pager *const *pagers, size_t count,
+                         struct call *call)
+{
+    struct request requests[MAX_PARALLEL_REQUESTS];
+    for (size_t i = 0; i < count; i++) {
+        start_page(&requests[i], client, pagers[i]);
+    }
+    tally_status status = ddb_send(client, requests, count, call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = take_page(pagers[i], &requests[i], call);
+    }
+    ddb_free(requests, count);
+    return status;
+}
+
+tally_status pager_turn_all(struct client *client, struct pager *const *pagers, size_t count,
+                            struct call *call)
+{
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < count && status == TALLY_OK;) {
+        struct pager *due[MAX_PARALLEL_REQUESTS];
+        size_t due_count = 0;
+        for (; i < count && due_count < COUNT_OF(due); i++) {
+            if (!pagers[i]->has_page && !pagers[i]->at_end) {
+                due[due_count++] = pagers[i];
+            }
+        }
+        status = turn(client, due, due_count, call);
+    }
+    return status;
+}
+
+tally_status pager_turn_listed(struct client *client, struct buffer *pagers, struct call *call)
+{
+    tally_status status = pagers->failed ? call_no_memory(call)
+                                         : pager_turn_all(client, ARRAY_OF(*pagers, struct pager *),
+                                                          LENGTH_OF(*pagers, struct pager *), call);
+    buffer_free(pagers);
+    return status;
+}
+
+const struct node *pager_items(const struct pager *pager)
+{
+    return node_first(node_get(pager->page.root, "Items"));
+}
+
+void pager_drop_page(struct pager *pager)
+{
+    ddb_reply_free(&pager->page);
+    pager->has_page = false;
+}
+
+tally_status pager_drain(struct client *client, struct pager *pager, bulk_take_fn *take,
+                         void *context, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK && !pager_is_spent(pager)) {
+        status = pager_turn(client, pager, call);
+        const struct node *item = pager_items(pager);
+        for (; item != NULL && status == TALLY_OK; item = item->next) {
+            status = take(context, item, call);
+        }
+        pager_drop_page(pager);
+    }
+    pager_free(pager);
+    return status;
+}
+
+void pager_free(struct pager *pager)
+{
+    pager_drop_page(pager);
+    buffer_free(&pager->resume);
+}

@@ -1,0 +1,56 @@
+/* One request to DynamoDB: its body as it is written, and its reply. */
+#ifndef TALLY_ENGINES_DYNAMODB_CLIENT_REQUEST_H
+#define TALLY_ENGINES_DYNAMODB_CLIENT_REQUEST_H
+
+#include <inttypes.h>
+
+#include "engines/dynamodb/client/keys.h"
+
+enum operation {
+    GET_ITEM,
+    PUT_ITEM,
+    UPDATE_ITEM,
+    DELETE_ITEM,
+    QUERY,
+    SCAN,
+    BATCH_GET_ITEM,
+    BATCH_WRITE_ITEM,
+    TRANSACT_GET_ITEMS,
+    TRANSACT_WRITE_ITEMS,
+    CREATE_TABLE,
+    DESCRIBE_TABLE
+};
+
+struct request {
+    struct buffer body;
+    size_t put_units; /* the write units of the items that it puts, as far as they are counted */
+    enum operation operation;
+    bool urgent; /* others wait for it, so it backs off less than they do */
+
+    /* Out. */
+    bool in_doubt; /* a copy that got no clear answer may have been applied, or may be yet */
+    struct reply reply;
+};
+
+/* Adds JSON that is written with ' for ". The arguments must not hold a user's text. */
+void ddb_put(struct request *request, const char *format, ...) PRINTF_LIKE(2);
+
+/* Formats for the values of numbers and ids. */
+#define AS_U64 "{'N':'%" PRIu64 "'}"
+#define AS_I64 "{'N':'%" PRId64 "'}"
+#define AS_ID "{'S':'%s'}"
+
+void ddb_put_bytes(struct request *request, struct slice bytes);
+void ddb_put_key(struct request *request, const struct address *address); /* without braces */
+
+static inline bool ddb_refused(const struct request *request)
+{
+    return request->reply.verdict == VERDICT_REFUSED;
+}
+
+/* The item that was read, that a write returned, or that refused a write. NULL if there is none. */
+const struct node *ddb_item(const struct request *request);
+
+void ddb_free(struct request *requests, size_t count);
+
+#endif

@@ -1,0 +1,125 @@
+/* The DynamoDB engine's handle, and its methods. docs/dynamodb-design.md explains the protocol.
+ *
+ * From the bottom up:
+ *
+ *     reply, client, bulk, pager        requests
+ *     clock, aside                      time: leases, and what outlasts a cancellation
+ *     keys, pointer, layout, cell       what is stored
+ *     sequence, ledger, mark            who is writing
+ *     settle, reserve, overlap          getting past other writers
+ *     term_pager, candidates, buckets   finding events
+ *     shelf, missing                    fetching them
+ *     walk, guards                      reads and conditions
+ *     round                             what small appends share
+ *     waiter                            finding deadlocks
+ *     locks, manifest, heartbeat        what a large transaction holds */
+#ifndef TALLY_ENGINES_DYNAMODB_DYNAMODB_H
+#define TALLY_ENGINES_DYNAMODB_DYNAMODB_H
+
+#include "base/group.h"
+#include "core/engine.h"
+#include "engines/dynamodb/format/register_item.h"
+#include "engines/dynamodb/sequencer/txn_table.h"
+
+#define DYNAMODB_FORMAT 1
+
+#define SIGHTINGS 256
+#define CELL_HINTS 256
+#define INCREMENT_GROUPS 64
+
+/* When a writer was first seen in one state. */
+struct sighting {
+    uint64_t id;
+    uint64_t mark;
+    int64_t since_us;
+    int64_t latest_us;
+};
+
+/* What a cell was last seen to hold. A wrong hint costs more requests. */
+struct cell_hint {
+    uint64_t name_hash;
+    int64_t seen_us;
+    struct cell_state state;
+};
+
+struct dynamodb {
+    struct engine engine;
+    struct client client;
+    struct ledger ledger;
+    struct group appends;
+    struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
+    int64_t lease_us;                          /* of a large transaction */
+    _Atomic int64_t wary_until_us;             /* of a full sequence item */
+
+    /* What looks at the sequence item have shown. */
+    _Atomic uint64_t highest_value;
+    _Atomic uint64_t generation; /* of the last that showed no import */
+    _Atomic bool in_use;         /* the store is not empty, so no import can begin */
+    _Atomic bool rewound;        /* it has fallen below `highest_value`, or gone */
+
+    pthread_mutex_t mutex; /* guards the rest */
+    struct sighting sightings[SIGHTINGS];
+    struct cell_hint cell_hints[CELL_HINTS];
+};
+
+static inline struct dynamodb *dynamodb_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct dynamodb, engine);
+}
+
+static inline int64_t dynamodb_small_lease_us(const struct dynamodb *db)
+{
+    return db->lease_us / 10;
+}
+
+/* small.c */
+tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
+                             struct outcome *outcome, struct call *call);
+
+/* large.c */
+tally_status dynamodb_append_large(struct engine *engine, const struct batch *batch,
+                                   struct outcome *outcome, struct call *call);
+tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream,
+                                   struct call *call);
+tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
+                                   struct outcome *outcome, struct call *call);
+tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outcome,
+                                    struct call *call);
+void dynamodb_stream_close(struct stream *stream, struct call *call);
+
+/* read.c */
+tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request *request,
+                                struct scan **scan, struct call *call);
+tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64_t *position,
+                                struct call *call);
+void dynamodb_scan_close(struct scan *scan);
+tally_status dynamodb_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
+
+/* read.c, increments.c. dynamodb_cell_page is a listing that does not ask about imports, and
+ * dynamodb_cell_fetch a read that does. It gives the generation unless the store is `in_use`. */
+tally_status dynamodb_cell_fetch(struct dynamodb *db, enum cell_kind kind, const char *name,
+                                 struct cell_state *cell, uint64_t *generation, struct call *call);
+tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                               int64_t *value, struct call *call);
+tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call);
+tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call);
+tally_status dynamodb_cell_change(struct engine *engine, const struct cell_change *change,
+                                  int64_t *value, struct call *call);
+
+/* restore.c */
+tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,
+                                    struct call *call);
+tally_status dynamodb_restore_records(struct restore *restore, const struct batch *batch,
+                                      const uint64_t *positions, struct call *call);
+tally_status dynamodb_restore_cells(struct restore *restore, enum cell_kind kind,
+                                    const struct cell_page *page, struct call *call);
+tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, struct call *call);
+void dynamodb_restore_close(struct restore *restore, struct call *call);
+
+/* check.c, recover.c */
+tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call);
+tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, struct call *call);
+
+#endif

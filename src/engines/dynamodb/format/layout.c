@@ -1,0 +1,186 @@
+#include "engines/dynamodb/format/layout.h"
+
+#include <stdlib.h>
+
+#include "engines/dynamodb/client/cost.h"
+#include "engines/dynamodb/format/posting_block.h"
+#include "engines/dynamodb/format/write_set.h"
+#include "format/chunk.h"
+#include "query/postings.h"
+
+/* So that a limited read of a long run fetches little. It fills about a write unit. */
+#define POINTER_MAX_POSTINGS 180
+
+/* What an address takes in a fence's list, about. */
+#define LISTED_BYTES 16
+
+struct work {
+    struct layout *layout;
+    const struct record *records;
+    size_t count;
+    struct posting *postings; /* one for each record */
+    struct postings terms;    /* of indexes into those */
+    struct buffer scratch;
+};
+
+static struct item *add_item(struct layout *layout, struct address address, struct slice data)
+{
+    struct item item = {
+        address, {arena_copy(&layout->arena, data.bytes, data.size), data.size}, layout->txn};
+    struct item *added =
+        item.data.bytes == NULL ? NULL : buffer_extend(&layout->items, sizeof item);
+    if (added != NULL) {
+        *added = item;
+    }
+    return added;
+}
+
+bool layout_add(struct layout *layout, struct address address, const struct buffer *data)
+{
+    return !data->failed && add_item(layout, address, buffer_slice(data)) != NULL;
+}
+
+static bool add_chunk_items(struct layout *layout, uint64_t first, struct slice bytes)
+{
+    struct decoder rest = decoder_of(bytes);
+    struct item *item = add_item(layout, address_of_chunk(layout->generation, first),
+                                 decode_bytes(&rest, LESSER(rest.left, PART_BYTES)));
+    if (item != NULL) {
+        item->parts = (rest.left + PART_BYTES - 1) / PART_BYTES;
+        assert(item->parts <= MAX_PARTS);
+    }
+    for (uint64_t part = 1; item != NULL && rest.left > 0; part++) {
+        item = add_item(layout, (struct address){ITEM_PART, layout->generation, first, part},
+                        decode_bytes(&rest, LESSER(rest.left, PART_BYTES)));
+    }
+    return item != NULL;
+}
+
+/* The index after the last record of the chunk that starts at `from`. */
+static size_t end_of_chunk(const struct work *work, size_t from, size_t bytes)
+{
+    size_t to = from + 1;
+    for (bytes += work->records[from].encoded.size; to < work->count; to++) {
+        uint64_t position = work->postings[to].position;
+        bytes += work->records[to].encoded.size;
+        if (bytes > CHUNK_TARGET_BYTES || position != work->postings[to - 1].position + 1 ||
+            position % BUCKET_POSITIONS == 0) {
+            break;
+        }
+    }
+    return to;
+}
+
+static bool add_chunk(struct work *work, size_t from, size_t to)
+{
+    uint64_t first = work->postings[from].position;
+    buffer_clear(&work->scratch);
+    for (size_t i = from; i < to; i++) {
+        buffer_put(&work->scratch, work->records[i].encoded.bytes, work->records[i].encoded.size);
+    }
+    chunk_finish(&work->scratch, first, to - from, 0);
+    for (size_t i = from; i < to; i++) {
+        work->postings[i].chunk = first;
+        work->postings[i].chunk_units = (uint32_t)((work->scratch.size - 1) / READ_UNIT_BYTES + 1);
+    }
+    return !work->scratch.failed &&
+           add_chunk_items(work->layout, first, buffer_slice(&work->scratch));
+}
+
+static bool add_chunks(struct work *work)
+{
+    size_t term_count = LENGTH_OF(work->terms.lists, struct posting_list);
+    size_t listed = work->layout->fenced ? term_count * LISTED_BYTES : 0;
+    bool fine = true;
+    for (size_t from = 0; from < work->count && fine;) {
+        size_t to = end_of_chunk(work, from, from == 0 ? listed : 0);
+        fine = add_chunk(work, from, to);
+        from = to;
+    }
+    return fine;
+}
+
+static bool add_pointer(struct work *work, uint64_t term, const uint64_t *indexes, size_t count)
+{
+    uint64_t last = 0;
+    buffer_clear(&work->scratch);
+    for (size_t i = 0; i < count; i++) {
+        pointer_put(&work->scratch, &work->postings[indexes[i]], last);
+        last = work->postings[indexes[i]].position;
+    }
+    pointer_finish(&work->scratch, term);
+    struct address address = {ITEM_POINTER, work->layout->generation, term, last};
+    return layout_add(work->layout, address, &work->scratch);
+}
+
+static bool add_pointers(struct work *work)
+{
+    size_t most = work->layout->fenced ? work->count : POINTER_MAX_POSTINGS;
+    bool fine = true;
+    for (size_t i = 0; i < LENGTH_OF(work->terms.lists, struct posting_list); i++) {
+        const struct posting_list *list = &ARRAY_OF(work->terms.lists, struct posting_list)[i];
+        for (size_t at = 0; at < list->count && fine; at += most) {
+            fine =
+                add_pointer(work, list->term, list->numbers + at, LESSER(most, list->count - at));
+        }
+    }
+    return fine;
+}
+
+static bool list_others_in_fence(struct work *work)
+{
+    struct item *items = ARRAY_OF(work->layout->items, struct item);
+    buffer_clear(&work->scratch);
+    for (size_t i = 1; i < LENGTH_OF(work->layout->items, struct item); i++) {
+        address_encode(&work->scratch, &items[i].address);
+    }
+    items[0].others.size = work->scratch.size;
+    items[0].others.bytes =
+        arena_copy(&work->layout->arena, work->scratch.bytes, work->scratch.size);
+    return !work->scratch.failed && items[0].others.bytes != NULL;
+}
+
+static bool index_records(struct work *work, uint64_t first)
+{
+    const uint64_t *positions = work->layout->positions;
+    bool fine = true;
+    for (size_t i = 0; i < work->count && fine; i++) {
+        work->postings[i].position = positions != NULL ? positions[i] : first + i;
+        work->postings[i].type = scope_mark(term_of_type(work->records[i].type));
+        fine = postings_add_record(&work->terms, &work->records[i], i);
+    }
+    return fine;
+}
+
+tally_status layout_build(struct layout *layout, const struct record *records, size_t count,
+                          uint64_t first, struct call *call)
+{
+    assert(count > 0);
+    struct work work = {layout, records, count, calloc(count, sizeof *work.postings)};
+    bool fine = work.postings != NULL && index_records(&work, first) && add_chunks(&work) &&
+                add_pointers(&work) && (!layout->fenced || list_others_in_fence(&work));
+    free(work.postings);
+    postings_free(&work.terms);
+    buffer_free(&work.scratch);
+    return fine ? TALLY_OK : call_no_memory(call);
+}
+
+tally_status layout_write(const struct layout *layout, struct client *client, struct call *call)
+{
+    return bulk_write(client, ARRAY_OF(layout->items, struct item),
+                      LENGTH_OF(layout->items, struct item), call);
+}
+
+void layout_free(struct layout *layout)
+{
+    buffer_free(&layout->items);
+    arena_free(&layout->arena);
+}
+
+/* Any two chunks in a row hold more than the target, unless a bucket ends between them or the first
+ * of them is the fence. */
+size_t layout_most_chunks(size_t count, size_t bytes)
+{
+    size_t buckets = count / BUCKET_POSITIONS + 2;
+    return LESSER(count, 2 * bytes / CHUNK_TARGET_BYTES + buckets + 1);
+}

@@ -1,0 +1,37 @@
+/* Records as items: chunks, the parts of those too big for one item, and pointers. */
+#ifndef TALLY_ENGINES_DYNAMODB_FORMAT_LAYOUT_H
+#define TALLY_ENGINES_DYNAMODB_FORMAT_LAYOUT_H
+
+#include "engines/dynamodb/client/bulk.h"
+#include "format/record.h"
+
+/* With its key and attributes, a chunk of this size takes one read unit. */
+#define CHUNK_TARGET_BYTES 3990
+#define PART_BYTES (350 * KIB)
+#define MAX_PARTS 3
+
+/* Starts zeroed but for the first four fields. */
+struct layout {
+    uint64_t generation;
+    uint64_t txn;
+    bool fenced;               /* for one TransactWriteItems: the first item lists all the others */
+    const uint64_t *positions; /* of each record, or NULL if they are consecutive */
+
+    struct buffer items; /* out: of struct item, the first chunk first */
+    struct arena arena;
+};
+
+tally_status layout_build(struct layout *layout, const struct record *records, size_t count,
+                          uint64_t first, struct call *call);
+
+/* Adds an item with a copy of `data`. False when memory runs out. */
+bool layout_add(struct layout *layout, struct address address, const struct buffer *data);
+
+tally_status layout_write(const struct layout *layout, struct client *client, struct call *call);
+
+void layout_free(struct layout *layout);
+
+/* The most chunks that a fenced layout of so many records and bytes can have. */
+size_t layout_most_chunks(size_t count, size_t bytes);
+
+#endif

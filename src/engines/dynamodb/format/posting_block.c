@@ -1,0 +1,52 @@
+#include "engines/dynamodb/format/posting_block.h"
+
+#include "base/hash.h"
+
+void pointer_put(struct buffer *out, const struct posting *posting, uint64_t previous)
+{
+    assert(posting->position > previous);
+    buffer_put_varint(out, posting->position - previous);
+    buffer_put_varint(out, posting->position - posting->chunk);
+    buffer_put_varint(out, posting->chunk_units);
+    buffer_put_byte(out, (uint8_t)posting->type);
+    buffer_put_byte(out, (uint8_t)(posting->type >> 8));
+}
+
+void pointer_finish(struct buffer *out, uint64_t term)
+{
+    checksum_put(out, term);
+}
+
+/* Makes `posting` the next one. */
+static bool take_posting(struct decoder *input, struct posting *posting)
+{
+    uint64_t step = decode_varint(input);
+    uint64_t offset = decode_varint(input);
+    posting->chunk_units = (uint32_t)decode_varint(input);
+    uint8_t low = decode_byte(input);
+    posting->type = (uint16_t)(low | decode_byte(input) << 8);
+    if (input->failed || step == 0 || step > TALLY_MAX_POSITION - posting->position) {
+        return false;
+    }
+    posting->position += step;
+    posting->chunk = posting->position - offset;
+    return offset < posting->position;
+}
+
+tally_status pointer_decode(const struct item *pointer, struct buffer *postings, struct call *call)
+{
+    struct slice bytes = pointer->data;
+    bool sound = checksum_take(&bytes, pointer->address.major);
+    struct decoder input = decoder_of(bytes);
+    struct posting posting = {.txn = pointer->txn};
+    while (sound && input.left > 0) {
+        sound = take_posting(&input, &posting);
+        buffer_put(postings, &posting, sizeof posting);
+    }
+    if (!sound || posting.position != pointer->address.minor) {
+        return call_fail(call, TALLY_DAMAGED,
+                         "a pointer to the events up to position %" PRIu64 " fails its checksum",
+                         pointer->address.minor);
+    }
+    return postings->failed ? call_no_memory(call) : TALLY_OK;
+}

@@ -1,0 +1,33 @@
+/* A pointer: where the events of one reservation that have one term are. This format is permanent.
+ *
+ *     for each event, in rising order:
+ *         varint  its position, less that of the one before
+ *         varint  its position, less the first of its chunk
+ *         varint  the size of that chunk, in started units of 4 KiB
+ *         2 bytes the mark of its type (see write_set.h), the low byte first
+ *     u64  XXH3-64 of all the above, seeded with the term
+ *
+ * Its key has the last of these positions. So a read from any position upwards, which is what
+ * conditions and subscriptions do, is a single range of keys. */
+#ifndef TALLY_ENGINES_DYNAMODB_FORMAT_POSTING_BLOCK_H
+#define TALLY_ENGINES_DYNAMODB_FORMAT_POSTING_BLOCK_H
+
+#include "engines/dynamodb/client/bulk.h"
+
+struct posting {
+    uint64_t position;
+    uint64_t chunk; /* its first position */
+    uint64_t txn;   /* that of the pointer's item */
+    uint32_t chunk_units;
+    uint16_t type;
+    bool chosen; /* free for a reader's use */
+};
+
+/* `previous` is the position of the posting before, or 0. */
+void pointer_put(struct buffer *out, const struct posting *posting, uint64_t previous);
+void pointer_finish(struct buffer *out, uint64_t term);
+
+/* Verifies a pointer, and adds its postings to an array. */
+tally_status pointer_decode(const struct item *pointer, struct buffer *postings, struct call *call);
+
+#endif

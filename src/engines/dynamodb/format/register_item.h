@@ -1,0 +1,56 @@
+/* A counter or checkpoint as it is stored. They are spread over shards by the hash of their names.
+ *
+ *     v  the value
+ *     r  receipts: for each recent change, by its id, the value that it found
+ *     e  the epoch, which rises when `r` is full...
+ *     p  ...and `r` becomes the receipts of the previous epoch
+ *
+ * A change names an epoch, and applies only in that one or the next, and only if it has no receipt.
+ * So however late a copy arrives, it either finds its receipt or is out of date.
+ *
+ * Before a counter's epoch ends, its receipts go into a ring of archive items, so that a sender who
+ * is out of date can still learn whether a copy was applied. Each has the epoch in "e", and in "d"
+ * the id and the value of each receipt as u64s. */
+#ifndef TALLY_ENGINES_DYNAMODB_FORMAT_REGISTER_ITEM_H
+#define TALLY_ENGINES_DYNAMODB_FORMAT_REGISTER_ITEM_H
+
+#include "core/engine.h"
+#include "engines/dynamodb/client/client.h"
+
+#define CELL_SHARDS 16
+
+/* Two epochs of these fit one write unit. */
+#define RECEIPTS_PER_EPOCH 20
+
+/* An item takes 1,000 writes a second, so the ring lasts 20 seconds at the least. */
+#define ARCHIVED_EPOCHS 1024
+
+struct cell_state {
+    bool exists;
+    int64_t value;
+    uint64_t epoch;
+    size_t receipt_count;
+    uint8_t receipts[RECEIPTS_PER_EPOCH][2][sizeof(uint64_t)]; /* as the archive has them */
+};
+
+struct address dynamodb_cell_address(enum cell_kind kind, const char *name);
+
+/* Adds the attributes, but for the key, of a cell that has no receipts. */
+void dynamodb_cell_put(struct request *request, int64_t value);
+
+/* `item` may be NULL, for a cell that is not there. */
+tally_status dynamodb_cell_parse(const struct node *item, struct cell_state *cell,
+                                 struct call *call);
+tally_status dynamodb_cell_read(struct client *client, enum cell_kind kind, const char *name,
+                                struct cell_state *cell, struct call *call);
+
+/* Keeps the receipts of a counter whose epoch is full. */
+tally_status dynamodb_cell_archive(struct client *client, const char *name,
+                                   const struct cell_state *cell, struct call *call);
+
+/* Looks for the receipt `id` in an epoch that has ended, and if it is there sets both results.
+ * Errors: TALLY_OUTCOME_UNKNOWN  the ring has come round since. */
+tally_status dynamodb_cell_recall(struct client *client, const char *name, uint64_t epoch,
+                                  uint64_t id, bool *found, int64_t *value, struct call *call);
+
+#endif

@@ -1,0 +1,97 @@
+/* Opening a store, and the table of methods. */
+#include <stdlib.h>
+
+#include "engines/dynamodb/admin/table.h"
+#include "engines/dynamodb/client/url.h"
+#include "engines/dynamodb/sequencer/sequence.h"
+
+/* Enough for one round's requests to hide behind another's, and few enough that rounds fill up and
+ * one handle leaves most entries to others. */
+#define ROUNDS_AT_ONCE 4
+#define CHANGES_AT_ONCE 2 /* in each group of counters */
+
+static void close_engine(struct engine *engine)
+{
+    struct dynamodb *db = dynamodb_of(engine);
+    aws_close(db->client.aws);
+    group_destroy(&db->appends);
+    for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
+        group_destroy(&db->increments[i]);
+    }
+    pthread_mutex_destroy(&db->ledger.mutex);
+    pthread_mutex_destroy(&db->mutex);
+    free(db);
+}
+
+static const struct engine_ops dynamodb_ops = {
+    .append = dynamodb_append,
+    .stream_begin = dynamodb_stream_begin,
+    .stream_stage = dynamodb_stream_stage,
+    .stream_commit = dynamodb_stream_commit,
+    .stream_close = dynamodb_stream_close,
+    .scan_open = dynamodb_scan_open,
+    .scan_next = dynamodb_scan_next,
+    .scan_close = dynamodb_scan_close,
+    .cell_get = dynamodb_cell_get,
+    .cell_change = dynamodb_cell_change,
+    .cell_list = dynamodb_cell_list,
+    .pulse = dynamodb_pulse,
+    .restore_begin = dynamodb_restore_begin,
+    .restore_records = dynamodb_restore_records,
+    .restore_cells = dynamodb_restore_cells,
+    .restore_commit = dynamodb_restore_commit,
+    .restore_close = dynamodb_restore_close,
+    .check = dynamodb_check,
+    .recover = dynamodb_recover,
+    .close = close_engine,
+};
+
+static tally_status configure(struct dynamodb *db, const char *url, struct call *call)
+{
+    struct dynamodb_url settings = {0};
+    struct arena arena = {0};
+    tally_status status = dynamodb_url_parse(url, &settings, &arena, call);
+    if (status == TALLY_OK) {
+        status = ddb_client_open(&db->client, &settings, call);
+    }
+    db->lease_us = (int64_t)settings.lease_ms * MILLISECOND_US;
+    db->engine.longest_poll_us = (int64_t)settings.poll_ms * MILLISECOND_US;
+    db->engine.shortest_poll_us = LESSER(20 * MILLISECOND_US, db->engine.longest_poll_us);
+    arena_free(&arena);
+    return status;
+}
+
+tally_status dynamodb_open(const char *url, const tally_open_options *options,
+                           struct engine **engine, struct call *call)
+{
+    struct dynamodb *db = calloc(1, sizeof *db);
+    if (db == NULL) {
+        return call_no_memory(call);
+    }
+    db->engine.ops = &dynamodb_ops;
+    db->engine.stream_locks = true;
+    db->client.host = call->host;
+    db->client.clock.host = call->host;
+    db->ledger.client = &db->client;
+    pthread_mutex_init(&db->ledger.mutex, NULL);
+    pthread_mutex_init(&db->mutex, NULL);
+    group_init(&db->appends, call->host, ROUNDS_AT_ONCE);
+    for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
+        group_init(&db->increments[i], call->host, CHANGES_AT_ONCE);
+    }
+
+    tally_status status = configure(db, url, call);
+    if (status == TALLY_OK) {
+        struct snapshot snapshot;
+        status = sequence_look(db, &snapshot, call);
+    }
+    if (status == TALLY_NOT_READY && options->initialize) {
+        status = dynamodb_initialize(db, call);
+    }
+    if (status != TALLY_OK) {
+        close_engine(&db->engine);
+        return status;
+    }
+    *engine = &db->engine;
+    return TALLY_OK;
+}

@@ -1,0 +1,140 @@
+#include "engines/dynamodb/read/candidates.h"
+
+#include <stdlib.h>
+
+/* Bounds on one step. The pointers are shared out among its terms. */
+#define TERMS_PER_STEP 128
+#define POINTERS_PER_STEP 2048
+#define CANDIDATES_PER_STEP 4096
+#define WORK_PER_STEP 65536
+
+static const struct posting *posting_at(const struct candidates *candidates,
+                                        const struct posting_cursor *cursor, size_t index)
+{
+    const struct term_pager *term = &candidates->terms[cursor - candidates->intersection.cursors];
+    assert(index < LENGTH_OF(term->postings, struct posting));
+    return &ARRAY_OF(term->postings, struct posting)[index];
+}
+
+/* A posting has the mark of its event's type, so the pointers of types need not be fetched. */
+static bool admits_type(void *candidates, const struct posting_cursor *cursor, size_t index,
+                        const tally_query_item *item)
+{
+    if (item->type_count == 0 || item->type_count > SCOPE_MAX_MARKS) {
+        return true;
+    }
+    uint16_t mark = posting_at(candidates, cursor, index)->type;
+    for (size_t i = 0; i < item->type_count; i++) {
+        if (scope_mark(term_of_type(item->types[i])) == mark) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A pointer costs about a sixteenth as much to read as a chunk. */
+static const struct fetch_policy policy = {
+    .most_density_ratio = 16,
+    .batches = true,
+    .admits = admits_type,
+};
+
+tally_status candidates_open(struct candidates *candidates, const struct stretch *stretch,
+                             const tally_query *query, struct call *call)
+{
+    struct intersection *intersection = &candidates->intersection;
+    struct position_range range = {.after = stretch->after, .through = stretch->head};
+    intersection->context = candidates;
+    if (!intersection_open(intersection, query, range, stretch->backwards, &policy)) {
+        return call_no_memory(call);
+    }
+    size_t count = intersection->cursor_count;
+    candidates->terms = calloc(count, sizeof *candidates->terms);
+    if (candidates->terms == NULL) {
+        return call_no_memory(call);
+    }
+    for (size_t i = 0; i < count; i++) {
+        term_pager_init(&candidates->terms[i], stretch, &intersection->cursors[i],
+                        POINTERS_PER_STEP / LESSER(count, TERMS_PER_STEP));
+    }
+    return TALLY_OK;
+}
+
+void candidates_list_due(struct candidates *candidates, const struct stretch *stretch,
+                         struct buffer *pagers)
+{
+    struct intersection *intersection = &candidates->intersection;
+    struct posting_cursor *due[TERMS_PER_STEP];
+    size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
+    for (size_t i = 0; i < count; i++) {
+        struct pager *pager = term_pager_next(&candidates->terms[due[i] - intersection->cursors],
+                                              stretch, intersection_lacking(intersection, due[i]));
+        if (pager != NULL) {
+            buffer_put(pagers, &pager, sizeof(struct pager *));
+        }
+    }
+}
+
+static tally_status fetch(struct candidates *candidates, const struct stretch *stretch,
+                          struct call *call)
+{
+    struct buffer pagers = {0};
+    candidates_list_due(candidates, stretch, &pagers);
+    tally_status status = pager_turn_listed(&stretch->db->client, &pagers, call);
+
+    struct intersection *intersection = &candidates->intersection;
+    struct posting_cursor *due[TERMS_PER_STEP];
+    size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = term_pager_take(&candidates->terms[due[i] - intersection->cursors], stretch,
+                                 intersection, due[i], call);
+    }
+    return status;
+}
+
+/* Takes what the postings at hand give. Each has its room before it is found, so that none is lost
+ * for lack of memory. */
+static enum intersection_step gather(struct candidates *candidates, struct buffer *postings)
+{
+    struct intersection *intersection = &candidates->intersection;
+    int64_t work = WORK_PER_STEP;
+    while (LENGTH_OF(*postings, struct posting) < CANDIDATES_PER_STEP) {
+        struct posting *room = buffer_extend(postings, sizeof *room);
+        if (room == NULL) {
+            break;
+        }
+        enum intersection_step step = intersection_next(intersection, &work);
+        if (step != INTERSECTION_CANDIDATE) {
+            postings->size -= sizeof *room;
+            candidates->ended = step == INTERSECTION_ENDED;
+            return step;
+        }
+        *room = *posting_at(candidates, intersection->cursor, intersection->index);
+        assert(room->position == intersection->candidate);
+    }
+    return INTERSECTION_PAUSED;
+}
+
+tally_status candidates_step(struct candidates *candidates, const struct stretch *stretch,
+                             struct buffer *postings, struct call *call)
+{
+    if (gather(candidates, postings) == INTERSECTION_NEEDS_POSTINGS && postings->size == 0) {
+        tally_status status = fetch(candidates, stretch, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+        gather(candidates, postings);
+    }
+    return postings->failed && postings->size == 0 ? call_no_memory(call) : TALLY_OK;
+}
+
+void candidates_free(struct candidates *candidates)
+{
+    for (size_t i = 0; candidates->terms != NULL && i < candidates->intersection.cursor_count;
+         i++) {
+        term_pager_free(&candidates->terms[i]);
+    }
+    free(candidates->terms);
+    intersection_free(&candidates->intersection);
+    *candidates = (struct candidates){0};
+}

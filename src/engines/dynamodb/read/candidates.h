@@ -1,0 +1,31 @@
+/* The events that the pointers name for a query, in order. They include every match, and may
+ * include others, committed or not. */
+#ifndef TALLY_ENGINES_DYNAMODB_READ_CANDIDATES_H
+#define TALLY_ENGINES_DYNAMODB_READ_CANDIDATES_H
+
+#include "engines/dynamodb/read/term_pager.h"
+
+/* Starts zeroed, and must not be moved once it is open. */
+struct candidates {
+    struct intersection intersection;
+    struct term_pager *terms; /* one for each of its cursors */
+    bool ended;
+};
+
+/* The query has items, and outlives the candidates. It sends nothing. */
+tally_status candidates_open(struct candidates *candidates, const struct stretch *stretch,
+                             const tally_query *query, struct call *call);
+
+/* Adds to an array the pagers that the next step would turn, so that several can share a trip. */
+void candidates_list_due(struct candidates *candidates, const struct stretch *stretch,
+                         struct buffer *pagers);
+
+/* Fills the empty `postings` with the next, perhaps none, in a bounded number of requests. After a
+ * failure it may be repeated. */
+tally_status candidates_step(struct candidates *candidates, const struct stretch *stretch,
+                             struct buffer *postings, struct call *call);
+
+/* Leaves it zeroed. */
+void candidates_free(struct candidates *candidates);
+
+#endif

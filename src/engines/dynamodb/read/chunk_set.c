@@ -1,0 +1,188 @@
+#include "engines/dynamodb/read/chunk_set.h"
+
+#include <stdlib.h>
+
+#include "engines/dynamodb/format/layout.h"
+#include "format/chunk.h"
+
+/* A chunk being put together from its items. */
+struct assembly {
+    uint8_t *bytes;
+    size_t size;
+    uint64_t parts;
+};
+
+/* A part that is missing or misplaced shows when the checksum fails. */
+static tally_status take_part(void *context, const struct node *node, struct call *call)
+{
+    struct assembly *assembly = context;
+    struct item part;
+    tally_status status = bulk_parse_item(node, &part, call);
+    if (status == TALLY_OK && part.address.minor <= assembly->parts &&
+        part.data.size <= PART_BYTES) {
+        size_t offset = (size_t)part.address.minor * PART_BYTES;
+        memcpy(assembly->bytes + offset, part.data.bytes, part.data.size);
+        assembly->size = GREATER(assembly->size, offset + part.data.size);
+    }
+    return status;
+}
+
+static tally_status assemble(struct shelf *shelf, const struct item *item, struct slice *bytes,
+                             struct call *call)
+{
+    struct assembly assembly = {NULL, item->data.size, LESSER(item->parts, MAX_PARTS)};
+    size_t room = assembly.parts == 0 ? 0 : (size_t)(assembly.parts + 1) * PART_BYTES;
+    assembly.bytes = arena_array(&shelf->arena, GREATER(room, assembly.size), 1);
+    if (assembly.bytes == NULL) {
+        return call_no_memory(call);
+    }
+    memcpy(assembly.bytes, item->data.bytes, item->data.size);
+    struct address parts[MAX_PARTS];
+    for (size_t i = 0; i < assembly.parts; i++) {
+        parts[i] = (struct address){ITEM_PART, shelf->generation, item->address.minor, i + 1};
+    }
+    tally_status status =
+        assembly.parts == 0
+            ? TALLY_OK
+            : bulk_get(shelf->client, parts, (size_t)assembly.parts, take_part, &assembly, call);
+    *bytes = (struct slice){assembly.bytes, assembly.size};
+    return status;
+}
+
+static tally_status decode_records(struct shelf *shelf, const struct chunk *chunk,
+                                   struct shelved *shelved, struct call *call)
+{
+    struct record *records = arena_array(&shelf->arena, chunk->count, sizeof *records);
+    if (records == NULL) {
+        return call_no_memory(call);
+    }
+    struct decoder input = decoder_of(chunk->records);
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < chunk->count && status == TALLY_OK; i++) {
+        status = chunk_take_record(&input, chunk->first + i, &records[i], call);
+    }
+    shelved->count = chunk->count;
+    shelved->records = records;
+    return status;
+}
+
+/* The index of the first chunk that starts at or above `first`. */
+static size_t place_of(const struct shelf *shelf, uint64_t first)
+{
+    const struct shelved *chunks = ARRAY_OF(shelf->chunks, struct shelved);
+    size_t low = 0;
+    for (size_t high = LENGTH_OF(shelf->chunks, struct shelved); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (chunks[middle].first < first) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static tally_status insert(struct shelf *shelf, const struct shelved *shelved, struct call *call)
+{
+    size_t place = place_of(shelf, shelved->first);
+    size_t above = LENGTH_OF(shelf->chunks, struct shelved) - place;
+    if (buffer_extend(&shelf->chunks, sizeof *shelved) == NULL) {
+        return call_no_memory(call);
+    }
+    struct shelved *slot = &ARRAY_OF(shelf->chunks, struct shelved)[place];
+    memmove(slot + 1, slot, above * sizeof *slot);
+    *slot = *shelved;
+    return TALLY_OK;
+}
+
+static tally_status read_list(const struct item *item, struct shelved *shelved, struct call *call)
+{
+    struct buffer list = {0};
+    bool sound = address_decode_all(item->others, &list);
+    for (size_t i = 0; i < LENGTH_OF(list, struct address); i++) {
+        const struct address *address = &ARRAY_OF(list, struct address)[i];
+        if (address->kind == ITEM_CHUNK) {
+            shelved->last_listed = GREATER(shelved->last_listed, address->minor);
+        }
+    }
+    bool failed = list.failed;
+    buffer_free(&list);
+    if (!sound && !failed) {
+        return call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
+                         shelved->first);
+    }
+    return failed ? call_no_memory(call) : TALLY_OK;
+}
+
+tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call *call)
+{
+    struct shelved shelved = {.first = item->address.minor, .txn = item->txn};
+    struct slice bytes;
+    struct chunk chunk;
+    tally_status status = assemble(shelf, item, &bytes, call);
+    if (status == TALLY_OK) {
+        status = chunk_open(bytes, shelved.first, &chunk, call);
+    }
+    if (status == TALLY_OK) {
+        status = decode_records(shelf, &chunk, &shelved, call);
+    }
+    if (status == TALLY_OK && item->others.size > 0) {
+        status = read_list(item, &shelved, call);
+    }
+    return status == TALLY_OK ? insert(shelf, &shelved, call) : status;
+}
+
+static tally_status take_chunk(void *shelf, const struct node *node, struct call *call)
+{
+    struct item item;
+    tally_status status = bulk_parse_item(node, &item, call);
+    return status == TALLY_OK ? shelf_add(shelf, &item, call) : status;
+}
+
+tally_status shelf_fetch(struct shelf *shelf, const struct posting *postings, size_t count,
+                         struct call *call)
+{
+    struct buffer addresses = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (postings[i].chosen) {
+            struct address address = address_of_chunk(shelf->generation, postings[i].chunk);
+            buffer_put(&addresses, &address, sizeof address);
+        }
+    }
+    size_t distinct = address_sort_distinct(&addresses);
+    tally_status status = addresses.failed
+                              ? call_no_memory(call)
+                              : bulk_get(shelf->client, ARRAY_OF(addresses, struct address),
+                                         distinct, take_chunk, shelf, call);
+    buffer_free(&addresses);
+    return status;
+}
+
+const struct shelved *shelf_chunk(const struct shelf *shelf, const struct posting *posting)
+{
+    size_t place = place_of(shelf, posting->chunk);
+    if (place == LENGTH_OF(shelf->chunks, struct shelved)) {
+        return NULL;
+    }
+    const struct shelved *chunk = &ARRAY_OF(shelf->chunks, struct shelved)[place];
+    return chunk->first == posting->chunk ? chunk : NULL;
+}
+
+const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting)
+{
+    const struct shelved *chunk = shelf_chunk(shelf, posting);
+    uint64_t index = posting->position - posting->chunk;
+    return chunk != NULL && index < chunk->count ? &chunk->records[index] : NULL;
+}
+
+void shelf_clear(struct shelf *shelf)
+{
+    buffer_clear(&shelf->chunks);
+    arena_clear(&shelf->arena);
+}
+
+void shelf_free(struct shelf *shelf)
+{
+    buffer_free(&shelf->chunks);
+    arena_free(&shelf->arena);
+}

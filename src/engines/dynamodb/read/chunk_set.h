@@ -1,0 +1,41 @@
+/* Chunks that have been fetched and verified, for as long as a reader needs their records. */
+#ifndef TALLY_ENGINES_DYNAMODB_READ_CHUNK_SET_H
+#define TALLY_ENGINES_DYNAMODB_READ_CHUNK_SET_H
+
+#include "engines/dynamodb/format/posting_block.h"
+#include "format/record.h"
+
+struct shelved {
+    uint64_t first;
+    size_t count;
+    const struct record *records;
+    uint64_t txn;
+    uint64_t
+        last_listed; /* for a fence, where the last of its append's other chunks starts, or 0 */
+};
+
+/* Starts zeroed but for the first two fields. */
+struct shelf {
+    struct client *client;
+    uint64_t generation;
+    struct buffer chunks; /* of struct shelved, in rising order */
+    struct arena arena;
+};
+
+/* Adds a chunk whose item is at hand, and fetches its parts if it has any. */
+tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call *call);
+
+/* Adds the chunks of the chosen postings, as far as they exist. */
+tally_status shelf_fetch(struct shelf *shelf, const struct posting *postings, size_t count,
+                         struct call *call);
+
+/* The posting's chunk, or NULL if it is not here. */
+const struct shelved *shelf_chunk(const struct shelf *shelf, const struct posting *posting);
+
+/* The posting's record, or NULL if its chunk is not here. */
+const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting);
+
+void shelf_clear(struct shelf *shelf);
+void shelf_free(struct shelf *shelf);
+
+#endif

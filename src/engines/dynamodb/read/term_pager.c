@@ -1,0 +1,141 @@
+#include "engines/dynamodb/read/term_pager.h"
+
+/* Pointers on the first page. Even the fewest are far below one read unit. */
+#define FEWEST_FIRST_POINTERS 8
+#define MOST_FIRST_POINTERS 256
+
+/* A page that has this many is big enough. */
+#define PLENTY_OF_POSTINGS 4096
+
+void term_pager_init(struct term_pager *term, const struct stretch *stretch,
+                     const struct posting_cursor *cursor, uint64_t most_per_page)
+{
+    *term = (struct term_pager){.most_per_page = GREATER(most_per_page, FEWEST_FIRST_POINTERS)};
+    uint64_t limit = LESSER(GREATER(stretch->limit, FEWEST_FIRST_POINTERS), MOST_FIRST_POINTERS);
+    struct address from = {.kind = ITEM_POINTER,
+                           .generation = stretch->generation,
+                           .major = cursor->term,
+                           .minor = stretch->after + 1};
+    term->pagers[stretch->backwards] =
+        pager_of_range(from, stretch->head, stretch->backwards, LESSER(limit, term->most_per_page));
+
+    /* A pointer that straddles the head is the first to end above it. */
+    from.minor = stretch->head + 1;
+    struct pager *straddler = &term->pagers[!stretch->backwards];
+    *straddler = pager_of_range(from, stretch->ceiling, false, 0);
+    straddler->one_item = true;
+}
+
+/* The first that is not spent, or NULL. */
+static struct pager *current_pager(struct term_pager *term)
+{
+    struct pager *pager = &term->pagers[pager_is_spent(&term->pagers[0])];
+    return pager_is_spent(pager) ? NULL : pager;
+}
+
+struct pager *term_pager_next(struct term_pager *term, const struct stretch *stretch,
+                              struct position_range lacking)
+{
+    /* Going backwards, a skip would cost a request for the pointer that straddles it. */
+    if (!stretch->backwards && lacking.after > stretch->after + term->reach) {
+        pager_skip_to(&term->pagers[0], lacking.after + 1);
+    }
+    return current_pager(term);
+}
+
+static tally_status add_pointer(struct term_pager *term, const struct stretch *stretch,
+                                const struct node *node, struct buffer *scratch, struct call *call)
+{
+    struct item pointer;
+    buffer_clear(scratch);
+    tally_status status = bulk_parse_item(node, &pointer, call);
+    if (status == TALLY_OK) {
+        status = pointer_decode(&pointer, scratch, call);
+    }
+    size_t count = status == TALLY_OK ? LENGTH_OF(*scratch, struct posting) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct posting *posting =
+            &ARRAY_OF(*scratch, struct posting)[stretch->backwards ? count - 1 - i : i];
+        if (!stretch_holds(stretch, posting->position)) {
+            continue;
+        }
+        if (stretch_rank(stretch, posting->position) <= term->reach) {
+            return call_fail(call, TALLY_DAMAGED, "two pointers overlap at position %" PRIu64,
+                             posting->position);
+        }
+        term->reach = stretch_rank(stretch, posting->position);
+        buffer_put(&term->postings, posting, sizeof *posting);
+    }
+    return term->postings.failed ? call_no_memory(call) : status;
+}
+
+/* Extends the cursor by the postings from index `from` on. */
+static bool extend_cursor(const struct term_pager *term, const struct stretch *stretch, size_t from,
+                          struct intersection *intersection, struct posting_cursor *cursor,
+                          struct buffer *scratch)
+{
+    size_t count = LENGTH_OF(term->postings, struct posting) - from;
+    buffer_clear(scratch);
+    for (size_t i = 0; i < count; i++) {
+        size_t index = from + (stretch->backwards ? count - 1 - i : i);
+        buffer_put(scratch, &ARRAY_OF(term->postings, struct posting)[index].position,
+                   sizeof(uint64_t));
+    }
+    uint64_t reach =
+        stretch->backwards ? stretch->head + 1 - term->reach : stretch->after + term->reach;
+    return !scratch->failed &&
+           intersection_extend(intersection, cursor, ARRAY_OF(*scratch, uint64_t), count, reach);
+}
+
+static void keep_last(struct buffer *postings, size_t count)
+{
+    size_t size = count * sizeof(struct posting);
+    if (size < postings->size) {
+        memmove(postings->bytes, postings->bytes + postings->size - size, size);
+        postings->size = size;
+    }
+}
+
+tally_status term_pager_take(struct term_pager *term, const struct stretch *stretch,
+                             struct intersection *intersection, struct posting_cursor *cursor,
+                             struct call *call)
+{
+    struct pager *pager = current_pager(term);
+    const uint64_t reach = term->reach;
+    const size_t before = LENGTH_OF(term->postings, struct posting);
+    struct buffer scratch = {0};
+    tally_status status = TALLY_OK;
+    const struct node *node = pager == NULL ? NULL : pager_items(pager);
+    for (; node != NULL && status == TALLY_OK; node = node->next) {
+        status = add_pointer(term, stretch, node, &scratch, call);
+    }
+    if (term->pagers[0].at_end && term->pagers[1].at_end) {
+        term->reach = stretch_length(stretch);
+    }
+    if (status == TALLY_OK &&
+        !extend_cursor(term, stretch, before, intersection, cursor, &scratch)) {
+        status = call_no_memory(call);
+    }
+    buffer_free(&scratch);
+    if (status != TALLY_OK) {
+        term->reach = reach;
+        term->postings.size = before * sizeof(struct posting);
+        term->postings.failed = false;
+        return status;
+    }
+    if (pager != NULL) {
+        pager_drop_page(pager);
+        if (LENGTH_OF(term->postings, struct posting) - before < PLENTY_OF_POSTINGS) {
+            pager->limit = LESSER(4 * pager->limit, term->most_per_page);
+        }
+    }
+    keep_last(&term->postings, cursor->count);
+    return TALLY_OK;
+}
+
+void term_pager_free(struct term_pager *term)
+{
+    pager_free(&term->pagers[0]);
+    pager_free(&term->pagers[1]);
+    buffer_free(&term->postings);
+}

@@ -1,0 +1,316 @@
+#include "engines/dynamodb/read/walk.h"
+
+#include <stdlib.h>
+
+#include "query/deadline.h"
+#include "query/match.h"
+
+/* The most that one load puts on the shelf, in read units: 2 MiB. */
+#define MOST_UNITS_LOADED 512
+
+struct in_order {
+    struct buckets buckets;
+    struct missing missing;
+    uint64_t accounted; /* the rank up to which each position has an event or seems unused */
+    uint64_t last_gap;  /* the lowest position of the latest gap, or 0 */
+};
+
+tally_status walk_open(struct walk *walk, const struct stretch *stretch, const tally_query *query,
+                       const struct snapshot *snapshot, struct call *call)
+{
+    *walk = (struct walk){
+        .stretch = *stretch,
+        .query = *query,
+        .shelf = {.client = &stretch->db->client, .generation = stretch->generation},
+    };
+    for (size_t i = 0; i < snapshot->count; i++) {
+        if (snapshot->entries[i].ranges == 0) {
+            walk->open[walk->open_count][0] = snapshot->entries[i].first;
+            walk->open[walk->open_count++][1] = entry_last(&snapshot->entries[i]);
+        }
+    }
+    if (stretch_length(stretch) == 0) {
+        walk->candidates.ended = true;
+        return TALLY_OK;
+    }
+    if (!plan_prefers_scan(query, stretch_length(stretch))) {
+        return candidates_open(&walk->candidates, stretch, &walk->query, call);
+    }
+    walk->in_order = calloc(1, sizeof *walk->in_order);
+    return walk->in_order == NULL ? call_no_memory(call) : TALLY_OK;
+}
+
+static size_t queued(const struct walk *walk)
+{
+    return LENGTH_OF(walk->queue, struct posting);
+}
+
+static struct posting *posting_at(const struct walk *walk, size_t index)
+{
+    return &ARRAY_OF(walk->queue, struct posting)[index];
+}
+
+static bool source_at_end(const struct walk *walk)
+{
+    return walk->in_order != NULL ? buckets_at_end(&walk->in_order->buckets, &walk->stretch)
+                                  : walk->candidates.ended;
+}
+
+/* Replaces the queue, which is used up, with the next postings, perhaps none. */
+static tally_status refill(struct walk *walk, struct call *call)
+{
+    buffer_clear(&walk->queue);
+    tally_status status =
+        walk->in_order != NULL
+            ? buckets_step(&walk->in_order->buckets, &walk->stretch, &walk->shelf, &walk->queue,
+                           call)
+            : candidates_step(&walk->candidates, &walk->stretch, &walk->queue, call);
+    if (status != TALLY_OK) {
+        buffer_clear(&walk->queue);
+    }
+    walk->at = 0;
+    walk->loaded = walk->in_order != NULL ? queued(walk) : 0;
+    return status;
+}
+
+/* A load is for what the limit still allows, and more the more candidates have come to nothing. */
+static size_t end_of_load(const struct walk *walk)
+{
+    uint64_t limit = walk->stretch.limit;
+    uint64_t wanted = GREATER(limit - LESSER(limit, walk->yielded), walk->wasted + 1);
+    uint64_t units = 0;
+    size_t end = walk->at;
+    for (; end < queued(walk); end++) {
+        if (end == walk->at || posting_at(walk, end)->chunk != posting_at(walk, end - 1)->chunk) {
+            if (end - walk->at >= wanted || units >= MOST_UNITS_LOADED) {
+                break;
+            }
+            units += posting_at(walk, end)->chunk_units;
+        }
+    }
+    return end;
+}
+
+/* Chooses the postings that count, and puts their chunks on the shelf. */
+static tally_status load(const struct stretch *stretch, struct posting *postings, size_t count,
+                         struct shelf *shelf, struct call *call)
+{
+    struct fates fates = {0};
+    for (size_t i = 0; i < count; i++) {
+        ledger_want(&fates, postings[i].txn);
+    }
+    tally_status status = ledger_look_up(&stretch->db->ledger, &fates, call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        postings[i].chosen = stretch_counts(stretch, &fates, postings[i].txn);
+    }
+    buffer_free(&fates.list);
+    shelf_clear(shelf);
+    return status == TALLY_OK ? shelf_fetch(shelf, postings, count, call) : status;
+}
+
+static bool was_open(const struct walk *walk, uint64_t position)
+{
+    for (size_t i = 0; i < walk->open_count; i++) {
+        if (walk->open[i][0] <= position && position <= walk->open[i][1]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* For a position that ought to have an event, and has none. */
+static tally_status report_missing(const struct walk *walk, uint64_t position, struct call *call)
+{
+    return was_open(walk, position)
+               ? TALLY_OK
+               : call_fail(call, TALLY_DAMAGED, "the event at position %" PRIu64 " is missing",
+                           position);
+}
+
+static tally_status load_next(struct walk *walk, struct call *call)
+{
+    size_t end = end_of_load(walk);
+    tally_status status =
+        load(&walk->stretch, posting_at(walk, walk->at), end - walk->at, &walk->shelf, call);
+    walk->loaded = status == TALLY_OK ? end : walk->loaded;
+    return status;
+}
+
+/* The chunks are fetched again, after their transactions' records: one that was still being written
+ * when its bucket was read is there by the time that it has committed. */
+static tally_status require_events(const struct walk *walk, struct posting *postings, size_t count,
+                                   struct call *call)
+{
+    struct shelf shelf = {.client = walk->shelf.client, .generation = walk->shelf.generation};
+    tally_status status = load(&walk->stretch, postings, count, &shelf, call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        if (postings[i].chosen && shelf_record(&shelf, &postings[i]) == NULL) {
+            status = report_missing(walk, postings[i].position, call);
+        }
+    }
+    shelf_free(&shelf);
+    return status;
+}
+
+/* In a walk through the buckets, the rank just before the next event, or the last of all. */
+static uint64_t end_of_gap(const struct walk *walk)
+{
+    return walk->at < queued(walk)
+               ? stretch_rank(&walk->stretch, posting_at(walk, walk->at)->position) - 1
+               : stretch_length(&walk->stretch);
+}
+
+/* Takes a step towards showing that the gap before the next event hides no lost chunk. */
+static tally_status check_gap(struct walk *walk, struct call *call)
+{
+    const struct stretch *stretch = &walk->stretch;
+    struct in_order *in_order = walk->in_order;
+    uint64_t end = end_of_gap(walk);
+    struct position_range gap = {
+        .after = stretch->backwards ? stretch->head - end : stretch->after + in_order->accounted,
+        .through = stretch->backwards ? stretch->head - in_order->accounted : stretch->after + end,
+    };
+    in_order->last_gap = gap.after + 1;
+    tally_status status = TALLY_OK;
+    if (missing_is_fenced(&in_order->missing, in_order->last_gap)) {
+        status = report_missing(walk, in_order->last_gap, call);
+    }
+    struct posting *named = NULL;
+    size_t count = 0;
+    bool done = false;
+    if (status == TALLY_OK) {
+        status = missing_step(&in_order->missing, stretch, gap, &named, &count, &done, call);
+    }
+    if (status == TALLY_OK && count > 0) {
+        status = require_events(walk, named, count, call);
+    }
+    if (status == TALLY_OK) {
+        missing_pass(&in_order->missing, count);
+        in_order->accounted = done ? end : in_order->accounted;
+    }
+    return status;
+}
+
+/* Passes the next posting, which is loaded, and gives its record if that matches. */
+static tally_status examine(struct walk *walk, const struct record **record, struct call *call)
+{
+    const struct posting *posting = posting_at(walk, walk->at);
+    const struct record *found = posting->chosen ? shelf_record(&walk->shelf, posting) : NULL;
+    struct in_order *in_order = walk->in_order;
+    tally_status status = TALLY_OK;
+    if (found == NULL && posting->chosen) {
+        status = report_missing(walk, posting->position, call);
+    } else if (in_order != NULL && missing_is_fenced(&in_order->missing, in_order->last_gap)) {
+        /* Going backwards, a fence comes after the chunks that it lists. */
+        status = report_missing(walk, in_order->last_gap, call);
+    }
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if (in_order != NULL) {
+        in_order->accounted = stretch_rank(&walk->stretch, posting->position);
+    }
+    walk->at++;
+    *record = found != NULL && query_matches(&walk->query, found) ? found : NULL;
+    ++*(*record != NULL ? &walk->yielded : &walk->wasted);
+    return TALLY_OK;
+}
+
+typedef tally_status walk_step_fn(struct walk *walk, struct call *call);
+
+/* What must be fetched before the next posting can be examined or the walk can end, or NULL. */
+static walk_step_fn *next_fetch(struct walk *walk)
+{
+    if (walk->at == queued(walk) && !source_at_end(walk)) {
+        return refill;
+    }
+    if (walk->in_order == NULL) {
+        return walk->at < queued(walk) && walk->at == walk->loaded ? load_next : NULL;
+    }
+    if (walk->at < queued(walk)) {
+        const struct posting *posting = posting_at(walk, walk->at);
+        const struct record *record = shelf_record(&walk->shelf, posting);
+        if (record != NULL) {
+            missing_note(&walk->in_order->missing, shelf_chunk(&walk->shelf, posting), record);
+        }
+    }
+    return walk->in_order->accounted < end_of_gap(walk) ? check_gap : NULL;
+}
+
+tally_status walk_next(struct walk *walk, const struct record **record, uint64_t *position,
+                       struct call *call)
+{
+    *record = NULL;
+    tally_status status = TALLY_OK;
+    int64_t deadline_us = 0;
+    while (status == TALLY_OK && *record == NULL) {
+        walk_step_fn *fetch = next_fetch(walk);
+        if (fetch != NULL) {
+            status = search_may_continue(call, &deadline_us);
+            status = status == TALLY_OK ? fetch(walk, call) : status;
+        } else if (walk->at < queued(walk)) {
+            status = examine(walk, record, call);
+        } else {
+            break;
+        }
+    }
+    *position = *record == NULL ? 0 : posting_at(walk, walk->at - 1)->position;
+    return status;
+}
+
+/* Finds the first candidate of each walk whose first pages have one, fetching those together. */
+static tally_status find_firsts(struct walk *walks, size_t count, struct buffer *firsts,
+                                struct call *call)
+{
+    struct buffer pagers = {0};
+    for (size_t i = 0; i < count; i++) {
+        candidates_list_due(&walks[i].candidates, &walks[i].stretch, &pagers);
+    }
+    tally_status status = pager_turn_listed(walks[0].shelf.client, &pagers, call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = source_at_end(&walks[i]) ? TALLY_OK : refill(&walks[i], call);
+        if (walks[i].loaded < queued(&walks[i])) {
+            buffer_put(firsts, posting_at(&walks[i], 0), sizeof(struct posting));
+        }
+    }
+    return firsts->failed ? call_no_memory(call) : status;
+}
+
+/* The first candidate nearly always matches. So these are loaded together, as far as they have
+ * committed, and only a walk whose first does not match goes on alone. */
+tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, struct call *call)
+{
+    struct stretch committed = walks[0].stretch;
+    committed.own = 0;
+    struct shelf shelf = {walks[0].shelf.client, committed.generation};
+    struct buffer firsts = {0};
+    tally_status status = find_firsts(walks, count, &firsts, call);
+    if (status == TALLY_OK && firsts.size > 0) {
+        status = load(&committed, ARRAY_OF(firsts, struct posting),
+                      LENGTH_OF(firsts, struct posting), &shelf, call);
+    }
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        const struct posting *first = queued(&walks[i]) > 0 ? posting_at(&walks[i], 0) : NULL;
+        const struct record *record = first == NULL ? NULL : shelf_record(&shelf, first);
+        if (record != NULL && query_matches(&walks[i].query, record)) {
+            positions[i] = first->position;
+        } else {
+            status = walk_next(&walks[i], &record, &positions[i], call);
+        }
+    }
+    buffer_free(&firsts);
+    shelf_free(&shelf);
+    return status;
+}
+
+void walk_free(struct walk *walk)
+{
+    if (walk->in_order != NULL) {
+        buckets_free(&walk->in_order->buckets);
+        missing_free(&walk->in_order->missing);
+        free(walk->in_order);
+    }
+    candidates_free(&walk->candidates);
+    buffer_free(&walk->queue);
+    shelf_free(&walk->shelf);
+}

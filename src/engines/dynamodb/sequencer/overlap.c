@@ -1,0 +1,172 @@
+#include "engines/dynamodb/sequencer/overlap.h"
+
+#include <stdlib.h>
+
+#include "engines/dynamodb/client/pager.h"
+
+/* Leaving out some of an item's tags can only add a wait. */
+#define MAX_PROBED_TAGS 4
+
+/* Each probe costs requests. A query with more items waits for every large writer whose types it
+ * allows. */
+#define MAX_PROBED_ITEMS 1000
+
+/* A look at the locks under the tags of one query item. A large writer locks before it reserves, so
+ * it has no matching event below the head unless it holds a lock under each of them. */
+struct probe {
+    struct interest *interest;
+    const tally_query_item *item;
+    entry_set suspects;
+    struct pager pagers[MAX_PROBED_TAGS];
+    size_t tag_count;
+};
+
+#define PROBES_AT_ONCE MAX_PARALLEL_REQUESTS
+
+struct search {
+    const struct view *view;
+    struct buffer probes;
+};
+
+struct holders {
+    const struct snapshot *snapshot;
+    const tally_query_item *item;
+    entry_set found;
+};
+
+static bool allows_type(const tally_query_item *item, uint64_t term)
+{
+    for (size_t i = 0; i < item->type_count; i++) {
+        if (term_of_type(item->types[i]) == term) {
+            return true;
+        }
+    }
+    return item->type_count == 0;
+}
+
+static tally_status take_lock(void *context, const struct node *lock, struct call *call)
+{
+    struct holders *holders = context;
+    struct address address;
+    const struct entry *holder =
+        sequence_find(holders->snapshot, address_id_parse(attribute_text(lock, "h")));
+    if (holder != NULL && address_parse(lock, &address) &&
+        allows_type(holders->item, address.minor)) {
+        holders->found |= ENTRY(holder - holders->snapshot->entries);
+    }
+    return TALLY_OK;
+}
+
+static tally_status finish_probe(const struct view *view, struct probe *probe, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < probe->tag_count && status == TALLY_OK; i++) {
+        struct holders holders = {view->snapshot, probe->item};
+        status = pager_drain(&view->db->client, &probe->pagers[i], take_lock, &holders, call);
+        probe->suspects &= holders.found;
+    }
+    probe->interest->blockers |= probe->suspects;
+    return status;
+}
+
+static tally_status run_probes(struct search *search, struct call *call)
+{
+    struct probe *probes = ARRAY_OF(search->probes, struct probe);
+    size_t count = LENGTH_OF(search->probes, struct probe);
+    struct pager *pagers[PROBES_AT_ONCE * MAX_PROBED_TAGS] = {0};
+    size_t pager_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t tag = 0; tag < probes[i].tag_count; tag++) {
+            pagers[pager_count++] = &probes[i].pagers[tag];
+        }
+    }
+    tally_status status = pager_turn_all(&search->view->db->client, pagers, pager_count, call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = finish_probe(search->view, &probes[i], call);
+    }
+    for (size_t i = 0; i < pager_count; i++) {
+        pager_free(pagers[i]);
+    }
+    buffer_clear(&search->probes);
+    return status;
+}
+
+static tally_status add_probe(struct search *search, struct interest *interest,
+                              const tally_query_item *item, entry_set suspects, struct call *call)
+{
+    struct probe *probe = buffer_extend(&search->probes, sizeof *probe);
+    if (probe == NULL) {
+        return call_no_memory(call);
+    }
+    *probe = (struct probe){interest, item, suspects,
+                            .tag_count = LESSER(item->tag_count, MAX_PROBED_TAGS)};
+    for (size_t i = 0; i < probe->tag_count; i++) {
+        probe->pagers[i] =
+            (struct pager){SPAN_PARTITION, {ITEM_LOCK, .major = term_of_tag(item->tags[i])}};
+    }
+    bool full = LENGTH_OF(search->probes, struct probe) == PROBES_AT_ONCE;
+    return full ? run_probes(search, call) : TALLY_OK;
+}
+
+static tally_status judge_item(struct search *search, struct interest *interest,
+                               const tally_query_item *item, entry_set in_range, struct call *call)
+{
+    const struct snapshot *snapshot = search->view->snapshot;
+    entry_set allowed = 0;
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct scope *scope = &snapshot->entries[i].scope;
+        if ((in_range & ENTRY(i)) && scope_allows_types(scope, item) &&
+            ((snapshot->large & ENTRY(i)) || scope_allows_tags(scope, item))) {
+            allowed |= ENTRY(i);
+        }
+    }
+    interest->suspects |= allowed & snapshot->large;
+    bool probes = item->tag_count > 0 && interest->query->item_count <= MAX_PROBED_ITEMS;
+    interest->blockers |= probes ? allowed & ~snapshot->large : allowed;
+    allowed &= ~interest->blockers;
+    return allowed == 0 ? TALLY_OK : add_probe(search, interest, item, allowed, call);
+}
+
+static entry_set entries_in_range(const struct view *view, uint64_t after)
+{
+    entry_set found = 0;
+    for (size_t i = 0; i < view->snapshot->count && after < view->head; i++) {
+        const struct entry *entry = &view->snapshot->entries[i];
+        if (entry->id != view->self && entry->first <= view->head && entry_last(entry) > after) {
+            found |= ENTRY(i);
+        }
+    }
+    return found;
+}
+
+static tally_status judge(struct search *search, struct interest *interest, struct call *call)
+{
+    static const tally_query_item everything = {0};
+    const tally_query *query = interest->query;
+    entry_set in_range = entries_in_range(search->view, interest->after);
+    interest->blockers = 0;
+    interest->suspects = 0;
+    if (query->item_count == 0) {
+        return judge_item(search, interest, &everything, in_range, call);
+    }
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < query->item_count && in_range != 0 && status == TALLY_OK; i++) {
+        status = judge_item(search, interest, &query->items[i], in_range, call);
+    }
+    return status;
+}
+
+tally_status ddb_find_overlaps(const struct view *view, struct interest *interests, size_t count,
+                               struct call *call)
+{
+    struct search search = {view};
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = judge(&search, &interests[i], call);
+    }
+    if (status == TALLY_OK) {
+        status = run_probes(&search, call);
+    }
+    buffer_free(&search.probes);
+    return status;
+}

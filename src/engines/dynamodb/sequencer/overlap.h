@@ -1,0 +1,29 @@
+/* Which open writers could still add an event that a query matches. */
+#ifndef TALLY_ENGINES_DYNAMODB_SEQUENCER_OVERLAP_H
+#define TALLY_ENGINES_DYNAMODB_SEQUENCER_OVERLAP_H
+
+#include "engines/dynamodb/sequencer/deadlock.h"
+#include "engines/dynamodb/sequencer/sequence.h"
+
+/* The part of the log that one look at the sequence item lets a reader or a writer see. */
+struct view {
+    struct dynamodb *db;
+    const struct snapshot *snapshot;
+    uint64_t head;
+    uint64_t self;         /* the id of the viewer's own entry, or 0 */
+    struct waiter *waiter; /* of a large writer, or NULL */
+};
+
+struct interest {
+    const tally_query *query;
+    uint64_t after;
+
+    /* Out: the entries that overlap it, and the large ones whose types alone do. */
+    entry_set blockers;
+    entry_set suspects;
+};
+
+tally_status ddb_find_overlaps(const struct view *view, struct interest *interests, size_t count,
+                               struct call *call);
+
+#endif

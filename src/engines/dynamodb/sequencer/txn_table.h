@@ -1,0 +1,68 @@
+/* The records of large transactions. A record is written before anything that names it, is never
+ * deleted, and leaves TXN_ACTIVE once, for good. That step is the commit or the abort.
+ *
+ *     s  the state: "ACTIVE", "COMMITTED" or "ABORTED"
+ *     t  the fencing token, which every heartbeat raises
+ *     l  the length of the lease, and w, the time of the last heartbeat; both in microseconds
+ *     c  present if `w` is by the service's clock (see clock.h)
+ *     b  the id of the transaction that it has been waiting for, if any (see deadlock.h)
+ *     z  the last position, once committed */
+#ifndef TALLY_ENGINES_DYNAMODB_SEQUENCER_TXN_TABLE_H
+#define TALLY_ENGINES_DYNAMODB_SEQUENCER_TXN_TABLE_H
+
+#include <pthread.h>
+
+#include "engines/dynamodb/client/client.h"
+
+#define LEDGER_CACHED 2048
+
+enum txn_state { TXN_UNKNOWN = 0, TXN_ACTIVE, TXN_COMMITTED, TXN_ABORTED };
+
+struct fate {
+    uint64_t id;
+    enum txn_state state;
+    uint64_t last;
+
+    /* While active. */
+    uint64_t token;
+    int64_t lease_us;
+    struct stamp stamp;
+    uint64_t awaited;
+};
+
+struct ledger {
+    struct client *client;
+    pthread_mutex_t mutex;
+    struct fate ended[LEDGER_CACHED]; /* by id */
+};
+
+/* Transactions to look up together. Starts zeroed. */
+struct fates {
+    struct buffer list; /* of struct fate */
+};
+
+void ledger_want(struct fates *fates, uint64_t id); /* ignores 0 and repeats */
+tally_status ledger_look_up(struct ledger *ledger, struct fates *fates, struct call *call);
+struct fate *ledger_fate(const struct fates *fates, uint64_t id); /* NULL if it was not wanted */
+
+/* Whether an item that carries `id`, which is 0 outside large transactions, counts. */
+bool ledger_committed(const struct fates *fates, uint64_t id);
+
+tally_status ledger_begin(struct ledger *ledger, uint64_t id, int64_t lease_us, struct call *call);
+
+/* Says in the active record `id` whom it waits for, or with 0 that it waits no more. */
+tally_status ledger_name_awaited(struct ledger *ledger, uint64_t id, uint64_t awaited,
+                                 struct call *call);
+
+/* Each of these changes an active record, and sets `*fate` to what the record then says. A beat
+ * renews the lease of `fate->lease_us` from the monotonic time `at_us`. */
+tally_status ledger_beat(struct ledger *ledger, struct fate *fate, int64_t at_us,
+                         struct call *call);
+tally_status ledger_commit(struct ledger *ledger, struct fate *fate, uint64_t last,
+                           struct call *call);
+tally_status ledger_abort(struct ledger *ledger, struct fate *fate, struct call *call);
+
+/* Aborts only if the token is still that of `*fate`. */
+tally_status ledger_abort_quiet(struct ledger *ledger, struct fate *fate, struct call *call);
+
+#endif

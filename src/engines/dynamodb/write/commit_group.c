@@ -1,0 +1,333 @@
+/* Reserve, check, commit, close.
+ *
+ * The appends that pass get consecutive positions from the start of the reservation, so the fence
+ * is always a real chunk, whichever of them were refused. */
+#include "engines/dynamodb/write/commit_group.h"
+
+#include "core/pending.h"
+#include "engines/dynamodb/format/layout.h"
+#include "engines/dynamodb/sequencer/reserve.h"
+#include "engines/dynamodb/write/conditions.h"
+
+/* A transaction costs double. Beyond this it is cheaper to take locks, and one partition could not
+ * take it within a second. */
+#define MOST_SMALL_BYTES (256 * KIB)
+_Static_assert(MOST_SMALL_BYTES < PART_BYTES, "a small append has no parts");
+
+/* Passengers cannot leave, so no step holds them for longer than this. */
+#define LONGEST_STEP_US (10 * SECOND_US)
+
+struct round {
+    struct dynamodb *db;
+    struct passenger *const *passengers;
+    size_t count;
+    struct call call;
+    struct entry entry;
+    struct snapshot snapshot;
+    struct trial trials[MAX_PASSENGERS];
+    bool needs_commit[MAX_PASSENGERS]; /* its answer holds only if the transaction commits */
+    struct buffer records;             /* of those that passed */
+    struct fence fence;                /* once the transaction has been built */
+    int64_t deadline_us;               /* the earliest of its passengers' */
+    bool may_close;
+    bool overstayed; /* someone settled it */
+};
+
+static bool add_term(struct footprint *footprint, uint64_t term)
+{
+    for (size_t i = 0; i < footprint->term_count; i++) {
+        if (footprint->terms[i] == term) {
+            return true;
+        }
+    }
+    if (footprint->term_count == COUNT_OF(footprint->terms)) {
+        return false;
+    }
+    footprint->terms[footprint->term_count++] = term;
+    return true;
+}
+
+bool footprint_admit(struct footprint *footprint, const struct batch *batch)
+{
+    size_t term_count = footprint->term_count;
+    size_t records = footprint->records + batch->record_count;
+    size_t bytes = footprint->bytes + batch->record_bytes;
+    bool fits = bytes <= MOST_SMALL_BYTES;
+    for (size_t i = 0; i < batch->record_count && fits; i++) {
+        uint64_t terms[RECORD_MAX_TERMS];
+        for (size_t t = terms_of_record(&batch->records[i], terms); t-- > 0 && fits;) {
+            fits = add_term(footprint, terms[t]);
+        }
+    }
+    if (!fits ||
+        footprint->term_count + layout_most_chunks(records, bytes) > MAX_TRANSACTION_ITEMS) {
+        footprint->term_count = term_count;
+        return false;
+    }
+    footprint->records = records;
+    footprint->bytes = bytes;
+    return true;
+}
+
+static tally_status check_against_earlier(struct trial *trial, struct pending *earlier,
+                                          uint64_t first, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < trial->guard_count && status == TALLY_OK; i++) {
+        const struct guard *guard = &trial->guards[i];
+        uint64_t match = 0;
+        status = pending_find(earlier, &guard->query, guard->after, first, &match, call);
+        guards_fail(trial, guard, match);
+    }
+    return status;
+}
+
+/* Judges a passenger by its own events and those ahead of it, and if it passes, gives it positions.
+ */
+static tally_status seat(struct round *round, size_t index, struct pending *earlier)
+{
+    struct passenger *passenger = round->passengers[index];
+    const struct batch *batch = passenger->batch;
+    struct trial *trial = &round->trials[index];
+    uint64_t first = round->entry.first + LENGTH_OF(round->records, struct record);
+    tally_status status = guards_check_own(trial, batch, first, &round->call);
+    const struct guard *failed_anyway = trial->failed;
+    if (status == TALLY_OK) {
+        status = check_against_earlier(trial, earlier, first, &round->call);
+    }
+    round->needs_commit[index] = trial->failed != failed_anyway;
+    passenger->status = guards_verdict(trial, passenger->outcome);
+    passenger->step = trial->failed == NULL && trial->blockers != 0 ? STEP_STAND_BY : STEP_RETURN;
+    if (status != TALLY_OK || trial->failed != NULL || trial->blockers != 0) {
+        return status;
+    }
+    round->needs_commit[index] = true;
+    *passenger->outcome = (struct outcome){first, first + batch->record_count - 1};
+    buffer_put(&round->records, batch->records, batch->record_count * sizeof *batch->records);
+    return round->records.failed ? call_no_memory(&round->call)
+                                 : pending_add(earlier, batch, first, &round->call);
+}
+
+static tally_status check(struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        const struct batch *batch = round->passengers[i]->batch;
+        round->trials[i] =
+            (struct trial){batch->guards, batch->guard_count, round->passengers[i]->cleared};
+    }
+    struct view view = {round->db, &round->snapshot, round->entry.first - 1, round->entry.id};
+    tally_status status =
+        guards_check(&view, round->trials, round->count, round->entry.lease_us / 4, &round->call);
+    struct pending earlier = {0};
+    for (size_t i = 0; i < round->count && status == TALLY_OK; i++) {
+        status = seat(round, i, &earlier);
+    }
+    pending_free(&earlier);
+    return status;
+}
+
+/* How long each step may take that follows one that ended with `status`. */
+static int64_t patience_after(const struct round *round, tally_status status)
+{
+    return status == TALLY_BUSY ? GREATER(round->deadline_us - call_now_us(&round->call), GRACE_US)
+                                : round->passengers[0]->job.call->timeout_us;
+}
+
+static void start_transaction(struct request *request, const struct client *client,
+                              const struct layout *layout)
+{
+    size_t count = LENGTH_OF(layout->items, struct item);
+    assert(count <= MAX_TRANSACTION_ITEMS);
+    ddb_start(request, client, TRANSACT_WRITE_ITEMS);
+    ddb_put(request, ",'TransactItems':[{'Put':{'ConditionExpression':'attribute_not_exists(PK)',");
+    for (size_t i = 0; i < count; i++) {
+        ddb_put(request, "%s'TableName':'%s','Item':{", i == 0 ? "" : ",{'Put':{", client->table);
+        bulk_put_item(request, &ARRAY_OF(layout->items, struct item)[i]);
+        ddb_put(request, "}}}");
+    }
+    ddb_put(request, "]");
+}
+
+/* Only success says that every item is in place, and no other reply rules out a commit by another
+ * copy of the request. `failure` is TALLY_OK if the fence refused. */
+static tally_status learn_outcome(struct round *round, tally_status failure, bool in_doubt)
+{
+    struct call *call = &round->call;
+    struct aside aside;
+    aside_begin(&aside, call, patience_after(round, failure));
+    bool committed = false;
+    tally_status status = settle_small(round->db, &round->fence, &committed, &aside.call);
+    round->may_close = status == TALLY_OK;
+    aside_end(&aside, TALLY_OK, call);
+    if (committed) {
+        return TALLY_OK;
+    }
+    if (status != TALLY_OK && in_doubt) {
+        return call_fail(call, status == TALLY_DAMAGED ? status : TALLY_OUTCOME_UNKNOWN, "%s",
+                         aside.call.message);
+    }
+    round->overstayed = failure == TALLY_OK;
+    return failure != TALLY_OK
+               ? failure
+               : call_fail(call, TALLY_BUSY, "the append took longer than its lease");
+}
+
+static tally_status commit(struct round *round)
+{
+    struct call *call = &round->call;
+    struct layout layout = {round->snapshot.generation, .fenced = true};
+    tally_status status =
+        layout_build(&layout, ARRAY_OF(round->records, struct record),
+                     LENGTH_OF(round->records, struct record), round->entry.first, call);
+    if (status == TALLY_OK) {
+        round->fence = (struct fence){
+            .generation = layout.generation,
+            .position = round->entry.first,
+            .hash = settle_hash_chunk(ARRAY_OF(layout.items, struct item)->data),
+        };
+        struct request request;
+        start_transaction(&request, &round->db->client, &layout);
+        status = aside_send_write(&round->db->client, &request, call);
+        if (status != TALLY_OK || ddb_refused(&request)) {
+            status = learn_outcome(round, status, request.in_doubt || ddb_refused(&request));
+        }
+        ddb_free(&request, 1);
+    }
+    layout_free(&layout);
+    return status;
+}
+
+/* A timeout or a cancellation may be another's, as may the conditions that met damage. */
+static void fail_passenger(const struct round *round, size_t index, tally_status status)
+{
+    struct passenger *passenger = round->passengers[index];
+    call_fail(passenger->job.call, status, "%s", round->call.message);
+    if (status == TALLY_OUTCOME_UNKNOWN) {
+        passenger->step = STEP_SETTLE;
+        passenger->round_id = round->entry.id;
+        passenger->fence = round->fence;
+        return;
+    }
+    passenger->status = status;
+    if (status == TALLY_CANCELLED && !cancellation_is_known(&passenger->cancellation)) {
+        passenger->status = call_fail(passenger->job.call, TALLY_BUSY,
+                                      "an append that it waited with was cancelled");
+    }
+    bool suspect = status == TALLY_DAMAGED && round->count > 1 && round->fence.position == 0;
+    passenger->alone |= suspect;
+    passenger->overstays += round->overstayed;
+    bool retries = passenger->status == TALLY_BUSY || suspect;
+    passenger->step = round->overstayed ? STEP_STAND_BY : retries ? STEP_RETRY : STEP_RETURN;
+}
+
+void round_settle(struct dynamodb *db, struct passenger *passenger, struct call *call)
+{
+    int64_t left_us = passenger->deadline_us - call_now_us(call);
+    bool committed = false;
+    tally_status status = TALLY_BUSY;
+    if (left_us > 0 && !cancellation_ask(&passenger->cancellation)) {
+        struct aside aside;
+        aside_begin(&aside, call, left_us);
+        status =
+            aside_end(&aside, settle_small(db, &passenger->fence, &committed, &aside.call), call);
+    }
+    if (status == TALLY_OK) {
+        sequence_close_own(db, passenger->round_id, call->timeout_us, call);
+    }
+    passenger->step = STEP_RETURN;
+    if (committed) {
+        return;
+    }
+    if (status == TALLY_OK || passenger->status == TALLY_CONFLICT) {
+        passenger->step = STEP_RETRY;
+        passenger->status = call_fail(call, TALLY_BUSY, "its shared commit got no answer");
+    } else {
+        passenger->status =
+            call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored");
+    }
+}
+
+/* Some condition names a position that was never reserved. That fails its own append alone. */
+static void refuse_positions(const struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++) {
+        struct passenger *passenger = round->passengers[i];
+        struct call *call = passenger->job.call;
+        call_fail(call, TALLY_BUSY, "an append that it waited with was refused");
+        passenger->status = batch_check_after(passenger->batch, round->snapshot.value, call);
+        passenger->step = passenger->status == TALLY_OK ? STEP_RETRY : STEP_RETURN;
+    }
+}
+
+/* A passenger that has been cancelled cannot leave, so the round ends for it unless that is about
+ * to happen anyway. The others then go on by themselves. */
+static bool is_cancelled(void *context)
+{
+    const struct round *round = context;
+    bool cancelled = cancellation_ask(&round->passengers[0]->cancellation);
+    for (size_t i = 1; i < round->count && !cancelled; i++) {
+        cancelled = cancellation_is_past_grace(&round->passengers[i]->cancellation);
+    }
+    return cancelled;
+}
+
+static void prepare(struct round *round, const struct footprint *footprint)
+{
+    const struct call *leader = round->passengers[0]->job.call;
+    bool cancellable = false;
+    round->deadline_us = NEVER_US;
+    for (size_t i = 0; i < round->count; i++) {
+        round->deadline_us = LESSER(round->deadline_us, round->passengers[i]->deadline_us);
+        cancellable |= round->passengers[i]->cancellation.cancelled != NULL;
+    }
+    int64_t timeout_us = LESSER(round->deadline_us - call_now_us(leader), LONGEST_STEP_US);
+    call_init(&round->call, leader->host, GREATER(timeout_us, MILLISECOND_US));
+    round->call.cancelled = cancellable ? is_cancelled : NULL;
+    round->call.context = round;
+
+    round->entry = (struct entry){ddb_new_id(&round->db->client), .count = footprint->records,
+                                  .lease_us = dynamodb_small_lease_us(round->db)};
+    for (size_t i = 0; i < footprint->term_count; i++) {
+        scope_add(&round->entry.scope, footprint->terms[i]);
+    }
+    for (size_t i = 0; i < round->count; i++) {
+        uint64_t after = guards_highest_after(round->passengers[i]->batch);
+        round->entry.after = GREATER(round->entry.after, after);
+    }
+}
+
+void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
+               const struct footprint *footprint)
+{
+    struct round round = {db, passengers, count};
+    struct call *leader = passengers[0]->job.call;
+    prepare(&round, footprint);
+    tally_status status =
+        ddb_reserve(db, &round.entry, &round.snapshot, &round.may_close, &round.call);
+    bool checked = false;
+    entry_set overdue = 0;
+    if (status == TALLY_CONFLICT) {
+        refuse_positions(&round);
+        status = TALLY_OK;
+    } else if (status == TALLY_OK) {
+        overdue = settle_find_overdue(db, &round.snapshot, round.entry.id);
+        status = check(&round);
+        checked = status == TALLY_OK;
+    }
+    if (checked && round.records.size > 0) {
+        status = commit(&round);
+    }
+    for (size_t i = 0; i < count && status != TALLY_OK; i++) {
+        if (!checked || round.needs_commit[i]) {
+            fail_passenger(&round, i, status);
+        }
+    }
+    if (round.may_close) {
+        sequence_close_own(db, round.entry.id, patience_after(&round, status), &round.call);
+    }
+    if (status == TALLY_OK) {
+        settle_overdue(db, &round.snapshot, overdue, &round.call);
+    }
+    cost_add(&leader->cost, &round.call.cost);
+    buffer_free(&round.records);
+}

@@ -1,0 +1,226 @@
+#include "engines/dynamodb/write/locks.h"
+
+#include <stdlib.h>
+
+#include "engines/dynamodb/sequencer/resolve.h"
+
+#define ATTEMPT_BITS 32
+
+enum claim_state { CLAIM_WANTED = 0, CLAIM_TAKEN, CLAIM_KEPT /* from an earlier sub-batch */ };
+
+struct claim {
+    const struct address *address;
+    enum claim_state state;
+    uint64_t number;  /* once taken */
+    uint64_t rival;   /* who was last seen to hold it... */
+    bool rival_ended; /* ...and whether it may be taken over from them */
+};
+
+struct locking {
+    struct dynamodb *db;
+    struct waiter *waiter;
+    uint64_t holder;
+    uint64_t first_number; /* of this sub-batch */
+    uint64_t number;
+    struct claim *claims;
+    size_t count;
+};
+
+tally_status locks_of_batch(const struct batch *batch, struct buffer *addresses, struct call *call)
+{
+    for (size_t i = 0; i < batch->record_count; i++) {
+        uint64_t terms[RECORD_MAX_TERMS];
+        size_t count = terms_of_record(&batch->records[i], terms);
+        for (size_t tag = 1; tag < count; tag++) {
+            buffer_put(addresses, &(struct address){ITEM_LOCK, 0, terms[tag], terms[0]},
+                       sizeof(struct address));
+        }
+    }
+    address_sort_distinct(addresses);
+    return addresses->failed ? call_no_memory(call) : TALLY_OK;
+}
+
+/* The number never falls, so a late copy of an earlier give-back finds nothing to remove. A lock
+ * from an earlier sub-batch refuses, and so is known not to be given back. */
+static void start_take(struct request *request, const struct locking *locking,
+                       const struct claim *claim)
+{
+    ddb_start_at(request, &locking->db->client, PUT_ITEM, claim->address);
+    struct id_text holder = address_id_text(locking->holder);
+    ddb_put(request, ",'h':" AS_ID ",'n':" AS_U64 "}", holder.text, locking->number);
+    ddb_put(request,
+            ",'ConditionExpression':"
+            "'attribute_not_exists(h) OR (h = :holder AND n BETWEEN :first AND :number)%s'"
+            ",'ExpressionAttributeValues':{':holder':" AS_ID ",':first':" AS_U64
+            ",':number':" AS_U64,
+            claim->rival_ended ? " OR h = :ended" : "", holder.text, locking->first_number,
+            locking->number);
+    if (claim->rival_ended) {
+        ddb_put(request, ",':ended':" AS_ID, address_id_text(claim->rival).text);
+    }
+    ddb_put(request, "}");
+}
+
+/* With a `number`, only that acquisition. */
+static void start_release(struct request *request, const struct dynamodb *db,
+                          const struct address *address, uint64_t holder, uint64_t number)
+{
+    ddb_start_at(request, &db->client, DELETE_ITEM, address);
+    ddb_put(request,
+            ",'ConditionExpression':'h = :holder%s','ExpressionAttributeValues':{':holder':" AS_ID,
+            number != 0 ? " AND n = :number" : "", address_id_text(holder).text);
+    if (number != 0) {
+        ddb_put(request, ",':number':" AS_U64, number);
+    }
+    ddb_put(request, "}");
+}
+
+static tally_status note_reply(const struct locking *locking, struct claim *claim,
+                               const struct request *request, struct call *call)
+{
+    if (claim->state == CLAIM_TAKEN) {
+        *claim = (struct claim){claim->address};
+        return TALLY_OK;
+    }
+    if (!ddb_refused(request)) {
+        *claim = (struct claim){claim->address, CLAIM_TAKEN, locking->number};
+        return TALLY_OK;
+    }
+    uint64_t holder = address_id_parse(attribute_text(ddb_item(request), "h"));
+    *claim = holder == locking->holder ? (struct claim){claim->address, CLAIM_KEPT}
+                                       : (struct claim){claim->address, .rival = holder};
+    return holder != 0 ? TALLY_OK : call_fail(call, TALLY_DAMAGED, "a lock has no holder");
+}
+
+/* Among claims[from] to claims[to - 1]: tries those that are wanted, or gives back those taken. */
+static tally_status flip(struct locking *locking, size_t from, size_t to, enum claim_state state,
+                         struct call *call)
+{
+    locking->number++;
+    tally_status status = TALLY_OK;
+    while (from < to && status == TALLY_OK) {
+        struct request requests[MAX_PARALLEL_REQUESTS];
+        struct claim *claims[MAX_PARALLEL_REQUESTS];
+        size_t count = 0;
+        for (; from < to && count < COUNT_OF(requests); from++) {
+            struct claim *claim = claims[count] = &locking->claims[from];
+            if (claim->state == state && state == CLAIM_WANTED) {
+                start_take(&requests[count++], locking, claim);
+            } else if (claim->state == state) {
+                start_release(&requests[count++], locking->db, claim->address, locking->holder,
+                              claim->number);
+            }
+        }
+        status = ddb_send(&locking->db->client, requests, count, call);
+        for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+            status = note_reply(locking, claims[i], &requests[i], call);
+        }
+        ddb_free(requests, count);
+    }
+    return status;
+}
+
+/* Learns which rivals have ended, and sets `*blocked` to the first claim whose rival has not. */
+static tally_status size_up_rivals(struct locking *locking, size_t from, size_t to, size_t *blocked,
+                                   struct call *call)
+{
+    struct fates fates = {0};
+    for (size_t i = from; i < to; i++) {
+        ledger_want(&fates, locking->claims[i].rival);
+    }
+    tally_status status = settle_transactions(locking->db, &fates, call);
+    *blocked = locking->count;
+    for (size_t i = to; i-- > from && status == TALLY_OK;) {
+        struct claim *claim = &locking->claims[i];
+        if (claim->rival != 0) {
+            claim->rival_ended = ledger_fate(&fates, claim->rival)->state != TXN_ACTIVE;
+            *blocked = claim->rival_ended ? *blocked : i;
+        }
+    }
+    buffer_free(&fates.list);
+    return status;
+}
+
+static size_t first_wanted(const struct locking *locking, size_t from)
+{
+    while (from < locking->count && locking->claims[from].state != CLAIM_WANTED) {
+        from++;
+    }
+    return from;
+}
+
+/* It waits for a lock only when it has all before it and none after it from this sub-batch. */
+static tally_status take_all(struct locking *locking, struct call *call)
+{
+    struct backoff backoff = settle_backoff(call);
+    size_t from = 0;
+    size_t to = locking->count;
+    tally_status status = TALLY_OK;
+    while (from < locking->count && status == TALLY_OK) {
+        size_t blocked = locking->count;
+        status = flip(locking, from, to, CLAIM_WANTED, call);
+        if (status == TALLY_OK) {
+            status = size_up_rivals(locking, from, to, &blocked, call);
+        }
+        if (first_wanted(locking, from) > from) {
+            from = first_wanted(locking, from);
+            backoff = settle_backoff(call);
+        }
+        to = LESSER(blocked + 1, locking->count);
+        if (status == TALLY_OK) {
+            status = flip(locking, to, locking->count, CLAIM_TAKEN, call);
+        }
+        if (status == TALLY_OK && from < locking->count && blocked == from) {
+            status = waiter_wait_for(locking->waiter, locking->claims[from].rival, call);
+        }
+        bool overdue = call_now_us(call) >= backoff.deadline_us;
+        if (status == TALLY_OK && from < locking->count && (blocked == from || overdue)) {
+            call_fail(call, TALLY_BUSY, "another transaction has events of the same type and tag");
+            status = backoff_pause(&backoff, call);
+        }
+    }
+    return status;
+}
+
+tally_status locks_take(struct dynamodb *db, struct waiter *waiter, uint64_t sub_batch,
+                        const struct address *addresses, size_t count, struct call *call)
+{
+    uint64_t first_number = sub_batch << ATTEMPT_BITS;
+    struct locking locking = {
+        .db = db,
+        .waiter = waiter,
+        .holder = waiter->id,
+        .first_number = first_number,
+        .number = first_number,
+        .claims = calloc(count + 1, sizeof *locking.claims),
+        .count = count,
+    };
+    if (locking.claims == NULL) {
+        return call_no_memory(call);
+    }
+    for (size_t i = 0; i < count; i++) {
+        locking.claims[i].address = &addresses[i];
+    }
+    tally_status status = take_all(&locking, call);
+    free(locking.claims);
+    return status == TALLY_OK ? waiter_stop(waiter, call) : status;
+}
+
+tally_status locks_release(struct dynamodb *db, uint64_t holder, const struct address *addresses,
+                           size_t count, uint64_t *released, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    for (size_t at = 0; at < count && status == TALLY_OK; at += MAX_PARALLEL_REQUESTS) {
+        struct request requests[MAX_PARALLEL_REQUESTS];
+        size_t sent = LESSER(count - at, COUNT_OF(requests));
+        for (size_t i = 0; i < sent; i++) {
+            start_release(&requests[i], db, &addresses[at + i], holder, 0);
+        }
+        status = ddb_send(&db->client, requests, sent, call);
+        for (size_t i = 0; i < sent; i++) {
+            *released += requests[i].reply.verdict == VERDICT_DONE;
+        }
+        ddb_free(requests, sent);
+    }
+    return status;
+}

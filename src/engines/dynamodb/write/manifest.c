@@ -1,0 +1,152 @@
+#include "engines/dynamodb/write/manifest.h"
+
+#include "base/hash.h"
+#include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/sequencer/sequence.h"
+#include "engines/dynamodb/write/locks.h"
+
+#define ADDRESSES_PER_ITEM 2048
+
+/* Each becomes some 80 KB of addresses in memory. */
+#define ITEMS_PER_PAGE 16
+
+tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
+                           const struct address *addresses, size_t count, struct call *call)
+{
+    struct layout layout = {.txn = manifest->of_import ? 0 : manifest->owner};
+    struct buffer list = {0};
+    bool fine = true;
+    for (size_t at = 0; at < count && fine; at += ADDRESSES_PER_ITEM) {
+        buffer_clear(&list);
+        for (size_t i = at; i < LESSER(count, at + ADDRESSES_PER_ITEM); i++) {
+            address_encode(&list, &addresses[i]);
+        }
+        checksum_put(&list, manifest->owner);
+        struct address address = {ITEM_MANIFEST, 0, manifest->owner, manifest->written++};
+        fine = layout_add(&layout, address, &list);
+    }
+    tally_status status = fine ? layout_write(&layout, &db->client, call) : call_no_memory(call);
+    buffer_free(&list);
+    layout_free(&layout);
+    return status;
+}
+
+tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
+                                   const struct layout *layout, struct call *call)
+{
+    size_t count = LENGTH_OF(layout->items, struct item);
+    struct buffer addresses = {0};
+    for (size_t i = 0; i < count; i++) {
+        buffer_put(&addresses, &ARRAY_OF(layout->items, struct item)[i].address,
+                   sizeof(struct address));
+    }
+    tally_status status =
+        addresses.failed
+            ? call_no_memory(call)
+            : manifest_list(db, manifest, ARRAY_OF(addresses, struct address), count, call);
+    buffer_free(&addresses);
+    return status == TALLY_OK ? layout_write(layout, &db->client, call) : status;
+}
+
+/* Puts the addresses that the item lists, of which there are some, in the empty `addresses`. */
+static tally_status decode(const struct node *node, struct item *item, struct buffer *addresses,
+                           struct call *call)
+{
+    tally_status status = bulk_parse_item(node, item, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct slice list = item->data;
+    if (!checksum_take(&list, item->address.major) || list.size == 0 ||
+        !address_decode_all(list, addresses)) {
+        return call_fail(call, TALLY_DAMAGED, "the manifest %s fails its checksum",
+                         attribute_text(node, "SK"));
+    }
+    return addresses->failed ? call_no_memory(call) : TALLY_OK;
+}
+
+struct cleaning {
+    struct dynamodb *db;
+    bool committed;
+    tally_recovery *tally;
+    struct buffer done; /* the addresses of the manifest's own items */
+};
+
+static tally_status clean_listed(void *context, const struct node *node, struct call *call)
+{
+    struct cleaning *cleaning = context;
+    struct item item;
+    struct buffer listed = {0};
+    tally_status status = decode(node, &item, &listed, call);
+    const struct address *addresses = ARRAY_OF(listed, struct address);
+    size_t count = status == TALLY_OK ? LENGTH_OF(listed, struct address) : 0;
+    if (count > 0 && addresses[0].kind == ITEM_LOCK) {
+        status = locks_release(cleaning->db, item.address.major, addresses, count,
+                               &cleaning->tally->locks_released, call);
+    } else if (count > 0 && !cleaning->committed) {
+        status = bulk_delete(&cleaning->db->client, addresses, count, call);
+        cleaning->tally->items_removed += status == TALLY_OK ? count : 0;
+    }
+    if (status == TALLY_OK) {
+        buffer_put(&cleaning->done, &item.address, sizeof item.address);
+    }
+    buffer_free(&listed);
+    return cleaning->done.failed ? call_no_memory(call) : status;
+}
+
+tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
+                               tally_recovery *tally, struct call *call)
+{
+    struct cleaning cleaning = {db, committed, tally};
+    struct pager pager = pager_of_range((struct address){ITEM_MANIFEST, .major = owner}, UINT64_MAX,
+                                        false, ITEMS_PER_PAGE);
+    tally_status status = pager_drain(&db->client, &pager, clean_listed, &cleaning, call);
+    if (status == TALLY_OK) {
+        status = bulk_delete(&db->client, ARRAY_OF(cleaning.done, struct address),
+                             LENGTH_OF(cleaning.done, struct address), call);
+    }
+    tally->transactions_cleaned += status == TALLY_OK && cleaning.done.size > 0;
+    buffer_free(&cleaning.done);
+    return status;
+}
+
+static tally_status note_owner(void *context, const struct node *node, struct call *call)
+{
+    struct buffer *owners = context;
+    size_t count = LENGTH_OF(*owners, struct manifest_owner);
+    struct item item;
+    struct buffer listed = {0};
+    tally_status status = decode(node, &item, &listed, call);
+    if (status == TALLY_OK && listed.size > 0 &&
+        (count == 0 ||
+         ARRAY_OF(*owners, struct manifest_owner)[count - 1].id != item.address.major)) {
+        struct manifest_owner owner = {item.address.major, item.txn == 0,
+                                       ARRAY_OF(listed, struct address)[0].generation};
+        buffer_put(owners, &owner, sizeof owner);
+    }
+    buffer_free(&listed);
+    return owners->failed ? call_no_memory(call) : status;
+}
+
+tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, struct call *call)
+{
+    struct pager pager = {SPAN_PARTITION, {ITEM_MANIFEST}};
+    return pager_drain(&db->client, &pager, note_owner, owners, call);
+}
+
+/* An import that is given up or replaced leaves its generation behind, and one that commits keeps
+ * it for good. The look comes after the manifests were found, so it knows of all their imports. */
+tally_status manifest_clean_up_imports(struct dynamodb *db, const struct buffer *owners,
+                                       tally_recovery *tally, struct call *call)
+{
+    struct snapshot snapshot;
+    tally_status status = sequence_look(db, &snapshot, call);
+    for (size_t i = 0; i < LENGTH_OF(*owners, struct manifest_owner) && status == TALLY_OK; i++) {
+        const struct manifest_owner *owner = &ARRAY_OF(*owners, struct manifest_owner)[i];
+        if (owner->is_import && owner->id != snapshot.importer) {
+            bool committed = owner->generation == snapshot.generation;
+            status = manifest_clean_up(db, owner->id, committed, tally, call);
+        }
+    }
+    return status;
+}

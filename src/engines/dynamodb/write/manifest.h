@@ -1,0 +1,45 @@
+/* Manifests: lists of what a large transaction or an import is about to write, so that anyone can
+ * clean up after it without a Scan. All share a partition, and are deleted once that is done.
+ *
+ * The data is a list of addresses (see keys.h) and its XXH3-64, seeded with the id of the owner. A
+ * transaction's manifest carries its id like any of its items; an import's carries none. */
+#ifndef TALLY_ENGINES_DYNAMODB_WRITE_MANIFEST_H
+#define TALLY_ENGINES_DYNAMODB_WRITE_MANIFEST_H
+
+#include "engines/dynamodb/dynamodb.h"
+#include "engines/dynamodb/format/layout.h"
+
+struct manifest {
+    uint64_t owner;
+    bool of_import;
+    uint64_t written; /* how many of its items have been numbered */
+};
+
+/* Lists locks, before they are taken. */
+tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
+                           const struct address *addresses, size_t count, struct call *call);
+
+/* Lists the layout's items, and then writes them. */
+tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
+                                   const struct layout *layout, struct call *call);
+
+/* For an owner that has ended: releases its locks, deletes its items unless it `committed`, and
+ * then its manifest. It adds to `tally`. Any number of clients may do this at once. */
+tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
+                               tally_recovery *tally, struct call *call);
+
+/* Who has a manifest. */
+struct manifest_owner {
+    uint64_t id;
+    bool is_import;
+    uint64_t generation; /* of an import */
+};
+
+/* Fills an array with them. */
+tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, struct call *call);
+
+/* Cleans up after the imports among `owners` that have ended, one way or the other. */
+tally_status manifest_clean_up_imports(struct dynamodb *db, const struct buffer *owners,
+                                       tally_recovery *tally, struct call *call);
+
+#endif

@@ -1,0 +1,250 @@
+#include "engines/embedded/index/search.h"
+
+#include "engines/embedded/index/list.h"
+#include "query/match.h"
+
+/* What things cost, in postings. */
+#define FILTER_WORK 16
+#define LIST_WORK 128
+#define EVENT_WORK 32
+#define EVENT_BYTES_PER_WORK 64
+
+/* The tail's postings are copied so many at a time. */
+#define TAIL_WINDOW 64
+
+#define OPEN_LISTS 8
+
+/* With a tag this rare, reading its events costs less than opening another list. */
+static const struct fetch_policy policy = {.filter_by_types = true, .few_candidates = 8};
+
+struct step {
+    struct search *search;
+    struct index *index;
+    struct arena *arena;
+    struct visitor *visitor;
+    int64_t *work;
+
+    /* So that a long list is not opened again for each of its segments. */
+    struct open_list {
+        const struct posting_cursor *cursor;
+        const struct run *run;
+        struct list *list;
+    } open[OPEN_LISTS];
+};
+
+/* Some of a term's postings: all that it has, from where the search stands up to `reach`. */
+struct window {
+    const uint64_t *positions;
+    size_t count;
+    uint64_t reach;
+};
+
+void search_start(struct search *search, const tally_query *query, struct range range)
+{
+    search->left = range;
+    search->query = query;
+    search->indexed = false;
+    search->candidate = 0;
+}
+
+static void pass(struct search *search, uint64_t position)
+{
+    if (search->left.backwards) {
+        search->left.through = position - 1;
+    } else {
+        search->left.after = position;
+    }
+}
+
+/* ---- Postings ---- */
+
+static void window_of_tail(const struct step *step, uint64_t term, struct position_range lacking,
+                           struct window *window)
+{
+    const struct posting_list *list = postings_find(&step->index->tail, term);
+    if (list == NULL) {
+        return;
+    }
+    size_t low = numbers_lower_bound(list->numbers, list->count, lacking.after + 1);
+    size_t high = numbers_lower_bound(list->numbers, list->count, lacking.through + 1);
+    bool backwards = step->search->left.backwards;
+    window->count = LESSER(high - low, TAIL_WINDOW);
+    window->positions = list->numbers + (backwards ? high - window->count : low);
+    if (window->count < high - low) {
+        window->reach = window->positions[backwards ? 0 : window->count - 1];
+    }
+}
+
+static tally_status window_of_run(struct step *step, const struct posting_cursor *cursor,
+                                  const struct run *run, uint64_t from, struct window *window)
+{
+    struct database *db = step->index->log->db;
+    struct open_list *open =
+        &step->open[(cursor - step->search->intersection.cursors) % OPEN_LISTS];
+    if (open->cursor != cursor || open->run != run) {
+        bool may_exist = false;
+        tally_status status = list_may_exist(db, step->index->cache, run, cursor->term, &may_exist);
+        if (status != TALLY_OK || !may_exist) {
+            return status;
+        }
+        if (open->list == NULL) {
+            open->list = arena_array(step->arena, 1, sizeof *open->list);
+        }
+        if (open->list == NULL) {
+            return call_no_memory(db->call);
+        }
+        status = list_find(db, step->index->cache, run, cursor->term, step->arena, open->list);
+        if (status != TALLY_OK) {
+            return status;
+        }
+        open->cursor = cursor;
+        open->run = run;
+        *step->work -= LIST_WORK + (int64_t)open->list->segment_count;
+    }
+    tally_status status =
+        list_load_from(db, open->list, from, step->search->left.backwards, &window->reach);
+    window->positions = open->list->positions;
+    window->count = open->list->position_count;
+    return status;
+}
+
+/* Extends the cursor from the nearest run that has its term, or from the tail. */
+static tally_status fetch_postings(struct step *step, struct posting_cursor *cursor)
+{
+    struct intersection *intersection = &step->search->intersection;
+    struct position_range lacking = intersection_lacking(intersection, cursor);
+    bool backwards = step->search->left.backwards;
+    size_t run_count = index_run_count(step->index);
+    struct window window = {.reach = backwards ? lacking.after + 1 : lacking.through};
+    for (size_t i = 0; i <= run_count && window.count == 0; i++) {
+        size_t part = backwards ? run_count - i : i;
+        const struct run *run = part < run_count ? &index_runs(step->index)[part] : NULL;
+        struct position_range within = {
+            .after = GREATER(lacking.after, run == NULL ? step->index->tail_after : run->after),
+            .through = run == NULL ? lacking.through : LESSER(lacking.through, run->through),
+        };
+        if (within.after >= within.through) {
+            continue;
+        }
+        *step->work -= FILTER_WORK;
+        window.reach = backwards ? within.after + 1 : within.through;
+        if (run == NULL) {
+            window_of_tail(step, cursor->term, within, &window);
+            continue;
+        }
+        tally_status status = window_of_run(step, cursor, run,
+                                            backwards ? within.through : within.after + 1, &window);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+    *step->work -= (int64_t)window.count / 4;
+    return intersection_extend(intersection, cursor, window.positions, window.count, window.reach)
+               ? TALLY_OK
+               : call_no_memory(step->index->log->db->call);
+}
+
+/* ---- Events ---- */
+
+static tally_status examine(void *context, const struct record *record, uint64_t position,
+                            bool *stop)
+{
+    struct step *step = context;
+    struct visitor *visitor = step->visitor;
+    const tally_query *query = step->search->query;
+    if (query->item_count == 0 || query_matches(query, record)) {
+        tally_status status = visitor->visit(visitor->context, record, position, &visitor->enough);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+    pass(step->search, position);
+    *step->work -= EVENT_WORK + (int64_t)(record->encoded.size / EVENT_BYTES_PER_WORK);
+    *stop = visitor->enough || *step->work <= 0;
+    return TALLY_OK;
+}
+
+static tally_status step_in_order(struct step *step)
+{
+    struct search *search = step->search;
+    struct visitor each = {
+        .visit = examine,
+        .context = step,
+        .copies_only = step->visitor->copies_only && search->query->item_count == 0,
+    };
+    tally_status status = log_walk(step->index->log, search->left, &each);
+    if (status == TALLY_OK && !each.enough) {
+        search->left.after = search->left.through;
+    }
+    return status;
+}
+
+static tally_status step_by_index(struct step *step)
+{
+    struct search *search = step->search;
+    tally_status status = index_catch_up(step->index, search->left.through, false);
+    for (bool stop = false; status == TALLY_OK && !stop;) {
+        if (search->candidate != 0) {
+            struct record record;
+            status = log_fetch(step->index->log, search->candidate, &record);
+            if (status == TALLY_OK) {
+                status = examine(step, &record, search->candidate, &stop);
+            }
+            search->candidate = status == TALLY_OK ? 0 : search->candidate;
+            continue;
+        }
+        switch (intersection_next(&search->intersection, step->work)) {
+        case INTERSECTION_CANDIDATE:
+            search->candidate = search->intersection.candidate;
+            break;
+        case INTERSECTION_NEEDS_POSTINGS:
+            status = fetch_postings(step, search->intersection.cursor);
+            break;
+        case INTERSECTION_PAUSED:
+            return TALLY_OK;
+        case INTERSECTION_ENDED:
+            search->left.after = search->left.through;
+            return TALLY_OK;
+        }
+    }
+    return status;
+}
+
+tally_status search_step(struct search *search, struct index *index, struct search_scratch *scratch,
+                         struct visitor *visitor, int64_t *work)
+{
+    if (search_is_over(search)) {
+        return TALLY_OK;
+    }
+    struct step step = {
+        .search = search,
+        .index = index,
+        .arena = &scratch->lists,
+        .visitor = visitor,
+        .work = work,
+    };
+    struct position_range left = {.after = search->left.after, .through = search->left.through};
+    if (!search->indexed && plan_prefers_scan(search->query, left.through - left.after)) {
+        return step_in_order(&step);
+    }
+    if (!search->indexed && !intersection_open(&search->intersection, search->query, left,
+                                               search->left.backwards, &policy)) {
+        return call_no_memory(index->log->db->call);
+    }
+    search->indexed = true;
+    if (scratch->lists.size > 0) {
+        arena_clear(&scratch->lists);
+    }
+    return step_by_index(&step);
+}
+
+void search_free(struct search *search)
+{
+    intersection_free(&search->intersection);
+}
+
+void search_scratch_free(struct search_scratch *scratch)
+{
+    arena_free(&scratch->lists);
+    search_free(&scratch->condition);
+}

@@ -1,0 +1,45 @@
+/* Finding the events that match a query, for reads and for conditions alike. A search goes in steps
+ * of bounded work. It keeps nothing of a connection's, so each step may use another. */
+#ifndef TALLY_ENGINES_EMBEDDED_INDEX_SEARCH_H
+#define TALLY_ENGINES_EMBEDDED_INDEX_SEARCH_H
+
+#include "engines/embedded/index/index.h"
+#include "query/intersect.h"
+
+/* Work is counted in postings. This much takes well under a millisecond. */
+#define SEARCH_STEP_WORK 32768
+
+/* Starts zeroed, and may be started again and again. */
+struct search {
+    struct range left; /* what is still to be searched */
+
+    /* Private. */
+    const tally_query *query;
+    bool indexed; /* the intersection is open */
+    struct intersection intersection;
+    uint64_t candidate; /* one that has not been visited, or 0 */
+};
+
+/* Memory that one connection's searches share. Starts zeroed. */
+struct search_scratch {
+    struct arena lists;
+    struct search condition;
+};
+
+/* The query outlives the search. Until the first step, `left` may still be narrowed. */
+void search_start(struct search *search, const tally_query *query, struct range range);
+
+static inline bool search_is_over(const struct search *search)
+{
+    return search->left.after >= search->left.through;
+}
+
+/* Visits the next matching events, until the visitor has enough or `*work` is used up. The range
+ * ends at or below the log's head. A failed step skips nothing, and may be repeated. */
+tally_status search_step(struct search *search, struct index *index, struct search_scratch *scratch,
+                         struct visitor *visitor, int64_t *work);
+
+void search_free(struct search *search);
+void search_scratch_free(struct search_scratch *scratch);
+
+#endif

@@ -1,0 +1,61 @@
+#include "engines/embedded/pool.h"
+
+void pool_init(struct pool *pool, const struct host *host, unsigned size, struct cache *cache)
+{
+    *pool = (struct pool){.cache = cache, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    group_init(&pool->turns, host, size);
+}
+
+void pool_destroy(struct pool *pool)
+{
+    while (pool->idle != NULL) {
+        struct connection *connection = pool->idle;
+        pool->idle = connection->next;
+        connection_close(connection);
+    }
+    pthread_mutex_destroy(&pool->mutex);
+    group_destroy(&pool->turns);
+}
+
+void pool_adopt(struct pool *pool, struct connection *connection)
+{
+    connection->db.call = NULL;
+    pthread_mutex_lock(&pool->mutex);
+    connection->next = pool->idle;
+    pool->idle = connection;
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+tally_status pool_queue(struct pool *pool, struct ticket *ticket, struct connection **connection,
+                        struct call *call)
+{
+    *connection = NULL;
+    tally_status status = group_join(&pool->turns, &ticket->job, call);
+    if (!ticket->job.leads) {
+        return status;
+    }
+    pthread_mutex_lock(&pool->mutex);
+    *connection = pool->idle;
+    if (*connection != NULL) {
+        pool->idle = (*connection)->next;
+        (*connection)->db.call = call;
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    if (*connection == NULL) {
+        status = connection_open(pool->location, pool->cache, connection, call);
+    }
+    if (status != TALLY_OK) {
+        if (*connection != NULL) {
+            connection_close(*connection);
+        }
+        *connection = NULL;
+        group_leave(&pool->turns);
+    }
+    return status;
+}
+
+void pool_return(struct pool *pool, struct connection *connection)
+{
+    pool_adopt(pool, connection);
+    group_leave(&pool->turns);
+}

@@ -1,0 +1,197 @@
+/* Reading. A scan copies a page of events at a time, each in a short transaction of its own. The
+ * log never changes below its head, so that needs no lasting snapshot, and a slow reader holds
+ * nothing. A transaction also ends when a step of the search does, even if the page is empty. */
+#include <stdlib.h>
+
+#include "engines/embedded/embedded.h"
+#include "engines/embedded/log/registers.h"
+#include "query/deadline.h"
+
+/* Pages grow between these sizes, so that a read which is dropped early has fetched little. */
+#define FIRST_PAGE_BYTES (16 * KIB)
+#define LARGEST_PAGE_BYTES (128 * KIB)
+
+struct paged_scan {
+    struct scan scan;
+    struct pool *readers;
+    tally_query query;
+    struct search search;
+    uint64_t wanted;
+    size_t page_bytes;
+    struct buffer page;  /* a u64 position before each record */
+    struct decoder rest; /* of the page */
+    struct call *call;
+};
+
+/* On failure `*connection` may still be set. Either way end_reading follows. */
+static tally_status begin_reading(struct pool *readers, struct connection **connection,
+                                  struct call *call)
+{
+    tally_status status = pool_take(readers, connection, call);
+    return *connection == NULL ? status : connection_begin(*connection, false);
+}
+
+static tally_status end_reading(struct pool *readers, struct connection *connection,
+                                tally_status status)
+{
+    if (connection != NULL) {
+        status = connection_end(connection, status);
+        pool_return(readers, connection);
+    }
+    return status;
+}
+
+static tally_status keep(void *context, const struct record *record, uint64_t position,
+                         bool *enough)
+{
+    struct paged_scan *scan = context;
+    uint8_t *room = buffer_extend(&scan->page, sizeof position + record->encoded.size);
+    if (room == NULL) {
+        return call_no_memory(scan->call);
+    }
+    store_u64(room, position);
+    memcpy(room + sizeof position, record->encoded.bytes, record->encoded.size);
+    *enough = --scan->wanted == 0 || scan->page.size >= scan->page_bytes;
+    return TALLY_OK;
+}
+
+static bool has_more(const struct paged_scan *scan)
+{
+    return scan->wanted > 0 && !search_is_over(&scan->search);
+}
+
+static tally_status fill_page(struct paged_scan *scan, struct connection *connection)
+{
+    buffer_clear(&scan->page);
+    scan->call = connection->db.call;
+    struct visitor visitor = {.visit = keep, .context = scan, .copies_only = true};
+    int64_t work = SEARCH_STEP_WORK;
+    tally_status status =
+        search_step(&scan->search, &connection->index, &connection->scratch, &visitor, &work);
+    scan->rest = decoder_of(buffer_slice(&scan->page));
+    scan->page_bytes = LESSER(scan->page_bytes * 2, LARGEST_PAGE_BYTES);
+
+    /* The events before the damage are sound. The next page will meet it again. */
+    return status == TALLY_DAMAGED && scan->page.size > 0 ? TALLY_OK : status;
+}
+
+/* Fetches a page. Damage at the very end of the log hides the head, but need not stop a read that
+ * is bounded below it, which is how the rest can be saved. */
+static tally_status fetch(struct paged_scan *scan, bool first, struct call *call)
+{
+    struct connection *connection;
+    tally_status status = begin_reading(scan->readers, &connection, call);
+    if (connection == NULL) {
+        return status;
+    }
+    struct range *left = &scan->search.left;
+    if (status == TALLY_DAMAGED && has_more(scan) && left->through < connection->log.head) {
+        status = log_seek(&connection->log, left->through);
+    }
+    if (status == TALLY_OK && first) {
+        scan->scan.head = left->through = LESSER(left->through, connection->log.head);
+    }
+    if (status == TALLY_OK && has_more(scan)) {
+        status = fill_page(scan, connection);
+    }
+    return end_reading(scan->readers, connection, status);
+}
+
+tally_status embedded_scan_open(struct engine *engine, const struct scan_request *request,
+                                struct scan **scan, struct call *call)
+{
+    struct paged_scan *paged = malloc(sizeof *paged);
+    if (paged == NULL) {
+        return call_no_memory(call);
+    }
+    *paged = (struct paged_scan){
+        .readers = embedded_of(engine)->readers,
+        .query = request->query,
+        .wanted = request->limit,
+        .page_bytes = FIRST_PAGE_BYTES,
+    };
+    search_start(&paged->search, &paged->query,
+                 (struct range){.after = request->after,
+                                .through = request->through,
+                                .backwards = request->backwards});
+    tally_status status = fetch(paged, true, call);
+    if (status != TALLY_OK) {
+        embedded_scan_close(&paged->scan);
+        return status;
+    }
+    *scan = &paged->scan;
+    return TALLY_OK;
+}
+
+tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64_t *position,
+                                struct call *call)
+{
+    struct paged_scan *paged = CONTAINER_OF(scan, struct paged_scan, scan);
+    *position = 0;
+    tally_status status = TALLY_OK;
+    int64_t deadline_us = 0;
+    while (status == TALLY_OK && paged->rest.left == 0 && has_more(paged)) {
+        status = fetch(paged, false, call);
+        if (status == TALLY_OK && paged->rest.left == 0 && has_more(paged)) {
+            status = search_may_continue(call, &deadline_us);
+        }
+    }
+    if (status != TALLY_OK || paged->rest.left == 0) {
+        return status;
+    }
+    struct decoder rest = paged->rest;
+    *position = decode_u64(&rest);
+    status = chunk_take_record(&rest, *position, record, call);
+    if (status == TALLY_OK) {
+        paged->rest = rest;
+    }
+    return status;
+}
+
+void embedded_scan_close(struct scan *scan)
+{
+    struct paged_scan *paged = CONTAINER_OF(scan, struct paged_scan, scan);
+    search_free(&paged->search);
+    buffer_free(&paged->page);
+    free(paged);
+}
+
+tally_status embedded_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                               int64_t *value, struct call *call)
+{
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    if (connection != NULL && status == TALLY_OK) {
+        status = cells_get(&connection->db, kind, name, value);
+    }
+    return end_reading(readers, connection, status);
+}
+
+tally_status embedded_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                                struct cell_page *page, struct call *call)
+{
+    char name[TALLY_MAX_NAME_BYTES + 1];
+    memcpy(name, after, strlen(after) + 1);
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    while (connection != NULL && status == TALLY_OK && page->count < CELL_PAGE_CELLS) {
+        int64_t value = 0;
+        status = cells_next(&connection->db, kind, name, &value);
+        if (status != TALLY_OK || name[0] == '\0') {
+            break;
+        }
+        status = cell_page_add(page, slice_of_text(name), value, call);
+    }
+    return end_reading(readers, connection, status);
+}
+
+tally_status embedded_pulse(struct engine *engine, uint64_t *pulse, struct call *call)
+{
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    *pulse = connection == NULL ? 0 : connection->log.head;
+    return end_reading(readers, connection, status);
+}

@@ -1,0 +1,119 @@
+#include "engines/embedded/schema.h"
+
+#include <inttypes.h>
+
+#include "engines/embedded/index/index.h"
+#include "engines/embedded/log/log.h"
+#include "engines/embedded/log/registers.h"
+
+#define FORMAT_VERSION 1
+
+static const char tables[] =
+    "CREATE TABLE log (last INTEGER PRIMARY KEY, tip INTEGER, chunk BLOB);"
+    "CREATE TABLE cells (kind INTEGER, name TEXT, value INTEGER, next TEXT, checksum INTEGER,"
+    "                    PRIMARY KEY (kind, name)) WITHOUT ROWID;"
+    "CREATE TABLE runs (id INTEGER PRIMARY KEY, block BLOB);"
+    "CREATE TABLE run_filters (id INTEGER PRIMARY KEY, block BLOB);"
+    "CREATE TABLE run_buckets (id INTEGER PRIMARY KEY, block BLOB);"
+    "CREATE TABLE run_segments (id INTEGER PRIMARY KEY, block BLOB);"
+    "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID) ";"
+                                                               "PRAGMA user_version = " DIGITS(
+                                                                   FORMAT_VERSION);
+
+static tally_status read_number(struct database *db, const char *sql, uint64_t *number)
+{
+    sqlite3_stmt *row;
+    tally_status status = database_query(db, sql, NO_VALUES, &row);
+    *number = row == NULL ? 0 : database_number(row, 0);
+    return status;
+}
+
+static tally_status identify(struct database *db, bool *blank)
+{
+    uint64_t objects = 0;
+    uint64_t id = 0;
+    uint64_t version = 0;
+    tally_status status = read_number(db, "SELECT count(*) FROM sqlite_schema", &objects);
+    if (status == TALLY_OK) {
+        status = read_number(db, "PRAGMA application_id", &id);
+    }
+    if (status == TALLY_OK) {
+        status = read_number(db, "PRAGMA user_version", &version);
+    }
+    *blank = objects == 0 && id == 0 && version == 0;
+    if (status != TALLY_OK || *blank) {
+        return status;
+    }
+    if (id != DATABASE_APPLICATION_ID || version == 0) {
+        return call_fail(db->call, TALLY_NOT_READY,
+                         "this is another program's SQLite database, not a Tally store");
+    }
+    if (version > FORMAT_VERSION) {
+        return call_fail(db->call, TALLY_UNSUPPORTED,
+                         "the store has format version %" PRIu64
+                         ", newer than the %d that Tally %s "
+                         "knows; upgrade Tally",
+                         version, FORMAT_VERSION, TALLY_VERSION);
+    }
+    return TALLY_OK;
+}
+
+/* SQLite does not wait for the lock that this change needs. */
+static tally_status use_wal(struct database *db)
+{
+    struct backoff backoff = backoff_start(db->call, MILLISECOND_US, 20 * MILLISECOND_US);
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK) {
+        status = database_script(db, "PRAGMA page_size = 4096; PRAGMA journal_mode = WAL");
+        if (status != TALLY_BUSY) {
+            break;
+        }
+        status = backoff_pause(&backoff, db->call);
+    }
+    return status;
+}
+
+static tally_status create(struct database *db)
+{
+    bool blank = false; /* another process may have been first */
+    tally_status status = database_begin(db, true);
+    if (status == TALLY_OK) {
+        status = identify(db, &blank);
+    }
+    if (status == TALLY_OK && blank) {
+        status = database_script(db, tables);
+    }
+    if (status == TALLY_OK && blank) {
+        status = schema_empty(db);
+    }
+    if (status == TALLY_OK) {
+        status = database_commit(db);
+    }
+    database_rollback(db);
+
+    /* Whether or not an empty store was made, the caller has stored nothing. */
+    return status == TALLY_OUTCOME_UNKNOWN ? TALLY_IO : status;
+}
+
+tally_status schema_ensure(struct database *db)
+{
+    bool blank = false;
+    tally_status status = database_begin(db, false);
+    if (status == TALLY_OK) {
+        status = identify(db, &blank);
+    }
+    database_rollback(db);
+    if (status == TALLY_OK) {
+        status = use_wal(db); /* also for a copy made by VACUUM INTO, which drops the mode */
+    }
+    return status == TALLY_OK && blank ? create(db) : status;
+}
+
+tally_status schema_empty(struct database *db)
+{
+    tally_status status = log_empty(db);
+    if (status == TALLY_OK) {
+        status = cells_empty(db);
+    }
+    return status == TALLY_OK ? index_empty(db) : status;
+}

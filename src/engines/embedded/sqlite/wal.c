@@ -1,0 +1,118 @@
+#include "engines/embedded/sqlite/wal.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* How long writers may be held up for readers to move off the end of the log. */
+#define CHECKPOINT_PATIENCE_US (5 * MILLISECOND_US)
+
+/* A write is not yet a commit, and more writes follow. Pausing bounds the watcher's work. */
+#define HINT_DELAY_US 250
+
+/* Where the file cannot be watched, the watcher polls this often. */
+#define BLIND_POLL_US (4 * MILLISECOND_US)
+
+tally_status wal_sync(struct database *db)
+{
+    sqlite3_file *file = NULL;
+    int code = sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, &file);
+    sqlite3_int64 size = 0;
+    if (code == SQLITE_OK && file != NULL && file->pMethods != NULL) {
+        code = file->pMethods->xFileSize(file, &size);
+    }
+    if (code == SQLITE_OK && size > 0) {
+        code = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+    }
+    return code == SQLITE_OK ? TALLY_OK : database_fail(db, code);
+}
+
+static void checkpoint(struct wal *wal, struct call *call)
+{
+    struct database *db = &wal->checkpointer;
+    db->call = call;
+    if (db->handle == NULL && database_open(db, wal->location, call) != TALLY_OK) {
+        database_close(db);
+        return;
+    }
+    call->timeout_us = CHECKPOINT_PATIENCE_US;
+    struct backoff backoff = {0};
+    for (bool first = true; first || backoff_pause(&backoff, call) == TALLY_OK; first = false) {
+        int frames = 0;
+        int copied = 0;
+        if (sqlite3_wal_checkpoint_v2(db->handle, "main", SQLITE_CHECKPOINT_PASSIVE, &frames,
+                                      &copied) != SQLITE_OK ||
+            copied == frames) {
+            return;
+        }
+        if (first) {
+            backoff = backoff_start(call, 100, MILLISECOND_US);
+        }
+    }
+}
+
+/* The checkpoint runs on a second connection while the first holds the write lock. That lets it
+ * reach the end of the log, so that the log can start over. And no writer can start it over in
+ * mid-checkpoint, a race by which SQLite before 3.51.3 can lose a transaction. */
+void wal_checkpoint_if_due(struct wal *wal, struct database *writer)
+{
+    if (writer->wal_frames < wal->frames_left) {
+        wal->frames_left = 0;
+    }
+    if (writer->wal_frames - wal->frames_left <
+        (wal->frames_left == 0 ? VFS_CHECKPOINT_FRAMES : VFS_CHECKPOINT_FRAMES / 4)) {
+        return;
+    }
+    struct call *caller = writer->call;
+    struct call call;
+    call_init(&call, caller->host, 0); /* if another process has the lock, the job is theirs */
+    writer->call = &call;
+    if (database_begin(writer, true) == TALLY_OK) {
+        checkpoint(wal, &call);
+        wal->frames_left = writer->wal_frames;
+    }
+    database_rollback(writer);
+    writer->call = caller;
+}
+
+static bool start_notifier(struct wal *wal)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s-wal", wal->location->path);
+    wal->notifier = file_watch(path);
+    wal->has_notifier = wal->notifier >= 0;
+    return wal->has_notifier;
+}
+
+bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call)
+{
+    if (!wal->has_notifier) {
+        /* A write may have come just before the watch began. */
+        return start_notifier(wal) || call_sleep(call, BLIND_POLL_US) == TALLY_OK;
+    }
+    struct pollfd notifier = {.fd = wal->notifier, .events = POLLIN};
+    for (int64_t left_us; (left_us = until_us - call_now_us(call)) > 0;) {
+        int slice_ms = (int)(LESSER(left_us, CALL_POLL_US) / MILLISECOND_US);
+        if (slice_ms == 0) {
+            call_sleep(call, left_us); /* poll counts in milliseconds */
+        }
+        if (poll(&notifier, 1, slice_ms) > 0) {
+            call_sleep(call, HINT_DELAY_US);
+            char events[4 * KIB];
+            return read(wal->notifier, events, sizeof events) > 0;
+        }
+        if (call_check_cancelled(call) != TALLY_OK) {
+            break;
+        }
+    }
+    return false;
+}
+
+void wal_close(struct wal *wal)
+{
+    database_close(&wal->checkpointer);
+    if (wal->has_notifier) {
+        close(wal->notifier);
+    }
+}

@@ -1,0 +1,105 @@
+/* Whether an open store's files are still the ones at its path, and still hold what we wrote. */
+#include <errno.h>
+#include <sched.h>
+
+#include "engines/embedded/vfs/file.h"
+
+/* Without the write lock, a look can fall between the steps of another connection's commit. */
+#define LOOKS 4
+
+bool path_leads_to(const char *path, struct file_id id)
+{
+    struct file_id found;
+    return file_identify(path, &found) == 0 && file_id_equal(found, id);
+}
+
+/* A folder that we may no longer search, as after dropping privileges, is no sign of a change. */
+static int confirm_path(struct vfs_file *file, const char *path, struct file_id id,
+                        const char *name)
+{
+    struct file_id found;
+    int cause = file_identify(path, &found);
+    if (cause == 0 ? file_id_equal(found, id) : cause != ENOENT && cause != ENOTDIR) {
+        return SQLITE_OK;
+    }
+    return vfs_refuse(file, TALLY_IO,
+                      "the store's %s was %s while it was open; close the store and open it again",
+                      name, cause == 0 ? "replaced" : "moved or deleted");
+}
+
+static int refuse_overwritten(struct vfs_file *file, const char *name)
+{
+    return vfs_refuse(file, TALLY_IO,
+                      "the store's %s was overwritten or cut short while it was open; close the "
+                      "store and open it again",
+                      name);
+}
+
+static int confirm_main_file(struct vfs_file *file)
+{
+    for (int look = 0; look < LOOKS; look++) {
+        int code = stamp_read(file->lower, &file->stamp);
+        if (code != SQLITE_OK || shm_expects_salt(file, file->stamp.salt)) {
+            return code;
+        }
+
+        /* Another program's VACUUM and checkpoint leave zeros. */
+        if (file->stamp.salt == 0 && shm_has_foreign_commit(file)) {
+            return SQLITE_OK;
+        }
+        sched_yield();
+    }
+    return refuse_overwritten(file, "file");
+}
+
+/* Only a writer starts the -wal over, so this needs the write lock, or the store to itself. */
+static int confirm_wal(struct vfs_file *file)
+{
+    struct wal_state state;
+    if (file->wal == NULL || !shm_read_state(file, &state)) {
+        return SQLITE_OK;
+    }
+    if (stamp_needs_wal(file->stamp) &&
+        (file->stamp.salt != state.salt || file->stamp.frames > state.frames)) {
+        return vfs_refuse(file, TALLY_DAMAGED,
+                          "the store's -wal file lacks commits that were acknowledged; close the "
+                          "store everywhere and open it again");
+    }
+    if (state.frames == 0) {
+        return SQLITE_OK;
+    }
+    uint8_t last[FRAME_HEADER_BYTES];
+    int code = lower_read(file->wal->lower, last, sizeof last,
+                          frame_offset(state.frames, state.page_bytes));
+    if (code == SQLITE_IOERR_SHORT_READ ||
+        (code == SQLITE_OK && load_u64(last + FRAME_SALT_AT) != state.salt)) {
+        return refuse_overwritten(file, "-wal file");
+    }
+    return code;
+}
+
+int confirm_contents(struct vfs_file *file)
+{
+    int code = confirm_main_file(file);
+    return code == SQLITE_OK ? confirm_wal(file) : code;
+}
+
+int vfs_confirm(struct vfs_file *file)
+{
+    int code = confirm_path(file, file->path, file->locks.id, "file");
+    if (code == SQLITE_OK && file->wal != NULL) {
+        code = confirm_path(file, file->wal_path, file->wal_id, "-wal file");
+    }
+    if (code == SQLITE_OK && file->shm.attached) {
+        code = confirm_path(file, file->shm.path, file->shm.locks.id, "-shm file");
+    }
+    if (code != SQLITE_OK) {
+        return code;
+    }
+    return file->has_write_lock ? confirm_contents(file) : confirm_main_file(file);
+}
+
+bool vfs_needs_rescue(struct vfs_file *file)
+{
+    return !file->read_only && confirm_contents(file) == SQLITE_OK && stamp_needs_wal(file->stamp);
+}

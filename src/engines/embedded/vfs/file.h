@@ -1,0 +1,159 @@
+/* What the parts of the VFS share. Functions that return an int give one of SQLite's codes. */
+#ifndef TALLY_ENGINES_EMBEDDED_VFS_FILE_H
+#define TALLY_ENGINES_EMBEDDED_VFS_FILE_H
+
+#include "base/buffer.h"
+#include "engines/embedded/vfs/descriptor.h"
+#include "engines/embedded/vfs/stamp.h"
+#include "engines/embedded/vfs/vfs.h"
+
+#define RECOVER_COMMAND "`tally recover --accept-loss`"
+
+/* The -wal file's layout, as SQLite documents it. Frames are numbered from 1. */
+#define WAL_HEADER_BYTES 32
+#define WAL_PAGE_SIZE_AT 8
+#define WAL_SALT_AT 16
+#define WAL_CHECKSUM_AT 24
+#define FRAME_HEADER_BYTES 24
+#define FRAME_COMMIT_AT 4
+#define FRAME_SALT_AT 8
+#define FRAME_CHECKSUM_AT 16
+
+static inline int64_t frame_offset(uint32_t frame, uint32_t page_bytes)
+{
+    return WAL_HEADER_BYTES + (int64_t)(frame - 1) * (FRAME_HEADER_BYTES + page_bytes);
+}
+
+/* The header of the -shm file: what has been committed to the -wal. */
+struct wal_state {
+    uint64_t salt;
+    uint32_t frames;
+    uint32_t commits;
+    uint32_t page_bytes;
+};
+
+struct shm {
+    char *path;
+    struct descriptor locks;
+    struct descriptor mappings;
+    struct buffer regions; /* of void pointers */
+    size_t region_bytes;
+    bool attached;
+};
+
+struct vfs_wal {
+    sqlite3_file base;
+    sqlite3_file *lower;
+    struct vfs_file *main;
+
+    /* The frame header that was written last. */
+    int64_t frame_offset;
+    uint32_t frame_page;
+    bool frame_commits;
+};
+
+struct vfs_file {
+    sqlite3_file base;
+    sqlite3_file *lower;
+    const char *path;
+    const char *wal_path;
+    struct file_id wal_id;
+    struct vfs_wal *wal; /* NULL unless it is open */
+    struct shm shm;
+    struct descriptor locks;
+    int lock_level;
+
+    bool read_only;
+    bool accept_loss;
+    int side_file_error;
+    bool has_write_lock;
+    bool wrote_frames;   /* since it took the write lock */
+    bool wrote_page_one; /* likewise */
+    struct stamp stamp;  /* as last read or written */
+
+    tally_status refusal;
+    struct call explanation;
+};
+
+/* Records what vfs_explain will say, as in `return vfs_refuse(file, TALLY_IO, "...", ...)`. */
+#define vfs_refuse(file, status, ...)                                                              \
+    ((file)->refusal = call_fail(&(file)->explanation, status, __VA_ARGS__), VFS_REFUSED)
+#define vfs_refuse_errno(file, cause, ...)                                                         \
+    ((file)->refusal = call_fail_errno(&(file)->explanation, TALLY_IO, cause, __VA_ARGS__),        \
+     VFS_REFUSED)
+
+/* The same for a -wal or -shm file that cannot be made. */
+int vfs_refuse_creation(struct vfs_file *file, int cause, const char *suffix);
+
+sqlite3_vfs *vfs_lower(void);
+
+/* ThreadSanitizer's builds reject C11's fence. */
+static inline void full_memory_barrier(void)
+{
+    __sync_synchronize();
+}
+
+static inline int lower_read(sqlite3_file *lower, void *bytes, size_t size, int64_t offset)
+{
+    return lower->pMethods->xRead(lower, bytes, (int)size, offset);
+}
+
+static inline int lower_write(sqlite3_file *lower, const void *bytes, size_t size, int64_t offset)
+{
+    return lower->pMethods->xWrite(lower, bytes, (int)size, offset);
+}
+
+static inline int lower_sync(sqlite3_file *lower)
+{
+    return lower->pMethods->xSync(lower, SQLITE_SYNC_FULL);
+}
+
+/* lock.c */
+int lock_range(struct vfs_file *file, const struct descriptor *descriptor, short type,
+               int64_t start, int64_t size);
+int lock_raise(struct vfs_file *file, int level);
+int lock_lower(struct vfs_file *file, int level);
+int lock_find_reserved(struct vfs_file *file, int *reserved);
+
+/* Announces which -wal and -shm this connection uses, and refuses if another uses different ones.
+ */
+int lock_side_files(struct vfs_file *file);
+void unlock_side_files(struct vfs_file *file);
+
+/* shm.c */
+int shm_map(struct vfs_file *file, size_t region, size_t region_bytes, bool extend,
+            void volatile **memory);
+int shm_lock(struct vfs_file *file, int first, int count, int flags);
+void shm_detach(struct vfs_file *file, bool remove);
+
+/* Whether any connection is attached to the -shm file that is now at the store's path. */
+bool shm_is_in_use(const struct vfs_file *file);
+
+/* False if the header is not mapped, not yet made, or being changed. */
+bool shm_read_state(const struct vfs_file *file, struct wal_state *state);
+
+/* Makes the next checkpoint copy the whole -wal. The caller holds the checkpoint lock. */
+void shm_forget_checkpoints(struct vfs_file *file);
+
+/* The two salts, of which the main file must bear one for as long as the store is open. */
+void shm_expect_salts(struct vfs_file *file, uint64_t one, uint64_t other);
+bool shm_expects_salt(const struct vfs_file *file, uint64_t salt);
+
+/* A foreign commit is the latest one, if it was made without this VFS. */
+void shm_note_own_commit(struct vfs_file *file, const struct wal_state *state);
+bool shm_has_foreign_commit(const struct vfs_file *file);
+
+/* commit.c */
+int commit_write_wal(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset);
+void commit_finish(struct vfs_file *file);
+int checkpoint_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size);
+int checkpoint_sync(struct vfs_file *file, int flags);
+
+/* recover.c. Nobody else has the main file open. */
+int recover_wal(struct vfs_file *file);
+
+/* confirm.c */
+int confirm_contents(struct vfs_file *file);
+bool path_leads_to(const char *path, struct file_id id);
+
+#endif

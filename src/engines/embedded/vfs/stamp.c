@@ -1,0 +1,80 @@
+#include "engines/embedded/vfs/stamp.h"
+
+#include "base/hash.h"
+#include "engines/embedded/vfs/file.h"
+
+#define FRAMES_AT 8
+#define COPIED_AT 12
+#define CHECKSUM_AT 16
+
+static uint32_t load_word(const uint8_t *bytes, bool big_endian)
+{
+    uint32_t word = load_big_u32(bytes);
+    return big_endian ? word : __builtin_bswap32(word);
+}
+
+static void store_word(uint8_t *bytes, uint32_t word, bool big_endian)
+{
+    for (int i = 0; i < 4; i++) {
+        bytes[big_endian ? 3 - i : i] = (uint8_t)(word >> 8 * i);
+    }
+}
+
+static uint32_t checksum_of(const uint8_t *bytes)
+{
+    return (uint32_t)hash64((struct slice){bytes, CHECKSUM_AT}, 0);
+}
+
+int stamp_read(sqlite3_file *main, struct stamp *stamp)
+{
+    uint8_t bytes[STAMP_BYTES];
+    int code = lower_read(main, bytes, sizeof bytes, STAMP_AT);
+    if (code != SQLITE_OK && code != SQLITE_IOERR_SHORT_READ) {
+        return code;
+    }
+    *stamp = (struct stamp){.salt = load_u64(bytes)};
+    if (load_big_u32(bytes + CHECKSUM_AT) == checksum_of(bytes)) {
+        stamp->frames = load_big_u32(bytes + FRAMES_AT);
+        stamp->copied = load_big_u32(bytes + COPIED_AT);
+    }
+    return SQLITE_OK;
+}
+
+int stamp_write(sqlite3_file *main, struct stamp stamp)
+{
+    uint8_t bytes[STAMP_BYTES];
+    store_u64(bytes, stamp.salt);
+    store_word(bytes + FRAMES_AT, stamp.frames, true);
+    store_word(bytes + COPIED_AT, stamp.copied, true);
+    store_word(bytes + CHECKSUM_AT, checksum_of(bytes), true);
+    return lower_write(main, bytes, sizeof bytes, STAMP_AT);
+}
+
+struct wal_checksum wal_checksum_add(struct wal_checksum sum, const uint8_t *bytes, size_t size,
+                                     bool big_endian)
+{
+    assert(size % 8 == 0);
+    for (size_t at = 0; at < size; at += 8) {
+        sum.first += load_word(bytes + at, big_endian) + sum.second;
+        sum.second += load_word(bytes + at + 4, big_endian) + sum.first;
+    }
+    return sum;
+}
+
+/* The checksum is linear, so the two words after the salt can be solved for, to give these 16 bytes
+ * the sum that they had. */
+void stamp_mark_page(uint8_t *page, const uint8_t *wal_header)
+{
+    bool big_endian = wal_is_big_endian(wal_header);
+    uint8_t *mark = page + STAMP_AT;
+    struct wal_checksum zero = {0};
+    struct wal_checksum wanted = wal_checksum_add(zero, mark, 16, big_endian);
+    memcpy(mark, wal_header + WAL_SALT_AT, 8);
+    struct wal_checksum salt = wal_checksum_add(zero, mark, 8, big_endian);
+    store_word(mark + 8, wanted.first - salt.first - salt.second, big_endian);
+    store_word(mark + 12, wanted.second - salt.second - wanted.first, big_endian);
+
+    struct wal_checksum got = wal_checksum_add(zero, mark, 16, big_endian);
+    assert(got.first == wanted.first);
+    assert(got.second == wanted.second);
+}

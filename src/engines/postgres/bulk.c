@@ -1,0 +1,303 @@
+/* Appends that take many round trips: streams, large batches, and long searches.
+ *
+ * On PostgreSQL the rows are first uploaded to temporary tables, which holds up nobody. Checksums
+ * depend on positions, so if the head has moved meanwhile, new ones follow during the append's
+ * turn, with the postings, which are little else. The last message locks the tip, copies and
+ * commits.
+ *
+ * Without temporary tables, as on DSQL, the tip is locked first. */
+#include "core/pending.h"
+#include "core/spool.h"
+#include "engines/postgres/client/failure.h"
+#include "engines/postgres/write.h"
+
+/* A search ahead is repeated, over what has come meanwhile, while that is more than a few events.
+ */
+#define MOST_SEARCHES 4
+#define FEW_EVENTS 1000
+
+/* After so many it locks the tip first, as writers that take no turns would otherwise starve it. */
+#define MOST_LOSSES 4
+
+/* Of a second each. The attempt then ends, so that the pool can look for a stalled holder. */
+#define MOST_LOCK_WAITS 22
+
+#define NOT_NULL_VIOLATION "23502"
+
+static const char create_staging[] =
+    "CREATE TABLE " SQL_STAGED "chunks (last BIGINT PRIMARY KEY, bytes BYTEA)"
+    " WITH (toast_tuple_target = 8160) ON COMMIT DROP;"
+    "CREATE TABLE " SQL_STAGED "postings (term BIGINT, last BIGINT, bytes BYTEA,"
+    " PRIMARY KEY (term, last)) ON COMMIT DROP;"
+    "CREATE TABLE " SQL_STAGED "sums (last BIGINT PRIMARY KEY, bytes BYTEA) ON COMMIT DROP";
+
+/* One walk through the append's batches, as if it were to follow `head`. */
+struct pass {
+    struct sql_connection *connection;
+    struct sql_write *write;
+    uint64_t head;
+    uint64_t last; /* the position of the last record passed */
+    struct sql_pack pack;
+};
+
+typedef tally_status pass_fn(struct pass *pass, const struct batch *batch);
+
+/* The pass's pack must be freed, whatever the result. */
+static tally_status walk(struct pass *pass, pass_fn *take)
+{
+    struct call *call = pass->connection->call;
+    struct sql_write *write = pass->write;
+    const struct batch *batch = write->batch;
+    pass->last = pass->head;
+    pass->pack = sql_pack_start(pass->connection, pass->head);
+    tally_status status = TALLY_OK;
+    if (write->stream != NULL) {
+        spool_rewind(write->stream);
+        status = spool_next(write->stream, &batch, call);
+    }
+    while (status == TALLY_OK && batch != NULL &&
+           (status = batch_check_after(batch, pass->head, call)) == TALLY_OK &&
+           (status = take(pass, batch)) == TALLY_OK &&
+           (status = call_check_cancelled(call)) == TALLY_OK) {
+        pass->last += batch->record_count;
+        batch = NULL;
+        status = write->stream == NULL ? TALLY_OK : spool_next(write->stream, &batch, call);
+    }
+    if (status == TALLY_OK) {
+        write->searched = pass->head;
+        write->outcome->first = pass->head + 1;
+        write->outcome->last = pass->last;
+    }
+    return status;
+}
+
+/* Where the append's earlier batches are, for guards to be judged by. */
+enum earlier { EARLIER_SKIPPED, EARLIER_STORED, EARLIER_STAGED };
+
+static tally_status judge(struct pass *pass, const struct batch *batch, enum earlier earlier)
+{
+    struct sql_connection *connection = pass->connection;
+    struct sql_scope others = {.after = pass->write->searched, .through = pass->head};
+    struct sql_scope own = {.after = pass->head, .through = pass->last, .own = true};
+    struct sql_verdict verdict = {0};
+    tally_status status =
+        pending_check_own(batch, pass->last + 1, &verdict.guard, &verdict.match, connection->call);
+    if (status == TALLY_OK && earlier != EARLIER_SKIPPED) {
+        connection->staging = earlier == EARLIER_STAGED;
+        status = sql_guards_judge(connection, batch, own, &verdict);
+        connection->staging = false;
+    }
+    if (status == TALLY_OK) {
+        status = sql_guards_judge(connection, batch, others, &verdict);
+    }
+    return status == TALLY_OK ? sql_write_report(pass->write, batch, verdict) : status;
+}
+
+static void pack_batch(struct pass *pass, const struct batch *batch)
+{
+    for (size_t i = 0; i < batch->record_count; i++) {
+        sql_pack_add(&pass->pack, &batch->records[i]);
+    }
+}
+
+/* ---- Searching ahead ---- */
+
+static tally_status search_batch(struct pass *pass, const struct batch *batch)
+{
+    return judge(pass, batch, EARLIER_SKIPPED);
+}
+
+static tally_status attempt_search(struct sql_connection *connection, void *context)
+{
+    struct sql_write *write = context;
+    tally_status status = TALLY_OK;
+    for (int round = 0; round < MOST_SEARCHES && status == TALLY_OK; round++) {
+        struct sql_tip tip = {0};
+        status = sql_tip_require_no_import(sql_tip_get(connection, &tip), &tip, connection->call);
+        if (status != TALLY_OK || (round > 0 && tip.head <= write->searched + FEW_EVENTS)) {
+            break;
+        }
+        struct pass pass = {.connection = connection, .write = write, .head = tip.head};
+        status = walk(&pass, search_batch);
+        sql_pack_free(&pass.pack);
+    }
+    return status;
+}
+
+tally_status sql_write_search_ahead(struct sql_pool *pool, struct sql_write *write,
+                                    struct call *call)
+{
+    return sql_pool_run(pool, attempt_search, write, call);
+}
+
+/* ---- With the tip locked first ---- */
+
+static tally_status store_batch(struct pass *pass, const struct batch *batch)
+{
+    tally_status status = judge(pass, batch, EARLIER_STORED);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    pack_batch(pass, batch);
+    return sql_write_store_locked(pass->connection, &pass->pack, false);
+}
+
+tally_status sql_write_locked(struct sql_connection *connection, struct sql_write *write)
+{
+    struct sql_tip tip = {0};
+    tally_status status =
+        sql_tip_require_no_import(sql_tip_lock(connection, &tip), &tip, connection->call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct pass pass = {.connection = connection, .write = write, .head = tip.head};
+    status = walk(&pass, store_batch);
+    if (status == TALLY_OK) {
+        status = sql_write_store_locked(connection, &pass.pack, true);
+    }
+    sql_pack_free(&pass.pack);
+    return status;
+}
+
+/* ---- Staged ---- */
+
+static tally_status run_staged(struct sql_connection *connection, struct sql_step *steps,
+                               size_t count)
+{
+    connection->staging = true;
+    tally_status status = sql_run(connection, steps, count);
+    connection->staging = false;
+    return status;
+}
+
+static tally_status stage_batch(struct pass *pass, const struct batch *batch)
+{
+    struct sql_step steps[2];
+    size_t count = 0;
+    tally_status status = judge(pass, batch, EARLIER_STAGED);
+    if (status == TALLY_OK) {
+        pack_batch(pass, batch);
+        status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
+    }
+    status = status == TALLY_OK ? run_staged(pass->connection, steps, count) : status;
+    sql_pack_clear(&pass->pack);
+    return status;
+}
+
+/* Of the chunks, only the checksums at their ends are sent again. The turn lasts while this goes
+ * on. */
+static tally_status restage_batch(struct pass *pass, const struct batch *batch)
+{
+    struct sql_step steps[3] = {{SQL_EXTEND_TURN}};
+    size_t count = 1;
+    struct sql_array sums = {0};
+    tally_status status = judge(pass, batch, EARLIER_SKIPPED);
+    if (status == TALLY_OK) {
+        pack_batch(pass, batch);
+        status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
+    }
+    if (status == TALLY_OK && steps[1].values[1].kind == SQL_VALUE_ARRAY) {
+        assert(steps[1].statement == SQL_ADD_CHUNKS);
+        for (struct slice chunks = sql_array_elements(&steps[1].values[1]); chunks.size > 0;) {
+            struct slice chunk = sql_array_take(&chunks);
+            sql_array_add(&sums, (struct slice){chunk.bytes + chunk.size - sizeof(uint64_t),
+                                                sizeof(uint64_t)});
+        }
+        steps[1].statement = SQL_ADD_STAGED_SUMS;
+        steps[1].values[1] = sql_array_value(&sums, SQL_BYTEA);
+    }
+    status = status == TALLY_OK ? run_staged(pass->connection, steps, count) : status;
+    sql_array_free(&sums);
+    sql_pack_clear(&pass->pack);
+    return status;
+}
+
+/* One try at the commit of what `staged` uploaded. It starts from the savepoint that follows the
+ * upload, and first waits, keeping nothing, for any commit that has the tip. */
+static tally_status commit_staged(const struct pass *staged)
+{
+    struct sql_connection *connection = staged->connection;
+    struct sql_step undo = {.text = "ROLLBACK TO staged"};
+    struct sql_step wait[] = {undo, {SQL_LOCK_TIP}, undo};
+    struct sql_step turn[3] = {{SQL_AWAIT_TURN}, {SQL_EXTEND_TURN}};
+    struct sql_tip tip = {0};
+    tally_status status = sql_run_whole(connection, wait, COUNT_OF(wait));
+    if (status == TALLY_OK) {
+        status = sql_tip_get_after(connection, turn, 2, &tip);
+    }
+    status = sql_tip_require_no_import(status, &tip, connection->call);
+    if (status == TALLY_OK && tip.head != staged->head) {
+        struct pass pass = {.connection = connection, .write = staged->write, .head = tip.head};
+        status = sql_query(connection, "TRUNCATE " SQL_STAGED "postings", NULL, 0, NULL);
+        status = status == TALLY_OK ? walk(&pass, restage_batch) : status;
+        sql_pack_free(&pass.pack);
+    }
+    if (status != TALLY_OK) {
+        return status;
+    }
+    uint64_t shift = tip.head - staged->head;
+    struct sql_step steps[3] = {
+        sql_brief_wait_step(connection),
+        {SQL_APPEND_STAGED,
+         {sql_number(tip.head), sql_number(staged->last + shift), sql_number(shift)},
+         .unprepared = true},
+    };
+    status = sql_commit(connection, steps, 2);
+    if (status != TALLY_OK && sql_state_in(connection, NOT_NULL_VIOLATION)) {
+        staged->write->losses++;
+        return sql_tip_fail_moved(connection);
+    }
+    return status;
+}
+
+static tally_status append_staged(struct sql_connection *connection, struct sql_write *write,
+                                  uint64_t head)
+{
+    struct pass staged = {.connection = connection, .write = write, .head = head};
+    struct sql_step create = {.text = create_staging, .several = true};
+    tally_status status = sql_run(connection, &create, 1);
+    if (status == TALLY_OK) {
+        status = walk(&staged, stage_batch);
+    }
+    sql_pack_free(&staged.pack);
+    if (status != TALLY_OK ||
+        (status = sql_query(connection, "SAVEPOINT staged", NULL, 0, NULL)) != TALLY_OK) {
+        return status;
+    }
+    int64_t deadline_us = call_deadline_us(connection->call);
+    for (int waits = 0;;) {
+        status = commit_staged(&staged);
+        waits += sql_state_in(connection, SQL_LOCK_TIMED_OUT);
+        if (status != TALLY_BUSY || !connection->transient || connection->pg == NULL ||
+            write->losses >= MOST_LOSSES || waits >= MOST_LOCK_WAITS ||
+            call_now_us(connection->call) >= deadline_us) {
+            return status;
+        }
+    }
+}
+
+static tally_status attempt(struct sql_connection *connection, void *context)
+{
+    struct sql_write *write = context;
+    struct sql_tip tip = {0};
+    struct sql_step steps[3] = {
+        sql_begin_step(connection),
+        {.text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"},
+    };
+    tally_status status = sql_tip_require_no_import(sql_tip_get_after(connection, steps, 2, &tip),
+                                                    &tip, connection->call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if (PQntuples(steps[1].result) > 0 && write->losses < MOST_LOSSES) {
+        return append_staged(connection, write, tip.head);
+    }
+    status = sql_query(connection, "ROLLBACK", NULL, 0, NULL);
+    status = status == TALLY_OK ? attempt_search(connection, write) : status;
+    return status == TALLY_OK ? sql_write_locked(connection, write) : status;
+}
+
+tally_status sql_write_bulk(struct sql_pool *pool, struct sql_write *write, struct call *call)
+{
+    return sql_pool_run(pool, attempt, write, call);
+}

@@ -1,0 +1,197 @@
+/* Verifies the log up to the head that it starts with, a page at a time. The index must hold
+ * exactly the (term, position) pairs of those events: for each stretch of the log, the sums of the
+ * pairs' hashes are compared, which takes no memory. */
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "engines/postgres/pack.h"
+#include "engines/postgres/postgres.h"
+#include "format/chunk.h"
+
+#define PAGE_ROWS 1024
+#define STRETCHES 256
+
+struct inspection {
+    struct audit *audit;
+    uint64_t head;
+    uint64_t balances[STRETCHES]; /* the log's hashes less the index's */
+    bool more;
+
+    /* The key of the last row seen. */
+    uint64_t term;
+    uint64_t last;
+
+    struct sql_page page;
+    struct postings postings;
+    struct buffer positions;
+};
+
+static uint64_t stretch_size(const struct inspection *inspection)
+{
+    return inspection->head / STRETCHES + 1;
+}
+
+static void weigh(struct inspection *inspection, uint64_t term, const uint64_t *positions,
+                  size_t count, bool in_log)
+{
+    for (size_t i = 0; i < count && positions[i] <= inspection->head; i++) {
+        uint64_t hash = hash64((struct slice){(const uint8_t *)&term, sizeof term}, positions[i]);
+        inspection->balances[(positions[i] - 1) / stretch_size(inspection)] +=
+            in_log ? hash : -hash;
+    }
+}
+
+static void report_missing(struct inspection *inspection, uint64_t through)
+{
+    audit_problem(inspection->audit,
+                  "the log does not account for positions %" PRIu64 " to %" PRIu64 " exactly once",
+                  LESSER(inspection->last, through) + 1, GREATER(inspection->last, through));
+}
+
+static tally_status inspect_chunk(struct inspection *inspection, const struct sql_row *row,
+                                  struct call *call)
+{
+    struct chunk chunk;
+    tally_status status = chunk_open_by_last(row->bytes, row->last, &chunk, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if (chunk.first - chunk.gap - 1 != inspection->last) {
+        report_missing(inspection, chunk.first - chunk.gap - 1);
+    }
+    struct decoder records = decoder_of(chunk.records);
+    for (uint64_t position = chunk.first; position <= row->last && status == TALLY_OK; position++) {
+        struct record record;
+        status = chunk_take_record(&records, position, &record, call);
+        if (status == TALLY_OK && !postings_add_record(&inspection->postings, &record, position)) {
+            return call_no_memory(call);
+        }
+        inspection->audit->report.events += status == TALLY_OK;
+    }
+    return status;
+}
+
+/* Damage is a finding, and the check goes on. */
+static tally_status note_damage(struct inspection *inspection, tally_status status,
+                                const struct call *call)
+{
+    if (status == TALLY_DAMAGED) {
+        audit_problem(inspection->audit, "%s", call->message);
+        return TALLY_OK;
+    }
+    return status;
+}
+
+static tally_status inspect_chunks(struct sql_connection *connection, void *context)
+{
+    struct inspection *inspection = context;
+    struct sql_page *page = &inspection->page;
+    struct sql_step step = {SQL_CHUNKS_FORWARDS,
+                            {sql_number(inspection->last), sql_number(PAGE_ROWS)}};
+    tally_status status = sql_page_fetch(page, connection, step);
+    size_t i = 0;
+    for (; i < page->count && page->rows[i].last <= inspection->head && status == TALLY_OK; i++) {
+        status = inspect_chunk(inspection, &page->rows[i], connection->call);
+        status = note_damage(inspection, status, connection->call);
+        inspection->last = page->rows[i].last;
+    }
+    inspection->more = i > 0 && i == page->count;
+    if (i < page->count && page->rows[page->count - 1].last > page->head) {
+        audit_problem(inspection->audit, "the log has events above its head, %" PRIu64, page->head);
+    }
+    const struct posting_list *lists = (const void *)inspection->postings.lists.bytes;
+    for (size_t j = 0; j < inspection->postings.lists.size / sizeof *lists; j++) {
+        weigh(inspection, lists[j].term, lists[j].numbers, lists[j].count, true);
+    }
+    postings_clear(&inspection->postings);
+    return status;
+}
+
+static tally_status inspect_postings_row(struct inspection *inspection, const PGresult *result,
+                                         int i, struct call *call)
+{
+    uint64_t term = sql_number_at(result, i, 0);
+    uint64_t floor = term == inspection->term ? inspection->last : 0;
+    struct sql_row row = {1, sql_number_at(result, i, 1), sql_bytes_at(result, i, 2)};
+    inspection->term = term;
+    inspection->last = row.last;
+    buffer_clear(&inspection->positions);
+    tally_status status = sql_unpack_postings(&row, term, &inspection->positions, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    const uint64_t *positions = (const void *)inspection->positions.bytes;
+    weigh(inspection, term, positions, inspection->positions.size / sizeof *positions, false);
+    if (positions[0] <= floor || row.last > sql_number_at(result, i, 3)) {
+        return call_fail(call, TALLY_DAMAGED,
+                         "the index has a row out of place near position %" PRIu64, row.last);
+    }
+    return TALLY_OK;
+}
+
+static tally_status inspect_postings(struct sql_connection *connection, void *context)
+{
+    struct inspection *inspection = context;
+    struct sql_step step = {
+        SQL_ALL_POSTINGS,
+        {sql_number(inspection->term), sql_number(inspection->last), sql_number(PAGE_ROWS)},
+    };
+    tally_status status = sql_run(connection, &step, 1);
+    for (int i = 0; status == TALLY_OK && i < PQntuples(step.result); i++) {
+        status = inspect_postings_row(inspection, step.result, i, connection->call);
+        status = note_damage(inspection, status, connection->call);
+    }
+    inspection->more = PQntuples(step.result) == PAGE_ROWS;
+    return status;
+}
+
+static tally_status walk(struct sql_pool *pool, sql_attempt_fn *inspect_page,
+                         struct inspection *inspection, struct call *call)
+{
+    tally_status status;
+    do {
+        status = sql_pool_run(pool, inspect_page, inspection, call);
+    } while (status == TALLY_OK && inspection->more &&
+             (status = call_check_cancelled(call)) == TALLY_OK);
+    return status;
+}
+
+static void compare(struct inspection *inspection)
+{
+    uint64_t size = stretch_size(inspection);
+    for (uint64_t from = 0, to; from < STRETCHES; from = to + 1) {
+        for (to = from; to < STRETCHES && inspection->balances[to] != 0; to++) {
+        }
+        if (to > from) {
+            audit_problem(inspection->audit,
+                          "the index and the log disagree within positions %" PRIu64 " to %" PRIu64,
+                          from * size + 1, LESSER(to * size, inspection->head));
+        }
+    }
+}
+
+tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call)
+{
+    struct sql_engine *sql = sql_engine_of(engine);
+    struct inspection inspection = {audit};
+    tally_status status = sql_head(sql, &inspection.head, call);
+    audit->report.head = inspection.head;
+    if (status == TALLY_OK) {
+        status = walk(&sql->pool, inspect_chunks, &inspection, call);
+    }
+    if (status == TALLY_OK && inspection.last < inspection.head) {
+        report_missing(&inspection, inspection.head);
+    }
+    inspection.term = (uint64_t)INT64_MIN;
+    inspection.last = 0;
+    if (status == TALLY_OK) {
+        status = walk(&sql->pool, inspect_postings, &inspection, call);
+    }
+    if (status == TALLY_OK) {
+        compare(&inspection);
+    }
+    sql_page_free(&inspection.page);
+    postings_free(&inspection.postings);
+    buffer_free(&inspection.positions);
+    return status;
+}

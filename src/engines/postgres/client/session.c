@@ -1,0 +1,87 @@
+#include "engines/postgres/client/session.h"
+
+#define LONGEST_EVICTION_US SECOND_US
+
+struct sql_step sql_settings_step(const struct sql_server *server)
+{
+    const char *path = server->config.search_path;
+    return (struct sql_step){server->for_scripts ? SQL_SCRIPT_SETTINGS : SQL_SETTINGS,
+                             {sql_text(path == NULL ? "" : path), sql_text(server->stall_ms)}};
+}
+
+static tally_status run_script(struct sql_connection *connection, struct buffer *script)
+{
+    struct sql_step step = {.text = buffer_text(script), .several = true, .bare = true};
+    tally_status status = sql_run(connection, &step, 1);
+    buffer_free(script);
+    return status;
+}
+
+static void put_search_path(struct buffer *script, const struct sql_config *config)
+{
+    buffer_printf(script, "SET %ssearch_path TO %s;", config->aurora ? "" : "LOCAL ",
+                  config->search_path == NULL ? "DEFAULT" : config->search_path);
+}
+
+/* A pooler makes up the process id that it gives at the login. Only speed rests on the answer. */
+static tally_status detect_pooler(struct sql_connection *connection)
+{
+    struct sql_step step = {.text = "SELECT pg_backend_pid()", .bare = true};
+    tally_status status = sql_run(connection, &step, 1);
+    if (status == TALLY_OK &&
+        sql_number_at(step.result, 0, 0) != (uint64_t)PQbackendPID(connection->pg)) {
+        atomic_store(&connection->server->pooled, true);
+    }
+    return status;
+}
+
+tally_status sql_set_up_session(struct sql_connection *connection)
+{
+    const struct sql_server *server = connection->server;
+    if (!server->config.aurora) {
+        return atomic_load(&server->pooled) ? TALLY_OK : detect_pooler(connection);
+    }
+    if (server->config.search_path == NULL && !connection->foreign) {
+        return TALLY_OK;
+    }
+    struct buffer script = {0};
+    put_search_path(&script, &server->config);
+    tally_status status = run_script(connection, &script);
+    connection->foreign = status != TALLY_OK;
+    return status;
+}
+
+/* DSQL takes its snapshot at BEGIN, and PostgreSQL at the first query. The lock keeps an import
+ * from marking the store after that, unseen. */
+tally_status sql_begin_foreign(struct sql_connection *connection)
+{
+    const struct sql_config *config = &connection->server->config;
+    struct buffer script = {0};
+    buffer_put_text(&script, SQL_BEGIN_SNAPSHOT ";");
+    if (!config->aurora || config->search_path != NULL || connection->foreign) {
+        put_search_path(&script, config);
+    }
+    if (!config->dsql_rules) {
+        buffer_put_text(&script, "LOCK _blocks_counters IN ACCESS SHARE MODE;");
+    }
+    if (!config->aurora) {
+        buffer_put_text(&script, "SELECT " SQL_USERS_SETTINGS);
+    }
+    connection->foreign = config->aurora;
+    return run_script(connection, &script);
+}
+
+void sql_end_stalled_sessions(struct sql_connection *connection)
+{
+    struct call *call = connection->call;
+    struct call quiet;
+    call_init(&quiet, call->host, LESSER(call->timeout_us, LONGEST_EVICTION_US));
+    struct sql_step step = {SQL_END_STALLED, {sql_text(connection->server->stall_ms)}};
+    connection->call = &quiet;
+    if (connection->pg != NULL) {
+        sql_run(connection, &step, 1);
+    }
+    sql_tidy(connection);
+    cost_add(&call->cost, &quiet.cost);
+    connection->call = call;
+}

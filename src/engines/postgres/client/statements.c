@@ -1,0 +1,179 @@
+/* docs/sql-design.md describes the tables. */
+#include "engines/postgres/client/statements.h"
+
+#include "engines/postgres/client/connection.h"
+
+#define COUNTERS "_blocks_counters"
+#define CHECKPOINTS "_tally_checkpoints"
+#define FROM_TIP " FROM _tally_log WHERE id = 1"
+
+/* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
+ * of the same snapshot as the `last` of list 0, or -1 during an import. */
+#define AND_HEAD_WITH(nulls)                                                                       \
+    " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, " nulls FROM_TIP
+#define AND_HEAD AND_HEAD_WITH("NULL")
+
+/* The first $2 chunks that `test` keeps, but no more once they come to two megabytes. */
+#define CHUNKS(test, order)                                                                        \
+    "SELECT 1::bigint, last, bytes FROM (SELECT last, bytes,"                                      \
+    " sum(octet_length(bytes)) OVER (ORDER BY last " order " ROWS UNBOUNDED PRECEDING) AS total"   \
+    " FROM _tally_chunks WHERE " test " ORDER BY last " order " LIMIT $2::bigint) c"               \
+    " WHERE total <= 2097152"
+
+/* A row is filed under its last position, so the one that holds `position` is the next one up. */
+#define CHUNK_OF(position) "(SELECT min(last) FROM _tally_chunks WHERE last >= " position ")"
+#define HOLDS_ANY "last = ANY (ARRAY(SELECT " CHUNK_OF("p") " FROM unnest($1::bigint[]) p))"
+
+/* For each term of $1 and its bound in $2, the first $3 rows that `test` keeps. */
+#define FROM_POSTINGS(test, order)                                                                 \
+    " FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, list),"              \
+    " LATERAL (SELECT last, bytes FROM _tally_postings WHERE term = p.term AND " test              \
+    " ORDER BY last " order " LIMIT $3::bigint) r"
+#define FORWARDS FROM_POSTINGS("last > p.bound", "ASC")
+#define BACKWARDS                                                                                  \
+    FROM_POSTINGS("last <= coalesce((SELECT min(last) FROM _tally_postings"                        \
+                  " WHERE term = p.term AND last >= p.bound), p.bound)",                           \
+                  "DESC")
+#define POSTINGS(from) "SELECT p.list, r.last, r.bytes" from AND_HEAD
+
+/* Two more columns have the chunk of each row's last position, unless that is a large one. */
+#define POSTINGS_AND_CHUNKS(from)                                                                  \
+    "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes " \
+    "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last"    \
+    " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL, NULL, NULL")
+
+#define SET_TIP "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
+
+#define NOTIFY " RETURNING pg_notify('tally_' || tableoid, '')"
+#define TIP_IS_AT(head) "head = " head " AND import_id = 0 AND format = 1"
+
+/* Without a schema, the role's own path: not one that another client left in a pooled session. */
+#define SCRIPT_SETTINGS                                                                            \
+    "SELECT set_config('search_path', nullif($1::text, ''), true),"                                \
+    " set_config('idle_in_transaction_session_timeout', $2::text, true), " SQL_USERS_SETTINGS
+#define AND_SET(name, value) ", set_config('" name "', '" value "', true)"
+
+/* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
+#define TURN(ahead)                                                                                \
+    "('_tally_log'::regclass::oid::int,"                                                           \
+    " ((date_part('epoch', clock_timestamp()) / 2)::bigint % 2000000000)::int" ahead ")"
+
+/* These give no row during an import. */
+#define GET_CELL(table)                                                                            \
+    "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" FROM_TIP             \
+    " AND import_id = 0"
+#define CHANGE_CELL(table, value)                                                                  \
+    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" FROM_TIP                \
+    " AND import_id = 0 ON CONFLICT (name) DO UPDATE SET value = " value " RETURNING value"
+
+#define LOCK_CELL(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
+#define LIST_CELLS(table)                                                                          \
+    "SELECT name, value FROM " table " WHERE name COLLATE \"C\" > $1::text"                        \
+    " ORDER BY name COLLATE \"C\" LIMIT $2::bigint"
+#define RESTORE_CELLS(table)                                                                       \
+    "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"           \
+    " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+#define DISCARD(table, key)                                                                        \
+    "DELETE FROM " table " WHERE (" key ") IN (SELECT " key " FROM " table " LIMIT $1::bigint)"
+
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
+const char *const sql_statements[SQL_STATEMENT_COUNT] = {
+    [SQL_TEXT] = NULL,
+
+    /* Every statement walks a primary key, and a plan made while a table was small must not outlive
+     * that. */
+    [SQL_SETTINGS] =
+        SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("enable_seqscan", "off")
+            AND_SET("enable_bitmapscan", "off") AND_SET("enable_sort", "off") AND_SET("jit", "off")
+                AND_SET("plan_cache_mode", "force_generic_plan"),
+    [SQL_SCRIPT_SETTINGS] = SCRIPT_SETTINGS,
+    [SQL_LIMIT_STALL] = "SELECT set_config('idle_in_transaction_session_timeout', $1::text, true)",
+    [SQL_LIMIT_WAIT] = "SELECT set_config('lock_timeout', $1::bigint::text, true)",
+    [SQL_END_STALLED] =
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'active'"
+        " AND datname = current_database() AND wait_event IN ('ClientRead', 'ClientWrite')"
+        " AND query_start < clock_timestamp() - ($1::text || ' ms')::interval"
+        " AND backend_xid IS NOT NULL AND pid IN (SELECT pid FROM pg_locks WHERE granted"
+        " AND mode <> 'AccessShareLock' AND relation IN ('_tally_log'::regclass,"
+        " '" COUNTERS "'::regclass, '" CHECKPOINTS "'::regclass))",
+
+    [SQL_AWAIT_TURN] = "SELECT pg_advisory_xact_lock" TURN(""),
+    [SQL_EXTEND_TURN] =
+        "SELECT pg_try_advisory_xact_lock" TURN("") ", pg_try_advisory_xact_lock" TURN(" + 1"),
+
+    /* It gives no row, and changes nothing, if the head is not $1. */
+    [SQL_APPEND] =
+        "WITH tip AS (UPDATE _tally_log SET head = $2::bigint WHERE id = 1 AND " TIP_IS_AT(
+            "$1::bigint") NOTIFY
+    "),"
+    " chunks AS (INSERT INTO _tally_chunks (last, bytes)"
+    " SELECT * FROM unnest($3::bigint[], $4::bytea[]) WHERE EXISTS (TABLE tip)),"
+    " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
+    " SELECT * FROM unnest($5::bigint[], $6::bigint[], $7::bytea[]) WHERE EXISTS (TABLE tip))"
+    " SELECT 1 FROM tip",
+
+    /* This one fails then, with a null head, so that its upload can be kept for another try. The
+     * chunks move up by $3, and take the checksums that were staged for their new places. */
+    [SQL_APPEND_STAGED] = "WITH tip AS (UPDATE _tally_log SET head = CASE WHEN " TIP_IS_AT(
+        "$1::bigint") " THEN $2::bigint END"
+                      " WHERE id = 1" NOTIFY "),"
+                      " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + "
+                      "$3::bigint,"
+                      " coalesce((SELECT overlay(c.bytes PLACING s.bytes FROM "
+                      "octet_length(c.bytes) - 7)"
+                      " FROM " SQL_STAGED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
+                      " FROM " SQL_STAGED "chunks c WHERE EXISTS (TABLE tip)),"
+                      " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
+                      " SELECT * FROM " SQL_STAGED "postings WHERE EXISTS (TABLE tip))"
+                      " SELECT 1 FROM tip",
+    [SQL_ADD_STAGED_SUMS] =
+        "INSERT INTO _tally_sums (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
+
+    [SQL_GET_TIP] = "SELECT format, head, import_id" FROM_TIP,
+    [SQL_LOCK_TIP] = "SELECT format, head, import_id" FROM_TIP " FOR UPDATE",
+    [SQL_SET_TIP] = SET_TIP,
+    [SQL_SET_TIP_AND_NOTIFY] = SET_TIP NOTIFY,
+    [SQL_TOUCH_EMPTY_TIP] =
+        "UPDATE _tally_log SET head = 0 WHERE id = 1 AND head = 0"
+        " AND NOT EXISTS (SELECT 1 FROM " COUNTERS " WHERE name <> $1::text)"
+        " AND NOT EXISTS (SELECT 1 FROM " CHECKPOINTS " WHERE name <> $1::text)",
+
+    [SQL_ADD_CHUNKS] =
+        "INSERT INTO _tally_chunks (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
+    [SQL_CHUNKS_FORWARDS] = CHUNKS("last > $1::bigint", "ASC") AND_HEAD,
+    [SQL_CHUNKS_BACKWARDS] =
+        CHUNKS("last <= coalesce(" CHUNK_OF("$1::bigint") ", $1)", "DESC") AND_HEAD,
+    [SQL_PICK_CHUNKS_FORWARDS] = CHUNKS(HOLDS_ANY, "ASC"),
+    [SQL_PICK_CHUNKS_BACKWARDS] = CHUNKS(HOLDS_ANY, "DESC"),
+
+    [SQL_ADD_POSTINGS] = "INSERT INTO _tally_postings (term, last, bytes)"
+                         " SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
+    [SQL_POSTINGS_FORWARDS] = POSTINGS(FORWARDS),
+    [SQL_POSTINGS_BACKWARDS] = POSTINGS(BACKWARDS),
+    [SQL_PREFETCH_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),
+    [SQL_PREFETCH_BACKWARDS] = POSTINGS_AND_CHUNKS(BACKWARDS),
+    [SQL_ALL_POSTINGS] = "SELECT term, last, bytes, (SELECT head" FROM_TIP ") FROM _tally_postings"
+                         " WHERE (term, last) > ($1::bigint, $2::bigint)"
+                         " ORDER BY term, last LIMIT $3::bigint",
+
+    [SQL_GET_COUNTER] = GET_CELL(COUNTERS),
+    [SQL_GET_CHECKPOINT] = GET_CELL(CHECKPOINTS),
+    [SQL_LOCK_COUNTER] = LOCK_CELL(COUNTERS),
+    [SQL_LOCK_CHECKPOINT] = LOCK_CELL(CHECKPOINTS),
+    [SQL_LIST_COUNTERS] = LIST_CELLS(COUNTERS),
+    [SQL_LIST_CHECKPOINTS] = LIST_CELLS(CHECKPOINTS),
+    [SQL_SET_COUNTER] = CHANGE_CELL(COUNTERS, "excluded.value"),
+    [SQL_SET_CHECKPOINT] = CHANGE_CELL(CHECKPOINTS, "excluded.value"),
+    [SQL_RESTORE_COUNTERS] = RESTORE_CELLS(COUNTERS),
+    [SQL_RESTORE_CHECKPOINTS] = RESTORE_CELLS(CHECKPOINTS),
+    [SQL_ADD_TO_COUNTER] = CHANGE_CELL(COUNTERS, "c.value + excluded.value"),
+    [SQL_RAISE_CHECKPOINT] = CHANGE_CELL(CHECKPOINTS, "greatest(c.value, excluded.value)"),
+
+    [SQL_ANY_CELLS] = "SELECT 1 WHERE EXISTS (SELECT 1 FROM " COUNTERS ")"
+                      " OR EXISTS (SELECT 1 FROM " CHECKPOINTS ")",
+    [SQL_DISCARD_CHUNKS] = DISCARD("_tally_chunks", "last"),
+    [SQL_DISCARD_POSTINGS] = DISCARD("_tally_postings", "term, last"),
+    [SQL_DISCARD_COUNTERS] = DISCARD(COUNTERS, "name"),
+    [SQL_DISCARD_CHECKPOINTS] = DISCARD(CHECKPOINTS, "name"),
+};
+/* NOLINTEND(bugprone-suspicious-missing-comma) */

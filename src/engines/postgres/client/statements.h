@@ -1,0 +1,73 @@
+/* The statements that the engine runs on its own tables. */
+#ifndef TALLY_ENGINES_POSTGRES_CLIENT_STATEMENTS_H
+#define TALLY_ENGINES_POSTGRES_CLIENT_STATEMENTS_H
+
+/* Where a staged append's tables have "_tally_" in the names of the log's. */
+#define SQL_STAGED "pg_temp._tally_staged_"
+
+/* A select list. Even a user's transaction is durable, and is read as Tally's parser reads it. */
+#define SQL_USERS_SETTINGS                                                                         \
+    "set_config('standard_conforming_strings', 'on', true), set_config('synchronous_commit',"      \
+    " coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)"
+
+enum sql_statement {
+    SQL_TEXT, /* none of these: the step brings its own text */
+
+    /* PostgreSQL only. */
+    SQL_SETTINGS,
+    SQL_SCRIPT_SETTINGS,
+    SQL_LIMIT_STALL,
+    SQL_LIMIT_WAIT,
+    SQL_END_STALLED,
+    SQL_AWAIT_TURN,
+    SQL_EXTEND_TURN,
+    SQL_APPEND,
+    SQL_ADD_STAGED_SUMS,
+    SQL_APPEND_STAGED,
+
+    SQL_GET_TIP,
+    SQL_LOCK_TIP,
+    SQL_SET_TIP,
+    SQL_SET_TIP_AND_NOTIFY, /* PostgreSQL only */
+    SQL_TOUCH_EMPTY_TIP,
+
+    SQL_ADD_CHUNKS,
+    SQL_CHUNKS_FORWARDS,
+    SQL_CHUNKS_BACKWARDS,
+    SQL_PICK_CHUNKS_FORWARDS,
+    SQL_PICK_CHUNKS_BACKWARDS,
+
+    SQL_ADD_POSTINGS,
+    SQL_POSTINGS_FORWARDS,
+    SQL_POSTINGS_BACKWARDS,
+    SQL_PREFETCH_FORWARDS,
+    SQL_PREFETCH_BACKWARDS,
+    SQL_ALL_POSTINGS,
+
+    /* In pairs: add an enum cell_kind to the first. */
+    SQL_GET_COUNTER,
+    SQL_GET_CHECKPOINT,
+    SQL_LOCK_COUNTER,
+    SQL_LOCK_CHECKPOINT,
+    SQL_LIST_COUNTERS,
+    SQL_LIST_CHECKPOINTS,
+    SQL_SET_COUNTER,
+    SQL_SET_CHECKPOINT,
+    SQL_RESTORE_COUNTERS,
+    SQL_RESTORE_CHECKPOINTS,
+
+    SQL_ADD_TO_COUNTER,
+    SQL_RAISE_CHECKPOINT,
+
+    SQL_ANY_CELLS,
+    SQL_DISCARD_CHUNKS,
+    SQL_DISCARD_POSTINGS,
+    SQL_DISCARD_COUNTERS,
+    SQL_DISCARD_CHECKPOINTS,
+
+    SQL_STATEMENT_COUNT
+};
+
+extern const char *const sql_statements[SQL_STATEMENT_COUNT];
+
+#endif

@@ -1,0 +1,110 @@
+#include "engines/postgres/client/wait.h"
+
+#include <inttypes.h>
+#include <poll.h>
+
+#include "engines/postgres/client/failure.h"
+
+/* A connection from the pool that is silent for this long is taken for dropped. */
+#define LONGEST_SILENCE_US (2 * SECOND_US)
+
+/* A commit is still awaited for so long after a cancellation, since a known outcome is worth more.
+ * Giving up a shared one makes it unknown to callers who have not cancelled. */
+#define GRACE_US (250 * MILLISECOND_US)
+#define SHARED_GRACE_US SECOND_US
+
+static tally_status check_commit_cancelled(struct sql_connection *connection)
+{
+    struct call *call = connection->call;
+    bool own = call->cancelled != NULL && call->cancelled(call->context);
+    bool any = own;
+    bool all = own;
+    for (const struct group_job *job = connection->followers; job != NULL; job = job->next) {
+        bool cancelled = atomic_load(&job->cancelled);
+        any |= cancelled;
+        all &= cancelled;
+    }
+    if (any && connection->cancelled_us == 0) {
+        connection->cancelled_us = call_now_us(call);
+    }
+    if (connection->cancelled_us == 0 ||
+        call_now_us(call) - connection->cancelled_us < (all ? GRACE_US : SHARED_GRACE_US)) {
+        return TALLY_OK;
+    }
+    return call_fail(call, TALLY_CANCELLED, "%s before the server answered",
+                     connection->followers == NULL ? "cancelled"
+                                                   : "a call that shared it was cancelled");
+}
+
+/* The attempt is made again without a follower that has cancelled. */
+static tally_status check_cancelled(struct sql_connection *connection)
+{
+    for (const struct group_job *job = connection->followers; job != NULL; job = job->next) {
+        if (atomic_load(&job->cancelled)) {
+            connection->transient = true;
+            return call_fail(connection->call, TALLY_BUSY, "the server did not answer");
+        }
+    }
+    return call_check_cancelled(connection->call);
+}
+
+tally_status sql_wait(struct sql_connection *connection, short events, int64_t until_us,
+                      bool *ready)
+{
+    struct call *call = connection->call;
+    int64_t left_us = LESSER(until_us - call_now_us(call), CALL_POLL_US);
+    struct pollfd socket = {PQsocket(connection->pg), events};
+    *ready = poll(&socket, 1, left_us <= 0 ? 0 : (int)(left_us / MILLISECOND_US) + 1) > 0;
+    if (*ready) {
+        return TALLY_OK;
+    }
+    if (left_us <= 0) {
+        return call_fail(call, TALLY_BUSY, "timed out after %" PRId64 " ms waiting for the server",
+                         call->timeout_us / MILLISECOND_US);
+    }
+    return connection->committing ? check_commit_cancelled(connection)
+                                  : check_cancelled(connection);
+}
+
+/* TLS may hold the rest of a record that the socket no longer shows, so that is read twice. */
+static bool consume(PGconn *pg)
+{
+    return PQconsumeInput(pg) && (!PQsslInUse(pg) || !PQisBusy(pg) || PQconsumeInput(pg));
+}
+
+/* Nothing commits in an attempt's first round trip, so a server that was merely slow does no harm:
+ * the attempt is made again on a new connection, which gets the whole timeout. */
+static tally_status give_up_silent(struct sql_connection *connection)
+{
+    atomic_store(&connection->server->silent_us, call_now_us(connection->call));
+    connection->transient = true;
+    return call_fail(connection->call, TALLY_BUSY, "the server did not answer");
+}
+
+tally_status sql_next_result(struct sql_connection *connection, PGresult **result)
+{
+    struct call *call = connection->call;
+    bool suspect = connection->unproven && !connection->committing;
+    int64_t until_us = suspect
+                           ? call_now_us(call) + LESSER(call->timeout_us / 2, LONGEST_SILENCE_US)
+                           : call_deadline_us(call);
+    *result = NULL;
+    while (PQisBusy(connection->pg)) {
+        int unsent = PQflush(connection->pg);
+        bool ready;
+        tally_status status = TALLY_OK;
+        if (unsent >= 0 && PQisBusy(connection->pg)) {
+            status = sql_wait(connection, unsent ? POLLIN | POLLOUT : POLLIN, until_us, &ready);
+        }
+        if (status != TALLY_OK) {
+            sql_hang_up(connection);
+            return status == TALLY_BUSY && suspect ? give_up_silent(connection) : status;
+        }
+        if (unsent < 0 || !consume(connection->pg)) {
+            return sql_fail_lost(connection);
+        }
+    }
+    connection->unproven = false;
+    *result = PQgetResult(connection->pg);
+    return TALLY_OK;
+}

@@ -1,0 +1,136 @@
+#include "engines/postgres/log.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/engine.h"
+
+static tally_status take_tip(struct sql_connection *connection, const PGresult *result,
+                             struct sql_tip *tip)
+{
+    struct call *call = connection->call;
+    *tip = (struct sql_tip){0};
+    if (PQntuples(result) != 1) {
+        return call_fail(call, TALLY_NOT_READY,
+                         "Tally's tables are not set up: run `tally migrate` as an administrator");
+    }
+    uint64_t format = sql_number_at(result, 0, 0);
+    if (format != SQL_FORMAT) {
+        return call_fail(call, TALLY_UNSUPPORTED,
+                         "the store has format %" PRIu64 ", and Tally %s knows format %d; upgrade",
+                         format, TALLY_VERSION, SQL_FORMAT);
+    }
+    *tip = (struct sql_tip){sql_number_at(result, 0, 1), sql_number_at(result, 0, 2)};
+    if (tip->head > 0 && tip->import_id == 0) {
+        atomic_store(&connection->server->has_events, true);
+    }
+    return tip->head <= TALLY_MAX_POSITION
+               ? TALLY_OK
+               : call_fail(call, TALLY_DAMAGED, "the head in _tally_log is out of range");
+}
+
+tally_status sql_tip_get_after(struct sql_connection *connection, struct sql_step *steps,
+                               size_t count, struct sql_tip *tip)
+{
+    steps[count] = (struct sql_step){SQL_GET_TIP};
+    tally_status status = sql_run(connection, steps, count + 1);
+    return status == TALLY_OK ? take_tip(connection, steps[count].result, tip) : status;
+}
+
+tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip)
+{
+    return sql_tip_get_after(connection, &(struct sql_step){0}, 0, tip);
+}
+
+tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip)
+{
+    struct sql_step steps[] = {sql_begin_step(connection), {SQL_LOCK_TIP}};
+    tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
+    return status == TALLY_OK ? take_tip(connection, steps[1].result, tip) : status;
+}
+
+tally_status sql_tip_require_no_import(tally_status status, const struct sql_tip *tip,
+                                       struct call *call)
+{
+    return status == TALLY_OK && tip->import_id != 0 ? engine_refuse_unfinished_import(call)
+                                                     : status;
+}
+
+tally_status sql_tip_fail_moved(struct sql_connection *connection)
+{
+    connection->transient = true;
+    return call_fail(connection->call, TALLY_BUSY, "other appends kept coming first");
+}
+
+struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip)
+{
+    return (struct sql_step){
+        connection->server->config.dsql_rules ? SQL_SET_TIP : SQL_SET_TIP_AND_NOTIFY,
+        {sql_number(tip.head), sql_number(tip.import_id)},
+    };
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct sql_row *a = left;
+    const struct sql_row *b = right;
+    return a->list != b->list ? (a->list > b->list) - (a->list < b->list)
+                              : (a->last > b->last) - (a->last < b->last);
+}
+
+static tally_status take_rows(struct sql_page *page, struct call *call)
+{
+    for (int i = 0; i < PQntuples(page->result); i++) {
+        struct sql_row row = {sql_number_at(page->result, i, 0), sql_number_at(page->result, i, 1),
+                              sql_bytes_at(page->result, i, 2)};
+        if (row.list != 0) {
+            buffer_put(&page->storage, &row, sizeof row);
+        } else if (row.last <= TALLY_MAX_POSITION) {
+            page->head = row.last;
+        } else {
+            return engine_refuse_unfinished_import(call);
+        }
+        if (PQnfields(page->result) > 3 && !PQgetisnull(page->result, i, 4)) {
+            row = (struct sql_row){SQL_CHUNK_LIST, sql_number_at(page->result, i, 3),
+                                   sql_bytes_at(page->result, i, 4)};
+            buffer_put(&page->storage, &row, sizeof row);
+        }
+    }
+    if (page->storage.failed) {
+        return call_no_memory(call);
+    }
+    page->rows = (const void *)page->storage.bytes;
+    page->count = page->storage.size / sizeof *page->rows;
+    if (page->count > 1) {
+        qsort(page->storage.bytes, page->count, sizeof *page->rows, compare_rows);
+    }
+    return TALLY_OK;
+}
+
+tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connection,
+                            struct sql_step step)
+{
+    PQclear(page->result);
+    buffer_clear(&page->storage);
+    page->count = 0;
+    page->head = UINT64_MAX;
+    tally_status status = sql_run(connection, &step, 1);
+    page->result = sql_keep_result(connection);
+    if (status == TALLY_OK) {
+        status = take_rows(page, connection->call);
+    }
+    bool picks =
+        step.statement == SQL_PICK_CHUNKS_FORWARDS || step.statement == SQL_PICK_CHUNKS_BACKWARDS;
+    if (status == TALLY_OK && !picks && page->head == UINT64_MAX) {
+        page->count = 0;
+        return call_fail(connection->call, TALLY_DAMAGED, "the row of _tally_log is missing");
+    }
+    return status;
+}
+
+void sql_page_free(struct sql_page *page)
+{
+    PQclear(page->result);
+    buffer_free(&page->storage);
+    *page = (struct sql_page){0};
+}

@@ -1,0 +1,60 @@
+/* The log's tip: the one row that every writer of events meets on. */
+#ifndef TALLY_ENGINES_POSTGRES_LOG_H
+#define TALLY_ENGINES_POSTGRES_LOG_H
+
+#include "engines/postgres/client/connection.h"
+
+#define SQL_FORMAT 1
+
+struct sql_tip {
+    uint64_t head;
+    uint64_t import_id; /* of the import under way, or 0 */
+};
+
+/* These refuse a store in a newer format. */
+tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip);
+
+/* The same in one run with `count` steps before it. `steps` must have room for one more. */
+tally_status sql_tip_get_after(struct sql_connection *connection, struct sql_step *steps,
+                               size_t count, struct sql_tip *tip);
+
+/* Begins a transaction that no other writer of events can commit beside. */
+tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip);
+
+/* Passes on the `status` of one of those, but refuses a store that is being imported into. */
+tally_status sql_tip_require_no_import(tally_status status, const struct sql_tip *tip,
+                                       struct call *call);
+
+/* The transient failure of an append whose commit found another head than it was made for. */
+tally_status sql_tip_fail_moved(struct sql_connection *connection);
+
+/* The step that stores the tip, and on PostgreSQL wakes the listeners. */
+struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip);
+
+/* The `list` of chunks that come along with postings. */
+#define SQL_CHUNK_LIST UINT64_MAX
+
+/* A row of chunks or of postings. */
+struct sql_row {
+    uint64_t list; /* for postings, which of the terms asked for, counted from 1 */
+    uint64_t last;
+    struct slice bytes;
+};
+
+/* What a read of chunks or postings gave. Starts zeroed, and can be used again. */
+struct sql_page {
+    const struct sql_row *rows; /* by rising `list`, then `last` */
+    size_t count;
+    uint64_t head; /* as of the same snapshot, if the statement gives it */
+
+    /* Private. */
+    PGresult *result;
+    struct buffer storage;
+};
+
+/* Replaces the page's rows, with none on failure. */
+tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connection,
+                            struct sql_step step);
+void sql_page_free(struct sql_page *page);
+
+#endif

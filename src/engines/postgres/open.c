@@ -1,0 +1,78 @@
+#include <stdlib.h>
+
+#include "core/spool.h"
+#include "engines/postgres/postgres.h"
+#include "engines/postgres/schema.h"
+
+/* With LISTEN, polling only makes up for a lost connection or a writer that sends no notice. */
+#define SHORTEST_POLL_US (10 * MILLISECOND_US)
+#define SHORTEST_FALLBACK_POLL_US (100 * MILLISECOND_US)
+#define LONGEST_POLL_US SECOND_US
+#define LONGEST_POOLED_POLL_US (250 * MILLISECOND_US)
+
+static void close_engine(struct engine *engine)
+{
+    struct sql_engine *sql = sql_engine_of(engine);
+    sql_stop_hints(engine);
+    sql_pool_close(&sql->pool);
+    group_destroy(&sql->appends);
+    pthread_mutex_destroy(&sql->lanes_mutex);
+    free(sql);
+}
+
+static const struct engine_ops ops = {
+    .append = sql_append,
+    .stream_begin = spool_begin,
+    .stream_stage = sql_stream_stage,
+    .stream_commit = sql_stream_commit,
+    .stream_close = spool_close,
+    .scan_open = sql_scan_open,
+    .scan_next = sql_scan_next,
+    .scan_close = sql_scan_close,
+    .cell_get = sql_cell_get,
+    .cell_change = sql_cell_change,
+    .cell_list = sql_cell_list,
+    .pulse = sql_pulse,
+    .await_hint = sql_await_hint,
+    .stop_hints = sql_stop_hints,
+    .restore_begin = sql_restore_begin,
+    .restore_records = sql_restore_records,
+    .restore_cells = sql_restore_cells,
+    .restore_commit = sql_restore_commit,
+    .restore_close = sql_restore_close,
+    .check = sql_check,
+    .close = close_engine,
+};
+
+bool sql_is_engine(const struct engine *engine)
+{
+    return engine->ops == &ops;
+}
+
+tally_status sql_open(const char *url, const tally_open_options *options, struct engine **engine,
+                      struct call *call)
+{
+    struct sql_engine *sql = malloc(sizeof *sql);
+    if (sql == NULL) {
+        return call_no_memory(call);
+    }
+    *sql = (struct sql_engine){.lanes_mutex = PTHREAD_MUTEX_INITIALIZER,
+                               .listener.server = &sql->pool.server};
+    group_init(&sql->appends, call->host, 1);
+    tally_status status = sql_pool_open(&sql->pool, url, call);
+    sql->engine = (struct engine){.ops = &ops};
+    if (status == TALLY_OK) {
+        status = options->initialize ? sql_create_store(&sql->pool, call)
+                                     : sql_require_store(&sql->pool, call);
+    }
+    if (status != TALLY_OK) {
+        close_engine(&sql->engine);
+        return status;
+    }
+    bool listens = sql_can_listen(sql);
+    sql->engine.shortest_poll_us = listens ? SHORTEST_FALLBACK_POLL_US : SHORTEST_POLL_US;
+    sql->engine.longest_poll_us =
+        listens || sql->pool.server.config.dsql_rules ? LONGEST_POLL_US : LONGEST_POOLED_POLL_US;
+    *engine = &sql->engine;
+    return TALLY_OK;
+}

@@ -1,0 +1,72 @@
+/* The engine for PostgreSQL and Aurora DSQL. docs/sql-design.md explains it. */
+#ifndef TALLY_ENGINES_POSTGRES_POSTGRES_H
+#define TALLY_ENGINES_POSTGRES_POSTGRES_H
+
+#include "core/engine.h"
+#include "engines/postgres/client/pool.h"
+
+struct sql_engine {
+    struct engine engine;
+    struct sql_pool pool;
+    struct group appends;
+
+    pthread_mutex_t lanes_mutex;
+    struct lane *lanes; /* one for each cell that is being changed */
+
+    /* The watcher thread's. */
+    struct sql_connection listener;
+    int64_t next_listen_us;
+};
+
+static inline struct sql_engine *sql_engine_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct sql_engine, engine);
+}
+
+bool sql_is_engine(const struct engine *engine);
+
+/* DSQL has no LISTEN, and behind a pooler it would stay in a session that others get. */
+bool sql_can_listen(const struct sql_engine *sql);
+
+/* The methods of struct engine_ops. */
+tally_status sql_append(struct engine *engine, const struct batch *batch, struct outcome *outcome,
+                        struct call *call);
+tally_status sql_stream_stage(struct stream *stream, const struct batch *batch,
+                              struct outcome *outcome, struct call *call);
+tally_status sql_stream_commit(struct stream *stream, struct outcome *outcome, struct call *call);
+
+tally_status sql_scan_open(struct engine *engine, const struct scan_request *request,
+                           struct scan **scan, struct call *call);
+tally_status sql_scan_next(struct scan *scan, struct record *record, uint64_t *position,
+                           struct call *call);
+void sql_scan_close(struct scan *scan);
+
+tally_status sql_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                          int64_t *value, struct call *call);
+tally_status sql_cell_change(struct engine *engine, const struct cell_change *change,
+                             int64_t *value, struct call *call);
+tally_status sql_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                           struct cell_page *page, struct call *call);
+
+tally_status sql_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
+bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call);
+void sql_stop_hints(struct engine *engine);
+
+tally_status sql_restore_begin(struct engine *engine, struct restore **restore, struct call *call);
+tally_status sql_restore_records(struct restore *restore, const struct batch *batch,
+                                 const uint64_t *positions, struct call *call);
+tally_status sql_restore_cells(struct restore *restore, enum cell_kind kind,
+                               const struct cell_page *page, struct call *call);
+tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call);
+void sql_restore_close(struct restore *restore, struct call *call);
+
+tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call);
+
+/* Makes a change in a user's transaction, which holds the cell's row from then on. */
+tally_status sql_cell_change_within(struct sql_connection *connection,
+                                    const struct cell_change *change, int64_t *value);
+
+/* Reads the tip through the pool. Errors: TALLY_NOT_READY during an import. */
+tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call);
+
+#endif

@@ -1,0 +1,292 @@
+/* Counters and checkpoints. The changes that a handle makes to one cell queue in that cell's lane,
+ * so they never conflict with each other, and waiting increments share one upsert. Different cells
+ * go their own ways, since a user's transaction may hold one of them for long. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "engines/postgres/client/failure.h"
+#include "engines/postgres/postgres.h"
+#include "engines/postgres/share.h"
+
+#define OUT_OF_RANGE "22003"
+
+struct lane {
+    struct lane *next;
+    size_t users;
+    struct group queue;
+    enum cell_kind kind;
+    char name[];
+};
+
+struct change {
+    struct sql_share share;
+    const struct cell_change *change;
+    int64_t value;
+};
+
+static struct lane *enter_lane(struct sql_engine *sql, const struct cell_change *change,
+                               const struct host *host)
+{
+    pthread_mutex_lock(&sql->lanes_mutex);
+    struct lane *lane = sql->lanes;
+    while (lane != NULL && (lane->kind != change->kind || strcmp(lane->name, change->name) != 0)) {
+        lane = lane->next;
+    }
+    size_t name_size = strlen(change->name) + 1;
+    if (lane == NULL && (lane = malloc(sizeof *lane + name_size)) != NULL) {
+        *lane = (struct lane){.next = sql->lanes, .kind = change->kind};
+        memcpy(lane->name, change->name, name_size);
+        group_init(&lane->queue, host, 1);
+        sql->lanes = lane;
+    }
+    if (lane != NULL) {
+        lane->users++;
+    }
+    pthread_mutex_unlock(&sql->lanes_mutex);
+    return lane;
+}
+
+static void leave_lane(struct sql_engine *sql, struct lane *lane)
+{
+    pthread_mutex_lock(&sql->lanes_mutex);
+    if (--lane->users == 0) {
+        struct lane **link = &sql->lanes;
+        while (*link != lane) {
+            link = &(*link)->next;
+        }
+        *link = lane->next;
+        group_destroy(&lane->queue);
+        free(lane);
+    }
+    pthread_mutex_unlock(&sql->lanes_mutex);
+}
+
+static tally_status take_value(const PGresult *result, int64_t *value, struct call *call)
+{
+    if (PQntuples(result) == 0) {
+        return engine_refuse_unfinished_import(call);
+    }
+    *value = (int64_t)sql_number_at(result, 0, 0);
+    return TALLY_OK;
+}
+
+static struct sql_step upsert_step(const struct cell_change *change)
+{
+    enum sql_statement upsert = change->verb == CELL_ADD     ? SQL_ADD_TO_COUNTER
+                                : change->verb == CELL_RAISE ? SQL_RAISE_CHECKPOINT
+                                                             : SQL_SET_COUNTER + change->kind;
+    return (struct sql_step){upsert,
+                             {sql_text(change->name), sql_number((uint64_t)change->operand)}};
+}
+
+/* `status` is that of the run that had `upsert`. */
+static tally_status take_change(struct sql_connection *connection, tally_status status,
+                                const struct cell_change *change, const struct sql_step *upsert,
+                                int64_t *value)
+{
+    if (status != TALLY_OK && sql_state_in(connection, OUT_OF_RANGE)) {
+        return call_fail(connection->call, TALLY_OVERFLOW,
+                         "adding %" PRId64 " to counter \"%s\" would overflow", change->operand,
+                         change->name);
+    }
+    return status == TALLY_OK ? take_value(upsert->result, value, connection->call) : status;
+}
+
+/* DSQL has no lock to keep an import from marking an empty store beside this transaction, and then
+ * discarding the cell. So a store's first cell also writes the tip, and one of the two conflicts.
+ */
+static tally_status upsert_on_snapshot(struct sql_connection *connection,
+                                       const struct cell_change *change, bool unprepared,
+                                       int64_t *value)
+{
+    struct sql_step step = upsert_step(change);
+    step.unprepared = unprepared;
+    tally_status status =
+        take_change(connection, sql_run(connection, &step, 1), change, &step, value);
+    bool may_be_new = status == TALLY_OK && *value == change->operand;
+    if (may_be_new && !atomic_load(&connection->server->has_events)) {
+        step = (struct sql_step){
+            SQL_TOUCH_EMPTY_TIP, {sql_text(change->name)}, .unprepared = unprepared};
+        status = sql_run(connection, &step, 1);
+    }
+    return status;
+}
+
+/* The savepoint lets it leave the row's queue and join it again without failing the transaction. */
+static tally_status upsert_in_turn(struct sql_connection *connection,
+                                   const struct cell_change *change, int64_t *value)
+{
+    struct call *call = connection->call;
+    struct sql_value stall = sql_text(connection->server->stall_ms);
+    struct sql_step steps[] = {
+        {SQL_LIMIT_STALL, {stall}, .unprepared = true},
+        {.text = "SELECT set_config('tally.lock_timeout', current_setting('lock_timeout'), true)"},
+        {.text = "SAVEPOINT tally"},
+        {.text = "SET LOCAL lock_timeout TO " SQL_LOCK_WAIT_MS},
+        upsert_step(change),
+        {.text = "SELECT set_config('lock_timeout', current_setting('tally.lock_timeout'), true)"},
+        {.text = "RELEASE tally"},
+    };
+    struct sql_step *upsert = &steps[4];
+    upsert->unprepared = true;
+    for (int64_t until_us = call_deadline_us(call);;) {
+        tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
+        if (!sql_state_in(connection, SQL_LOCK_TIMED_OUT) || call_now_us(call) >= until_us) {
+            return take_change(connection, status, change, upsert, value);
+        }
+        /* The attempt to end a stalled holder may be refused, so that is rolled back too. */
+        struct sql_step undo[] = {{.text = "ROLLBACK TO tally"}, {.text = "RELEASE tally"}};
+        struct sql_step evict[] = {undo[0],
+                                   {.text = "SELECT pg_stat_clear_snapshot()"},
+                                   {SQL_END_STALLED, {stall}, .unprepared = true}};
+        status = sql_run_whole(connection, evict, COUNT_OF(evict));
+        if (connection->pg == NULL ||
+            (status = sql_run_whole(connection, undo, COUNT_OF(undo))) != TALLY_OK) {
+            return status;
+        }
+    }
+}
+
+tally_status sql_cell_change_within(struct sql_connection *connection,
+                                    const struct cell_change *change, int64_t *value)
+{
+    const struct sql_server *server = connection->server;
+    if (!server->config.dsql_rules) {
+        return upsert_in_turn(connection, change, value);
+    }
+    struct sql_step limit = {SQL_LIMIT_STALL, {sql_text(server->stall_ms)}, .unprepared = true};
+    tally_status status = server->config.aurora ? TALLY_OK : sql_run(connection, &limit, 1);
+    return status == TALLY_OK
+               ? upsert_on_snapshot(connection, change, !server->config.aurora, value)
+               : status;
+}
+
+/* With deltas of one sign, every value on the way fits if the last one does. */
+static bool adds_up(void *context, const struct sql_share *other)
+{
+    struct cell_change *total = context;
+    const struct cell_change *change = ((const struct change *)other)->change;
+    int64_t sum;
+    if (change->verb != CELL_ADD || (change->operand < 0) != (total->operand < 0) ||
+        __builtin_add_overflow(total->operand, change->operand, &sum)) {
+        return false;
+    }
+    total->operand = sum;
+    return true;
+}
+
+/* Gives each change of the chain the value that it would have got by itself. */
+static void deal_out(struct change *own, int64_t total, int64_t value)
+{
+    for (struct sql_share *share = &own->share; share != NULL; share = sql_share_next(share)) {
+        struct change *change = (struct change *)share;
+        total -= change->change->operand;
+        change->value = value - total;
+    }
+}
+
+/* PostgreSQL gets the upsert and the commit in one message, so the row never waits for this client.
+ * The table's lock comes first, so that the upsert sees the mark of an import that it waited for.
+ */
+static tally_status upsert_and_commit(struct sql_connection *connection,
+                                      const struct cell_change *change, int64_t *value)
+{
+    struct sql_step steps[4] = {
+        sql_brief_wait_step(connection),
+        {.text = change->kind == CELL_COUNTER ? "LOCK _blocks_counters IN ROW EXCLUSIVE MODE"
+                                              : "LOCK _tally_checkpoints IN ROW EXCLUSIVE MODE"},
+        upsert_step(change),
+    };
+    if (!connection->server->config.dsql_rules) {
+        return take_change(connection, sql_commit(connection, steps, 3), change, &steps[2], value);
+    }
+    tally_status status = upsert_on_snapshot(connection, change, false, value);
+    return status == TALLY_OK ? sql_commit(connection, steps, 0) : status;
+}
+
+/* BEGIN has a round trip to itself, so that a dead connection is found out while it is safe to
+ * retry. More increments can queue meanwhile. */
+static tally_status attempt_change(struct sql_connection *connection, void *context)
+{
+    struct change *own = context;
+    struct cell_change total = *own->change;
+    struct sql_step begin = sql_begin_step(connection);
+    struct sql_step lock = {SQL_LOCK_COUNTER + total.kind, {sql_text(total.name)}};
+    tally_status status = own->share.locked_out ? sql_await_row(connection, lock) : TALLY_OK;
+    if (status != TALLY_OK || (status = sql_run(connection, &begin, 1)) != TALLY_OK) {
+        return status;
+    }
+    if (total.verb == CELL_ADD) {
+        sql_share_gather(&own->share, connection, adds_up, &total);
+    }
+    int64_t value = 0;
+    status = upsert_and_commit(connection, &total, &value);
+    if (status == TALLY_OK) {
+        deal_out(own, total.operand, value);
+    }
+    return status;
+}
+
+tally_status sql_cell_change(struct engine *engine, const struct cell_change *change,
+                             int64_t *value, struct call *call)
+{
+    struct sql_engine *sql = sql_engine_of(engine);
+    struct lane *lane = enter_lane(sql, change, call->host);
+    if (lane == NULL) {
+        return call_no_memory(call);
+    }
+    struct change own = {.change = change};
+    tally_status status =
+        sql_share_submit(&own.share, &lane->queue, &sql->pool, attempt_change, call);
+    leave_lane(sql, lane);
+    if (status == TALLY_OK) {
+        *value = own.value;
+    }
+    return status;
+}
+
+struct lookup {
+    enum cell_kind kind;
+    const char *name;
+    int64_t *value;
+    struct cell_page *page;
+};
+
+static tally_status attempt_get(struct sql_connection *connection, void *context)
+{
+    struct lookup *lookup = context;
+    struct sql_step step = {SQL_GET_COUNTER + lookup->kind, {sql_text(lookup->name)}};
+    tally_status status = sql_run(connection, &step, 1);
+    return status == TALLY_OK ? take_value(step.result, lookup->value, connection->call) : status;
+}
+
+tally_status sql_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
+                          int64_t *value, struct call *call)
+{
+    struct lookup lookup = {kind, name, value};
+    return sql_pool_run(&sql_engine_of(engine)->pool, attempt_get, &lookup, call);
+}
+
+static tally_status attempt_list(struct sql_connection *connection, void *context)
+{
+    struct lookup *lookup = context;
+    struct sql_step step = {SQL_LIST_COUNTERS + lookup->kind,
+                            {sql_text(lookup->name), sql_number(CELL_PAGE_CELLS)}};
+    tally_status status = sql_run(connection, &step, 1);
+    for (int i = 0; status == TALLY_OK && i < LESSER(PQntuples(step.result), CELL_PAGE_CELLS);
+         i++) {
+        status = cell_page_add(lookup->page, sql_bytes_at(step.result, i, 0),
+                               (int64_t)sql_number_at(step.result, i, 1), connection->call);
+    }
+    return status;
+}
+
+tally_status sql_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
+                           struct cell_page *page, struct call *call)
+{
+    struct sql_engine *sql = sql_engine_of(engine);
+    struct lookup lookup = {kind, after, .page = page};
+    uint64_t head;
+    tally_status status = after[0] == '\0' ? sql_head(sql, &head, call) : TALLY_OK;
+    return status == TALLY_OK ? sql_pool_run(&sql->pool, attempt_list, &lookup, call) : status;
+}

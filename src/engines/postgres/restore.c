@@ -1,0 +1,210 @@
+/* An import. Each step is a transaction of its own, which first locks the log's tip and makes sure
+ * that it still holds this import's id; while it does, every other use of the store is refused. */
+#include <stdlib.h>
+
+#include "engines/postgres/client/limits.h"
+#include "engines/postgres/pack.h"
+#include "engines/postgres/postgres.h"
+
+struct import {
+    struct restore restore;
+    uint64_t id;
+    bool committed;
+};
+
+/* One transaction. `work` may move the tip, and leave steps to go with the commit. */
+struct stage {
+    struct import *import;
+    tally_status (*work)(struct stage *stage, struct sql_connection *connection);
+    struct sql_tip tip;
+    struct sql_step steps[SQL_MAX_STEPS];
+    size_t step_count;
+    struct sql_pack pack;
+
+    /* What the kinds of work need. */
+    struct sql_step step;
+    const struct record *records;
+    const uint64_t *positions;
+    size_t count; /* in: of the records; out: of those stored, or of the rows deleted */
+    uint64_t head;
+};
+
+static struct import *import_of(struct restore *restore)
+{
+    return CONTAINER_OF(restore, struct import, restore);
+}
+
+static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
+{
+    struct sql_step any_cells = {SQL_ANY_CELLS};
+    tally_status status = sql_run_whole(connection, &any_cells, 1);
+    if (status == TALLY_OK && stage->tip.import_id == 0 &&
+        (stage->tip.head > 0 || PQntuples(any_cells.result) > 0)) {
+        return engine_refuse_not_empty(connection->call);
+    }
+    return status;
+}
+
+/* The lock waits for changes of cells that began before the mark, and for users' transactions,
+ * whose snapshots would never show it. A store in use is refused first, so as to hold up nobody. */
+static tally_status claim(struct stage *stage, struct sql_connection *connection)
+{
+    tally_status status = require_empty(stage, connection);
+    if (status == TALLY_OK && stage->tip.import_id == 0 && !connection->server->config.dsql_rules) {
+        struct sql_step lock = {.text = "LOCK _blocks_counters, _tally_checkpoints"};
+        status = sql_run_whole(connection, &lock, 1);
+        status = status == TALLY_OK ? require_empty(stage, connection) : status;
+    }
+    stage->import->restore.replaced = stage->tip.import_id != 0;
+    stage->tip = (struct sql_tip){0, stage->import->id};
+    return status;
+}
+
+static tally_status attempt(struct sql_connection *connection, void *context)
+{
+    struct stage *stage = context;
+    stage->step_count = 0;
+    tally_status status = sql_tip_lock(connection, &stage->tip);
+    if (status == TALLY_OK && stage->work != claim && stage->tip.import_id != stage->import->id) {
+        return call_fail(connection->call, TALLY_BUSY, "another import has taken over the store");
+    }
+    stage->pack = sql_pack_start(connection, stage->tip.head);
+    if (status == TALLY_OK) {
+        status = stage->work(stage, connection);
+    }
+    if (status == TALLY_OK) {
+        stage->steps[stage->step_count++] = sql_tip_step(connection, stage->tip);
+        status = sql_commit(connection, stage->steps, stage->step_count);
+    }
+    sql_pack_free(&stage->pack);
+    return status;
+}
+
+static tally_status perform(struct stage *stage, struct call *call)
+{
+    return sql_pool_run(&sql_engine_of(stage->import->restore.engine)->pool, attempt, stage, call);
+}
+
+static tally_status run_step(struct stage *stage, struct sql_connection *connection)
+{
+    tally_status status = sql_run_whole(connection, &stage->step, 1);
+    stage->count = status == TALLY_OK ? (size_t)sql_rows_changed(stage->step.result) : 0;
+    return status;
+}
+
+/* The application's role may not truncate, and DSQL deletes only so many rows at a time. */
+static tally_status discard(struct import *import, struct call *call)
+{
+    bool limited = sql_engine_of(import->restore.engine)->pool.server.config.dsql_rules;
+    size_t rows = limited ? DSQL_MAX_ROWS / 3 : 100000;
+    tally_status status = TALLY_OK;
+    for (enum sql_statement table = SQL_DISCARD_CHUNKS;
+         table <= SQL_DISCARD_CHECKPOINTS && status == TALLY_OK;) {
+        struct stage stage = {import, run_step, .step = {table, {sql_number(rows)}}};
+        status = perform(&stage, call);
+        table += stage.count < rows;
+    }
+    return status;
+}
+
+tally_status sql_restore_begin(struct engine *engine, struct restore **restore, struct call *call)
+{
+    struct import *import = malloc(sizeof *import);
+    if (import == NULL) {
+        return call_no_memory(call);
+    }
+    *import = (struct import){{engine}, 1 + (call->host->random(call->host) >> 2)};
+    tally_status status = perform(&(struct stage){import, claim}, call);
+    if (status == TALLY_OK) {
+        status = discard(import, call);
+    }
+    if (status != TALLY_OK) {
+        free(import);
+        return status;
+    }
+    *restore = &import->restore;
+    return TALLY_OK;
+}
+
+/* Packs the records, or under DSQL's rules the first half, quarter and so on that fits. */
+static tally_status add_records(struct stage *stage, struct sql_connection *connection)
+{
+    struct sql_pack *pack = &stage->pack;
+    for (;; stage->count /= 2) {
+        for (size_t i = 0; i < stage->count; i++) {
+            sql_pack_skip_to(pack, stage->positions[i] - 1);
+            sql_pack_add(pack, &stage->records[i]);
+        }
+        tally_status status =
+            sql_pack_finish(pack, stage->steps, &stage->step_count, connection->call);
+        if (status != TALLY_OK || !connection->server->config.dsql_rules ||
+            dsql_fits(pack->row_count + 1, pack->byte_count + KIB)) {
+            stage->tip.head = pack->head;
+            return status;
+        }
+        assert(stage->count > 1);
+        sql_pack_free(pack);
+        *pack = sql_pack_start(connection, stage->tip.head);
+        stage->step_count = 0;
+    }
+}
+
+tally_status sql_restore_records(struct restore *restore, const struct batch *batch,
+                                 const uint64_t *positions, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    for (size_t at = 0; at < batch->record_count && status == TALLY_OK;) {
+        struct stage stage = {import_of(restore), add_records, .records = &batch->records[at],
+                              .positions = &positions[at], .count = batch->record_count - at};
+        status = perform(&stage, call);
+        at += stage.count;
+    }
+    return status;
+}
+
+tally_status sql_restore_cells(struct restore *restore, enum cell_kind kind,
+                               const struct cell_page *page, struct call *call)
+{
+    if (page->count == 0) {
+        return TALLY_OK;
+    }
+    struct sql_array names = {0};
+    struct sql_array values = {0};
+    for (size_t i = 0; i < page->count; i++) {
+        sql_array_add(&names, slice_of_text(page->cells[i].name));
+        sql_array_add_number(&values, (uint64_t)page->cells[i].value);
+    }
+    struct sql_step step = {
+        SQL_RESTORE_COUNTERS + kind,
+        {sql_array_value(&names, SQL_STRING), sql_array_value(&values, SQL_BIGINT)},
+    };
+    tally_status status =
+        perform(&(struct stage){import_of(restore), run_step, .step = step}, call);
+    sql_array_free(&names);
+    sql_array_free(&values);
+    return status;
+}
+
+static tally_status lift_mark(struct stage *stage, struct sql_connection *connection)
+{
+    sql_pack_skip_to(&stage->pack, stage->head);
+    stage->tip = (struct sql_tip){stage->head, 0};
+    return sql_pack_finish(&stage->pack, stage->steps, &stage->step_count, connection->call);
+}
+
+tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call)
+{
+    struct import *import = import_of(restore);
+    tally_status status = perform(&(struct stage){import, lift_mark, .head = head}, call);
+    import->committed = status == TALLY_OK;
+    return status;
+}
+
+void sql_restore_close(struct restore *restore, struct call *call)
+{
+    struct import *import = import_of(restore);
+    if (!import->committed && discard(import, call) == TALLY_OK && !restore->replaced) {
+        perform(&(struct stage){import, lift_mark, .head = 0}, call);
+    }
+    free(import);
+}

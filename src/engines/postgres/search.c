@@ -1,0 +1,313 @@
+#include "engines/postgres/search.h"
+
+#include <inttypes.h>
+
+#include "format/chunk.h"
+#include "query/match.h"
+
+/* The first steps are small, for readers that stop early, and later ones larger. */
+#define FIRST_ROWS 32
+#define MOST_ROWS 1024
+
+/* A row has from one posting to hundreds. Pages of them stop growing at this size. */
+#define PLENTY_OF_POSTING_BYTES (64 * KIB)
+
+/* Of one step, in postings: about a millisecond. */
+#define STEP_WORK 65536
+
+/* A round trip costs as much as some dozens of chunks, and a chunk as some hundreds of postings. */
+static const struct fetch_policy policy = {
+    .filter_by_types = true,
+    .few_candidates = 64,
+    .most_density_ratio = 16,
+    .batches = true,
+    .refreshes_dense = true,
+};
+
+static size_t rows_for_step(const struct sql_search *search)
+{
+    size_t first = (size_t)LESSER(search->wanted, FIRST_ROWS);
+    return LESSER(first << LESSER(search->steps, 10), MOST_ROWS);
+}
+
+static size_t candidates_left(const struct sql_search *search)
+{
+    return search->candidates.size / sizeof(uint64_t) - search->candidates_done;
+}
+
+static uint64_t candidate_at(const struct sql_search *search, size_t index)
+{
+    return (
+        (const uint64_t *)(const void *)search->candidates.bytes)[search->candidates_done + index];
+}
+
+static void learn_head(struct sql_search *search, uint64_t head)
+{
+    if (search->finds_head) {
+        search->finds_head = false;
+        search->through = search->left.through = LESSER(search->left.through, head);
+    }
+}
+
+/* Takes `done` off the near end of what is left. */
+static void advance(struct sql_search *search, struct position_range done)
+{
+    if (search->backwards) {
+        search->left.through = LESSER(search->left.through, done.after);
+    } else {
+        search->left.after = GREATER(search->left.after, done.through);
+    }
+}
+
+static bool is_left(const struct sql_search *search, uint64_t position)
+{
+    return position > search->left.after && position <= search->left.through;
+}
+
+static tally_status add_hits(struct sql_search *search, const struct chunk *chunk,
+                             struct call *call)
+{
+    struct decoder records = decoder_of(chunk->records);
+    for (uint64_t position = chunk->first; position < chunk->first + chunk->count; position++) {
+        struct sql_hit hit = {position};
+        tally_status status = chunk_take_record(&records, position, &hit.record, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+        if (is_left(search, position) && query_matches(search->query, &hit.record)) {
+            buffer_put(&search->hits, &hit, sizeof hit);
+        }
+    }
+    return search->hits.failed ? call_no_memory(call) : TALLY_OK;
+}
+
+static tally_status report_missing(uint64_t position, struct call *call)
+{
+    return call_fail(call, TALLY_DAMAGED, "the events near position %" PRIu64 " are missing",
+                     position);
+}
+
+/* The position that the next chunk must hold, or 0 if nothing more is wanted from this page. */
+static uint64_t next_wanted(const struct sql_search *search)
+{
+    if (search->indexed) {
+        return candidates_left(search) > 0 ? candidate_at(search, 0) : 0;
+    }
+    return sql_search_is_over(search) ? 0
+           : search->backwards        ? search->left.through
+                                      : search->left.after + 1;
+}
+
+static void reverse_hits(struct sql_search *search, size_t from)
+{
+    struct sql_hit *hits = (void *)search->hits.bytes;
+    for (size_t to = search->hits.size / sizeof *hits; from + 1 < to; from++, to--) {
+        struct sql_hit swapped = hits[from];
+        hits[from] = hits[to - 1];
+        hits[to - 1] = swapped;
+    }
+}
+
+/* Changes nothing if it fails. */
+static tally_status take_chunk(struct sql_search *search, const struct sql_row *row,
+                               struct call *call)
+{
+    struct chunk chunk;
+    tally_status status = chunk_open_by_last(row->bytes, row->last, &chunk, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct position_range held = {.after = chunk.first - chunk.gap - 1, .through = row->last};
+    if (next_wanted(search) <= held.after || next_wanted(search) > held.through) {
+        return report_missing(next_wanted(search), call);
+    }
+    size_t size = search->hits.size;
+    status = add_hits(search, &chunk, call);
+    if (status != TALLY_OK) {
+        search->hits.size = size;
+        return status;
+    }
+    if (search->backwards) {
+        reverse_hits(search, size / sizeof(struct sql_hit));
+    }
+    advance(search, held);
+    while (candidates_left(search) > 0 && !is_left(search, candidate_at(search, 0))) {
+        search->candidates_done++;
+    }
+    return TALLY_OK;
+}
+
+/* What precedes a damaged chunk is still delivered; the next step then starts at the damage. */
+static tally_status take_page(struct sql_search *search, struct call *call)
+{
+    const struct sql_page *page = &search->page;
+    if (page->count == 0 && next_wanted(search) != 0) {
+        return report_missing(next_wanted(search), call);
+    }
+    for (size_t i = 0; i < page->count && next_wanted(search) != 0; i++) {
+        tally_status status =
+            take_chunk(search, &page->rows[search->backwards ? page->count - 1 - i : i], call);
+        if (status != TALLY_OK) {
+            return i == 0 ? status : TALLY_OK;
+        }
+    }
+    return TALLY_OK;
+}
+
+static tally_status fetch_in_order(struct sql_search *search, struct sql_connection *connection)
+{
+    uint64_t span = search->left.through - LESSER(search->left.after, search->left.through);
+    struct sql_step step = {
+        search->backwards ? SQL_CHUNKS_BACKWARDS : SQL_CHUNKS_FORWARDS,
+        {sql_number(search->backwards ? search->left.through : search->left.after),
+         sql_number(LESSER(rows_for_step(search), span))},
+    };
+    tally_status status = sql_page_fetch(&search->page, connection, step);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    learn_head(search, search->page.head);
+    return take_page(search, connection->call);
+}
+
+static tally_status fetch_candidates(struct sql_search *search, struct sql_connection *connection)
+{
+    struct sql_array positions = {0};
+    while (positions.count < LESSER(candidates_left(search), rows_for_step(search))) {
+        sql_array_add_number(&positions, candidate_at(search, positions.count));
+    }
+    struct sql_step step = {
+        search->backwards ? SQL_PICK_CHUNKS_BACKWARDS : SQL_PICK_CHUNKS_FORWARDS,
+        {sql_array_value(&positions, SQL_BIGINT), sql_number(positions.count)},
+    };
+    tally_status status = sql_page_fetch(&search->page, connection, step);
+    sql_array_free(&positions);
+    return status == TALLY_OK ? take_page(search, connection->call) : status;
+}
+
+/* Uses those chunks that came with the postings and happen to be the next ones wanted. Whatever is
+ * wrong with the others, or missing, comes to light when it is asked for. */
+static void take_prefetched(struct sql_search *search, struct call *call)
+{
+    const struct sql_page *page = &search->page;
+    for (size_t i = 0; i < page->count && next_wanted(search) != 0; i++) {
+        const struct sql_row *row = &page->rows[search->backwards ? page->count - 1 - i : i];
+        if (row->list == SQL_CHUNK_LIST && row->last >= next_wanted(search)) {
+            take_chunk(search, row, call);
+        }
+    }
+}
+
+/* Replaces the candidates, which are all done, with those that the postings at hand give. */
+static tally_status find_candidates(struct sql_search *search, enum intersection_step *last_step,
+                                    struct call *call)
+{
+    buffer_clear(&search->candidates);
+    search->candidates_done = 0;
+
+    /* The room comes first, so that a candidate is never lost for lack of it. */
+    uint64_t *candidates = buffer_extend(&search->candidates, MOST_ROWS * sizeof *candidates);
+    if (candidates == NULL) {
+        return call_no_memory(call);
+    }
+    intersection_narrow(&search->intersection, search->left);
+    size_t count = 0;
+    int64_t work = STEP_WORK;
+    while (count < MOST_ROWS && (*last_step = intersection_next(&search->intersection, &work)) ==
+                                    INTERSECTION_CANDIDATE) {
+        candidates[count++] = search->intersection.candidate;
+    }
+    search->candidates.size = count * sizeof *candidates;
+    return TALLY_OK;
+}
+
+static tally_status fetch_postings(struct sql_search *search, struct sql_connection *connection)
+{
+    struct sql_lookup lookup = {
+        .backwards = search->backwards,
+        .finds_head = search->finds_head,
+        .rows = search->most_posting_rows != 0 ? search->most_posting_rows : rows_for_step(search),
+        .prefetch = search->steps == 0,
+    };
+    tally_status status = sql_index_fetch(connection, lookup, &search->intersection, &search->page);
+    if (status != TALLY_OK) {
+        search->indexed = !search->finds_head; /* the next try may find another head */
+        return status;
+    }
+    size_t bytes = 0;
+    for (size_t i = 0; i < search->page.count; i++) {
+        bytes += search->page.rows[i].list == SQL_CHUNK_LIST ? 0 : search->page.rows[i].bytes.size;
+    }
+    search->most_posting_rows = bytes >= PLENTY_OF_POSTING_BYTES ? lookup.rows : 0;
+    learn_head(search, search->page.head);
+    status = find_candidates(search, &(enum intersection_step){0}, connection->call);
+    if (status == TALLY_OK) {
+        take_prefetched(search, connection->call);
+    }
+    return status;
+}
+
+static tally_status step_by_index(struct sql_search *search, struct sql_connection *connection)
+{
+    tally_status status = TALLY_OK;
+    enum intersection_step last_step = INTERSECTION_PAUSED;
+    if (candidates_left(search) == 0) {
+        status = find_candidates(search, &last_step, connection->call);
+    }
+    if (status == TALLY_OK && candidates_left(search) > 0) {
+        status = fetch_candidates(search, connection);
+    } else if (status == TALLY_OK && last_step == INTERSECTION_NEEDS_POSTINGS) {
+        status = fetch_postings(search, connection);
+    }
+    if (status == TALLY_OK && candidates_left(search) == 0) {
+        struct position_range left = intersection_left(&search->intersection);
+        search->left.after = GREATER(search->left.after, left.after);
+        search->left.through = LESSER(search->left.through, left.through);
+    }
+    return status;
+}
+
+/* A large query learns the head from a first page in order, which may be all that there is. */
+static bool prefers_scan(const struct sql_search *search)
+{
+    uint64_t length = search->left.through - LESSER(search->left.after, search->left.through);
+    return plan_prefers_scan(search->query, search->finds_head ? 0 : length);
+}
+
+tally_status sql_search_step(struct sql_connection *connection, void *context)
+{
+    struct sql_search *search = context;
+    buffer_clear(&search->hits);
+    search->hits_taken = 0;
+    if (!search->indexed && !prefers_scan(search)) {
+        if (!intersection_open(&search->intersection, search->query, search->left,
+                               search->backwards, &policy)) {
+            return call_no_memory(connection->call);
+        }
+        search->indexed = true;
+    }
+    tally_status status =
+        search->indexed ? step_by_index(search, connection) : fetch_in_order(search, connection);
+    search->steps += status == TALLY_OK;
+    return status;
+}
+
+const struct sql_hit *sql_search_take(struct sql_search *search)
+{
+    const struct sql_hit *hits = (const void *)search->hits.bytes;
+    return search->hits_taken < search->hits.size / sizeof *hits ? &hits[search->hits_taken++]
+                                                                 : NULL;
+}
+
+bool sql_search_is_over(const struct sql_search *search)
+{
+    return search->left.after >= search->left.through;
+}
+
+void sql_search_free(struct sql_search *search)
+{
+    intersection_free(&search->intersection);
+    buffer_free(&search->candidates);
+    sql_page_free(&search->page);
+    buffer_free(&search->hits);
+}

@@ -1,0 +1,47 @@
+/* The text of an export, and its checksum. This format is permanent; docs/export.md describes it.
+ *
+ *     {"tally_export":1}
+ *     {"checkpoint":{"name":...,"position":...}}     in the byte order of their names
+ *     {"event":{"position":...,"key":...,"seal":...}}  in the order of their positions
+ *     {"counter":{"name":...,"value":...}}           in the byte order of their names
+ *     {"totals":{"events":...,"counters":...,"checkpoints":...,"head":...}}
+ *     {"sha256":"..."}                               of all the lines above
+ *
+ * An import writes a transcript too, of what it understood, and compares the checksums. So they
+ * vouch for what is stored, whatever became of the file's spacing and line ends on the way. */
+#ifndef TALLY_FEATURES_TRANSFER_EXPORT_WRITER_H
+#define TALLY_FEATURES_TRANSFER_EXPORT_WRITER_H
+
+#include <openssl/types.h>
+
+#include "core/engine.h"
+
+#define TRANSCRIPT_VERSION 1
+#define TRANSCRIPT_CHECKSUM_BYTES (2 * 32 + 1)
+
+/* Starts zeroed but for the first three fields. */
+struct transcript {
+    tally_write_fn write; /* gets whole lines; NULL if only the checksum is wanted */
+    void *context;
+    tally_totals *totals; /* counts the lines */
+
+    /* Private. */
+    struct buffer text;
+    EVP_MD_CTX *digest;
+};
+
+tally_status transcript_begin(struct transcript *transcript, struct call *call);
+
+/* `key` and `seal` may be NULL. */
+tally_status transcript_add_event(struct transcript *transcript, const tally_event *event,
+                                  const char *key, const uint8_t *seal, struct call *call);
+tally_status transcript_add_cell(struct transcript *transcript, enum cell_kind kind,
+                                 const struct cell *cell, struct call *call);
+
+/* Adds the totals and then the checksum, which it also gives, in hexadecimal. */
+tally_status transcript_end(struct transcript *transcript, char checksum[TRANSCRIPT_CHECKSUM_BYTES],
+                            struct call *call);
+
+void transcript_free(struct transcript *transcript);
+
+#endif

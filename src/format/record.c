@@ -1,0 +1,131 @@
+#include "format/record.h"
+
+enum { HAS_DATA = 1, DATA_IS_BYTES = 2, HAS_METADATA = 4, HAS_SEAL = 8, KNOWN_FLAGS = 15 };
+
+static size_t field_size(const void *bytes, size_t size)
+{
+    uint8_t prefix[VARINT_MAX_BYTES];
+    return bytes == NULL ? 0 : store_varint(prefix, size) + size;
+}
+
+static uint8_t *put_field(uint8_t *at, const void *bytes, size_t size)
+{
+    return bytes == NULL ? at : mempcpy(at + store_varint(at, size), bytes, size);
+}
+
+static uint8_t *put_string(uint8_t *at, const char *text)
+{
+    return mempcpy(at, text, strlen(text) + 1);
+}
+
+static uint8_t flags_of(const tally_event *event, const uint8_t *seal)
+{
+    bool has_data = event->data != NULL;
+    return (uint8_t)((has_data ? HAS_DATA : 0) |
+                     (has_data && event->data_encoding == TALLY_BYTES ? DATA_IS_BYTES : 0) |
+                     (event->metadata != NULL ? HAS_METADATA : 0) | (seal != NULL ? HAS_SEAL : 0));
+}
+
+void record_encode(struct buffer *out, const tally_event *event, const char *key,
+                   const uint8_t *seal)
+{
+    assert(event->tag_count <= TALLY_MAX_TAGS);
+
+    size_t size = 1 + sizeof(uint64_t) + strlen(event->type) + 1 + 1;
+    for (size_t i = 0; i < event->tag_count; i++) {
+        size += strlen(event->tags[i]) + 1;
+    }
+    size += key == NULL ? 0 : 1 + strlen(key) + 1;
+    size += field_size(event->data, event->data_size);
+    size += field_size(event->metadata, event->metadata_size);
+    size += seal == NULL ? 0 : RECORD_SEAL_BYTES;
+
+    buffer_put_varint(out, size);
+    uint8_t *at = buffer_extend(out, size);
+    if (at == NULL) {
+        return;
+    }
+    *at++ = flags_of(event, seal);
+    store_u64(at, (uint64_t)event->time_us);
+    at = put_string(at + sizeof(uint64_t), event->type);
+    *at++ = (uint8_t)(event->tag_count + (key != NULL));
+    for (size_t i = 0; i < event->tag_count; i++) {
+        at = put_string(at, event->tags[i]);
+    }
+    if (key != NULL) {
+        *at++ = RECORD_KEY_MARK;
+        at = put_string(at, key);
+    }
+    at = put_field(at, event->data, event->data_size);
+    at = put_field(at, event->metadata, event->metadata_size);
+    if (seal != NULL) {
+        at = mempcpy(at, seal, RECORD_SEAL_BYTES);
+    }
+    assert(at == out->bytes + out->size);
+}
+
+static inline struct slice take_field(struct decoder *input, bool present)
+{
+    return present ? decode_bytes(input, decode_varint(input)) : (struct slice){0};
+}
+
+bool record_decode(struct decoder *input, struct record *record)
+{
+    const uint8_t *start = input->at;
+    size_t left = input->left;
+    struct decoder body = decoder_of(take_field(input, true));
+    record->encoded = (struct slice){start, left - input->left};
+
+    uint8_t flags = decode_byte(&body);
+    record->time_us = (int64_t)decode_u64(&body);
+    record->type = decode_string(&body);
+    record->tag_count = decode_byte(&body);
+    record->tags = (const char *)body.at;
+    for (size_t i = 0; i < record->tag_count; i++) {
+        decode_string(&body);
+    }
+    record->data = take_field(&body, flags & HAS_DATA);
+    record->data_encoding = flags & DATA_IS_BYTES ? TALLY_BYTES : TALLY_JSON;
+    record->metadata = take_field(&body, flags & HAS_METADATA);
+    record->seal = flags & HAS_SEAL ? decode_bytes(&body, RECORD_SEAL_BYTES).bytes : NULL;
+
+    return !input->failed && decoder_done(&body) && flags <= KNOWN_FLAGS &&
+           (record->tag_count <= TALLY_MAX_TAGS ||
+            (record->tag_count == RECORD_MAX_TAGS && record_key(record) != NULL));
+}
+
+struct slice record_skip(struct decoder *input)
+{
+    struct slice rest = {input->at, input->left};
+    take_field(input, true);
+    return (struct slice){rest.bytes, rest.size - input->left};
+}
+
+const char *record_key(const struct record *record)
+{
+    const char *tag = record->tags;
+    for (size_t i = 1; i < record->tag_count; i++) {
+        tag = record_next_tag(tag);
+    }
+    return record->tag_count > 0 && tag[0] == RECORD_KEY_MARK ? tag + 1 : NULL;
+}
+
+void record_view(const struct record *record, uint64_t position, struct event_view *view)
+{
+    size_t count = record->tag_count;
+    for (size_t i = 0; i < count; i++) {
+        view->tags[i] = i == 0 ? record->tags : record_next_tag(view->tags[i - 1]);
+    }
+    view->event = (tally_event){
+        .type = record->type,
+        .tags = view->tags,
+        .tag_count = count - (count > 0 && view->tags[count - 1][0] == RECORD_KEY_MARK),
+        .data = record->data.bytes,
+        .data_size = record->data.size,
+        .data_encoding = record->data_encoding,
+        .metadata = (const char *)record->metadata.bytes,
+        .metadata_size = record->metadata.size,
+        .position = position,
+        .time_us = record->time_us,
+    };
+}

@@ -1,0 +1,34 @@
+/* The internal interface: all that the HTTP server asks of a store beyond <tally/tally.h>. It is
+ * not installed, and may change in any release. Its functions follow the public conventions. */
+#ifndef TALLY_INTERNAL_INTERNAL_H
+#define TALLY_INTERNAL_INTERNAL_H
+
+#include <tally/tally.h>
+
+/* The most appends that json_append_commit_many takes. */
+#define INTERNAL_MOST_SHARED_APPENDS 256
+
+/* Whether a read makes no round trip and waits for no other process. */
+bool internal_is_local(const tally_store *store);
+
+/* The timeout of calls that set none. */
+int64_t internal_timeout_us(const tally_store *store);
+
+/* How soon after a change, and how rarely at last, the engine should be polled. */
+struct poll_intervals {
+    int64_t shortest_us;
+    int64_t longest_us;
+};
+struct poll_intervals internal_poll_intervals(const tally_store *store);
+
+/* TALLY_INVALID unless `name` is within the limits on names. `what` is for the message. */
+tally_status internal_check_name(const char *what, const char *name, tally_call *call);
+
+/* As tally_counter_list and tally_checkpoint_list, for the names above `after`, so that a listing
+ * can pause. `after` is copied before the first visit. */
+tally_status internal_counter_list(tally_store *store, const char *after, tally_visit_fn visit,
+                                   void *context, tally_call *call);
+tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
+                                      void *context, tally_call *call);
+
+#endif

@@ -1,0 +1,32 @@
+/* One atomic append from JSON text (see json_commands.h) that arrives in pieces, through a streamed
+ * transaction if it is large. The calls follow those of tally_txn, and so do their results: after a
+ * failure every call repeats it, and the commit is the way to the receipt of a conflict. */
+#ifndef TALLY_INTERNAL_JSON_APPEND_H
+#define TALLY_INTERNAL_JSON_APPEND_H
+
+#include "base/buffer.h"
+#include "base/call.h"
+
+struct json_append;
+
+/* `call` must not be NULL. It serves every later step too, and must outlive the append. */
+tally_status json_append_begin(tally_store *store, const tally_append_options *options,
+                               struct json_append **append, tally_call *call);
+
+/* The message of bad input starts with its line, and so does that of a command's conflict. */
+tally_status json_append_feed(struct json_append *append, struct slice text);
+tally_status json_append_commit(struct json_append *append, tally_receipt *receipt);
+
+/* Ends the text ahead of the commit. True if json_append_commit_many can then take the append. */
+bool json_append_finish(struct json_append *append);
+
+/* As append_commit_many. Afterwards json_append_commit gives each one's result at once. */
+void json_append_commit_many(struct json_append *const *appends, size_t count);
+
+/* The number of events staged so far. */
+uint64_t json_append_events(const struct json_append *append);
+
+/* Aborts what has not committed. It accepts NULL. */
+void json_append_close(struct json_append *append);
+
+#endif

@@ -1,1 +1,0 @@
-tally_sources(intersect.c match.c plan.c prepare.c)

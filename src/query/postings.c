@@ -1,0 +1,153 @@
+#include "query/postings.h"
+
+#include <stdlib.h>
+
+#define FIRST_SLOT_COUNT 64
+#define FIRST_LIST_CAPACITY 2
+
+static struct posting_list *lists_of(const struct buffer *lists)
+{
+    return (struct posting_list *)(void *)lists->bytes;
+}
+
+static size_t list_count(const struct postings *postings)
+{
+    return postings->lists.size / sizeof(struct posting_list);
+}
+
+/* The slot that holds the term, or the empty one where it belongs. Terms are hashes already. */
+static uint32_t *slot_of(const struct postings *postings, uint64_t term)
+{
+    const struct posting_list *lists = lists_of(&postings->lists);
+    size_t mask = postings->slot_count - 1;
+    size_t at = term & mask;
+    while (postings->slots[at] != 0 && lists[postings->slots[at] - 1].term != term) {
+        at = (at + 1) & mask;
+    }
+    return &postings->slots[at];
+}
+
+static bool grow_slots(struct postings *postings)
+{
+    size_t count = GREATER(postings->slot_count * 2, FIRST_SLOT_COUNT);
+    uint32_t *slots = count <= UINT32_MAX ? calloc(count, sizeof *slots) : NULL;
+    if (slots == NULL) {
+        return false;
+    }
+    free(postings->slots);
+    postings->slots = slots;
+    postings->slot_count = count;
+    for (size_t i = 0; i < list_count(postings); i++) {
+        *slot_of(postings, lists_of(&postings->lists)[i].term) = (uint32_t)i + 1;
+    }
+    return true;
+}
+
+static struct posting_list *find_or_add(struct postings *postings, uint64_t term)
+{
+    if (list_count(postings) * 2 >= postings->slot_count && !grow_slots(postings)) {
+        return NULL;
+    }
+    uint32_t *slot = slot_of(postings, term);
+    if (*slot == 0) {
+        struct posting_list *list = buffer_extend(&postings->lists, sizeof *list);
+        if (list == NULL) {
+            return NULL;
+        }
+        *list = (struct posting_list){.term = term};
+        *slot = (uint32_t)list_count(postings);
+    }
+    return &lists_of(&postings->lists)[*slot - 1];
+}
+
+bool postings_add(struct postings *postings, uint64_t term, uint64_t number)
+{
+    struct posting_list *list = find_or_add(postings, term);
+    if (list == NULL) {
+        return false;
+    }
+    size_t count = list->count;
+    if (count > 0 && list->numbers[count - 1] == number) {
+        return true;
+    }
+
+    /* Capacities double, so a list is full when its count is a power of two. */
+    if (count == 0 || (count >= FIRST_LIST_CAPACITY && (count & (count - 1)) == 0)) {
+        size_t capacity = GREATER(count * 2, FIRST_LIST_CAPACITY);
+        uint64_t *numbers = arena_array(&postings->arena, capacity, sizeof *numbers);
+        if (numbers == NULL) {
+            return false;
+        }
+        if (count > 0) {
+            memcpy(numbers, list->numbers, count * sizeof *numbers);
+        }
+        list->numbers = numbers;
+    }
+    list->numbers[list->count++] = number;
+    postings->total++;
+    return true;
+}
+
+bool postings_add_record(struct postings *postings, const struct record *record, uint64_t number)
+{
+    uint64_t terms[RECORD_MAX_TERMS];
+    size_t count = terms_of_record(record, terms);
+    for (size_t i = 0; i < count; i++) {
+        if (!postings_add(postings, terms[i], number)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const struct posting_list *postings_find(const struct postings *postings, uint64_t term)
+{
+    uint32_t slot = postings->slot_count == 0 ? 0 : *slot_of(postings, term);
+    return slot == 0 ? NULL : &lists_of(&postings->lists)[slot - 1];
+}
+
+static int compare_lists(const void *left, const void *right)
+{
+    uint64_t a = ((const struct posting_list *)left)->term;
+    uint64_t b = ((const struct posting_list *)right)->term;
+    return (a > b) - (a < b);
+}
+
+bool postings_sort(const struct postings *postings, struct buffer *sorted)
+{
+    buffer_clear(sorted);
+    buffer_put(sorted, postings->lists.bytes, postings->lists.size);
+    if (sorted->failed) {
+        return false;
+    }
+    qsort(sorted->bytes, list_count(postings), sizeof(struct posting_list), compare_lists);
+    return true;
+}
+
+void postings_clear(struct postings *postings)
+{
+    buffer_clear(&postings->lists);
+    if (postings->slots != NULL) {
+        memset(postings->slots, 0, postings->slot_count * sizeof *postings->slots);
+    }
+    postings->total = 0;
+    arena_clear(&postings->arena);
+}
+
+void postings_free(struct postings *postings)
+{
+    buffer_free(&postings->lists);
+    free(postings->slots);
+    arena_free(&postings->arena);
+    *postings = (struct postings){0};
+}
+
+size_t numbers_lower_bound(const uint64_t *numbers, size_t count, uint64_t least)
+{
+    /* Written so that no branch depends on the numbers. */
+    size_t low = 0;
+    for (; count > 1; count -= count / 2) {
+        low += numbers[low + count / 2 - 1] < least ? count / 2 : 0;
+    }
+    return low + (count == 1 && numbers[low] < least);
+}

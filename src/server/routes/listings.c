@@ -1,0 +1,100 @@
+/* GET /v1/counters and GET /v1/checkpoints */
+#include "internal/internal.h"
+#include "server/dispatch.h"
+#include "server/reply.h"
+#include "server/routes/handlers.h"
+#include "server/stream.h"
+#include "json/writer.h"
+
+/* Values change, so a piece could not be made again: with its last entry it must be kept whole. */
+#define LONGEST_ENTRY_BYTES (2 * TALLY_MAX_NAME_BYTES + 128)
+#define LISTING_PIECE_BYTES (STREAM_KEPT_BYTES - LONGEST_ENTRY_BYTES)
+
+/* What has been put into the reply. */
+struct progress {
+    bool has_opening;
+    char name[TALLY_MAX_NAME_BYTES + 1]; /* of the last entry */
+};
+
+struct listing {
+    struct reply_stream stream;
+    bool of_checkpoints;
+    uint64_t last_position; /* from which lag is counted */
+    struct progress progress;
+};
+
+static tally_status put_entry(void *context, const char *name, int64_t value)
+{
+    struct exchange *exchange = context;
+    struct listing *listing = exchange->state;
+    struct buffer *piece = &listing->stream.piece;
+    buffer_put_text(piece, listing->progress.name[0] == '\0' ? "" : ",");
+    if (listing->of_checkpoints) {
+        json_put_checkpoint(piece, name, (uint64_t)value, &listing->last_position);
+    } else {
+        json_put_counter(piece, name, value);
+    }
+    memcpy(listing->progress.name, name, strlen(name) + 1);
+    return piece->size >= LISTING_PIECE_BYTES || piece->failed ? TALLY_DECLINED : TALLY_OK;
+}
+
+static tally_status put_opening(struct exchange *exchange, struct listing *listing)
+{
+    tally_status status = listing->of_checkpoints
+                              ? tally_last_position(exchange->server->store,
+                                                    &listing->last_position, &exchange->library)
+                              : TALLY_OK;
+    if (status == TALLY_OK) {
+        buffer_put_text(&listing->stream.piece,
+                        listing->of_checkpoints ? "{\"checkpoints\":[" : "{\"counters\":[");
+        listing->progress.has_opening = true;
+    }
+    return status;
+}
+
+static enum fill_result fill(struct exchange *exchange)
+{
+    struct listing *listing = exchange->state;
+    tally_status status = listing->progress.has_opening ? TALLY_OK : put_opening(exchange, listing);
+    if (status == TALLY_OK) {
+        status = (listing->of_checkpoints ? internal_checkpoint_list : internal_counter_list)(
+            exchange->server->store, listing->progress.name, put_entry, exchange,
+            &exchange->library);
+    }
+    if (status == TALLY_OK) {
+        buffer_put_text(&listing->stream.piece, "]}");
+        return FILL_END;
+    }
+    if (status == TALLY_DECLINED) {
+        return FILL_PIECE;
+    }
+    return dispatch_fail(exchange, status) == WORK_RETRY ? FILL_RETRY : FILL_FAILED;
+}
+
+static void release(struct exchange *exchange)
+{
+    stream_close(exchange->state);
+}
+
+static void start(struct exchange *exchange, bool of_checkpoints)
+{
+    static const struct stream_source source = {.fill = fill};
+    struct listing *listing = exchange_keep(exchange, sizeof *listing, release);
+    if (listing == NULL) {
+        reply_failure(exchange, call_no_memory(&exchange->own));
+        return;
+    }
+    listing->of_checkpoints = of_checkpoints;
+    stream_init(&listing->stream, exchange, &source, TYPE_JSON);
+    stream_start(exchange, POOL_READS);
+}
+
+void handle_counter_list(struct exchange *exchange)
+{
+    start(exchange, false);
+}
+
+void handle_checkpoint_list(struct exchange *exchange)
+{
+    start(exchange, true);
+}

@@ -1,0 +1,90 @@
+#include "server/routes/routes.h"
+
+#include "server/reply.h"
+#include "server/routes/handlers.h"
+
+#define NAME_MARK "{name}"
+
+#define BIT(name) PARAMETER_BIT(PARAMETER_##name)
+#define SELECTION (BIT(TYPE) | BIT(TAG) | BIT(QUERY))
+#define RANGE (BIT(AFTER) | BIT(BEFORE) | BIT(LIMIT) | BIT(BACKWARDS) | BIT(NO_WAIT))
+
+const struct route routes[] = {
+    {"POST", "/v1/append", ROUTE_WRITE, RIGHT_WRITE, BIT(IGNORE_OWN_EVENTS), handle_append},
+    {"GET", "/v1/read", ROUTE_READ, RIGHT_READ, SELECTION | RANGE, handle_read},
+    {"POST", "/v1/read", ROUTE_READ, RIGHT_READ, RANGE, handle_read},
+    {"GET", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, SELECTION | BIT(AFTER), handle_subscribe},
+    {"POST", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, BIT(AFTER), handle_subscribe},
+    {"GET", "/v1/head", ROUTE_READ, RIGHT_READ, 0, handle_head},
+
+    {"GET", "/v1/counters", ROUTE_READ, RIGHT_READ, 0, handle_counter_list},
+    {"GET", "/v1/counters/{name}", ROUTE_READ, RIGHT_READ, 0, handle_counter_current},
+    {"PUT", "/v1/counters/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_reset},
+    {"POST", "/v1/counters/{name}/next", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_next},
+
+    {"GET", "/v1/checkpoints", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_list},
+    {"GET", "/v1/checkpoints/{name}", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_get},
+    {"PUT", "/v1/checkpoints/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_checkpoint_reset},
+    {"POST", "/v1/checkpoints/{name}/advance", ROUTE_WRITE, RIGHT_WRITE, 0,
+     handle_checkpoint_advance},
+    {"GET", "/v1/checkpoints/{name}/wait", ROUTE_FOLLOW, RIGHT_READ,
+     BIT(POSITION) | BIT(TIMEOUT_MS), handle_checkpoint_wait},
+
+    {"GET", "/v1/openapi.json", ROUTE_READ, RIGHT_NONE, 0, handle_openapi},
+    {"GET", "/health", ROUTE_HEALTH, RIGHT_NONE, 0, handle_health},
+    {"GET", "/metrics", ROUTE_READ, RIGHT_READ, 0, handle_metrics},
+
+    {"POST", "/append", ROUTE_WRITE, RIGHT_WRITE, 0, handle_dcb_append},
+    {"GET", "/read", ROUTE_READ, RIGHT_READ, BIT(QUERY) | BIT(OPTIONS), handle_dcb_read},
+};
+
+static bool path_matches(const struct route *route, const char *path)
+{
+    size_t size = strcspn(route->path, "{");
+    if (route->path[size] == '\0') {
+        return strcmp(route->path, path) == 0;
+    }
+    if (strncmp(route->path, path, size) != 0) {
+        return false;
+    }
+    size_t name_size = strcspn(path + size, "/");
+    return name_size > 0 &&
+           strcmp(route->path + size + strlen(NAME_MARK), path + size + name_size) == 0;
+}
+
+const struct route *route_find(const char *method, const char *path)
+{
+    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
+        if (strcmp(route->method, method) == 0 && path_matches(route, path)) {
+            return route;
+        }
+    }
+    return NULL;
+}
+
+struct slice route_name(const struct route *route, const char *path)
+{
+    size_t at = strcspn(route->path, "{");
+    return route->path[at] == '\0'
+               ? (struct slice){0}
+               : (struct slice){(const uint8_t *)path + at, strcspn(path + at, "/")};
+}
+
+void route_refuse(struct exchange *exchange, const char *path)
+{
+    const char *methods = "";
+    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
+        if (methods != NULL && path_matches(route, path)) {
+            methods = arena_printf(&exchange->arena, "%s%s%s", methods,
+                                   methods[0] == '\0' ? "" : ", ", route->method);
+        }
+    }
+    if (methods == NULL) {
+        reply_failure(exchange, call_no_memory(&exchange->own));
+    } else if (methods[0] == '\0') {
+        reply_refusal(exchange, REFUSAL_NOT_FOUND, "no such route; /v1/openapi.json lists them");
+    } else {
+        reply_header(exchange, MHD_HTTP_HEADER_ALLOW, methods);
+        reply_refusal(exchange, REFUSAL_METHOD, "this path takes only %s", methods);
+    }
+}

@@ -1,0 +1,78 @@
+/* What the server says about itself: /health, /metrics and /v1/openapi.json. */
+#include "server/dispatch.h"
+#include "server/reply.h"
+#include "server/routes/handlers.h"
+
+#define HEALTH_TIMEOUT_MS 5000
+
+/* A remote store's answer is kept this long, so that nobody without a token can run up its bill. */
+#define HEALTH_KEPT_US SECOND_US
+
+static const uint8_t openapi[] = {
+#include "openapi.inc"
+};
+
+void handle_openapi(struct exchange *exchange)
+{
+    buffer_put(&exchange->reply.text, openapi, sizeof openapi);
+    reply_ok(exchange, TYPE_JSON);
+}
+
+void handle_metrics(struct exchange *exchange)
+{
+    const struct server *server = exchange->server;
+    struct gauges gauges = {.connections = server->connections.used_slots,
+                            .subscribers = server->subscribers.count,
+                            .waits = server->waits.count};
+    metrics_write(&exchange->reply.text, &server->metrics, &gauges);
+    reply_ok(exchange, "text/plain; version=0.0.4; charset=utf-8");
+}
+
+static bool can_read(struct exchange *exchange, uint64_t timeout_ms)
+{
+    uint64_t head = 0;
+    exchange->library.timeout_ms = timeout_ms;
+    return tally_head(exchange->server->store, &head, &exchange->library) == TALLY_OK;
+}
+
+static void reply_health(struct exchange *exchange, bool healthy)
+{
+    if (healthy) {
+        buffer_put_text(&exchange->reply.text, "{\"status\":\"ok\"}");
+        reply_ok(exchange, TYPE_JSON);
+    } else {
+        reply_refusal(exchange, REFUSAL_BUSY,
+                      "the store cannot be read; the server's log says why");
+    }
+}
+
+/* The requests that have queued behind a probe share its answer, so none waits for two. */
+static enum work_result probe(struct exchange *exchange)
+{
+    struct server *server = exchange->server;
+    struct health *health = &server->health;
+    int64_t kept_us = server->store_is_local ? 0 : HEALTH_KEPT_US;
+    bool healthy = exchange->started_us < health->good_until_us;
+    if (!healthy && exchange->started_us >= health->failed_until_us) {
+        healthy = can_read(exchange, HEALTH_TIMEOUT_MS);
+        if (healthy) {
+            health->good_until_us = server_now_us() + kept_us;
+        } else {
+            health->failed_until_us = server_now_us() + kept_us;
+            server->options.log("%s: %s", exchange->route->path, exchange->library.message);
+        }
+    }
+    reply_health(exchange, healthy);
+    return WORK_DONE;
+}
+
+void handle_health(struct exchange *exchange)
+{
+    const struct server *server = exchange->server;
+    if (server->store_is_local ? can_read(exchange, 1)
+                               : exchange->started_us < server->health.good_until_us) {
+        reply_health(exchange, true);
+    } else {
+        dispatch_work(exchange, POOL_HEALTH, probe);
+    }
+}

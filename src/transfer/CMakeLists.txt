@@ -1,1 +1,0 @@
-tally_sources(export.c import.c loader.c transcript.c)
