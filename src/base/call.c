@@ -76,7 +76,7 @@ tally_status call_check_cancelled(struct call *call)
     return TALLY_OK;
 }
 
-tally_status call_wait(struct call *call, struct bell *bell, int64_t until_us)
+tally_status call_wait(struct call *call, struct parker *parker, int64_t until_us)
 {
     for (;;) {
         int64_t next_us = until_us;
@@ -84,7 +84,7 @@ tally_status call_wait(struct call *call, struct bell *bell, int64_t until_us)
             int64_t poll_us = call_now_us(call) + CALL_POLL_US;
             next_us = LESSER(until_us, poll_us);
         }
-        if (call->host->wait(call->host, bell, next_us)) {
+        if (call->host->wait(call->host, parker, next_us)) {
             return TALLY_OK;
         }
         if (call_check_cancelled(call) != TALLY_OK) {
@@ -98,7 +98,7 @@ tally_status call_wait(struct call *call, struct bell *bell, int64_t until_us)
 
 tally_status call_sleep(struct call *call, int64_t duration_us)
 {
-    struct bell unheard = {0};
+    struct parker unheard = {0};
     tally_status status = call_wait(call, &unheard, call_now_us(call) + duration_us);
     return status == TALLY_CANCELLED ? status : TALLY_OK;
 }

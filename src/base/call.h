@@ -52,9 +52,9 @@ int64_t call_deadline_us(const struct call *call);
 /* TALLY_CANCELLED if the caller wants to stop. */
 tally_status call_check_cancelled(struct call *call);
 
-/* Waits for the bell: TALLY_OK if it rang, TALLY_CANCELLED, or TALLY_BUSY when the time came, for
+/* Waits for the parker: TALLY_OK if it rang, TALLY_CANCELLED, or TALLY_BUSY when the time came, for
  * which the caller supplies the message. */
-tally_status call_wait(struct call *call, struct bell *bell, int64_t until_us);
+tally_status call_wait(struct call *call, struct parker *parker, int64_t until_us);
 
 /* TALLY_OK after `duration_us`, or TALLY_CANCELLED sooner. */
 tally_status call_sleep(struct call *call, int64_t duration_us);

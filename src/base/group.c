@@ -1,6 +1,6 @@
-/* A job's bell rings exactly once each time that the job leaves the queue for good: when it is made
- * a leader, or finished. Its thread does not return before that ring, unless it took the job off
- * the queue itself. So nobody rings a bell that is gone. */
+/* A job's parker rings exactly once each time that the job leaves the queue for good: when it is
+ * made a leader, or finished. Its thread does not return before that ring, unless it took the job
+ * off the queue itself. So nobody rings a parker that is gone. */
 #include "base/group.h"
 
 #include <inttypes.h>
@@ -52,7 +52,7 @@ static tally_status follow(struct group *group, struct group_job *job, struct ca
     waiting.cancelled = call->cancelled;
     waiting.context = call->context;
 
-    tally_status status = call_wait(&waiting, &job->bell, call_deadline_us(&waiting));
+    tally_status status = call_wait(&waiting, &job->parker, call_deadline_us(&waiting));
     if (status == TALLY_OK) {
         return job->status;
     }
@@ -68,7 +68,7 @@ static tally_status follow(struct group *group, struct group_job *job, struct ca
             return call_fail(call, status, "timed out after %" PRId64 " ms behind other writes",
                              call->timeout_us / MILLISECOND_US);
         }
-    } while (!group->host->wait(group->host, &job->bell, call_now_us(&waiting) + CALL_POLL_US));
+    } while (!group->host->wait(group->host, &job->parker, call_now_us(&waiting) + CALL_POLL_US));
     return job->status;
 }
 
@@ -107,7 +107,7 @@ struct group_job *group_take_if(struct group *group,
 void group_finish(struct group *group, struct group_job *job, tally_status status)
 {
     job->status = status;
-    group->host->ring(group->host, &job->bell);
+    group->host->unpark(group->host, &job->parker);
 }
 
 static void promote(struct group *group, struct group_job *job)

@@ -28,7 +28,7 @@ struct group_job {
     /* Private. */
     bool queued;
     tally_status status;
-    struct bell bell;
+    struct parker parker;
 };
 
 struct group {

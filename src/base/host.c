@@ -9,7 +9,7 @@
 #include "base/macros.h"
 #include "platform/system.h"
 
-enum { BELL_SILENT = 0, BELL_RUNG = 1, BELL_AWAITED = 2 };
+enum { PARKER_EMPTY = 0, PARKER_UNPARKED = 1, PARKER_PARKED = 2 };
 
 struct thread {
     pthread_t id;
@@ -39,24 +39,24 @@ static uint64_t real_random(const struct host *host)
     return system_random();
 }
 
-static bool real_wait(const struct host *host, struct bell *bell, int64_t until_us)
+static bool real_wait(const struct host *host, struct parker *parker, int64_t until_us)
 {
     bool late = until_us <= 0;
     while (!late) {
-        uint32_t state = BELL_SILENT;
-        if (!atomic_compare_exchange_strong(&bell->state, &state, BELL_AWAITED) &&
-            state == BELL_RUNG) {
+        uint32_t state = PARKER_EMPTY;
+        if (!atomic_compare_exchange_strong(&parker->state, &state, PARKER_PARKED) &&
+            state == PARKER_UNPARKED) {
             break;
         }
-        late = !system_wait(&bell->state, BELL_AWAITED, until_us);
+        late = !system_wait(&parker->state, PARKER_PARKED, until_us);
     }
-    return atomic_exchange(&bell->state, BELL_SILENT) == BELL_RUNG;
+    return atomic_exchange(&parker->state, PARKER_EMPTY) == PARKER_UNPARKED;
 }
 
-static void real_ring(const struct host *host, struct bell *bell)
+static void real_unpark(const struct host *host, struct parker *parker)
 {
-    if (atomic_exchange(&bell->state, BELL_RUNG) == BELL_AWAITED) {
-        system_wake(&bell->state);
+    if (atomic_exchange(&parker->state, PARKER_UNPARKED) == PARKER_PARKED) {
+        system_wake(&parker->state);
     }
 }
 
@@ -100,7 +100,7 @@ const struct host host_system = {
     .wall_us = real_wall_us,
     .random = real_random,
     .wait = real_wait,
-    .ring = real_ring,
+    .unpark = real_unpark,
     .start = real_start,
     .join = real_join,
 };

@@ -16,7 +16,7 @@
 
 /* What one thread sleeps on and others ring. A ring that comes early is kept for the next wait.
  * It starts zeroed and needs no clean-up. */
-struct bell {
+struct parker {
     _Atomic uint32_t state;
 };
 
@@ -31,11 +31,11 @@ struct host {
     /* Bits good enough for ids that must differ between machines. */
     uint64_t (*random)(const struct host *host);
 
-    /* Sleeps until the bell rings (true, and the ring is used up) or the time comes (false). */
-    bool (*wait)(const struct host *host, struct bell *bell, int64_t until_us);
+    /* Sleeps until the parker rings (true, and the ring is used up) or the time comes (false). */
+    bool (*wait)(const struct host *host, struct parker *parker, int64_t until_us);
 
-    /* Never blocks. The waiter may free the bell as soon as its wait has returned true. */
-    void (*ring)(const struct host *host, struct bell *bell);
+    /* Never blocks. The waiter may free the parker as soon as its wait has returned true. */
+    void (*unpark)(const struct host *host, struct parker *parker);
 
     /* Runs `run` on a new thread with signals blocked. NULL if none can be had. */
     struct thread *(*start)(const struct host *host, void (*run)(void *), void *argument);

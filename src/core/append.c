@@ -1,5 +1,5 @@
-/* A full batch is sent only when more arrives. So a guard stays with its command's first event, and
- * the last event is still here at the commit, to be sealed. */
+/* A full batch is sent only when more arrives. So a condition stays with its command's first event,
+ * and the last event is still here at the commit, to be sealed. */
 #include "core/append.h"
 
 #include <inttypes.h>
@@ -7,26 +7,26 @@
 #include "core/spool.h"
 #include "query/prepare.h"
 
-static tally_status add_guard(struct append *append, const tally_condition *condition,
-                              struct call *call)
+static tally_status add_condition(struct append *append, const tally_condition *given,
+                                  struct call *call)
 {
-    if (condition == NULL) {
+    if (given == NULL) {
         return TALLY_OK;
     }
-    if (condition->after > TALLY_MAX_POSITION) {
+    if (given->after > TALLY_MAX_POSITION) {
         return call_fail(call, TALLY_INVALID,
                          "the condition's after is %" PRIu64 ", but a position is at most %" PRIu64,
-                         condition->after, TALLY_MAX_POSITION);
+                         given->after, TALLY_MAX_POSITION);
     }
-    struct guard guard = {
-        .after = condition->after,
+    struct condition condition = {
+        .after = given->after,
         .at = batch_of(&append->batch).record_count,
         .command = append->command_count,
         .ignore_own = append->ignore_own,
     };
     tally_status status =
-        query_prepare(&condition->query, &append->batch.arena, &guard.query, call);
-    if (status == TALLY_OK && !batch_add_guard(&append->batch, &guard)) {
+        query_prepare(&given->query, &append->batch.arena, &condition.query, call);
+    if (status == TALLY_OK && !batch_add_condition(&append->batch, &condition)) {
         return call_no_memory(call);
     }
     return call_wrap(call, status, "condition");
@@ -46,10 +46,10 @@ tally_status append_begin(struct append *append, tally_store *store,
         status = key_init(&append->key, whole.key, call);
     }
     if (status == TALLY_OK && whole.key != NULL &&
-        !batch_add_guard(&append->batch, &(struct guard){.query = append->key.query})) {
+        !batch_add_condition(&append->batch, &(struct condition){.query = append->key.query})) {
         return call_no_memory(call);
     }
-    return status == TALLY_OK ? add_guard(append, whole.condition, call) : status;
+    return status == TALLY_OK ? add_condition(append, whole.condition, call) : status;
 }
 
 static void close_stream(struct append *append, struct call *call)
@@ -215,7 +215,7 @@ static tally_status add_command(struct append *append, const tally_command *comm
     if (status != TALLY_OK) {
         return status;
     }
-    status = add_guard(append, command->condition, call);
+    status = add_condition(append, command->condition, call);
     if (status != TALLY_OK) {
         return call_wrap(call, status, "command %" PRIu64, number);
     }
@@ -240,13 +240,13 @@ tally_status append_flush(struct append *append, struct call *call)
     return append->key.text == NULL ? send_all(append, call) : TALLY_OK;
 }
 
-static tally_status seal_last_event(struct append *append, struct call *call)
+static tally_status digest_last_event(struct append *append, struct call *call)
 {
     struct batch batch = batch_of(&append->batch);
     struct event_view view;
     record_view(&batch.records[batch.record_count - 1], 0, &view);
     buffer_clear(&append->scratch);
-    record_encode(&append->scratch, &view.event, append->key.text, append->key.seal);
+    record_encode(&append->scratch, &view.event, append->key.text, append->key.request_digest);
     if (append->scratch.failed ||
         !batch_replace_last_record(&append->batch, buffer_slice(&append->scratch))) {
         return call_no_memory(call);
@@ -286,7 +286,7 @@ tally_status append_commit(struct append *append, struct call *call)
     if (append->event_count == 0) {
         return call_fail(call, TALLY_INVALID, "an append needs at least one event");
     }
-    tally_status status = append->key.text == NULL ? TALLY_OK : seal_last_event(append, call);
+    tally_status status = append->key.text == NULL ? TALLY_OK : digest_last_event(append, call);
     struct outcome outcome = {0};
     if (status == TALLY_OK && !is_repeat(append)) {
         status = store_all(append, &outcome, call);
@@ -342,7 +342,7 @@ void append_commit_many(struct shared_commit *commits, size_t count)
         struct append *append = commit->append;
         assert(append_can_share(append) && append->event_count > 0);
         commit->status =
-            append->key.text == NULL ? TALLY_OK : seal_last_event(append, commit->call);
+            append->key.text == NULL ? TALLY_OK : digest_last_event(append, commit->call);
         if (commit->status == TALLY_OK) {
             batches[ready] = batch_of(&append->batch);
             jobs[ready] = (struct append_job){&batches[ready]};

@@ -22,10 +22,10 @@ bool batch_replace_last_record(struct batch_builder *builder, struct slice encod
     return batch_add_record(builder, encoded);
 }
 
-bool batch_add_guard(struct batch_builder *builder, const struct guard *guard)
+bool batch_add_condition(struct batch_builder *builder, const struct condition *condition)
 {
-    buffer_put(&builder->guards, guard, sizeof *guard);
-    return !builder->guards.failed;
+    buffer_put(&builder->conditions, condition, sizeof *condition);
+    return !builder->conditions.failed;
 }
 
 struct batch batch_of(const struct batch_builder *builder)
@@ -33,8 +33,8 @@ struct batch batch_of(const struct batch_builder *builder)
     return (struct batch){
         .records = (const void *)builder->records.bytes,
         .record_count = builder->records.size / sizeof(struct record),
-        .guards = (const void *)builder->guards.bytes,
-        .guard_count = builder->guards.size / sizeof(struct guard),
+        .conditions = (const void *)builder->conditions.bytes,
+        .condition_count = builder->conditions.size / sizeof(struct condition),
         .record_bytes = builder->record_bytes,
     };
 }
@@ -49,7 +49,7 @@ void batch_clear(struct batch_builder *builder)
 {
     arena_clear(&builder->arena);
     buffer_clear(&builder->records);
-    buffer_clear(&builder->guards);
+    buffer_clear(&builder->conditions);
     builder->record_bytes = 0;
 }
 
@@ -57,6 +57,6 @@ void batch_free(struct batch_builder *builder)
 {
     arena_free(&builder->arena);
     buffer_free(&builder->records);
-    buffer_free(&builder->guards);
+    buffer_free(&builder->conditions);
     builder->record_bytes = 0;
 }

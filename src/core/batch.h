@@ -13,7 +13,7 @@
 /* A condition in its place. It fails if `query` matches an event above `after` that is either
  * another append's and precedes the batch, or, unless `ignore_own` is set, this append's and
  * precedes records[at]. */
-struct guard {
+struct condition {
     tally_query query; /* prepared: see query/prepare.h */
     uint64_t after;
     size_t at;
@@ -24,8 +24,8 @@ struct guard {
 struct batch {
     const struct record *records; /* at least one */
     size_t record_count;
-    const struct guard *guards; /* in rising order of `at` */
-    size_t guard_count;
+    const struct condition *conditions; /* in rising order of `at` */
+    size_t condition_count;
     size_t record_bytes; /* the sum of the encoded sizes */
 };
 
@@ -33,7 +33,7 @@ struct batch {
 struct batch_builder {
     struct arena arena;
     struct buffer records;
-    struct buffer guards;
+    struct buffer conditions;
     size_t record_bytes;
 };
 
@@ -43,8 +43,8 @@ bool batch_add_record(struct batch_builder *builder, struct slice encoded);
 /* Swaps the last record for another. */
 bool batch_replace_last_record(struct batch_builder *builder, struct slice encoded);
 
-/* Adds a guard whose query lives in the builder's arena. */
-bool batch_add_guard(struct batch_builder *builder, const struct guard *guard);
+/* Adds a condition whose query lives in the builder's arena. */
+bool batch_add_condition(struct batch_builder *builder, const struct condition *condition);
 
 /* The batch so far, valid until the builder changes. */
 struct batch batch_of(const struct batch_builder *builder);

@@ -20,23 +20,23 @@ tally_status position_check(const char *what, uint64_t position, uint64_t last, 
 
 tally_status batch_check_after(const struct batch *batch, uint64_t last, struct call *call)
 {
-    for (size_t i = 0; i < batch->guard_count; i++) {
-        const struct guard *guard = &batch->guards[i];
-        if (guard->after > last) {
+    for (size_t i = 0; i < batch->condition_count; i++) {
+        const struct condition *condition = &batch->conditions[i];
+        if (condition->after > last) {
             return call_wrap(call,
-                             position_check("the condition's after", guard->after, last, call),
-                             "command %" PRIu64, guard->command + 1);
+                             position_check("the condition's after", condition->after, last, call),
+                             "command %" PRIu64, condition->command + 1);
         }
     }
     return TALLY_OK;
 }
 
-tally_status cell_apply(const struct cell_change *change, int64_t *value, struct call *call)
+tally_status register_apply(const struct register_change *change, int64_t *value, struct call *call)
 {
     int64_t result = change->operand;
-    if (change->verb == CELL_RAISE) {
+    if (change->verb == REGISTER_RAISE) {
         result = GREATER(*value, change->operand);
-    } else if (change->verb == CELL_ADD &&
+    } else if (change->verb == REGISTER_ADD &&
                __builtin_add_overflow(*value, change->operand, &result)) {
         return call_fail(call, TALLY_OVERFLOW,
                          "counter \"%s\" is %" PRId64 ", and adding %" PRId64 " would overflow",
@@ -46,15 +46,15 @@ tally_status cell_apply(const struct cell_change *change, int64_t *value, struct
     return TALLY_OK;
 }
 
-tally_status cell_page_add(struct cell_page *page, struct slice name, int64_t value,
-                           struct call *call)
+tally_status register_page_add(struct register_page *page, struct slice name, int64_t value,
+                               struct call *call)
 {
-    assert(page->count < CELL_PAGE_CELLS);
+    assert(page->count < REGISTER_PAGE_REGISTERS);
     const char *copy = arena_text(&page->names, name.bytes, name.size);
     if (copy == NULL) {
         return call_no_memory(call);
     }
-    page->cells[page->count++] = (struct cell){copy, value};
+    page->registers[page->count++] = (struct named_value){copy, value};
     return TALLY_OK;
 }
 

@@ -16,7 +16,8 @@
 struct engine {
     const struct engine_ops *ops;
 
-    /* The watcher asks for the pulse this soon after a change, and ever more rarely after that. */
+    /* The watcher asks for the change token this soon after a change, and ever more rarely after
+     * that. */
     int64_t shortest_poll_us;
     int64_t longest_poll_us;
 
@@ -48,8 +49,8 @@ struct outcome {
     uint64_t first;
     uint64_t last;
 
-    /* On TALLY_CONFLICT, which needs no message: the failed guard's `command`, and the position of
-     * an event that it matches. Of several failed guards in a batch, report the first if that
+    /* On TALLY_CONFLICT, which needs no message: the failed condition's `command`, and the position
+     * of an event that it matches. Of several failed guards in a batch, report the first if that
      * costs no wait. */
     uint64_t command;
     uint64_t match;
@@ -65,7 +66,8 @@ struct append_job {
 /* TALLY_INVALID, naming `what` and both numbers, if `position` is above the log's `last`. */
 tally_status position_check(const char *what, uint64_t position, uint64_t last, struct call *call);
 
-/* The same for each guard's `after`. `last` is the last position given out before the append. */
+/* The same for each condition's `after`. `last` is the last position given out before the append.
+ */
 tally_status batch_check_after(const struct batch *batch, uint64_t last, struct call *call);
 
 struct scan_request {
@@ -77,37 +79,39 @@ struct scan_request {
     bool no_wait;
 };
 
-/* Counters and checkpoints are both cells: named 64-bit numbers, in two separate name spaces. */
-enum cell_kind { CELL_COUNTER = 0, CELL_CHECKPOINT = 1 };
+/* Counters and checkpoints are both registers: named 64-bit numbers, in two separate name spaces.
+ */
+enum register_kind { REGISTER_COUNTER = 0, REGISTER_CHECKPOINT = 1 };
 
 /* Counters are added to and set; checkpoints are raised and set. */
-enum cell_verb { CELL_ADD, CELL_RAISE, CELL_SET };
+enum register_verb { REGISTER_ADD, REGISTER_RAISE, REGISTER_SET };
 
-struct cell_change {
-    enum cell_kind kind;
+struct register_change {
+    enum register_kind kind;
     const char *name;
-    enum cell_verb verb;
+    enum register_verb verb;
     int64_t operand;
 };
 
-struct cell {
+struct named_value {
     const char *name;
     int64_t value;
 };
 
 /* What `change` makes of `*value`, or TALLY_OVERFLOW with its message. */
-tally_status cell_apply(const struct cell_change *change, int64_t *value, struct call *call);
+tally_status register_apply(const struct register_change *change, int64_t *value,
+                            struct call *call);
 
-#define CELL_PAGE_CELLS 256
+#define REGISTER_PAGE_REGISTERS 256
 
-struct cell_page {
-    struct cell cells[CELL_PAGE_CELLS];
+struct register_page {
+    struct named_value registers[REGISTER_PAGE_REGISTERS];
     size_t count;
     struct arena names;
 };
 
-tally_status cell_page_add(struct cell_page *page, struct slice name, int64_t value,
-                           struct call *call);
+tally_status register_page_add(struct register_page *page, struct slice name, int64_t value,
+                               struct call *call);
 
 /* Where `check` puts what it finds. */
 struct audit {
@@ -118,8 +122,8 @@ struct audit {
 
 void audit_problem(struct audit *audit, const char *format, ...) PRINTF_LIKE(2);
 
-/* A store whose import has begun and not ended refuses appends, scans, cells and checks with this.
- * A remote engine may refuse cells only in handles that have seen the import. */
+/* A store whose import has begun and not ended refuses appends, scans, registers and checks with
+ * this. A remote engine may refuse registers only in handles that have seen the import. */
 tally_status engine_refuse_unfinished_import(struct call *call);
 
 /* What restore_begin returns for a store that holds anything. */
@@ -158,29 +162,30 @@ struct engine_ops {
                               struct call *call);
     void (*scan_close)(struct scan *scan);
 
-    /* Gives 0 for a cell that is not there, and creates nothing. */
-    tally_status (*cell_get)(struct engine *engine, enum cell_kind kind, const char *name,
-                             int64_t *value, struct call *call);
+    /* Gives 0 for a register that is not there, and creates nothing. */
+    tally_status (*register_get)(struct engine *engine, enum register_kind kind, const char *name,
+                                 int64_t *value, struct call *call);
 
-    /* Applies the change at most once, to 0 if the cell is new, and gives the durable result. */
-    tally_status (*cell_change)(struct engine *engine, const struct cell_change *change,
-                                int64_t *value, struct call *call);
+    /* Applies the change at most once, to 0 if the register is new, and gives the durable result.
+     */
+    tally_status (*register_change)(struct engine *engine, const struct register_change *change,
+                                    int64_t *value, struct call *call);
 
-    /* Fills the empty `page` with the next cells in byte order whose names are above `after`, which
-     * is "" at first. An empty page ends the listing. */
-    tally_status (*cell_list)(struct engine *engine, enum cell_kind kind, const char *after,
-                              struct cell_page *page, struct call *call);
+    /* Fills the empty `page` with the next registers in byte order whose names are above `after`,
+     * which is "" at first. An empty page ends the listing. */
+    tally_status (*register_list)(struct engine *engine, enum register_kind kind, const char *after,
+                                  struct register_page *page, struct call *call);
 
     /* Gives, cheaply, a number that differs from the last whenever a `no_wait` scan may get further
-     * than it could then. Only the handle's watcher thread calls this and `await_hint`. */
-    tally_status (*pulse)(struct engine *engine, uint64_t *pulse, struct call *call);
+     * than it could then. Only the handle's watcher thread calls this and `await_notification`. */
+    tally_status (*change_token)(struct engine *engine, uint64_t *change_token, struct call *call);
 
     /* Optional. Sleeps until there is a sign of a write (true), or `until_us` or the call's
-     * cancellation comes (false). Signs may be false or missed; the pulse decides. */
-    bool (*await_hint)(struct engine *engine, int64_t until_us, struct call *call);
+     * cancellation comes (false). Signs may be false or missed; the change token decides. */
+    bool (*await_notification)(struct engine *engine, int64_t until_us, struct call *call);
 
     /* Optional. The last subscription has closed, so nobody awaits hints until the next opens. */
-    void (*stop_hints)(struct engine *engine);
+    void (*stop_notifications)(struct engine *engine);
 
     /* An import. The begin durably marks a store that is empty, or that holds only an unfinished
      * import, which it discards and whose writer it fences off. */
@@ -191,8 +196,8 @@ struct engine_ops {
      * the import, with any gaps. */
     tally_status (*restore_records)(struct restore *restore, const struct batch *batch,
                                     const uint64_t *positions, struct call *call);
-    tally_status (*restore_cells)(struct restore *restore, enum cell_kind kind,
-                                  const struct cell_page *page, struct call *call);
+    tally_status (*restore_registers)(struct restore *restore, enum register_kind kind,
+                                      const struct register_page *page, struct call *call);
 
     /* Makes `head`, which is at or above every record, the last position used; lifts the mark. */
     tally_status (*restore_commit)(struct restore *restore, uint64_t head, struct call *call);

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "format/event.h"
 
-_Static_assert(RECORD_SEAL_BYTES == HASH128_BYTES, "a seal is one digest");
+_Static_assert(RECORD_DIGEST_BYTES == HASH128_BYTES, "a seal is one digest");
 
 tally_status key_init(struct key *key, const char *text, struct call *call)
 {
@@ -26,9 +26,9 @@ bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratc
     tally_event timeless = *event;
     timeless.time_us = 0;
     buffer_clear(scratch);
-    buffer_put(scratch, key->seal, sizeof key->seal);
+    buffer_put(scratch, key->request_digest, sizeof key->request_digest);
     record_encode(scratch, &timeless, NULL, NULL);
-    hash128(buffer_slice(scratch), key->seal);
+    hash128(buffer_slice(scratch), key->request_digest);
     return !scratch->failed;
 }
 
@@ -48,9 +48,9 @@ tally_status key_look_up(struct key *key, struct engine *engine, struct call *ca
             break;
         }
         key->first = i == 0 ? position : key->first;
-        if (record.seal != NULL) {
+        if (record.request_digest != NULL) {
             key->last = position;
-            memcpy(key->stored_seal, record.seal, sizeof key->stored_seal);
+            memcpy(key->stored_digest, record.request_digest, sizeof key->stored_digest);
         }
     }
     engine->ops->scan_close(scan);
@@ -63,7 +63,7 @@ tally_status key_look_up(struct key *key, struct engine *engine, struct call *ca
 
 tally_status key_repeat(const struct key *key, tally_receipt *receipt, struct call *call)
 {
-    if (memcmp(key->seal, key->stored_seal, sizeof key->seal) != 0) {
+    if (memcmp(key->request_digest, key->stored_digest, sizeof key->request_digest) != 0) {
         return call_fail(call, TALLY_INVALID,
                          "key \"%s\" was already used for other events, at position %" PRIu64,
                          key->text, key->first);

@@ -1,8 +1,8 @@
 /* Idempotency keys, which need nothing of an engine but tags and conditions.
  *
- * An append with a key carries it as a hidden tag (see record.h), and its first guard forbids that
- * tag anywhere in the log. So of two appends with one key, one has a conflict. That one looks the
- * tag up, and compares seals to tell a repeat from a mistake.
+ * An append with a key carries it as a hidden tag (see record.h), and its first condition forbids
+ * that tag anywhere in the log. So of two appends with one key, one has a conflict. That one looks
+ * the tag up, and compares seals to tell a repeat from a mistake.
  *
  * The seal is permanent. It starts as 16 zero bytes; each event turns it into XXH3-128 of the seal
  * so far and the event's record, encoded with time 0, no key and no seal. */
@@ -14,13 +14,13 @@
 /* It points into itself, so it must not be moved. */
 struct key {
     const char *text; /* NULL for an append without a key */
-    uint8_t seal[RECORD_SEAL_BYTES];
+    uint8_t request_digest[RECORD_DIGEST_BYTES];
     tally_query query; /* matches the hidden tag */
 
     /* The append that already has the key, if key_look_up found one. */
     uint64_t first;
     uint64_t last;
-    uint8_t stored_seal[RECORD_SEAL_BYTES];
+    uint8_t stored_digest[RECORD_DIGEST_BYTES];
 
     /* Private. */
     char tag[RECORD_MAX_TAG_BYTES + 1];

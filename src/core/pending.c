@@ -114,18 +114,18 @@ void pending_free(struct pending *pending)
     pending->indexed = 0;
 }
 
-tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *guard,
+tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *condition,
                                uint64_t *match, struct call *call)
 {
-    *guard = batch->guard_count;
+    *condition = batch->condition_count;
     *match = 0;
-    if (batch->guard_count == 0 || batch->guards[batch->guard_count - 1].at == 0) {
+    if (batch->condition_count == 0 || batch->conditions[batch->condition_count - 1].at == 0) {
         return TALLY_OK;
     }
     struct pending own = {0};
     tally_status status = TALLY_OK;
-    for (*guard = 0; *guard < batch->guard_count; ++*guard) {
-        const struct guard *next = &batch->guards[*guard];
+    for (*condition = 0; *condition < batch->condition_count; ++*condition) {
+        const struct condition *next = &batch->conditions[*condition];
         if (next->ignore_own || next->at == 0) {
             continue;
         }

@@ -27,9 +27,9 @@ tally_status pending_find(struct pending *pending, const tally_query *query, uin
 void pending_free(struct pending *pending);
 
 /* Judges the batch's guards by its own records alone, were the first of them at `first`. Sets
- * `*guard` to the index of the first that fails and `*match` to the position that fails it, or to
- * `guard_count` and 0. The engine then need only check the guards before that one. */
-tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *guard,
+ * `*condition` to the index of the first that fails and `*match` to the position that fails it, or
+ * to `condition_count` and 0. The engine then need only check the guards before that one. */
+tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *condition,
                                uint64_t *match, struct call *call);
 
 #endif

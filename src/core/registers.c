@@ -1,16 +1,17 @@
-/* Counters and checkpoints: the public faces of an engine's cells. */
+/* Counters and checkpoints: the public faces of an engine's registers. */
 #include <inttypes.h>
 
 #include "base/backoff.h"
 #include "core/cursor.h"
 #include "format/event.h"
 
-static tally_status enter(const tally_store *store, enum cell_kind kind, const char *name,
+static tally_status enter(const tally_store *store, enum register_kind kind, const char *name,
                           struct call *call, const tally_call *caller)
 {
     tally_status status = store_enter(store, call, caller);
     if (status == TALLY_OK) {
-        status = name_check(kind == CELL_COUNTER ? "counter name" : "checkpoint name", name, call);
+        status =
+            name_check(kind == REGISTER_COUNTER ? "counter name" : "checkpoint name", name, call);
     }
     return status;
 }
@@ -24,8 +25,8 @@ static tally_status check_position(uint64_t position, struct call *call)
 }
 
 /* Checkpoints pass through here as int64_t, which may alias their uint64_t. */
-static tally_status get(tally_store *store, enum cell_kind kind, const char *name, int64_t *value,
-                        tally_call *caller)
+static tally_status get(tally_store *store, enum register_kind kind, const char *name,
+                        int64_t *value, tally_call *caller)
 {
     struct call call;
     int64_t found = 0;
@@ -34,7 +35,7 @@ static tally_status get(tally_store *store, enum cell_kind kind, const char *nam
         status = store_require(value != NULL, "the place for the result", &call);
     }
     if (status == TALLY_OK) {
-        status = store->engine->ops->cell_get(store->engine, kind, name, &found, &call);
+        status = store->engine->ops->register_get(store->engine, kind, name, &found, &call);
     }
     if (status == TALLY_OK) {
         *value = found;
@@ -42,21 +43,21 @@ static tally_status get(tally_store *store, enum cell_kind kind, const char *nam
     return store_leave(&call, status, caller);
 }
 
-static tally_status change(tally_store *store, struct cell_change wanted, int64_t *value,
+static tally_status change(tally_store *store, struct register_change wanted, int64_t *value,
                            tally_call *caller)
 {
     struct call call;
     int64_t result = 0;
     tally_status status = enter(store, wanted.kind, wanted.name, &call, caller);
-    if (status == TALLY_OK && wanted.verb == CELL_ADD) {
+    if (status == TALLY_OK && wanted.verb == REGISTER_ADD) {
         status = store_require(value != NULL, "value", &call);
     }
-    if (status == TALLY_OK && wanted.kind == CELL_CHECKPOINT) {
+    if (status == TALLY_OK && wanted.kind == REGISTER_CHECKPOINT) {
         status = cursor_check_position(store, "the checkpoint's position", (uint64_t)wanted.operand,
                                        &call);
     }
     if (status == TALLY_OK) {
-        status = store->engine->ops->cell_change(store->engine, &wanted, &result, &call);
+        status = store->engine->ops->register_change(store->engine, &wanted, &result, &call);
     }
     if (status == TALLY_OK && value != NULL) {
         *value = result;
@@ -64,32 +65,33 @@ static tally_status change(tally_store *store, struct cell_change wanted, int64_
     return store_leave(&call, status, caller);
 }
 
-tally_status store_list_cells(tally_store *store, enum cell_kind kind, const char *start_after,
-                              tally_visit_fn visit, void *context, struct call *call)
+tally_status store_list_registers(tally_store *store, enum register_kind kind,
+                                  const char *start_after, tally_visit_fn visit, void *context,
+                                  struct call *call)
 {
-    struct cell_page page = {0};
+    struct register_page page = {0};
     char after[TALLY_MAX_NAME_BYTES + 1];
     memcpy(after, start_after, strlen(start_after) + 1);
     tally_status status = TALLY_OK;
     do {
         page.count = 0;
         arena_clear(&page.names);
-        status = store->engine->ops->cell_list(store->engine, kind, after, &page, call);
+        status = store->engine->ops->register_list(store->engine, kind, after, &page, call);
         for (size_t i = 0; i < page.count && status == TALLY_OK; i++) {
-            const struct cell *cell = &page.cells[i];
-            if (name_check("name", cell->name, call) != TALLY_OK) {
+            const struct named_value *reg = &page.registers[i];
+            if (name_check("name", reg->name, call) != TALLY_OK) {
                 status = call_wrap(call, TALLY_DAMAGED, "a stored counter or checkpoint");
                 break;
             }
-            memcpy(after, cell->name, strlen(cell->name) + 1);
-            status = store_callback_result(visit(context, cell->name, cell->value), "visit", call);
+            memcpy(after, reg->name, strlen(reg->name) + 1);
+            status = store_callback_result(visit(context, reg->name, reg->value), "visit", call);
         }
     } while (status == TALLY_OK && page.count > 0);
     arena_free(&page.names);
     return status;
 }
 
-static tally_status list(tally_store *store, enum cell_kind kind, tally_visit_fn visit,
+static tally_status list(tally_store *store, enum register_kind kind, tally_visit_fn visit,
                          void *context, tally_call *caller)
 {
     struct call call;
@@ -98,7 +100,7 @@ static tally_status list(tally_store *store, enum cell_kind kind, tally_visit_fn
         status = store_require(visit != NULL, "visit", &call);
     }
     if (status == TALLY_OK) {
-        status = store_list_cells(store, kind, "", visit, context, &call);
+        status = store_list_registers(store, kind, "", visit, context, &call);
     }
     return store_leave(&call, status, caller);
 }
@@ -106,51 +108,56 @@ static tally_status list(tally_store *store, enum cell_kind kind, tally_visit_fn
 tally_status tally_counter_next(tally_store *store, const char *name, int64_t delta, int64_t *value,
                                 tally_call *call)
 {
-    return change(store, (struct cell_change){CELL_COUNTER, name, CELL_ADD, delta}, value, call);
+    return change(store, (struct register_change){REGISTER_COUNTER, name, REGISTER_ADD, delta},
+                  value, call);
 }
 
 tally_status tally_counter_current(tally_store *store, const char *name, int64_t *value,
                                    tally_call *call)
 {
-    return get(store, CELL_COUNTER, name, value, call);
+    return get(store, REGISTER_COUNTER, name, value, call);
 }
 
 tally_status tally_counter_reset(tally_store *store, const char *name, int64_t value,
                                  tally_call *call)
 {
-    return change(store, (struct cell_change){CELL_COUNTER, name, CELL_SET, value}, NULL, call);
+    return change(store, (struct register_change){REGISTER_COUNTER, name, REGISTER_SET, value},
+                  NULL, call);
 }
 
 tally_status tally_counter_list(tally_store *store, tally_visit_fn visit, void *context,
                                 tally_call *call)
 {
-    return list(store, CELL_COUNTER, visit, context, call);
+    return list(store, REGISTER_COUNTER, visit, context, call);
 }
 
 tally_status tally_checkpoint_get(tally_store *store, const char *name, uint64_t *position,
                                   tally_call *call)
 {
-    return get(store, CELL_CHECKPOINT, name, (int64_t *)position, call);
+    return get(store, REGISTER_CHECKPOINT, name, (int64_t *)position, call);
 }
 
 tally_status tally_checkpoint_advance(tally_store *store, const char *name, uint64_t position,
                                       uint64_t *current, tally_call *call)
 {
-    return change(store, (struct cell_change){CELL_CHECKPOINT, name, CELL_RAISE, (int64_t)position},
-                  (int64_t *)current, call);
+    return change(
+        store,
+        (struct register_change){REGISTER_CHECKPOINT, name, REGISTER_RAISE, (int64_t)position},
+        (int64_t *)current, call);
 }
 
 tally_status tally_checkpoint_reset(tally_store *store, const char *name, uint64_t position,
                                     tally_call *call)
 {
-    return change(store, (struct cell_change){CELL_CHECKPOINT, name, CELL_SET, (int64_t)position},
-                  NULL, call);
+    return change(
+        store, (struct register_change){REGISTER_CHECKPOINT, name, REGISTER_SET, (int64_t)position},
+        NULL, call);
 }
 
 tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn visit, void *context,
                                    tally_call *call)
 {
-    return list(store, CELL_CHECKPOINT, visit, context, call);
+    return list(store, REGISTER_CHECKPOINT, visit, context, call);
 }
 
 static tally_status await_checkpoint(struct engine *engine, const char *name, uint64_t position,
@@ -161,7 +168,7 @@ static tally_status await_checkpoint(struct engine *engine, const char *name, ui
     tally_status status = check_position(position, call);
     while (status == TALLY_OK) {
         int64_t reached = 0;
-        status = engine->ops->cell_get(engine, CELL_CHECKPOINT, name, &reached, call);
+        status = engine->ops->register_get(engine, REGISTER_CHECKPOINT, name, &reached, call);
         if (status != TALLY_OK || (uint64_t)reached >= position) {
             break;
         }
@@ -176,7 +183,7 @@ tally_status tally_checkpoint_wait(tally_store *store, const char *name, uint64_
                                    tally_call *caller)
 {
     struct call call;
-    tally_status status = enter(store, CELL_CHECKPOINT, name, &call, caller);
+    tally_status status = enter(store, REGISTER_CHECKPOINT, name, &call, caller);
     if (status == TALLY_OK) {
         status = await_checkpoint(store->engine, name, position, &call);
     }

@@ -44,15 +44,15 @@ static void put_names(struct buffer *frame, const char *const *names, size_t cou
     }
 }
 
-static void put_guard(struct buffer *frame, const struct guard *guard)
+static void put_condition(struct buffer *frame, const struct condition *condition)
 {
-    buffer_put_varint(frame, guard->after);
-    buffer_put_varint(frame, guard->at);
-    buffer_put_varint(frame, guard->command);
-    buffer_put_byte(frame, guard->ignore_own);
-    buffer_put_varint(frame, guard->query.item_count);
-    for (size_t i = 0; i < guard->query.item_count; i++) {
-        const tally_query_item *item = &guard->query.items[i];
+    buffer_put_varint(frame, condition->after);
+    buffer_put_varint(frame, condition->at);
+    buffer_put_varint(frame, condition->command);
+    buffer_put_byte(frame, condition->ignore_own);
+    buffer_put_varint(frame, condition->query.item_count);
+    for (size_t i = 0; i < condition->query.item_count; i++) {
+        const tally_query_item *item = &condition->query.items[i];
         put_names(frame, item->types, item->type_count);
         put_names(frame, item->tags, item->tag_count);
     }
@@ -64,9 +64,9 @@ tally_status spool_stage(struct stream *stream, const struct batch *batch, struc
     struct spool *spool = CONTAINER_OF(stream, struct spool, stream);
     struct buffer *frame = &spool->frame;
     buffer_clear(frame);
-    buffer_put_varint(frame, batch->guard_count);
-    for (size_t i = 0; i < batch->guard_count; i++) {
-        put_guard(frame, &batch->guards[i]);
+    buffer_put_varint(frame, batch->condition_count);
+    for (size_t i = 0; i < batch->condition_count; i++) {
+        put_condition(frame, &batch->conditions[i]);
     }
     for (size_t i = 0; i < batch->record_count; i++) {
         buffer_put(frame, batch->records[i].encoded.bytes, batch->records[i].encoded.size);
@@ -106,13 +106,13 @@ static bool take_names(struct decoder *frame, struct arena *arena, const char *c
     return list != NULL;
 }
 
-static bool take_guard(struct decoder *frame, struct batch_builder *builder, struct call *call)
+static bool take_condition(struct decoder *frame, struct batch_builder *builder, struct call *call)
 {
-    struct guard guard;
-    guard.after = decode_varint(frame);
-    guard.at = (size_t)decode_varint(frame);
-    guard.command = decode_varint(frame);
-    guard.ignore_own = decode_byte(frame);
+    struct condition condition;
+    condition.after = decode_varint(frame);
+    condition.at = (size_t)decode_varint(frame);
+    condition.command = decode_varint(frame);
+    condition.ignore_own = decode_byte(frame);
     size_t count = (size_t)decode_varint(frame);
     tally_query_item *items = arena_array(&builder->arena, count, sizeof *items);
     bool taken = items != NULL;
@@ -123,11 +123,11 @@ static bool take_guard(struct decoder *frame, struct batch_builder *builder, str
 
     /* One item is as prepared already, and may hold a key's hidden tag, which would be refused. */
     tally_query given = {.items = items, .item_count = count};
-    guard.query = given;
+    condition.query = given;
     if (taken && count > 1) {
-        taken = query_prepare(&given, &builder->arena, &guard.query, call) == TALLY_OK;
+        taken = query_prepare(&given, &builder->arena, &condition.query, call) == TALLY_OK;
     }
-    return taken && batch_add_guard(builder, &guard);
+    return taken && batch_add_condition(builder, &condition);
 }
 
 static tally_status read_frame(struct spool *spool, struct slice *frame, struct call *call)
@@ -158,8 +158,8 @@ tally_status spool_next(struct stream *stream, const struct batch **batch, struc
     batch_clear(&spool->builder);
     struct decoder frame = decoder_of(bytes);
     bool taken = true;
-    for (uint64_t guards = decode_varint(&frame); taken && guards > 0; guards--) {
-        taken = take_guard(&frame, &spool->builder, call);
+    for (uint64_t conditions = decode_varint(&frame); taken && conditions > 0; conditions--) {
+        taken = take_condition(&frame, &spool->builder, call);
     }
     while (taken && frame.left > 0) {
         taken = batch_add_record(&spool->builder, record_skip(&frame));

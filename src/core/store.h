@@ -74,7 +74,8 @@ static inline tally_status store_require(bool present, const char *argument, str
 tally_status store_callback_result(tally_status status, const char *callback, struct call *call);
 
 /* tally_counter_list and tally_checkpoint_list, inside a call, for the names above one or "". */
-tally_status store_list_cells(tally_store *store, enum cell_kind kind, const char *start_after,
-                              tally_visit_fn visit, void *context, struct call *call);
+tally_status store_list_registers(tally_store *store, enum register_kind kind,
+                                  const char *start_after, tally_visit_fn visit, void *context,
+                                  struct call *call);
 
 #endif

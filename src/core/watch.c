@@ -1,15 +1,15 @@
 #include "core/watch.h"
 
-/* A pulse that fails wakes the subscriptions. Their own reads then retry for as long as their
- * callers like, and report what is wrong. So the watcher itself soon gives up. */
-#define LONGEST_PULSE_US (2 * SECOND_US)
+/* A change token that fails wakes the subscriptions. Their own reads then retry for as long as
+ * their callers like, and report what is wrong. So the watcher itself soon gives up. */
+#define LONGEST_CHANGE_TOKEN_US (2 * SECOND_US)
 
 void watch_init(struct watch *watch, const struct host *host, struct engine *engine,
                 int64_t timeout_us)
 {
     *watch = (struct watch){.host = host,
                             .engine = engine,
-                            .timeout_us = LESSER(timeout_us, LONGEST_PULSE_US),
+                            .timeout_us = LESSER(timeout_us, LONGEST_CHANGE_TOKEN_US),
                             .mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
@@ -17,7 +17,7 @@ void watch_destroy(struct watch *watch)
 {
     if (watch->thread != NULL) {
         atomic_store(&watch->stopping, true);
-        watch->host->ring(watch->host, &watch->bell);
+        watch->host->unpark(watch->host, &watch->parker);
         watch->host->join(watch->host, watch->thread);
     }
     pthread_mutex_destroy(&watch->mutex);
@@ -34,36 +34,37 @@ static bool rest(struct watch *watch, int64_t duration_us, struct call *call)
 {
     struct engine *engine = watch->engine;
     int64_t until_us = call_now_us(call) + duration_us;
-    if (engine->ops->await_hint != NULL) {
-        return engine->ops->await_hint(engine, until_us, call);
+    if (engine->ops->await_notification != NULL) {
+        return engine->ops->await_notification(engine, until_us, call);
     }
-    watch->host->wait(watch->host, &watch->bell, until_us);
+    watch->host->wait(watch->host, &watch->parker, until_us);
     return false;
 }
 
-static void follow_pulse(struct watch *watch, struct call *call)
+static void follow_change_token(struct watch *watch, struct call *call)
 {
     struct engine *engine = watch->engine;
     int64_t interval_us = engine->shortest_poll_us;
-    uint64_t last_pulse = 0;
-    bool has_pulse = false; /* the first one counts as a change, since a read may precede it */
+    uint64_t last_change_token = 0;
+    bool has_change_token =
+        false; /* the first one counts as a change, since a read may precede it */
     while (atomic_load(&watch->listened_to) && !is_stopping(watch)) {
-        uint64_t pulse = 0;
-        bool taken = engine->ops->pulse(engine, &pulse, call) == TALLY_OK;
-        bool changed = taken && (!has_pulse || pulse != last_pulse);
+        uint64_t change_token = 0;
+        bool taken = engine->ops->change_token(engine, &change_token, call) == TALLY_OK;
+        bool changed = taken && (!has_change_token || change_token != last_change_token);
         if (changed || !taken) {
             watch_signal(watch);
         }
-        has_pulse = taken;
-        last_pulse = pulse;
+        has_change_token = taken;
+        last_change_token = change_token;
         interval_us =
             changed ? engine->shortest_poll_us : LESSER(interval_us * 2, engine->longest_poll_us);
         if (rest(watch, interval_us, call)) {
             interval_us = engine->shortest_poll_us / 2 + 1;
         }
     }
-    if (engine->ops->stop_hints != NULL) {
-        engine->ops->stop_hints(engine);
+    if (engine->ops->stop_notifications != NULL) {
+        engine->ops->stop_notifications(engine);
     }
 }
 
@@ -76,9 +77,9 @@ static void run_watcher(void *context)
     call.context = watch;
     while (!is_stopping(watch)) {
         if (atomic_load(&watch->listened_to)) {
-            follow_pulse(watch, &call);
+            follow_change_token(watch, &call);
         } else {
-            watch->host->wait(watch->host, &watch->bell, NEVER_US);
+            watch->host->wait(watch->host, &watch->parker, NEVER_US);
         }
     }
 }
@@ -106,7 +107,7 @@ tally_status watch_add(struct watch *watch, struct listener *listener, struct ca
         return call_fail(call, TALLY_NO_MEMORY, "cannot start a thread to watch the store");
     }
     if (first) {
-        watch->host->ring(watch->host, &watch->bell);
+        watch->host->unpark(watch->host, &watch->parker);
     }
     return TALLY_OK;
 }

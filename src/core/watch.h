@@ -1,5 +1,5 @@
 /* Tells a handle's subscriptions when the log may have grown: at once for the handle's own appends,
- * and by one thread that takes the engine's pulse for everyone else's. */
+ * and by one thread that takes the engine's change token for everyone else's. */
 #ifndef TALLY_CORE_WATCH_H
 #define TALLY_CORE_WATCH_H
 
@@ -25,7 +25,7 @@ struct watch {
     _Atomic uint64_t generation; /* rises with every change */
     _Atomic bool listened_to;
     _Atomic bool stopping;
-    struct bell bell; /* wakes the thread */
+    struct parker parker; /* wakes the thread */
 
     pthread_mutex_t mutex; /* guards the rest */
     struct listener *listeners;

@@ -28,10 +28,10 @@ static tally_status save(struct run *run, struct call *call)
     }
     run->unflushed = false;
     if (status == TALLY_OK && run->handled > run->saved) {
-        struct cell_change change = {CELL_CHECKPOINT, run->runner.checkpoint, CELL_RAISE,
-                                     (int64_t)run->handled};
+        struct register_change change = {REGISTER_CHECKPOINT, run->runner.checkpoint,
+                                         REGISTER_RAISE, (int64_t)run->handled};
         int64_t value;
-        status = run->engine->ops->cell_change(run->engine, &change, &value, call);
+        status = run->engine->ops->register_change(run->engine, &change, &value, call);
         run->saved = status == TALLY_OK ? run->handled : run->saved;
         call_wrap(call, status, "save checkpoint \"%s\"", run->runner.checkpoint);
     }
@@ -123,8 +123,8 @@ static tally_status start(struct run *run, tally_store *store, struct call *call
         status = name_check("checkpoint name", run->runner.checkpoint, call);
     }
     if (status == TALLY_OK) {
-        status = run->engine->ops->cell_get(run->engine, CELL_CHECKPOINT, run->runner.checkpoint,
-                                            &saved, call);
+        status = run->engine->ops->register_get(run->engine, REGISTER_CHECKPOINT,
+                                                run->runner.checkpoint, &saved, call);
     }
     if (status != TALLY_OK) {
         return status;

@@ -21,14 +21,14 @@ struct tally_subscription {
     uint64_t generation; /* the watch's, from just before the last read began */
 
     struct listener listener;
-    struct bell bell;
+    struct parker parker;
 };
 
 static void on_change(void *context)
 {
     tally_subscription *subscription = context;
     const struct host *host = subscription->store->host;
-    host->ring(host, &subscription->bell);
+    host->unpark(host, &subscription->parker);
     if (subscription->options.notify != NULL) {
         subscription->options.notify(subscription->options.context);
     }
@@ -142,7 +142,7 @@ tally_status subscription_next(tally_subscription *subscription, uint64_t wait_m
         /* A stream of events that do not match can keep waking this thread for ever. */
         status = call_check_cancelled(call);
         if (status == TALLY_OK) {
-            status = call_wait(call, &subscription->bell, until_us);
+            status = call_wait(call, &subscription->parker, until_us);
         }
         if (status == TALLY_BUSY) {
             return TALLY_OK;

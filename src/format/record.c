@@ -1,6 +1,6 @@
 #include "format/record.h"
 
-enum { HAS_DATA = 1, DATA_IS_BYTES = 2, HAS_METADATA = 4, HAS_SEAL = 8, KNOWN_FLAGS = 15 };
+enum { HAS_DATA = 1, DATA_IS_BYTES = 2, HAS_METADATA = 4, HAS_DIGEST = 8, KNOWN_FLAGS = 15 };
 
 static size_t field_size(const void *bytes, size_t size)
 {
@@ -18,16 +18,17 @@ static uint8_t *put_string(uint8_t *at, const char *text)
     return mempcpy(at, text, strlen(text) + 1);
 }
 
-static uint8_t flags_of(const tally_event *event, const uint8_t *seal)
+static uint8_t flags_of(const tally_event *event, const uint8_t *request_digest)
 {
     bool has_data = event->data != NULL;
     return (uint8_t)((has_data ? HAS_DATA : 0) |
                      (has_data && event->data_encoding == TALLY_BYTES ? DATA_IS_BYTES : 0) |
-                     (event->metadata != NULL ? HAS_METADATA : 0) | (seal != NULL ? HAS_SEAL : 0));
+                     (event->metadata != NULL ? HAS_METADATA : 0) |
+                     (request_digest != NULL ? HAS_DIGEST : 0));
 }
 
 void record_encode(struct buffer *out, const tally_event *event, const char *key,
-                   const uint8_t *seal)
+                   const uint8_t *request_digest)
 {
     assert(event->tag_count <= TALLY_MAX_TAGS);
 
@@ -38,14 +39,14 @@ void record_encode(struct buffer *out, const tally_event *event, const char *key
     size += key == NULL ? 0 : 1 + strlen(key) + 1;
     size += field_size(event->data, event->data_size);
     size += field_size(event->metadata, event->metadata_size);
-    size += seal == NULL ? 0 : RECORD_SEAL_BYTES;
+    size += request_digest == NULL ? 0 : RECORD_DIGEST_BYTES;
 
     buffer_put_varint(out, size);
     uint8_t *at = buffer_extend(out, size);
     if (at == NULL) {
         return;
     }
-    *at++ = flags_of(event, seal);
+    *at++ = flags_of(event, request_digest);
     store_u64(at, (uint64_t)event->time_us);
     at = put_string(at + sizeof(uint64_t), event->type);
     *at++ = (uint8_t)(event->tag_count + (key != NULL));
@@ -58,8 +59,8 @@ void record_encode(struct buffer *out, const tally_event *event, const char *key
     }
     at = put_field(at, event->data, event->data_size);
     at = put_field(at, event->metadata, event->metadata_size);
-    if (seal != NULL) {
-        at = mempcpy(at, seal, RECORD_SEAL_BYTES);
+    if (request_digest != NULL) {
+        at = mempcpy(at, request_digest, RECORD_DIGEST_BYTES);
     }
     assert(at == out->bytes + out->size);
 }
@@ -87,7 +88,8 @@ bool record_decode(struct decoder *input, struct record *record)
     record->data = take_field(&body, flags & HAS_DATA);
     record->data_encoding = flags & DATA_IS_BYTES ? TALLY_BYTES : TALLY_JSON;
     record->metadata = take_field(&body, flags & HAS_METADATA);
-    record->seal = flags & HAS_SEAL ? decode_bytes(&body, RECORD_SEAL_BYTES).bytes : NULL;
+    record->request_digest =
+        flags & HAS_DIGEST ? decode_bytes(&body, RECORD_DIGEST_BYTES).bytes : NULL;
 
     return !input->failed && decoder_done(&body) && flags <= KNOWN_FLAGS &&
            (record->tag_count <= TALLY_MAX_TAGS ||

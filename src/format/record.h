@@ -24,7 +24,7 @@
 #include "base/buffer.h"
 
 #define RECORD_KEY_MARK '\x01'
-#define RECORD_SEAL_BYTES 16
+#define RECORD_DIGEST_BYTES 16
 #define RECORD_MAX_TAGS (TALLY_MAX_TAGS + 1)
 #define RECORD_MAX_TAG_BYTES (TALLY_MAX_NAME_BYTES + 1)
 
@@ -37,7 +37,7 @@ struct record {
     size_t tag_count;
     struct slice data; /* `bytes` is NULL if there is none */
     struct slice metadata;
-    const uint8_t *seal; /* or NULL */
+    const uint8_t *request_digest; /* or NULL */
     tally_encoding data_encoding;
 };
 
@@ -48,7 +48,7 @@ static inline const char *record_next_tag(const char *tag)
 
 /* Adds the record of a clean event (see event.h) to `out`. `key` and `seal` may be NULL. */
 void record_encode(struct buffer *out, const tally_event *event, const char *key,
-                   const uint8_t *seal);
+                   const uint8_t *request_digest);
 
 /* Takes one record from `input`. False if it is malformed. */
 bool record_decode(struct decoder *input, struct record *record);

@@ -28,13 +28,13 @@ tally_status internal_check_name(const char *what, const char *name, tally_call 
     return store_leave(&call, name_check(what, name, &call), caller);
 }
 
-static tally_status list(tally_store *store, enum cell_kind kind, const char *after,
+static tally_status list(tally_store *store, enum register_kind kind, const char *after,
                          tally_visit_fn visit, void *context, tally_call *caller)
 {
     struct call call;
     tally_status status = store_enter(store, &call, caller);
     if (status == TALLY_OK) {
-        status = store_list_cells(store, kind, after, visit, context, &call);
+        status = store_list_registers(store, kind, after, visit, context, &call);
     }
     return store_leave(&call, status, caller);
 }
@@ -42,11 +42,11 @@ static tally_status list(tally_store *store, enum cell_kind kind, const char *af
 tally_status internal_counter_list(tally_store *store, const char *after, tally_visit_fn visit,
                                    void *context, tally_call *call)
 {
-    return list(store, CELL_COUNTER, after, visit, context, call);
+    return list(store, REGISTER_COUNTER, after, visit, context, call);
 }
 
 tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
                                       void *context, tally_call *call)
 {
-    return list(store, CELL_CHECKPOINT, after, visit, context, call);
+    return list(store, REGISTER_CHECKPOINT, after, visit, context, call);
 }

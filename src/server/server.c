@@ -37,7 +37,7 @@
 
 static void sleep_us(int64_t duration_us)
 {
-    host_system.wait(&host_system, &(struct bell){0}, server_now_us() + duration_us);
+    host_system.wait(&host_system, &(struct parker){0}, server_now_us() + duration_us);
 }
 
 /* ---- Opening ---- */

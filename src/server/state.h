@@ -59,7 +59,7 @@ struct waits {
     LIST_HEAD(, awaited_checkpoint) checkpoints;
     atomic_size_t count;
     struct thread *timer;
-    struct bell bell; /* wakes the timer */
+    struct parker parker; /* wakes the timer */
     atomic_bool closing;
 };
 

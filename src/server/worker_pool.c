@@ -23,7 +23,7 @@ static void sleep_if_due(struct clocks *burst_start, int64_t pace)
 {
     int64_t used_us = read_clocks().processor_us - burst_start->processor_us;
     if (used_us >= BURST_US) {
-        host_system.wait(&host_system, &(struct bell){0}, burst_start->wall_us + used_us * pace);
+        host_system.wait(&host_system, &(struct parker){0}, burst_start->wall_us + used_us * pace);
         *burst_start = read_clocks();
     }
 }

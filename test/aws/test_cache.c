@@ -32,10 +32,10 @@ static int64_t scene_wall_us(const struct host *host)
     return scene.wall_us;
 }
 
-static bool scene_wait(const struct host *host, struct bell *bell, int64_t until_us)
+static bool scene_wait(const struct host *host, struct parker *parker, int64_t until_us)
 {
     settle();
-    return host_system.wait(host, bell, until_us);
+    return host_system.wait(host, parker, until_us);
 }
 
 static tally_status load(void *context, struct arena *arena, struct credentials *credentials,
@@ -43,7 +43,7 @@ static tally_status load(void *context, struct arena *arena, struct credentials 
 {
     bool first = scene.loads++ == 0;
     while (scene.crowded && scene.settled < THREADS - 1) {
-        host_system.wait(&host_system, &(struct bell){0}, call_now_us(call) + MILLISECOND_US);
+        host_system.wait(&host_system, &(struct parker){0}, call_now_us(call) + MILLISECOND_US);
     }
     if (first && scene.first_load != TALLY_OK) {
         return call_fail(call, scene.first_load, "the source failed");

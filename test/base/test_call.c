@@ -13,7 +13,7 @@ static int64_t read_clock(const struct host *host)
     return clock_us;
 }
 
-static bool skip_ahead(const struct host *host, struct bell *bell, int64_t until_us)
+static bool skip_ahead(const struct host *host, struct parker *parker, int64_t until_us)
 {
     clock_us = until_us;
     return false;
@@ -75,26 +75,26 @@ static void endless_wait_notices_its_cancellation_within_a_poll(void **state)
 {
     start_call(0);
     call.cancelled = after_a_second;
-    assert_status(call_wait(&call, &(struct bell){0}, NEVER_US), TALLY_CANCELLED, call);
+    assert_status(call_wait(&call, &(struct parker){0}, NEVER_US), TALLY_CANCELLED, call);
     assert_int_equal(clock_us, SECOND_US + CALL_POLL_US);
 }
 
-static void bell_keeps_an_early_ring_for_one_wait(void **state)
+static void parker_keeps_an_early_ring_for_one_wait(void **state)
 {
     const struct host *host = &host_system;
-    struct bell bell = {0};
-    host->ring(host, &bell);
-    host->ring(host, &bell);
-    assert_true(host->wait(host, &bell, NEVER_US));
+    struct parker parker = {0};
+    host->unpark(host, &parker);
+    host->unpark(host, &parker);
+    assert_true(host->wait(host, &parker, NEVER_US));
     int64_t until_us = host->now_us(host) + MILLISECOND_US;
-    assert_false(host->wait(host, &bell, until_us));
+    assert_false(host->wait(host, &parker, until_us));
     assert_true(host->now_us(host) >= until_us);
 }
 
 #define RALLY_STROKES 200
 
 struct rally {
-    struct bell bells[2];
+    struct parker parkers[2];
     sigset_t blocked;
 };
 
@@ -103,8 +103,8 @@ static void return_strokes(void *argument)
     struct rally *rally = argument;
     pthread_sigmask(SIG_BLOCK, NULL, &rally->blocked);
     for (int i = 0; i < RALLY_STROKES; i++) {
-        host_system.wait(&host_system, &rally->bells[0], NEVER_US);
-        host_system.ring(&host_system, &rally->bells[1]);
+        host_system.wait(&host_system, &rally->parkers[0], NEVER_US);
+        host_system.unpark(&host_system, &rally->parkers[1]);
     }
 }
 
@@ -114,8 +114,8 @@ static void thread_misses_no_ring_and_takes_no_signal(void **state)
     struct rally rally = {0};
     struct thread *thread = host->start(host, return_strokes, &rally);
     for (int i = 0; i < RALLY_STROKES; i++) {
-        host->ring(host, &rally.bells[0]);
-        assert_true(host->wait(host, &rally.bells[1], host->now_us(host) + 60 * SECOND_US));
+        host->unpark(host, &rally.parkers[0]);
+        assert_true(host->wait(host, &rally.parkers[1], host->now_us(host) + 60 * SECOND_US));
     }
     host->join(host, thread);
     assert_true(sigismember(&rally.blocked, SIGINT));
@@ -128,7 +128,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(message_that_is_too_long_is_cut_to_whole_characters),
         cmocka_unit_test(backoff_doubles_to_its_ceiling_and_ends_at_the_deadline),
         cmocka_unit_test(endless_wait_notices_its_cancellation_within_a_poll),
-        cmocka_unit_test(bell_keeps_an_early_ring_for_one_wait),
+        cmocka_unit_test(parker_keeps_an_early_ring_for_one_wait),
         cmocka_unit_test(thread_misses_no_ring_and_takes_no_signal),
     };
     test_select(argc, argv);

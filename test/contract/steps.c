@@ -130,7 +130,7 @@ uint64_t checkpoint(const char *name)
     return position;
 }
 
-static tally_status note_cell(void *listing, const char *name, int64_t value)
+static tally_status note_register(void *listing, const char *name, int64_t value)
 {
     buffer_printf(listing, "%s=%" PRId64 " ", name, value);
     return TALLY_OK;
@@ -147,13 +147,13 @@ static const char *finish_listing(struct buffer *listing, tally_status status)
 const char *counters_of(tally_store *from)
 {
     struct buffer listing = {0};
-    return finish_listing(&listing, tally_counter_list(from, note_cell, &listing, &call));
+    return finish_listing(&listing, tally_counter_list(from, note_register, &listing, &call));
 }
 
 const char *checkpoints_of(tally_store *from)
 {
     struct buffer listing = {0};
-    return finish_listing(&listing, tally_checkpoint_list(from, note_cell, &listing, &call));
+    return finish_listing(&listing, tally_checkpoint_list(from, note_register, &listing, &call));
 }
 
 struct track {

@@ -20,11 +20,12 @@ static void record_has_its_documented_bytes(void **state)
     buffer_free(&out);
 }
 
-static void record_carries_a_key_and_seal_that_users_do_not_see(void **state)
+static void record_carries_a_key_and_digest_that_users_do_not_see(void **state)
 {
     struct buffer out = {0};
-    const uint8_t seal[RECORD_SEAL_BYTES] = "0123456789abcdef";
-    record_encode(&out, &(tally_event){"T", .data = "", .data_encoding = TALLY_BYTES}, "k", seal);
+    const uint8_t request_digest[RECORD_DIGEST_BYTES] = "0123456789abcdef";
+    record_encode(&out, &(tally_event){"T", .data = "", .data_encoding = TALLY_BYTES}, "k",
+                  request_digest);
     assert_int_equal(out.size, 33);
     assert_memory_equal(out.bytes, "\x20\x0b\0\0\0\0\0\0\0\0T\0\1\1k\0\0000123456789abcdef", 33);
 
@@ -89,15 +90,15 @@ static void terms_have_their_documented_hashes(void **state)
     assert_int_equal(term_of_tag("order=é"), 0x845e78dca69583d8);
 }
 
-static void seal_has_its_documented_hash(void **state)
+static void digest_has_its_documented_hash(void **state)
 {
     struct key key;
     struct buffer scratch = {0};
     assert_ok(key_init(&key, "any", &call), call);
     assert_true(key_absorb(&key, &paid, &scratch) && key_absorb(&key, &paid, &scratch));
-    assert_memory_equal(key.seal,
+    assert_memory_equal(key.request_digest,
                         "\x49\x40\x5d\x2f\x9f\x51\x5f\x75\x8b\xc3\x49\x13\x20\x49\x6f\x1f",
-                        RECORD_SEAL_BYTES);
+                        RECORD_DIGEST_BYTES);
     buffer_free(&scratch);
 }
 
@@ -105,11 +106,11 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(record_has_its_documented_bytes),
-        cmocka_unit_test(record_carries_a_key_and_seal_that_users_do_not_see),
+        cmocka_unit_test(record_carries_a_key_and_digest_that_users_do_not_see),
         cmocka_unit_test(record_that_is_cut_or_has_an_unknown_flag_is_malformed),
         cmocka_unit_test(chunk_has_its_documented_trailer_and_opens_only_at_its_position),
         cmocka_unit_test(terms_have_their_documented_hashes),
-        cmocka_unit_test(seal_has_its_documented_hash),
+        cmocka_unit_test(digest_has_its_documented_hash),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,12 +27,12 @@ static int64_t wall_us(const struct host *host)
     return host_system.wall_us(&host_system) + tap_of(host)->wall_offset_us;
 }
 
-static bool await_beat(struct tap *tap, struct bell *bell)
+static bool await_beat(struct tap *tap, struct parker *parker)
 {
     static _Thread_local bool has_beaten;
     tap->beats_done += has_beaten;
     while (tap->beats_asked == tap->beats_done) {
-        if (host_system.wait(&host_system, bell, host_system.now_us(&host_system) + 5000)) {
+        if (host_system.wait(&host_system, parker, host_system.now_us(&host_system) + 5000)) {
             return true;
         }
     }
@@ -40,11 +40,11 @@ static bool await_beat(struct tap *tap, struct bell *bell)
     return false;
 }
 
-static bool wait_for(const struct host *host, struct bell *bell, int64_t until_us)
+static bool wait_for(const struct host *host, struct parker *parker, int64_t until_us)
 {
     struct tap *tap = tap_of(host);
     if (!on_test_thread) {
-        return await_beat(tap, bell);
+        return await_beat(tap, parker);
     }
     tap->now_us += HASTE * GREATER(until_us - tap->now_us, 0);
     if (tap->on_wait != NULL) {
@@ -57,7 +57,8 @@ void tap_beat(struct tap *tap)
 {
     tap->beats_asked++;
     while (tap->beats_asked != tap->beats_done) {
-        host_system.wait(&host_system, &(struct bell){0}, host_system.now_us(&host_system) + 1000);
+        host_system.wait(&host_system, &(struct parker){0},
+                         host_system.now_us(&host_system) + 1000);
     }
 }
 
@@ -259,12 +260,12 @@ size_t count_items(char kind)
     return count;
 }
 
-size_t count_open_entries(void)
+size_t count_open_reservations(void)
 {
     const struct reply *reply = service_call(store_url(), "GetItem", SEQUENCE_KEY);
     size_t count = 0;
-    const struct node *entry = node_first(attribute_map(node_get(reply->root, "Item"), "o"));
-    for (; entry != NULL; entry = entry->next) {
+    const struct node *reservation = node_first(attribute_map(node_get(reply->root, "Item"), "o"));
+    for (; reservation != NULL; reservation = reservation->next) {
         count++;
     }
     return count;

@@ -98,7 +98,7 @@ const char *read_patiently(const char *query_words);
 
 /* The number of the table's items whose partition key starts with the letter (see keys.h). */
 size_t count_items(char kind);
-size_t count_open_entries(void);
+size_t count_open_reservations(void);
 
 /* A claim that uses taps. */
 #define TAPPED(name)                                                                               \

@@ -51,7 +51,7 @@ TAPPED(throttling_is_busy_and_never_a_conflict)
         assert_contains(call.message, "Throttling");
     }
     call.timeout_ms = 0;
-    assert_int_equal(count_open_entries(), 0);
+    assert_int_equal(count_open_reservations(), 0);
     assert_log("Seed");
 }
 
@@ -110,7 +110,7 @@ TAPPED(unprocessed_items_and_keys_are_sent_again)
                                          table_name(), key)});
     OK(commit(tap_begin(tap, "A", NULL)));
     assert_log("A");
-    assert_int_equal(count_items('I'), 0); /* the tap claimed to have written the pointer */
+    assert_int_equal(count_items('I'), 0); /* the tap claimed to have written the posting block */
 
     append("B x");
     key = "{'PK':{'S':'E0#0'},'SK':{'S':'00000000000000000002'}}";

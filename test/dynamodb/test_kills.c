@@ -16,8 +16,8 @@ static tally_status append_streamed(struct tap *writer, const char *tag)
 }
 
 /* Gives the number of requests that the whole append takes. */
-static size_t sweep(tally_status (*append_two)(struct tap *, const char *), size_t pointers_each,
-                    tally_recovery *sum)
+static size_t sweep(tally_status (*append_two)(struct tap *, const char *),
+                    size_t posting_blocks_each, tally_recovery *sum)
 {
     size_t stored = 0;
     for (size_t request = 0;; request++) {
@@ -32,7 +32,7 @@ static size_t sweep(tally_status (*append_two)(struct tap *, const char *), size
         sum->appends_settled += recovery.appends_settled;
         sum->items_removed += recovery.items_removed;
         sum->locks_released += recovery.locks_released;
-        assert_int_equal(count_open_entries() + count_items('L') + count_items('M'), 0);
+        assert_int_equal(count_open_reservations() + count_items('L') + count_items('M'), 0);
 
         size_t count = read_events(tag, READ(.no_wait = true)).count;
         assert_int_equal(count, status == TALLY_IO ? 0 : 2);
@@ -40,7 +40,7 @@ static size_t sweep(tally_status (*append_two)(struct tap *, const char *), size
         tally_check_report report;
         OK(tally_check(store, NULL, &report, &call));
         assert_int_equal(report.events, stored);
-        assert_int_equal(count_items('I'), stored / 2 * pointers_each);
+        assert_int_equal(count_items('I'), stored / 2 * posting_blocks_each);
         tap_close_all();
         if (!died) {
             return request;

@@ -27,7 +27,7 @@ static void must_be_invisible(void)
 
 static void must_be_visible(void)
 {
-    assert_int_equal(count_open_entries(), 1);
+    assert_int_equal(count_open_reservations(), 1);
     assert_read("x", READ(.no_wait = true), "A x | B x");
 }
 
@@ -58,9 +58,9 @@ TAPPED(open_import_of_meters_delays_only_those_who_ask_about_its_meters)
     FAILS(TALLY_BUSY, try_stage("Reading meter=1"));
 }
 
-static void must_hold_no_entry_for_long(void)
+static void must_hold_no_reservation_for_long(void)
 {
-    assert_int_equal(count_open_entries(), 1);
+    assert_int_equal(count_open_reservations(), 1);
     OK(commit(open_txn));
     owner->on_wait = NULL;
 }
@@ -69,7 +69,7 @@ TAPPED(small_append_withdraws_while_it_waits_for_a_large_one)
 {
     open_txn = tap_begin(tap_open(), "A x", NULL);
     owner = tap_open();
-    owner->on_wait = must_hold_no_entry_for_long;
+    owner->on_wait = must_hold_no_reservation_for_long;
     FAILS(TALLY_CONFLICT, tap_append(owner, "B", unless("x", 0)));
     assert_log("A x");
 }
@@ -196,7 +196,7 @@ TAPPED(late_copies_of_a_committed_transactions_requests_change_nothing)
     }
     OK(tally_recover(tap_open()->store, NULL, &call));
     assert_log("A x | A x");
-    assert_int_equal(count_items('L') + count_items('M') + count_open_entries(), 0);
+    assert_int_equal(count_items('L') + count_items('M') + count_open_reservations(), 0);
 }
 
 static void must_hold_only_earlier_locks(void)
@@ -219,9 +219,9 @@ TAPPED(lock_given_back_during_a_wait_is_safe_from_a_late_copy_of_that)
     OK(commit(txn));
 }
 
-TAPPED(large_writers_leave_half_of_the_entries_to_small_ones)
+TAPPED(large_writers_leave_half_of_the_reservations_to_small_ones)
 {
-    for (size_t i = 0; i < MAX_LARGE_ENTRIES; i++) {
+    for (size_t i = 0; i < MAX_LARGE_RESERVATIONS; i++) {
         tap_begin(tap_open(), "Open", NULL);
     }
     FAILS(TALLY_BUSY, try_stage("OneMore"));

@@ -59,7 +59,7 @@ TAPPED(new_client_is_past_a_silent_large_writer_and_its_locks)
 TAPPED(new_client_is_past_a_sequence_item_full_of_dead_writers)
 {
     start_the_services_clock();
-    for (size_t i = 0; i < MAX_OPEN_ENTRIES; i++) {
+    for (size_t i = 0; i < MAX_OPEN_RESERVATIONS; i++) {
         die_after(RESERVATION);
     }
     const struct node *page = service_call(store_url(), "GetItem", SEQUENCE_KEY)->root;
@@ -67,7 +67,7 @@ TAPPED(new_client_is_past_a_sequence_item_full_of_dead_writers)
     assert_int_equal(try_append("A y", NULL), TALLY_BUSY);
     tap_date_us += SMALL_LEASE_US + MARGIN_US;
     assert_int_equal(try_append("A y", NULL), TALLY_OK);
-    assert_int_equal(count_open_entries(), 0);
+    assert_int_equal(count_open_reservations(), 0);
 }
 
 TAPPED(stamp_by_a_writers_own_clock_is_allowed_its_skew)
@@ -96,7 +96,7 @@ TAPPED(reader_that_may_not_write_waits_until_any_writer_has_settled_the_dead)
     FAILS(TALLY_IO, tally_recover(reader->store, NULL, &call));
 
     assert_int_equal(try_append("Unrelated y", NULL), TALLY_OK);
-    assert_int_equal(count_open_entries(), 0);
+    assert_int_equal(count_open_reservations(), 0);
     OK(read_briefly(reader));
 }
 
@@ -107,7 +107,7 @@ TAPPED(reader_that_may_not_write_goes_on_when_it_can_see_the_outcome)
     tap_date_us += SMALL_LEASE_US + MARGIN_US;
     struct tap *reader = tap_read_only(tap_open());
     assert_string_equal(found_words(read_from(reader->store, query("x"), NULL)), "Dead x");
-    assert_int_equal(count_open_entries(), 1);
+    assert_int_equal(count_open_reservations(), 1);
 }
 
 TAPPED(check_covers_all_that_was_acknowledged_without_waiting_or_writing)
@@ -151,7 +151,7 @@ TAPPED(heartbeat_of_an_idle_transaction_stops_and_new_work_renews_its_lease)
     OK(commit(txn));
 }
 
-static void settle_the_writer(void)
+static void resolve_the_writer(void)
 {
     assert_string_equal(read_patiently("x"), "");
 }
@@ -160,7 +160,7 @@ TAPPED(append_that_keeps_outlasting_its_lease_takes_the_path_with_a_heartbeat)
 {
     struct tap *writer = tap_open();
     struct rule *commits =
-        tap_rule(writer, (struct rule){COMMIT, .times = SIZE_MAX, .before = settle_the_writer});
+        tap_rule(writer, (struct rule){COMMIT, .times = SIZE_MAX, .before = resolve_the_writer});
     OK(tap_append(writer, "A x", unless("x", 0)));
     assert_int_equal(commits->applied, 2);
     assert_log("A x");

@@ -86,7 +86,7 @@ TAPPED(positions_of_failed_aborted_and_recovered_appends_are_no_damage)
     assert_int_equal(last, 6);
     assert_log("A x | A y | A z");
 
-    /* As a recovery leaves it when it is interrupted: the pointers without their chunk. */
+    /* As a recovery leaves it when it is interrupted: the posting blocks without their chunk. */
     delete_chunk(4);
     assert_log("A x | A y | A z");
     OK(tally_recover(store, NULL, &call));

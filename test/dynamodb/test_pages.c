@@ -1,4 +1,4 @@
-/* Reads that take many pages, of pointers and of buckets. */
+/* Reads that take many pages, of posting blocks and of buckets. */
 #include "dynamodb/tap.h"
 
 #define APPENDS 280

@@ -15,9 +15,9 @@ static struct restore *begin_import(tally_store *into)
 
 static tally_status add_counter(struct restore *restore, int64_t value)
 {
-    struct cell_page *page = ARRAY(struct cell_page, 1);
-    page->cells[page->count++] = (struct cell){"n", value};
-    return restore->engine->ops->restore_cells(restore, CELL_COUNTER, page, &inner);
+    struct register_page *page = ARRAY(struct register_page, 1);
+    page->registers[page->count++] = (struct named_value){"n", value};
+    return restore->engine->ops->restore_registers(restore, REGISTER_COUNTER, page, &inner);
 }
 
 static void finish(struct restore *restore, uint64_t last)

@@ -18,7 +18,7 @@ TAPPED(handle_refuses_for_good_once_the_sequence_item_has_gone_back)
     put_sequence_back(0);
     FAILS(TALLY_DAMAGED, tap_append(old, "B", NULL));
     assert_contains(call.message, "deleted or put back");
-    assert_int_equal(count_open_entries(), 0);
+    assert_int_equal(count_open_reservations(), 0);
     put_sequence_back(5);
     FAILS(TALLY_DAMAGED, tally_head(old->store, &(uint64_t){0}, &call));
     FAILS(TALLY_DAMAGED, tally_counter_next(old->store, "n", 1, &(int64_t){0}, &call));

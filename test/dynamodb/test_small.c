@@ -81,7 +81,7 @@ TAPPED(writer_that_was_settled_cannot_commit_there_and_starts_again)
     assert_log("A x");
 }
 
-TAPPED(settler_confirms_a_commit_before_it_closes_the_entry)
+TAPPED(settler_confirms_a_commit_before_it_closes_the_reservation)
 {
     struct tap *writer = tap_open();
     tap_rule(writer, (struct rule){COMMIT, DIE_AFTER});
@@ -94,7 +94,7 @@ TAPPED(settler_confirms_a_commit_before_it_closes_the_entry)
                                        "'CancellationReasons':[{'Code':'TransactionConflict'}]}"});
     assert_string_equal(found_words(read_from(reader->store, query("x"), NULL)), "A x");
     assert_int_equal(running->applied, 2);
-    assert_int_equal(count_open_entries(), 0);
+    assert_int_equal(count_open_reservations(), 0);
 }
 
 TAPPED(append_is_stored_once_whichever_request_is_repeated_or_loses_its_reply)
@@ -108,7 +108,7 @@ TAPPED(append_is_stored_once_whichever_request_is_repeated_or_loses_its_reply)
                 {RESERVATION, actions[a]}, {COMMIT, actions[a]}, {CLOSE, actions[a]}};
             struct rule *rule = tap_rule(writer, rules[request]);
             OK(tap_append(writer, "A x", unless("x", head())));
-            assert_int_equal(count_open_entries(), 0);
+            assert_int_equal(count_open_reservations(), 0);
             tap_deliver_late(rule);
             assert_int_equal(read_from(writer->store, query("x"), NULL).count, ++count);
         }
@@ -132,20 +132,20 @@ static struct rule *settlers_close;
 static void late_close_must_miss(void)
 {
     tap_deliver_late(settlers_close);
-    assert_int_equal(count_open_entries(), 1);
+    assert_int_equal(count_open_reservations(), 1);
 }
 
-static void settle_first_copy(void)
+static void resolve_first_copy(void)
 {
     struct tap *reader = tap_open();
     settlers_close = tap_rule(reader, (struct rule){CLOSE});
     assert_int_equal(read_from(reader->store, query("x"), NULL).count, 0);
 }
 
-TAPPED(settlers_late_close_spares_a_later_entry_with_the_same_id)
+TAPPED(settlers_late_close_spares_a_later_reservation_with_the_same_id)
 {
     struct tap *writer = tap_open();
-    tap_rule(writer, (struct rule){RESERVATION, LOSE_REPLY, .after = settle_first_copy});
+    tap_rule(writer, (struct rule){RESERVATION, LOSE_REPLY, .after = resolve_first_copy});
     tap_rule(writer, (struct rule){COMMIT, .before = late_close_must_miss});
     OK(tap_append(writer, "A x", NULL));
     assert_log("A x");
@@ -159,9 +159,9 @@ static void die_with_a_reservation(int64_t wall_offset_us)
     FAILS(TALLY_IO, tap_append(writer, "Dead x", NULL));
 }
 
-TAPPED(full_sequence_item_is_polled_by_reading_until_dead_entries_are_settled)
+TAPPED(full_sequence_item_is_polled_by_reading_until_dead_reservations_are_settled)
 {
-    for (size_t i = 0; i < MAX_OPEN_ENTRIES; i++) {
+    for (size_t i = 0; i < MAX_OPEN_RESERVATIONS; i++) {
         die_with_a_reservation(0);
     }
     const struct node *page = service_call(store_url(), "GetItem", SEQUENCE_KEY)->root;

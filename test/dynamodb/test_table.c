@@ -124,7 +124,7 @@ CLAIM(newer_format_is_refused_even_by_an_open_handle)
     set(SEQUENCE_KEY, "f", "{'N':'2'}");
     assert_refused(store_url(), true, TALLY_UNSUPPORTED, "upgrade");
     FAILS(TALLY_UNSUPPORTED, append_if("A", NULL));
-    assert_int_equal(count_open_entries(), 0);
+    assert_int_equal(count_open_reservations(), 0);
 }
 
 static void assert_damaged(const char *query_words, const char *read_says, const char *check_says)
@@ -138,7 +138,7 @@ static void assert_damaged(const char *query_words, const char *read_says, const
     assert_contains(call.message, check_says);
 }
 
-static const char *key_of_pointer(const char *tag)
+static const char *key_of_posting_block(const char *tag)
 {
     return text("'Key':{'PK':{'S':'I0#%" PRIu64 "'},'SK':{'S':'00000000000000000001'}}",
                 term_of_tag(tag));
@@ -160,12 +160,12 @@ CLAIM(lost_chunk_is_damage)
     assert_damaged("x", "position 1 is missing", "positions 1 to 1");
 }
 
-CLAIM(lost_or_altered_pointer_is_damage)
+CLAIM(lost_or_altered_posting_block_is_damage)
 {
     append("A x y");
-    service_call(store_url(), "DeleteItem", key_of_pointer("x"));
+    service_call(store_url(), "DeleteItem", key_of_posting_block("x"));
     assert_damaged("x", NULL, "disagree at positions 1 to 1");
-    set(key_of_pointer("y"), "d", "{'B':'AAAAAAAAAAAAAAAAAA=='}");
+    set(key_of_posting_block("y"), "d", "{'B':'AAAAAAAAAAAAAAAAAA=='}");
     assert_damaged("y", "pointer", "pointer");
 }
 

@@ -99,17 +99,19 @@ CLAIM(appends_of_one_commit_have_their_own_verdicts_beside_a_costly_one)
     struct decoder input = decoder_of(buffer_slice(&encoded));
     struct record record;
     assert_true(record_decode(&input, &record));
-    const struct guard guards[] = {
+    const struct condition conditions[] = {
         {.query = *query("n")},
         {.query = *query("a b")},
         {.query = *query("z"), .after = last + 100},
         {.query = *query("a b | n")},
     };
-    struct batch batches[COUNT_OF(guards)];
-    struct append_job jobs[COUNT_OF(guards)];
-    for (size_t i = 0; i < COUNT_OF(guards); i++) {
-        batches[i] = (struct batch){
-            .records = &record, .record_count = 1, .guards = &guards[i], .guard_count = 1};
+    struct batch batches[COUNT_OF(conditions)];
+    struct append_job jobs[COUNT_OF(conditions)];
+    for (size_t i = 0; i < COUNT_OF(conditions); i++) {
+        batches[i] = (struct batch){.records = &record,
+                                    .record_count = 1,
+                                    .conditions = &conditions[i],
+                                    .condition_count = 1};
         jobs[i] = (struct append_job){.batch = &batches[i]};
     }
     struct call inner;

@@ -51,7 +51,7 @@ static tally_status a_sixth(tally_store *store, struct buffer *answer, tally_cal
     return ask(store, &item, true, answer, call);
 }
 
-static tally_status put_cell(void *answer, const char *name, int64_t value)
+static tally_status put_register(void *answer, const char *name, int64_t value)
 {
     buffer_put_string(answer, name);
     buffer_put_u64(answer, (uint64_t)value);
@@ -60,14 +60,14 @@ static tally_status put_cell(void *answer, const char *name, int64_t value)
 
 static tally_status checkpoints(tally_store *store, struct buffer *answer, tally_call *call)
 {
-    return tally_checkpoint_list(store, put_cell, answer, call);
+    return tally_checkpoint_list(store, put_register, answer, call);
 }
 
 static tally_status next_number(tally_store *store, struct buffer *answer, tally_call *call)
 {
     int64_t value = 0;
     tally_status status = tally_counter_next(store, "n", 1, &value, call);
-    return status == TALLY_OK ? put_cell(answer, "n", value) : status;
+    return status == TALLY_OK ? put_register(answer, "n", value) : status;
 }
 
 static tally_status stale_append(tally_store *store, struct buffer *answer, tally_call *call)
@@ -84,7 +84,7 @@ static tally_status new_append(tally_store *store, struct buffer *answer, tally_
     tally_receipt receipt;
     tally_status status =
         tally_append(store, &(tally_command){&(tally_event){"New"}, 1}, 1, NULL, &receipt, call);
-    return status == TALLY_OK ? put_cell(answer, "position", (int64_t)receipt.first) : status;
+    return status == TALLY_OK ? put_register(answer, "position", (int64_t)receipt.first) : status;
 }
 
 static question_fn *const questions[] = {all_events,  one_step,     a_sixth,   checkpoints,

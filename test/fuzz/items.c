@@ -28,8 +28,8 @@ static void try_item(const struct node *node, struct call *call)
     if (address_parse(node, &address)) {
         rewrite_key(&address);
     }
-    struct cell_state cell;
-    fuzz_succeeded(dynamodb_cell_parse(node, &cell, call), ALLOW(TALLY_DAMAGED), call->message);
+    struct register_state reg;
+    fuzz_succeeded(dynamodb_register_parse(node, &reg, call), ALLOW(TALLY_DAMAGED), call->message);
 
     struct item item;
     struct buffer addresses = {0};

@@ -1,5 +1,5 @@
-/* A row of SQL's index, and a pointer of DynamoDB's, with the checksum made right. Each is reported
- * as damaged, or gives positions that rise to the one in its key. */
+/* A row of SQL's index, and a posting block of DynamoDB's, with the checksum made right. Each is
+ * reported as damaged, or gives positions that rise to the one in its key. */
 #include "base/hash.h"
 #include "engines/dynamodb/format/posting_block.h"
 #include "engines/postgres/pack.h"
@@ -33,12 +33,13 @@ static void try_row(struct slice bytes, uint64_t last, struct call *call)
     buffer_free(&stored);
 }
 
-static void try_pointer(struct slice bytes, uint64_t last, struct call *call)
+static void try_posting_block(struct slice bytes, uint64_t last, struct call *call)
 {
     struct buffer stored = with_checksum(bytes, TERM);
     struct buffer found = {0};
-    struct item item = {{ITEM_POINTER, 0, TERM, last}, buffer_slice(&stored)};
-    if (fuzz_succeeded(pointer_decode(&item, &found, call), ALLOW(TALLY_DAMAGED), call->message)) {
+    struct item item = {{ITEM_POSTING_BLOCK, 0, TERM, last}, buffer_slice(&stored)};
+    if (fuzz_succeeded(posting_block_decode(&item, &found, call), ALLOW(TALLY_DAMAGED),
+                       call->message)) {
         uint64_t previous = 0;
         for (size_t i = 0; i < LENGTH_OF(found, struct posting); i++) {
             const struct posting *posting = &ARRAY_OF(found, struct posting)[i];
@@ -61,5 +62,5 @@ void fuzz_one(struct slice input)
     uint64_t last = decode_varint(&rest);
     struct slice bytes = decode_bytes(&rest, rest.left);
     try_row(bytes, last, &call);
-    try_pointer(bytes, last, &call);
+    try_posting_block(bytes, last, &call);
 }

@@ -36,7 +36,7 @@ void admin_fresh_url(const char *server, const char *settings, char url[SUBJECT_
 
 static tally_status attempt(struct sql_connection *connection, void *statements)
 {
-    struct sql_step step = {.text = *(const char **)statements, .several = true, .foreign = true};
+    struct sql_step step = {.text = *(const char **)statements, .several = true, .user_sql = true};
     tally_status status = sql_run(connection, &step, 1);
     buffer_clear(&answer);
     for (int row = 0; status == TALLY_OK && row < PQntuples(step.result); row++) {

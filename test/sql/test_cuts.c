@@ -88,10 +88,10 @@ static tally_status count_inside(void *value, tally_sql_txn *txn)
 static tally_status count_in_transaction(struct client *client)
 {
     int64_t value = 0;
-    struct operation *cell = history_begin_cell(client->history, HISTORY_COUNT, "n", 1);
+    struct operation *reg = history_begin_register(client->history, HISTORY_COUNT, "n", 1);
     tally_status status =
         tally_sql_transact(client->store, count_inside, &value, RETRY, &client->call);
-    history_end_cell(cell, status, value);
+    history_end_register(reg, status, value);
     return status;
 }
 

@@ -276,7 +276,7 @@ static tally_status append_under_many_items(struct writer *writer)
                         &writer->call);
 }
 
-/* Held at its last read, the search has neither a turn nor the tip, nor its handle's lead. */
+/* Held at its last read, the search has neither a turn nor the head row, nor its handle's lead. */
 CLAIM(long_search_for_a_condition_holds_up_no_append)
 {
     for (int i = 0; i < 300; i++) {

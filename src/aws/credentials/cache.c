@@ -13,7 +13,7 @@
 
 struct credential_waiter {
     struct credential_waiter *next;
-    struct bell bell;
+    struct parker parker;
     tally_status status;
     char message[TALLY_MESSAGE_BYTES];
 };
@@ -76,7 +76,7 @@ static void release_waiters(struct credential_cache *cache, tally_status status,
             waiter->status = status;
             memcpy(waiter->message, call->message, strlen(call->message) + 1);
         }
-        call->host->ring(call->host, &waiter->bell);
+        call->host->unpark(call->host, &waiter->parker);
     }
 }
 
@@ -111,7 +111,7 @@ static tally_status await_load(struct credential_cache *cache, int64_t deadline_
     struct credential_waiter waiter = {.next = cache->waiters};
     cache->waiters = &waiter;
     pthread_mutex_unlock(&cache->mutex);
-    tally_status status = call_wait(call, &waiter.bell, deadline_us);
+    tally_status status = call_wait(call, &waiter.parker, deadline_us);
     pthread_mutex_lock(&cache->mutex);
 
     for (struct credential_waiter **link = &cache->waiters; *link != NULL; link = &(*link)->next) {

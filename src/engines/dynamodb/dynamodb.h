@@ -4,11 +4,11 @@
  *
  *     reply, client, bulk, pager        requests
  *     clock, aside                      time: leases, and what outlasts a cancellation
- *     keys, pointer, layout, cell       what is stored
- *     sequence, ledger, mark            who is writing
- *     settle, reserve, overlap          getting past other writers
+ *     keys, posting block, layout, register       what is stored
+ *     sequence, transaction table, mark            who is writing
+ *     resolve, reserve, overlap          getting past other writers
  *     term_pager, candidates, buckets   finding events
- *     shelf, missing                    fetching them
+ *     chunk set, missing                    fetching them
  *     walk, guards                      reads and conditions
  *     round                             what small appends share
  *     waiter                            finding deadlocks
@@ -23,29 +23,29 @@
 
 #define DYNAMODB_FORMAT 1
 
-#define SIGHTINGS 256
-#define CELL_HINTS 256
+#define LEASE_OBSERVATIONS 256
+#define REGISTER_HINTS 256
 #define INCREMENT_GROUPS 64
 
 /* When a writer was first seen in one state. */
-struct sighting {
+struct lease_observation {
     uint64_t id;
     uint64_t mark;
     int64_t since_us;
     int64_t latest_us;
 };
 
-/* What a cell was last seen to hold. A wrong hint costs more requests. */
-struct cell_hint {
+/* What a register was last seen to hold. A wrong hint costs more requests. */
+struct register_hint {
     uint64_t name_hash;
     int64_t seen_us;
-    struct cell_state state;
+    struct register_state state;
 };
 
 struct dynamodb {
     struct engine engine;
     struct client client;
-    struct ledger ledger;
+    struct txn_table txn_table;
     struct group appends;
     struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
     int64_t lease_us;                          /* of a large transaction */
@@ -58,8 +58,8 @@ struct dynamodb {
     _Atomic bool rewound;        /* it has fallen below `highest_value`, or gone */
 
     pthread_mutex_t mutex; /* guards the rest */
-    struct sighting sightings[SIGHTINGS];
-    struct cell_hint cell_hints[CELL_HINTS];
+    struct lease_observation lease_observations[LEASE_OBSERVATIONS];
+    struct register_hint register_hints[REGISTER_HINTS];
 };
 
 static inline struct dynamodb *dynamodb_of(struct engine *engine)
@@ -93,28 +93,32 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
 tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64_t *position,
                                 struct call *call);
 void dynamodb_scan_close(struct scan *scan);
-tally_status dynamodb_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
+tally_status dynamodb_change_token(struct engine *engine, uint64_t *change_token,
+                                   struct call *call);
 
-/* read.c, increments.c. dynamodb_cell_page is a listing that does not ask about imports, and
- * dynamodb_cell_fetch a read that does. It gives the generation unless the store is `in_use`. */
-tally_status dynamodb_cell_fetch(struct dynamodb *db, enum cell_kind kind, const char *name,
-                                 struct cell_state *cell, uint64_t *generation, struct call *call);
-tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
-                               int64_t *value, struct call *call);
-tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
-                                struct cell_page *page, struct call *call);
-tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const char *after,
-                                struct cell_page *page, struct call *call);
-tally_status dynamodb_cell_change(struct engine *engine, const struct cell_change *change,
-                                  int64_t *value, struct call *call);
+/* read.c, increments.c. dynamodb_register_page is a listing that does not ask about imports, and
+ * dynamodb_register_fetch a read that does. It gives the generation unless the store is `in_use`.
+ */
+tally_status dynamodb_register_fetch(struct dynamodb *db, enum register_kind kind, const char *name,
+                                     struct register_state *reg, uint64_t *generation,
+                                     struct call *call);
+tally_status dynamodb_register_get(struct engine *engine, enum register_kind kind, const char *name,
+                                   int64_t *value, struct call *call);
+tally_status dynamodb_register_list(struct engine *engine, enum register_kind kind,
+                                    const char *after, struct register_page *page,
+                                    struct call *call);
+tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind, const char *after,
+                                    struct register_page *page, struct call *call);
+tally_status dynamodb_register_change(struct engine *engine, const struct register_change *change,
+                                      int64_t *value, struct call *call);
 
 /* restore.c */
 tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,
                                     struct call *call);
 tally_status dynamodb_restore_records(struct restore *restore, const struct batch *batch,
                                       const uint64_t *positions, struct call *call);
-tally_status dynamodb_restore_cells(struct restore *restore, enum cell_kind kind,
-                                    const struct cell_page *page, struct call *call);
+tally_status dynamodb_restore_registers(struct restore *restore, enum register_kind kind,
+                                        const struct register_page *page, struct call *call);
 tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, struct call *call);
 void dynamodb_restore_close(struct restore *restore, struct call *call);
 

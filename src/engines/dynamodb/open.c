@@ -6,8 +6,8 @@
 #include "engines/dynamodb/sequencer/sequence.h"
 
 /* Enough for one round's requests to hide behind another's, and few enough that rounds fill up and
- * one handle leaves most entries to others. */
-#define ROUNDS_AT_ONCE 4
+ * one handle leaves most reservations to others. */
+#define GROUPS_AT_ONCE 4
 #define CHANGES_AT_ONCE 2 /* in each group of counters */
 
 static void close_engine(struct engine *engine)
@@ -18,7 +18,7 @@ static void close_engine(struct engine *engine)
     for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
         group_destroy(&db->increments[i]);
     }
-    pthread_mutex_destroy(&db->ledger.mutex);
+    pthread_mutex_destroy(&db->txn_table.mutex);
     pthread_mutex_destroy(&db->mutex);
     free(db);
 }
@@ -32,13 +32,13 @@ static const struct engine_ops dynamodb_ops = {
     .scan_open = dynamodb_scan_open,
     .scan_next = dynamodb_scan_next,
     .scan_close = dynamodb_scan_close,
-    .cell_get = dynamodb_cell_get,
-    .cell_change = dynamodb_cell_change,
-    .cell_list = dynamodb_cell_list,
-    .pulse = dynamodb_pulse,
+    .register_get = dynamodb_register_get,
+    .register_change = dynamodb_register_change,
+    .register_list = dynamodb_register_list,
+    .change_token = dynamodb_change_token,
     .restore_begin = dynamodb_restore_begin,
     .restore_records = dynamodb_restore_records,
-    .restore_cells = dynamodb_restore_cells,
+    .restore_registers = dynamodb_restore_registers,
     .restore_commit = dynamodb_restore_commit,
     .restore_close = dynamodb_restore_close,
     .check = dynamodb_check,
@@ -72,18 +72,18 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
     db->engine.stream_locks = true;
     db->client.host = call->host;
     db->client.clock.host = call->host;
-    db->ledger.client = &db->client;
-    pthread_mutex_init(&db->ledger.mutex, NULL);
+    db->txn_table.client = &db->client;
+    pthread_mutex_init(&db->txn_table.mutex, NULL);
     pthread_mutex_init(&db->mutex, NULL);
-    group_init(&db->appends, call->host, ROUNDS_AT_ONCE);
+    group_init(&db->appends, call->host, GROUPS_AT_ONCE);
     for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
         group_init(&db->increments[i], call->host, CHANGES_AT_ONCE);
     }
 
     tally_status status = configure(db, url, call);
     if (status == TALLY_OK) {
-        struct snapshot snapshot;
-        status = sequence_look(db, &snapshot, call);
+        struct sequencer_state sequencer;
+        status = sequence_look(db, &sequencer, call);
     }
     if (status == TALLY_NOT_READY && options->initialize) {
         status = dynamodb_initialize(db, call);

@@ -177,13 +177,13 @@ static tally_status check_events(struct inspection *inspection)
     return status == TALLY_OK ? check_log(inspection, inspection->audit->report.head) : status;
 }
 
-static tally_status check_cells(struct inspection *inspection, enum cell_kind kind)
+static tally_status check_registers(struct inspection *inspection, enum register_kind kind)
 {
     char name[TALLY_MAX_NAME_BYTES + 1] = "";
     tally_status status;
     do {
         int64_t value;
-        status = cells_next(inspection->db, kind, name, &value);
+        status = registers_next(inspection->db, kind, name, &value);
     } while (status == TALLY_OK && name[0] != '\0');
     return note(inspection, status);
 }
@@ -214,17 +214,17 @@ static tally_status inspect(struct inspection *inspection)
 
     /* What the connection has cached may be sounder than the file. */
     sqlite3_db_release_memory(connection->db.handle);
-    connection_doubt(connection);
+    connection_invalidate(connection);
     tally_status status = note(inspection, connection_begin(connection, false));
     inspection->audit->report.head = LESSER(connection->log.head, TALLY_MAX_POSITION);
     if (status == TALLY_OK) {
         status = check_events(inspection);
     }
     if (status == TALLY_OK) {
-        status = check_cells(inspection, CELL_COUNTER);
+        status = check_registers(inspection, REGISTER_COUNTER);
     }
     if (status == TALLY_OK) {
-        status = check_cells(inspection, CELL_CHECKPOINT);
+        status = check_registers(inspection, REGISTER_CHECKPOINT);
     }
     return connection_end(connection, status == TALLY_OK ? check_pages(inspection) : status);
 }

@@ -79,18 +79,18 @@ tally_status conditions_check(struct conditions *conditions, struct connection *
         status = pending_check_own(batch, head + 1, &failed, &outcome->match, connection->db.call);
     }
     for (size_t i = 0; i < failed && status == TALLY_OK; i++) {
-        const struct guard *guard = &batch->guards[i];
-        struct range range = {.after = guard->after,
-                              .through = guard->ignore_own ? own_after : head};
+        const struct condition *condition = &batch->conditions[i];
+        struct range range = {.after = condition->after,
+                              .through = condition->ignore_own ? own_after : head};
         uint64_t match = 0;
-        status = check_next(conditions, connection, &guard->query, range, &match);
+        status = check_next(conditions, connection, &condition->query, range, &match);
         if (match != 0) {
             outcome->match = match;
             failed = i;
         }
     }
-    if (status == TALLY_OK && failed < batch->guard_count) {
-        outcome->command = batch->guards[failed].command;
+    if (status == TALLY_OK && failed < batch->condition_count) {
+        outcome->command = batch->conditions[failed].command;
         return TALLY_CONFLICT;
     }
     return status;
@@ -120,10 +120,10 @@ static tally_status presearch_batch(struct conditions *conditions, struct engine
                                     const struct batch *batch, uint64_t head, struct call *call)
 {
     int64_t deadline_us = 0;
-    for (size_t i = 0; i < batch->guard_count && !has_reached_failure(conditions); i++) {
+    for (size_t i = 0; i < batch->condition_count && !has_reached_failure(conditions); i++) {
         struct scan_request request = {
-            .query = batch->guards[i].query,
-            .after = GREATER(batch->guards[i].after, conditions->cleared),
+            .query = batch->conditions[i].query,
+            .after = GREATER(batch->conditions[i].after, conditions->cleared),
             .through = head,
             .limit = 1,
         };
@@ -165,7 +165,7 @@ tally_status conditions_presearch(struct conditions *conditions, struct engine *
     conditions->presearched = true;
     for (size_t round = 0; round < MOST_PRESEARCHES; round++) {
         uint64_t head = 0;
-        tally_status status = embedded_pulse(engine, &head, call);
+        tally_status status = embedded_change_token(engine, &head, call);
         if (status != TALLY_OK || (round > 0 && head - conditions->cleared <= FEW_NEW_EVENTS)) {
             return status;
         }

@@ -27,7 +27,7 @@ void connection_close(struct connection *connection)
     free(connection);
 }
 
-void connection_doubt(struct connection *connection)
+void connection_invalidate(struct connection *connection)
 {
     connection->log_is_current = false;
     index_forget(&connection->index);
@@ -44,8 +44,8 @@ static tally_status refresh(struct connection *connection)
     }
     uint64_t version = database_number(row, 0);
     if (!connection->log_is_current || version != connection->data_version) {
-        if (connection->log.tip == TIP_READY) {
-            index_doubt(&connection->index);
+        if (connection->log.state == LOG_STATE_READY) {
+            index_invalidate(&connection->index);
         } else {
             index_forget(&connection->index); /* another import may have replaced the events */
         }
@@ -75,7 +75,7 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
     if (status == TALLY_OK) {
         status = refresh(connection);
     }
-    bool lasting = status == TALLY_OK && !writing && connection->log.tip == TIP_READY;
+    bool lasting = status == TALLY_OK && !writing && connection->log.state == LOG_STATE_READY;
     connection->log.cache = lasting ? connection->index.cache : NULL;
     return status;
 }
@@ -83,7 +83,7 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
 tally_status connection_begin(struct connection *connection, bool writing)
 {
     tally_status status = connection_begin_raw(connection, writing);
-    if (status == TALLY_OK && connection->log.tip != TIP_READY) {
+    if (status == TALLY_OK && connection->log.state != LOG_STATE_READY) {
         return engine_refuse_unfinished_import(connection->db.call);
     }
     return status;
@@ -131,7 +131,7 @@ tally_status connection_end(struct connection *connection, tally_status status)
         status = commit(connection);
     }
     if (connection->writing && status != TALLY_OK) {
-        connection_doubt(connection);
+        connection_invalidate(connection);
     }
     connection->writing = false;
     log_release(&connection->log);

@@ -28,7 +28,7 @@ tally_status connection_open(const struct location *location, struct cache *cach
 void connection_close(struct connection *connection);
 
 /* Makes the next transaction read everything from the file again. */
-void connection_doubt(struct connection *connection);
+void connection_invalidate(struct connection *connection);
 
 /* Starts a transaction, in which `log.head` and `log.tip` are right. Whatever it returns,
  * connection_end must follow. After TALLY_DAMAGED the rest of the store can still be read. */

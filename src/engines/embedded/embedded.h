@@ -3,9 +3,9 @@
  *     open.c, schema.c   the engine's table, and making or recognising a store
  *     frozen.c           reading a store that may not be written
  *     pool.c             who may use which connection
- *     write.c            appends and changes to cells, under group commit
+ *     write.c            appends and changes to registers, under group commit
  *     conditions.c       checking conditions, the costly ones before the write lock
- *     read.c             scans, and reading cells
+ *     read.c             scans, and reading registers
  *     restore.c, check.c
  *     connection.c       transactions over the parts below
  *     search.c           queries, over index.c and log.c
@@ -54,26 +54,28 @@ tally_status embedded_append_many(struct engine *engine, struct append_job *jobs
                                   struct call *call);
 tally_status embedded_stream_commit(struct stream *stream, struct outcome *outcome,
                                     struct call *call);
-tally_status embedded_cell_change(struct engine *engine, const struct cell_change *change,
-                                  int64_t *value, struct call *call);
+tally_status embedded_register_change(struct engine *engine, const struct register_change *change,
+                                      int64_t *value, struct call *call);
 
 tally_status embedded_scan_open(struct engine *engine, const struct scan_request *request,
                                 struct scan **scan, struct call *call);
 tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64_t *position,
                                 struct call *call);
 void embedded_scan_close(struct scan *scan);
-tally_status embedded_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
-                               int64_t *value, struct call *call);
-tally_status embedded_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
-                                struct cell_page *page, struct call *call);
-tally_status embedded_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
+tally_status embedded_register_get(struct engine *engine, enum register_kind kind, const char *name,
+                                   int64_t *value, struct call *call);
+tally_status embedded_register_list(struct engine *engine, enum register_kind kind,
+                                    const char *after, struct register_page *page,
+                                    struct call *call);
+tally_status embedded_change_token(struct engine *engine, uint64_t *change_token,
+                                   struct call *call);
 
 tally_status embedded_restore_begin(struct engine *engine, struct restore **restore,
                                     struct call *call);
 tally_status embedded_restore_records(struct restore *restore, const struct batch *batch,
                                       const uint64_t *positions, struct call *call);
-tally_status embedded_restore_cells(struct restore *restore, enum cell_kind kind,
-                                    const struct cell_page *page, struct call *call);
+tally_status embedded_restore_registers(struct restore *restore, enum register_kind kind,
+                                        const struct register_page *page, struct call *call);
 tally_status embedded_restore_commit(struct restore *restore, uint64_t head, struct call *call);
 void embedded_restore_close(struct restore *restore, struct call *call);
 

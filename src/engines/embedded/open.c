@@ -17,7 +17,7 @@
 #define SHORTEST_POLL_US 250
 #define LONGEST_POLL_US SECOND_US
 
-static bool await_hint(struct engine *engine, int64_t until_us, struct call *call)
+static bool await_notification(struct engine *engine, int64_t until_us, struct call *call)
 {
     struct wal *wal = &embedded_of(engine)->wal;
     if (wal->location != NULL) {
@@ -29,7 +29,7 @@ static bool await_hint(struct engine *engine, int64_t until_us, struct call *cal
 
 /* A handle that has written spares the next to open the store a long tail. If that fails, or
  * another process is writing, nothing is lost. */
-static void settle_index(struct connection *writer, const struct host *host)
+static void flush_index(struct connection *writer, const struct host *host)
 {
     if (writer == NULL || writer->db.wal_frames == 0 || !index_is_unsettled(&writer->index)) {
         return;
@@ -38,7 +38,7 @@ static void settle_index(struct connection *writer, const struct host *host)
     call_init(&call, host, 0);
     writer->db.call = &call;
     tally_status status = connection_begin(writer, true);
-    connection_end(writer, status == TALLY_OK ? index_settle(&writer->index) : status);
+    connection_end(writer, status == TALLY_OK ? index_flush_tail(&writer->index) : status);
     writer->db.call = NULL;
 }
 
@@ -46,7 +46,7 @@ static void settle_index(struct connection *writer, const struct host *host)
 static void close_engine(struct engine *engine)
 {
     struct embedded *embedded = embedded_of(engine);
-    settle_index(embedded->writer.idle, embedded->writer.turns.host);
+    flush_index(embedded->writer.idle, embedded->writer.turns.host);
     pool_destroy(&embedded->file_readers);
     wal_close(&embedded->wal);
     pool_destroy(&embedded->writer);
@@ -64,14 +64,14 @@ static const struct engine_ops ops = {
     .scan_open = embedded_scan_open,
     .scan_next = embedded_scan_next,
     .scan_close = embedded_scan_close,
-    .cell_get = embedded_cell_get,
-    .cell_change = embedded_cell_change,
-    .cell_list = embedded_cell_list,
-    .pulse = embedded_pulse,
-    .await_hint = await_hint,
+    .register_get = embedded_register_get,
+    .register_change = embedded_register_change,
+    .register_list = embedded_register_list,
+    .change_token = embedded_change_token,
+    .await_notification = await_notification,
     .restore_begin = embedded_restore_begin,
     .restore_records = embedded_restore_records,
-    .restore_cells = embedded_restore_cells,
+    .restore_registers = embedded_restore_registers,
     .restore_commit = embedded_restore_commit,
     .restore_close = embedded_restore_close,
     .check = embedded_check,

@@ -156,42 +156,43 @@ void embedded_scan_close(struct scan *scan)
     free(paged);
 }
 
-tally_status embedded_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
-                               int64_t *value, struct call *call)
+tally_status embedded_register_get(struct engine *engine, enum register_kind kind, const char *name,
+                                   int64_t *value, struct call *call)
 {
     struct pool *readers = embedded_of(engine)->readers;
     struct connection *connection;
     tally_status status = begin_reading(readers, &connection, call);
     if (connection != NULL && status == TALLY_OK) {
-        status = cells_get(&connection->db, kind, name, value);
+        status = registers_get(&connection->db, kind, name, value);
     }
     return end_reading(readers, connection, status);
 }
 
-tally_status embedded_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
-                                struct cell_page *page, struct call *call)
+tally_status embedded_register_list(struct engine *engine, enum register_kind kind,
+                                    const char *after, struct register_page *page,
+                                    struct call *call)
 {
     char name[TALLY_MAX_NAME_BYTES + 1];
     memcpy(name, after, strlen(after) + 1);
     struct pool *readers = embedded_of(engine)->readers;
     struct connection *connection;
     tally_status status = begin_reading(readers, &connection, call);
-    while (connection != NULL && status == TALLY_OK && page->count < CELL_PAGE_CELLS) {
+    while (connection != NULL && status == TALLY_OK && page->count < REGISTER_PAGE_REGISTERS) {
         int64_t value = 0;
-        status = cells_next(&connection->db, kind, name, &value);
+        status = registers_next(&connection->db, kind, name, &value);
         if (status != TALLY_OK || name[0] == '\0') {
             break;
         }
-        status = cell_page_add(page, slice_of_text(name), value, call);
+        status = register_page_add(page, slice_of_text(name), value, call);
     }
     return end_reading(readers, connection, status);
 }
 
-tally_status embedded_pulse(struct engine *engine, uint64_t *pulse, struct call *call)
+tally_status embedded_change_token(struct engine *engine, uint64_t *change_token, struct call *call)
 {
     struct pool *readers = embedded_of(engine)->readers;
     struct connection *connection;
     tally_status status = begin_reading(readers, &connection, call);
-    *pulse = connection == NULL ? 0 : connection->log.head;
+    *change_token = connection == NULL ? 0 : connection->log.head;
     return end_reading(readers, connection, status);
 }

@@ -27,7 +27,7 @@ static tally_status begin_step(struct import *import, struct connection **connec
         return status;
     }
     status = connection_begin_raw(*connection, true);
-    if (status == TALLY_OK && import->id != 0 && (*connection)->log.tip != import->id) {
+    if (status == TALLY_OK && import->id != 0 && (*connection)->log.state != import->id) {
         return call_fail(call, TALLY_BUSY, "another import has taken over the store");
     }
     return status;
@@ -47,24 +47,24 @@ static tally_status require_empty(struct connection *connection)
 {
     bool empty = connection->log.head == 0;
     tally_status status = TALLY_OK;
-    for (enum cell_kind kind = CELL_COUNTER; kind <= CELL_CHECKPOINT && status == TALLY_OK;
-         kind++) {
+    for (enum register_kind kind = REGISTER_COUNTER;
+         kind <= REGISTER_CHECKPOINT && status == TALLY_OK; kind++) {
         char name[TALLY_MAX_NAME_BYTES + 1] = "";
         int64_t value;
-        status = cells_next(&connection->db, kind, name, &value);
+        status = registers_next(&connection->db, kind, name, &value);
         empty = empty && name[0] == '\0';
     }
     return status == TALLY_OK && !empty ? engine_refuse_not_empty(connection->db.call) : status;
 }
 
-static tally_status start_over(struct connection *connection, uint64_t tip)
+static tally_status start_over(struct connection *connection, uint64_t state)
 {
     index_forget(&connection->index);
     tally_status status = schema_empty(&connection->db);
     if (status == TALLY_OK) {
         status = log_load(&connection->log);
     }
-    return status == TALLY_OK ? log_set_tip(&connection->log, tip) : status;
+    return status == TALLY_OK ? log_set_state(&connection->log, state) : status;
 }
 
 tally_status embedded_restore_begin(struct engine *engine, struct restore **restore,
@@ -77,12 +77,12 @@ tally_status embedded_restore_begin(struct engine *engine, struct restore **rest
     import->restore.engine = engine;
     struct connection *connection;
     tally_status status = begin_step(import, &connection, call);
-    if (connection != NULL && status == TALLY_OK && connection->log.tip == TIP_READY) {
+    if (connection != NULL && status == TALLY_OK && connection->log.state == LOG_STATE_READY) {
         status = require_empty(connection);
     }
     if (connection != NULL && status == TALLY_OK) {
-        import->restore.replaced = connection->log.tip != TIP_READY;
-        import->id = TIP_READY + 1 + (call->host->random(call->host) >> 2);
+        import->restore.replaced = connection->log.state != LOG_STATE_READY;
+        import->id = LOG_STATE_READY + 1 + (call->host->random(call->host) >> 2);
         status = start_over(connection, import->id);
     }
     status = end_step(import, connection, status);
@@ -108,15 +108,16 @@ tally_status embedded_restore_records(struct restore *restore, const struct batc
     return end_step(import_of(restore), connection, status);
 }
 
-tally_status embedded_restore_cells(struct restore *restore, enum cell_kind kind,
-                                    const struct cell_page *page, struct call *call)
+tally_status embedded_restore_registers(struct restore *restore, enum register_kind kind,
+                                        const struct register_page *page, struct call *call)
 {
     struct connection *connection;
     tally_status status = begin_step(import_of(restore), &connection, call);
     for (size_t i = 0; connection != NULL && i < page->count && status == TALLY_OK; i++) {
-        struct cell_change change = {kind, page->cells[i].name, CELL_SET, page->cells[i].value};
+        struct register_change change = {kind, page->registers[i].name, REGISTER_SET,
+                                         page->registers[i].value};
         int64_t value;
-        status = cells_change(&connection->db, &change, &value);
+        status = registers_change(&connection->db, &change, &value);
     }
     return end_step(import_of(restore), connection, status);
 }
@@ -130,7 +131,7 @@ tally_status embedded_restore_commit(struct restore *restore, uint64_t head, str
         status = connection_skip_to(connection, head);
     }
     if (connection != NULL && status == TALLY_OK) {
-        status = log_set_tip(&connection->log, TIP_READY);
+        status = log_set_state(&connection->log, LOG_STATE_READY);
     }
     status = end_step(import, connection, status);
     import->committed = status == TALLY_OK;
@@ -144,7 +145,7 @@ void embedded_restore_close(struct restore *restore, struct call *call)
         struct connection *connection;
         tally_status status = begin_step(import, &connection, call);
         if (connection != NULL && status == TALLY_OK) {
-            status = start_over(connection, restore->replaced ? import->id : TIP_READY);
+            status = start_over(connection, restore->replaced ? import->id : LOG_STATE_READY);
         }
         end_step(import, connection, status);
     }

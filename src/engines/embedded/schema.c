@@ -113,7 +113,7 @@ tally_status schema_empty(struct database *db)
 {
     tally_status status = log_empty(db);
     if (status == TALLY_OK) {
-        status = cells_empty(db);
+        status = registers_empty(db);
     }
     return status == TALLY_OK ? index_empty(db) : status;
 }

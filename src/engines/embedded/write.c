@@ -1,4 +1,4 @@
-/* Writing. The thread that gets the connection also does the appends and cell changes that are
+/* Writing. The thread that gets the connection also does the appends and register changes that are
  * queued behind it, in one transaction with one sync. Nobody hears of a result, not even a
  * conflict, before that commit: it may rest on a neighbour's write. */
 #include <stdlib.h>
@@ -12,14 +12,14 @@
 #define GROUP_MOST_WRITES 1024
 #define GROUP_MOST_BYTES (8 * MIB)
 
-/* Appends if it has any, else a change to a cell. */
+/* Appends if it has any, else a change to a register. */
 struct write {
     struct ticket ticket;
     struct append_job *appends;
     size_t append_count;
     struct conditions *presearched; /* one for each append, or NULL */
     bool costly;                    /* it was not done, for a condition that needs a presearch */
-    const struct cell_change *change;
+    const struct register_change *change;
     int64_t *value;
     tally_status status;
 };
@@ -81,7 +81,7 @@ static bool perform(struct connection *connection, struct write *write)
     connection->db.call = write->ticket.job.call;
     write->status = write->appends != NULL
                         ? add_appends(connection, write)
-                        : cells_change(&connection->db, write->change, write->value);
+                        : registers_change(&connection->db, write->change, write->value);
     connection->db.call = leader_call;
     return write->status == TALLY_OK || write->status == TALLY_CONFLICT ||
            write->status == TALLY_OVERFLOW;
@@ -240,8 +240,8 @@ tally_status embedded_append_many(struct engine *engine, struct append_job *jobs
     return status == TALLY_CONFLICT ? TALLY_OK : status;
 }
 
-tally_status embedded_cell_change(struct engine *engine, const struct cell_change *change,
-                                  int64_t *value, struct call *call)
+tally_status embedded_register_change(struct engine *engine, const struct register_change *change,
+                                      int64_t *value, struct call *call)
 {
     return submit(embedded_of(engine), &(struct write){.change = change, .value = value}, call);
 }

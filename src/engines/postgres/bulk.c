@@ -2,10 +2,10 @@
  *
  * On PostgreSQL the rows are first uploaded to temporary tables, which holds up nobody. Checksums
  * depend on positions, so if the head has moved meanwhile, new ones follow during the append's
- * turn, with the postings, which are little else. The last message locks the tip, copies and
+ * turn, with the postings, which are little else. The last message locks the head row, copies and
  * commits.
  *
- * Without temporary tables, as on DSQL, the tip is locked first. */
+ * Without temporary tables, as on DSQL, the head row is locked first. */
 #include "core/pending.h"
 #include "core/spool.h"
 #include "engines/postgres/client/failure.h"
@@ -16,7 +16,8 @@
 #define MOST_SEARCHES 4
 #define FEW_EVENTS 1000
 
-/* After so many it locks the tip first, as writers that take no turns would otherwise starve it. */
+/* After so many it locks the head row first, as writers that take no turns would otherwise starve
+ * it. */
 #define MOST_LOSSES 4
 
 /* Of a second each. The attempt then ends, so that the pool can look for a stalled holder. */
@@ -80,15 +81,15 @@ static tally_status judge(struct pass *pass, const struct batch *batch, enum ear
     struct sql_scope others = {.after = pass->write->searched, .through = pass->head};
     struct sql_scope own = {.after = pass->head, .through = pass->last, .own = true};
     struct sql_verdict verdict = {0};
-    tally_status status =
-        pending_check_own(batch, pass->last + 1, &verdict.guard, &verdict.match, connection->call);
+    tally_status status = pending_check_own(batch, pass->last + 1, &verdict.condition,
+                                            &verdict.match, connection->call);
     if (status == TALLY_OK && earlier != EARLIER_SKIPPED) {
         connection->staging = earlier == EARLIER_STAGED;
-        status = sql_guards_judge(connection, batch, own, &verdict);
+        status = sql_conditions_judge(connection, batch, own, &verdict);
         connection->staging = false;
     }
     if (status == TALLY_OK) {
-        status = sql_guards_judge(connection, batch, others, &verdict);
+        status = sql_conditions_judge(connection, batch, others, &verdict);
     }
     return status == TALLY_OK ? sql_write_report(pass->write, batch, verdict) : status;
 }
@@ -112,12 +113,13 @@ static tally_status attempt_search(struct sql_connection *connection, void *cont
     struct sql_write *write = context;
     tally_status status = TALLY_OK;
     for (int round = 0; round < MOST_SEARCHES && status == TALLY_OK; round++) {
-        struct sql_tip tip = {0};
-        status = sql_tip_require_no_import(sql_tip_get(connection, &tip), &tip, connection->call);
-        if (status != TALLY_OK || (round > 0 && tip.head <= write->searched + FEW_EVENTS)) {
+        struct sql_head_row head_row = {0};
+        status = sql_head_row_require_no_import(sql_head_row_get(connection, &head_row), &head_row,
+                                                connection->call);
+        if (status != TALLY_OK || (round > 0 && head_row.head <= write->searched + FEW_EVENTS)) {
             break;
         }
-        struct pass pass = {.connection = connection, .write = write, .head = tip.head};
+        struct pass pass = {.connection = connection, .write = write, .head = head_row.head};
         status = walk(&pass, search_batch);
         sql_pack_free(&pass.pack);
     }
@@ -130,7 +132,7 @@ tally_status sql_write_search_ahead(struct sql_pool *pool, struct sql_write *wri
     return sql_pool_run(pool, attempt_search, write, call);
 }
 
-/* ---- With the tip locked first ---- */
+/* ---- With the head row locked first ---- */
 
 static tally_status store_batch(struct pass *pass, const struct batch *batch)
 {
@@ -144,13 +146,13 @@ static tally_status store_batch(struct pass *pass, const struct batch *batch)
 
 tally_status sql_write_locked(struct sql_connection *connection, struct sql_write *write)
 {
-    struct sql_tip tip = {0};
-    tally_status status =
-        sql_tip_require_no_import(sql_tip_lock(connection, &tip), &tip, connection->call);
+    struct sql_head_row head_row = {0};
+    tally_status status = sql_head_row_require_no_import(sql_head_row_lock(connection, &head_row),
+                                                         &head_row, connection->call);
     if (status != TALLY_OK) {
         return status;
     }
-    struct pass pass = {.connection = connection, .write = write, .head = tip.head};
+    struct pass pass = {.connection = connection, .write = write, .head = head_row.head};
     status = walk(&pass, store_batch);
     if (status == TALLY_OK) {
         status = sql_write_store_locked(connection, &pass.pack, true);
@@ -213,21 +215,22 @@ static tally_status restage_batch(struct pass *pass, const struct batch *batch)
 }
 
 /* One try at the commit of what `staged` uploaded. It starts from the savepoint that follows the
- * upload, and first waits, keeping nothing, for any commit that has the tip. */
+ * upload, and first waits, keeping nothing, for any commit that has the head row. */
 static tally_status commit_staged(const struct pass *staged)
 {
     struct sql_connection *connection = staged->connection;
     struct sql_step undo = {.text = "ROLLBACK TO staged"};
-    struct sql_step wait[] = {undo, {SQL_LOCK_TIP}, undo};
+    struct sql_step wait[] = {undo, {SQL_LOCK_HEAD_ROW}, undo};
     struct sql_step turn[3] = {{SQL_AWAIT_TURN}, {SQL_EXTEND_TURN}};
-    struct sql_tip tip = {0};
+    struct sql_head_row head_row = {0};
     tally_status status = sql_run_whole(connection, wait, COUNT_OF(wait));
     if (status == TALLY_OK) {
-        status = sql_tip_get_after(connection, turn, 2, &tip);
+        status = sql_head_row_get_after(connection, turn, 2, &head_row);
     }
-    status = sql_tip_require_no_import(status, &tip, connection->call);
-    if (status == TALLY_OK && tip.head != staged->head) {
-        struct pass pass = {.connection = connection, .write = staged->write, .head = tip.head};
+    status = sql_head_row_require_no_import(status, &head_row, connection->call);
+    if (status == TALLY_OK && head_row.head != staged->head) {
+        struct pass pass = {
+            .connection = connection, .write = staged->write, .head = head_row.head};
         status = sql_query(connection, "TRUNCATE " SQL_STAGED "postings", NULL, 0, NULL);
         status = status == TALLY_OK ? walk(&pass, restage_batch) : status;
         sql_pack_free(&pass.pack);
@@ -235,17 +238,17 @@ static tally_status commit_staged(const struct pass *staged)
     if (status != TALLY_OK) {
         return status;
     }
-    uint64_t shift = tip.head - staged->head;
+    uint64_t shift = head_row.head - staged->head;
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
         {SQL_APPEND_STAGED,
-         {sql_number(tip.head), sql_number(staged->last + shift), sql_number(shift)},
+         {sql_number(head_row.head), sql_number(staged->last + shift), sql_number(shift)},
          .unprepared = true},
     };
     status = sql_commit(connection, steps, 2);
     if (status != TALLY_OK && sql_state_in(connection, NOT_NULL_VIOLATION)) {
         staged->write->losses++;
-        return sql_tip_fail_moved(connection);
+        return sql_head_row_fail_moved(connection);
     }
     return status;
 }
@@ -279,18 +282,18 @@ static tally_status append_staged(struct sql_connection *connection, struct sql_
 static tally_status attempt(struct sql_connection *connection, void *context)
 {
     struct sql_write *write = context;
-    struct sql_tip tip = {0};
+    struct sql_head_row head_row = {0};
     struct sql_step steps[3] = {
         sql_begin_step(connection),
         {.text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"},
     };
-    tally_status status = sql_tip_require_no_import(sql_tip_get_after(connection, steps, 2, &tip),
-                                                    &tip, connection->call);
+    tally_status status = sql_head_row_require_no_import(
+        sql_head_row_get_after(connection, steps, 2, &head_row), &head_row, connection->call);
     if (status != TALLY_OK) {
         return status;
     }
     if (PQntuples(steps[1].result) > 0 && write->losses < MOST_LOSSES) {
-        return append_staged(connection, write, tip.head);
+        return append_staged(connection, write, head_row.head);
     }
     status = sql_query(connection, "ROLLBACK", NULL, 0, NULL);
     status = status == TALLY_OK ? attempt_search(connection, write) : status;

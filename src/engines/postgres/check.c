@@ -26,7 +26,7 @@ struct inspection {
     struct buffer positions;
 };
 
-static uint64_t stretch_size(const struct inspection *inspection)
+static uint64_t bucket_size(const struct inspection *inspection)
 {
     return inspection->head / STRETCHES + 1;
 }
@@ -36,8 +36,7 @@ static void weigh(struct inspection *inspection, uint64_t term, const uint64_t *
 {
     for (size_t i = 0; i < count && positions[i] <= inspection->head; i++) {
         uint64_t hash = hash64((struct slice){(const uint8_t *)&term, sizeof term}, positions[i]);
-        inspection->balances[(positions[i] - 1) / stretch_size(inspection)] +=
-            in_log ? hash : -hash;
+        inspection->balances[(positions[i] - 1) / bucket_size(inspection)] += in_log ? hash : -hash;
     }
 }
 
@@ -158,7 +157,7 @@ static tally_status walk(struct sql_pool *pool, sql_attempt_fn *inspect_page,
 
 static void compare(struct inspection *inspection)
 {
-    uint64_t size = stretch_size(inspection);
+    uint64_t size = bucket_size(inspection);
     for (uint64_t from = 0, to; from < STRETCHES; from = to + 1) {
         for (to = from; to < STRETCHES && inspection->balances[to] != 0; to++) {
         }

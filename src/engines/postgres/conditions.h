@@ -17,8 +17,8 @@ struct sql_scope {
 };
 
 /* Starts zeroed. */
-struct sql_sieve {
-    size_t probe_count; /* so far: where those of the next guard will start */
+struct sql_prefilter {
+    size_t probe_count; /* so far: where those of the next condition will start */
 
     /* Private. */
     struct sql_array terms;
@@ -27,26 +27,28 @@ struct sql_sieve {
 };
 
 /* Adds the probes for a batch's guards. */
-void sql_sieve_add(struct sql_sieve *sieve, const struct batch *batch, struct sql_scope scope);
+void sql_prefilter_add(struct sql_prefilter *prefilter, const struct batch *batch,
+                       struct sql_scope scope);
 
-tally_status sql_sieve_run(struct sql_sieve *sieve, struct sql_connection *connection);
-void sql_sieve_free(struct sql_sieve *sieve);
+tally_status sql_prefilter_run(struct sql_prefilter *prefilter, struct sql_connection *connection);
+void sql_prefilter_free(struct sql_prefilter *prefilter);
 
 /* The first of a batch's guards that is known to fail, and the position of an event that fails it;
- * or `guard_count` and 0. */
+ * or `condition_count` and 0. */
 struct sql_verdict {
-    size_t guard;
+    size_t condition;
     uint64_t match;
 };
 
 /* Judges the guards before the verdict's, whose probes start at `probe`. Each step of a search is
  * taken off `*steps_left`; if that reaches 0, the verdict is not final. */
-tally_status sql_guards_search(struct sql_connection *connection, const struct sql_sieve *sieve,
-                               size_t probe, const struct batch *batch, struct sql_scope scope,
-                               size_t *steps_left, struct sql_verdict *verdict);
+tally_status sql_conditions_search(struct sql_connection *connection,
+                                   const struct sql_prefilter *prefilter, size_t probe,
+                                   const struct batch *batch, struct sql_scope scope,
+                                   size_t *steps_left, struct sql_verdict *verdict);
 
-/* The sieve and the whole search, for one batch. */
-tally_status sql_guards_judge(struct sql_connection *connection, const struct batch *batch,
-                              struct sql_scope scope, struct sql_verdict *verdict);
+/* The prefilter and the whole search, for one batch. */
+tally_status sql_conditions_judge(struct sql_connection *connection, const struct batch *batch,
+                                  struct sql_scope scope, struct sql_verdict *verdict);
 
 #endif

@@ -1,5 +1,5 @@
-/* How the watcher learns of other handles' appends: the head is the pulse, and on PostgreSQL every
- * append also notifies a channel that is named after the log's table. */
+/* How the watcher learns of other handles' appends: the head is the change token, and on PostgreSQL
+ * every append also notifies a channel that is named after the log's table. */
 #include <poll.h>
 
 #include "engines/postgres/client/wait.h"
@@ -7,9 +7,9 @@
 
 #define RELISTEN_US SECOND_US
 
-tally_status sql_pulse(struct engine *engine, uint64_t *pulse, struct call *call)
+tally_status sql_change_token(struct engine *engine, uint64_t *change_token, struct call *call)
 {
-    return sql_head(sql_engine_of(engine), pulse, call);
+    return sql_head(sql_engine_of(engine), change_token, call);
 }
 
 bool sql_can_listen(const struct sql_engine *sql)
@@ -50,7 +50,7 @@ static bool take_signs(struct sql_connection *listener)
     return any;
 }
 
-bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call)
+bool sql_await_notification(struct engine *engine, int64_t until_us, struct call *call)
 {
     struct sql_engine *sql = sql_engine_of(engine);
     struct sql_connection *listener = &sql->listener;
@@ -77,7 +77,7 @@ bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call)
 }
 
 /* Notifications that nobody reads would pile up in the server, until it refused every append. */
-void sql_stop_hints(struct engine *engine)
+void sql_stop_notifications(struct engine *engine)
 {
     sql_hang_up(&sql_engine_of(engine)->listener);
     sql_engine_of(engine)->next_listen_us = 0;

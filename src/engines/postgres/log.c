@@ -5,11 +5,11 @@
 
 #include "core/engine.h"
 
-static tally_status take_tip(struct sql_connection *connection, const PGresult *result,
-                             struct sql_tip *tip)
+static tally_status take_head_row(struct sql_connection *connection, const PGresult *result,
+                                  struct sql_head_row *head_row)
 {
     struct call *call = connection->call;
-    *tip = (struct sql_tip){0};
+    *head_row = (struct sql_head_row){0};
     if (PQntuples(result) != 1) {
         return call_fail(call, TALLY_NOT_READY,
                          "Tally's tables are not set up: run `tally migrate` as an administrator");
@@ -20,53 +20,54 @@ static tally_status take_tip(struct sql_connection *connection, const PGresult *
                          "the store has format %" PRIu64 ", and Tally %s knows format %d; upgrade",
                          format, TALLY_VERSION, SQL_FORMAT);
     }
-    *tip = (struct sql_tip){sql_number_at(result, 0, 1), sql_number_at(result, 0, 2)};
-    if (tip->head > 0 && tip->import_id == 0) {
+    *head_row = (struct sql_head_row){sql_number_at(result, 0, 1), sql_number_at(result, 0, 2)};
+    if (head_row->head > 0 && head_row->import_id == 0) {
         atomic_store(&connection->server->has_events, true);
     }
-    return tip->head <= TALLY_MAX_POSITION
+    return head_row->head <= TALLY_MAX_POSITION
                ? TALLY_OK
                : call_fail(call, TALLY_DAMAGED, "the head in _tally_log is out of range");
 }
 
-tally_status sql_tip_get_after(struct sql_connection *connection, struct sql_step *steps,
-                               size_t count, struct sql_tip *tip)
+tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
+                                    size_t count, struct sql_head_row *head_row)
 {
-    steps[count] = (struct sql_step){SQL_GET_TIP};
+    steps[count] = (struct sql_step){SQL_GET_HEAD_ROW};
     tally_status status = sql_run(connection, steps, count + 1);
-    return status == TALLY_OK ? take_tip(connection, steps[count].result, tip) : status;
+    return status == TALLY_OK ? take_head_row(connection, steps[count].result, head_row) : status;
 }
 
-tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip)
+tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head_row *head_row)
 {
-    return sql_tip_get_after(connection, &(struct sql_step){0}, 0, tip);
+    return sql_head_row_get_after(connection, &(struct sql_step){0}, 0, head_row);
 }
 
-tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip)
+tally_status sql_head_row_lock(struct sql_connection *connection, struct sql_head_row *head_row)
 {
-    struct sql_step steps[] = {sql_begin_step(connection), {SQL_LOCK_TIP}};
+    struct sql_step steps[] = {sql_begin_step(connection), {SQL_LOCK_HEAD_ROW}};
     tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
-    return status == TALLY_OK ? take_tip(connection, steps[1].result, tip) : status;
+    return status == TALLY_OK ? take_head_row(connection, steps[1].result, head_row) : status;
 }
 
-tally_status sql_tip_require_no_import(tally_status status, const struct sql_tip *tip,
-                                       struct call *call)
+tally_status sql_head_row_require_no_import(tally_status status,
+                                            const struct sql_head_row *head_row, struct call *call)
 {
-    return status == TALLY_OK && tip->import_id != 0 ? engine_refuse_unfinished_import(call)
-                                                     : status;
+    return status == TALLY_OK && head_row->import_id != 0 ? engine_refuse_unfinished_import(call)
+                                                          : status;
 }
 
-tally_status sql_tip_fail_moved(struct sql_connection *connection)
+tally_status sql_head_row_fail_moved(struct sql_connection *connection)
 {
     connection->transient = true;
     return call_fail(connection->call, TALLY_BUSY, "other appends kept coming first");
 }
 
-struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip)
+struct sql_step sql_head_row_step(const struct sql_connection *connection,
+                                  struct sql_head_row head_row)
 {
     return (struct sql_step){
-        connection->server->config.dsql_rules ? SQL_SET_TIP : SQL_SET_TIP_AND_NOTIFY,
-        {sql_number(tip.head), sql_number(tip.import_id)},
+        connection->server->config.dsql_rules ? SQL_SET_HEAD_ROW : SQL_SET_HEAD_ROW_AND_NOTIFY,
+        {sql_number(head_row.head), sql_number(head_row.import_id)},
     };
 }
 

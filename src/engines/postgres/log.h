@@ -1,4 +1,4 @@
-/* The log's tip: the one row that every writer of events meets on. */
+/* The log's head row: the one row that every writer of events meets on. */
 #ifndef TALLY_ENGINES_POSTGRES_LOG_H
 #define TALLY_ENGINES_POSTGRES_LOG_H
 
@@ -6,30 +6,31 @@
 
 #define SQL_FORMAT 1
 
-struct sql_tip {
+struct sql_head_row {
     uint64_t head;
     uint64_t import_id; /* of the import under way, or 0 */
 };
 
 /* These refuse a store in a newer format. */
-tally_status sql_tip_get(struct sql_connection *connection, struct sql_tip *tip);
+tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head_row *head_row);
 
 /* The same in one run with `count` steps before it. `steps` must have room for one more. */
-tally_status sql_tip_get_after(struct sql_connection *connection, struct sql_step *steps,
-                               size_t count, struct sql_tip *tip);
+tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
+                                    size_t count, struct sql_head_row *head_row);
 
 /* Begins a transaction that no other writer of events can commit beside. */
-tally_status sql_tip_lock(struct sql_connection *connection, struct sql_tip *tip);
+tally_status sql_head_row_lock(struct sql_connection *connection, struct sql_head_row *head_row);
 
 /* Passes on the `status` of one of those, but refuses a store that is being imported into. */
-tally_status sql_tip_require_no_import(tally_status status, const struct sql_tip *tip,
-                                       struct call *call);
+tally_status sql_head_row_require_no_import(tally_status status,
+                                            const struct sql_head_row *head_row, struct call *call);
 
 /* The transient failure of an append whose commit found another head than it was made for. */
-tally_status sql_tip_fail_moved(struct sql_connection *connection);
+tally_status sql_head_row_fail_moved(struct sql_connection *connection);
 
-/* The step that stores the tip, and on PostgreSQL wakes the listeners. */
-struct sql_step sql_tip_step(const struct sql_connection *connection, struct sql_tip tip);
+/* The step that stores the head row, and on PostgreSQL wakes the listeners. */
+struct sql_step sql_head_row_step(const struct sql_connection *connection,
+                                  struct sql_head_row head_row);
 
 /* The `list` of chunks that come along with postings. */
 #define SQL_CHUNK_LIST UINT64_MAX

@@ -13,10 +13,10 @@
 static void close_engine(struct engine *engine)
 {
     struct sql_engine *sql = sql_engine_of(engine);
-    sql_stop_hints(engine);
+    sql_stop_notifications(engine);
     sql_pool_close(&sql->pool);
     group_destroy(&sql->appends);
-    pthread_mutex_destroy(&sql->lanes_mutex);
+    pthread_mutex_destroy(&sql->key_queues_mutex);
     free(sql);
 }
 
@@ -29,15 +29,15 @@ static const struct engine_ops ops = {
     .scan_open = sql_scan_open,
     .scan_next = sql_scan_next,
     .scan_close = sql_scan_close,
-    .cell_get = sql_cell_get,
-    .cell_change = sql_cell_change,
-    .cell_list = sql_cell_list,
-    .pulse = sql_pulse,
-    .await_hint = sql_await_hint,
-    .stop_hints = sql_stop_hints,
+    .register_get = sql_register_get,
+    .register_change = sql_register_change,
+    .register_list = sql_register_list,
+    .change_token = sql_change_token,
+    .await_notification = sql_await_notification,
+    .stop_notifications = sql_stop_notifications,
     .restore_begin = sql_restore_begin,
     .restore_records = sql_restore_records,
-    .restore_cells = sql_restore_cells,
+    .restore_registers = sql_restore_registers,
     .restore_commit = sql_restore_commit,
     .restore_close = sql_restore_close,
     .check = sql_check,
@@ -56,7 +56,7 @@ tally_status sql_open(const char *url, const tally_open_options *options, struct
     if (sql == NULL) {
         return call_no_memory(call);
     }
-    *sql = (struct sql_engine){.lanes_mutex = PTHREAD_MUTEX_INITIALIZER,
+    *sql = (struct sql_engine){.key_queues_mutex = PTHREAD_MUTEX_INITIALIZER,
                                .listener.server = &sql->pool.server};
     group_init(&sql->appends, call->host, 1);
     tally_status status = sql_pool_open(&sql->pool, url, call);

@@ -10,8 +10,8 @@ struct sql_engine {
     struct sql_pool pool;
     struct group appends;
 
-    pthread_mutex_t lanes_mutex;
-    struct lane *lanes; /* one for each cell that is being changed */
+    pthread_mutex_t key_queues_mutex;
+    struct key_queue *key_queues; /* one for each register that is being changed */
 
     /* The watcher thread's. */
     struct sql_connection listener;
@@ -41,32 +41,32 @@ tally_status sql_scan_next(struct scan *scan, struct record *record, uint64_t *p
                            struct call *call);
 void sql_scan_close(struct scan *scan);
 
-tally_status sql_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
-                          int64_t *value, struct call *call);
-tally_status sql_cell_change(struct engine *engine, const struct cell_change *change,
-                             int64_t *value, struct call *call);
-tally_status sql_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
-                           struct cell_page *page, struct call *call);
+tally_status sql_register_get(struct engine *engine, enum register_kind kind, const char *name,
+                              int64_t *value, struct call *call);
+tally_status sql_register_change(struct engine *engine, const struct register_change *change,
+                                 int64_t *value, struct call *call);
+tally_status sql_register_list(struct engine *engine, enum register_kind kind, const char *after,
+                               struct register_page *page, struct call *call);
 
-tally_status sql_pulse(struct engine *engine, uint64_t *pulse, struct call *call);
-bool sql_await_hint(struct engine *engine, int64_t until_us, struct call *call);
-void sql_stop_hints(struct engine *engine);
+tally_status sql_change_token(struct engine *engine, uint64_t *change_token, struct call *call);
+bool sql_await_notification(struct engine *engine, int64_t until_us, struct call *call);
+void sql_stop_notifications(struct engine *engine);
 
 tally_status sql_restore_begin(struct engine *engine, struct restore **restore, struct call *call);
 tally_status sql_restore_records(struct restore *restore, const struct batch *batch,
                                  const uint64_t *positions, struct call *call);
-tally_status sql_restore_cells(struct restore *restore, enum cell_kind kind,
-                               const struct cell_page *page, struct call *call);
+tally_status sql_restore_registers(struct restore *restore, enum register_kind kind,
+                                   const struct register_page *page, struct call *call);
 tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call);
 void sql_restore_close(struct restore *restore, struct call *call);
 
 tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call);
 
-/* Makes a change in a user's transaction, which holds the cell's row from then on. */
-tally_status sql_cell_change_within(struct sql_connection *connection,
-                                    const struct cell_change *change, int64_t *value);
+/* Makes a change in a user's transaction, which holds the register's row from then on. */
+tally_status sql_register_change_within(struct sql_connection *connection,
+                                        const struct register_change *change, int64_t *value);
 
-/* Reads the tip through the pool. Errors: TALLY_NOT_READY during an import. */
+/* Reads the head row through the pool. Errors: TALLY_NOT_READY during an import. */
 tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call);
 
 #endif

@@ -19,10 +19,10 @@ static struct sql_scan *scan_of(struct scan *scan)
 
 static tally_status get_head(struct sql_connection *connection, void *head)
 {
-    struct sql_tip tip = {0};
-    tally_status status = sql_tip_get(connection, &tip);
-    *(uint64_t *)head = tip.head;
-    return status == TALLY_OK && tip.import_id != 0
+    struct sql_head_row head_row = {0};
+    tally_status status = sql_head_row_get(connection, &head_row);
+    *(uint64_t *)head = head_row.head;
+    return status == TALLY_OK && head_row.import_id != 0
                ? engine_refuse_unfinished_import(connection->call)
                : status;
 }

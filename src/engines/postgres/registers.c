@@ -1,6 +1,7 @@
-/* Counters and checkpoints. The changes that a handle makes to one cell queue in that cell's lane,
- * so they never conflict with each other, and waiting increments share one upsert. Different cells
- * go their own ways, since a user's transaction may hold one of them for long. */
+/* Counters and checkpoints. The changes that a handle makes to one register queue in that
+ * register's queue, so they never conflict with each other, and waiting increments share one
+ * upsert. Different registers go their own ways, since a user's transaction may hold one of them
+ * for long. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -10,55 +11,57 @@
 
 #define OUT_OF_RANGE "22003"
 
-struct lane {
-    struct lane *next;
+struct key_queue {
+    struct key_queue *next;
     size_t users;
     struct group queue;
-    enum cell_kind kind;
+    enum register_kind kind;
     char name[];
 };
 
 struct change {
     struct sql_share share;
-    const struct cell_change *change;
+    const struct register_change *change;
     int64_t value;
 };
 
-static struct lane *enter_lane(struct sql_engine *sql, const struct cell_change *change,
-                               const struct host *host)
+static struct key_queue *enter_key_queue(struct sql_engine *sql,
+                                         const struct register_change *change,
+                                         const struct host *host)
 {
-    pthread_mutex_lock(&sql->lanes_mutex);
-    struct lane *lane = sql->lanes;
-    while (lane != NULL && (lane->kind != change->kind || strcmp(lane->name, change->name) != 0)) {
-        lane = lane->next;
+    pthread_mutex_lock(&sql->key_queues_mutex);
+    struct key_queue *key_queue = sql->key_queues;
+    while (key_queue != NULL &&
+           (key_queue->kind != change->kind || strcmp(key_queue->name, change->name) != 0)) {
+        key_queue = key_queue->next;
     }
     size_t name_size = strlen(change->name) + 1;
-    if (lane == NULL && (lane = malloc(sizeof *lane + name_size)) != NULL) {
-        *lane = (struct lane){.next = sql->lanes, .kind = change->kind};
-        memcpy(lane->name, change->name, name_size);
-        group_init(&lane->queue, host, 1);
-        sql->lanes = lane;
+    if (key_queue == NULL && (key_queue = malloc(sizeof *key_queue + name_size)) != NULL) {
+        *key_queue = (struct key_queue){.next = sql->key_queues, .kind = change->kind};
+        memcpy(key_queue->name, change->name, name_size);
+        group_init(&key_queue->queue, host, 1);
+        sql->key_queues = key_queue;
     }
-    if (lane != NULL) {
-        lane->users++;
+    if (key_queue != NULL) {
+        key_queue->users++;
     }
-    pthread_mutex_unlock(&sql->lanes_mutex);
-    return lane;
+    pthread_mutex_unlock(&sql->key_queues_mutex);
+    return key_queue;
 }
 
-static void leave_lane(struct sql_engine *sql, struct lane *lane)
+static void leave_key_queue(struct sql_engine *sql, struct key_queue *key_queue)
 {
-    pthread_mutex_lock(&sql->lanes_mutex);
-    if (--lane->users == 0) {
-        struct lane **link = &sql->lanes;
-        while (*link != lane) {
+    pthread_mutex_lock(&sql->key_queues_mutex);
+    if (--key_queue->users == 0) {
+        struct key_queue **link = &sql->key_queues;
+        while (*link != key_queue) {
             link = &(*link)->next;
         }
-        *link = lane->next;
-        group_destroy(&lane->queue);
-        free(lane);
+        *link = key_queue->next;
+        group_destroy(&key_queue->queue);
+        free(key_queue);
     }
-    pthread_mutex_unlock(&sql->lanes_mutex);
+    pthread_mutex_unlock(&sql->key_queues_mutex);
 }
 
 static tally_status take_value(const PGresult *result, int64_t *value, struct call *call)
@@ -70,18 +73,18 @@ static tally_status take_value(const PGresult *result, int64_t *value, struct ca
     return TALLY_OK;
 }
 
-static struct sql_step upsert_step(const struct cell_change *change)
+static struct sql_step upsert_step(const struct register_change *change)
 {
-    enum sql_statement upsert = change->verb == CELL_ADD     ? SQL_ADD_TO_COUNTER
-                                : change->verb == CELL_RAISE ? SQL_RAISE_CHECKPOINT
-                                                             : SQL_SET_COUNTER + change->kind;
+    enum sql_statement upsert = change->verb == REGISTER_ADD     ? SQL_ADD_TO_COUNTER
+                                : change->verb == REGISTER_RAISE ? SQL_RAISE_CHECKPOINT
+                                                                 : SQL_SET_COUNTER + change->kind;
     return (struct sql_step){upsert,
                              {sql_text(change->name), sql_number((uint64_t)change->operand)}};
 }
 
 /* `status` is that of the run that had `upsert`. */
 static tally_status take_change(struct sql_connection *connection, tally_status status,
-                                const struct cell_change *change, const struct sql_step *upsert,
+                                const struct register_change *change, const struct sql_step *upsert,
                                 int64_t *value)
 {
     if (status != TALLY_OK && sql_state_in(connection, OUT_OF_RANGE)) {
@@ -93,10 +96,11 @@ static tally_status take_change(struct sql_connection *connection, tally_status 
 }
 
 /* DSQL has no lock to keep an import from marking an empty store beside this transaction, and then
- * discarding the cell. So a store's first cell also writes the tip, and one of the two conflicts.
+ * discarding the register. So a store's first register also writes the head row, and one of the two
+ * conflicts.
  */
 static tally_status upsert_on_snapshot(struct sql_connection *connection,
-                                       const struct cell_change *change, bool unprepared,
+                                       const struct register_change *change, bool unprepared,
                                        int64_t *value)
 {
     struct sql_step step = upsert_step(change);
@@ -106,7 +110,7 @@ static tally_status upsert_on_snapshot(struct sql_connection *connection,
     bool may_be_new = status == TALLY_OK && *value == change->operand;
     if (may_be_new && !atomic_load(&connection->server->has_events)) {
         step = (struct sql_step){
-            SQL_TOUCH_EMPTY_TIP, {sql_text(change->name)}, .unprepared = unprepared};
+            SQL_TOUCH_EMPTY_HEAD_ROW, {sql_text(change->name)}, .unprepared = unprepared};
         status = sql_run(connection, &step, 1);
     }
     return status;
@@ -114,7 +118,7 @@ static tally_status upsert_on_snapshot(struct sql_connection *connection,
 
 /* The savepoint lets it leave the row's queue and join it again without failing the transaction. */
 static tally_status upsert_in_turn(struct sql_connection *connection,
-                                   const struct cell_change *change, int64_t *value)
+                                   const struct register_change *change, int64_t *value)
 {
     struct call *call = connection->call;
     struct sql_value stall = sql_text(connection->server->stall_ms);
@@ -147,8 +151,8 @@ static tally_status upsert_in_turn(struct sql_connection *connection,
     }
 }
 
-tally_status sql_cell_change_within(struct sql_connection *connection,
-                                    const struct cell_change *change, int64_t *value)
+tally_status sql_register_change_within(struct sql_connection *connection,
+                                        const struct register_change *change, int64_t *value)
 {
     const struct sql_server *server = connection->server;
     if (!server->config.dsql_rules) {
@@ -164,10 +168,10 @@ tally_status sql_cell_change_within(struct sql_connection *connection,
 /* With deltas of one sign, every value on the way fits if the last one does. */
 static bool adds_up(void *context, const struct sql_share *other)
 {
-    struct cell_change *total = context;
-    const struct cell_change *change = ((const struct change *)other)->change;
+    struct register_change *total = context;
+    const struct register_change *change = ((const struct change *)other)->change;
     int64_t sum;
-    if (change->verb != CELL_ADD || (change->operand < 0) != (total->operand < 0) ||
+    if (change->verb != REGISTER_ADD || (change->operand < 0) != (total->operand < 0) ||
         __builtin_add_overflow(total->operand, change->operand, &sum)) {
         return false;
     }
@@ -189,12 +193,13 @@ static void deal_out(struct change *own, int64_t total, int64_t value)
  * The table's lock comes first, so that the upsert sees the mark of an import that it waited for.
  */
 static tally_status upsert_and_commit(struct sql_connection *connection,
-                                      const struct cell_change *change, int64_t *value)
+                                      const struct register_change *change, int64_t *value)
 {
     struct sql_step steps[4] = {
         sql_brief_wait_step(connection),
-        {.text = change->kind == CELL_COUNTER ? "LOCK _blocks_counters IN ROW EXCLUSIVE MODE"
-                                              : "LOCK _tally_checkpoints IN ROW EXCLUSIVE MODE"},
+        {.text = change->kind == REGISTER_COUNTER
+                     ? "LOCK _blocks_counters IN ROW EXCLUSIVE MODE"
+                     : "LOCK _tally_checkpoints IN ROW EXCLUSIVE MODE"},
         upsert_step(change),
     };
     if (!connection->server->config.dsql_rules) {
@@ -209,14 +214,14 @@ static tally_status upsert_and_commit(struct sql_connection *connection,
 static tally_status attempt_change(struct sql_connection *connection, void *context)
 {
     struct change *own = context;
-    struct cell_change total = *own->change;
+    struct register_change total = *own->change;
     struct sql_step begin = sql_begin_step(connection);
     struct sql_step lock = {SQL_LOCK_COUNTER + total.kind, {sql_text(total.name)}};
     tally_status status = own->share.locked_out ? sql_await_row(connection, lock) : TALLY_OK;
     if (status != TALLY_OK || (status = sql_run(connection, &begin, 1)) != TALLY_OK) {
         return status;
     }
-    if (total.verb == CELL_ADD) {
+    if (total.verb == REGISTER_ADD) {
         sql_share_gather(&own->share, connection, adds_up, &total);
     }
     int64_t value = 0;
@@ -227,18 +232,18 @@ static tally_status attempt_change(struct sql_connection *connection, void *cont
     return status;
 }
 
-tally_status sql_cell_change(struct engine *engine, const struct cell_change *change,
-                             int64_t *value, struct call *call)
+tally_status sql_register_change(struct engine *engine, const struct register_change *change,
+                                 int64_t *value, struct call *call)
 {
     struct sql_engine *sql = sql_engine_of(engine);
-    struct lane *lane = enter_lane(sql, change, call->host);
-    if (lane == NULL) {
+    struct key_queue *key_queue = enter_key_queue(sql, change, call->host);
+    if (key_queue == NULL) {
         return call_no_memory(call);
     }
     struct change own = {.change = change};
     tally_status status =
-        sql_share_submit(&own.share, &lane->queue, &sql->pool, attempt_change, call);
-    leave_lane(sql, lane);
+        sql_share_submit(&own.share, &key_queue->queue, &sql->pool, attempt_change, call);
+    leave_key_queue(sql, key_queue);
     if (status == TALLY_OK) {
         *value = own.value;
     }
@@ -246,10 +251,10 @@ tally_status sql_cell_change(struct engine *engine, const struct cell_change *ch
 }
 
 struct lookup {
-    enum cell_kind kind;
+    enum register_kind kind;
     const char *name;
     int64_t *value;
-    struct cell_page *page;
+    struct register_page *page;
 };
 
 static tally_status attempt_get(struct sql_connection *connection, void *context)
@@ -260,8 +265,8 @@ static tally_status attempt_get(struct sql_connection *connection, void *context
     return status == TALLY_OK ? take_value(step.result, lookup->value, connection->call) : status;
 }
 
-tally_status sql_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
-                          int64_t *value, struct call *call)
+tally_status sql_register_get(struct engine *engine, enum register_kind kind, const char *name,
+                              int64_t *value, struct call *call)
 {
     struct lookup lookup = {kind, name, value};
     return sql_pool_run(&sql_engine_of(engine)->pool, attempt_get, &lookup, call);
@@ -271,18 +276,18 @@ static tally_status attempt_list(struct sql_connection *connection, void *contex
 {
     struct lookup *lookup = context;
     struct sql_step step = {SQL_LIST_COUNTERS + lookup->kind,
-                            {sql_text(lookup->name), sql_number(CELL_PAGE_CELLS)}};
+                            {sql_text(lookup->name), sql_number(REGISTER_PAGE_REGISTERS)}};
     tally_status status = sql_run(connection, &step, 1);
-    for (int i = 0; status == TALLY_OK && i < LESSER(PQntuples(step.result), CELL_PAGE_CELLS);
-         i++) {
-        status = cell_page_add(lookup->page, sql_bytes_at(step.result, i, 0),
-                               (int64_t)sql_number_at(step.result, i, 1), connection->call);
+    for (int i = 0;
+         status == TALLY_OK && i < LESSER(PQntuples(step.result), REGISTER_PAGE_REGISTERS); i++) {
+        status = register_page_add(lookup->page, sql_bytes_at(step.result, i, 0),
+                                   (int64_t)sql_number_at(step.result, i, 1), connection->call);
     }
     return status;
 }
 
-tally_status sql_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
-                           struct cell_page *page, struct call *call)
+tally_status sql_register_list(struct engine *engine, enum register_kind kind, const char *after,
+                               struct register_page *page, struct call *call)
 {
     struct sql_engine *sql = sql_engine_of(engine);
     struct lookup lookup = {kind, after, .page = page};

@@ -1,5 +1,6 @@
-/* An import. Each step is a transaction of its own, which first locks the log's tip and makes sure
- * that it still holds this import's id; while it does, every other use of the store is refused. */
+/* An import. Each step is a transaction of its own, which first locks the log's head row and makes
+ * sure that it still holds this import's id; while it does, every other use of the store is
+ * refused. */
 #include <stdlib.h>
 
 #include "engines/postgres/client/limits.h"
@@ -12,11 +13,11 @@ struct import {
     bool committed;
 };
 
-/* One transaction. `work` may move the tip, and leave steps to go with the commit. */
+/* One transaction. `work` may move the head row, and leave steps to go with the commit. */
 struct stage {
     struct import *import;
     tally_status (*work)(struct stage *stage, struct sql_connection *connection);
-    struct sql_tip tip;
+    struct sql_head_row head_row;
     struct sql_step steps[SQL_MAX_STEPS];
     size_t step_count;
     struct sql_pack pack;
@@ -36,27 +37,28 @@ static struct import *import_of(struct restore *restore)
 
 static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
 {
-    struct sql_step any_cells = {SQL_ANY_CELLS};
-    tally_status status = sql_run_whole(connection, &any_cells, 1);
-    if (status == TALLY_OK && stage->tip.import_id == 0 &&
-        (stage->tip.head > 0 || PQntuples(any_cells.result) > 0)) {
+    struct sql_step any_registers = {SQL_ANY_REGISTERS};
+    tally_status status = sql_run_whole(connection, &any_registers, 1);
+    if (status == TALLY_OK && stage->head_row.import_id == 0 &&
+        (stage->head_row.head > 0 || PQntuples(any_registers.result) > 0)) {
         return engine_refuse_not_empty(connection->call);
     }
     return status;
 }
 
-/* The lock waits for changes of cells that began before the mark, and for users' transactions,
+/* The lock waits for changes of registers that began before the mark, and for users' transactions,
  * whose snapshots would never show it. A store in use is refused first, so as to hold up nobody. */
 static tally_status claim(struct stage *stage, struct sql_connection *connection)
 {
     tally_status status = require_empty(stage, connection);
-    if (status == TALLY_OK && stage->tip.import_id == 0 && !connection->server->config.dsql_rules) {
+    if (status == TALLY_OK && stage->head_row.import_id == 0 &&
+        !connection->server->config.dsql_rules) {
         struct sql_step lock = {.text = "LOCK _blocks_counters, _tally_checkpoints"};
         status = sql_run_whole(connection, &lock, 1);
         status = status == TALLY_OK ? require_empty(stage, connection) : status;
     }
-    stage->import->restore.replaced = stage->tip.import_id != 0;
-    stage->tip = (struct sql_tip){0, stage->import->id};
+    stage->import->restore.replaced = stage->head_row.import_id != 0;
+    stage->head_row = (struct sql_head_row){0, stage->import->id};
     return status;
 }
 
@@ -64,16 +66,17 @@ static tally_status attempt(struct sql_connection *connection, void *context)
 {
     struct stage *stage = context;
     stage->step_count = 0;
-    tally_status status = sql_tip_lock(connection, &stage->tip);
-    if (status == TALLY_OK && stage->work != claim && stage->tip.import_id != stage->import->id) {
+    tally_status status = sql_head_row_lock(connection, &stage->head_row);
+    if (status == TALLY_OK && stage->work != claim &&
+        stage->head_row.import_id != stage->import->id) {
         return call_fail(connection->call, TALLY_BUSY, "another import has taken over the store");
     }
-    stage->pack = sql_pack_start(connection, stage->tip.head);
+    stage->pack = sql_pack_start(connection, stage->head_row.head);
     if (status == TALLY_OK) {
         status = stage->work(stage, connection);
     }
     if (status == TALLY_OK) {
-        stage->steps[stage->step_count++] = sql_tip_step(connection, stage->tip);
+        stage->steps[stage->step_count++] = sql_head_row_step(connection, stage->head_row);
         status = sql_commit(connection, stage->steps, stage->step_count);
     }
     sql_pack_free(&stage->pack);
@@ -139,12 +142,12 @@ static tally_status add_records(struct stage *stage, struct sql_connection *conn
             sql_pack_finish(pack, stage->steps, &stage->step_count, connection->call);
         if (status != TALLY_OK || !connection->server->config.dsql_rules ||
             dsql_fits(pack->row_count + 1, pack->byte_count + KIB)) {
-            stage->tip.head = pack->head;
+            stage->head_row.head = pack->head;
             return status;
         }
         assert(stage->count > 1);
         sql_pack_free(pack);
-        *pack = sql_pack_start(connection, stage->tip.head);
+        *pack = sql_pack_start(connection, stage->head_row.head);
         stage->step_count = 0;
     }
 }
@@ -162,8 +165,8 @@ tally_status sql_restore_records(struct restore *restore, const struct batch *ba
     return status;
 }
 
-tally_status sql_restore_cells(struct restore *restore, enum cell_kind kind,
-                               const struct cell_page *page, struct call *call)
+tally_status sql_restore_registers(struct restore *restore, enum register_kind kind,
+                                   const struct register_page *page, struct call *call)
 {
     if (page->count == 0) {
         return TALLY_OK;
@@ -171,8 +174,8 @@ tally_status sql_restore_cells(struct restore *restore, enum cell_kind kind,
     struct sql_array names = {0};
     struct sql_array values = {0};
     for (size_t i = 0; i < page->count; i++) {
-        sql_array_add(&names, slice_of_text(page->cells[i].name));
-        sql_array_add_number(&values, (uint64_t)page->cells[i].value);
+        sql_array_add(&names, slice_of_text(page->registers[i].name));
+        sql_array_add_number(&values, (uint64_t)page->registers[i].value);
     }
     struct sql_step step = {
         SQL_RESTORE_COUNTERS + kind,
@@ -185,17 +188,17 @@ tally_status sql_restore_cells(struct restore *restore, enum cell_kind kind,
     return status;
 }
 
-static tally_status lift_mark(struct stage *stage, struct sql_connection *connection)
+static tally_status lift_fence(struct stage *stage, struct sql_connection *connection)
 {
     sql_pack_skip_to(&stage->pack, stage->head);
-    stage->tip = (struct sql_tip){stage->head, 0};
+    stage->head_row = (struct sql_head_row){stage->head, 0};
     return sql_pack_finish(&stage->pack, stage->steps, &stage->step_count, connection->call);
 }
 
 tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call)
 {
     struct import *import = import_of(restore);
-    tally_status status = perform(&(struct stage){import, lift_mark, .head = head}, call);
+    tally_status status = perform(&(struct stage){import, lift_fence, .head = head}, call);
     import->committed = status == TALLY_OK;
     return status;
 }
@@ -204,7 +207,7 @@ void sql_restore_close(struct restore *restore, struct call *call)
 {
     struct import *import = import_of(restore);
     if (!import->committed && discard(import, call) == TALLY_OK && !restore->replaced) {
-        perform(&(struct stage){import, lift_mark, .head = 0}, call);
+        perform(&(struct stage){import, lift_fence, .head = 0}, call);
     }
     free(import);
 }

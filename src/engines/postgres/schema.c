@@ -3,14 +3,14 @@
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/log.h"
 
-#define CELL_COLUMNS "name TEXT PRIMARY KEY, value BIGINT NOT NULL DEFAULT 0"
+#define REGISTER_COLUMNS "name TEXT PRIMARY KEY, value BIGINT NOT NULL DEFAULT 0"
 
 /* So that listings in byte order can use the key. DSQL has no other collation. */
-#define CELL_TUNING "ALTER name TYPE TEXT COLLATE \"C\""
+#define REGISTER_TUNING "ALTER name TYPE TEXT COLLATE \"C\""
 
 const struct sql_table sql_store_tables[] = {
-    {"_blocks_counters", CELL_COLUMNS, CELL_TUNING},
-    {"_tally_checkpoints", CELL_COLUMNS, CELL_TUNING},
+    {"_blocks_counters", REGISTER_COLUMNS, REGISTER_TUNING},
+    {"_tally_checkpoints", REGISTER_COLUMNS, REGISTER_TUNING},
 
     /* A chunk that fits a page stays there, and is not compressed. */
     {"_tally_chunks", "last BIGINT PRIMARY KEY, bytes BYTEA NOT NULL",
@@ -88,7 +88,7 @@ tally_status sql_create_tables(struct sql_pool *pool, const struct sql_table *ta
 
 static tally_status attempt_look(struct sql_connection *connection, void *context)
 {
-    return sql_tip_get(connection, &(struct sql_tip){0});
+    return sql_head_row_get(connection, &(struct sql_head_row){0});
 }
 
 tally_status sql_require_store(struct sql_pool *pool, struct call *call)
@@ -96,8 +96,8 @@ tally_status sql_require_store(struct sql_pool *pool, struct call *call)
     return sql_pool_run(pool, attempt_look, NULL, call);
 }
 
-/* A log that has lost its tip must not start again from 1. */
-static tally_status attempt_tip(struct sql_connection *connection, void *context)
+/* A log that has lost its head row must not start again from 1. */
+static tally_status attempt_head_row(struct sql_connection *connection, void *context)
 {
     _Static_assert(SQL_FORMAT == 1, "the statement below has the format");
     tally_status status = sql_query(connection,
@@ -115,6 +115,7 @@ tally_status sql_create_store(struct sql_pool *pool, struct call *call)
         return found;
     }
     tally_status status = sql_create_tables(pool, sql_store_tables, call);
-    return status == TALLY_OK && found != TALLY_OK ? sql_pool_run(pool, attempt_tip, NULL, call)
-                                                   : status;
+    return status == TALLY_OK && found != TALLY_OK
+               ? sql_pool_run(pool, attempt_head_row, NULL, call)
+               : status;
 }

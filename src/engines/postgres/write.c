@@ -1,8 +1,9 @@
-/* Appends of one batch. A transaction reads the log's tip, judges the guards, stores the rows and
- * moves the tip. The thread that leads it also does the appends that are queued behind. Nobody
- * hears of a result, not even a conflict, before the commit: it may rest on a neighbour's events.
+/* Appends of one batch. A transaction reads the log's head row, judges the guards, stores the rows
+ * and moves the head row. The thread that leads it also does the appends that are queued behind.
+ * Nobody hears of a result, not even a conflict, before the commit: it may rest on a neighbour's
+ * events.
  *
- * On PostgreSQL the tip's row is locked only by the last message, which commits if the head is
+ * On PostgreSQL the head row's row is locked only by the last message, which commits if the head is
  * still the one that was read. Writers take turns so that it nearly always is, but a turn lapses by
  * itself, and safety does not rest on it. */
 #include "engines/postgres/write.h"
@@ -21,7 +22,8 @@
 #define MOST_ITEMS_IN_TURN 64
 #define MOST_STEPS_IN_TURN 4
 
-/* After so many it locks the tip first, as writers that take no turns would otherwise starve it. */
+/* After so many it locks the head row first, as writers that take no turns would otherwise starve
+ * it. */
 #define MOST_LOSSES 8
 
 struct member {
@@ -35,7 +37,7 @@ struct member {
 
 struct transaction {
     struct sql_connection *connection;
-    uint64_t head; /* as read from the tip */
+    uint64_t head; /* as read from the head row */
     struct sql_pack pack;
 
     /* What the appends gathered so far may need. */
@@ -60,8 +62,8 @@ static size_t most_rows_of(const struct batch *batch)
 static size_t items_of(const struct batch *batch)
 {
     size_t items = 0;
-    for (size_t i = 0; i < batch->guard_count; i++) {
-        items += batch->guards[i].query.item_count;
+    for (size_t i = 0; i < batch->condition_count; i++) {
+        items += batch->conditions[i].query.item_count;
     }
     return items;
 }
@@ -75,9 +77,9 @@ static bool fits(void *context, const struct sql_share *other)
     if (batch == NULL) {
         return false;
     }
-    /* One that was queued after the tip was read may know of a later head. */
-    for (size_t i = 0; i < batch->guard_count; i++) {
-        if (batch->guards[i].after > transaction->head) {
+    /* One that was queued after the head row was read may know of a later head. */
+    for (size_t i = 0; i < batch->condition_count; i++) {
+        if (batch->conditions[i].after > transaction->head) {
             return false;
         }
     }
@@ -93,10 +95,10 @@ static bool fits(void *context, const struct sql_share *other)
 tally_status sql_write_report(struct sql_write *write, const struct batch *batch,
                               struct sql_verdict verdict)
 {
-    if (verdict.guard == batch->guard_count) {
+    if (verdict.condition == batch->condition_count) {
         return TALLY_OK;
     }
-    write->outcome->command = batch->guards[verdict.guard].command;
+    write->outcome->command = batch->conditions[verdict.condition].command;
     write->outcome->match = verdict.match;
     return TALLY_CONFLICT;
 }
@@ -108,23 +110,23 @@ static struct sql_scope scope_of(const struct transaction *transaction, const st
 
 /* Sets the member's status. `ahead` has the events of the other appends in the pack. */
 static tally_status judge(struct transaction *transaction, struct member *member,
-                          const struct sql_sieve *sieve, struct pending *ahead)
+                          const struct sql_prefilter *prefilter, struct pending *ahead)
 {
     struct call *call = transaction->connection->call;
     const struct batch *batch = member->write.batch;
     struct sql_verdict verdict = {0};
-    tally_status status =
-        pending_check_own(batch, transaction->pack.head + 1, &verdict.guard, &verdict.match, call);
-    for (size_t i = 0; i < verdict.guard && status == TALLY_OK; i++) {
-        const struct guard *guard = &batch->guards[i];
+    tally_status status = pending_check_own(batch, transaction->pack.head + 1, &verdict.condition,
+                                            &verdict.match, call);
+    for (size_t i = 0; i < verdict.condition && status == TALLY_OK; i++) {
+        const struct condition *condition = &batch->conditions[i];
         uint64_t match = 0;
-        status = pending_find(ahead, &guard->query, guard->after, UINT64_MAX, &match, call);
+        status = pending_find(ahead, &condition->query, condition->after, UINT64_MAX, &match, call);
         verdict = match == 0 ? verdict : (struct sql_verdict){i, match};
     }
     size_t steps_left = member->searched_ahead ? SIZE_MAX : MOST_STEPS_IN_TURN + 1;
     if (status == TALLY_OK) {
-        status = sql_guards_search(transaction->connection, sieve, member->first_probe, batch,
-                                   scope_of(transaction, member), &steps_left, &verdict);
+        status = sql_conditions_search(transaction->connection, prefilter, member->first_probe,
+                                       batch, scope_of(transaction, member), &steps_left, &verdict);
     }
     member->deferred = steps_left == 0;
     member->share.status =
@@ -150,22 +152,22 @@ static tally_status admit(struct transaction *transaction, struct member *member
 /* Puts in the pack each member of the chain whose guards hold. */
 static tally_status add_members(struct transaction *transaction, struct member *first)
 {
-    struct sql_sieve sieve = {0};
+    struct sql_prefilter prefilter = {0};
     struct pending ahead = {0};
     for (struct member *member = first; member != NULL; member = next_member(member)) {
-        member->first_probe = sieve.probe_count;
-        sql_sieve_add(&sieve, member->write.batch, scope_of(transaction, member));
+        member->first_probe = prefilter.probe_count;
+        sql_prefilter_add(&prefilter, member->write.batch, scope_of(transaction, member));
     }
-    tally_status status = sql_sieve_run(&sieve, transaction->connection);
+    tally_status status = sql_prefilter_run(&prefilter, transaction->connection);
     for (struct member *member = first; member != NULL && status == TALLY_OK;
          member = next_member(member)) {
-        status = judge(transaction, member, &sieve, &ahead);
+        status = judge(transaction, member, &prefilter, &ahead);
         if (status == TALLY_OK && member->share.status == TALLY_OK) {
             status = admit(transaction, member, &ahead);
         }
     }
     pending_free(&ahead);
-    sql_sieve_free(&sieve);
+    sql_prefilter_free(&prefilter);
     return status;
 }
 
@@ -180,7 +182,7 @@ tally_status sql_write_store_locked(struct sql_connection *connection, struct sq
                                   connection->call);
     }
     if (status == TALLY_OK && commit) {
-        steps[count++] = sql_tip_step(connection, (struct sql_tip){pack->head, 0});
+        steps[count++] = sql_head_row_step(connection, (struct sql_head_row){pack->head, 0});
         status = sql_commit(connection, steps, count);
     } else if (status == TALLY_OK) {
         status = sql_run_whole(connection, steps, count);
@@ -208,18 +210,19 @@ static tally_status commit_unless_moved(struct transaction *transaction, struct 
     status = sql_commit(connection, steps, 2);
     if (status == TALLY_OK && PQntuples(steps[1].result) == 0) {
         own->losses++;
-        return sql_tip_fail_moved(connection);
+        return sql_head_row_fail_moved(connection);
     }
     return status;
 }
 
 static tally_status take_turn(struct sql_connection *connection, const struct sql_share *own,
-                              struct sql_tip *tip)
+                              struct sql_head_row *head_row)
 {
-    tally_status status =
-        own->locked_out ? sql_await_row(connection, (struct sql_step){SQL_LOCK_TIP}) : TALLY_OK;
+    tally_status status = own->locked_out
+                              ? sql_await_row(connection, (struct sql_step){SQL_LOCK_HEAD_ROW})
+                              : TALLY_OK;
     struct sql_step steps[3] = {sql_begin_step(connection), {SQL_AWAIT_TURN}};
-    return status == TALLY_OK ? sql_tip_get_after(connection, steps, 2, tip) : status;
+    return status == TALLY_OK ? sql_head_row_get_after(connection, steps, 2, head_row) : status;
 }
 
 static tally_status attempt(struct sql_connection *connection, void *context)
@@ -227,21 +230,22 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     struct member *own = context;
     const struct batch *batch = own->write.batch;
     bool locks = connection->server->config.dsql_rules || own->write.losses >= MOST_LOSSES;
-    struct sql_tip tip = {0};
-    tally_status status =
-        locks ? sql_tip_lock(connection, &tip) : take_turn(connection, &own->share, &tip);
-    if ((status = sql_tip_require_no_import(status, &tip, connection->call)) != TALLY_OK ||
-        (status = batch_check_after(batch, tip.head, connection->call)) != TALLY_OK) {
+    struct sql_head_row head_row = {0};
+    tally_status status = locks ? sql_head_row_lock(connection, &head_row)
+                                : take_turn(connection, &own->share, &head_row);
+    if ((status = sql_head_row_require_no_import(status, &head_row, connection->call)) !=
+            TALLY_OK ||
+        (status = batch_check_after(batch, head_row.head, connection->call)) != TALLY_OK) {
         return status;
     }
     struct transaction transaction = {.connection = connection,
-                                      .head = tip.head,
-                                      .pack = sql_pack_start(connection, tip.head),
+                                      .head = head_row.head,
+                                      .pack = sql_pack_start(connection, head_row.head),
                                       .most_rows = own->most_rows,
                                       .bytes = batch->record_bytes};
     sql_share_gather(&own->share, connection, fits, &transaction);
     status = add_members(&transaction, own);
-    if (status == TALLY_OK && transaction.pack.head > tip.head) {
+    if (status == TALLY_OK && transaction.pack.head > head_row.head) {
         status = locks ? sql_write_store_locked(connection, &transaction.pack, true)
                        : commit_unless_moved(&transaction, &own->write);
     }

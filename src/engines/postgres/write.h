@@ -11,7 +11,7 @@ struct sql_write {
     const struct batch *batch; /* or NULL, for a stream */
     struct stream *stream;
     struct outcome *outcome;
-    uint64_t searched; /* no stored event at or below this position fails a guard */
+    uint64_t searched; /* no stored event at or below this position fails a condition */
     unsigned losses;   /* commits that found the head moved */
 };
 
@@ -23,12 +23,12 @@ tally_status sql_write_report(struct sql_write *write, const struct batch *batch
 tally_status sql_write_search_ahead(struct sql_pool *pool, struct sql_write *write,
                                     struct call *call);
 
-/* Stores the pack's rows in a transaction that has locked the tip. With `commit` it also moves the
- * tip and commits. */
+/* Stores the pack's rows in a transaction that has locked the head row. With `commit` it also moves
+ * the head row and commits. */
 tally_status sql_write_store_locked(struct sql_connection *connection, struct sql_pack *pack,
                                     bool commit);
 
-/* One attempt at a whole append with the tip locked first, after a search ahead. */
+/* One attempt at a whole append with the head row locked first, after a search ahead. */
 tally_status sql_write_locked(struct sql_connection *connection, struct sql_write *write);
 
 /* On PostgreSQL, appends a stream, or a batch that is too large to share a commit. */

@@ -6,28 +6,28 @@
 #include "core/store.h"
 #include "features/transfer/export_writer.h"
 
-struct cell_export {
-    struct transcript *transcript;
-    enum cell_kind kind;
+struct register_export {
+    struct export_writer *export_writer;
+    enum register_kind kind;
     struct call *call;
 };
 
-static tally_status export_cell(void *context, const char *name, int64_t value)
+static tally_status export_register(void *context, const char *name, int64_t value)
 {
-    const struct cell_export *export = context;
-    return transcript_add_cell(export->transcript, export->kind, &(struct cell){name, value},
-                               export->call);
+    const struct register_export *export = context;
+    return export_writer_add_register(export->export_writer, export->kind,
+                                      &(struct named_value){name, value}, export->call);
 }
 
-static tally_status export_cells(tally_store *store, enum cell_kind kind,
-                                 struct transcript *transcript, struct call *call)
+static tally_status export_registers(tally_store *store, enum register_kind kind,
+                                     struct export_writer *export_writer, struct call *call)
 {
-    struct cell_export export = {transcript, kind, call};
-    return store_list_cells(store, kind, "", export_cell, &export, call);
+    struct register_export export = {export_writer, kind, call};
+    return store_list_registers(store, kind, "", export_register, &export, call);
 }
 
 static tally_status export_scan(struct engine *engine, struct scan *scan,
-                                struct transcript *transcript, struct call *call)
+                                struct export_writer *export_writer, struct call *call)
 {
     for (;;) {
         struct record record;
@@ -38,51 +38,51 @@ static tally_status export_scan(struct engine *engine, struct scan *scan,
         }
         struct event_view view;
         record_view(&record, position, &view);
-        status =
-            transcript_add_event(transcript, &view.event, record_key(&record), record.seal, call);
+        status = export_writer_add_event(export_writer, &view.event, record_key(&record),
+                                         record.request_digest, call);
         if (status != TALLY_OK) {
             return status;
         }
     }
 }
 
-static tally_status export_events(struct engine *engine, struct transcript *transcript,
+static tally_status export_events(struct engine *engine, struct export_writer *export_writer,
                                   struct call *call)
 {
     struct scan_request everything = {.through = TALLY_MAX_POSITION, .limit = UINT64_MAX};
     struct scan *scan = NULL;
     tally_status status = engine->ops->scan_open(engine, &everything, &scan, call);
     if (status == TALLY_OK) {
-        transcript->totals->head = scan->head;
-        status = export_scan(engine, scan, transcript, call);
+        export_writer->totals->head = scan->head;
+        status = export_scan(engine, scan, export_writer, call);
         engine->ops->scan_close(scan);
     }
     return status;
 }
 
-static tally_status export_store(tally_store *store, struct transcript *transcript,
+static tally_status export_store(tally_store *store, struct export_writer *export_writer,
                                  struct call *call)
 {
-    tally_status status = transcript_begin(transcript, call);
+    tally_status status = export_writer_begin(export_writer, call);
     if (status == TALLY_OK) {
-        status = export_cells(store, CELL_CHECKPOINT, transcript, call);
+        status = export_registers(store, REGISTER_CHECKPOINT, export_writer, call);
     }
     if (status == TALLY_OK) {
-        status = export_events(store->engine, transcript, call);
+        status = export_events(store->engine, export_writer, call);
     }
     if (status == TALLY_OK) {
-        status = export_cells(store, CELL_COUNTER, transcript, call);
+        status = export_registers(store, REGISTER_COUNTER, export_writer, call);
     }
-    char checksum[TRANSCRIPT_CHECKSUM_BYTES];
-    return status == TALLY_OK ? transcript_end(transcript, checksum, call) : status;
+    char checksum[EXPORT_WRITER_CHECKSUM_BYTES];
+    return status == TALLY_OK ? export_writer_end(export_writer, checksum, call) : status;
 }
 
 tally_status tally_export(tally_store *store, tally_write_fn write, void *context,
                           tally_totals *totals, tally_call *call)
 {
     tally_totals unwanted;
-    struct transcript transcript = {write, context, totals != NULL ? totals : &unwanted};
-    *transcript.totals = (tally_totals){0};
+    struct export_writer export_writer = {write, context, totals != NULL ? totals : &unwanted};
+    *export_writer.totals = (tally_totals){0};
 
     struct call inner;
     tally_status status = store_enter(store, &inner, call);
@@ -90,8 +90,8 @@ tally_status tally_export(tally_store *store, tally_write_fn write, void *contex
         status = store_require(write != NULL, "write", &inner);
     }
     if (status == TALLY_OK) {
-        status = export_store(store, &transcript, &inner);
+        status = export_store(store, &export_writer, &inner);
     }
-    transcript_free(&transcript);
+    export_writer_free(&export_writer);
     return store_leave(&inner, status, call);
 }

@@ -15,108 +15,111 @@ static tally_status refuse_digest(struct call *call)
     return call_fail(call, TALLY_IO, "OpenSSL could not compute SHA-256");
 }
 
-static tally_status write_out(struct transcript *transcript, struct call *call)
+static tally_status write_out(struct export_writer *export_writer, struct call *call)
 {
-    struct buffer *text = &transcript->text;
+    struct buffer *text = &export_writer->text;
     if (text->failed) {
         return call_no_memory(call);
     }
     tally_status status = TALLY_OK;
-    if (transcript->write != NULL) {
-        status = transcript->write(transcript->context, text->bytes, text->size);
+    if (export_writer->write != NULL) {
+        status = export_writer->write(export_writer->context, text->bytes, text->size);
     }
     buffer_clear(text);
     return store_callback_result(status, "write", call);
 }
 
-static tally_status flush(struct transcript *transcript, struct call *call)
+static tally_status flush(struct export_writer *export_writer, struct call *call)
 {
-    if (!EVP_DigestUpdate(transcript->digest, transcript->text.bytes, transcript->text.size)) {
+    if (!EVP_DigestUpdate(export_writer->digest, export_writer->text.bytes,
+                          export_writer->text.size)) {
         return refuse_digest(call);
     }
     tally_status status = call_check_cancelled(call);
-    return status == TALLY_OK ? write_out(transcript, call) : status;
+    return status == TALLY_OK ? write_out(export_writer, call) : status;
 }
 
-static tally_status end_line(struct transcript *transcript, struct call *call)
+static tally_status end_line(struct export_writer *export_writer, struct call *call)
 {
-    struct buffer *text = &transcript->text;
+    struct buffer *text = &export_writer->text;
     buffer_put_text(text, "}\n");
-    return text->failed || text->size >= FLUSH_BYTES ? flush(transcript, call) : TALLY_OK;
+    return text->failed || text->size >= FLUSH_BYTES ? flush(export_writer, call) : TALLY_OK;
 }
 
-tally_status transcript_begin(struct transcript *transcript, struct call *call)
+tally_status export_writer_begin(struct export_writer *export_writer, struct call *call)
 {
-    transcript->digest = EVP_MD_CTX_new();
-    if (transcript->digest == NULL) {
+    export_writer->digest = EVP_MD_CTX_new();
+    if (export_writer->digest == NULL) {
         return call_no_memory(call);
     }
-    if (!EVP_DigestInit_ex(transcript->digest, EVP_sha256(), NULL)) {
+    if (!EVP_DigestInit_ex(export_writer->digest, EVP_sha256(), NULL)) {
         return refuse_digest(call);
     }
-    buffer_printf(&transcript->text, "{\"tally_export\":%d", TRANSCRIPT_VERSION);
-    return end_line(transcript, call);
+    buffer_printf(&export_writer->text, "{\"tally_export\":%d", EXPORT_WRITER_VERSION);
+    return end_line(export_writer, call);
 }
 
-tally_status transcript_add_event(struct transcript *transcript, const tally_event *event,
-                                  const char *key, const uint8_t *seal, struct call *call)
+tally_status export_writer_add_event(struct export_writer *export_writer, const tally_event *event,
+                                     const char *key, const uint8_t *request_digest,
+                                     struct call *call)
 {
-    struct buffer *text = &transcript->text;
+    struct buffer *text = &export_writer->text;
     buffer_put_text(text, "{\"event\":{");
     json_put_event_fields(text, event);
     if (key != NULL) {
         buffer_put_text(text, ",\"key\":");
         json_put_string(text, key);
     }
-    if (seal != NULL) {
+    if (request_digest != NULL) {
         buffer_put_text(text, ",\"seal\":\"");
-        base64_encode(text, (struct slice){seal, RECORD_SEAL_BYTES});
+        base64_encode(text, (struct slice){request_digest, RECORD_DIGEST_BYTES});
         buffer_put_byte(text, '"');
     }
     buffer_put_byte(text, '}');
-    transcript->totals->events++;
-    return end_line(transcript, call);
+    export_writer->totals->events++;
+    return end_line(export_writer, call);
 }
 
-tally_status transcript_add_cell(struct transcript *transcript, enum cell_kind kind,
-                                 const struct cell *cell, struct call *call)
+tally_status export_writer_add_register(struct export_writer *export_writer,
+                                        enum register_kind kind, const struct named_value *reg,
+                                        struct call *call)
 {
-    struct buffer *text = &transcript->text;
-    if (kind == CELL_COUNTER) {
+    struct buffer *text = &export_writer->text;
+    if (kind == REGISTER_COUNTER) {
         buffer_put_text(text, "{\"counter\":");
-        json_put_counter(text, cell->name, cell->value);
-        transcript->totals->counters++;
+        json_put_counter(text, reg->name, reg->value);
+        export_writer->totals->counters++;
     } else {
         buffer_put_text(text, "{\"checkpoint\":");
-        json_put_checkpoint(text, cell->name, (uint64_t)cell->value, NULL);
-        transcript->totals->checkpoints++;
+        json_put_checkpoint(text, reg->name, (uint64_t)reg->value, NULL);
+        export_writer->totals->checkpoints++;
     }
-    return end_line(transcript, call);
+    return end_line(export_writer, call);
 }
 
-tally_status transcript_end(struct transcript *transcript, char checksum[TRANSCRIPT_CHECKSUM_BYTES],
-                            struct call *call)
+tally_status export_writer_end(struct export_writer *export_writer,
+                               char checksum[EXPORT_WRITER_CHECKSUM_BYTES], struct call *call)
 {
-    buffer_put_text(&transcript->text, "{\"totals\":");
-    json_put_totals(&transcript->text, transcript->totals);
-    buffer_put_text(&transcript->text, "}\n");
-    tally_status status = flush(transcript, call);
+    buffer_put_text(&export_writer->text, "{\"totals\":");
+    json_put_totals(&export_writer->text, export_writer->totals);
+    buffer_put_text(&export_writer->text, "}\n");
+    tally_status status = flush(export_writer, call);
     if (status != TALLY_OK) {
         return status;
     }
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    if (!EVP_DigestFinal_ex(transcript->digest, digest, NULL)) {
+    if (!EVP_DigestFinal_ex(export_writer->digest, digest, NULL)) {
         return refuse_digest(call);
     }
     for (size_t i = 0; i < sizeof digest; i++) {
         snprintf(checksum + 2 * i, sizeof "ff", "%02x", digest[i]);
     }
-    buffer_printf(&transcript->text, "{\"sha256\":\"%s\"}\n", checksum);
-    return write_out(transcript, call);
+    buffer_printf(&export_writer->text, "{\"sha256\":\"%s\"}\n", checksum);
+    return write_out(export_writer, call);
 }
 
-void transcript_free(struct transcript *transcript)
+void export_writer_free(struct export_writer *export_writer)
 {
-    EVP_MD_CTX_free(transcript->digest);
-    buffer_free(&transcript->text);
+    EVP_MD_CTX_free(export_writer->digest);
+    buffer_free(&export_writer->text);
 }

@@ -7,7 +7,7 @@
  *     {"totals":{"events":...,"counters":...,"checkpoints":...,"head":...}}
  *     {"sha256":"..."}                               of all the lines above
  *
- * An import writes a transcript too, of what it understood, and compares the checksums. So they
+ * An import writes an export writer too, of what it understood, and compares the checksums. So they
  * vouch for what is stored, whatever became of the file's spacing and line ends on the way. */
 #ifndef TALLY_FEATURES_TRANSFER_EXPORT_WRITER_H
 #define TALLY_FEATURES_TRANSFER_EXPORT_WRITER_H
@@ -16,11 +16,11 @@
 
 #include "core/engine.h"
 
-#define TRANSCRIPT_VERSION 1
-#define TRANSCRIPT_CHECKSUM_BYTES (2 * 32 + 1)
+#define EXPORT_WRITER_VERSION 1
+#define EXPORT_WRITER_CHECKSUM_BYTES (2 * 32 + 1)
 
 /* Starts zeroed but for the first three fields. */
-struct transcript {
+struct export_writer {
     tally_write_fn write; /* gets whole lines; NULL if only the checksum is wanted */
     void *context;
     tally_totals *totals; /* counts the lines */
@@ -30,18 +30,20 @@ struct transcript {
     EVP_MD_CTX *digest;
 };
 
-tally_status transcript_begin(struct transcript *transcript, struct call *call);
+tally_status export_writer_begin(struct export_writer *export_writer, struct call *call);
 
 /* `key` and `seal` may be NULL. */
-tally_status transcript_add_event(struct transcript *transcript, const tally_event *event,
-                                  const char *key, const uint8_t *seal, struct call *call);
-tally_status transcript_add_cell(struct transcript *transcript, enum cell_kind kind,
-                                 const struct cell *cell, struct call *call);
+tally_status export_writer_add_event(struct export_writer *export_writer, const tally_event *event,
+                                     const char *key, const uint8_t *request_digest,
+                                     struct call *call);
+tally_status export_writer_add_register(struct export_writer *export_writer,
+                                        enum register_kind kind, const struct named_value *reg,
+                                        struct call *call);
 
 /* Adds the totals and then the checksum, which it also gives, in hexadecimal. */
-tally_status transcript_end(struct transcript *transcript, char checksum[TRANSCRIPT_CHECKSUM_BYTES],
-                            struct call *call);
+tally_status export_writer_end(struct export_writer *export_writer,
+                               char checksum[EXPORT_WRITER_CHECKSUM_BYTES], struct call *call);
 
-void transcript_free(struct transcript *transcript);
+void export_writer_free(struct export_writer *export_writer);
 
 #endif

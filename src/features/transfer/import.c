@@ -19,14 +19,14 @@ enum part { NOTHING, HEADER, CHECKPOINTS, EVENTS, COUNTERS, TOTALS, CHECKSUM };
 
 struct import {
     struct json_parser parser;
-    struct transcript transcript;
+    struct export_writer export_writer;
     struct loader loader;
     enum part part;
 
     /* The fields of the line being read. */
     struct event_draft event;
-    char name[TALLY_MAX_NAME_BYTES + 1]; /* of a cell, or an event's key; "" for none */
-    struct buffer seal;
+    char name[TALLY_MAX_NAME_BYTES + 1]; /* of a register, or an event's key; "" for none */
+    struct buffer request_digest;
     int64_t value;
     tally_totals stated;
 
@@ -76,15 +76,15 @@ static tally_status take_time(void *target, const struct json_value *value, stru
     return TALLY_OK;
 }
 
-static tally_status take_seal(void *target, const struct json_value *value, struct call *call)
+static tally_status take_digest(void *target, const struct json_value *value, struct call *call)
 {
-    struct buffer *seal = target;
-    bool decoded = base64_decode(seal, slice_of_text(value->text));
-    if (seal->failed) {
+    struct buffer *request_digest = target;
+    bool decoded = base64_decode(request_digest, slice_of_text(value->text));
+    if (request_digest->failed) {
         return call_no_memory(call);
     }
-    if (!decoded || seal->size != RECORD_SEAL_BYTES) {
-        return call_fail(call, TALLY_INVALID, "a seal is %d bytes in base64", RECORD_SEAL_BYTES);
+    if (!decoded || request_digest->size != RECORD_DIGEST_BYTES) {
+        return call_fail(call, TALLY_INVALID, "a seal is %d bytes in base64", RECORD_DIGEST_BYTES);
     }
     return TALLY_OK;
 }
@@ -99,20 +99,20 @@ static tally_status take_header(void *target, const struct json_value *value, st
     if (status == TALLY_OK) {
         status = enter(import, HEADER, value, call);
     }
-    if (status == TALLY_OK && version != TRANSCRIPT_VERSION) {
+    if (status == TALLY_OK && version != EXPORT_WRITER_VERSION) {
         return call_fail(call, version == 0 ? TALLY_INVALID : TALLY_UNSUPPORTED,
                          "the export has format version %" PRIu64
                          ", and this release of Tally reads version %d",
-                         version, TRANSCRIPT_VERSION);
+                         version, EXPORT_WRITER_VERSION);
     }
-    return status == TALLY_OK ? transcript_begin(&import->transcript, call) : status;
+    return status == TALLY_OK ? export_writer_begin(&import->export_writer, call) : status;
 }
 
 static void open_line(void *target, struct json_place place)
 {
     struct import *import = target;
     event_draft_clear(&import->event);
-    buffer_clear(&import->seal);
+    buffer_clear(&import->request_digest);
     import->name[0] = '\0';
     import->line = place.line;
 }
@@ -122,33 +122,36 @@ static tally_status take_event(void *target, const struct json_value *value, str
     struct import *import = target;
     const tally_event *event = &import->event.view.event;
     const char *key = import->name[0] != '\0' ? import->name : NULL;
-    const uint8_t *seal = import->seal.size > 0 ? import->seal.bytes : NULL;
-    if (seal != NULL && key == NULL) {
+    const uint8_t *request_digest =
+        import->request_digest.size > 0 ? import->request_digest.bytes : NULL;
+    if (request_digest != NULL && key == NULL) {
         return call_fail(call, TALLY_INVALID, "an event with a seal needs the field \"key\"");
     }
     tally_status status = enter(import, EVENTS, value, call);
     if (status == TALLY_OK) {
-        status = loader_add_event(&import->loader, event, key, seal, call);
+        status = loader_add_event(&import->loader, event, key, request_digest, call);
     }
-    return status == TALLY_OK ? transcript_add_event(&import->transcript, event, key, seal, call)
-                              : status;
+    return status == TALLY_OK
+               ? export_writer_add_event(&import->export_writer, event, key, request_digest, call)
+               : status;
 }
 
-static tally_status take_cell(struct import *import, enum cell_kind kind,
-                              const struct json_value *value, struct call *call)
+static tally_status take_register(struct import *import, enum register_kind kind,
+                                  const struct json_value *value, struct call *call)
 {
-    struct cell cell = {import->name, import->value};
-    tally_status status = enter(import, kind == CELL_COUNTER ? COUNTERS : CHECKPOINTS, value, call);
+    struct named_value reg = {import->name, import->value};
+    tally_status status =
+        enter(import, kind == REGISTER_COUNTER ? COUNTERS : CHECKPOINTS, value, call);
     if (status == TALLY_OK) {
-        status = loader_add_cell(&import->loader, kind, &cell, call);
+        status = loader_add_register(&import->loader, kind, &reg, call);
     }
-    return status == TALLY_OK ? transcript_add_cell(&import->transcript, kind, &cell, call)
+    return status == TALLY_OK ? export_writer_add_register(&import->export_writer, kind, &reg, call)
                               : status;
 }
 
 static tally_status take_counter(void *target, const struct json_value *value, struct call *call)
 {
-    return take_cell(target, CELL_COUNTER, value, call);
+    return take_register(target, REGISTER_COUNTER, value, call);
 }
 
 static tally_status take_checkpoint(void *target, const struct json_value *value, struct call *call)
@@ -157,13 +160,13 @@ static tally_status take_checkpoint(void *target, const struct json_value *value
     if ((uint64_t)import->value > TALLY_MAX_POSITION) {
         return call_fail(call, TALLY_INVALID, "%" PRId64 " is not a position", import->value);
     }
-    return take_cell(import, CELL_CHECKPOINT, value, call);
+    return take_register(import, REGISTER_CHECKPOINT, value, call);
 }
 
 static tally_status take_totals(void *target, const struct json_value *value, struct call *call)
 {
     struct import *import = target;
-    tally_totals *found = import->transcript.totals;
+    tally_totals *found = import->export_writer.totals;
     const tally_totals *stated = &import->stated;
     found->head = stated->head;
     if (memcmp(found, stated, sizeof *found) != 0) {
@@ -180,10 +183,10 @@ static tally_status take_totals(void *target, const struct json_value *value, st
 static tally_status take_checksum(void *target, const struct json_value *value, struct call *call)
 {
     struct import *import = target;
-    char checksum[TRANSCRIPT_CHECKSUM_BYTES];
+    char checksum[EXPORT_WRITER_CHECKSUM_BYTES];
     tally_status status = enter(import, CHECKSUM, value, call);
     if (status == TALLY_OK) {
-        status = transcript_end(&import->transcript, checksum, call);
+        status = export_writer_end(&import->export_writer, checksum, call);
     }
     if (status != TALLY_OK || strcmp(checksum, value->text) == 0) {
         return status;
@@ -212,14 +215,14 @@ static tally_status take_line(void *target, const struct json_value *value, stru
 
 static const struct json_rule name_rule = {JSON_STRING, "a string", .take = take_name};
 static const struct json_rule time_rule = {JSON_STRING, "a string", .take = take_time};
-static const struct json_rule seal_rule = {JSON_STRING, "a string", .take = take_seal};
+static const struct json_rule digest_rule = {JSON_STRING, "a string", .take = take_digest};
 
 static const struct json_field event_fields[] = {
     {"position", &json_unsigned, AT(event.view.event.position), true},
     {"time", &time_rule, 0, true},
     JSON_EVENT_FIELDS(AT(event), true),
     {"key", &name_rule, AT(name)},
-    {"seal", &seal_rule, AT(seal)},
+    {"seal", &digest_rule, AT(request_digest)},
     {0},
 };
 static const struct json_field counter_fields[] = {
@@ -285,7 +288,7 @@ static tally_status read_all(struct import *import, tally_read_fn read, void *co
             return call_fail(call, status,
                              "not an export of Tally: %s; expected uncompressed JSON Lines that "
                              "start with {\"tally_export\":%d}",
-                             call->message, TRANSCRIPT_VERSION);
+                             call->message, EXPORT_WRITER_VERSION);
         }
         if (status != TALLY_OK || size == 0) {
             return status;
@@ -314,7 +317,7 @@ static tally_status import_store(tally_store *store, tally_read_fn read, void *c
     if (import == NULL) {
         return call_no_memory(call);
     }
-    import->transcript.totals = totals;
+    import->export_writer.totals = totals;
     import->loader.engine = store->engine;
     json_parser_init(&import->parser, &line, import);
 
@@ -326,9 +329,9 @@ static tally_status import_store(tally_store *store, tally_read_fn read, void *c
     watch_signal(&store->watch);
 
     json_parser_free(&import->parser);
-    transcript_free(&import->transcript);
+    export_writer_free(&import->export_writer);
     event_draft_free(&import->event);
-    buffer_free(&import->seal);
+    buffer_free(&import->request_digest);
     free(import);
     return status;
 }

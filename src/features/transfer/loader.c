@@ -25,7 +25,7 @@ static tally_status flush_events(struct loader *loader, struct call *call)
 }
 
 tally_status loader_add_event(struct loader *loader, const tally_event *event, const char *key,
-                              const uint8_t *seal, struct call *call)
+                              const uint8_t *request_digest, struct call *call)
 {
     if (event->position <= loader->last_position || event->position > TALLY_MAX_POSITION) {
         return call_fail(call, TALLY_INVALID, "position %" PRIu64 " cannot follow %" PRIu64,
@@ -34,7 +34,7 @@ tally_status loader_add_event(struct loader *loader, const tally_event *event, c
     loader->last_position = event->position;
 
     buffer_clear(&loader->encoded);
-    record_encode(&loader->encoded, event, key, seal);
+    record_encode(&loader->encoded, event, key, request_digest);
     buffer_put(&loader->positions, &event->position, sizeof event->position);
     if (loader->encoded.failed || loader->positions.failed ||
         !batch_add_record(&loader->batch, buffer_slice(&loader->encoded))) {
@@ -43,36 +43,36 @@ tally_status loader_add_event(struct loader *loader, const tally_event *event, c
     return batch_is_full(&loader->batch) ? flush_events(loader, call) : TALLY_OK;
 }
 
-static tally_status flush_cells(struct loader *loader, struct call *call)
+static tally_status flush_registers(struct loader *loader, struct call *call)
 {
-    struct cell_page *page = &loader->page;
+    struct register_page *page = &loader->page;
     if (page->count == 0) {
         return TALLY_OK;
     }
     tally_status status =
-        loader->engine->ops->restore_cells(loader->restore, loader->page_kind, page, call);
+        loader->engine->ops->restore_registers(loader->restore, loader->page_kind, page, call);
     page->count = 0;
     arena_clear(&page->names);
     return status;
 }
 
-tally_status loader_add_cell(struct loader *loader, enum cell_kind kind, const struct cell *cell,
-                             struct call *call)
+tally_status loader_add_register(struct loader *loader, enum register_kind kind,
+                                 const struct named_value *reg, struct call *call)
 {
     bool same_kind = kind == loader->page_kind;
-    if (same_kind && strcmp(cell->name, loader->last_name) <= 0) {
+    if (same_kind && strcmp(reg->name, loader->last_name) <= 0) {
         return call_fail(call, TALLY_INVALID, "the name \"%s\" is repeated or out of order",
-                         cell->name);
+                         reg->name);
     }
     tally_status status = TALLY_OK;
-    if (!same_kind || loader->page.count == CELL_PAGE_CELLS) {
-        status = flush_cells(loader, call);
+    if (!same_kind || loader->page.count == REGISTER_PAGE_REGISTERS) {
+        status = flush_registers(loader, call);
     }
-    struct slice name = slice_of_text(cell->name);
+    struct slice name = slice_of_text(reg->name);
     assert(name.size < sizeof loader->last_name);
-    memcpy(loader->last_name, cell->name, name.size + 1);
+    memcpy(loader->last_name, reg->name, name.size + 1);
     loader->page_kind = kind;
-    return status == TALLY_OK ? cell_page_add(&loader->page, name, cell->value, call) : status;
+    return status == TALLY_OK ? register_page_add(&loader->page, name, reg->value, call) : status;
 }
 
 tally_status loader_commit(struct loader *loader, uint64_t head, struct call *call)
@@ -84,7 +84,7 @@ tally_status loader_commit(struct loader *loader, uint64_t head, struct call *ca
     }
     tally_status status = flush_events(loader, call);
     if (status == TALLY_OK) {
-        status = flush_cells(loader, call);
+        status = flush_registers(loader, call);
     }
     return status == TALLY_OK ? loader->engine->ops->restore_commit(loader->restore, head, call)
                               : status;

@@ -1,5 +1,5 @@
-/* Gathers an import's events and cells into batches and pages for the engine's restore, and holds
- * them to the order that it needs. */
+/* Gathers an import's events and registers into batches and pages for the engine's restore, and
+ * holds them to the order that it needs. */
 #ifndef TALLY_FEATURES_TRANSFER_LOADER_H
 #define TALLY_FEATURES_TRANSFER_LOADER_H
 
@@ -15,8 +15,8 @@ struct loader {
     struct buffer encoded;
     uint64_t last_position;
 
-    struct cell_page page;
-    enum cell_kind page_kind;
+    struct register_page page;
+    enum register_kind page_kind;
     char last_name[TALLY_MAX_NAME_BYTES + 1]; /* of that kind */
 };
 
@@ -24,11 +24,11 @@ tally_status loader_begin(struct loader *loader, struct call *call);
 
 /* Takes a clean event with its position and time. `key` and `seal` may be NULL. */
 tally_status loader_add_event(struct loader *loader, const tally_event *event, const char *key,
-                              const uint8_t *seal, struct call *call);
+                              const uint8_t *request_digest, struct call *call);
 
-/* Takes a cell with a valid name. All of one kind must come together. */
-tally_status loader_add_cell(struct loader *loader, enum cell_kind kind, const struct cell *cell,
-                             struct call *call);
+/* Takes a register with a valid name. All of one kind must come together. */
+tally_status loader_add_register(struct loader *loader, enum register_kind kind,
+                                 const struct named_value *reg, struct call *call);
 
 tally_status loader_commit(struct loader *loader, uint64_t head, struct call *call);
 

@@ -123,7 +123,7 @@ static void run_poll(struct job *job)
         queue_poll(checkpoint);
     }
     pthread_mutex_unlock(&waits->mutex);
-    host_system.ring(&host_system, &waits->bell);
+    host_system.unpark(&host_system, &waits->parker);
 }
 
 void waits_note_change(struct server *server, const char *name)
@@ -219,9 +219,9 @@ static void run_timer(void *context)
         /* A pass visits every wait, and every poll asks for one, so leave time between them. */
         int64_t ended_us = server_now_us();
         int64_t pause_us = LESSER(16 * (ended_us - now_us), LONGEST_PAUSE_US);
-        host_system.wait(&host_system, &(struct bell){0}, ended_us + pause_us);
+        host_system.wait(&host_system, &(struct parker){0}, ended_us + pause_us);
         if (!done) {
-            host_system.wait(&host_system, &waits->bell, due_us);
+            host_system.wait(&host_system, &waits->parker, due_us);
         }
     }
 }
@@ -238,7 +238,7 @@ void waits_close(struct server *server)
     struct waits *waits = &server->waits;
     if (waits->timer != NULL) {
         waits->closing = true;
-        host_system.ring(&host_system, &waits->bell);
+        host_system.unpark(&host_system, &waits->parker);
         host_system.join(&host_system, waits->timer);
     }
 }
@@ -299,5 +299,5 @@ void handle_checkpoint_wait(struct exchange *exchange)
         poll_soon(checkpoint);
     }
     pthread_mutex_unlock(&server->waits.mutex);
-    host_system.ring(&host_system, &server->waits.bell);
+    host_system.unpark(&host_system, &server->waits.parker);
 }

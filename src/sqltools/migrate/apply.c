@@ -119,7 +119,7 @@ static tally_status blame_step(struct run *run, const struct sql_command *comman
 static tally_status run_command(struct run *run, const struct sql_command *command,
                                 struct sql_budget *budget)
 {
-    struct sql_step step = {.text = command->text, .foreign = true};
+    struct sql_step step = {.text = command->text, .user_sql = true};
     tally_status status = sql_run(run->connection, &step, 1);
     if (status == TALLY_OK && budget != NULL) {
         status = sql_budget_spend(budget, run->connection, command, &step);
@@ -178,7 +178,7 @@ static tally_status transact(struct run *run, size_t to)
     if (status != TALLY_OK) {
         return status;
     }
-    status = sql_budget_settle(&budget, connection);
+    status = sql_budget_check_limits(&budget, connection);
     return blame(run, command_at(run, run->done)->line,
                  status == TALLY_OK ? sql_commit(connection, &(struct sql_step){0}, 0) : status);
 }
@@ -222,9 +222,9 @@ static tally_status run_outside(struct run *run, bool *marked)
                               run->done),
          .parameters = values,
          .parameter_count = 1},
-        {.text = settings_block(run), .foreign = true},
+        {.text = settings_block(run), .user_sql = true},
         {.text = "COMMIT"},
-        {.text = command->text, .foreign = true},
+        {.text = command->text, .user_sql = true},
         {.text = "DO $$BEGIN " SQL_RESET_SETTINGS "; END$$"},
         {.text = arena_printf(
              &run->arena,

@@ -57,7 +57,7 @@ static tally_status make_up(struct sql_connection *connection, const char *lack,
     tally_status status = sql_query(connection, lack, &role, 1, NULL);
     PGresult *statements = sql_keep_result(connection);
     for (int i = 0; status == TALLY_OK && i < PQntuples(statements); i++) {
-        struct sql_step step = {.text = PQgetvalue(statements, i, 0), .foreign = true};
+        struct sql_step step = {.text = PQgetvalue(statements, i, 0), .user_sql = true};
         status = call_wrap(connection->call, sql_run(connection, &step, 1), "%s", step.text);
     }
     PQclear(statements);

@@ -111,7 +111,8 @@ static tally_status measure_tables(struct sql_connection *connection)
                : status;
 }
 
-tally_status sql_budget_settle(const struct sql_budget *budget, struct sql_connection *connection)
+tally_status sql_budget_check_limits(const struct sql_budget *budget,
+                                     struct sql_connection *connection)
 {
     if (!sql_emulates(connection)) {
         return TALLY_OK;

@@ -26,6 +26,7 @@ tally_status sql_budget_spend(struct sql_budget *budget, struct sql_connection *
                               const struct sql_command *command, const struct sql_step *step);
 
 /* Measures what was written, just before the commit. */
-tally_status sql_budget_settle(const struct sql_budget *budget, struct sql_connection *connection);
+tally_status sql_budget_check_limits(const struct sql_budget *budget,
+                                     struct sql_connection *connection);
 
 #endif

@@ -162,7 +162,7 @@ tally_status tally_sql_execute(tally_sql_txn *txn, const char *statement,
     struct sql_step step = {.text = statement,
                             .parameters = parameters,
                             .parameter_count = parameter_count,
-                            .foreign = true};
+                            .user_sql = true};
     return note(txn, execute(txn, &step, result));
 }
 
@@ -177,8 +177,8 @@ static tally_status advance(tally_sql_txn *txn, const char *name, int64_t delta,
     int64_t next = 0;
     tally_status status = name_check("counter name", name, connection->call);
     if (status == TALLY_OK) {
-        struct cell_change change = {CELL_COUNTER, name, CELL_ADD, delta};
-        status = sql_cell_change_within(connection, &change, &next);
+        struct register_change change = {REGISTER_COUNTER, name, REGISTER_ADD, delta};
+        status = sql_register_change_within(connection, &change, &next);
     }
     if (status == TALLY_OK) {
         txn->budget.rows++;
@@ -225,7 +225,7 @@ static tally_status conclude(tally_sql_txn *txn, tally_status returned)
     if (returned != TALLY_OK) {
         return store_callback_result(returned, "work", connection->call);
     }
-    tally_status status = sql_budget_settle(&txn->budget, connection);
+    tally_status status = sql_budget_check_limits(&txn->budget, connection);
     return note(txn,
                 status == TALLY_OK ? sql_commit(connection, &(struct sql_step){0}, 0) : status);
 }
@@ -235,7 +235,7 @@ static tally_status attempt(struct sql_connection *connection, void *context)
 {
     struct job *job = context;
     tally_sql_txn txn = {connection, .budget = {call_now_us(connection->call)}};
-    tally_status status = sql_begin_foreign(connection);
+    tally_status status = sql_begin_user_sql(connection);
     if (status != TALLY_OK) {
         return status;
     }
@@ -273,7 +273,7 @@ tally_status tally_sql_transact(tally_store *store, tally_sql_fn work, void *con
             store_take_sized("tally_sql_options", options, &job.options, sizeof job.options, &call);
     }
     if (status == TALLY_OK) {
-        status = sql_pool_run_foreign(&sql_engine_of(store->engine)->pool, attempt, &job, &call);
+        status = sql_pool_run_user_sql(&sql_engine_of(store->engine)->pool, attempt, &job, &call);
     }
     return store_leave(&call, status, caller);
 }

@@ -199,18 +199,18 @@ void history_end_read(struct operation *read, tally_status status, uint64_t head
     end(read, status);
 }
 
-struct operation *history_begin_cell(struct history *history, enum history_verb verb,
-                                     const char *name, int64_t operand)
+struct operation *history_begin_register(struct history *history, enum history_verb verb,
+                                         const char *name, int64_t operand)
 {
-    struct operation *cell = begin(history, OPERATION_CELL);
-    cell->cell = (struct cell_use){verb, copy_text(history, name), operand};
-    return cell;
+    struct operation *reg = begin(history, OPERATION_REGISTER);
+    reg->reg = (struct register_use){verb, copy_text(history, name), operand};
+    return reg;
 }
 
-void history_end_cell(struct operation *cell, tally_status status, int64_t value)
+void history_end_register(struct operation *reg, tally_status status, int64_t value)
 {
-    cell->cell.value = value;
-    end(cell, status);
+    reg->reg.value = value;
+    end(reg, status);
 }
 
 size_t history_number(const struct operation *operation)
@@ -235,6 +235,6 @@ const char *history_judge(struct history *history, const struct operation *log)
 {
     assert(log->kind == OPERATION_READ && log->status == TALLY_OK);
     bool sound = judge_log(history, log) && judge_appends(history) && judge_reads(history) &&
-                 judge_cells(history);
+                 judge_registers(history);
     return sound ? NULL : history->verdict;
 }

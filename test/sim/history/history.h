@@ -47,9 +47,9 @@ enum history_verb {
     HISTORY_ADVANCE /* tally_checkpoint_advance; with an operand of 0 also tally_checkpoint_get */
 };
 
-struct operation *history_begin_cell(struct history *history, enum history_verb verb,
-                                     const char *name, int64_t operand);
-void history_end_cell(struct operation *cell, tally_status status, int64_t value);
+struct operation *history_begin_register(struct history *history, enum history_verb verb,
+                                         const char *name, int64_t operand);
+void history_end_register(struct operation *reg, tally_status status, int64_t value);
 
 /* Judges the history against `log`: a recorded read of every event, made when no write can land any
  * more. Returns NULL, or the first broken promise, which lasts as long as the history. */

@@ -8,7 +8,7 @@
 
 #include "sim/history/operation.h"
 
-/* The operations on one cell, by value. Counts that gave no value come last. */
+/* The operations on one register, by value. Counts that gave no value come last. */
 struct uses {
     const struct operation **items;
     size_t count;
@@ -24,16 +24,16 @@ struct run {
 
 static int64_t rank(const struct operation *use)
 {
-    if (use->cell.verb == HISTORY_RESET) {
-        return use->cell.operand;
+    if (use->reg.verb == HISTORY_RESET) {
+        return use->reg.operand;
     }
-    return use->status == TALLY_OK ? use->cell.value : INT64_MAX;
+    return use->status == TALLY_OK ? use->reg.value : INT64_MAX;
 }
 
-static int compare_cells(const struct operation *a, const struct operation *b)
+static int compare_registers(const struct operation *a, const struct operation *b)
 {
-    int order = (a->cell.verb == HISTORY_ADVANCE) - (b->cell.verb == HISTORY_ADVANCE);
-    return order != 0 ? order : strcmp(a->cell.name, b->cell.name);
+    int order = (a->reg.verb == HISTORY_ADVANCE) - (b->reg.verb == HISTORY_ADVANCE);
+    return order != 0 ? order : strcmp(a->reg.name, b->reg.name);
 }
 
 /* Among equal values, the write comes before those that only looked. */
@@ -41,14 +41,14 @@ static int compare_uses(const void *left, const void *right)
 {
     const struct operation *a = *(const struct operation *const *)left;
     const struct operation *b = *(const struct operation *const *)right;
-    if (compare_cells(a, b) != 0) {
-        return compare_cells(a, b);
+    if (compare_registers(a, b) != 0) {
+        return compare_registers(a, b);
     }
     if (rank(a) != rank(b)) {
         return rank(a) < rank(b) ? -1 : 1;
     }
-    if (a->cell.operand != b->cell.operand) {
-        return a->cell.operand > b->cell.operand ? -1 : 1;
+    if (a->reg.operand != b->reg.operand) {
+        return a->reg.operand > b->reg.operand ? -1 : 1;
     }
     return a->number < b->number ? -1 : 1;
 }
@@ -58,7 +58,7 @@ static int64_t unknown_deltas_before(struct uses uses, uint64_t moment)
     int64_t sum = 0;
     for (size_t i = uses.count; i-- > 0 && rank(uses.items[i]) == INT64_MAX;) {
         if (uses.items[i]->status == TALLY_OUTCOME_UNKNOWN && uses.items[i]->began < moment) {
-            sum += uses.items[i]->cell.operand;
+            sum += uses.items[i]->reg.operand;
         }
     }
     return sum;
@@ -66,8 +66,8 @@ static int64_t unknown_deltas_before(struct uses uses, uint64_t moment)
 
 static bool judge_count(struct uses uses, struct run *run, const struct operation *count)
 {
-    int64_t value = count->cell.value;
-    int64_t gap = value - count->cell.operand - run->value;
+    int64_t value = count->reg.value;
+    int64_t gap = value - count->reg.operand - run->value;
     if (run->reset != NULL && !operation_may_have_written(run->reset)) {
         return history_blame(run->reset, "was refused, but reset the counter");
     }
@@ -112,8 +112,8 @@ static bool judge_counter(struct history *history, struct uses uses)
     size_t count = 1;
     for (size_t i = 0; i < uses.count; i++) {
         const struct operation *use = uses.items[i];
-        if (use->cell.verb == HISTORY_RESET) {
-            runs[count++] = (struct run){use, use->cell.operand, use,
+        if (use->reg.verb == HISTORY_RESET) {
+            runs[count++] = (struct run){use, use->reg.operand, use,
                                          use->status == TALLY_OK ? use->ended : MOMENT_NEVER};
         } else if (use->status == TALLY_OK && !judge_count(uses, &runs[count - 1], use)) {
             return false;
@@ -124,18 +124,18 @@ static bool judge_counter(struct history *history, struct uses uses)
 
 static bool judge_advance(struct uses uses, const struct operation *advance)
 {
-    int64_t value = advance->cell.value;
+    int64_t value = advance->reg.value;
     bool asked_for = value == 0;
     for (size_t i = 0; i < uses.count; i++) {
         const struct operation *other = uses.items[i];
         if (other->status == TALLY_OK && other->ended < advance->began &&
-            other->cell.value > value) {
+            other->reg.value > value) {
             return history_blame(advance, "found the checkpoint lower than #%zu did",
                                  other->number);
         }
-        asked_for |= other->cell.operand == value && other->began < advance->ended;
+        asked_for |= other->reg.operand == value && other->began < advance->ended;
     }
-    return (asked_for && value >= advance->cell.operand) ||
+    return (asked_for && value >= advance->reg.operand) ||
            history_blame(advance, "found the checkpoint at %" PRId64 " for no reason", value);
 }
 
@@ -149,12 +149,12 @@ static bool judge_checkpoint(struct uses uses)
     return true;
 }
 
-bool judge_cells(struct history *history)
+bool judge_registers(struct history *history)
 {
     const struct operation **all = history_array(history, history->count, sizeof(void *));
     size_t count = 0;
     for (const struct operation *each = history->first; each != NULL; each = each->next) {
-        if (each->kind == OPERATION_CELL) {
+        if (each->kind == OPERATION_REGISTER) {
             all[count++] = each;
         }
     }
@@ -163,11 +163,11 @@ bool judge_cells(struct history *history)
     bool sound = true;
     for (size_t at = 0; sound && at < count;) {
         struct uses uses = {all + at, 0};
-        for (; at < count && compare_cells(uses.items[0], all[at]) == 0; at++) {
+        for (; at < count && compare_registers(uses.items[0], all[at]) == 0; at++) {
             uses.count++;
         }
-        sound = uses.items[0]->cell.verb == HISTORY_ADVANCE ? judge_checkpoint(uses)
-                                                            : judge_counter(history, uses);
+        sound = uses.items[0]->reg.verb == HISTORY_ADVANCE ? judge_checkpoint(uses)
+                                                           : judge_counter(history, uses);
     }
     return sound;
 }

@@ -108,47 +108,48 @@ tally_status observe_subscription_next(struct history *history, tally_subscripti
 tally_status observe_counter_next(struct history *history, tally_store *store, const char *name,
                                   int64_t delta, int64_t *value, tally_call *call)
 {
-    struct operation *use = history_begin_cell(history, HISTORY_COUNT, name, delta);
+    struct operation *use = history_begin_register(history, HISTORY_COUNT, name, delta);
     tally_status status = tally_counter_next(store, name, delta, value, call);
-    history_end_cell(use, status, status == TALLY_OK ? *value : 0);
+    history_end_register(use, status, status == TALLY_OK ? *value : 0);
     return status;
 }
 
 tally_status observe_counter_current(struct history *history, tally_store *store, const char *name,
                                      int64_t *value, tally_call *call)
 {
-    struct operation *use = history_begin_cell(history, HISTORY_COUNT, name, 0);
+    struct operation *use = history_begin_register(history, HISTORY_COUNT, name, 0);
     tally_status status = tally_counter_current(store, name, value, call);
-    history_end_cell(use, status, status == TALLY_OK ? *value : 0);
+    history_end_register(use, status, status == TALLY_OK ? *value : 0);
     return status;
 }
 
 tally_status observe_counter_reset(struct history *history, tally_store *store, const char *name,
                                    int64_t value, tally_call *call)
 {
-    struct operation *use = history_begin_cell(history, HISTORY_RESET, name, value);
+    struct operation *use = history_begin_register(history, HISTORY_RESET, name, value);
     tally_status status = tally_counter_reset(store, name, value, call);
-    history_end_cell(use, status, value);
+    history_end_register(use, status, value);
     return status;
 }
 
 tally_status observe_checkpoint_advance(struct history *history, tally_store *store,
                                         const char *name, uint64_t position, tally_call *call)
 {
-    struct operation *use = history_begin_cell(history, HISTORY_ADVANCE, name, (int64_t)position);
+    struct operation *use =
+        history_begin_register(history, HISTORY_ADVANCE, name, (int64_t)position);
     uint64_t current = 0;
     tally_status status = position == 0
                               ? tally_checkpoint_get(store, name, &current, call)
                               : tally_checkpoint_advance(store, name, position, &current, call);
-    history_end_cell(use, status, (int64_t)current);
+    history_end_register(use, status, (int64_t)current);
     return status;
 }
 
 static bool is_read_after(const struct operation *use, const struct operation *since)
 {
     for (const struct operation *each = since->next; each != NULL; each = each->next) {
-        if ((each->cell.verb == HISTORY_ADVANCE) == (use->cell.verb == HISTORY_ADVANCE) &&
-            strcmp(each->cell.name, use->cell.name) == 0) {
+        if ((each->reg.verb == HISTORY_ADVANCE) == (use->reg.verb == HISTORY_ADVANCE) &&
+            strcmp(each->reg.name, use->reg.name) == 0) {
             return true;
         }
     }
@@ -161,11 +162,11 @@ const char *observe_verdict(struct history *history, tally_store *store, tally_c
     tally_status status = log->status;
     for (const struct operation *each = history->first; status == TALLY_OK && each != log;
          each = each->next) {
-        if (each->kind == OPERATION_CELL && !is_read_after(each, log)) {
+        if (each->kind == OPERATION_REGISTER && !is_read_after(each, log)) {
             int64_t value = 0;
-            status = each->cell.verb == HISTORY_ADVANCE
-                         ? observe_checkpoint_advance(history, store, each->cell.name, 0, call)
-                         : observe_counter_current(history, store, each->cell.name, &value, call);
+            status = each->reg.verb == HISTORY_ADVANCE
+                         ? observe_checkpoint_advance(history, store, each->reg.name, 0, call)
+                         : observe_counter_current(history, store, each->reg.name, &value, call);
         }
     }
     return status == TALLY_OK ? history_judge(history, log) : call->message;

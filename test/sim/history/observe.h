@@ -51,8 +51,9 @@ tally_status observe_counter_reset(struct history *history, tally_store *store, 
 tally_status observe_checkpoint_advance(struct history *history, tally_store *store,
                                         const char *name, uint64_t position, tally_call *call);
 
-/* Once no write can land any more: reads the whole log and every cell that the history names, and
- * judges it. Returns NULL, the first broken promise, or the call's message if it could not read. */
+/* Once no write can land any more: reads the whole log and every register that the history names,
+ * and judges it. Returns NULL, the first broken promise, or the call's message if it could not
+ * read. */
 const char *observe_verdict(struct history *history, tally_store *store, tally_call *call);
 
 #endif

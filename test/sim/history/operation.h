@@ -58,14 +58,14 @@ struct read {
     uint64_t head;
 };
 
-struct cell_use {
+struct register_use {
     enum history_verb verb;
     const char *name;
     int64_t operand;
     int64_t value;
 };
 
-enum operation_kind { OPERATION_APPEND, OPERATION_READ, OPERATION_CELL };
+enum operation_kind { OPERATION_APPEND, OPERATION_READ, OPERATION_REGISTER };
 
 struct operation {
     struct history *history;
@@ -78,7 +78,7 @@ struct operation {
     union {
         struct append append;
         struct read read;
-        struct cell_use cell;
+        struct register_use reg;
     };
 };
 
@@ -121,6 +121,6 @@ size_t log_index_above(const struct history *history, uint64_t position);
 bool judge_log(struct history *history, const struct operation *log);
 bool judge_appends(struct history *history);
 bool judge_reads(struct history *history);
-bool judge_cells(struct history *history);
+bool judge_registers(struct history *history);
 
 #endif

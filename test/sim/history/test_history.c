@@ -93,7 +93,7 @@ static const char *verdict(const char *log)
 
 static void use(enum history_verb verb, int64_t operand, tally_status status, int64_t value)
 {
-    history_end_cell(history_begin_cell(history, verb, "n", operand), status, value);
+    history_end_register(history_begin_register(history, verb, "n", operand), status, value);
 }
 
 static void a_sound_log_passes(void **state)
@@ -280,7 +280,7 @@ static void a_read_of_half_a_transaction_is_caught(void **state)
     assert_contains(verdict("a1a2"), "shows part of #1");
 }
 
-static void sound_cells_pass(void **state)
+static void sound_registers_pass(void **state)
 {
     use(HISTORY_COUNT, 2, TALLY_OK, 2);
     use(HISTORY_COUNT, 3, TALLY_OUTCOME_UNKNOWN, 0);
@@ -360,7 +360,7 @@ int main(int argc, char **argv)
         FORGED(a_head_above_a_later_commit_is_caught),
         FORGED(a_stale_read_is_caught),
         FORGED(a_read_of_half_a_transaction_is_caught),
-        FORGED(sound_cells_pass),
+        FORGED(sound_registers_pass),
         FORGED(a_repeated_number_is_caught),
         FORGED(counting_twice_is_caught),
         FORGED(a_counter_that_goes_back_is_caught),

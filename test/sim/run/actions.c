@@ -29,7 +29,7 @@ static void rest(struct turn *turn)
 {
     const struct host *host = &turn->site->process->host;
     int64_t duration_us = world_between(turn->world, 0, turn->run->plan.longest_rest_us);
-    host->wait(host, &(struct bell){0}, host->now_us(host) + duration_us);
+    host->wait(host, &(struct parker){0}, host->now_us(host) + duration_us);
 }
 
 static bool is_excused(const struct turn *turn, tally_status status)

@@ -17,8 +17,8 @@
 /* The longest that a woken fiber takes to run, so that those woken together race. */
 #define LONGEST_WAKE_US 40
 
-/* A bell that is awaited holds this plus the number of the waiter's seat. */
-enum { BELL_SILENT = 0, BELL_RUNG = 1, BELL_AWAITED = 2 };
+/* A parker that is awaited holds this plus the number of the waiter's seat. */
+enum { PARKER_EMPTY = 0, PARKER_UNPARKED = 1, PARKER_PARKED = 2 };
 
 struct context {
     ucontext_t saved;
@@ -37,7 +37,7 @@ struct fiber {
     struct seat *seat;
     void (*run)(void *);
     void *argument;
-    struct bell ended;
+    struct parker ended;
 };
 
 static struct seat seats[MAX_FIBERS];
@@ -82,7 +82,7 @@ static void serve_seat(void)
     for (struct seat *seat = running->seat;; suspend(seat)) {
         struct fiber *fiber = seat->fiber;
         fiber->run(fiber->argument);
-        fiber_ring(&fiber->ended);
+        fiber_unpark(&fiber->ended);
         seat->fiber = NULL;
     }
 }
@@ -124,12 +124,12 @@ struct fiber *fiber_start(struct world *world, void (*run)(void *), void *argume
     return seat->fiber;
 }
 
-bool fiber_wait(struct bell *bell, int64_t until_us)
+bool fiber_wait(struct parker *parker, int64_t until_us)
 {
     struct fiber *fiber = running;
-    assert(bell->state < BELL_AWAITED);
-    if (bell->state == BELL_SILENT) {
-        bell->state = BELL_AWAITED + (uint32_t)(fiber->seat - seats);
+    assert(parker->state < PARKER_PARKED);
+    if (parker->state == PARKER_EMPTY) {
+        parker->state = PARKER_PARKED + (uint32_t)(fiber->seat - seats);
         if (until_us != NEVER_US) {
             /* Time passes in every wait, so that a loop which polls the clock comes to an end. */
             world_set_timer(fiber->world, &fiber->wake,
@@ -137,20 +137,20 @@ bool fiber_wait(struct bell *bell, int64_t until_us)
         }
         suspend(fiber->seat);
     }
-    return atomic_exchange(&bell->state, BELL_SILENT) == BELL_RUNG;
+    return atomic_exchange(&parker->state, PARKER_EMPTY) == PARKER_UNPARKED;
 }
 
-void fiber_ring(struct bell *bell)
+void fiber_unpark(struct parker *parker)
 {
-    uint32_t state = atomic_exchange(&bell->state, BELL_RUNG);
-    if (state >= BELL_AWAITED) {
-        wake_soon(seats[state - BELL_AWAITED].fiber);
+    uint32_t state = atomic_exchange(&parker->state, PARKER_UNPARKED);
+    if (state >= PARKER_PARKED) {
+        wake_soon(seats[state - PARKER_PARKED].fiber);
     }
 }
 
 void fiber_sleep(int64_t duration_us)
 {
-    fiber_wait(&(struct bell){0}, running->world->now_us + duration_us);
+    fiber_wait(&(struct parker){0}, running->world->now_us + duration_us);
 }
 
 void fiber_join(struct fiber *fiber)

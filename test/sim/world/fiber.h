@@ -10,11 +10,11 @@ struct fiber;
 struct fiber *fiber_start(struct world *world, void (*run)(void *), void *argument);
 
 /* Only fibers may call these. They follow `struct host`, on the world's clock. */
-bool fiber_wait(struct bell *bell, int64_t until_us);
+bool fiber_wait(struct parker *parker, int64_t until_us);
 void fiber_sleep(int64_t duration_us);
 void fiber_join(struct fiber *fiber);
 
-void fiber_ring(struct bell *bell);
+void fiber_unpark(struct parker *parker);
 
 /* Runs `run` as a fiber, and steps the world until nothing is left to happen. False if a fiber then
  * still waits, or if `limit_us` came first; such fibers are abandoned with all that they hold. */

@@ -15,7 +15,7 @@
 
 /* One call of network_run. */
 struct run {
-    struct bell done;
+    struct parker done;
     size_t open_lines;
 };
 
@@ -52,7 +52,7 @@ static void close_line(struct line *line, enum http_outcome outcome)
     line->reply = NULL;
     world_cancel_timer(line->network->world, &line->failure);
     if (--line->run->open_lines == 0) {
-        fiber_ring(&line->run->done);
+        fiber_unpark(&line->run->done);
     }
 }
 

@@ -52,19 +52,19 @@ static int64_t world_time_of(const struct host *host, int64_t until_us)
     return world_of(host)->now_us + left_us * 100 / process_of(host)->clock_percent;
 }
 
-static bool wait_for(const struct host *host, struct bell *bell, int64_t until_us)
+static bool wait_for(const struct host *host, struct parker *parker, int64_t until_us)
 {
     bool rang = false;
     do {
-        rang = fiber_wait(bell, world_time_of(host, until_us));
+        rang = fiber_wait(parker, world_time_of(host, until_us));
         sit_out_pause(process_of(host));
     } while (!rang && now_us(host) < until_us);
     return rang;
 }
 
-static void ring(const struct host *host, struct bell *bell)
+static void ring(const struct host *host, struct parker *parker)
 {
-    fiber_ring(bell);
+    fiber_unpark(parker);
 }
 
 static struct thread *start(const struct host *host, void (*run)(void *), void *argument)

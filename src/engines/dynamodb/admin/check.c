@@ -1,8 +1,8 @@
 /* tally_check: one Scan of the table, judging all that had committed when it began. That cannot
  * change, so it waits for nobody.
  *
- * Chunks and pointers come in no useful order. So each (term, event) pair is hashed, added to the
- * balance of its range of positions for the chunk, and taken off for the pointer. */
+ * Chunks and posting blocks come in no useful order. So each (term, event) pair is hashed, added to
+ * the balance of its range of positions for the chunk, and taken off for the posting block. */
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -18,15 +18,15 @@
 struct checking {
     struct dynamodb *db;
     struct audit *audit;
-    struct snapshot snapshot;
-    entry_set unfinished; /* of its entries, those that had not committed */
+    struct sequencer_state sequencer;
+    reservation_set unfinished; /* of its reservations, those that had not committed */
     uint64_t head;
     uint64_t highest; /* the position of any item */
     uint64_t *balances;
     uint64_t span; /* the positions that share a balance */
-    struct shelf shelf;
+    struct chunk_set chunk_set;
     struct buffer postings;
-    struct fates fates; /* of the page's items */
+    struct txn_statuses txn_statuses; /* of the page's items */
 };
 
 static uint64_t *balance_of(const struct checking *checking, uint64_t position)
@@ -45,7 +45,7 @@ static void weigh_record(struct checking *checking, const struct record *record,
 {
     uint64_t terms[RECORD_MAX_TERMS];
     size_t count = terms_of_record(record, terms);
-    posting.type = scope_mark(terms[0]);
+    posting.type = write_set_fingerprint(terms[0]);
     for (size_t i = 0; i < count; i++) {
         size_t same = 0;
         while (terms[same] != terms[i]) {
@@ -58,12 +58,12 @@ static void weigh_record(struct checking *checking, const struct record *record,
 static tally_status check_chunk(struct checking *checking, const struct item *item,
                                 struct call *call)
 {
-    shelf_clear(&checking->shelf);
-    tally_status status = shelf_add(&checking->shelf, item, call);
+    chunk_set_clear(&checking->chunk_set);
+    tally_status status = chunk_set_add(&checking->chunk_set, item, call);
     if (status != TALLY_OK) {
         return status;
     }
-    const struct shelved *chunk = ARRAY_OF(checking->shelf.chunks, struct shelved);
+    const struct shelved *chunk = ARRAY_OF(checking->chunk_set.chunks, struct shelved);
     uint64_t last = chunk->first + GREATER(chunk->count, 1) - 1;
     if (last > checking->head || chunk->first / BUCKET_POSITIONS != item->address.major ||
         last / BUCKET_POSITIONS != item->address.major) {
@@ -78,11 +78,11 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
     return TALLY_OK;
 }
 
-static tally_status check_pointer(struct checking *checking, const struct item *item,
-                                  struct call *call)
+static tally_status check_posting_block(struct checking *checking, const struct item *item,
+                                        struct call *call)
 {
     buffer_clear(&checking->postings);
-    tally_status status = pointer_decode(item, &checking->postings, call);
+    tally_status status = posting_block_decode(item, &checking->postings, call);
     for (size_t i = 0; i < LENGTH_OF(checking->postings, struct posting) && status == TALLY_OK;
          i++) {
         const struct posting *posting = &ARRAY_OF(checking->postings, struct posting)[i];
@@ -91,21 +91,22 @@ static tally_status check_pointer(struct checking *checking, const struct item *
     return status;
 }
 
-static tally_status look_up_fate(struct checking *checking, uint64_t txn, struct call *call)
+static tally_status look_up_txn_status(struct checking *checking, uint64_t txn, struct call *call)
 {
-    buffer_clear(&checking->fates.list);
-    ledger_want(&checking->fates, txn);
-    return ledger_look_up(&checking->db->ledger, &checking->fates, call);
+    buffer_clear(&checking->txn_statuses.list);
+    txn_table_want(&checking->txn_statuses, txn);
+    return txn_table_look_up(&checking->db->txn_table, &checking->txn_statuses, call);
 }
 
 static bool was_unfinished(const struct checking *checking, const struct item *item)
 {
-    for (size_t i = 0; i < checking->snapshot.count; i++) {
-        const struct entry *entry = &checking->snapshot.entries[i];
+    for (size_t i = 0; i < checking->sequencer.count; i++) {
+        const struct reservation *reservation = &checking->sequencer.reservations[i];
         uint64_t position = item->address.minor;
-        if ((checking->unfinished & ENTRY(i)) &&
-            (entry->ranges > 0 ? item->txn == entry->id
-                               : entry->first <= position && position <= entry_last(entry))) {
+        if ((checking->unfinished & RESERVATION_BIT(i)) &&
+            (reservation->ranges > 0
+                 ? item->txn == reservation->id
+                 : reservation->first <= position && position <= reservation_last(reservation))) {
             return true;
         }
     }
@@ -121,10 +122,10 @@ static tally_status check_item(struct checking *checking, const struct node *nod
                          attribute_text(node, "PK"), attribute_text(node, "SK"));
     }
     if (address.name != NULL) {
-        return dynamodb_cell_parse(node, &(struct cell_state){0}, call);
+        return dynamodb_register_parse(node, &(struct register_state){0}, call);
     }
-    if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POINTER) ||
-        address.generation != checking->snapshot.generation) {
+    if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POSTING_BLOCK) ||
+        address.generation != checking->sequencer.generation) {
         return TALLY_OK;
     }
     checking->highest = GREATER(checking->highest, address.minor);
@@ -136,12 +137,12 @@ static tally_status check_item(struct checking *checking, const struct node *nod
     if (status != TALLY_OK || was_unfinished(checking, &item)) {
         return status;
     }
-    status = look_up_fate(checking, item.txn, call);
-    if (status != TALLY_OK || !ledger_committed(&checking->fates, item.txn)) {
+    status = look_up_txn_status(checking, item.txn, call);
+    if (status != TALLY_OK || !txn_table_committed(&checking->txn_statuses, item.txn)) {
         return status;
     }
     return address.kind == ITEM_CHUNK ? check_chunk(checking, &item, call)
-                                      : check_pointer(checking, &item, call);
+                                      : check_posting_block(checking, &item, call);
 }
 
 static tally_status take_item(void *context, const struct node *node, struct call *call)
@@ -177,7 +178,7 @@ static tally_status report_stale_sequence(const struct checking *checking, struc
     if (checking->highest <= checking->head) {
         return TALLY_OK;
     }
-    struct snapshot later;
+    struct sequencer_state later;
     tally_status status = sequence_look(checking->db, &later, call);
     if (status == TALLY_OK && later.value < checking->highest) {
         audit_problem(checking->audit,
@@ -188,20 +189,21 @@ static tally_status report_stale_sequence(const struct checking *checking, struc
     return status;
 }
 
-/* An append whose entry is open may have been acknowledged all the same, if its close failed. One
- * whose fence is missing, or whose record is active, has not. */
+/* An append whose reservation is open may have been acknowledged all the same, if its close failed.
+ * One whose fence is missing, or whose record is active, has not. */
 static tally_status find_unfinished(struct checking *checking, struct call *call)
 {
-    const struct snapshot *snapshot = &checking->snapshot;
-    checking->unfinished = snapshot_all(snapshot);
-    tally_status status = settle_entries(checking->db, snapshot, &checking->unfinished, call);
-    for (size_t i = 0; i < snapshot->count && status == TALLY_OK; i++) {
-        if (checking->unfinished & ~snapshot->large & ENTRY(i)) {
-            struct fence fence = {.generation = snapshot->generation,
-                                  .position = snapshot->entries[i].first};
+    const struct sequencer_state *sequencer = &checking->sequencer;
+    checking->unfinished = sequencer_all(sequencer);
+    tally_status status =
+        resolve_reservations(checking->db, sequencer, &checking->unfinished, call);
+    for (size_t i = 0; i < sequencer->count && status == TALLY_OK; i++) {
+        if (checking->unfinished & ~sequencer->large & RESERVATION_BIT(i)) {
+            struct fence fence = {.generation = sequencer->generation,
+                                  .position = sequencer->reservations[i].first};
             bool decided = false;
-            status = settle_observe_small(checking->db, &fence, &decided, call);
-            checking->unfinished &= decided ? ~ENTRY(i) : ~(entry_set)0;
+            status = resolve_observe_small(checking->db, &fence, &decided, call);
+            checking->unfinished &= decided ? ~RESERVATION_BIT(i) : ~(reservation_set)0;
         }
     }
     return call_wrap(call, status, "nothing was checked");
@@ -209,13 +211,13 @@ static tally_status find_unfinished(struct checking *checking, struct call *call
 
 static tally_status find_head(struct checking *checking, struct call *call)
 {
-    tally_status status = sequence_look_ready(checking->db, &checking->snapshot, call);
+    tally_status status = sequence_look_ready(checking->db, &checking->sequencer, call);
     if (status != TALLY_OK) {
         return status;
     }
-    checking->head = checking->audit->report.head = checking->snapshot.value;
+    checking->head = checking->audit->report.head = checking->sequencer.value;
     checking->span = checking->head / BALANCES + 1;
-    checking->shelf = (struct shelf){&checking->db->client, checking->snapshot.generation};
+    checking->chunk_set = (struct chunk_set){&checking->db->client, checking->sequencer.generation};
     return find_unfinished(checking, call);
 }
 
@@ -237,8 +239,8 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
         status = report_stale_sequence(&checking, call);
     }
     free(checking.balances);
-    shelf_free(&checking.shelf);
+    chunk_set_free(&checking.chunk_set);
     buffer_free(&checking.postings);
-    buffer_free(&checking.fates.list);
+    buffer_free(&checking.txn_statuses.list);
     return status;
 }

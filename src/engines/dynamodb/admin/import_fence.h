@@ -5,37 +5,40 @@
 
 #include "engines/dynamodb/dynamodb.h"
 
-struct mark {
+struct import_fence {
     struct dynamodb *db;
     uint64_t id; /* 0 for a store that has none */
     uint64_t generation;
-    uint64_t cell_writes;
+    uint64_t register_writes;
 };
 
 /* Replaces the mark with a new one, which fences off all that was sent under the old. Only a
- * renewal that `keeps_names` leaves those of the latest cells in the item. Errors: TALLY_INVALID if
- * the store is not empty, TALLY_BUSY if the mark is not the store's. */
-tally_status mark_renew(struct mark *mark, bool keeps_names, struct call *call);
+ * renewal that `keeps_names` leaves those of the latest registers in the item. Errors:
+ * TALLY_INVALID if the store is not empty, TALLY_BUSY if the mark is not the store's. */
+tally_status import_fence_renew(struct import_fence *fence, bool keeps_names, struct call *call);
 
 /* TALLY_BUSY unless the mark is still the store's. */
-tally_status mark_verify(const struct mark *mark, struct call *call);
+tally_status import_fence_verify(const struct import_fence *fence, struct call *call);
 
 /* Lifts the mark and keeps its generation, which commits the import. */
-tally_status mark_commit(const struct mark *mark, uint64_t head, struct call *call);
+tally_status import_fence_commit(const struct import_fence *fence, uint64_t head,
+                                 struct call *call);
 
 /* Lifts the mark and leaves its generation behind. */
-tally_status mark_abandon(const struct mark *mark, struct call *call);
+tally_status import_fence_abandon(const struct import_fence *fence, struct call *call);
 
-tally_status mark_fail_replaced(struct call *call);
+tally_status import_fence_fail_replaced(struct call *call);
 
-/* import_registers.c: cells have no generation, so they change in transactions that check the mark.
+/* import_registers.c: registers have no generation, so they change in transactions that check the
+ * mark.
  */
-tally_status mark_write_cells(struct mark *mark, enum cell_kind kind, const struct cell_page *page,
-                              struct call *call);
-tally_status mark_refuse_cells(struct mark *mark, struct call *call); /* if the store has any */
+tally_status import_fence_write_registers(struct import_fence *fence, enum register_kind kind,
+                                          const struct register_page *page, struct call *call);
+tally_status import_fence_refuse_registers(struct import_fence *fence,
+                                           struct call *call); /* if the store has any */
 
-/* Renews the mark, so that no late write can follow, and deletes every cell. The caller changes the
- * mark once more, so that no late deletion can. */
-tally_status mark_discard_cells(struct mark *mark, struct call *call);
+/* Renews the mark, so that no late write can follow, and deletes every register. The caller changes
+ * the mark once more, so that no late deletion can. */
+tally_status import_fence_discard_registers(struct import_fence *fence, struct call *call);
 
 #endif

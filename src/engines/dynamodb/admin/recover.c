@@ -11,32 +11,35 @@
 struct recovering {
     struct dynamodb *db;
     tally_recovery *recovery;
-    struct snapshot snapshot;
-    entry_set open;       /* of its entries, those still watched */
+    struct sequencer_state sequencer;
+    reservation_set open; /* of its reservations, those still watched */
     struct buffer owners; /* of struct manifest_owner */
-    struct fates watched; /* the transactions not yet known to be alive or ended, as last seen */
+    struct txn_statuses
+        watched; /* the transactions not yet known to be alive or ended, as last seen */
 };
 
-static void stop_watching_entry(struct recovering *recovering, uint64_t id)
+static void stop_watching_reservation(struct recovering *recovering, uint64_t id)
 {
-    const struct entry *entry = sequence_find(&recovering->snapshot, id);
-    recovering->open &=
-        entry == NULL ? ~(entry_set)0 : ~ENTRY(entry - recovering->snapshot.entries);
+    const struct reservation *reservation = sequence_find(&recovering->sequencer, id);
+    recovering->open &= reservation == NULL
+                            ? ~(reservation_set)0
+                            : ~RESERVATION_BIT(reservation - recovering->sequencer.reservations);
 }
 
 /* Compares with the last round, and leaves in `now` only those still to be watched. */
-static tally_status sort_out(struct recovering *recovering, struct fates *now, struct call *call)
+static tally_status sort_out(struct recovering *recovering, struct txn_statuses *now,
+                             struct call *call)
 {
-    struct fate *list = ARRAY_OF(now->list, struct fate);
+    struct txn_status *list = ARRAY_OF(now->list, struct txn_status);
     size_t kept = 0;
     tally_status status = TALLY_OK;
-    for (size_t i = 0; i < LENGTH_OF(now->list, struct fate) && status == TALLY_OK; i++) {
-        const struct fate *before = ledger_fate(&recovering->watched, list[i].id);
+    for (size_t i = 0; i < LENGTH_OF(now->list, struct txn_status) && status == TALLY_OK; i++) {
+        const struct txn_status *before = txn_table_status(&recovering->watched, list[i].id);
         if (list[i].state != TXN_ACTIVE) {
             status = manifest_clean_up(recovering->db, list[i].id, list[i].state == TXN_COMMITTED,
                                        recovering->recovery, call);
         } else if (before->state == TXN_ACTIVE && before->token != list[i].token) {
-            stop_watching_entry(recovering, list[i].id);
+            stop_watching_reservation(recovering, list[i].id);
         } else {
             list[kept++] = list[i];
         }
@@ -47,9 +50,9 @@ static tally_status sort_out(struct recovering *recovering, struct fates *now, s
 
 static tally_status watch_transactions(struct recovering *recovering, struct call *call)
 {
-    struct fates now = {0};
+    struct txn_statuses now = {0};
     buffer_put(&now.list, recovering->watched.list.bytes, recovering->watched.list.size);
-    tally_status status = settle_transactions(recovering->db, &now, call);
+    tally_status status = resolve_transactions(recovering->db, &now, call);
     if (status == TALLY_OK) {
         status = sort_out(recovering, &now, call);
     }
@@ -58,16 +61,16 @@ static tally_status watch_transactions(struct recovering *recovering, struct cal
     return status;
 }
 
-static tally_status watch_entries(struct recovering *recovering, struct call *call)
+static tally_status watch_reservations(struct recovering *recovering, struct call *call)
 {
-    struct snapshot later;
+    struct sequencer_state later;
     tally_status status = sequence_look(recovering->db, &later, call);
     if (status != TALLY_OK) {
         return status;
     }
-    entry_set before = sequence_still_open(&recovering->snapshot, recovering->open, &later);
+    reservation_set before = sequence_still_open(&recovering->sequencer, recovering->open, &later);
     recovering->open = before;
-    status = settle_entries(recovering->db, &recovering->snapshot, &recovering->open, call);
+    status = resolve_reservations(recovering->db, &recovering->sequencer, &recovering->open, call);
     recovering->recovery->appends_settled +=
         (uint64_t)__builtin_popcount(before ^ recovering->open);
     return status;
@@ -77,7 +80,7 @@ static tally_status watch(struct recovering *recovering, struct call *call)
 {
     struct backoff backoff = backoff_start(call, 10 * MILLISECOND_US, SECOND_US);
     for (;;) {
-        tally_status status = watch_entries(recovering, call);
+        tally_status status = watch_reservations(recovering, call);
         if (status == TALLY_OK) {
             status = watch_transactions(recovering, call);
         }
@@ -110,41 +113,42 @@ static tally_status note_chunk(void *context, const struct node *item, struct ca
  * live writers are at or below the value by now, and change nothing. */
 static tally_status mend_sequence(struct recovering *recovering, struct call *call)
 {
-    const struct snapshot *snapshot = &recovering->snapshot;
-    uint64_t highest = snapshot->value;
+    const struct sequencer_state *sequencer = &recovering->sequencer;
+    uint64_t highest = sequencer->value;
     tally_status status = TALLY_OK;
     for (uint64_t bucket = highest / BUCKET_POSITIONS;
          status == TALLY_OK && bucket <= highest / BUCKET_POSITIONS + EMPTY_BUCKETS; bucket++) {
         struct address above = {.kind = ITEM_CHUNK,
-                                .generation = snapshot->generation,
+                                .generation = sequencer->generation,
                                 .major = bucket,
                                 .minor = highest};
         status = pager_drain(&recovering->db->client, &(struct pager){SPAN_ABOVE, above},
                              note_chunk, &highest, call);
     }
-    if (status != TALLY_OK || highest == snapshot->value) {
+    if (status != TALLY_OK || highest == sequencer->value) {
         return status;
     }
     uint64_t end = highest / BUCKET_POSITIONS * BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
-    return sequence_catch_up(recovering->db, snapshot->generation, highest,
+    return sequence_catch_up(recovering->db, sequencer->generation, highest,
                              LESSER(end, TALLY_MAX_POSITION), call);
 }
 
 static tally_status find_work(struct recovering *recovering, struct call *call)
 {
-    const struct snapshot *snapshot = &recovering->snapshot;
-    tally_status status = sequence_look(recovering->db, &recovering->snapshot, call);
+    const struct sequencer_state *sequencer = &recovering->sequencer;
+    tally_status status = sequence_look(recovering->db, &recovering->sequencer, call);
     if (status == TALLY_OK) {
         status = manifest_find_owners(recovering->db, &recovering->owners, call);
     }
-    recovering->open = snapshot_all(snapshot);
-    for (size_t i = 0; i < snapshot->count; i++) {
-        ledger_want(&recovering->watched, snapshot->large & ENTRY(i) ? snapshot->entries[i].id : 0);
+    recovering->open = sequencer_all(sequencer);
+    for (size_t i = 0; i < sequencer->count; i++) {
+        txn_table_want(&recovering->watched,
+                       sequencer->large & RESERVATION_BIT(i) ? sequencer->reservations[i].id : 0);
     }
     for (size_t i = 0; i < LENGTH_OF(recovering->owners, struct manifest_owner); i++) {
         const struct manifest_owner *owner =
             &ARRAY_OF(recovering->owners, struct manifest_owner)[i];
-        ledger_want(&recovering->watched, owner->is_import ? 0 : owner->id);
+        txn_table_want(&recovering->watched, owner->is_import ? 0 : owner->id);
     }
     return recovering->watched.list.failed ? call_no_memory(call) : status;
 }
@@ -153,7 +157,7 @@ tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, s
 {
     struct recovering recovering = {dynamodb_of(engine), recovery};
     tally_status status = find_work(&recovering, call);
-    if (status == TALLY_OK && recovering.snapshot.importer == 0) {
+    if (status == TALLY_OK && recovering.sequencer.importer == 0) {
         status = mend_sequence(&recovering, call);
     }
     if (status == TALLY_OK) {

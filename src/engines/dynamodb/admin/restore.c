@@ -9,7 +9,7 @@
 
 struct importing {
     struct restore restore;
-    struct mark mark;
+    struct import_fence fence;
     struct manifest manifest;
     uint64_t last; /* of the records so far */
     bool may_have_committed;
@@ -31,38 +31,40 @@ static tally_status clean_up_imports(struct dynamodb *db, struct call *call)
     return status;
 }
 
-/* A client may have made its first cell just before the mark: see rule_out_import in change.c. */
-static tally_status refuse_late_cells(struct mark *mark, struct call *call)
+/* A client may have made its first register just before the mark: see rule_out_import in change.c.
+ */
+static tally_status refuse_late_registers(struct import_fence *fence, struct call *call)
 {
-    tally_status status = mark_refuse_cells(mark, call);
+    tally_status status = import_fence_refuse_registers(fence, call);
     if (status != TALLY_OK) {
-        struct aside aside;
-        aside_begin(&aside, call, call->timeout_us);
-        mark_abandon(mark, &aside.call);
-        aside_end(&aside, TALLY_OK, call);
+        struct grace grace;
+        grace_begin(&grace, call, call->timeout_us);
+        import_fence_abandon(fence, &grace.call);
+        grace_end(&grace, TALLY_OK, call);
     }
     return status;
 }
 
 static tally_status begin(struct importing *importing, struct call *call)
 {
-    struct mark *mark = &importing->mark;
-    struct snapshot snapshot;
-    tally_status status = sequence_look(mark->db, &snapshot, call);
-    if (status != TALLY_OK || snapshot.value > 0) {
+    struct import_fence *fence = &importing->fence;
+    struct sequencer_state sequencer;
+    tally_status status = sequence_look(fence->db, &sequencer, call);
+    if (status != TALLY_OK || sequencer.value > 0) {
         return status != TALLY_OK ? status : engine_refuse_not_empty(call);
     }
-    importing->restore.replaced = snapshot.importer != 0;
-    mark->id = snapshot.importer;
-    mark->generation = snapshot.generation;
-    status = mark->id != 0 ? mark_discard_cells(mark, call) : mark_refuse_cells(mark, call);
+    importing->restore.replaced = sequencer.importer != 0;
+    fence->id = sequencer.importer;
+    fence->generation = sequencer.generation;
+    status = fence->id != 0 ? import_fence_discard_registers(fence, call)
+                            : import_fence_refuse_registers(fence, call);
     if (status == TALLY_OK) {
-        status = mark_renew(mark, false, call);
+        status = import_fence_renew(fence, false, call);
     }
     if (status == TALLY_OK && !importing->restore.replaced) {
-        status = refuse_late_cells(mark, call);
+        status = refuse_late_registers(fence, call);
     }
-    return status == TALLY_OK ? clean_up_imports(mark->db, call) : status;
+    return status == TALLY_OK ? clean_up_imports(fence->db, call) : status;
 }
 
 tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,
@@ -78,7 +80,7 @@ tally_status dynamodb_restore_begin(struct engine *engine, struct restore **rest
         free(importing);
         return status;
     }
-    importing->manifest = (struct manifest){importing->mark.id, .of_import = true};
+    importing->manifest = (struct manifest){importing->fence.id, .of_import = true};
     *restore = &importing->restore;
     return TALLY_OK;
 }
@@ -92,7 +94,7 @@ static tally_status advance(struct importing *importing, struct layout *layout, 
     if (position - importing->last > SHORTEST_NOTED_GAP) {
         buffer_put_u64(&first, importing->last + 1);
         fine = layout_add(layout,
-                          (struct address){ITEM_GAP, importing->mark.generation, 0, position - 1},
+                          (struct address){ITEM_GAP, importing->fence.generation, 0, position - 1},
                           &first);
     }
     importing->last = position;
@@ -103,9 +105,9 @@ static tally_status advance(struct importing *importing, struct layout *layout, 
 static tally_status write_layout(struct importing *importing, const struct layout *layout,
                                  struct call *call)
 {
-    tally_status status = mark_verify(&importing->mark, call);
+    tally_status status = import_fence_verify(&importing->fence, call);
     return status == TALLY_OK
-               ? manifest_write_layout(importing->mark.db, &importing->manifest, layout, call)
+               ? manifest_write_layout(importing->fence.db, &importing->manifest, layout, call)
                : status;
 }
 
@@ -113,7 +115,7 @@ tally_status dynamodb_restore_records(struct restore *restore, const struct batc
                                       const uint64_t *positions, struct call *call)
 {
     struct importing *importing = importing_of(restore);
-    struct layout layout = {importing->mark.generation, .positions = positions};
+    struct layout layout = {importing->fence.generation, .positions = positions};
     tally_status status = layout_build(&layout, batch->records, batch->record_count, 0, call);
     for (size_t i = 0; i < batch->record_count && status == TALLY_OK; i++) {
         status = advance(importing, &layout, positions[i], call);
@@ -125,10 +127,10 @@ tally_status dynamodb_restore_records(struct restore *restore, const struct batc
     return status;
 }
 
-tally_status dynamodb_restore_cells(struct restore *restore, enum cell_kind kind,
-                                    const struct cell_page *page, struct call *call)
+tally_status dynamodb_restore_registers(struct restore *restore, enum register_kind kind,
+                                        const struct register_page *page, struct call *call)
 {
-    return mark_write_cells(&importing_of(restore)->mark, kind, page, call);
+    return import_fence_write_registers(&importing_of(restore)->fence, kind, page, call);
 }
 
 tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, struct call *call)
@@ -143,27 +145,27 @@ tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, str
     if (status != TALLY_OK) {
         return status;
     }
-    struct aside aside;
-    aside_begin(&aside, call, call->timeout_us);
+    struct grace grace;
+    grace_begin(&grace, call, call->timeout_us);
     importing->may_have_committed = true;
-    return aside_end(&aside, mark_commit(&importing->mark, head, &aside.call), call);
+    return grace_end(&grace, import_fence_commit(&importing->fence, head, &grace.call), call);
 }
 
-/* A commit that may still land must find its cells, so after one was sent the mark stays. */
+/* A commit that may still land must find its registers, so after one was sent the mark stays. */
 void dynamodb_restore_close(struct restore *restore, struct call *call)
 {
     struct importing *importing = importing_of(restore);
-    struct aside aside;
-    aside_begin(&aside, call, call->timeout_us);
+    struct grace grace;
+    grace_begin(&grace, call, call->timeout_us);
     if (!importing->may_have_committed &&
-        mark_discard_cells(&importing->mark, &aside.call) == TALLY_OK) {
+        import_fence_discard_registers(&importing->fence, &grace.call) == TALLY_OK) {
         if (restore->replaced) {
-            mark_renew(&importing->mark, false, &aside.call);
+            import_fence_renew(&importing->fence, false, &grace.call);
         } else {
-            mark_abandon(&importing->mark, &aside.call);
+            import_fence_abandon(&importing->fence, &grace.call);
         }
     }
-    clean_up_imports(importing->mark.db, &aside.call);
-    aside_end(&aside, TALLY_OK, call);
+    clean_up_imports(importing->fence.db, &grace.call);
+    grace_end(&grace, TALLY_OK, call);
     free(importing);
 }

@@ -102,8 +102,8 @@ tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
     }
 
     /* Another client may have been quicker. */
-    struct snapshot snapshot;
-    status = sequence_look(db, &snapshot, call);
+    struct sequencer_state sequencer;
+    status = sequence_look(db, &sequencer, call);
     return status != TALLY_NOT_READY
                ? status
                : call_fail(

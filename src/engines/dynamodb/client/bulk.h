@@ -4,7 +4,7 @@
 
 #include "engines/dynamodb/client/client.h"
 
-/* An item that never changes once it is written: a chunk, part, pointer, gap or manifest. */
+/* An item that never changes once it is written: a chunk, part, posting block, gap or manifest. */
 struct item {
     struct address address;
     struct slice data;   /* "d" */

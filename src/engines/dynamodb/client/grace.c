@@ -53,29 +53,29 @@ static bool grace_is_over(void *context)
     return cancellation_ask(context) && cancellation_is_past_grace(context);
 }
 
-void aside_begin(struct aside *aside, const struct call *outer, int64_t timeout_us)
+void grace_begin(struct grace *grace, const struct call *outer, int64_t timeout_us)
 {
-    call_init(&aside->call, outer->host, timeout_us);
-    cancellation_init(&aside->outer, outer);
+    call_init(&grace->call, outer->host, timeout_us);
+    cancellation_init(&grace->outer, outer);
     if (outer->cancelled != NULL) {
-        aside->call.cancelled = grace_is_over;
-        aside->call.context = &aside->outer;
+        grace->call.cancelled = grace_is_over;
+        grace->call.context = &grace->outer;
     }
 }
 
-tally_status aside_end(const struct aside *aside, tally_status status, struct call *outer)
+tally_status grace_end(const struct grace *grace, tally_status status, struct call *outer)
 {
-    cost_add(&outer->cost, &aside->call.cost);
-    return status == TALLY_OK ? status : call_fail(outer, status, "%s", aside->call.message);
+    cost_add(&outer->cost, &grace->call.cost);
+    return status == TALLY_OK ? status : call_fail(outer, status, "%s", grace->call.message);
 }
 
-tally_status aside_send_write(struct client *client, struct request *request, struct call *call)
+tally_status grace_send_write(struct client *client, struct request *request, struct call *call)
 {
     tally_status status = call_check_cancelled(call);
     if (status != TALLY_OK) {
         return status;
     }
-    struct aside aside;
-    aside_begin(&aside, call, call->timeout_us);
-    return aside_end(&aside, ddb_send(client, request, 1, &aside.call), call);
+    struct grace grace;
+    grace_begin(&grace, call, call->timeout_us);
+    return grace_end(&grace, ddb_send(client, request, 1, &grace.call), call);
 }

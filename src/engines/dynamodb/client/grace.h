@@ -28,17 +28,17 @@ bool cancellation_is_known(const struct cancellation *cancellation);
 bool cancellation_is_past_grace(const struct cancellation *cancellation);
 
 /* A call within another, which is cancelled only a grace later than that. It must not move. */
-struct aside {
+struct grace {
     struct call call;
     struct cancellation outer;
 };
 
-void aside_begin(struct aside *aside, const struct call *outer, int64_t timeout_us);
+void grace_begin(struct grace *grace, const struct call *outer, int64_t timeout_us);
 
 /* Hands the cost to `outer`, and the message too unless `status` is TALLY_OK. Returns `status`. */
-tally_status aside_end(const struct aside *aside, tally_status status, struct call *outer);
+tally_status grace_end(const struct grace *grace, tally_status status, struct call *outer);
 
 /* Sends one write that has an outcome to report. After a failure, see `request->in_doubt`. */
-tally_status aside_send_write(struct client *client, struct request *request, struct call *call);
+tally_status grace_send_write(struct client *client, struct request *request, struct call *call);
 
 #endif

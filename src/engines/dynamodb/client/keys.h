@@ -4,7 +4,7 @@
  *     sequence            _SEQ                   _SEQ
  *     chunk               E<generation>#<bucket> its first position
  *     part of a chunk     P<generation>#<first>  its number, from 1
- *     pointer             I<generation>#<term>   its last position
+ *     posting block             I<generation>#<term>   its last position
  *     gap of an import    G<generation>#0        its last position
  *     transaction record  T0#<id>                0
  *     lock                L0#<term of the tag>   the term of the type
@@ -31,9 +31,9 @@ enum item_kind {
     ITEM_SEQUENCE = '_',
     ITEM_CHUNK = 'E',
     ITEM_PART = 'P',
-    ITEM_POINTER = 'I',
+    ITEM_POSTING_BLOCK = 'I',
     ITEM_GAP = 'G',
-    ITEM_RECORD = 'T',
+    ITEM_TXN_RECORD = 'T',
     ITEM_LOCK = 'L',
     ITEM_MANIFEST = 'M',
     ITEM_COUNTER = 'C',

@@ -44,7 +44,7 @@ static inline bool pager_is_spent(const struct pager *pager)
 tally_status pager_turn_all(struct client *client, struct pager *const *pagers, size_t count,
                             struct call *call);
 
-/* The same for an array of pointers to pagers, which it frees. */
+/* The same for an array of posting blocks to pagers, which it frees. */
 tally_status pager_turn_listed(struct client *client, struct buffer *pagers, struct call *call);
 
 static inline tally_status pager_turn(struct client *client, struct pager *pager, struct call *call)

@@ -9,7 +9,7 @@
 #include "query/postings.h"
 
 /* So that a limited read of a long run fetches little. It fills about a write unit. */
-#define POINTER_MAX_POSTINGS 180
+#define POSTING_BLOCK_MAX_POSTINGS 180
 
 /* What an address takes in a fence's list, about. */
 #define LISTED_BYTES 16
@@ -100,28 +100,29 @@ static bool add_chunks(struct work *work)
     return fine;
 }
 
-static bool add_pointer(struct work *work, uint64_t term, const uint64_t *indexes, size_t count)
+static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,
+                              size_t count)
 {
     uint64_t last = 0;
     buffer_clear(&work->scratch);
     for (size_t i = 0; i < count; i++) {
-        pointer_put(&work->scratch, &work->postings[indexes[i]], last);
+        posting_block_put(&work->scratch, &work->postings[indexes[i]], last);
         last = work->postings[indexes[i]].position;
     }
-    pointer_finish(&work->scratch, term);
-    struct address address = {ITEM_POINTER, work->layout->generation, term, last};
+    posting_block_finish(&work->scratch, term);
+    struct address address = {ITEM_POSTING_BLOCK, work->layout->generation, term, last};
     return layout_add(work->layout, address, &work->scratch);
 }
 
-static bool add_pointers(struct work *work)
+static bool add_posting_blocks(struct work *work)
 {
-    size_t most = work->layout->fenced ? work->count : POINTER_MAX_POSTINGS;
+    size_t most = work->layout->fenced ? work->count : POSTING_BLOCK_MAX_POSTINGS;
     bool fine = true;
     for (size_t i = 0; i < LENGTH_OF(work->terms.lists, struct posting_list); i++) {
         const struct posting_list *list = &ARRAY_OF(work->terms.lists, struct posting_list)[i];
         for (size_t at = 0; at < list->count && fine; at += most) {
-            fine =
-                add_pointer(work, list->term, list->numbers + at, LESSER(most, list->count - at));
+            fine = add_posting_block(work, list->term, list->numbers + at,
+                                     LESSER(most, list->count - at));
         }
     }
     return fine;
@@ -146,7 +147,7 @@ static bool index_records(struct work *work, uint64_t first)
     bool fine = true;
     for (size_t i = 0; i < work->count && fine; i++) {
         work->postings[i].position = positions != NULL ? positions[i] : first + i;
-        work->postings[i].type = scope_mark(term_of_type(work->records[i].type));
+        work->postings[i].type = write_set_fingerprint(term_of_type(work->records[i].type));
         fine = postings_add_record(&work->terms, &work->records[i], i);
     }
     return fine;
@@ -158,7 +159,7 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
     assert(count > 0);
     struct work work = {layout, records, count, calloc(count, sizeof *work.postings)};
     bool fine = work.postings != NULL && index_records(&work, first) && add_chunks(&work) &&
-                add_pointers(&work) && (!layout->fenced || list_others_in_fence(&work));
+                add_posting_blocks(&work) && (!layout->fenced || list_others_in_fence(&work));
     free(work.postings);
     postings_free(&work.terms);
     buffer_free(&work.scratch);

@@ -1,4 +1,4 @@
-/* Records as items: chunks, the parts of those too big for one item, and pointers. */
+/* Records as items: chunks, the parts of those too big for one item, and posting blocks. */
 #ifndef TALLY_ENGINES_DYNAMODB_FORMAT_LAYOUT_H
 #define TALLY_ENGINES_DYNAMODB_FORMAT_LAYOUT_H
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 
-void pointer_put(struct buffer *out, const struct posting *posting, uint64_t previous)
+void posting_block_put(struct buffer *out, const struct posting *posting, uint64_t previous)
 {
     assert(posting->position > previous);
     buffer_put_varint(out, posting->position - previous);
@@ -12,7 +12,7 @@ void pointer_put(struct buffer *out, const struct posting *posting, uint64_t pre
     buffer_put_byte(out, (uint8_t)(posting->type >> 8));
 }
 
-void pointer_finish(struct buffer *out, uint64_t term)
+void posting_block_finish(struct buffer *out, uint64_t term)
 {
     checksum_put(out, term);
 }
@@ -33,20 +33,21 @@ static bool take_posting(struct decoder *input, struct posting *posting)
     return offset < posting->position;
 }
 
-tally_status pointer_decode(const struct item *pointer, struct buffer *postings, struct call *call)
+tally_status posting_block_decode(const struct item *posting_block, struct buffer *postings,
+                                  struct call *call)
 {
-    struct slice bytes = pointer->data;
-    bool sound = checksum_take(&bytes, pointer->address.major);
+    struct slice bytes = posting_block->data;
+    bool sound = checksum_take(&bytes, posting_block->address.major);
     struct decoder input = decoder_of(bytes);
-    struct posting posting = {.txn = pointer->txn};
+    struct posting posting = {.txn = posting_block->txn};
     while (sound && input.left > 0) {
         sound = take_posting(&input, &posting);
         buffer_put(postings, &posting, sizeof posting);
     }
-    if (!sound || posting.position != pointer->address.minor) {
+    if (!sound || posting.position != posting_block->address.minor) {
         return call_fail(call, TALLY_DAMAGED,
                          "a pointer to the events up to position %" PRIu64 " fails its checksum",
-                         pointer->address.minor);
+                         posting_block->address.minor);
     }
     return postings->failed ? call_no_memory(call) : TALLY_OK;
 }

@@ -1,4 +1,5 @@
-/* A pointer: where the events of one reservation that have one term are. This format is permanent.
+/* A posting block: where the events of one reservation that have one term are. This format is
+ * permanent.
  *
  *     for each event, in rising order:
  *         varint  its position, less that of the one before
@@ -17,17 +18,18 @@
 struct posting {
     uint64_t position;
     uint64_t chunk; /* its first position */
-    uint64_t txn;   /* that of the pointer's item */
+    uint64_t txn;   /* that of the posting block's item */
     uint32_t chunk_units;
     uint16_t type;
     bool chosen; /* free for a reader's use */
 };
 
 /* `previous` is the position of the posting before, or 0. */
-void pointer_put(struct buffer *out, const struct posting *posting, uint64_t previous);
-void pointer_finish(struct buffer *out, uint64_t term);
+void posting_block_put(struct buffer *out, const struct posting *posting, uint64_t previous);
+void posting_block_finish(struct buffer *out, uint64_t term);
 
-/* Verifies a pointer, and adds its postings to an array. */
-tally_status pointer_decode(const struct item *pointer, struct buffer *postings, struct call *call);
+/* Verifies a posting block, and adds its postings to an array. */
+tally_status posting_block_decode(const struct item *posting_block, struct buffer *postings,
+                                  struct call *call);
 
 #endif

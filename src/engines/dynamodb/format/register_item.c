@@ -2,10 +2,11 @@
 
 #include "base/hash.h"
 
-struct address dynamodb_cell_address(enum cell_kind kind, const char *name)
+struct address dynamodb_register_address(enum register_kind kind, const char *name)
 {
-    return (struct address){kind == CELL_COUNTER ? ITEM_COUNTER : ITEM_CHECKPOINT,
-                            .major = hash64(slice_of_text(name), 0) % CELL_SHARDS, .name = name};
+    return (struct address){kind == REGISTER_COUNTER ? ITEM_COUNTER : ITEM_CHECKPOINT,
+                            .major = hash64(slice_of_text(name), 0) % REGISTER_SHARDS,
+                            .name = name};
 }
 
 static struct address address_of_archive(const char *name, uint64_t epoch)
@@ -14,71 +15,71 @@ static struct address address_of_archive(const char *name, uint64_t epoch)
                             epoch % ARCHIVED_EPOCHS};
 }
 
-void dynamodb_cell_put(struct request *request, int64_t value)
+void dynamodb_register_put(struct request *request, int64_t value)
 {
     ddb_put(request, ",'v':" AS_I64 ",'e':{'N':'0'},'r':{'M':{}},'p':{'M':{}}", value);
 }
 
-static bool parse_receipts(const struct node *map, struct cell_state *cell)
+static bool parse_receipts(const struct node *map, struct register_state *reg)
 {
     for (const struct node *one = node_first(map); one != NULL; one = one->next) {
         int64_t value = 0;
-        if (cell->receipt_count == RECEIPTS_PER_EPOCH || !attribute_i64(map, one->name, &value)) {
+        if (reg->receipt_count == RECEIPTS_PER_EPOCH || !attribute_i64(map, one->name, &value)) {
             return false;
         }
-        store_u64(cell->receipts[cell->receipt_count][0], address_id_parse(one->name));
-        store_u64(cell->receipts[cell->receipt_count++][1], (uint64_t)value);
+        store_u64(reg->receipts[reg->receipt_count][0], address_id_parse(one->name));
+        store_u64(reg->receipts[reg->receipt_count++][1], (uint64_t)value);
     }
     return map != NULL;
 }
 
-tally_status dynamodb_cell_parse(const struct node *item, struct cell_state *cell,
-                                 struct call *call)
+tally_status dynamodb_register_parse(const struct node *item, struct register_state *reg,
+                                     struct call *call)
 {
-    *cell = (struct cell_state){.exists = item != NULL};
+    *reg = (struct register_state){.exists = item != NULL};
     if (item != NULL &&
-        (!parse_receipts(attribute_map(item, "r"), cell) || attribute_map(item, "p") == NULL ||
-         !attribute_i64(item, "v", &cell->value) || !attribute_u64(item, "e", &cell->epoch))) {
+        (!parse_receipts(attribute_map(item, "r"), reg) || attribute_map(item, "p") == NULL ||
+         !attribute_i64(item, "v", &reg->value) || !attribute_u64(item, "e", &reg->epoch))) {
         return call_fail(call, TALLY_DAMAGED, "the counter or checkpoint \"%s\" is malformed",
                          attribute_text(item, "SK"));
     }
     return TALLY_OK;
 }
 
-tally_status dynamodb_cell_read(struct client *client, enum cell_kind kind, const char *name,
-                                struct cell_state *cell, struct call *call)
+tally_status dynamodb_register_read(struct client *client, enum register_kind kind,
+                                    const char *name, struct register_state *reg, struct call *call)
 {
-    struct address address = dynamodb_cell_address(kind, name);
+    struct address address = dynamodb_register_address(kind, name);
     struct request request;
     ddb_start_at(&request, client, GET_ITEM, &address);
     tally_status status = ddb_send(client, &request, 1, call);
     if (status == TALLY_OK) {
-        status = dynamodb_cell_parse(ddb_item(&request), cell, call);
+        status = dynamodb_register_parse(ddb_item(&request), reg, call);
     }
     ddb_free(&request, 1);
     return status;
 }
 
-tally_status dynamodb_cell_archive(struct client *client, const char *name,
-                                   const struct cell_state *cell, struct call *call)
+tally_status dynamodb_register_archive(struct client *client, const char *name,
+                                       const struct register_state *reg, struct call *call)
 {
-    assert(cell->receipt_count == RECEIPTS_PER_EPOCH);
-    struct address address = address_of_archive(name, cell->epoch);
+    assert(reg->receipt_count == RECEIPTS_PER_EPOCH);
+    struct address address = address_of_archive(name, reg->epoch);
     struct request request;
     ddb_start_at(&request, client, PUT_ITEM, &address);
-    ddb_put(&request, ",'e':" AS_U64 ",'d':", cell->epoch);
-    ddb_put_bytes(&request, (struct slice){(const uint8_t *)cell->receipts, sizeof cell->receipts});
+    ddb_put(&request, ",'e':" AS_U64 ",'d':", reg->epoch);
+    ddb_put_bytes(&request, (struct slice){(const uint8_t *)reg->receipts, sizeof reg->receipts});
     ddb_put(&request,
             "},'ConditionExpression':'attribute_not_exists(e) OR e < :epoch'"
             ",'ExpressionAttributeValues':{':epoch':" AS_U64 "}",
-            cell->epoch);
+            reg->epoch);
     tally_status status = ddb_send(client, &request, 1, call);
     ddb_free(&request, 1);
     return status;
 }
 
-tally_status dynamodb_cell_recall(struct client *client, const char *name, uint64_t epoch,
-                                  uint64_t id, bool *found, int64_t *value, struct call *call)
+tally_status dynamodb_register_recall(struct client *client, const char *name, uint64_t epoch,
+                                      uint64_t id, bool *found, int64_t *value, struct call *call)
 {
     struct address address = address_of_archive(name, epoch);
     struct request request;

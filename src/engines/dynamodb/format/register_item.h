@@ -17,7 +17,7 @@
 #include "core/engine.h"
 #include "engines/dynamodb/client/client.h"
 
-#define CELL_SHARDS 16
+#define REGISTER_SHARDS 16
 
 /* Two epochs of these fit one write unit. */
 #define RECEIPTS_PER_EPOCH 20
@@ -25,7 +25,7 @@
 /* An item takes 1,000 writes a second, so the ring lasts 20 seconds at the least. */
 #define ARCHIVED_EPOCHS 1024
 
-struct cell_state {
+struct register_state {
     bool exists;
     int64_t value;
     uint64_t epoch;
@@ -33,24 +33,25 @@ struct cell_state {
     uint8_t receipts[RECEIPTS_PER_EPOCH][2][sizeof(uint64_t)]; /* as the archive has them */
 };
 
-struct address dynamodb_cell_address(enum cell_kind kind, const char *name);
+struct address dynamodb_register_address(enum register_kind kind, const char *name);
 
-/* Adds the attributes, but for the key, of a cell that has no receipts. */
-void dynamodb_cell_put(struct request *request, int64_t value);
+/* Adds the attributes, but for the key, of a register that has no receipts. */
+void dynamodb_register_put(struct request *request, int64_t value);
 
-/* `item` may be NULL, for a cell that is not there. */
-tally_status dynamodb_cell_parse(const struct node *item, struct cell_state *cell,
-                                 struct call *call);
-tally_status dynamodb_cell_read(struct client *client, enum cell_kind kind, const char *name,
-                                struct cell_state *cell, struct call *call);
+/* `item` may be NULL, for a register that is not there. */
+tally_status dynamodb_register_parse(const struct node *item, struct register_state *reg,
+                                     struct call *call);
+tally_status dynamodb_register_read(struct client *client, enum register_kind kind,
+                                    const char *name, struct register_state *reg,
+                                    struct call *call);
 
 /* Keeps the receipts of a counter whose epoch is full. */
-tally_status dynamodb_cell_archive(struct client *client, const char *name,
-                                   const struct cell_state *cell, struct call *call);
+tally_status dynamodb_register_archive(struct client *client, const char *name,
+                                       const struct register_state *reg, struct call *call);
 
 /* Looks for the receipt `id` in an epoch that has ended, and if it is there sets both results.
  * Errors: TALLY_OUTCOME_UNKNOWN  the ring has come round since. */
-tally_status dynamodb_cell_recall(struct client *client, const char *name, uint64_t epoch,
-                                  uint64_t id, bool *found, int64_t *value, struct call *call);
+tally_status dynamodb_register_recall(struct client *client, const char *name, uint64_t epoch,
+                                      uint64_t id, bool *found, int64_t *value, struct call *call);
 
 #endif

@@ -1,53 +1,53 @@
 #include "engines/dynamodb/format/write_set.h"
 
-bool scope_allows(const struct scope *scope, uint64_t term)
+bool write_set_allows(const struct write_set *write_set, uint64_t term)
 {
-    for (size_t i = 0; i < scope->count; i++) {
-        if (scope->marks[i] == scope_mark(term)) {
+    for (size_t i = 0; i < write_set->count; i++) {
+        if (write_set->fingerprints[i] == write_set_fingerprint(term)) {
             return true;
         }
     }
-    return scope->any;
+    return write_set->any;
 }
 
-static void add_within(struct scope *scope, uint64_t term, size_t most)
+static void add_within(struct write_set *write_set, uint64_t term, size_t most)
 {
-    if (scope_allows(scope, term)) {
+    if (write_set_allows(write_set, term)) {
         return;
     }
-    if (scope->count == most) {
-        *scope = (struct scope){.any = true};
+    if (write_set->count == most) {
+        *write_set = (struct write_set){.any = true};
     } else {
-        scope->marks[scope->count++] = scope_mark(term);
+        write_set->fingerprints[write_set->count++] = write_set_fingerprint(term);
     }
 }
 
-void scope_add(struct scope *scope, uint64_t term)
+void write_set_add(struct write_set *write_set, uint64_t term)
 {
-    add_within(scope, term, SCOPE_MAX_MARKS);
+    add_within(write_set, term, WRITE_SET_MAX_FINGERPRINTS);
 }
 
-void scope_add_types(struct scope *scope, const struct batch *batch)
+void write_set_add_types(struct write_set *write_set, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->record_count; i++) {
-        add_within(scope, term_of_type(batch->records[i].type), SCOPE_MAX_TYPES);
+        add_within(write_set, term_of_type(batch->records[i].type), WRITE_SET_MAX_TYPES);
     }
 }
 
-bool scope_allows_types(const struct scope *scope, const tally_query_item *item)
+bool write_set_allows_types(const struct write_set *write_set, const tally_query_item *item)
 {
     for (size_t i = 0; i < item->type_count; i++) {
-        if (scope_allows(scope, term_of_type(item->types[i]))) {
+        if (write_set_allows(write_set, term_of_type(item->types[i]))) {
             return true;
         }
     }
     return item->type_count == 0;
 }
 
-bool scope_allows_tags(const struct scope *scope, const tally_query_item *item)
+bool write_set_allows_tags(const struct write_set *write_set, const tally_query_item *item)
 {
     for (size_t i = 0; i < item->tag_count; i++) {
-        if (!scope_allows(scope, term_of_tag(item->tags[i]))) {
+        if (!write_set_allows(write_set, term_of_tag(item->tags[i]))) {
             return false;
         }
     }

@@ -6,29 +6,30 @@
 #include "core/batch.h"
 #include "format/term.h"
 
-/* A small append has a chunk, and a pointer for each term, so its scope fits with one to spare. */
-#define SCOPE_MAX_MARKS 100
-#define SCOPE_MAX_TYPES 32
+/* A small append has a chunk, and a posting block for each term, so its write set fits with one to
+ * spare. */
+#define WRITE_SET_MAX_FINGERPRINTS 100
+#define WRITE_SET_MAX_TYPES 32
 
 /* Starts zeroed. */
-struct scope {
+struct write_set {
     bool any;
     size_t count;
-    uint16_t marks[SCOPE_MAX_MARKS];
+    uint16_t fingerprints[WRITE_SET_MAX_FINGERPRINTS];
 };
 
-static inline uint16_t scope_mark(uint64_t term)
+static inline uint16_t write_set_fingerprint(uint64_t term)
 {
     return (uint16_t)term;
 }
 
-void scope_add(struct scope *scope, uint64_t term);
+void write_set_add(struct write_set *write_set, uint64_t term);
 
 /* For a large writer, whose locks stand for its tags. */
-void scope_add_types(struct scope *scope, const struct batch *batch);
+void write_set_add_types(struct write_set *write_set, const struct batch *batch);
 
-bool scope_allows(const struct scope *scope, uint64_t term);
-bool scope_allows_types(const struct scope *scope, const tally_query_item *item);
-bool scope_allows_tags(const struct scope *scope, const tally_query_item *item);
+bool write_set_allows(const struct write_set *write_set, uint64_t term);
+bool write_set_allows_types(const struct write_set *write_set, const tally_query_item *item);
+bool write_set_allows_tags(const struct write_set *write_set, const tally_query_item *item);
 
 #endif

@@ -5,55 +5,53 @@
 /* For a read with a limit. A chunk has a dozen ordinary events. */
 #define FIRST_PAGE_CHUNKS 4
 
-bool buckets_at_end(const struct buckets *buckets, const struct stretch *stretch)
+bool buckets_at_end(const struct buckets *buckets, const struct scan_range *range)
 {
-    return buckets->at == buckets->count && buckets->planned == stretch_length(stretch);
+    return buckets->at == buckets->count && buckets->planned == scan_range_length(range);
 }
 
-static uint64_t next_position(const struct buckets *buckets, const struct stretch *stretch)
+static uint64_t next_position(const struct buckets *buckets, const struct scan_range *range)
 {
-    return stretch->backwards ? stretch->head - buckets->planned
-                              : stretch->after + 1 + buckets->planned;
+    return range->backwards ? range->head - buckets->planned : range->after + 1 + buckets->planned;
 }
 
 /* The chunk that straddles the lower bound is the last to start at or below it. */
-static void plan_straddler(struct buckets *buckets, const struct stretch *stretch, uint64_t start)
+static void plan_straddler(struct buckets *buckets, const struct scan_range *range, uint64_t start)
 {
     struct pager *pager = &buckets->wave[buckets->count++];
-    *pager = pager_of_range(address_of_chunk(stretch->generation, start), stretch->after, true, 0);
+    *pager = pager_of_range(address_of_chunk(range->generation, start), range->after, true, 0);
     pager->one_item = true;
 }
 
-static void plan_bucket(struct buckets *buckets, const struct stretch *stretch)
+static void plan_bucket(struct buckets *buckets, const struct scan_range *range)
 {
-    uint64_t position = next_position(buckets, stretch);
+    uint64_t position = next_position(buckets, range);
     uint64_t start = position - position % BUCKET_POSITIONS;
-    uint64_t low = stretch->backwards ? GREATER(start, stretch->after + 1) : position;
-    uint64_t high =
-        stretch->backwards ? position : LESSER(start + BUCKET_POSITIONS - 1, stretch->head);
-    bool straddled = low == stretch->after + 1 && low > GREATER(start, 1);
-    if (straddled && !stretch->backwards) {
-        plan_straddler(buckets, stretch, start);
+    uint64_t low = range->backwards ? GREATER(start, range->after + 1) : position;
+    uint64_t high = range->backwards ? position : LESSER(start + BUCKET_POSITIONS - 1, range->head);
+    bool straddled = low == range->after + 1 && low > GREATER(start, 1);
+    if (straddled && !range->backwards) {
+        plan_straddler(buckets, range, start);
     }
-    bool sparing = stretch->limit < BUCKET_POSITIONS;
+    bool sparing = range->limit < BUCKET_POSITIONS;
     buckets->wave[buckets->count++] =
-        pager_of_range(address_of_chunk(stretch->generation, low), high, stretch->backwards,
-                       sparing ? LESSER(stretch->limit, FIRST_PAGE_CHUNKS) : 0);
-    if (straddled && stretch->backwards) {
-        plan_straddler(buckets, stretch, start);
+        pager_of_range(address_of_chunk(range->generation, low), high, range->backwards,
+                       sparing ? LESSER(range->limit, FIRST_PAGE_CHUNKS) : 0);
+    if (straddled && range->backwards) {
+        plan_straddler(buckets, range, start);
     }
     buckets->planned += high - low + 1;
 }
 
 struct jump {
     struct buckets *buckets;
-    const struct stretch *stretch;
+    const struct scan_range *range;
 };
 
 static tally_status take_gap(void *context, const struct node *node, struct call *call)
 {
     const struct jump *jump = context;
-    const struct stretch *stretch = jump->stretch;
+    const struct scan_range *range = jump->range;
     struct item gap;
     tally_status status = bulk_parse_item(node, &gap, call);
     if (status != TALLY_OK) {
@@ -64,76 +62,75 @@ static tally_status take_gap(void *context, const struct node *node, struct call
                          gap.address.minor);
     }
     uint64_t first = load_u64(gap.data.bytes);
-    uint64_t position = next_position(jump->buckets, stretch);
+    uint64_t position = next_position(jump->buckets, range);
     if (first <= position && position <= gap.address.minor) {
-        uint64_t end = stretch->backwards ? first : gap.address.minor;
+        uint64_t end = range->backwards ? first : gap.address.minor;
         jump->buckets->planned =
-            stretch_holds(stretch, end) ? stretch_rank(stretch, end) : stretch_length(stretch);
+            scan_range_holds(range, end) ? scan_range_rank(range, end) : scan_range_length(range);
     }
     return TALLY_OK;
 }
 
-static tally_status jump_gap(struct buckets *buckets, const struct stretch *stretch,
+static tally_status jump_gap(struct buckets *buckets, const struct scan_range *range,
                              struct call *call)
 {
-    struct address from = {ITEM_GAP, stretch->generation, 0, next_position(buckets, stretch)};
+    struct address from = {ITEM_GAP, range->generation, 0, next_position(buckets, range)};
     struct pager pager = pager_of_range(from, TALLY_MAX_POSITION, false, 0);
     pager.one_item = true;
-    return pager_drain(&stretch->db->client, &pager, take_gap, &(struct jump){buckets, stretch},
-                       call);
+    return pager_drain(&range->db->client, &pager, take_gap, &(struct jump){buckets, range}, call);
 }
 
-static tally_status plan_wave(struct buckets *buckets, const struct stretch *stretch,
+static tally_status plan_wave(struct buckets *buckets, const struct scan_range *range,
                               struct call *call)
 {
     if (buckets->width >= FIRST_WIDE_WAVE && !buckets->found) {
-        tally_status status = jump_gap(buckets, stretch, call);
+        tally_status status = jump_gap(buckets, range, call);
         if (status != TALLY_OK) {
             return status;
         }
     }
-    uint64_t wanted = stretch->limit / BUCKET_POSITIONS + 1;
+    uint64_t wanted = range->limit / BUCKET_POSITIONS + 1;
     size_t width =
         buckets->width == 0 ? (size_t)LESSER(wanted, FIRST_WIDE_WAVE) : 2 * buckets->width;
     width = buckets->found ? (size_t)LESSER(width, wanted) : width;
     buckets_free(buckets);
     *buckets = (struct buckets){.width = LESSER(width, WIDEST_WAVE), .planned = buckets->planned};
-    for (size_t i = 0; i < buckets->width && buckets->planned < stretch_length(stretch); i++) {
-        plan_bucket(buckets, stretch);
+    for (size_t i = 0; i < buckets->width && buckets->planned < scan_range_length(range); i++) {
+        plan_bucket(buckets, range);
     }
     return TALLY_OK;
 }
 
-static tally_status shelve_page(const struct pager *pager, const struct stretch *stretch,
-                                struct shelf *shelf, struct call *call)
+static tally_status shelve_page(const struct pager *pager, const struct scan_range *range,
+                                struct chunk_set *chunk_set, struct call *call)
 {
-    struct fates fates = {0};
+    struct txn_statuses txn_statuses = {0};
     for (const struct node *node = pager_items(pager); node != NULL; node = node->next) {
-        ledger_want(&fates, address_id_parse(attribute_text(node, "x")));
+        txn_table_want(&txn_statuses, address_id_parse(attribute_text(node, "x")));
     }
-    tally_status status = ledger_look_up(&stretch->db->ledger, &fates, call);
+    tally_status status = txn_table_look_up(&range->db->txn_table, &txn_statuses, call);
     const struct node *node = pager_items(pager);
     for (; node != NULL && status == TALLY_OK; node = node->next) {
         struct item chunk;
         status = bulk_parse_item(node, &chunk, call);
-        if (status == TALLY_OK && stretch_counts(stretch, &fates, chunk.txn)) {
-            status = shelf_add(shelf, &chunk, call);
+        if (status == TALLY_OK && scan_range_counts(range, &txn_statuses, chunk.txn)) {
+            status = chunk_set_add(chunk_set, &chunk, call);
         }
     }
-    buffer_free(&fates.list);
+    buffer_free(&txn_statuses.list);
     return status;
 }
 
-static void list_shelf(const struct shelf *shelf, const struct stretch *stretch,
-                       struct buffer *postings)
+static void list_chunk_set(const struct chunk_set *chunk_set, const struct scan_range *range,
+                           struct buffer *postings)
 {
-    size_t count = LENGTH_OF(shelf->chunks, struct shelved);
+    size_t count = LENGTH_OF(chunk_set->chunks, struct shelved);
     for (size_t c = 0; c < count; c++) {
         const struct shelved *chunk =
-            &ARRAY_OF(shelf->chunks, struct shelved)[stretch->backwards ? count - 1 - c : c];
+            &ARRAY_OF(chunk_set->chunks, struct shelved)[range->backwards ? count - 1 - c : c];
         for (size_t i = 0; i < chunk->count; i++) {
-            uint64_t position = chunk->first + (stretch->backwards ? chunk->count - 1 - i : i);
-            if (stretch_holds(stretch, position)) {
+            uint64_t position = chunk->first + (range->backwards ? chunk->count - 1 - i : i);
+            if (scan_range_holds(range, position)) {
                 struct posting posting = {position, chunk->first, chunk->txn, .chosen = true};
                 buffer_put(postings, &posting, sizeof posting);
             }
@@ -141,32 +138,32 @@ static void list_shelf(const struct shelf *shelf, const struct stretch *stretch,
     }
 }
 
-static tally_status turn_wave(struct buckets *buckets, const struct stretch *stretch,
+static tally_status turn_wave(struct buckets *buckets, const struct scan_range *range,
                               struct call *call)
 {
     struct pager *pagers[COUNT_OF(buckets->wave)];
     for (size_t i = buckets->at; i < buckets->count; i++) {
         pagers[i - buckets->at] = &buckets->wave[i];
     }
-    return pager_turn_all(&stretch->db->client, pagers, buckets->count - buckets->at, call);
+    return pager_turn_all(&range->db->client, pagers, buckets->count - buckets->at, call);
 }
 
-tally_status buckets_step(struct buckets *buckets, const struct stretch *stretch,
-                          struct shelf *shelf, struct buffer *postings, struct call *call)
+tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
+                          struct chunk_set *chunk_set, struct buffer *postings, struct call *call)
 {
     if (buckets->at == buckets->count) {
-        return plan_wave(buckets, stretch, call);
+        return plan_wave(buckets, range, call);
     }
     struct pager *pager = &buckets->wave[buckets->at];
-    shelf_clear(shelf);
-    tally_status status = turn_wave(buckets, stretch, call);
+    chunk_set_clear(chunk_set);
+    tally_status status = turn_wave(buckets, range, call);
     if (status == TALLY_OK) {
-        status = shelve_page(pager, stretch, shelf, call);
+        status = shelve_page(pager, range, chunk_set, call);
     }
     if (status != TALLY_OK) {
         return status;
     }
-    list_shelf(shelf, stretch, postings);
+    list_chunk_set(chunk_set, range, postings);
     if (postings->failed) {
         return call_no_memory(call);
     }

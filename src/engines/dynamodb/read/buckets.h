@@ -1,4 +1,5 @@
-/* The whole log, for a query that the pointers would not help: chunks, bucket after bucket. */
+/* The whole log, for a query that the posting blocks would not help: chunks, bucket after bucket.
+ */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_BUCKETS_H
 #define TALLY_ENGINES_DYNAMODB_READ_BUCKETS_H
 
@@ -22,12 +23,12 @@ struct buckets {
     uint64_t planned; /* the rank up to which waves have been planned */
 };
 
-bool buckets_at_end(const struct buckets *buckets, const struct stretch *stretch);
+bool buckets_at_end(const struct buckets *buckets, const struct scan_range *range);
 
 /* Fills the empty `postings` with the next events that count, perhaps none, and puts their chunks
- * on the shelf. After a failure it may be repeated. */
-tally_status buckets_step(struct buckets *buckets, const struct stretch *stretch,
-                          struct shelf *shelf, struct buffer *postings, struct call *call);
+ * on the chunk set. After a failure it may be repeated. */
+tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
+                          struct chunk_set *chunk_set, struct buffer *postings, struct call *call);
 
 void buckets_free(struct buckets *buckets);
 

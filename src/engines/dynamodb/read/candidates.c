@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-/* Bounds on one step. The pointers are shared out among its terms. */
+/* Bounds on one step. The posting blocks are shared out among its terms. */
 #define TERMS_PER_STEP 128
-#define POINTERS_PER_STEP 2048
+#define POSTING_BLOCKS_PER_STEP 2048
 #define CANDIDATES_PER_STEP 4096
 #define WORK_PER_STEP 65536
 
@@ -16,36 +16,37 @@ static const struct posting *posting_at(const struct candidates *candidates,
     return &ARRAY_OF(term->postings, struct posting)[index];
 }
 
-/* A posting has the mark of its event's type, so the pointers of types need not be fetched. */
+/* A posting has the mark of its event's type, so the posting blocks of types need not be fetched.
+ */
 static bool admits_type(void *candidates, const struct posting_cursor *cursor, size_t index,
                         const tally_query_item *item)
 {
-    if (item->type_count == 0 || item->type_count > SCOPE_MAX_MARKS) {
+    if (item->type_count == 0 || item->type_count > WRITE_SET_MAX_FINGERPRINTS) {
         return true;
     }
     uint16_t mark = posting_at(candidates, cursor, index)->type;
     for (size_t i = 0; i < item->type_count; i++) {
-        if (scope_mark(term_of_type(item->types[i])) == mark) {
+        if (write_set_fingerprint(term_of_type(item->types[i])) == mark) {
             return true;
         }
     }
     return false;
 }
 
-/* A pointer costs about a sixteenth as much to read as a chunk. */
+/* A posting block costs about a sixteenth as much to read as a chunk. */
 static const struct fetch_policy policy = {
     .most_density_ratio = 16,
     .batches = true,
     .admits = admits_type,
 };
 
-tally_status candidates_open(struct candidates *candidates, const struct stretch *stretch,
+tally_status candidates_open(struct candidates *candidates, const struct scan_range *range,
                              const tally_query *query, struct call *call)
 {
     struct intersection *intersection = &candidates->intersection;
-    struct position_range range = {.after = stretch->after, .through = stretch->head};
+    struct position_range bounds = {.after = range->after, .through = range->head};
     intersection->context = candidates;
-    if (!intersection_open(intersection, query, range, stretch->backwards, &policy)) {
+    if (!intersection_open(intersection, query, bounds, range->backwards, &policy)) {
         return call_no_memory(call);
     }
     size_t count = intersection->cursor_count;
@@ -54,13 +55,13 @@ tally_status candidates_open(struct candidates *candidates, const struct stretch
         return call_no_memory(call);
     }
     for (size_t i = 0; i < count; i++) {
-        term_pager_init(&candidates->terms[i], stretch, &intersection->cursors[i],
-                        POINTERS_PER_STEP / LESSER(count, TERMS_PER_STEP));
+        term_pager_init(&candidates->terms[i], range, &intersection->cursors[i],
+                        POSTING_BLOCKS_PER_STEP / LESSER(count, TERMS_PER_STEP));
     }
     return TALLY_OK;
 }
 
-void candidates_list_due(struct candidates *candidates, const struct stretch *stretch,
+void candidates_list_due(struct candidates *candidates, const struct scan_range *range,
                          struct buffer *pagers)
 {
     struct intersection *intersection = &candidates->intersection;
@@ -68,25 +69,25 @@ void candidates_list_due(struct candidates *candidates, const struct stretch *st
     size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
     for (size_t i = 0; i < count; i++) {
         struct pager *pager = term_pager_next(&candidates->terms[due[i] - intersection->cursors],
-                                              stretch, intersection_lacking(intersection, due[i]));
+                                              range, intersection_lacking(intersection, due[i]));
         if (pager != NULL) {
             buffer_put(pagers, &pager, sizeof(struct pager *));
         }
     }
 }
 
-static tally_status fetch(struct candidates *candidates, const struct stretch *stretch,
+static tally_status fetch(struct candidates *candidates, const struct scan_range *range,
                           struct call *call)
 {
     struct buffer pagers = {0};
-    candidates_list_due(candidates, stretch, &pagers);
-    tally_status status = pager_turn_listed(&stretch->db->client, &pagers, call);
+    candidates_list_due(candidates, range, &pagers);
+    tally_status status = pager_turn_listed(&range->db->client, &pagers, call);
 
     struct intersection *intersection = &candidates->intersection;
     struct posting_cursor *due[TERMS_PER_STEP];
     size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = term_pager_take(&candidates->terms[due[i] - intersection->cursors], stretch,
+        status = term_pager_take(&candidates->terms[due[i] - intersection->cursors], range,
                                  intersection, due[i], call);
     }
     return status;
@@ -115,11 +116,11 @@ static enum intersection_step gather(struct candidates *candidates, struct buffe
     return INTERSECTION_PAUSED;
 }
 
-tally_status candidates_step(struct candidates *candidates, const struct stretch *stretch,
+tally_status candidates_step(struct candidates *candidates, const struct scan_range *range,
                              struct buffer *postings, struct call *call)
 {
     if (gather(candidates, postings) == INTERSECTION_NEEDS_POSTINGS && postings->size == 0) {
-        tally_status status = fetch(candidates, stretch, call);
+        tally_status status = fetch(candidates, range, call);
         if (status != TALLY_OK) {
             return status;
         }

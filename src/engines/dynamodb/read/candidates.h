@@ -1,4 +1,4 @@
-/* The events that the pointers name for a query, in order. They include every match, and may
+/* The events that the posting blocks name for a query, in order. They include every match, and may
  * include others, committed or not. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_CANDIDATES_H
 #define TALLY_ENGINES_DYNAMODB_READ_CANDIDATES_H
@@ -13,16 +13,16 @@ struct candidates {
 };
 
 /* The query has items, and outlives the candidates. It sends nothing. */
-tally_status candidates_open(struct candidates *candidates, const struct stretch *stretch,
+tally_status candidates_open(struct candidates *candidates, const struct scan_range *range,
                              const tally_query *query, struct call *call);
 
 /* Adds to an array the pagers that the next step would turn, so that several can share a trip. */
-void candidates_list_due(struct candidates *candidates, const struct stretch *stretch,
+void candidates_list_due(struct candidates *candidates, const struct scan_range *range,
                          struct buffer *pagers);
 
 /* Fills the empty `postings` with the next, perhaps none, in a bounded number of requests. After a
  * failure it may be repeated. */
-tally_status candidates_step(struct candidates *candidates, const struct stretch *stretch,
+tally_status candidates_step(struct candidates *candidates, const struct scan_range *range,
                              struct buffer *postings, struct call *call);
 
 /* Leaves it zeroed. */

@@ -27,32 +27,32 @@ static tally_status take_part(void *context, const struct node *node, struct cal
     return status;
 }
 
-static tally_status assemble(struct shelf *shelf, const struct item *item, struct slice *bytes,
-                             struct call *call)
+static tally_status assemble(struct chunk_set *chunk_set, const struct item *item,
+                             struct slice *bytes, struct call *call)
 {
     struct assembly assembly = {NULL, item->data.size, LESSER(item->parts, MAX_PARTS)};
     size_t room = assembly.parts == 0 ? 0 : (size_t)(assembly.parts + 1) * PART_BYTES;
-    assembly.bytes = arena_array(&shelf->arena, GREATER(room, assembly.size), 1);
+    assembly.bytes = arena_array(&chunk_set->arena, GREATER(room, assembly.size), 1);
     if (assembly.bytes == NULL) {
         return call_no_memory(call);
     }
     memcpy(assembly.bytes, item->data.bytes, item->data.size);
     struct address parts[MAX_PARTS];
     for (size_t i = 0; i < assembly.parts; i++) {
-        parts[i] = (struct address){ITEM_PART, shelf->generation, item->address.minor, i + 1};
+        parts[i] = (struct address){ITEM_PART, chunk_set->generation, item->address.minor, i + 1};
     }
-    tally_status status =
-        assembly.parts == 0
-            ? TALLY_OK
-            : bulk_get(shelf->client, parts, (size_t)assembly.parts, take_part, &assembly, call);
+    tally_status status = assembly.parts == 0
+                              ? TALLY_OK
+                              : bulk_get(chunk_set->client, parts, (size_t)assembly.parts,
+                                         take_part, &assembly, call);
     *bytes = (struct slice){assembly.bytes, assembly.size};
     return status;
 }
 
-static tally_status decode_records(struct shelf *shelf, const struct chunk *chunk,
+static tally_status decode_records(struct chunk_set *chunk_set, const struct chunk *chunk,
                                    struct shelved *shelved, struct call *call)
 {
-    struct record *records = arena_array(&shelf->arena, chunk->count, sizeof *records);
+    struct record *records = arena_array(&chunk_set->arena, chunk->count, sizeof *records);
     if (records == NULL) {
         return call_no_memory(call);
     }
@@ -67,11 +67,11 @@ static tally_status decode_records(struct shelf *shelf, const struct chunk *chun
 }
 
 /* The index of the first chunk that starts at or above `first`. */
-static size_t place_of(const struct shelf *shelf, uint64_t first)
+static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
 {
-    const struct shelved *chunks = ARRAY_OF(shelf->chunks, struct shelved);
+    const struct shelved *chunks = ARRAY_OF(chunk_set->chunks, struct shelved);
     size_t low = 0;
-    for (size_t high = LENGTH_OF(shelf->chunks, struct shelved); low < high;) {
+    for (size_t high = LENGTH_OF(chunk_set->chunks, struct shelved); low < high;) {
         size_t middle = low + (high - low) / 2;
         if (chunks[middle].first < first) {
             low = middle + 1;
@@ -82,14 +82,15 @@ static size_t place_of(const struct shelf *shelf, uint64_t first)
     return low;
 }
 
-static tally_status insert(struct shelf *shelf, const struct shelved *shelved, struct call *call)
+static tally_status insert(struct chunk_set *chunk_set, const struct shelved *shelved,
+                           struct call *call)
 {
-    size_t place = place_of(shelf, shelved->first);
-    size_t above = LENGTH_OF(shelf->chunks, struct shelved) - place;
-    if (buffer_extend(&shelf->chunks, sizeof *shelved) == NULL) {
+    size_t place = place_of(chunk_set, shelved->first);
+    size_t above = LENGTH_OF(chunk_set->chunks, struct shelved) - place;
+    if (buffer_extend(&chunk_set->chunks, sizeof *shelved) == NULL) {
         return call_no_memory(call);
     }
-    struct shelved *slot = &ARRAY_OF(shelf->chunks, struct shelved)[place];
+    struct shelved *slot = &ARRAY_OF(chunk_set->chunks, struct shelved)[place];
     memmove(slot + 1, slot, above * sizeof *slot);
     *slot = *shelved;
     return TALLY_OK;
@@ -114,75 +115,77 @@ static tally_status read_list(const struct item *item, struct shelved *shelved, 
     return failed ? call_no_memory(call) : TALLY_OK;
 }
 
-tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call *call)
+tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
 {
     struct shelved shelved = {.first = item->address.minor, .txn = item->txn};
     struct slice bytes;
     struct chunk chunk;
-    tally_status status = assemble(shelf, item, &bytes, call);
+    tally_status status = assemble(chunk_set, item, &bytes, call);
     if (status == TALLY_OK) {
         status = chunk_open(bytes, shelved.first, &chunk, call);
     }
     if (status == TALLY_OK) {
-        status = decode_records(shelf, &chunk, &shelved, call);
+        status = decode_records(chunk_set, &chunk, &shelved, call);
     }
     if (status == TALLY_OK && item->others.size > 0) {
         status = read_list(item, &shelved, call);
     }
-    return status == TALLY_OK ? insert(shelf, &shelved, call) : status;
+    return status == TALLY_OK ? insert(chunk_set, &shelved, call) : status;
 }
 
-static tally_status take_chunk(void *shelf, const struct node *node, struct call *call)
+static tally_status take_chunk(void *chunk_set, const struct node *node, struct call *call)
 {
     struct item item;
     tally_status status = bulk_parse_item(node, &item, call);
-    return status == TALLY_OK ? shelf_add(shelf, &item, call) : status;
+    return status == TALLY_OK ? chunk_set_add(chunk_set, &item, call) : status;
 }
 
-tally_status shelf_fetch(struct shelf *shelf, const struct posting *postings, size_t count,
-                         struct call *call)
+tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,
+                             size_t count, struct call *call)
 {
     struct buffer addresses = {0};
     for (size_t i = 0; i < count; i++) {
         if (postings[i].chosen) {
-            struct address address = address_of_chunk(shelf->generation, postings[i].chunk);
+            struct address address = address_of_chunk(chunk_set->generation, postings[i].chunk);
             buffer_put(&addresses, &address, sizeof address);
         }
     }
     size_t distinct = address_sort_distinct(&addresses);
     tally_status status = addresses.failed
                               ? call_no_memory(call)
-                              : bulk_get(shelf->client, ARRAY_OF(addresses, struct address),
-                                         distinct, take_chunk, shelf, call);
+                              : bulk_get(chunk_set->client, ARRAY_OF(addresses, struct address),
+                                         distinct, take_chunk, chunk_set, call);
     buffer_free(&addresses);
     return status;
 }
 
-const struct shelved *shelf_chunk(const struct shelf *shelf, const struct posting *posting)
+const struct shelved *chunk_set_chunk(const struct chunk_set *chunk_set,
+                                      const struct posting *posting)
 {
-    size_t place = place_of(shelf, posting->chunk);
-    if (place == LENGTH_OF(shelf->chunks, struct shelved)) {
+    size_t place = place_of(chunk_set, posting->chunk);
+    if (place == LENGTH_OF(chunk_set->chunks, struct shelved)) {
         return NULL;
     }
-    const struct shelved *chunk = &ARRAY_OF(shelf->chunks, struct shelved)[place];
+    const struct shelved *chunk = &ARRAY_OF(chunk_set->chunks, struct shelved)[place];
     return chunk->first == posting->chunk ? chunk : NULL;
 }
 
-const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting)
+const struct record *chunk_set_record(const struct chunk_set *chunk_set,
+                                      const struct posting *posting)
 {
-    const struct shelved *chunk = shelf_chunk(shelf, posting);
+    const struct shelved *chunk = chunk_set_chunk(chunk_set, posting);
     uint64_t index = posting->position - posting->chunk;
     return chunk != NULL && index < chunk->count ? &chunk->records[index] : NULL;
 }
 
-void shelf_clear(struct shelf *shelf)
+void chunk_set_clear(struct chunk_set *chunk_set)
 {
-    buffer_clear(&shelf->chunks);
-    arena_clear(&shelf->arena);
+    buffer_clear(&chunk_set->chunks);
+    arena_clear(&chunk_set->arena);
 }
 
-void shelf_free(struct shelf *shelf)
+void chunk_set_free(struct chunk_set *chunk_set)
 {
-    buffer_free(&shelf->chunks);
-    arena_free(&shelf->arena);
+    buffer_free(&chunk_set->chunks);
+    arena_free(&chunk_set->arena);
 }

@@ -15,7 +15,7 @@ struct shelved {
 };
 
 /* Starts zeroed but for the first two fields. */
-struct shelf {
+struct chunk_set {
     struct client *client;
     uint64_t generation;
     struct buffer chunks; /* of struct shelved, in rising order */
@@ -23,19 +23,21 @@ struct shelf {
 };
 
 /* Adds a chunk whose item is at hand, and fetches its parts if it has any. */
-tally_status shelf_add(struct shelf *shelf, const struct item *item, struct call *call);
+tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call);
 
 /* Adds the chunks of the chosen postings, as far as they exist. */
-tally_status shelf_fetch(struct shelf *shelf, const struct posting *postings, size_t count,
-                         struct call *call);
+tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,
+                             size_t count, struct call *call);
 
 /* The posting's chunk, or NULL if it is not here. */
-const struct shelved *shelf_chunk(const struct shelf *shelf, const struct posting *posting);
+const struct shelved *chunk_set_chunk(const struct chunk_set *chunk_set,
+                                      const struct posting *posting);
 
 /* The posting's record, or NULL if its chunk is not here. */
-const struct record *shelf_record(const struct shelf *shelf, const struct posting *posting);
+const struct record *chunk_set_record(const struct chunk_set *chunk_set,
+                                      const struct posting *posting);
 
-void shelf_clear(struct shelf *shelf);
-void shelf_free(struct shelf *shelf);
+void chunk_set_clear(struct chunk_set *chunk_set);
+void chunk_set_free(struct chunk_set *chunk_set);
 
 #endif

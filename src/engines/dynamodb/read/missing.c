@@ -22,7 +22,7 @@ void missing_note(struct missing *missing, const struct shelved *chunk, const st
     }
 }
 
-static tally_status open_probe(struct missing *missing, const struct stretch *stretch,
+static tally_status open_probe(struct missing *missing, const struct scan_range *range,
                                struct position_range gap, struct call *call)
 {
     missing_free(missing);
@@ -32,14 +32,14 @@ static tally_status open_probe(struct missing *missing, const struct stretch *st
     for (size_t i = 0; i < item.type_count; i++) {
         types[i] = missing->types[i];
     }
-    struct stretch probe = *stretch;
+    struct scan_range probe = *range;
     probe.limit = UINT64_MAX;
     probe.after = gap.after;
     probe.head = gap.through;
-    if (stretch->backwards) {
-        probe.after -= LESSER(missing->span, gap.after - stretch->after);
+    if (range->backwards) {
+        probe.after -= LESSER(missing->span, gap.after - range->after);
     } else {
-        probe.head += LESSER(missing->span, stretch->head - gap.through);
+        probe.head += LESSER(missing->span, range->head - gap.through);
     }
     tally_status status = query_prepare(&(tally_query){.items = &item, .item_count = 1},
                                         &missing->arena, &missing->query, call);
@@ -53,7 +53,7 @@ static tally_status open_probe(struct missing *missing, const struct stretch *st
     return status;
 }
 
-tally_status missing_step(struct missing *missing, const struct stretch *stretch,
+tally_status missing_step(struct missing *missing, const struct scan_range *range,
                           struct position_range gap, struct posting **postings, size_t *count,
                           bool *done, struct call *call)
 {
@@ -61,7 +61,7 @@ tally_status missing_step(struct missing *missing, const struct stretch *stretch
     *done = missing->types_seen == 0;
     tally_status status = TALLY_OK;
     if (!*done && (gap.after < missing->probe.after || gap.through > missing->probe.head)) {
-        status = open_probe(missing, stretch, gap, call);
+        status = open_probe(missing, range, gap, call);
     }
     if (status != TALLY_OK || *done) {
         return status;
@@ -73,17 +73,17 @@ tally_status missing_step(struct missing *missing, const struct stretch *stretch
         status = candidates_step(&missing->candidates, &missing->probe, &missing->named, call);
     }
 
-    uint64_t near = stretch_rank(stretch, stretch->backwards ? gap.through : gap.after + 1);
+    uint64_t near = scan_range_rank(range, range->backwards ? gap.through : gap.after + 1);
     uint64_t far = near + (gap.through - gap.after) - 1;
     size_t total = LENGTH_OF(missing->named, struct posting);
     struct posting *named = ARRAY_OF(missing->named, struct posting);
     size_t at = missing->named_done;
-    while (at < total && stretch_rank(stretch, named[at].position) < near) {
+    while (at < total && scan_range_rank(range, named[at].position) < near) {
         at++;
     }
     missing->named_done = at;
     while (at + *count < total && *count < POSTINGS_PER_STEP &&
-           stretch_rank(stretch, named[at + *count].position) <= far) {
+           scan_range_rank(range, named[at + *count].position) <= far) {
         ++*count;
     }
     *postings = *count == 0 ? NULL : &named[at];
@@ -97,5 +97,5 @@ void missing_free(struct missing *missing)
     arena_free(&missing->arena);
     buffer_free(&missing->named);
     missing->named_done = 0;
-    missing->probe = (struct stretch){0};
+    missing->probe = (struct scan_range){0};
 }

@@ -14,31 +14,33 @@ struct reading {
 
 static tally_status cap(struct view *view, struct interest *interest, struct call *call)
 {
-    const struct snapshot *snapshot = view->snapshot;
-    tally_status status = settle_entries(view->db, snapshot, &interest->blockers, call);
-    for (size_t i = 0; i < snapshot->count; i++) {
-        if (interest->blockers & ENTRY(i)) {
+    const struct sequencer_state *sequencer = view->sequencer;
+    tally_status status = resolve_reservations(view->db, sequencer, &interest->blockers, call);
+    for (size_t i = 0; i < sequencer->count; i++) {
+        if (interest->blockers & RESERVATION_BIT(i)) {
             view->head =
-                LESSER(view->head, GREATER(snapshot->entries[i].first - 1, interest->after));
+                LESSER(view->head, GREATER(sequencer->reservations[i].first - 1, interest->after));
         }
     }
     return status;
 }
 
 /* Whether a transaction that may have events in the view has since committed more above it. */
-static tally_status would_tear(const struct view *view, entry_set suspects, bool *tears,
+static tally_status would_tear(const struct view *view, reservation_set suspects, bool *tears,
                                struct call *call)
 {
-    struct fates fates = {0};
-    for (size_t i = 0; i < view->snapshot->count; i++) {
-        ledger_want(&fates, suspects & ENTRY(i) ? view->snapshot->entries[i].id : 0);
+    struct txn_statuses txn_statuses = {0};
+    for (size_t i = 0; i < view->sequencer->count; i++) {
+        txn_table_want(&txn_statuses,
+                       suspects & RESERVATION_BIT(i) ? view->sequencer->reservations[i].id : 0);
     }
-    tally_status status = ledger_look_up(&view->db->ledger, &fates, call);
-    for (size_t i = 0; i < LENGTH_OF(fates.list, struct fate) && status == TALLY_OK; i++) {
-        const struct fate *fate = &ARRAY_OF(fates.list, struct fate)[i];
-        *tears |= fate->state == TXN_COMMITTED && fate->last > view->head;
+    tally_status status = txn_table_look_up(&view->db->txn_table, &txn_statuses, call);
+    for (size_t i = 0; i < LENGTH_OF(txn_statuses.list, struct txn_status) && status == TALLY_OK;
+         i++) {
+        const struct txn_status *txn_status = &ARRAY_OF(txn_statuses.list, struct txn_status)[i];
+        *tears |= txn_status->state == TXN_COMMITTED && txn_status->last > view->head;
     }
-    buffer_free(&fates.list);
+    buffer_free(&txn_statuses.list);
     return status;
 }
 
@@ -46,14 +48,14 @@ static tally_status would_tear(const struct view *view, entry_set suspects, bool
 static tally_status try_for_head(struct view *view, const struct scan_request *request,
                                  struct backoff *backoff, bool *again, struct call *call)
 {
-    view->head = LESSER(view->snapshot->value, request->through);
+    view->head = LESSER(view->sequencer->value, request->through);
     struct interest interest = {&request->query, request->after};
     tally_status status = ddb_find_overlaps(view, &interest, 1, call);
     if (status == TALLY_OK && request->no_wait) {
         return cap(view, &interest, call);
     }
     while (status == TALLY_OK && interest.blockers != 0) {
-        status = settle_await(view->db, view->snapshot, &interest.blockers, backoff, NULL, call);
+        status = resolve_await(view->db, view->sequencer, &interest.blockers, backoff, NULL, call);
     }
     if (status == TALLY_OK && view->head < request->through) {
         status = would_tear(view, interest.suspects, again, call);
@@ -61,13 +63,13 @@ static tally_status try_for_head(struct view *view, const struct scan_request *r
     return status;
 }
 
-static tally_status fix_head(struct view *view, struct snapshot *snapshot,
+static tally_status fix_head(struct view *view, struct sequencer_state *sequencer,
                              const struct scan_request *request, struct call *call)
 {
-    struct backoff backoff = settle_backoff(call);
+    struct backoff backoff = resolve_backoff(call);
     for (;;) {
         bool again = false;
-        tally_status status = sequence_look_ready(view->db, snapshot, call);
+        tally_status status = sequence_look_ready(view->db, sequencer, call);
         if (status == TALLY_OK) {
             status = try_for_head(view, request, &backoff, &again, call);
         }
@@ -84,9 +86,9 @@ static tally_status fix_head(struct view *view, struct snapshot *snapshot,
 tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request *request,
                                 struct scan **scan, struct call *call)
 {
-    struct snapshot snapshot;
-    struct view view = {dynamodb_of(engine), &snapshot};
-    tally_status status = fix_head(&view, &snapshot, request, call);
+    struct sequencer_state sequencer;
+    struct view view = {dynamodb_of(engine), &sequencer};
+    tally_status status = fix_head(&view, &sequencer, request, call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -94,17 +96,17 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
     if (reading == NULL) {
         return call_no_memory(call);
     }
-    struct stretch stretch = {
+    struct scan_range range = {
         .db = view.db,
-        .generation = snapshot.generation,
+        .generation = sequencer.generation,
         .after = request->after,
         .head = view.head,
-        .ceiling = view.head == request->through ? snapshot.value : view.head,
+        .ceiling = view.head == request->through ? sequencer.value : view.head,
         .limit = GREATER(request->limit, 1),
         .backwards = request->backwards,
     };
-    reading->scan = (struct scan){.head = view.head, .reserved = snapshot.value};
-    status = walk_open(&reading->walk, &stretch, &request->query, &snapshot, call);
+    reading->scan = (struct scan){.head = view.head, .reserved = sequencer.value};
+    status = walk_open(&reading->walk, &range, &request->query, &sequencer, call);
     if (status != TALLY_OK) {
         dynamodb_scan_close(&reading->scan);
         return status;
@@ -132,22 +134,24 @@ void dynamodb_scan_close(struct scan *scan)
     free(reading);
 }
 
-/* A dead writer changes nothing by itself, so the pulse also settles. If it may not, as with a
- * read-only role, someone else will. */
-tally_status dynamodb_pulse(struct engine *engine, uint64_t *pulse, struct call *call)
+/* A dead writer changes nothing by itself, so the change token also resolves. If it may not, as
+ * with a read-only role, someone else will. */
+tally_status dynamodb_change_token(struct engine *engine, uint64_t *change_token, struct call *call)
 {
-    struct snapshot snapshot;
-    tally_status status = sequence_look(dynamodb_of(engine), &snapshot, call);
+    struct sequencer_state sequencer;
+    tally_status status = sequence_look(dynamodb_of(engine), &sequencer, call);
     if (status != TALLY_OK) {
         return status;
     }
-    entry_set open = snapshot_all(&snapshot);
-    settle_entries(dynamodb_of(engine), &snapshot, &open, call);
+    reservation_set open = sequencer_all(&sequencer);
+    resolve_reservations(dynamodb_of(engine), &sequencer, &open, call);
 
     /* First positions never come twice, so the value and the open ones tell states apart. */
-    *pulse = snapshot.value + snapshot.importer;
-    for (size_t i = 0; i < snapshot.count; i++) {
-        *pulse += open & ENTRY(i) ? hash64((struct slice){0}, snapshot.entries[i].first) : 0;
+    *change_token = sequencer.value + sequencer.importer;
+    for (size_t i = 0; i < sequencer.count; i++) {
+        *change_token += open & RESERVATION_BIT(i)
+                             ? hash64((struct slice){0}, sequencer.reservations[i].first)
+                             : 0;
     }
     return TALLY_OK;
 }

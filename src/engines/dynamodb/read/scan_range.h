@@ -4,7 +4,7 @@
 
 #include "engines/dynamodb/sequencer/sequence.h"
 
-struct stretch {
+struct scan_range {
     struct dynamodb *db;
     uint64_t generation;
     uint64_t after;
@@ -15,27 +15,27 @@ struct stretch {
     uint64_t own; /* an uncommitted transaction whose events count all the same, or 0 */
 };
 
-static inline uint64_t stretch_length(const struct stretch *stretch)
+static inline uint64_t scan_range_length(const struct scan_range *range)
 {
-    return stretch->head > stretch->after ? stretch->head - stretch->after : 0;
+    return range->head > range->after ? range->head - range->after : 0;
 }
 
-static inline bool stretch_holds(const struct stretch *stretch, uint64_t position)
+static inline bool scan_range_holds(const struct scan_range *range, uint64_t position)
 {
-    return position > stretch->after && position <= stretch->head;
+    return position > range->after && position <= range->head;
 }
 
 /* How far along the walk a position comes: from 1 to the length. */
-static inline uint64_t stretch_rank(const struct stretch *stretch, uint64_t position)
+static inline uint64_t scan_range_rank(const struct scan_range *range, uint64_t position)
 {
-    return stretch->backwards ? stretch->head + 1 - position : position - stretch->after;
+    return range->backwards ? range->head + 1 - position : position - range->after;
 }
 
 /* Whether an item that carries `txn` counts. `fates` has been looked up. */
-static inline bool stretch_counts(const struct stretch *stretch, const struct fates *fates,
-                                  uint64_t txn)
+static inline bool scan_range_counts(const struct scan_range *range,
+                                     const struct txn_statuses *txn_statuses, uint64_t txn)
 {
-    return txn == stretch->own || ledger_committed(fates, txn);
+    return txn == range->own || txn_table_committed(txn_statuses, txn);
 }
 
 #endif

@@ -1,28 +1,30 @@
 #include "engines/dynamodb/read/term_pager.h"
 
-/* Pointers on the first page. Even the fewest are far below one read unit. */
-#define FEWEST_FIRST_POINTERS 8
-#define MOST_FIRST_POINTERS 256
+/* Posting blocks on the first page. Even the fewest are far below one read unit. */
+#define FEWEST_FIRST_POSTING_BLOCKS 8
+#define MOST_FIRST_POSTING_BLOCKS 256
 
 /* A page that has this many is big enough. */
 #define PLENTY_OF_POSTINGS 4096
 
-void term_pager_init(struct term_pager *term, const struct stretch *stretch,
+void term_pager_init(struct term_pager *term, const struct scan_range *range,
                      const struct posting_cursor *cursor, uint64_t most_per_page)
 {
-    *term = (struct term_pager){.most_per_page = GREATER(most_per_page, FEWEST_FIRST_POINTERS)};
-    uint64_t limit = LESSER(GREATER(stretch->limit, FEWEST_FIRST_POINTERS), MOST_FIRST_POINTERS);
-    struct address from = {.kind = ITEM_POINTER,
-                           .generation = stretch->generation,
+    *term =
+        (struct term_pager){.most_per_page = GREATER(most_per_page, FEWEST_FIRST_POSTING_BLOCKS)};
+    uint64_t limit =
+        LESSER(GREATER(range->limit, FEWEST_FIRST_POSTING_BLOCKS), MOST_FIRST_POSTING_BLOCKS);
+    struct address from = {.kind = ITEM_POSTING_BLOCK,
+                           .generation = range->generation,
                            .major = cursor->term,
-                           .minor = stretch->after + 1};
-    term->pagers[stretch->backwards] =
-        pager_of_range(from, stretch->head, stretch->backwards, LESSER(limit, term->most_per_page));
+                           .minor = range->after + 1};
+    term->pagers[range->backwards] =
+        pager_of_range(from, range->head, range->backwards, LESSER(limit, term->most_per_page));
 
-    /* A pointer that straddles the head is the first to end above it. */
-    from.minor = stretch->head + 1;
-    struct pager *straddler = &term->pagers[!stretch->backwards];
-    *straddler = pager_of_range(from, stretch->ceiling, false, 0);
+    /* A posting block that straddles the head is the first to end above it. */
+    from.minor = range->head + 1;
+    struct pager *straddler = &term->pagers[!range->backwards];
+    *straddler = pager_of_range(from, range->ceiling, false, 0);
     straddler->one_item = true;
 }
 
@@ -33,56 +35,56 @@ static struct pager *current_pager(struct term_pager *term)
     return pager_is_spent(pager) ? NULL : pager;
 }
 
-struct pager *term_pager_next(struct term_pager *term, const struct stretch *stretch,
+struct pager *term_pager_next(struct term_pager *term, const struct scan_range *range,
                               struct position_range lacking)
 {
-    /* Going backwards, a skip would cost a request for the pointer that straddles it. */
-    if (!stretch->backwards && lacking.after > stretch->after + term->reach) {
+    /* Going backwards, a skip would cost a request for the posting block that straddles it. */
+    if (!range->backwards && lacking.after > range->after + term->reach) {
         pager_skip_to(&term->pagers[0], lacking.after + 1);
     }
     return current_pager(term);
 }
 
-static tally_status add_pointer(struct term_pager *term, const struct stretch *stretch,
-                                const struct node *node, struct buffer *scratch, struct call *call)
+static tally_status add_posting_block(struct term_pager *term, const struct scan_range *range,
+                                      const struct node *node, struct buffer *scratch,
+                                      struct call *call)
 {
-    struct item pointer;
+    struct item posting_block;
     buffer_clear(scratch);
-    tally_status status = bulk_parse_item(node, &pointer, call);
+    tally_status status = bulk_parse_item(node, &posting_block, call);
     if (status == TALLY_OK) {
-        status = pointer_decode(&pointer, scratch, call);
+        status = posting_block_decode(&posting_block, scratch, call);
     }
     size_t count = status == TALLY_OK ? LENGTH_OF(*scratch, struct posting) : 0;
     for (size_t i = 0; i < count; i++) {
         const struct posting *posting =
-            &ARRAY_OF(*scratch, struct posting)[stretch->backwards ? count - 1 - i : i];
-        if (!stretch_holds(stretch, posting->position)) {
+            &ARRAY_OF(*scratch, struct posting)[range->backwards ? count - 1 - i : i];
+        if (!scan_range_holds(range, posting->position)) {
             continue;
         }
-        if (stretch_rank(stretch, posting->position) <= term->reach) {
+        if (scan_range_rank(range, posting->position) <= term->reach) {
             return call_fail(call, TALLY_DAMAGED, "two pointers overlap at position %" PRIu64,
                              posting->position);
         }
-        term->reach = stretch_rank(stretch, posting->position);
+        term->reach = scan_range_rank(range, posting->position);
         buffer_put(&term->postings, posting, sizeof *posting);
     }
     return term->postings.failed ? call_no_memory(call) : status;
 }
 
 /* Extends the cursor by the postings from index `from` on. */
-static bool extend_cursor(const struct term_pager *term, const struct stretch *stretch, size_t from,
-                          struct intersection *intersection, struct posting_cursor *cursor,
-                          struct buffer *scratch)
+static bool extend_cursor(const struct term_pager *term, const struct scan_range *range,
+                          size_t from, struct intersection *intersection,
+                          struct posting_cursor *cursor, struct buffer *scratch)
 {
     size_t count = LENGTH_OF(term->postings, struct posting) - from;
     buffer_clear(scratch);
     for (size_t i = 0; i < count; i++) {
-        size_t index = from + (stretch->backwards ? count - 1 - i : i);
+        size_t index = from + (range->backwards ? count - 1 - i : i);
         buffer_put(scratch, &ARRAY_OF(term->postings, struct posting)[index].position,
                    sizeof(uint64_t));
     }
-    uint64_t reach =
-        stretch->backwards ? stretch->head + 1 - term->reach : stretch->after + term->reach;
+    uint64_t reach = range->backwards ? range->head + 1 - term->reach : range->after + term->reach;
     return !scratch->failed &&
            intersection_extend(intersection, cursor, ARRAY_OF(*scratch, uint64_t), count, reach);
 }
@@ -96,7 +98,7 @@ static void keep_last(struct buffer *postings, size_t count)
     }
 }
 
-tally_status term_pager_take(struct term_pager *term, const struct stretch *stretch,
+tally_status term_pager_take(struct term_pager *term, const struct scan_range *range,
                              struct intersection *intersection, struct posting_cursor *cursor,
                              struct call *call)
 {
@@ -107,13 +109,12 @@ tally_status term_pager_take(struct term_pager *term, const struct stretch *stre
     tally_status status = TALLY_OK;
     const struct node *node = pager == NULL ? NULL : pager_items(pager);
     for (; node != NULL && status == TALLY_OK; node = node->next) {
-        status = add_pointer(term, stretch, node, &scratch, call);
+        status = add_posting_block(term, range, node, &scratch, call);
     }
     if (term->pagers[0].at_end && term->pagers[1].at_end) {
-        term->reach = stretch_length(stretch);
+        term->reach = scan_range_length(range);
     }
-    if (status == TALLY_OK &&
-        !extend_cursor(term, stretch, before, intersection, cursor, &scratch)) {
+    if (status == TALLY_OK && !extend_cursor(term, range, before, intersection, cursor, &scratch)) {
         status = call_no_memory(call);
     }
     buffer_free(&scratch);

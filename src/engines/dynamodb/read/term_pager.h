@@ -1,4 +1,4 @@
-/* The pointers of one term, in the order of a walk, fetched a page at a time. */
+/* The posting blocks of one term, in the order of a walk, fetched a page at a time. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_TERM_PAGER_H
 #define TALLY_ENGINES_DYNAMODB_READ_TERM_PAGER_H
 
@@ -16,15 +16,15 @@ struct term_pager {
     uint64_t reach; /* the rank up to which all postings have come */
 };
 
-void term_pager_init(struct term_pager *term, const struct stretch *stretch,
+void term_pager_init(struct term_pager *term, const struct scan_range *range,
                      const struct posting_cursor *cursor, uint64_t most_per_page);
 
 /* The pager to turn for what the cursor lacks, or NULL if there is no more. */
-struct pager *term_pager_next(struct term_pager *term, const struct stretch *stretch,
+struct pager *term_pager_next(struct term_pager *term, const struct scan_range *range,
                               struct position_range lacking);
 
 /* Extends the cursor by the page that has come. After a failure it may be repeated. */
-tally_status term_pager_take(struct term_pager *term, const struct stretch *stretch,
+tally_status term_pager_take(struct term_pager *term, const struct scan_range *range,
                              struct intersection *intersection, struct posting_cursor *cursor,
                              struct call *call);
 

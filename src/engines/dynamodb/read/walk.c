@@ -5,7 +5,7 @@
 #include "query/deadline.h"
 #include "query/match.h"
 
-/* The most that one load puts on the shelf, in read units: 2 MiB. */
+/* The most that one load puts on the chunk set, in read units: 2 MiB. */
 #define MOST_UNITS_LOADED 512
 
 struct in_order {
@@ -15,26 +15,26 @@ struct in_order {
     uint64_t last_gap;  /* the lowest position of the latest gap, or 0 */
 };
 
-tally_status walk_open(struct walk *walk, const struct stretch *stretch, const tally_query *query,
-                       const struct snapshot *snapshot, struct call *call)
+tally_status walk_open(struct walk *walk, const struct scan_range *range, const tally_query *query,
+                       const struct sequencer_state *sequencer, struct call *call)
 {
     *walk = (struct walk){
-        .stretch = *stretch,
+        .range = *range,
         .query = *query,
-        .shelf = {.client = &stretch->db->client, .generation = stretch->generation},
+        .chunk_set = {.client = &range->db->client, .generation = range->generation},
     };
-    for (size_t i = 0; i < snapshot->count; i++) {
-        if (snapshot->entries[i].ranges == 0) {
-            walk->open[walk->open_count][0] = snapshot->entries[i].first;
-            walk->open[walk->open_count++][1] = entry_last(&snapshot->entries[i]);
+    for (size_t i = 0; i < sequencer->count; i++) {
+        if (sequencer->reservations[i].ranges == 0) {
+            walk->open[walk->open_count][0] = sequencer->reservations[i].first;
+            walk->open[walk->open_count++][1] = reservation_last(&sequencer->reservations[i]);
         }
     }
-    if (stretch_length(stretch) == 0) {
+    if (scan_range_length(range) == 0) {
         walk->candidates.ended = true;
         return TALLY_OK;
     }
-    if (!plan_prefers_scan(query, stretch_length(stretch))) {
-        return candidates_open(&walk->candidates, stretch, &walk->query, call);
+    if (!plan_prefers_scan(query, scan_range_length(range))) {
+        return candidates_open(&walk->candidates, range, &walk->query, call);
     }
     walk->in_order = calloc(1, sizeof *walk->in_order);
     return walk->in_order == NULL ? call_no_memory(call) : TALLY_OK;
@@ -52,7 +52,7 @@ static struct posting *posting_at(const struct walk *walk, size_t index)
 
 static bool source_at_end(const struct walk *walk)
 {
-    return walk->in_order != NULL ? buckets_at_end(&walk->in_order->buckets, &walk->stretch)
+    return walk->in_order != NULL ? buckets_at_end(&walk->in_order->buckets, &walk->range)
                                   : walk->candidates.ended;
 }
 
@@ -62,9 +62,9 @@ static tally_status refill(struct walk *walk, struct call *call)
     buffer_clear(&walk->queue);
     tally_status status =
         walk->in_order != NULL
-            ? buckets_step(&walk->in_order->buckets, &walk->stretch, &walk->shelf, &walk->queue,
+            ? buckets_step(&walk->in_order->buckets, &walk->range, &walk->chunk_set, &walk->queue,
                            call)
-            : candidates_step(&walk->candidates, &walk->stretch, &walk->queue, call);
+            : candidates_step(&walk->candidates, &walk->range, &walk->queue, call);
     if (status != TALLY_OK) {
         buffer_clear(&walk->queue);
     }
@@ -76,7 +76,7 @@ static tally_status refill(struct walk *walk, struct call *call)
 /* A load is for what the limit still allows, and more the more candidates have come to nothing. */
 static size_t end_of_load(const struct walk *walk)
 {
-    uint64_t limit = walk->stretch.limit;
+    uint64_t limit = walk->range.limit;
     uint64_t wanted = GREATER(limit - LESSER(limit, walk->yielded), walk->wasted + 1);
     uint64_t units = 0;
     size_t end = walk->at;
@@ -91,21 +91,21 @@ static size_t end_of_load(const struct walk *walk)
     return end;
 }
 
-/* Chooses the postings that count, and puts their chunks on the shelf. */
-static tally_status load(const struct stretch *stretch, struct posting *postings, size_t count,
-                         struct shelf *shelf, struct call *call)
+/* Chooses the postings that count, and puts their chunks on the chunk set. */
+static tally_status load(const struct scan_range *range, struct posting *postings, size_t count,
+                         struct chunk_set *chunk_set, struct call *call)
 {
-    struct fates fates = {0};
+    struct txn_statuses txn_statuses = {0};
     for (size_t i = 0; i < count; i++) {
-        ledger_want(&fates, postings[i].txn);
+        txn_table_want(&txn_statuses, postings[i].txn);
     }
-    tally_status status = ledger_look_up(&stretch->db->ledger, &fates, call);
+    tally_status status = txn_table_look_up(&range->db->txn_table, &txn_statuses, call);
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        postings[i].chosen = stretch_counts(stretch, &fates, postings[i].txn);
+        postings[i].chosen = scan_range_counts(range, &txn_statuses, postings[i].txn);
     }
-    buffer_free(&fates.list);
-    shelf_clear(shelf);
-    return status == TALLY_OK ? shelf_fetch(shelf, postings, count, call) : status;
+    buffer_free(&txn_statuses.list);
+    chunk_set_clear(chunk_set);
+    return status == TALLY_OK ? chunk_set_fetch(chunk_set, postings, count, call) : status;
 }
 
 static bool was_open(const struct walk *walk, uint64_t position)
@@ -131,7 +131,7 @@ static tally_status load_next(struct walk *walk, struct call *call)
 {
     size_t end = end_of_load(walk);
     tally_status status =
-        load(&walk->stretch, posting_at(walk, walk->at), end - walk->at, &walk->shelf, call);
+        load(&walk->range, posting_at(walk, walk->at), end - walk->at, &walk->chunk_set, call);
     walk->loaded = status == TALLY_OK ? end : walk->loaded;
     return status;
 }
@@ -141,14 +141,15 @@ static tally_status load_next(struct walk *walk, struct call *call)
 static tally_status require_events(const struct walk *walk, struct posting *postings, size_t count,
                                    struct call *call)
 {
-    struct shelf shelf = {.client = walk->shelf.client, .generation = walk->shelf.generation};
-    tally_status status = load(&walk->stretch, postings, count, &shelf, call);
+    struct chunk_set chunk_set = {.client = walk->chunk_set.client,
+                                  .generation = walk->chunk_set.generation};
+    tally_status status = load(&walk->range, postings, count, &chunk_set, call);
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        if (postings[i].chosen && shelf_record(&shelf, &postings[i]) == NULL) {
+        if (postings[i].chosen && chunk_set_record(&chunk_set, &postings[i]) == NULL) {
             status = report_missing(walk, postings[i].position, call);
         }
     }
-    shelf_free(&shelf);
+    chunk_set_free(&chunk_set);
     return status;
 }
 
@@ -156,19 +157,19 @@ static tally_status require_events(const struct walk *walk, struct posting *post
 static uint64_t end_of_gap(const struct walk *walk)
 {
     return walk->at < queued(walk)
-               ? stretch_rank(&walk->stretch, posting_at(walk, walk->at)->position) - 1
-               : stretch_length(&walk->stretch);
+               ? scan_range_rank(&walk->range, posting_at(walk, walk->at)->position) - 1
+               : scan_range_length(&walk->range);
 }
 
 /* Takes a step towards showing that the gap before the next event hides no lost chunk. */
 static tally_status check_gap(struct walk *walk, struct call *call)
 {
-    const struct stretch *stretch = &walk->stretch;
+    const struct scan_range *range = &walk->range;
     struct in_order *in_order = walk->in_order;
     uint64_t end = end_of_gap(walk);
     struct position_range gap = {
-        .after = stretch->backwards ? stretch->head - end : stretch->after + in_order->accounted,
-        .through = stretch->backwards ? stretch->head - in_order->accounted : stretch->after + end,
+        .after = range->backwards ? range->head - end : range->after + in_order->accounted,
+        .through = range->backwards ? range->head - in_order->accounted : range->after + end,
     };
     in_order->last_gap = gap.after + 1;
     tally_status status = TALLY_OK;
@@ -179,7 +180,7 @@ static tally_status check_gap(struct walk *walk, struct call *call)
     size_t count = 0;
     bool done = false;
     if (status == TALLY_OK) {
-        status = missing_step(&in_order->missing, stretch, gap, &named, &count, &done, call);
+        status = missing_step(&in_order->missing, range, gap, &named, &count, &done, call);
     }
     if (status == TALLY_OK && count > 0) {
         status = require_events(walk, named, count, call);
@@ -195,7 +196,8 @@ static tally_status check_gap(struct walk *walk, struct call *call)
 static tally_status examine(struct walk *walk, const struct record **record, struct call *call)
 {
     const struct posting *posting = posting_at(walk, walk->at);
-    const struct record *found = posting->chosen ? shelf_record(&walk->shelf, posting) : NULL;
+    const struct record *found =
+        posting->chosen ? chunk_set_record(&walk->chunk_set, posting) : NULL;
     struct in_order *in_order = walk->in_order;
     tally_status status = TALLY_OK;
     if (found == NULL && posting->chosen) {
@@ -208,7 +210,7 @@ static tally_status examine(struct walk *walk, const struct record **record, str
         return status;
     }
     if (in_order != NULL) {
-        in_order->accounted = stretch_rank(&walk->stretch, posting->position);
+        in_order->accounted = scan_range_rank(&walk->range, posting->position);
     }
     walk->at++;
     *record = found != NULL && query_matches(&walk->query, found) ? found : NULL;
@@ -229,9 +231,10 @@ static walk_step_fn *next_fetch(struct walk *walk)
     }
     if (walk->at < queued(walk)) {
         const struct posting *posting = posting_at(walk, walk->at);
-        const struct record *record = shelf_record(&walk->shelf, posting);
+        const struct record *record = chunk_set_record(&walk->chunk_set, posting);
         if (record != NULL) {
-            missing_note(&walk->in_order->missing, shelf_chunk(&walk->shelf, posting), record);
+            missing_note(&walk->in_order->missing, chunk_set_chunk(&walk->chunk_set, posting),
+                         record);
         }
     }
     return walk->in_order->accounted < end_of_gap(walk) ? check_gap : NULL;
@@ -264,9 +267,9 @@ static tally_status find_firsts(struct walk *walks, size_t count, struct buffer 
 {
     struct buffer pagers = {0};
     for (size_t i = 0; i < count; i++) {
-        candidates_list_due(&walks[i].candidates, &walks[i].stretch, &pagers);
+        candidates_list_due(&walks[i].candidates, &walks[i].range, &pagers);
     }
-    tally_status status = pager_turn_listed(walks[0].shelf.client, &pagers, call);
+    tally_status status = pager_turn_listed(walks[0].chunk_set.client, &pagers, call);
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         status = source_at_end(&walks[i]) ? TALLY_OK : refill(&walks[i], call);
         if (walks[i].loaded < queued(&walks[i])) {
@@ -280,18 +283,18 @@ static tally_status find_firsts(struct walk *walks, size_t count, struct buffer 
  * committed, and only a walk whose first does not match goes on alone. */
 tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, struct call *call)
 {
-    struct stretch committed = walks[0].stretch;
+    struct scan_range committed = walks[0].range;
     committed.own = 0;
-    struct shelf shelf = {walks[0].shelf.client, committed.generation};
+    struct chunk_set chunk_set = {walks[0].chunk_set.client, committed.generation};
     struct buffer firsts = {0};
     tally_status status = find_firsts(walks, count, &firsts, call);
     if (status == TALLY_OK && firsts.size > 0) {
         status = load(&committed, ARRAY_OF(firsts, struct posting),
-                      LENGTH_OF(firsts, struct posting), &shelf, call);
+                      LENGTH_OF(firsts, struct posting), &chunk_set, call);
     }
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         const struct posting *first = queued(&walks[i]) > 0 ? posting_at(&walks[i], 0) : NULL;
-        const struct record *record = first == NULL ? NULL : shelf_record(&shelf, first);
+        const struct record *record = first == NULL ? NULL : chunk_set_record(&chunk_set, first);
         if (record != NULL && query_matches(&walks[i].query, record)) {
             positions[i] = first->position;
         } else {
@@ -299,7 +302,7 @@ tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, 
         }
     }
     buffer_free(&firsts);
-    shelf_free(&shelf);
+    chunk_set_free(&chunk_set);
     return status;
 }
 
@@ -312,5 +315,5 @@ void walk_free(struct walk *walk)
     }
     candidates_free(&walk->candidates);
     buffer_free(&walk->queue);
-    shelf_free(&walk->shelf);
+    chunk_set_free(&walk->chunk_set);
 }

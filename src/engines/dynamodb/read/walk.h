@@ -1,4 +1,4 @@
-/* The committed events of a stretch that match a query. A walk is exact once every writer that
+/* The committed events of a range that match a query. A walk is exact once every writer that
  * overlaps it has finished; before that it may miss events, but yields none that do not count. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_WALK_H
 #define TALLY_ENGINES_DYNAMODB_READ_WALK_H
@@ -8,26 +8,26 @@
 
 /* It must not be moved once it is open. */
 struct walk {
-    struct stretch stretch;
+    struct scan_range range;
     tally_query query;
     struct candidates candidates;
     struct in_order *in_order; /* instead, to go through every chunk */
 
     struct buffer queue; /* of struct posting; those that count are `chosen` once loaded */
     size_t at;
-    size_t loaded; /* the shelf serves the queue up to here */
-    struct shelf shelf;
+    size_t loaded; /* the chunk set serves the queue up to here */
+    struct chunk_set chunk_set;
     uint64_t yielded;
     uint64_t wasted;
 
     /* The ranges of the small appends that were open, which may be half there. */
-    uint64_t open[MAX_OPEN_ENTRIES][2];
+    uint64_t open[MAX_OPEN_RESERVATIONS][2];
     size_t open_count;
 };
 
 /* Sends nothing. The query outlives the walk, which is to be freed even after a failure. */
-tally_status walk_open(struct walk *walk, const struct stretch *stretch, const tally_query *query,
-                       const struct snapshot *snapshot, struct call *call);
+tally_status walk_open(struct walk *walk, const struct scan_range *range, const tally_query *query,
+                       const struct sequencer_state *sequencer, struct call *call);
 
 /* Lends the next record; `*position` is 0 at the end. After a failure it may be repeated, and
  * goes on from where it was. Errors: also TALLY_BUSY if it finds nothing within the timeout. */

@@ -11,43 +11,43 @@
 /* Being out of date this often is no sign of a crowd. */
 #define PROMPT_ATTEMPTS 3
 
-static uint64_t name_hash_of(const struct cell_change *change)
+static uint64_t name_hash_of(const struct register_change *change)
 {
     return hash64(slice_of_text(change->name), change->kind);
 }
 
 static void keep_hint(const struct changing *changing, const struct call *call)
 {
-    struct cell_hint hint = {name_hash_of(&changing->change), call_now_us(call), changing->cell};
+    struct register_hint hint = {name_hash_of(&changing->change), call_now_us(call), changing->reg};
     pthread_mutex_lock(&changing->db->mutex);
-    changing->db->cell_hints[hint.name_hash % CELL_HINTS] = hint;
+    changing->db->register_hints[hint.name_hash % REGISTER_HINTS] = hint;
     pthread_mutex_unlock(&changing->db->mutex);
 }
 
 static tally_status find_state(struct changing *changing, struct call *call)
 {
     struct dynamodb *db = changing->db;
-    const struct cell_change *change = &changing->change;
+    const struct register_change *change = &changing->change;
     uint64_t name_hash = name_hash_of(change);
     pthread_mutex_lock(&db->mutex);
-    struct cell_hint hint = db->cell_hints[name_hash % CELL_HINTS];
+    struct register_hint hint = db->register_hints[name_hash % REGISTER_HINTS];
     pthread_mutex_unlock(&db->mutex);
     if (hint.name_hash == name_hash && call_now_us(call) - hint.seen_us < HINT_LIFE_US &&
         atomic_load(&db->in_use)) {
-        changing->cell = hint.state;
+        changing->reg = hint.state;
         return sequence_refuse_import(db, call);
     }
-    tally_status status = dynamodb_cell_fetch(db, change->kind, change->name, &changing->cell,
-                                              &changing->generation, call);
+    tally_status status = dynamodb_register_fetch(db, change->kind, change->name, &changing->reg,
+                                                  &changing->generation, call);
     changing->may_meet_import = !atomic_load(&db->in_use);
     return status;
 }
 
-/* Where the value is known: in a new cell, and in a full one, which nothing else can change. */
+/* Where the value is known: in a new register, and in a full one, which nothing else can change. */
 static void put_new_epoch(struct request *request, const struct changing *changing, int64_t result)
 {
-    const struct cell_state *cell = &changing->cell;
-    if (cell->exists) {
+    const struct register_state *reg = &changing->reg;
+    if (reg->exists) {
         ddb_put(request,
                 ",'UpdateExpression':'SET v = :result, e = :next, p = r, r = :receipts'"
                 ",'ConditionExpression':'e = :epoch AND v = :value AND size(r) >= :most"
@@ -55,7 +55,7 @@ static void put_new_epoch(struct request *request, const struct changing *changi
                 ",'ExpressionAttributeNames':{'#id':'%s'}"
                 ",'ExpressionAttributeValues':{':epoch':" AS_U64 ",':value':" AS_I64
                 ",':most':{'N':'%d'}",
-                address_id_text(changing->id).text, cell->epoch, cell->value, RECEIPTS_PER_EPOCH);
+                address_id_text(changing->id).text, reg->epoch, reg->value, RECEIPTS_PER_EPOCH);
     } else {
         ddb_put(request,
                 ",'UpdateExpression':'SET v = :result, e = :next, p = :none, r = :receipts'"
@@ -64,26 +64,26 @@ static void put_new_epoch(struct request *request, const struct changing *changi
     }
     ddb_put(request,
             ",':result':" AS_I64 ",':next':" AS_U64 ",':receipts':{'M':{'%s':" AS_I64 "}}}", result,
-            cell->exists ? cell->epoch + 1 : 0, address_id_text(changing->id).text, cell->value);
+            reg->exists ? reg->epoch + 1 : 0, address_id_text(changing->id).text, reg->value);
 }
 
 static void put_within_epoch(struct request *request, const struct changing *changing)
 {
-    const struct cell_change *change = &changing->change;
+    const struct register_change *change = &changing->change;
     int64_t operand = change->operand;
-    int64_t least = change->verb == CELL_ADD && operand < 0 ? INT64_MIN - operand : INT64_MIN;
-    int64_t most = change->verb == CELL_ADD && operand > 0 ? INT64_MAX - operand : INT64_MAX;
+    int64_t least = change->verb == REGISTER_ADD && operand < 0 ? INT64_MIN - operand : INT64_MIN;
+    int64_t most = change->verb == REGISTER_ADD && operand > 0 ? INT64_MAX - operand : INT64_MAX;
     ddb_put(request,
             ",'UpdateExpression':'SET v = %s:operand, r.#id = v'"
             ",'ConditionExpression':'e BETWEEN :epoch AND :next AND size(r) < :full"
             " AND attribute_not_exists(r.#id) AND attribute_not_exists(p.#id)"
             " AND v BETWEEN :least AND :most','ExpressionAttributeNames':{'#id':'%s'}",
-            change->verb == CELL_ADD ? "v + " : "", address_id_text(changing->id).text);
+            change->verb == REGISTER_ADD ? "v + " : "", address_id_text(changing->id).text);
     ddb_put(request,
             ",'ExpressionAttributeValues':{':operand':" AS_I64 ",':epoch':" AS_U64
             ",':next':" AS_U64 ",':full':{'N':'%d'},':least':" AS_I64 ",':most':" AS_I64 "}",
-            operand, changing->cell.epoch, changing->cell.epoch + 1, RECEIPTS_PER_EPOCH, least,
-            change->verb == CELL_RAISE ? operand : most);
+            operand, changing->reg.epoch, changing->reg.epoch + 1, RECEIPTS_PER_EPOCH, least,
+            change->verb == REGISTER_RAISE ? operand : most);
 }
 
 /* Every copy so far was for the epoch `named` or the next, and the item shows only its last two. A
@@ -96,10 +96,11 @@ static tally_status find_receipt(struct changing *changing, const struct node *i
                      attribute_i64(attribute_map(item, "p"), id.text, &changing->result);
     tally_status status = TALLY_OK;
     for (uint64_t epoch = named; epoch <= named + 1 && status == TALLY_OK; epoch++) {
-        if (!changing->done && changing->change.kind == CELL_COUNTER &&
-            epoch + 1 < changing->cell.epoch) {
-            status = dynamodb_cell_recall(&changing->db->client, changing->change.name, epoch,
-                                          changing->id, &changing->done, &changing->result, call);
+        if (!changing->done && changing->change.kind == REGISTER_COUNTER &&
+            epoch + 1 < changing->reg.epoch) {
+            status =
+                dynamodb_register_recall(&changing->db->client, changing->change.name, epoch,
+                                         changing->id, &changing->done, &changing->result, call);
         }
     }
     return status;
@@ -107,40 +108,40 @@ static tally_status find_receipt(struct changing *changing, const struct node *i
 
 static tally_status take_item(struct changing *changing, const struct node *item, struct call *call)
 {
-    const struct cell_change *change = &changing->change;
-    const struct cell_state named = changing->cell;
-    tally_status status = dynamodb_cell_parse(item, &changing->cell, call);
+    const struct register_change *change = &changing->change;
+    const struct register_state named = changing->reg;
+    tally_status status = dynamodb_register_parse(item, &changing->reg, call);
     if (status == TALLY_OK) {
         keep_hint(changing, call);
         status = find_receipt(changing, item, named.epoch, call);
     }
     if (status != TALLY_OK) {
-        changing->cell = named;
+        changing->reg = named;
         return status;
     }
     if (!changing->done) {
-        changing->result = changing->cell.value;
-        changing->done =
-            change->verb == CELL_RAISE && item != NULL && changing->cell.value >= change->operand;
+        changing->result = changing->reg.value;
+        changing->done = change->verb == REGISTER_RAISE && item != NULL &&
+                         changing->reg.value >= change->operand;
     }
-    return cell_apply(change, &changing->result, call);
+    return register_apply(change, &changing->result, call);
 }
 
 static tally_status attempt(struct changing *changing, struct call *call)
 {
     struct client *client = &changing->db->client;
-    const struct cell_change *change = &changing->change;
-    const struct cell_state *cell = &changing->cell;
-    int64_t result = cell->value;
-    bool starts_epoch = (!cell->exists || cell->receipt_count == RECEIPTS_PER_EPOCH) &&
-                        cell_apply(change, &result, call) == TALLY_OK;
-    if (starts_epoch && cell->exists && change->kind == CELL_COUNTER) {
-        tally_status status = dynamodb_cell_archive(client, change->name, cell, call);
+    const struct register_change *change = &changing->change;
+    const struct register_state *reg = &changing->reg;
+    int64_t result = reg->value;
+    bool starts_epoch = (!reg->exists || reg->receipt_count == RECEIPTS_PER_EPOCH) &&
+                        register_apply(change, &result, call) == TALLY_OK;
+    if (starts_epoch && reg->exists && change->kind == REGISTER_COUNTER) {
+        tally_status status = dynamodb_register_archive(client, change->name, reg, call);
         if (status != TALLY_OK) {
             return status;
         }
     }
-    struct address address = dynamodb_cell_address(change->kind, change->name);
+    struct address address = dynamodb_register_address(change->kind, change->name);
     struct request request;
     ddb_start_at(&request, client, UPDATE_ITEM, &address);
     ddb_put(&request, ",'ReturnValues':'ALL_NEW'");
@@ -149,7 +150,7 @@ static tally_status attempt(struct changing *changing, struct call *call)
     } else {
         put_within_epoch(&request, changing);
     }
-    tally_status status = aside_send_write(client, &request, call);
+    tally_status status = grace_send_write(client, &request, call);
     changing->in_doubt |= request.in_doubt;
     if (status == TALLY_OK) {
         status = take_item(changing, ddb_item(&request), call);
@@ -158,14 +159,14 @@ static tally_status attempt(struct changing *changing, struct call *call)
     return status;
 }
 
-/* An import marks the store and then looks for cells, and the first change in a store writes its
- * cell and then looks for a mark. So at least one of them sees the other. */
+/* An import marks the store and then looks for registers, and the first change in a store writes
+ * its register and then looks for a mark. So at least one of them sees the other. */
 static tally_status rule_out_import(struct changing *changing, struct call *call)
 {
-    struct snapshot snapshot;
+    struct sequencer_state sequencer;
     changing->in_doubt = true;
-    tally_status status = sequence_look(changing->db, &snapshot, call);
-    if (status == TALLY_OK && snapshot.generation != changing->generation) {
+    tally_status status = sequence_look(changing->db, &sequencer, call);
+    if (status == TALLY_OK && sequencer.generation != changing->generation) {
         return call_fail(call, TALLY_OUTCOME_UNKNOWN, "an import into the store began meanwhile");
     }
     if (status == TALLY_OK) {
@@ -174,7 +175,7 @@ static tally_status rule_out_import(struct changing *changing, struct call *call
     return status;
 }
 
-struct changing dynamodb_change_start(struct dynamodb *db, const struct cell_change *change)
+struct changing dynamodb_change_start(struct dynamodb *db, const struct register_change *change)
 {
     return (struct changing){.db = db, .change = *change, .id = ddb_new_id(&db->client)};
 }
@@ -205,7 +206,7 @@ tally_status dynamodb_change_verdict(const struct changing *changing, tally_stat
                            changing->change.name);
 }
 
-tally_status dynamodb_change_once(struct dynamodb *db, const struct cell_change *change,
+tally_status dynamodb_change_once(struct dynamodb *db, const struct register_change *change,
                                   int64_t *value, struct call *call)
 {
     struct changing changing = dynamodb_change_start(db, change);

@@ -7,17 +7,17 @@
 /* A change under way. One thread at a time works on it, and another may go on with a copy. */
 struct changing {
     struct dynamodb *db;
-    struct cell_change change;
+    struct register_change change;
     uint64_t id;
-    struct cell_state cell; /* as last seen, when no copy of the change had been applied */
-    bool may_meet_import;   /* the store was empty, and at this generation */
+    struct register_state reg; /* as last seen, when no copy of the change had been applied */
+    bool may_meet_import;      /* the store was empty, and at this generation */
     uint64_t generation;
     bool in_doubt;
     bool done;
     int64_t result;
 };
 
-struct changing dynamodb_change_start(struct dynamodb *db, const struct cell_change *change);
+struct changing dynamodb_change_start(struct dynamodb *db, const struct register_change *change);
 
 /* Works until `result` is set. After a failure the change may have been applied if `in_doubt`. */
 tally_status dynamodb_change_continue(struct changing *changing, struct call *call);
@@ -27,7 +27,7 @@ tally_status dynamodb_change_verdict(const struct changing *changing, tally_stat
                                      struct call *call);
 
 /* All three in turn. */
-tally_status dynamodb_change_once(struct dynamodb *db, const struct cell_change *change,
+tally_status dynamodb_change_once(struct dynamodb *db, const struct register_change *change,
                                   int64_t *value, struct call *call);
 
 #endif

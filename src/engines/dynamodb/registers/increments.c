@@ -11,7 +11,7 @@
 struct increment {
     struct group_job job;
     struct group *group;
-    const struct cell_change *change;
+    const struct register_change *change;
     struct cancellation cancellation;
     int64_t value;
     bool try_alone;
@@ -41,7 +41,7 @@ static bool can_share(void *context, const struct group_job *job)
 
 static void take_sharers(struct dynamodb *db, struct increment *own, const struct call *call)
 {
-    struct cell_change sum = *own->change;
+    struct register_change sum = *own->change;
     for (size_t count = 0; count < MOST_SHARERS; count++) {
         struct group_job *job = group_take_if(own->group, can_share, own);
         if (job == NULL) {
@@ -136,11 +136,11 @@ static tally_status carry(struct increment *own, struct call *call)
     return TALLY_OK;
 }
 
-tally_status dynamodb_cell_change(struct engine *engine, const struct cell_change *change,
-                                  int64_t *value, struct call *call)
+tally_status dynamodb_register_change(struct engine *engine, const struct register_change *change,
+                                      int64_t *value, struct call *call)
 {
     struct dynamodb *db = dynamodb_of(engine);
-    if (change->verb != CELL_ADD || change->operand <= 0 ||
+    if (change->verb != REGISTER_ADD || change->operand <= 0 ||
         change->operand > LARGEST_SHARED_DELTA) {
         return dynamodb_change_once(db, change, value, call);
     }

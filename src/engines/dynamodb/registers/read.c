@@ -2,27 +2,28 @@
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 
-#define CELLS_PER_SHARD_PAGE (2 * CELL_PAGE_CELLS / CELL_SHARDS)
+#define REGISTERS_PER_SHARD_PAGE (2 * REGISTER_PAGE_REGISTERS / REGISTER_SHARDS)
 
 /* Every import raises the generation, so what is read between two looks that show the same one, and
  * no mark, is no import's unfinished work. */
-tally_status dynamodb_cell_fetch(struct dynamodb *db, enum cell_kind kind, const char *name,
-                                 struct cell_state *cell, uint64_t *generation, struct call *call)
+tally_status dynamodb_register_fetch(struct dynamodb *db, enum register_kind kind, const char *name,
+                                     struct register_state *reg, uint64_t *generation,
+                                     struct call *call)
 {
     for (;;) {
         bool in_use = atomic_load(&db->in_use) && !atomic_load(&db->rewound);
         *generation = atomic_load(&db->generation);
-        tally_status status = dynamodb_cell_read(&db->client, kind, name, cell, call);
+        tally_status status = dynamodb_register_read(&db->client, kind, name, reg, call);
         if (status != TALLY_OK || in_use) {
             return status;
         }
-        struct snapshot snapshot;
-        status = sequence_look_ready(db, &snapshot, call);
+        struct sequencer_state sequencer;
+        status = sequence_look_ready(db, &sequencer, call);
         if (status != TALLY_OK) {
             return status;
         }
-        if (snapshot.generation == *generation) {
-            if (cell->exists) {
+        if (sequencer.generation == *generation) {
+            if (reg->exists) {
                 atomic_store(&db->in_use, true);
             }
             return TALLY_OK;
@@ -30,28 +31,28 @@ tally_status dynamodb_cell_fetch(struct dynamodb *db, enum cell_kind kind, const
     }
 }
 
-tally_status dynamodb_cell_get(struct engine *engine, enum cell_kind kind, const char *name,
-                               int64_t *value, struct call *call)
+tally_status dynamodb_register_get(struct engine *engine, enum register_kind kind, const char *name,
+                                   int64_t *value, struct call *call)
 {
-    struct cell_state cell = {0};
+    struct register_state reg = {0};
     tally_status status =
-        dynamodb_cell_fetch(dynamodb_of(engine), kind, name, &cell, &(uint64_t){0}, call);
-    *value = cell.value;
+        dynamodb_register_fetch(dynamodb_of(engine), kind, name, &reg, &(uint64_t){0}, call);
+    *value = reg.value;
     return status;
 }
 
 struct shards {
-    struct pager pagers[CELL_SHARDS];
-    const struct node *next[CELL_SHARDS]; /* on each one's page */
+    struct pager pagers[REGISTER_SHARDS];
+    const struct node *next[REGISTER_SHARDS]; /* on each one's page */
 };
 
 /* Leaves every shard with a next item, or at its end. */
 static tally_status top_up(struct client *client, struct shards *shards, struct call *call)
 {
     for (;;) {
-        struct pager *due[CELL_SHARDS];
+        struct pager *due[REGISTER_SHARDS];
         size_t count = 0;
-        for (size_t i = 0; i < CELL_SHARDS; i++) {
+        for (size_t i = 0; i < REGISTER_SHARDS; i++) {
             if (shards->next[i] == NULL && !shards->pagers[i].at_end) {
                 pager_drop_page(&shards->pagers[i]);
                 due[count++] = &shards->pagers[i];
@@ -71,7 +72,7 @@ static tally_status top_up(struct client *client, struct shards *shards, struct 
 static const struct node *take_lowest(struct shards *shards)
 {
     const struct node **lowest = &shards->next[0];
-    for (const struct node **next = lowest + 1; next < shards->next + CELL_SHARDS; next++) {
+    for (const struct node **next = lowest + 1; next < shards->next + REGISTER_SHARDS; next++) {
         if (*next != NULL && (*lowest == NULL || strcmp(attribute_text(*next, "SK"),
                                                         attribute_text(*lowest, "SK")) < 0)) {
             lowest = next;
@@ -82,50 +83,51 @@ static const struct node *take_lowest(struct shards *shards)
     return item;
 }
 
-static tally_status fill_page(struct client *client, struct shards *shards, struct cell_page *page,
-                              struct call *call)
+static tally_status fill_page(struct client *client, struct shards *shards,
+                              struct register_page *page, struct call *call)
 {
     tally_status status = TALLY_OK;
-    while (status == TALLY_OK && page->count < CELL_PAGE_CELLS) {
+    while (status == TALLY_OK && page->count < REGISTER_PAGE_REGISTERS) {
         status = top_up(client, shards, call);
         const struct node *item = status == TALLY_OK ? take_lowest(shards) : NULL;
         if (item == NULL) {
             break;
         }
-        struct cell_state cell;
-        status = dynamodb_cell_parse(item, &cell, call);
+        struct register_state reg;
+        status = dynamodb_register_parse(item, &reg, call);
         if (status == TALLY_OK) {
             status =
-                cell_page_add(page, slice_of_text(attribute_text(item, "SK")), cell.value, call);
+                register_page_add(page, slice_of_text(attribute_text(item, "SK")), reg.value, call);
         }
     }
     return status;
 }
 
-tally_status dynamodb_cell_page(struct dynamodb *db, enum cell_kind kind, const char *after,
-                                struct cell_page *page, struct call *call)
+tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind, const char *after,
+                                    struct register_page *page, struct call *call)
 {
     struct shards shards = {0};
-    for (size_t i = 0; i < CELL_SHARDS; i++) {
-        shards.pagers[i] =
-            (struct pager){after[0] == '\0' ? SPAN_PARTITION : SPAN_ABOVE,
-                           dynamodb_cell_address(kind, after), .limit = CELLS_PER_SHARD_PAGE};
+    for (size_t i = 0; i < REGISTER_SHARDS; i++) {
+        shards.pagers[i] = (struct pager){after[0] == '\0' ? SPAN_PARTITION : SPAN_ABOVE,
+                                          dynamodb_register_address(kind, after),
+                                          .limit = REGISTERS_PER_SHARD_PAGE};
         shards.pagers[i].from.major = i;
     }
     tally_status status = fill_page(&db->client, &shards, page, call);
-    for (size_t i = 0; i < CELL_SHARDS; i++) {
+    for (size_t i = 0; i < REGISTER_SHARDS; i++) {
         pager_free(&shards.pagers[i]);
     }
     return status;
 }
 
-tally_status dynamodb_cell_list(struct engine *engine, enum cell_kind kind, const char *after,
-                                struct cell_page *page, struct call *call)
+tally_status dynamodb_register_list(struct engine *engine, enum register_kind kind,
+                                    const char *after, struct register_page *page,
+                                    struct call *call)
 {
     struct dynamodb *db = dynamodb_of(engine);
     tally_status status = sequence_refuse_import(db, call);
     if (status == TALLY_OK) {
-        status = dynamodb_cell_page(db, kind, after, page, call);
+        status = dynamodb_register_page(db, kind, after, page, call);
     }
     return status == TALLY_OK ? sequence_refuse_import(db, call) : status;
 }

@@ -12,18 +12,18 @@ static tally_status name_awaited(struct waiter *waiter, uint64_t awaited, struct
         return TALLY_OK;
     }
     waiter->named = awaited;
-    return ledger_name_awaited(waiter->ledger, waiter->id, awaited, call);
+    return txn_table_name_awaited(waiter->txn_table, waiter->id, awaited, call);
 }
 
 /* Replaces `*id` with the transaction that it waits for, or 0. */
-static tally_status follow(struct ledger *ledger, uint64_t *id, struct call *call)
+static tally_status follow(struct txn_table *txn_table, uint64_t *id, struct call *call)
 {
-    struct fates fates = {0};
-    ledger_want(&fates, *id);
-    tally_status status = ledger_look_up(ledger, &fates, call);
-    const struct fate *fate = ledger_fate(&fates, *id);
-    *id = status == TALLY_OK && fate->state == TXN_ACTIVE ? fate->awaited : 0;
-    buffer_free(&fates.list);
+    struct txn_statuses txn_statuses = {0};
+    txn_table_want(&txn_statuses, *id);
+    tally_status status = txn_table_look_up(txn_table, &txn_statuses, call);
+    const struct txn_status *txn_status = txn_table_status(&txn_statuses, *id);
+    *id = status == TALLY_OK && txn_status->state == TXN_ACTIVE ? txn_status->awaited : 0;
+    buffer_free(&txn_statuses.list);
     return status;
 }
 
@@ -32,7 +32,7 @@ static tally_status search(const struct waiter *waiter, struct call *call)
     uint64_t id = waiter->awaited;
     tally_status status = TALLY_OK;
     for (size_t steps = 0; steps < LONGEST_CIRCLE && id != 0 && id < waiter->id; steps++) {
-        status = follow(waiter->ledger, &id, call);
+        status = follow(waiter->txn_table, &id, call);
     }
     return id != waiter->id
                ? status

@@ -8,7 +8,7 @@
 
 /* Starts zeroed but for the first two fields. */
 struct waiter {
-    struct ledger *ledger;
+    struct txn_table *txn_table;
     uint64_t id;
 
     uint64_t awaited;

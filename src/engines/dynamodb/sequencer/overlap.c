@@ -16,7 +16,7 @@
 struct probe {
     struct interest *interest;
     const tally_query_item *item;
-    entry_set suspects;
+    reservation_set suspects;
     struct pager pagers[MAX_PROBED_TAGS];
     size_t tag_count;
 };
@@ -29,9 +29,9 @@ struct search {
 };
 
 struct holders {
-    const struct snapshot *snapshot;
+    const struct sequencer_state *sequencer;
     const tally_query_item *item;
-    entry_set found;
+    reservation_set found;
 };
 
 static bool allows_type(const tally_query_item *item, uint64_t term)
@@ -48,11 +48,11 @@ static tally_status take_lock(void *context, const struct node *lock, struct cal
 {
     struct holders *holders = context;
     struct address address;
-    const struct entry *holder =
-        sequence_find(holders->snapshot, address_id_parse(attribute_text(lock, "h")));
+    const struct reservation *holder =
+        sequence_find(holders->sequencer, address_id_parse(attribute_text(lock, "h")));
     if (holder != NULL && address_parse(lock, &address) &&
         allows_type(holders->item, address.minor)) {
-        holders->found |= ENTRY(holder - holders->snapshot->entries);
+        holders->found |= RESERVATION_BIT(holder - holders->sequencer->reservations);
     }
     return TALLY_OK;
 }
@@ -61,7 +61,7 @@ static tally_status finish_probe(const struct view *view, struct probe *probe, s
 {
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < probe->tag_count && status == TALLY_OK; i++) {
-        struct holders holders = {view->snapshot, probe->item};
+        struct holders holders = {view->sequencer, probe->item};
         status = pager_drain(&view->db->client, &probe->pagers[i], take_lock, &holders, call);
         probe->suspects &= holders.found;
     }
@@ -92,7 +92,8 @@ static tally_status run_probes(struct search *search, struct call *call)
 }
 
 static tally_status add_probe(struct search *search, struct interest *interest,
-                              const tally_query_item *item, entry_set suspects, struct call *call)
+                              const tally_query_item *item, reservation_set suspects,
+                              struct call *call)
 {
     struct probe *probe = buffer_extend(&search->probes, sizeof *probe);
     if (probe == NULL) {
@@ -109,31 +110,33 @@ static tally_status add_probe(struct search *search, struct interest *interest,
 }
 
 static tally_status judge_item(struct search *search, struct interest *interest,
-                               const tally_query_item *item, entry_set in_range, struct call *call)
+                               const tally_query_item *item, reservation_set in_range,
+                               struct call *call)
 {
-    const struct snapshot *snapshot = search->view->snapshot;
-    entry_set allowed = 0;
-    for (size_t i = 0; i < snapshot->count; i++) {
-        const struct scope *scope = &snapshot->entries[i].scope;
-        if ((in_range & ENTRY(i)) && scope_allows_types(scope, item) &&
-            ((snapshot->large & ENTRY(i)) || scope_allows_tags(scope, item))) {
-            allowed |= ENTRY(i);
+    const struct sequencer_state *sequencer = search->view->sequencer;
+    reservation_set allowed = 0;
+    for (size_t i = 0; i < sequencer->count; i++) {
+        const struct write_set *write_set = &sequencer->reservations[i].write_set;
+        if ((in_range & RESERVATION_BIT(i)) && write_set_allows_types(write_set, item) &&
+            ((sequencer->large & RESERVATION_BIT(i)) || write_set_allows_tags(write_set, item))) {
+            allowed |= RESERVATION_BIT(i);
         }
     }
-    interest->suspects |= allowed & snapshot->large;
+    interest->suspects |= allowed & sequencer->large;
     bool probes = item->tag_count > 0 && interest->query->item_count <= MAX_PROBED_ITEMS;
-    interest->blockers |= probes ? allowed & ~snapshot->large : allowed;
+    interest->blockers |= probes ? allowed & ~sequencer->large : allowed;
     allowed &= ~interest->blockers;
     return allowed == 0 ? TALLY_OK : add_probe(search, interest, item, allowed, call);
 }
 
-static entry_set entries_in_range(const struct view *view, uint64_t after)
+static reservation_set reservations_in_range(const struct view *view, uint64_t after)
 {
-    entry_set found = 0;
-    for (size_t i = 0; i < view->snapshot->count && after < view->head; i++) {
-        const struct entry *entry = &view->snapshot->entries[i];
-        if (entry->id != view->self && entry->first <= view->head && entry_last(entry) > after) {
-            found |= ENTRY(i);
+    reservation_set found = 0;
+    for (size_t i = 0; i < view->sequencer->count && after < view->head; i++) {
+        const struct reservation *reservation = &view->sequencer->reservations[i];
+        if (reservation->id != view->self && reservation->first <= view->head &&
+            reservation_last(reservation) > after) {
+            found |= RESERVATION_BIT(i);
         }
     }
     return found;
@@ -143,7 +146,7 @@ static tally_status judge(struct search *search, struct interest *interest, stru
 {
     static const tally_query_item everything = {0};
     const tally_query *query = interest->query;
-    entry_set in_range = entries_in_range(search->view, interest->after);
+    reservation_set in_range = reservations_in_range(search->view, interest->after);
     interest->blockers = 0;
     interest->suspects = 0;
     if (query->item_count == 0) {

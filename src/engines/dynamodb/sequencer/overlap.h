@@ -8,9 +8,9 @@
 /* The part of the log that one look at the sequence item lets a reader or a writer see. */
 struct view {
     struct dynamodb *db;
-    const struct snapshot *snapshot;
+    const struct sequencer_state *sequencer;
     uint64_t head;
-    uint64_t self;         /* the id of the viewer's own entry, or 0 */
+    uint64_t self;         /* the id of the viewer's own reservation, or 0 */
     struct waiter *waiter; /* of a large writer, or NULL */
 };
 
@@ -18,9 +18,9 @@ struct interest {
     const tally_query *query;
     uint64_t after;
 
-    /* Out: the entries that overlap it, and the large ones whose types alone do. */
-    entry_set blockers;
-    entry_set suspects;
+    /* Out: the reservations that overlap it, and the large ones whose types alone do. */
+    reservation_set blockers;
+    reservation_set suspects;
 };
 
 tally_status ddb_find_overlaps(const struct view *view, struct interest *interests, size_t count,

@@ -2,7 +2,7 @@
 
 #include "engines/dynamodb/sequencer/resolve.h"
 
-#define CROWDED_ENTRIES (MAX_OPEN_ENTRIES * 4 / 5)
+#define CROWDED_RESERVATIONS (MAX_OPEN_RESERVATIONS * 4 / 5)
 #define WARY_US SECOND_US
 
 tally_status ddb_fail_fenced(struct call *call)
@@ -13,87 +13,89 @@ tally_status ddb_fail_fenced(struct call *call)
 }
 
 /* Others see the same room at the same time, so a waiter leaves some for them. */
-static bool has_room(const struct snapshot *snapshot, const struct entry *entry)
+static bool has_room(const struct sequencer_state *sequencer, const struct reservation *reservation)
 {
-    return snapshot->count < CROWDED_ENTRIES &&
-           (entry->ranges == 0 || __builtin_popcount(snapshot->large) < MAX_LARGE_ENTRIES);
+    return sequencer->count < CROWDED_RESERVATIONS &&
+           (reservation->ranges == 0 ||
+            __builtin_popcount(sequencer->large) < MAX_LARGE_RESERVATIONS);
 }
 
 /* A refused write costs as much as any other, and would crowd out the closes that make room. So
  * this only reads until there is some. */
-static tally_status await_room(struct dynamodb *db, const struct entry *entry,
-                               struct snapshot *snapshot, struct backoff *backoff,
+static tally_status await_room(struct dynamodb *db, const struct reservation *reservation,
+                               struct sequencer_state *sequencer, struct backoff *backoff,
                                struct call *call)
 {
     tally_status status = TALLY_OK;
     do {
-        entry_set open = snapshot_all(snapshot);
-        status = settle_entries(db, snapshot, &open, call);
+        reservation_set open = sequencer_all(sequencer);
+        status = resolve_reservations(db, sequencer, &open, call);
         if (status == TALLY_OK &&
-            (open == snapshot_all(snapshot) || ddb_is_read_only(&db->client))) {
+            (open == sequencer_all(sequencer) || ddb_is_read_only(&db->client))) {
             call_fail(call, TALLY_BUSY, "table %s has too many unfinished appends",
                       db->client.table);
             status = backoff_pause(backoff, call);
         }
         if (status == TALLY_OK) {
-            status = sequence_look(db, snapshot, call);
+            status = sequence_look(db, sequencer, call);
         }
-    } while (status == TALLY_OK && !has_room(snapshot, entry));
+    } while (status == TALLY_OK && !has_room(sequencer, reservation));
     atomic_store(&db->wary_until_us, call_now_us(call) + WARY_US);
     return status;
 }
 
 /* A handle that has lately had to wait would most likely be refused again, so it looks first. */
-static tally_status look_if_wary(struct dynamodb *db, const struct entry *entry,
-                                 struct snapshot *snapshot, struct backoff *backoff,
+static tally_status look_if_wary(struct dynamodb *db, const struct reservation *reservation,
+                                 struct sequencer_state *sequencer, struct backoff *backoff,
                                  struct call *call)
 {
-    if (entry->ranges > 1 || call_now_us(call) >= atomic_load(&db->wary_until_us)) {
+    if (reservation->ranges > 1 || call_now_us(call) >= atomic_load(&db->wary_until_us)) {
         return TALLY_OK;
     }
-    tally_status status = sequence_look(db, snapshot, call);
-    return status == TALLY_OK && !has_room(snapshot, entry)
-               ? await_room(db, entry, snapshot, backoff, call)
+    tally_status status = sequence_look(db, sequencer, call);
+    return status == TALLY_OK && !has_room(sequencer, reservation)
+               ? await_room(db, reservation, sequencer, backoff, call)
                : status;
 }
 
 /* TALLY_OK if all that the reservation lacked was room. */
-static tally_status explain_refusal(const struct snapshot *snapshot, const struct entry *entry,
-                                    struct call *call)
+static tally_status explain_refusal(const struct sequencer_state *sequencer,
+                                    const struct reservation *reservation, struct call *call)
 {
-    if (snapshot->importer != 0) {
+    if (sequencer->importer != 0) {
         return engine_refuse_unfinished_import(call);
     }
-    if (snapshot->value < entry->after) {
+    if (sequencer->value < reservation->after) {
         return TALLY_CONFLICT;
     }
-    if (snapshot->value > TALLY_MAX_POSITION - entry->count) {
+    if (sequencer->value > TALLY_MAX_POSITION - reservation->count) {
         return call_fail(call, TALLY_INVALID, "the store has run out of positions");
     }
-    return entry->ranges > 1 ? ddb_fail_fenced(call) : TALLY_OK;
+    return reservation->ranges > 1 ? ddb_fail_fenced(call) : TALLY_OK;
 }
 
-tally_status ddb_reserve(struct dynamodb *db, struct entry *entry, struct snapshot *snapshot,
-                         bool *may_be_open, struct call *call)
+tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
+                         struct sequencer_state *sequencer, bool *may_be_open, struct call *call)
 {
     struct backoff backoff = backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
-    tally_status status = look_if_wary(db, entry, snapshot, &backoff, call);
+    tally_status status = look_if_wary(db, reservation, sequencer, &backoff, call);
     while (status == TALLY_OK) {
-        entry->stamp = clock_stamp(&db->client.clock, call_now_us(call), entry->lease_us);
-        status = sequence_reserve(db, entry, snapshot, may_be_open, call);
+        reservation->stamp =
+            clock_stamp(&db->client.clock, call_now_us(call), reservation->lease_us);
+        status = sequence_reserve(db, reservation, sequencer, may_be_open, call);
         if (status != TALLY_OK) {
             break;
         }
-        const struct entry *own = sequence_find(snapshot, entry->id);
-        if (own != NULL && own->ranges == entry->ranges) {
+        const struct reservation *own = sequence_find(sequencer, reservation->id);
+        if (own != NULL && own->ranges == reservation->ranges) {
             *may_be_open = true;
-            entry->first = own->first;
-            entry->latest = own->latest;
+            reservation->first = own->first;
+            reservation->latest = own->latest;
             return TALLY_OK;
         }
-        status = explain_refusal(snapshot, entry, call);
+        status = explain_refusal(sequencer, reservation, call);
         if (status == TALLY_OK) {
-            status = await_room(db, entry, snapshot, &backoff, call);
+            status = await_room(db, reservation, sequencer, &backoff, call);
         }
     }
     return status;

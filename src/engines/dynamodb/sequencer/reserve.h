@@ -4,14 +4,13 @@
 
 #include "engines/dynamodb/sequencer/sequence.h"
 
-/* Reserves `entry->count` positions for the entry's id, ranges, lease and scope, and fills in the
- * rest of it. `snapshot` is from then or later. It sets `*may_be_open` if there is, or even after a
- * failure may be, an entry to close.
- * Errors: TALLY_BUSY      no room in time, or a large writer's entry has been closed.
- *         TALLY_CONFLICT  the snapshot's value is below `entry->after`. The caller says whose
- *                         condition is at fault. */
-tally_status ddb_reserve(struct dynamodb *db, struct entry *entry, struct snapshot *snapshot,
-                         bool *may_be_open, struct call *call);
+/* Reserves `reservation->count` positions for the reservation's id, ranges, lease and write set,
+ * and fills in the rest of it. `snapshot` is from then or later. It sets `*may_be_open` if there
+ * is, or even after a failure may be, a reservation to close. Errors: TALLY_BUSY      no room in
+ * time, or a large writer's reservation has been closed. TALLY_CONFLICT  the snapshot's value is
+ * below `reservation->after`. The caller says whose condition is at fault. */
+tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
+                         struct sequencer_state *sequencer, bool *may_be_open, struct call *call);
 
 /* The failure of a large writer that finds itself aborted. */
 tally_status ddb_fail_fenced(struct call *call);

@@ -5,23 +5,23 @@
 #include "engines/dynamodb/client/grace.h"
 #include "format/chunk.h"
 
-/* For each request of a writer that settles entries which are not in its way. */
+/* For each request of a writer that resolves reservations which are not in its way. */
 #define LONGEST_SETTLING_US (2 * SECOND_US)
 
 /* How long this handle has seen the writer `id` stand at `mark`. */
 static int64_t time_unchanged_us(struct dynamodb *db, uint64_t id, uint64_t mark, int64_t now_us)
 {
     pthread_mutex_lock(&db->mutex);
-    struct sighting *slot = &db->sightings[0];
-    for (size_t i = 1; i < SIGHTINGS && slot->id != id; i++) {
-        struct sighting *other = &db->sightings[i];
+    struct lease_observation *slot = &db->lease_observations[0];
+    for (size_t i = 1; i < LEASE_OBSERVATIONS && slot->id != id; i++) {
+        struct lease_observation *other = &db->lease_observations[i];
         if (other->id == id || other->id == 0 ||
             (slot->id != 0 && other->latest_us < slot->latest_us)) {
             slot = other;
         }
     }
     if (slot->id != id || slot->mark != mark) {
-        *slot = (struct sighting){id, mark, now_us};
+        *slot = (struct lease_observation){id, mark, now_us};
     }
     slot->latest_us = now_us;
     int64_t since_us = slot->since_us;
@@ -57,7 +57,7 @@ static tally_status confirm(struct dynamodb *db, const struct address *others, s
     return status;
 }
 
-uint64_t settle_hash_chunk(struct slice data)
+uint64_t resolve_hash_chunk(struct slice data)
 {
     return hash64(data, 0) | 1;
 }
@@ -72,16 +72,16 @@ static tally_status fail_position_reused(const struct dynamodb *db, uint64_t pos
 }
 
 /* Whatever is in the slot is the append's fence, or else a tombstone. */
-static tally_status settle_by_slot(struct dynamodb *db, const struct fence *fence,
-                                   const struct node *slot, bool *committed, struct call *call)
+static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fence,
+                                    const struct node *slot, bool *committed, struct call *call)
 {
     struct item item;
     tally_status status = bulk_parse_item(slot, &item, call);
     if (status != TALLY_OK) {
         return status;
     }
-    if (fence->hash != 0 &&
-        (item.txn != 0 || (item.others.size != 0 && settle_hash_chunk(item.data) != fence->hash))) {
+    if (fence->hash != 0 && (item.txn != 0 || (item.others.size != 0 &&
+                                               resolve_hash_chunk(item.data) != fence->hash))) {
         return fail_position_reused(db, fence->position, call);
     }
     if (item.others.size == 0) {
@@ -103,8 +103,8 @@ static tally_status settle_by_slot(struct dynamodb *db, const struct fence *fenc
 }
 
 /* A tombstone is a chunk with no events. */
-tally_status settle_small(struct dynamodb *db, const struct fence *fence, bool *committed,
-                          struct call *call)
+tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool *committed,
+                           struct call *call)
 {
     *committed = false;
     struct buffer empty = {0};
@@ -120,15 +120,15 @@ tally_status settle_small(struct dynamodb *db, const struct fence *fence, bool *
     request.body.failed |= empty.failed;
     tally_status status = ddb_send(&db->client, &request, 1, call);
     if (status == TALLY_OK && ddb_refused(&request)) {
-        status = settle_by_slot(db, fence, ddb_item(&request), committed, call);
+        status = resolve_by_slot(db, fence, ddb_item(&request), committed, call);
     }
     ddb_free(&request, 1);
     buffer_free(&empty);
     return status;
 }
 
-tally_status settle_observe_small(struct dynamodb *db, const struct fence *fence, bool *decided,
-                                  struct call *call)
+tally_status resolve_observe_small(struct dynamodb *db, const struct fence *fence, bool *decided,
+                                   struct call *call)
 {
     struct address address = address_of_chunk(fence->generation, fence->position);
     struct request request;
@@ -136,7 +136,7 @@ tally_status settle_observe_small(struct dynamodb *db, const struct fence *fence
     tally_status status = ddb_send(&db->client, &request, 1, call);
     *decided = status == TALLY_OK && ddb_item(&request) != NULL;
     if (*decided) {
-        status = settle_by_slot(db, fence, ddb_item(&request), &(bool){false}, call);
+        status = resolve_by_slot(db, fence, ddb_item(&request), &(bool){false}, call);
     }
     ddb_free(&request, 1);
     return status;
@@ -148,141 +148,154 @@ static bool was_denied(const struct dynamodb *db, tally_status status)
     return status == TALLY_IO && ddb_is_read_only(&db->client);
 }
 
-tally_status settle_transactions(struct dynamodb *db, struct fates *fates, struct call *call)
+tally_status resolve_transactions(struct dynamodb *db, struct txn_statuses *txn_statuses,
+                                  struct call *call)
 {
-    tally_status status = ledger_look_up(&db->ledger, fates, call);
-    for (size_t i = 0; i < LENGTH_OF(fates->list, struct fate) && status == TALLY_OK; i++) {
-        struct fate *fate = &ARRAY_OF(fates->list, struct fate)[i];
-        if (fate->state == TXN_ACTIVE &&
-            lease_has_run_out(db, fate->id, fate->token, fate->lease_us, fate->stamp) &&
+    tally_status status = txn_table_look_up(&db->txn_table, txn_statuses, call);
+    for (size_t i = 0; i < LENGTH_OF(txn_statuses->list, struct txn_status) && status == TALLY_OK;
+         i++) {
+        struct txn_status *txn_status = &ARRAY_OF(txn_statuses->list, struct txn_status)[i];
+        if (txn_status->state == TXN_ACTIVE &&
+            lease_has_run_out(db, txn_status->id, txn_status->token, txn_status->lease_us,
+                              txn_status->stamp) &&
             !ddb_is_read_only(&db->client)) {
-            status = ledger_abort_quiet(&db->ledger, fate, call);
+            status = txn_table_abort_quiet(&db->txn_table, txn_status, call);
             status = was_denied(db, status) ? TALLY_OK : status;
         }
     }
     return status;
 }
 
-static tally_status settle_small_if_due(struct dynamodb *db, uint64_t generation,
-                                        const struct entry *entry, bool *ended, struct call *call)
+static tally_status resolve_small_if_due(struct dynamodb *db, uint64_t generation,
+                                         const struct reservation *reservation, bool *ended,
+                                         struct call *call)
 {
-    *ended = lease_has_run_out(db, entry->id, entry->first, entry->lease_us, entry->stamp);
+    *ended = lease_has_run_out(db, reservation->id, reservation->first, reservation->lease_us,
+                               reservation->stamp);
     if (!*ended) {
         return TALLY_OK;
     }
-    struct fence fence = {.generation = generation, .position = entry->first};
+    struct fence fence = {.generation = generation, .position = reservation->first};
     if (!ddb_is_read_only(&db->client)) {
-        tally_status status = settle_small(db, &fence, &(bool){false}, call);
+        tally_status status = resolve_small(db, &fence, &(bool){false}, call);
         if (!was_denied(db, status)) {
             return status;
         }
     }
-    return settle_observe_small(db, &fence, ended, call);
+    return resolve_observe_small(db, &fence, ended, call);
 }
 
-static tally_status settle_entry(struct dynamodb *db, uint64_t generation,
-                                 const struct entry *entry, const struct fates *fates, bool *ended,
-                                 struct call *call)
+static tally_status resolve_reservation(struct dynamodb *db, uint64_t generation,
+                                        const struct reservation *reservation,
+                                        const struct txn_statuses *txn_statuses, bool *ended,
+                                        struct call *call)
 {
     tally_status status = TALLY_OK;
-    if (entry->ranges > 0) {
-        *ended = ledger_fate(fates, entry->id)->state != TXN_ACTIVE;
+    if (reservation->ranges > 0) {
+        *ended = txn_table_status(txn_statuses, reservation->id)->state != TXN_ACTIVE;
     } else {
-        status = settle_small_if_due(db, generation, entry, ended, call);
+        status = resolve_small_if_due(db, generation, reservation, ended, call);
     }
     if (status == TALLY_OK && *ended && !ddb_is_read_only(&db->client)) {
         /* The writer has ended either way, so a reader that may not write can go on. */
-        status = sequence_close(db, entry, call);
+        status = sequence_close(db, reservation, call);
         status = was_denied(db, status) ? TALLY_OK : status;
     }
-    return call_wrap(call, status, "settle the append at position %" PRIu64, entry->first);
+    return call_wrap(call, status, "settle the append at position %" PRIu64, reservation->first);
 }
 
-tally_status settle_entries(struct dynamodb *db, const struct snapshot *snapshot,
-                            entry_set *entries, struct call *call)
+tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_state *sequencer,
+                                  reservation_set *reservations, struct call *call)
 {
-    struct fates fates = {0};
-    for (size_t i = 0; i < snapshot->count; i++) {
-        ledger_want(&fates, *entries & snapshot->large & ENTRY(i) ? snapshot->entries[i].id : 0);
+    struct txn_statuses txn_statuses = {0};
+    for (size_t i = 0; i < sequencer->count; i++) {
+        txn_table_want(&txn_statuses, *reservations & sequencer->large & RESERVATION_BIT(i)
+                                          ? sequencer->reservations[i].id
+                                          : 0);
     }
-    tally_status status = settle_transactions(db, &fates, call);
-    for (size_t i = 0; i < snapshot->count && status == TALLY_OK; i++) {
+    tally_status status = resolve_transactions(db, &txn_statuses, call);
+    for (size_t i = 0; i < sequencer->count && status == TALLY_OK; i++) {
         bool ended = false;
-        if (*entries & ENTRY(i)) {
-            status =
-                settle_entry(db, snapshot->generation, &snapshot->entries[i], &fates, &ended, call);
+        if (*reservations & RESERVATION_BIT(i)) {
+            status = resolve_reservation(db, sequencer->generation, &sequencer->reservations[i],
+                                         &txn_statuses, &ended, call);
         }
         if (status == TALLY_OK && ended) {
-            *entries &= ~ENTRY(i);
+            *reservations &= ~RESERVATION_BIT(i);
         }
     }
-    buffer_free(&fates.list);
+    buffer_free(&txn_statuses.list);
     return status;
 }
 
-/* A large writer's record has the last word. Its entry only says when that is worth a request. */
-entry_set settle_find_overdue(struct dynamodb *db, const struct snapshot *snapshot, uint64_t self)
+/* A large writer's record has the last word. Its reservation only says when that is worth a
+ * request. */
+reservation_set resolve_find_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+                                     uint64_t self)
 {
-    entry_set overdue = 0;
-    for (size_t i = 0; i < snapshot->count; i++) {
-        const struct entry *entry = &snapshot->entries[i];
-        struct stamp stamp = {.time_us = entry->stamp.time_us, .shared = true};
-        if (entry->id != self &&
-            (entry->ranges > 0
-                 ? clock_is_past(&db->client.clock, stamp, entry->lease_us)
-                 : lease_has_run_out(db, entry->id, entry->first, entry->lease_us, entry->stamp))) {
-            overdue |= ENTRY(i);
+    reservation_set overdue = 0;
+    for (size_t i = 0; i < sequencer->count; i++) {
+        const struct reservation *reservation = &sequencer->reservations[i];
+        struct stamp stamp = {.time_us = reservation->stamp.time_us, .shared = true};
+        if (reservation->id != self &&
+            (reservation->ranges > 0
+                 ? clock_is_past(&db->client.clock, stamp, reservation->lease_us)
+                 : lease_has_run_out(db, reservation->id, reservation->first, reservation->lease_us,
+                                     reservation->stamp))) {
+            overdue |= RESERVATION_BIT(i);
         }
     }
     return overdue;
 }
 
-void settle_overdue(struct dynamodb *db, const struct snapshot *snapshot, entry_set overdue,
-                    struct call *call)
+void resolve_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+                     reservation_set overdue, struct call *call)
 {
     if (overdue != 0) {
-        struct aside aside;
-        aside_begin(&aside, call, LESSER(call->timeout_us, LONGEST_SETTLING_US));
-        settle_entries(db, snapshot, &overdue, &aside.call);
-        aside_end(&aside, TALLY_OK, call);
+        struct grace grace;
+        grace_begin(&grace, call, LESSER(call->timeout_us, LONGEST_SETTLING_US));
+        resolve_reservations(db, sequencer, &overdue, &grace.call);
+        grace_end(&grace, TALLY_OK, call);
     }
 }
 
-struct backoff settle_backoff(const struct call *call)
+struct backoff resolve_backoff(const struct call *call)
 {
     return backoff_start(call, 10 * MILLISECOND_US, 250 * MILLISECOND_US);
 }
 
-static tally_status pause_for(const struct dynamodb *db, const struct entry *entry,
+static tally_status pause_for(const struct dynamodb *db, const struct reservation *reservation,
                               struct backoff *backoff, struct call *call)
 {
     call_fail(call, TALLY_BUSY, "another writer's append at position %" PRIu64 " is unfinished%s",
-              entry->first,
+              reservation->first,
               ddb_is_read_only(&db->client)
                   ? ", and this client may not write; any append, or `tally recover`, settles it"
                   : "");
     return backoff_pause(backoff, call);
 }
 
-tally_status settle_await(struct dynamodb *db, const struct snapshot *snapshot, entry_set *entries,
-                          struct backoff *backoff, struct waiter *waiter, struct call *call)
+tally_status resolve_await(struct dynamodb *db, const struct sequencer_state *sequencer,
+                           reservation_set *reservations, struct backoff *backoff,
+                           struct waiter *waiter, struct call *call)
 {
-    const entry_set before = *entries;
-    const entry_set large = before & snapshot->large;
+    const reservation_set before = *reservations;
+    const reservation_set large = before & sequencer->large;
     assert(before != 0);
     tally_status status = TALLY_OK;
-    while (status == TALLY_OK && *entries == before) {
-        struct snapshot later;
-        status = pause_for(db, &snapshot->entries[__builtin_ctz(before)], backoff, call);
+    while (status == TALLY_OK && *reservations == before) {
+        struct sequencer_state later;
+        status = pause_for(db, &sequencer->reservations[__builtin_ctz(before)], backoff, call);
         if (status == TALLY_OK && waiter != NULL && large != 0) {
-            status = waiter_wait_for(waiter, snapshot->entries[__builtin_ctz(large)].id, call);
+            status =
+                waiter_wait_for(waiter, sequencer->reservations[__builtin_ctz(large)].id, call);
         }
         if (status == TALLY_OK) {
             status = sequence_look(db, &later, call);
         }
         if (status == TALLY_OK) {
-            *entries = sequence_still_open(snapshot, *entries, &later);
-            status = settle_entries(db, snapshot, entries, call);
+            *reservations = sequence_still_open(sequencer, *reservations, &later);
+            status = resolve_reservations(db, sequencer, reservations, call);
         }
     }
     return status;

@@ -1,5 +1,5 @@
-/* Waiting for other writers, and bringing those that have gone quiet to an end. Settling is safe at
- * any time; a lease only says when it is polite. */
+/* Waiting for other writers, and bringing those that have gone quiet to an end. Resolving is safe
+ * at any time; a lease only says when it is polite. */
 #ifndef TALLY_ENGINES_DYNAMODB_SEQUENCER_RESOLVE_H
 #define TALLY_ENGINES_DYNAMODB_SEQUENCER_RESOLVE_H
 
@@ -14,40 +14,43 @@ struct fence {
     uint64_t hash; /* of the chunk that the append puts there, if that is known; or 0 */
 };
 
-uint64_t settle_hash_chunk(struct slice data);
+uint64_t resolve_hash_chunk(struct slice data);
 
-/* Decides a small append for good, and leaves its entry open. `*committed` is set as soon as that
- * is known, but the entry may be closed only after TALLY_OK.
- * Errors: TALLY_DAMAGED  the slot holds another append's events. */
-tally_status settle_small(struct dynamodb *db, const struct fence *fence, bool *committed,
-                          struct call *call);
+/* Decides a small append for good, and leaves its reservation open. `*committed` is set as soon as
+ * that is known, but the reservation may be closed only after TALLY_OK. Errors: TALLY_DAMAGED  the
+ * slot holds another append's events. */
+tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool *committed,
+                           struct call *call);
 
 /* Finds by reading alone whether it has been decided, with all its items in place if committed. */
-tally_status settle_observe_small(struct dynamodb *db, const struct fence *fence, bool *decided,
-                                  struct call *call);
+tally_status resolve_observe_small(struct dynamodb *db, const struct fence *fence, bool *decided,
+                                   struct call *call);
 
 /* Looks the transactions up, and aborts those whose lease has run out. */
-tally_status settle_transactions(struct dynamodb *db, struct fates *fates, struct call *call);
+tally_status resolve_transactions(struct dynamodb *db, struct txn_statuses *txn_statuses,
+                                  struct call *call);
 
-/* Closes those of `*entries` that have ended or whose lease has run out, and takes them out of the
- * set. It sends nothing for small entries within their lease. A client that may not write takes
- * out those that others have decided, and leaves the rest. */
-tally_status settle_entries(struct dynamodb *db, const struct snapshot *snapshot,
-                            entry_set *entries, struct call *call);
+/* Closes those of `*reservations` that have ended or whose lease has run out, and takes them out of
+ * the set. It sends nothing for small reservations within their lease. A client that may not write
+ * takes out those that others have decided, and leaves the rest. */
+tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_state *sequencer,
+                                  reservation_set *reservations, struct call *call);
 
-/* The entries, other than `self`, whose lease seems to have run out. It sends nothing. */
-entry_set settle_find_overdue(struct dynamodb *db, const struct snapshot *snapshot, uint64_t self);
+/* The reservations, other than `self`, whose lease seems to have run out. It sends nothing. */
+reservation_set resolve_find_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+                                     uint64_t self);
 
-/* Settles them for the sake of clients that cannot. It gives up soon, and a failure concerns
+/* Resolves them for the sake of clients that cannot. It gives up soon, and a failure concerns
  * nobody. */
-void settle_overdue(struct dynamodb *db, const struct snapshot *snapshot, entry_set overdue,
-                    struct call *call);
+void resolve_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+                     reservation_set overdue, struct call *call);
 
-struct backoff settle_backoff(const struct call *call);
+struct backoff resolve_backoff(const struct call *call);
 
-/* Waits until at least one of `*entries` is closed, and takes all that are out of the set. Only a
- * large writer has a `waiter`. */
-tally_status settle_await(struct dynamodb *db, const struct snapshot *snapshot, entry_set *entries,
-                          struct backoff *backoff, struct waiter *waiter, struct call *call);
+/* Waits until at least one of `*reservations` is closed, and takes all that are out of the set.
+ * Only a large writer has a `waiter`. */
+tally_status resolve_await(struct dynamodb *db, const struct sequencer_state *sequencer,
+                           reservation_set *reservations, struct backoff *backoff,
+                           struct waiter *waiter, struct call *call);
 
 #endif

@@ -8,89 +8,93 @@
 /* Time for a close however short the lease is. */
 #define LEAST_CLOSE_US (2 * SECOND_US)
 
-static void encode_mark(struct buffer *out, uint16_t mark)
+static void encode_fingerprint(struct buffer *out, uint16_t fingerprint)
 {
-    buffer_put_byte(out, (uint8_t)mark);
-    buffer_put_byte(out, (uint8_t)(mark >> 8));
+    buffer_put_byte(out, (uint8_t)fingerprint);
+    buffer_put_byte(out, (uint8_t)(fingerprint >> 8));
 }
 
-/* A scope has no repeats, so one can flag a shared stamp. A reader that does not know of the flag
- * finds the same scope. */
-static void encode_description(struct buffer *out, const struct entry *entry)
+/* A write set has no repeats, so one can flag a shared stamp. A reader that does not know of the
+ * flag finds the same write set. */
+static void encode_description(struct buffer *out, const struct reservation *reservation)
 {
-    buffer_put_varint(out, entry->count);
-    buffer_put_varint(out, (uint64_t)(entry->lease_us / MILLISECOND_US));
-    buffer_put_varint(out, (uint64_t)GREATER(entry->stamp.time_us / SECOND_US, 0));
-    for (size_t i = 0; i < entry->scope.count; i++) {
-        encode_mark(out, entry->scope.marks[i]);
+    buffer_put_varint(out, reservation->count);
+    buffer_put_varint(out, (uint64_t)(reservation->lease_us / MILLISECOND_US));
+    buffer_put_varint(out, (uint64_t)GREATER(reservation->stamp.time_us / SECOND_US, 0));
+    for (size_t i = 0; i < reservation->write_set.count; i++) {
+        encode_fingerprint(out, reservation->write_set.fingerprints[i]);
     }
-    if (entry->stamp.shared && entry->scope.count > 0) {
-        assert(entry->scope.count < SCOPE_MAX_MARKS);
-        encode_mark(out, entry->scope.marks[0]);
+    if (reservation->stamp.shared && reservation->write_set.count > 0) {
+        assert(reservation->write_set.count < WRITE_SET_MAX_FINGERPRINTS);
+        encode_fingerprint(out, reservation->write_set.fingerprints[0]);
     }
 }
 
-static bool decode_description(struct slice bytes, struct entry *entry)
+static bool decode_description(struct slice bytes, struct reservation *reservation)
 {
     struct decoder input = decoder_of(bytes);
-    entry->count = decode_varint(&input);
+    reservation->count = decode_varint(&input);
     uint64_t lease_ms = decode_varint(&input);
     uint64_t stamp_s = decode_varint(&input);
-    entry->lease_us = (int64_t)LESSER(lease_ms, LONGEST_LEASE_MS) * MILLISECOND_US;
-    entry->stamp.time_us = (int64_t)LESSER(stamp_s, LATEST_STAMP_S) * SECOND_US;
-    entry->scope.any = input.left == 0;
-    while (input.left > 0 && entry->scope.count < SCOPE_MAX_MARKS) {
+    reservation->lease_us = (int64_t)LESSER(lease_ms, LONGEST_LEASE_MS) * MILLISECOND_US;
+    reservation->stamp.time_us = (int64_t)LESSER(stamp_s, LATEST_STAMP_S) * SECOND_US;
+    reservation->write_set.any = input.left == 0;
+    while (input.left > 0 && reservation->write_set.count < WRITE_SET_MAX_FINGERPRINTS) {
         uint8_t low = decode_byte(&input);
-        entry->scope.marks[entry->scope.count++] = (uint16_t)(low | decode_byte(&input) << 8);
+        reservation->write_set.fingerprints[reservation->write_set.count++] =
+            (uint16_t)(low | decode_byte(&input) << 8);
     }
-    const struct scope *scope = &entry->scope;
-    entry->stamp.shared = scope->count > 1 && scope->marks[scope->count - 1] == scope->marks[0];
+    const struct write_set *write_set = &reservation->write_set;
+    reservation->stamp.shared =
+        write_set->count > 1 &&
+        write_set->fingerprints[write_set->count - 1] == write_set->fingerprints[0];
     return decoder_done(&input);
 }
 
-static bool parse_entry(const struct node *item, const char *id, uint64_t value,
-                        struct entry *entry)
+static bool parse_reservation(const struct node *item, const char *id, uint64_t value,
+                              struct reservation *reservation)
 {
-    *entry = (struct entry){.id = address_id_parse(id)};
+    *reservation = (struct reservation){.id = address_id_parse(id)};
     uint64_t before = 0;
-    if (entry->id == 0 || !attribute_u64(attribute_map(item, "o"), id, &before) ||
-        !decode_description(attribute_bytes(attribute_map(item, "s"), id), entry)) {
+    if (reservation->id == 0 || !attribute_u64(attribute_map(item, "o"), id, &before) ||
+        !decode_description(attribute_bytes(attribute_map(item, "s"), id), reservation)) {
         return false;
     }
-    entry->first = before + 1;
-    if (attribute_u64(attribute_map(item, "n"), id, &entry->ranges) &&
+    reservation->first = before + 1;
+    if (attribute_u64(attribute_map(item, "n"), id, &reservation->ranges) &&
         !attribute_u64(attribute_map(item, "l"), id, &before)) {
         return false;
     }
-    entry->latest = before + 1;
-    return entry->first > 0 && entry->first <= entry->latest && entry->latest <= value &&
-           entry->count > 0 && entry->count <= value - before;
+    reservation->latest = before + 1;
+    return reservation->first > 0 && reservation->first <= reservation->latest &&
+           reservation->latest <= value && reservation->count > 0 &&
+           reservation->count <= value - before;
 }
 
-static bool parse_snapshot(const struct node *item, struct snapshot *snapshot)
+static bool parse_sequencer(const struct node *item, struct sequencer_state *sequencer)
 {
-    snapshot->count = 0;
-    snapshot->large = 0;
-    snapshot->importer = address_id_parse(attribute_text(item, "i"));
+    sequencer->count = 0;
+    sequencer->large = 0;
+    sequencer->importer = address_id_parse(attribute_text(item, "i"));
     const struct node *open = attribute_map(item, "o");
-    if (open == NULL || !attribute_u64(item, "g", &snapshot->generation) ||
-        !attribute_u64(item, "v", &snapshot->value) || snapshot->value > TALLY_MAX_POSITION) {
+    if (open == NULL || !attribute_u64(item, "g", &sequencer->generation) ||
+        !attribute_u64(item, "v", &sequencer->value) || sequencer->value > TALLY_MAX_POSITION) {
         return false;
     }
     for (const struct node *member = open->first; member != NULL; member = member->next) {
-        struct entry *entry = &snapshot->entries[snapshot->count];
-        if (snapshot->count == MAX_OPEN_ENTRIES ||
-            !parse_entry(item, member->name, snapshot->value, entry)) {
+        struct reservation *reservation = &sequencer->reservations[sequencer->count];
+        if (sequencer->count == MAX_OPEN_RESERVATIONS ||
+            !parse_reservation(item, member->name, sequencer->value, reservation)) {
             return false;
         }
-        snapshot->large |= entry->ranges > 0 ? ENTRY(snapshot->count) : 0;
-        snapshot->count++;
+        sequencer->large |= reservation->ranges > 0 ? RESERVATION_BIT(sequencer->count) : 0;
+        sequencer->count++;
     }
     return true;
 }
 
-static tally_status parse(struct dynamodb *db, const struct node *item, struct snapshot *snapshot,
-                          struct call *call)
+static tally_status parse(struct dynamodb *db, const struct node *item,
+                          struct sequencer_state *sequencer, struct call *call)
 {
     const char *table = db->client.table;
     uint64_t format = 0;
@@ -105,7 +109,7 @@ static tally_status parse(struct dynamodb *db, const struct node *item, struct s
                          ", and Tally %s knows only %d; upgrade Tally",
                          table, format, TALLY_VERSION, DYNAMODB_FORMAT);
     }
-    if (format != DYNAMODB_FORMAT || !parse_snapshot(item, snapshot)) {
+    if (format != DYNAMODB_FORMAT || !parse_sequencer(item, sequencer)) {
         return call_fail(call, TALLY_DAMAGED, "the item _SEQ of table %s is malformed", table);
     }
     return TALLY_OK;
@@ -123,43 +127,43 @@ static tally_status fail_rewound(struct dynamodb *db, struct call *call)
                      db->client.table, atomic_load(&db->highest_value));
 }
 
-static void remember(struct dynamodb *db, const struct snapshot *snapshot)
+static void remember(struct dynamodb *db, const struct sequencer_state *sequencer)
 {
     uint64_t highest = atomic_load(&db->highest_value);
-    while (highest < snapshot->value &&
-           !atomic_compare_exchange_weak(&db->highest_value, &highest, snapshot->value)) {
+    while (highest < sequencer->value &&
+           !atomic_compare_exchange_weak(&db->highest_value, &highest, sequencer->value)) {
     }
-    if (snapshot->importer == 0) {
-        atomic_store(&db->generation, snapshot->generation);
+    if (sequencer->importer == 0) {
+        atomic_store(&db->generation, sequencer->generation);
     }
-    if (snapshot->value > 0) {
+    if (sequencer->value > 0) {
         atomic_store(&db->in_use, true);
     }
 }
 
 /* `highest` was seen before the request was sent, so no sound reply can show less. */
 static tally_status take_item(struct dynamodb *db, const struct node *item, uint64_t highest,
-                              struct snapshot *snapshot, struct call *call)
+                              struct sequencer_state *sequencer, struct call *call)
 {
-    tally_status status = parse(db, item, snapshot, call);
+    tally_status status = parse(db, item, sequencer, call);
     if ((status == TALLY_NOT_READY && highest > 0) ||
-        (status == TALLY_OK && snapshot->value < highest)) {
+        (status == TALLY_OK && sequencer->value < highest)) {
         return fail_rewound(db, call);
     }
     if (status == TALLY_OK) {
-        remember(db, snapshot);
+        remember(db, sequencer);
     }
     return status;
 }
 
 tally_status sequence_exchange(struct dynamodb *db, struct request *request,
-                               struct snapshot *snapshot, struct call *call)
+                               struct sequencer_state *sequencer, struct call *call)
 {
     uint64_t highest = atomic_load(&db->highest_value);
     tally_status status = atomic_load(&db->rewound) ? fail_rewound(db, call)
                                                     : ddb_send(&db->client, request, 1, call);
     if (status == TALLY_OK) {
-        status = take_item(db, ddb_item(request), highest, snapshot, call);
+        status = take_item(db, ddb_item(request), highest, sequencer, call);
     } else if (request->reply.verdict == VERDICT_MALFORMED && request->operation == GET_ITEM) {
         status =
             call_wrap(call, TALLY_NOT_READY,
@@ -170,46 +174,48 @@ tally_status sequence_exchange(struct dynamodb *db, struct request *request,
     return status;
 }
 
-tally_status sequence_look(struct dynamodb *db, struct snapshot *snapshot, struct call *call)
+tally_status sequence_look(struct dynamodb *db, struct sequencer_state *sequencer,
+                           struct call *call)
 {
     struct request request;
     ddb_start_at(&request, &db->client, GET_ITEM, &ADDRESS_OF_SEQUENCE);
-    return sequence_exchange(db, &request, snapshot, call);
+    return sequence_exchange(db, &request, sequencer, call);
 }
 
-tally_status sequence_look_ready(struct dynamodb *db, struct snapshot *snapshot, struct call *call)
+tally_status sequence_look_ready(struct dynamodb *db, struct sequencer_state *sequencer,
+                                 struct call *call)
 {
-    snapshot->importer = 0;
-    tally_status status = sequence_look(db, snapshot, call);
-    return status == TALLY_OK && snapshot->importer != 0 ? engine_refuse_unfinished_import(call)
-                                                         : status;
+    sequencer->importer = 0;
+    tally_status status = sequence_look(db, sequencer, call);
+    return status == TALLY_OK && sequencer->importer != 0 ? engine_refuse_unfinished_import(call)
+                                                          : status;
 }
 
 tally_status sequence_refuse_import(struct dynamodb *db, struct call *call)
 {
-    struct snapshot snapshot;
+    struct sequencer_state sequencer;
     return atomic_load(&db->in_use) && !atomic_load(&db->rewound)
                ? TALLY_OK
-               : sequence_look_ready(db, &snapshot, call);
+               : sequence_look_ready(db, &sequencer, call);
 }
 
-const struct entry *sequence_find(const struct snapshot *snapshot, uint64_t id)
+const struct reservation *sequence_find(const struct sequencer_state *sequencer, uint64_t id)
 {
-    for (size_t i = 0; i < snapshot->count; i++) {
-        if (snapshot->entries[i].id == id) {
-            return &snapshot->entries[i];
+    for (size_t i = 0; i < sequencer->count; i++) {
+        if (sequencer->reservations[i].id == id) {
+            return &sequencer->reservations[i];
         }
     }
     return NULL;
 }
 
-entry_set sequence_still_open(const struct snapshot *snapshot, entry_set among,
-                              const struct snapshot *later)
+reservation_set sequence_still_open(const struct sequencer_state *sequencer, reservation_set among,
+                                    const struct sequencer_state *later)
 {
-    for (size_t i = 0; i < snapshot->count; i++) {
-        const struct entry *same = sequence_find(later, snapshot->entries[i].id);
-        if (same == NULL || same->first != snapshot->entries[i].first) {
-            among &= ~ENTRY(i);
+    for (size_t i = 0; i < sequencer->count; i++) {
+        const struct reservation *same = sequence_find(later, sequencer->reservations[i].id);
+        if (same == NULL || same->first != sequencer->reservations[i].first) {
+            among &= ~RESERVATION_BIT(i);
         }
     }
     return among;
@@ -237,7 +243,7 @@ static void start_update(struct request *request, const struct dynamodb *db, uin
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
 #define RESERVE_IF "f = :format AND attribute_not_exists(i) AND v BETWEEN :lowest AND :highest"
-#define AS_NEW_ENTRY " AND attribute_not_exists(o.#id) AND size(o) < :most"
+#define AS_NEW_RESERVATION " AND attribute_not_exists(o.#id) AND size(o) < :most"
 
 /* Leaves the values open. */
 static void put_reservation(struct request *request, uint64_t ranges)
@@ -245,13 +251,13 @@ static void put_reservation(struct request *request, uint64_t ranges)
     static const char *const form =
         ",'UpdateExpression':'%s','ConditionExpression':'%s','ExpressionAttributeValues':{";
     if (ranges == 0) {
-        ddb_put(request, form, RESERVE ", o.#id = v", RESERVE_IF AS_NEW_ENTRY);
-        ddb_put(request, "':most':{'N':'%d'}", MAX_OPEN_ENTRIES);
+        ddb_put(request, form, RESERVE ", o.#id = v", RESERVE_IF AS_NEW_RESERVATION);
+        ddb_put(request, "':most':{'N':'%d'}", MAX_OPEN_RESERVATIONS);
     } else if (ranges == 1) {
         ddb_put(request, form, RESERVE ", o.#id = v, l.#id = v, n.#id = :ranges",
-                RESERVE_IF AS_NEW_ENTRY " AND size(n) < :large");
+                RESERVE_IF AS_NEW_RESERVATION " AND size(n) < :large");
         ddb_put(request, "':most':{'N':'%d'},':large':{'N':'%d'},':ranges':{'N':'1'}",
-                MAX_OPEN_ENTRIES, MAX_LARGE_ENTRIES);
+                MAX_OPEN_RESERVATIONS, MAX_LARGE_RESERVATIONS);
     } else {
         ddb_put(request, form, RESERVE ", l.#id = v, n.#id = :ranges",
                 RESERVE_IF " AND n.#id = :before");
@@ -259,8 +265,8 @@ static void put_reservation(struct request *request, uint64_t ranges)
     }
 }
 
-tally_status sequence_reserve(struct dynamodb *db, const struct entry *wanted,
-                              struct snapshot *snapshot, bool *in_doubt, struct call *call)
+tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wanted,
+                              struct sequencer_state *sequencer, bool *in_doubt, struct call *call)
 {
     struct buffer description = {0};
     encode_description(&description, wanted);
@@ -276,13 +282,14 @@ tally_status sequence_reserve(struct dynamodb *db, const struct entry *wanted,
     ddb_put(&request, "},'ReturnValues':'ALL_NEW'");
     request.body.failed |= description.failed;
     buffer_free(&description);
-    tally_status status = sequence_exchange(db, &request, snapshot, call);
+    tally_status status = sequence_exchange(db, &request, sequencer, call);
     *in_doubt |= request.in_doubt;
     return status;
 }
 
-/* With `first`, only the entry that starts there. */
-static tally_status close_entry(struct dynamodb *db, uint64_t id, uint64_t first, struct call *call)
+/* With `first`, only the reservation that starts there. */
+static tally_status close_reservation(struct dynamodb *db, uint64_t id, uint64_t first,
+                                      struct call *call)
 {
     struct request request;
     start_update(&request, db, id);
@@ -299,18 +306,19 @@ static tally_status close_entry(struct dynamodb *db, uint64_t id, uint64_t first
     return status;
 }
 
-tally_status sequence_close(struct dynamodb *db, const struct entry *entry, struct call *call)
+tally_status sequence_close(struct dynamodb *db, const struct reservation *reservation,
+                            struct call *call)
 {
-    return close_entry(db, entry->id, entry->first, call);
+    return close_reservation(db, reservation->id, reservation->first, call);
 }
 
 void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, struct call *call)
 {
-    struct aside aside;
+    struct grace grace;
     int64_t lease_us = GREATER(dynamodb_small_lease_us(db), LEAST_CLOSE_US);
-    aside_begin(&aside, call, LESSER(patience_us, lease_us));
-    close_entry(db, id, 0, &aside.call);
-    aside_end(&aside, TALLY_OK, call);
+    grace_begin(&grace, call, LESSER(patience_us, lease_us));
+    close_reservation(db, id, 0, &grace.call);
+    grace_end(&grace, TALLY_OK, call);
 }
 
 tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_t used,
@@ -324,6 +332,6 @@ tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_
             ",'ExpressionAttributeValues':{':value':" AS_U64 ",':used':" AS_U64
             ",':generation':" AS_U64 "}",
             value, used, generation);
-    struct snapshot snapshot;
-    return sequence_exchange(db, &request, &snapshot, call);
+    struct sequencer_state sequencer;
+    return sequence_exchange(db, &request, &sequencer, call);
 }

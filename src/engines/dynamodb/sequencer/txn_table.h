@@ -14,11 +14,11 @@
 
 #include "engines/dynamodb/client/client.h"
 
-#define LEDGER_CACHED 2048
+#define TXN_TABLE_CACHED 2048
 
 enum txn_state { TXN_UNKNOWN = 0, TXN_ACTIVE, TXN_COMMITTED, TXN_ABORTED };
 
-struct fate {
+struct txn_status {
     uint64_t id;
     enum txn_state state;
     uint64_t last;
@@ -30,39 +30,44 @@ struct fate {
     uint64_t awaited;
 };
 
-struct ledger {
+struct txn_table {
     struct client *client;
     pthread_mutex_t mutex;
-    struct fate ended[LEDGER_CACHED]; /* by id */
+    struct txn_status ended[TXN_TABLE_CACHED]; /* by id */
 };
 
 /* Transactions to look up together. Starts zeroed. */
-struct fates {
+struct txn_statuses {
     struct buffer list; /* of struct fate */
 };
 
-void ledger_want(struct fates *fates, uint64_t id); /* ignores 0 and repeats */
-tally_status ledger_look_up(struct ledger *ledger, struct fates *fates, struct call *call);
-struct fate *ledger_fate(const struct fates *fates, uint64_t id); /* NULL if it was not wanted */
+void txn_table_want(struct txn_statuses *txn_statuses, uint64_t id); /* ignores 0 and repeats */
+tally_status txn_table_look_up(struct txn_table *txn_table, struct txn_statuses *txn_statuses,
+                               struct call *call);
+struct txn_status *txn_table_status(const struct txn_statuses *txn_statuses,
+                                    uint64_t id); /* NULL if it was not wanted */
 
 /* Whether an item that carries `id`, which is 0 outside large transactions, counts. */
-bool ledger_committed(const struct fates *fates, uint64_t id);
+bool txn_table_committed(const struct txn_statuses *txn_statuses, uint64_t id);
 
-tally_status ledger_begin(struct ledger *ledger, uint64_t id, int64_t lease_us, struct call *call);
+tally_status txn_table_begin(struct txn_table *txn_table, uint64_t id, int64_t lease_us,
+                             struct call *call);
 
 /* Says in the active record `id` whom it waits for, or with 0 that it waits no more. */
-tally_status ledger_name_awaited(struct ledger *ledger, uint64_t id, uint64_t awaited,
-                                 struct call *call);
+tally_status txn_table_name_awaited(struct txn_table *txn_table, uint64_t id, uint64_t awaited,
+                                    struct call *call);
 
 /* Each of these changes an active record, and sets `*fate` to what the record then says. A beat
  * renews the lease of `fate->lease_us` from the monotonic time `at_us`. */
-tally_status ledger_beat(struct ledger *ledger, struct fate *fate, int64_t at_us,
-                         struct call *call);
-tally_status ledger_commit(struct ledger *ledger, struct fate *fate, uint64_t last,
-                           struct call *call);
-tally_status ledger_abort(struct ledger *ledger, struct fate *fate, struct call *call);
+tally_status txn_table_beat(struct txn_table *txn_table, struct txn_status *txn_status,
+                            int64_t at_us, struct call *call);
+tally_status txn_table_commit(struct txn_table *txn_table, struct txn_status *txn_status,
+                              uint64_t last, struct call *call);
+tally_status txn_table_abort(struct txn_table *txn_table, struct txn_status *txn_status,
+                             struct call *call);
 
 /* Aborts only if the token is still that of `*fate`. */
-tally_status ledger_abort_quiet(struct ledger *ledger, struct fate *fate, struct call *call);
+tally_status txn_table_abort_quiet(struct txn_table *txn_table, struct txn_status *txn_status,
+                                   struct call *call);
 
 #endif

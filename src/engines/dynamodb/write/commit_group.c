@@ -14,23 +14,23 @@
 #define MOST_SMALL_BYTES (256 * KIB)
 _Static_assert(MOST_SMALL_BYTES < PART_BYTES, "a small append has no parts");
 
-/* Passengers cannot leave, so no step holds them for longer than this. */
+/* Members cannot leave, so no step holds them for longer than this. */
 #define LONGEST_STEP_US (10 * SECOND_US)
 
-struct round {
+struct commit_group {
     struct dynamodb *db;
-    struct passenger *const *passengers;
+    struct member *const *members;
     size_t count;
     struct call call;
-    struct entry entry;
-    struct snapshot snapshot;
-    struct trial trials[MAX_PASSENGERS];
-    bool needs_commit[MAX_PASSENGERS]; /* its answer holds only if the transaction commits */
-    struct buffer records;             /* of those that passed */
-    struct fence fence;                /* once the transaction has been built */
-    int64_t deadline_us;               /* the earliest of its passengers' */
+    struct reservation reservation;
+    struct sequencer_state sequencer;
+    struct condition_set sets[MAX_MEMBERS];
+    bool needs_commit[MAX_MEMBERS]; /* its answer holds only if the transaction commits */
+    struct buffer records;          /* of those that passed */
+    struct fence fence;             /* once the transaction has been built */
+    int64_t deadline_us;            /* the earliest of its members' */
     bool may_close;
-    bool overstayed; /* someone settled it */
+    bool overstayed; /* someone resolved it */
 };
 
 static bool add_term(struct footprint *footprint, uint64_t term)
@@ -69,68 +69,70 @@ bool footprint_admit(struct footprint *footprint, const struct batch *batch)
     return true;
 }
 
-static tally_status check_against_earlier(struct trial *trial, struct pending *earlier,
+static tally_status check_against_earlier(struct condition_set *set, struct pending *earlier,
                                           uint64_t first, struct call *call)
 {
     tally_status status = TALLY_OK;
-    for (size_t i = 0; i < trial->guard_count && status == TALLY_OK; i++) {
-        const struct guard *guard = &trial->guards[i];
+    for (size_t i = 0; i < set->condition_count && status == TALLY_OK; i++) {
+        const struct condition *condition = &set->conditions[i];
         uint64_t match = 0;
-        status = pending_find(earlier, &guard->query, guard->after, first, &match, call);
-        guards_fail(trial, guard, match);
+        status = pending_find(earlier, &condition->query, condition->after, first, &match, call);
+        conditions_fail(set, condition, match);
     }
     return status;
 }
 
-/* Judges a passenger by its own events and those ahead of it, and if it passes, gives it positions.
+/* Judges a member by its own events and those ahead of it, and if it passes, gives it positions.
  */
-static tally_status seat(struct round *round, size_t index, struct pending *earlier)
+static tally_status assign_positions(struct commit_group *round, size_t index,
+                                     struct pending *earlier)
 {
-    struct passenger *passenger = round->passengers[index];
-    const struct batch *batch = passenger->batch;
-    struct trial *trial = &round->trials[index];
-    uint64_t first = round->entry.first + LENGTH_OF(round->records, struct record);
-    tally_status status = guards_check_own(trial, batch, first, &round->call);
-    const struct guard *failed_anyway = trial->failed;
+    struct member *member = round->members[index];
+    const struct batch *batch = member->batch;
+    struct condition_set *set = &round->sets[index];
+    uint64_t first = round->reservation.first + LENGTH_OF(round->records, struct record);
+    tally_status status = conditions_check_own(set, batch, first, &round->call);
+    const struct condition *failed_anyway = set->failed;
     if (status == TALLY_OK) {
-        status = check_against_earlier(trial, earlier, first, &round->call);
+        status = check_against_earlier(set, earlier, first, &round->call);
     }
-    round->needs_commit[index] = trial->failed != failed_anyway;
-    passenger->status = guards_verdict(trial, passenger->outcome);
-    passenger->step = trial->failed == NULL && trial->blockers != 0 ? STEP_STAND_BY : STEP_RETURN;
-    if (status != TALLY_OK || trial->failed != NULL || trial->blockers != 0) {
+    round->needs_commit[index] = set->failed != failed_anyway;
+    member->status = conditions_verdict(set, member->outcome);
+    member->step = set->failed == NULL && set->blockers != 0 ? STEP_STAND_BY : STEP_RETURN;
+    if (status != TALLY_OK || set->failed != NULL || set->blockers != 0) {
         return status;
     }
     round->needs_commit[index] = true;
-    *passenger->outcome = (struct outcome){first, first + batch->record_count - 1};
+    *member->outcome = (struct outcome){first, first + batch->record_count - 1};
     buffer_put(&round->records, batch->records, batch->record_count * sizeof *batch->records);
     return round->records.failed ? call_no_memory(&round->call)
                                  : pending_add(earlier, batch, first, &round->call);
 }
 
-static tally_status check(struct round *round)
+static tally_status check(struct commit_group *round)
 {
     for (size_t i = 0; i < round->count; i++) {
-        const struct batch *batch = round->passengers[i]->batch;
-        round->trials[i] =
-            (struct trial){batch->guards, batch->guard_count, round->passengers[i]->cleared};
+        const struct batch *batch = round->members[i]->batch;
+        round->sets[i] = (struct condition_set){batch->conditions, batch->condition_count,
+                                                round->members[i]->cleared};
     }
-    struct view view = {round->db, &round->snapshot, round->entry.first - 1, round->entry.id};
-    tally_status status =
-        guards_check(&view, round->trials, round->count, round->entry.lease_us / 4, &round->call);
+    struct view view = {round->db, &round->sequencer, round->reservation.first - 1,
+                        round->reservation.id};
+    tally_status status = conditions_check(&view, round->sets, round->count,
+                                           round->reservation.lease_us / 4, &round->call);
     struct pending earlier = {0};
     for (size_t i = 0; i < round->count && status == TALLY_OK; i++) {
-        status = seat(round, i, &earlier);
+        status = assign_positions(round, i, &earlier);
     }
     pending_free(&earlier);
     return status;
 }
 
 /* How long each step may take that follows one that ended with `status`. */
-static int64_t patience_after(const struct round *round, tally_status status)
+static int64_t patience_after(const struct commit_group *round, tally_status status)
 {
     return status == TALLY_BUSY ? GREATER(round->deadline_us - call_now_us(&round->call), GRACE_US)
-                                : round->passengers[0]->job.call->timeout_us;
+                                : round->members[0]->job.call->timeout_us;
 }
 
 static void start_transaction(struct request *request, const struct client *client,
@@ -150,21 +152,21 @@ static void start_transaction(struct request *request, const struct client *clie
 
 /* Only success says that every item is in place, and no other reply rules out a commit by another
  * copy of the request. `failure` is TALLY_OK if the fence refused. */
-static tally_status learn_outcome(struct round *round, tally_status failure, bool in_doubt)
+static tally_status learn_outcome(struct commit_group *round, tally_status failure, bool in_doubt)
 {
     struct call *call = &round->call;
-    struct aside aside;
-    aside_begin(&aside, call, patience_after(round, failure));
+    struct grace grace;
+    grace_begin(&grace, call, patience_after(round, failure));
     bool committed = false;
-    tally_status status = settle_small(round->db, &round->fence, &committed, &aside.call);
+    tally_status status = resolve_small(round->db, &round->fence, &committed, &grace.call);
     round->may_close = status == TALLY_OK;
-    aside_end(&aside, TALLY_OK, call);
+    grace_end(&grace, TALLY_OK, call);
     if (committed) {
         return TALLY_OK;
     }
     if (status != TALLY_OK && in_doubt) {
         return call_fail(call, status == TALLY_DAMAGED ? status : TALLY_OUTCOME_UNKNOWN, "%s",
-                         aside.call.message);
+                         grace.call.message);
     }
     round->overstayed = failure == TALLY_OK;
     return failure != TALLY_OK
@@ -172,22 +174,22 @@ static tally_status learn_outcome(struct round *round, tally_status failure, boo
                : call_fail(call, TALLY_BUSY, "the append took longer than its lease");
 }
 
-static tally_status commit(struct round *round)
+static tally_status commit(struct commit_group *round)
 {
     struct call *call = &round->call;
-    struct layout layout = {round->snapshot.generation, .fenced = true};
+    struct layout layout = {round->sequencer.generation, .fenced = true};
     tally_status status =
         layout_build(&layout, ARRAY_OF(round->records, struct record),
-                     LENGTH_OF(round->records, struct record), round->entry.first, call);
+                     LENGTH_OF(round->records, struct record), round->reservation.first, call);
     if (status == TALLY_OK) {
         round->fence = (struct fence){
             .generation = layout.generation,
-            .position = round->entry.first,
-            .hash = settle_hash_chunk(ARRAY_OF(layout.items, struct item)->data),
+            .position = round->reservation.first,
+            .hash = resolve_hash_chunk(ARRAY_OF(layout.items, struct item)->data),
         };
         struct request request;
         start_transaction(&request, &round->db->client, &layout);
-        status = aside_send_write(&round->db->client, &request, call);
+        status = grace_send_write(&round->db->client, &request, call);
         if (status != TALLY_OK || ddb_refused(&request)) {
             status = learn_outcome(round, status, request.in_doubt || ddb_refused(&request));
         }
@@ -198,119 +200,119 @@ static tally_status commit(struct round *round)
 }
 
 /* A timeout or a cancellation may be another's, as may the conditions that met damage. */
-static void fail_passenger(const struct round *round, size_t index, tally_status status)
+static void fail_member(const struct commit_group *round, size_t index, tally_status status)
 {
-    struct passenger *passenger = round->passengers[index];
-    call_fail(passenger->job.call, status, "%s", round->call.message);
+    struct member *member = round->members[index];
+    call_fail(member->job.call, status, "%s", round->call.message);
     if (status == TALLY_OUTCOME_UNKNOWN) {
-        passenger->step = STEP_SETTLE;
-        passenger->round_id = round->entry.id;
-        passenger->fence = round->fence;
+        member->step = STEP_RESOLVE;
+        member->round_id = round->reservation.id;
+        member->fence = round->fence;
         return;
     }
-    passenger->status = status;
-    if (status == TALLY_CANCELLED && !cancellation_is_known(&passenger->cancellation)) {
-        passenger->status = call_fail(passenger->job.call, TALLY_BUSY,
-                                      "an append that it waited with was cancelled");
+    member->status = status;
+    if (status == TALLY_CANCELLED && !cancellation_is_known(&member->cancellation)) {
+        member->status =
+            call_fail(member->job.call, TALLY_BUSY, "an append that it waited with was cancelled");
     }
     bool suspect = status == TALLY_DAMAGED && round->count > 1 && round->fence.position == 0;
-    passenger->alone |= suspect;
-    passenger->overstays += round->overstayed;
-    bool retries = passenger->status == TALLY_BUSY || suspect;
-    passenger->step = round->overstayed ? STEP_STAND_BY : retries ? STEP_RETRY : STEP_RETURN;
+    member->alone |= suspect;
+    member->overstays += round->overstayed;
+    bool retries = member->status == TALLY_BUSY || suspect;
+    member->step = round->overstayed ? STEP_STAND_BY : retries ? STEP_RETRY : STEP_RETURN;
 }
 
-void round_settle(struct dynamodb *db, struct passenger *passenger, struct call *call)
+void round_resolve(struct dynamodb *db, struct member *member, struct call *call)
 {
-    int64_t left_us = passenger->deadline_us - call_now_us(call);
+    int64_t left_us = member->deadline_us - call_now_us(call);
     bool committed = false;
     tally_status status = TALLY_BUSY;
-    if (left_us > 0 && !cancellation_ask(&passenger->cancellation)) {
-        struct aside aside;
-        aside_begin(&aside, call, left_us);
+    if (left_us > 0 && !cancellation_ask(&member->cancellation)) {
+        struct grace grace;
+        grace_begin(&grace, call, left_us);
         status =
-            aside_end(&aside, settle_small(db, &passenger->fence, &committed, &aside.call), call);
+            grace_end(&grace, resolve_small(db, &member->fence, &committed, &grace.call), call);
     }
     if (status == TALLY_OK) {
-        sequence_close_own(db, passenger->round_id, call->timeout_us, call);
+        sequence_close_own(db, member->round_id, call->timeout_us, call);
     }
-    passenger->step = STEP_RETURN;
+    member->step = STEP_RETURN;
     if (committed) {
         return;
     }
-    if (status == TALLY_OK || passenger->status == TALLY_CONFLICT) {
-        passenger->step = STEP_RETRY;
-        passenger->status = call_fail(call, TALLY_BUSY, "its shared commit got no answer");
+    if (status == TALLY_OK || member->status == TALLY_CONFLICT) {
+        member->step = STEP_RETRY;
+        member->status = call_fail(call, TALLY_BUSY, "its shared commit got no answer");
     } else {
-        passenger->status =
-            call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored");
+        member->status = call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the append may have been stored");
     }
 }
 
 /* Some condition names a position that was never reserved. That fails its own append alone. */
-static void refuse_positions(const struct round *round)
+static void refuse_positions(const struct commit_group *round)
 {
     for (size_t i = 0; i < round->count; i++) {
-        struct passenger *passenger = round->passengers[i];
-        struct call *call = passenger->job.call;
+        struct member *member = round->members[i];
+        struct call *call = member->job.call;
         call_fail(call, TALLY_BUSY, "an append that it waited with was refused");
-        passenger->status = batch_check_after(passenger->batch, round->snapshot.value, call);
-        passenger->step = passenger->status == TALLY_OK ? STEP_RETRY : STEP_RETURN;
+        member->status = batch_check_after(member->batch, round->sequencer.value, call);
+        member->step = member->status == TALLY_OK ? STEP_RETRY : STEP_RETURN;
     }
 }
 
-/* A passenger that has been cancelled cannot leave, so the round ends for it unless that is about
+/* A member that has been cancelled cannot leave, so the round ends for it unless that is about
  * to happen anyway. The others then go on by themselves. */
 static bool is_cancelled(void *context)
 {
-    const struct round *round = context;
-    bool cancelled = cancellation_ask(&round->passengers[0]->cancellation);
+    const struct commit_group *round = context;
+    bool cancelled = cancellation_ask(&round->members[0]->cancellation);
     for (size_t i = 1; i < round->count && !cancelled; i++) {
-        cancelled = cancellation_is_past_grace(&round->passengers[i]->cancellation);
+        cancelled = cancellation_is_past_grace(&round->members[i]->cancellation);
     }
     return cancelled;
 }
 
-static void prepare(struct round *round, const struct footprint *footprint)
+static void prepare(struct commit_group *round, const struct footprint *footprint)
 {
-    const struct call *leader = round->passengers[0]->job.call;
+    const struct call *leader = round->members[0]->job.call;
     bool cancellable = false;
     round->deadline_us = NEVER_US;
     for (size_t i = 0; i < round->count; i++) {
-        round->deadline_us = LESSER(round->deadline_us, round->passengers[i]->deadline_us);
-        cancellable |= round->passengers[i]->cancellation.cancelled != NULL;
+        round->deadline_us = LESSER(round->deadline_us, round->members[i]->deadline_us);
+        cancellable |= round->members[i]->cancellation.cancelled != NULL;
     }
     int64_t timeout_us = LESSER(round->deadline_us - call_now_us(leader), LONGEST_STEP_US);
     call_init(&round->call, leader->host, GREATER(timeout_us, MILLISECOND_US));
     round->call.cancelled = cancellable ? is_cancelled : NULL;
     round->call.context = round;
 
-    round->entry = (struct entry){ddb_new_id(&round->db->client), .count = footprint->records,
-                                  .lease_us = dynamodb_small_lease_us(round->db)};
+    round->reservation =
+        (struct reservation){ddb_new_id(&round->db->client), .count = footprint->records,
+                             .lease_us = dynamodb_small_lease_us(round->db)};
     for (size_t i = 0; i < footprint->term_count; i++) {
-        scope_add(&round->entry.scope, footprint->terms[i]);
+        write_set_add(&round->reservation.write_set, footprint->terms[i]);
     }
     for (size_t i = 0; i < round->count; i++) {
-        uint64_t after = guards_highest_after(round->passengers[i]->batch);
-        round->entry.after = GREATER(round->entry.after, after);
+        uint64_t after = conditions_highest_after(round->members[i]->batch);
+        round->reservation.after = GREATER(round->reservation.after, after);
     }
 }
 
-void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
-               const struct footprint *footprint)
+void commit_group_run(struct dynamodb *db, struct member *const *members, size_t count,
+                      const struct footprint *footprint)
 {
-    struct round round = {db, passengers, count};
-    struct call *leader = passengers[0]->job.call;
+    struct commit_group round = {db, members, count};
+    struct call *leader = members[0]->job.call;
     prepare(&round, footprint);
     tally_status status =
-        ddb_reserve(db, &round.entry, &round.snapshot, &round.may_close, &round.call);
+        ddb_reserve(db, &round.reservation, &round.sequencer, &round.may_close, &round.call);
     bool checked = false;
-    entry_set overdue = 0;
+    reservation_set overdue = 0;
     if (status == TALLY_CONFLICT) {
         refuse_positions(&round);
         status = TALLY_OK;
     } else if (status == TALLY_OK) {
-        overdue = settle_find_overdue(db, &round.snapshot, round.entry.id);
+        overdue = resolve_find_overdue(db, &round.sequencer, round.reservation.id);
         status = check(&round);
         checked = status == TALLY_OK;
     }
@@ -319,14 +321,14 @@ void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t 
     }
     for (size_t i = 0; i < count && status != TALLY_OK; i++) {
         if (!checked || round.needs_commit[i]) {
-            fail_passenger(&round, i, status);
+            fail_member(&round, i, status);
         }
     }
     if (round.may_close) {
-        sequence_close_own(db, round.entry.id, patience_after(&round, status), &round.call);
+        sequence_close_own(db, round.reservation.id, patience_after(&round, status), &round.call);
     }
     if (status == TALLY_OK) {
-        settle_overdue(db, &round.snapshot, overdue, &round.call);
+        resolve_overdue(db, &round.sequencer, overdue, &round.call);
     }
     cost_add(&leader->cost, &round.call.cost);
     buffer_free(&round.records);

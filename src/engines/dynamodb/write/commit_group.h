@@ -9,7 +9,7 @@
 struct footprint {
     size_t records;
     size_t bytes;
-    uint64_t terms[MAX_TRANSACTION_ITEMS]; /* each has a pointer */
+    uint64_t terms[MAX_TRANSACTION_ITEMS]; /* each has a posting block */
     size_t term_count;
 };
 
@@ -20,34 +20,34 @@ enum next_step {
     STEP_RETURN,   /* the status is the append's */
     STEP_RETRY,    /* nothing was stored; the status and message say why, should time be up */
     STEP_STAND_BY, /* nothing was stored; check the conditions again, holding nothing */
-    STEP_SETTLE,   /* the status holds only if the round has committed, which is not known */
+    STEP_RESOLVE,  /* the status holds only if the round has committed, which is not known */
 };
 
-struct passenger {
+struct member {
     struct group_job job;
     const struct batch *batch;
     struct outcome *outcome;
     int64_t deadline_us;
     struct cancellation cancellation;
-    unsigned overstays; /* how many of its rounds others have settled */
+    unsigned overstays; /* how many of its rounds others have resolved */
     uint64_t cleared;   /* its conditions are known to hold up to this position */
     bool alone;         /* it shares no round, since it may be why one failed */
 
     /* Out. */
     enum next_step step;
     tally_status status;
-    uint64_t round_id; /* these two are for STEP_SETTLE */
+    uint64_t round_id; /* these two are for STEP_RESOLVE */
     struct fence fence;
 };
 
-#define MAX_PASSENGERS 64
+#define MAX_MEMBERS 64
 
-/* Takes the passengers as far as one reservation can. The first is the leader's own, and its call
+/* Takes the members as far as one reservation can. The first is the leader's own, and its call
  * pays for all. */
-void round_run(struct dynamodb *db, struct passenger *const *passengers, size_t count,
-               const struct footprint *footprint);
+void commit_group_run(struct dynamodb *db, struct member *const *members, size_t count,
+                      const struct footprint *footprint);
 
-/* Takes STEP_SETTLE, for as long as the passenger's own call allows, and sets another step. */
-void round_settle(struct dynamodb *db, struct passenger *passenger, struct call *call);
+/* Takes STEP_RESOLVE, for as long as the member's own call allows, and sets another step. */
+void round_resolve(struct dynamodb *db, struct member *member, struct call *call);
 
 #endif

@@ -8,64 +8,65 @@
 
 #define WALKS_AT_ONCE MAX_PARALLEL_REQUESTS
 
-struct inquiry {
-    struct trial *trial;
-    const struct guard *guard;
+struct condition_probe {
+    struct condition_set *set;
+    const struct condition *condition;
     bool due; /* for a search: it has had none since one of its blockers closed */
 };
 
-struct court {
+struct condition_batch {
     const struct view *view;
-    struct inquiry *inquiries;
+    struct condition_probe *inquiries;
     struct interest *interests; /* one for each */
     size_t count;
 };
 
-uint64_t guards_highest_after(const struct batch *batch)
+uint64_t conditions_highest_after(const struct batch *batch)
 {
     uint64_t highest = 0;
-    for (size_t i = 0; i < batch->guard_count; i++) {
-        highest = GREATER(highest, batch->guards[i].after);
+    for (size_t i = 0; i < batch->condition_count; i++) {
+        highest = GREATER(highest, batch->conditions[i].after);
     }
     return highest;
 }
 
-void guards_fail(struct trial *trial, const struct guard *guard, uint64_t match)
+void conditions_fail(struct condition_set *set, const struct condition *condition, uint64_t match)
 {
-    if (match != 0 && (trial->failed == NULL || guard < trial->failed)) {
-        trial->failed = guard;
-        trial->match = match;
+    if (match != 0 && (set->failed == NULL || condition < set->failed)) {
+        set->failed = condition;
+        set->match = match;
     }
 }
 
-tally_status guards_check_own(struct trial *trial, const struct batch *batch, uint64_t first,
-                              struct call *call)
+tally_status conditions_check_own(struct condition_set *set, const struct batch *batch,
+                                  uint64_t first, struct call *call)
 {
-    size_t guard = 0;
+    size_t condition = 0;
     uint64_t match = 0;
-    tally_status status = pending_check_own(batch, first, &guard, &match, call);
+    tally_status status = pending_check_own(batch, first, &condition, &match, call);
     if (status == TALLY_OK && match != 0) {
-        guards_fail(trial, &batch->guards[guard], match);
+        conditions_fail(set, &batch->conditions[condition], match);
     }
     return status;
 }
 
-tally_status guards_verdict(const struct trial *trial, struct outcome *outcome)
+tally_status conditions_verdict(const struct condition_set *set, struct outcome *outcome)
 {
-    if (trial->failed == NULL) {
+    if (set->failed == NULL) {
         return TALLY_OK;
     }
-    *outcome = (struct outcome){.command = trial->failed->command, .match = trial->match};
+    *outcome = (struct outcome){.command = set->failed->command, .match = set->match};
     return TALLY_CONFLICT;
 }
 
-static uint64_t floor_of(const struct trial *trial, const struct guard *guard)
+static uint64_t floor_of(const struct condition_set *set, const struct condition *condition)
 {
-    return GREATER(guard->after, trial->cleared);
+    return GREATER(condition->after, set->cleared);
 }
 
-static tally_status search_together(const struct view *view, struct inquiry *const *inquiries,
-                                    size_t count, struct call *call)
+static tally_status search_together(const struct view *view,
+                                    struct condition_probe *const *inquiries, size_t count,
+                                    struct call *call)
 {
     struct walk *walks = calloc(count, sizeof *walks);
     if (walks == NULL) {
@@ -73,127 +74,133 @@ static tally_status search_together(const struct view *view, struct inquiry *con
     }
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        const struct guard *guard = inquiries[i]->guard;
-        struct stretch stretch = {view->db,
-                                  view->snapshot->generation,
-                                  floor_of(inquiries[i]->trial, guard),
-                                  view->head,
-                                  view->head,
-                                  .limit = 1,
-                                  .own = guard->ignore_own ? 0 : view->self};
-        status = walk_open(&walks[i], &stretch, &guard->query, view->snapshot, call);
+        const struct condition *condition = inquiries[i]->condition;
+        struct scan_range range = {view->db,
+                                   view->sequencer->generation,
+                                   floor_of(inquiries[i]->set, condition),
+                                   view->head,
+                                   view->head,
+                                   .limit = 1,
+                                   .own = condition->ignore_own ? 0 : view->self};
+        status = walk_open(&walks[i], &range, &condition->query, view->sequencer, call);
     }
     uint64_t matches[WALKS_AT_ONCE] = {0};
     if (status == TALLY_OK) {
         status = walk_firsts(walks, count, matches, call);
     }
     for (size_t i = 0; i < count; i++) {
-        guards_fail(inquiries[i]->trial, inquiries[i]->guard, matches[i]);
+        conditions_fail(inquiries[i]->set, inquiries[i]->condition, matches[i]);
         walk_free(&walks[i]);
     }
     free(walks);
     return status;
 }
 
-static tally_status search_due(const struct court *court, struct call *call)
+static tally_status search_due(const struct condition_batch *condition_batch, struct call *call)
 {
     tally_status status = TALLY_OK;
-    for (size_t i = 0; i < court->count && status == TALLY_OK;) {
-        struct inquiry *due[WALKS_AT_ONCE];
+    for (size_t i = 0; i < condition_batch->count && status == TALLY_OK;) {
+        struct condition_probe *due[WALKS_AT_ONCE];
         size_t count = 0;
-        for (; i < court->count && count < COUNT_OF(due); i++) {
-            struct inquiry *inquiry = &court->inquiries[i];
-            if (inquiry->due && inquiry->trial->failed == NULL) {
-                due[count++] = inquiry;
+        for (; i < condition_batch->count && count < COUNT_OF(due); i++) {
+            struct condition_probe *condition_probe = &condition_batch->inquiries[i];
+            if (condition_probe->due && condition_probe->set->failed == NULL) {
+                due[count++] = condition_probe;
             }
-            inquiry->due = false;
+            condition_probe->due = false;
         }
-        status = count == 0 ? TALLY_OK : search_together(court->view, due, count, call);
+        status = count == 0 ? TALLY_OK : search_together(condition_batch->view, due, count, call);
     }
     return status;
 }
 
-/* Takes the `closed` entries out of everyone's way. */
-static void note_closed(const struct court *court, entry_set closed)
+/* Takes the `closed` reservations out of everyone's way. */
+static void note_closed(const struct condition_batch *condition_batch, reservation_set closed)
 {
-    for (size_t i = 0; i < court->count; i++) {
-        court->inquiries[i].due |= (court->interests[i].blockers & closed) != 0;
-        court->inquiries[i].trial->blockers &= ~closed;
-        court->interests[i].blockers &= ~closed;
+    for (size_t i = 0; i < condition_batch->count; i++) {
+        condition_batch->inquiries[i].due |= (condition_batch->interests[i].blockers & closed) != 0;
+        condition_batch->inquiries[i].set->blockers &= ~closed;
+        condition_batch->interests[i].blockers &= ~closed;
     }
 }
 
-/* The blockers of the undecided trials that have none of `shunned`. */
-static entry_set worth_waiting_for(const struct court *court, entry_set shunned)
+/* The blockers of the undecided condition sets that have none of `shunned`. */
+static reservation_set worth_waiting_for(const struct condition_batch *condition_batch,
+                                         reservation_set shunned)
 {
-    entry_set blockers = 0;
-    for (size_t i = 0; i < court->count; i++) {
-        const struct trial *trial = court->inquiries[i].trial;
-        blockers |= trial->failed == NULL && !(trial->blockers & shunned) ? trial->blockers : 0;
+    reservation_set blockers = 0;
+    for (size_t i = 0; i < condition_batch->count; i++) {
+        const struct condition_set *set = condition_batch->inquiries[i].set;
+        blockers |= set->failed == NULL && !(set->blockers & shunned) ? set->blockers : 0;
     }
     return blockers;
 }
 
-static tally_status find_blockers(const struct court *court, struct call *call)
+static tally_status find_blockers(const struct condition_batch *condition_batch, struct call *call)
 {
-    tally_status status = ddb_find_overlaps(court->view, court->interests, court->count, call);
-    for (size_t i = 0; i < court->count; i++) {
-        court->inquiries[i].trial->blockers |= court->interests[i].blockers;
+    tally_status status = ddb_find_overlaps(condition_batch->view, condition_batch->interests,
+                                            condition_batch->count, call);
+    for (size_t i = 0; i < condition_batch->count; i++) {
+        condition_batch->inquiries[i].set->blockers |= condition_batch->interests[i].blockers;
     }
-    entry_set blockers = worth_waiting_for(court, 0);
-    entry_set open = blockers;
+    reservation_set blockers = worth_waiting_for(condition_batch, 0);
+    reservation_set open = blockers;
     if (status == TALLY_OK) {
-        status = settle_entries(court->view->db, court->view->snapshot, &open, call);
+        status = resolve_reservations(condition_batch->view->db, condition_batch->view->sequencer,
+                                      &open, call);
     }
-    note_closed(court, blockers & ~open);
+    note_closed(condition_batch, blockers & ~open);
     return status;
 }
 
 /* Each search comes after the closes that it relies on. The first does not wait for any, since a
  * committed match makes waiting pointless. */
-static tally_status deliberate(const struct court *court, int64_t patience_us, struct call *call)
+static tally_status deliberate(const struct condition_batch *condition_batch, int64_t patience_us,
+                               struct call *call)
 {
-    const struct view *view = court->view;
-    struct backoff backoff = settle_backoff(call);
+    const struct view *view = condition_batch->view;
+    struct backoff backoff = resolve_backoff(call);
     if (patience_us != 0) {
         backoff.deadline_us = LESSER(backoff.deadline_us, call_now_us(call) + patience_us);
     }
-    tally_status status = find_blockers(court, call);
-    while (status == TALLY_OK && (status = search_due(court, call)) == TALLY_OK) {
-        entry_set awaited = worth_waiting_for(court, patience_us != 0 ? view->snapshot->large : 0);
+    tally_status status = find_blockers(condition_batch, call);
+    while (status == TALLY_OK && (status = search_due(condition_batch, call)) == TALLY_OK) {
+        reservation_set awaited =
+            worth_waiting_for(condition_batch, patience_us != 0 ? view->sequencer->large : 0);
         if (awaited == 0) {
             break;
         }
-        entry_set open = awaited;
-        status = settle_await(view->db, view->snapshot, &open, &backoff, view->waiter, call);
+        reservation_set open = awaited;
+        status = resolve_await(view->db, view->sequencer, &open, &backoff, view->waiter, call);
         if (status == TALLY_BUSY && patience_us != 0) {
             return TALLY_OK;
         }
-        note_closed(court, awaited & ~open);
+        note_closed(condition_batch, awaited & ~open);
     }
     return status;
 }
 
-tally_status guards_check(const struct view *view, struct trial *trials, size_t count,
-                          int64_t patience_us, struct call *call)
+tally_status conditions_check(const struct view *view, struct condition_set *sets, size_t count,
+                              int64_t patience_us, struct call *call)
 {
     struct buffer inquiries = {0};
     struct buffer interests = {0};
     for (size_t t = 0; t < count; t++) {
-        for (size_t g = 0; g < trials[t].guard_count; g++) {
-            const struct guard *guard = &trials[t].guards[g];
-            buffer_put(&inquiries, &(struct inquiry){&trials[t], guard, true},
-                       sizeof(struct inquiry));
-            buffer_put(&interests, &(struct interest){&guard->query, floor_of(&trials[t], guard)},
+        for (size_t g = 0; g < sets[t].condition_count; g++) {
+            const struct condition *condition = &sets[t].conditions[g];
+            buffer_put(&inquiries, &(struct condition_probe){&sets[t], condition, true},
+                       sizeof(struct condition_probe));
+            buffer_put(&interests,
+                       &(struct interest){&condition->query, floor_of(&sets[t], condition)},
                        sizeof(struct interest));
         }
     }
-    struct court court = {view, ARRAY_OF(inquiries, struct inquiry),
-                          ARRAY_OF(interests, struct interest),
-                          LENGTH_OF(inquiries, struct inquiry)};
+    struct condition_batch condition_batch = {view, ARRAY_OF(inquiries, struct condition_probe),
+                                              ARRAY_OF(interests, struct interest),
+                                              LENGTH_OF(inquiries, struct condition_probe)};
     tally_status status = inquiries.failed || interests.failed
                               ? call_no_memory(call)
-                              : deliberate(&court, patience_us, call);
+                              : deliberate(&condition_batch, patience_us, call);
     buffer_free(&inquiries);
     buffer_free(&interests);
     return status;

@@ -12,9 +12,9 @@ static bool is_stopping(void *context)
 
 static tally_status beat(struct heartbeat *heartbeat, int64_t at_us, struct call *call)
 {
-    struct fate fate = {.id = heartbeat->id, .lease_us = heartbeat->db->lease_us};
-    tally_status status = ledger_beat(&heartbeat->db->ledger, &fate, at_us, call);
-    if (fate.state == TXN_ABORTED) {
+    struct txn_status txn_status = {.id = heartbeat->id, .lease_us = heartbeat->db->lease_us};
+    tally_status status = txn_table_beat(&heartbeat->db->txn_table, &txn_status, at_us, call);
+    if (txn_status.state == TXN_ABORTED) {
         atomic_store(&heartbeat->fenced, true);
     }
     return status;
@@ -29,7 +29,7 @@ static void beat_until_stopped(void *context)
     int64_t renewed_us = INT64_MIN;
     int64_t due_us = call_deadline_us(call);
     while (!atomic_load(&heartbeat->fenced) &&
-           !call->host->wait(call->host, &heartbeat->bell, due_us)) {
+           !call->host->wait(call->host, &heartbeat->parker, due_us)) {
         due_us = call_deadline_us(call);
         int64_t idle_since_us = atomic_load(&heartbeat->idle_since_us);
         int64_t at_us = idle_since_us == NEVER_US ? call_now_us(call) : idle_since_us;
@@ -75,7 +75,7 @@ void heartbeat_stop(struct heartbeat *heartbeat, struct call *call)
 {
     if (heartbeat->thread != NULL) {
         atomic_store(&heartbeat->stopping, true);
-        call->host->ring(call->host, &heartbeat->bell);
+        call->host->unpark(call->host, &heartbeat->parker);
         call->host->join(call->host, heartbeat->thread);
         heartbeat->thread = NULL;
         cost_add(&call->cost, &heartbeat->call.cost);

@@ -11,7 +11,7 @@ struct heartbeat {
     struct dynamodb *db;
     uint64_t id;
     struct thread *thread;
-    struct bell bell;
+    struct parker parker;
     _Atomic bool stopping;
     _Atomic int64_t idle_since_us; /* NEVER_US while the transaction is at work */
     struct call call;

@@ -13,8 +13,8 @@
 struct large {
     struct stream stream;
     struct dynamodb *db;
-    struct fate fate;
-    struct entry entry;
+    struct txn_status txn_status;
+    struct reservation reservation;
     bool may_be_open;
     bool out_of_time; /* a step may have used up its caller's timeout */
     struct waiter waiter;
@@ -37,11 +37,12 @@ tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream
     uint64_t id = ddb_new_id(&db->client);
     large->stream.engine = engine;
     large->db = db;
-    large->fate = (struct fate){.id = id, .state = TXN_ACTIVE, .lease_us = db->lease_us};
-    large->waiter = (struct waiter){.ledger = &db->ledger, .id = id};
-    large->entry = (struct entry){id, .lease_us = db->lease_us};
+    large->txn_status =
+        (struct txn_status){.id = id, .state = TXN_ACTIVE, .lease_us = db->lease_us};
+    large->waiter = (struct waiter){.txn_table = &db->txn_table, .id = id};
+    large->reservation = (struct reservation){id, .lease_us = db->lease_us};
     large->manifest.owner = id;
-    tally_status status = ledger_begin(&db->ledger, id, db->lease_us, call);
+    tally_status status = txn_table_begin(&db->txn_table, id, db->lease_us, call);
     if (status == TALLY_OK) {
         status = heartbeat_start(&large->heartbeat, db, id, call);
     }
@@ -63,7 +64,8 @@ static tally_status lock(struct large *large, const struct batch *batch, struct 
         status = manifest_list(large->db, &large->manifest, addresses, count, call);
     }
     if (status == TALLY_OK) {
-        status = locks_take(large->db, &large->waiter, large->entry.ranges, addresses, count, call);
+        status = locks_take(large->db, &large->waiter, large->reservation.ranges, addresses, count,
+                            call);
     }
     buffer_free(&locks);
     return status;
@@ -72,34 +74,36 @@ static tally_status lock(struct large *large, const struct batch *batch, struct 
 /* Once others have aborted the transaction, they may be deleting the items that its check reads. */
 static tally_status explain_damage(struct large *large, struct call *call)
 {
-    tally_status status = ledger_beat(&large->db->ledger, &large->fate, call_now_us(call), call);
+    tally_status status =
+        txn_table_beat(&large->db->txn_table, &large->txn_status, call_now_us(call), call);
     if (status != TALLY_OK) {
         return status;
     }
-    return large->fate.state == TXN_ABORTED ? ddb_fail_fenced(call) : TALLY_DAMAGED;
+    return large->txn_status.state == TXN_ABORTED ? ddb_fail_fenced(call) : TALLY_DAMAGED;
 }
 
-static tally_status check(struct large *large, const struct snapshot *snapshot,
+static tally_status check(struct large *large, const struct sequencer_state *sequencer,
                           const struct batch *batch, struct outcome *outcome, struct call *call)
 {
-    struct trial own = {batch->guards, batch->guard_count};
-    tally_status status = guards_check_own(&own, batch, large->entry.latest, call);
+    struct condition_set own = {batch->conditions, batch->condition_count};
+    tally_status status = conditions_check_own(&own, batch, large->reservation.latest, call);
     if (status != TALLY_OK) {
         return status;
     }
 
     /* The guards before one that has failed get a look, but no wait. */
-    struct view view = {large->db, snapshot, large->entry.latest - 1, large->fate.id,
+    struct view view = {large->db, sequencer, large->reservation.latest - 1, large->txn_status.id,
                         &large->waiter};
-    struct trial trial = {batch->guards, own.failed == NULL ? batch->guard_count
-                                                            : (size_t)(own.failed - own.guards)};
-    status = guards_check(&view, &trial, 1, own.failed == NULL ? 0 : 1, call);
+    struct condition_set set = {batch->conditions, own.failed == NULL
+                                                       ? batch->condition_count
+                                                       : (size_t)(own.failed - own.conditions)};
+    status = conditions_check(&view, &set, 1, own.failed == NULL ? 0 : 1, call);
     if (status == TALLY_DAMAGED) {
         return explain_damage(large, call);
     }
-    guards_fail(&trial, own.failed, own.match);
+    conditions_fail(&set, own.failed, own.match);
     if (status == TALLY_OK) {
-        status = guards_verdict(&trial, outcome);
+        status = conditions_verdict(&set, outcome);
     }
     return status == TALLY_OK ? waiter_stop(&large->waiter, call) : status;
 }
@@ -107,9 +111,9 @@ static tally_status check(struct large *large, const struct snapshot *snapshot,
 static tally_status write_records(struct large *large, uint64_t generation,
                                   const struct batch *batch, struct call *call)
 {
-    struct layout layout = {generation, large->fate.id};
+    struct layout layout = {generation, large->txn_status.id};
     tally_status status =
-        layout_build(&layout, batch->records, batch->record_count, large->entry.latest, call);
+        layout_build(&layout, batch->records, batch->record_count, large->reservation.latest, call);
     if (status == TALLY_OK) {
         status = manifest_write_layout(large->db, &large->manifest, &layout, call);
     }
@@ -120,25 +124,25 @@ static tally_status write_records(struct large *large, uint64_t generation,
 static tally_status stage(struct large *large, const struct batch *batch, struct outcome *outcome,
                           struct call *call)
 {
-    large->entry.ranges++;
-    large->entry.count = batch->record_count;
-    large->entry.after = guards_highest_after(batch);
-    scope_add_types(&large->entry.scope, batch);
+    large->reservation.ranges++;
+    large->reservation.count = batch->record_count;
+    large->reservation.after = conditions_highest_after(batch);
+    write_set_add_types(&large->reservation.write_set, batch);
 
-    struct snapshot snapshot;
+    struct sequencer_state sequencer;
     tally_status status = lock(large, batch, call);
     if (status == TALLY_OK) {
-        status = ddb_reserve(large->db, &large->entry, &snapshot, &large->may_be_open, call);
+        status = ddb_reserve(large->db, &large->reservation, &sequencer, &large->may_be_open, call);
         if (status == TALLY_CONFLICT) {
-            return batch_check_after(batch, snapshot.value, call);
+            return batch_check_after(batch, sequencer.value, call);
         }
     }
     if (status == TALLY_OK) {
-        settle_overdue(large->db, &snapshot,
-                       settle_find_overdue(large->db, &snapshot, large->fate.id), call);
-        status = check(large, &snapshot, batch, outcome, call);
+        resolve_overdue(large->db, &sequencer,
+                        resolve_find_overdue(large->db, &sequencer, large->txn_status.id), call);
+        status = check(large, &sequencer, batch, outcome, call);
     }
-    return status == TALLY_OK ? write_records(large, snapshot.generation, batch, call) : status;
+    return status == TALLY_OK ? write_records(large, sequencer.generation, batch, call) : status;
 }
 
 tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
@@ -158,25 +162,26 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
 /* Sets the fate to the outcome, if that can be learned in time. */
 static tally_status try_abort(struct large *large, struct call *call)
 {
-    struct aside aside;
-    aside_begin(&aside, call, large->out_of_time ? GRACE_US : call->timeout_us);
-    return aside_end(&aside, ledger_abort(&large->db->ledger, &large->fate, &aside.call), call);
+    struct grace grace;
+    grace_begin(&grace, call, large->out_of_time ? GRACE_US : call->timeout_us);
+    return grace_end(&grace,
+                     txn_table_abort(&large->db->txn_table, &large->txn_status, &grace.call), call);
 }
 
 /* Whichever of the commit and the abort comes first stands, and the other learns of it. */
 static tally_status decide(struct large *large, struct call *call)
 {
-    struct aside aside;
-    aside_begin(&aside, call, call->timeout_us);
-    tally_status status =
-        ledger_commit(&large->db->ledger, &large->fate, entry_last(&large->entry), &aside.call);
-    aside_end(&aside, status, call);
+    struct grace grace;
+    grace_begin(&grace, call, call->timeout_us);
+    tally_status status = txn_table_commit(&large->db->txn_table, &large->txn_status,
+                                           reservation_last(&large->reservation), &grace.call);
+    grace_end(&grace, status, call);
     large->out_of_time = status == TALLY_BUSY;
     if (status != TALLY_OK && try_abort(large, call) != TALLY_OK) {
-        large->fate.state = TXN_UNKNOWN;
+        large->txn_status.state = TXN_UNKNOWN;
         return call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the transaction may have committed");
     }
-    if (large->fate.state == TXN_COMMITTED) {
+    if (large->txn_status.state == TXN_COMMITTED) {
         return TALLY_OK;
     }
     return status != TALLY_OK ? status : ddb_fail_fenced(call);
@@ -186,10 +191,11 @@ tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outco
                                     struct call *call)
 {
     struct large *large = large_of(stream);
-    assert(large->entry.ranges > 0);
+    assert(large->reservation.ranges > 0);
     tally_status status = decide(large, call);
     if (status == TALLY_OK) {
-        *outcome = (struct outcome){large->entry.first, entry_last(&large->entry)};
+        *outcome =
+            (struct outcome){large->reservation.first, reservation_last(&large->reservation)};
     }
     return status;
 }
@@ -199,19 +205,20 @@ void dynamodb_stream_close(struct stream *stream, struct call *call)
 {
     struct large *large = large_of(stream);
     heartbeat_stop(&large->heartbeat, call);
-    struct aside aside;
-    aside_begin(&aside, call, large->out_of_time ? GRACE_US : call->timeout_us);
-    if (large->fate.state == TXN_ACTIVE) {
-        ledger_abort(&large->db->ledger, &large->fate, &aside.call);
+    struct grace grace;
+    grace_begin(&grace, call, large->out_of_time ? GRACE_US : call->timeout_us);
+    if (large->txn_status.state == TXN_ACTIVE) {
+        txn_table_abort(&large->db->txn_table, &large->txn_status, &grace.call);
     }
-    bool committed = large->fate.state == TXN_COMMITTED;
-    if (committed || large->fate.state == TXN_ABORTED) {
+    bool committed = large->txn_status.state == TXN_COMMITTED;
+    if (committed || large->txn_status.state == TXN_ABORTED) {
         if (large->may_be_open) {
-            sequence_close_own(large->db, large->fate.id, aside.call.timeout_us, &aside.call);
+            sequence_close_own(large->db, large->txn_status.id, grace.call.timeout_us, &grace.call);
         }
-        manifest_clean_up(large->db, large->fate.id, committed, &(tally_recovery){0}, &aside.call);
+        manifest_clean_up(large->db, large->txn_status.id, committed, &(tally_recovery){0},
+                          &grace.call);
     }
-    aside_end(&aside, TALLY_OK, call);
+    grace_end(&grace, TALLY_OK, call);
     free(large);
 }
 

@@ -124,20 +124,20 @@ static tally_status flip(struct locking *locking, size_t from, size_t to, enum c
 static tally_status size_up_rivals(struct locking *locking, size_t from, size_t to, size_t *blocked,
                                    struct call *call)
 {
-    struct fates fates = {0};
+    struct txn_statuses txn_statuses = {0};
     for (size_t i = from; i < to; i++) {
-        ledger_want(&fates, locking->claims[i].rival);
+        txn_table_want(&txn_statuses, locking->claims[i].rival);
     }
-    tally_status status = settle_transactions(locking->db, &fates, call);
+    tally_status status = resolve_transactions(locking->db, &txn_statuses, call);
     *blocked = locking->count;
     for (size_t i = to; i-- > from && status == TALLY_OK;) {
         struct claim *claim = &locking->claims[i];
         if (claim->rival != 0) {
-            claim->rival_ended = ledger_fate(&fates, claim->rival)->state != TXN_ACTIVE;
+            claim->rival_ended = txn_table_status(&txn_statuses, claim->rival)->state != TXN_ACTIVE;
             *blocked = claim->rival_ended ? *blocked : i;
         }
     }
-    buffer_free(&fates.list);
+    buffer_free(&txn_statuses.list);
     return status;
 }
 
@@ -152,7 +152,7 @@ static size_t first_wanted(const struct locking *locking, size_t from)
 /* It waits for a lock only when it has all before it and none after it from this sub-batch. */
 static tally_status take_all(struct locking *locking, struct call *call)
 {
-    struct backoff backoff = settle_backoff(call);
+    struct backoff backoff = resolve_backoff(call);
     size_t from = 0;
     size_t to = locking->count;
     tally_status status = TALLY_OK;
@@ -164,7 +164,7 @@ static tally_status take_all(struct locking *locking, struct call *call)
         }
         if (first_wanted(locking, from) > from) {
             from = first_wanted(locking, from);
-            backoff = settle_backoff(call);
+            backoff = resolve_backoff(call);
         }
         to = LESSER(blocked + 1, locking->count);
         if (status == TALLY_OK) {

@@ -139,12 +139,12 @@ tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, st
 tally_status manifest_clean_up_imports(struct dynamodb *db, const struct buffer *owners,
                                        tally_recovery *tally, struct call *call)
 {
-    struct snapshot snapshot;
-    tally_status status = sequence_look(db, &snapshot, call);
+    struct sequencer_state sequencer;
+    tally_status status = sequence_look(db, &sequencer, call);
     for (size_t i = 0; i < LENGTH_OF(*owners, struct manifest_owner) && status == TALLY_OK; i++) {
         const struct manifest_owner *owner = &ARRAY_OF(*owners, struct manifest_owner)[i];
-        if (owner->is_import && owner->id != snapshot.importer) {
-            bool committed = owner->generation == snapshot.generation;
+        if (owner->is_import && owner->id != sequencer.importer) {
+            bool committed = owner->generation == sequencer.generation;
             status = manifest_clean_up(db, owner->id, committed, tally, call);
         }
     }

@@ -4,7 +4,7 @@
 #include "engines/dynamodb/write/conditions.h"
 
 /* An append that needs longer than a small lease, as one with a huge condition may, would be
- * settled by other writers for ever. After this many times it takes the large path, which has a
+ * resolved by other writers for ever. After this many times it takes the large path, which has a
  * heartbeat. */
 #define MOST_OVERSTAYS 2
 
@@ -17,68 +17,68 @@ struct boarding {
 static bool admits(void *context, const struct group_job *job)
 {
     struct boarding *boarding = context;
-    const struct passenger *passenger = CONTAINER_OF(job, struct passenger, job);
-    return !passenger->alone && job->call->timeout_us == boarding->timeout_us &&
-           footprint_admit(&boarding->footprint, passenger->batch);
+    const struct member *member = CONTAINER_OF(job, struct member, job);
+    return !member->alone && job->call->timeout_us == boarding->timeout_us &&
+           footprint_admit(&boarding->footprint, member->batch);
 }
 
 /* Leads a round for whoever is waiting, as far as they fit. */
-static void lead(struct dynamodb *db, struct passenger *own, const struct footprint *footprint)
+static void lead(struct dynamodb *db, struct member *own, const struct footprint *footprint)
 {
     struct boarding boarding = {*footprint, own->job.call->timeout_us};
-    struct passenger *passengers[MAX_PASSENGERS] = {own};
+    struct member *members[MAX_MEMBERS] = {own};
     size_t count = 1;
-    while (count < COUNT_OF(passengers) && !own->alone) {
+    while (count < COUNT_OF(members) && !own->alone) {
         struct group_job *job = group_take_if(&db->appends, admits, &boarding);
         if (job == NULL) {
             break;
         }
-        passengers[count++] = CONTAINER_OF(job, struct passenger, job);
+        members[count++] = CONTAINER_OF(job, struct member, job);
     }
-    round_run(db, passengers, count, &boarding.footprint);
+    commit_group_run(db, members, count, &boarding.footprint);
     group_leave(&db->appends);
     for (size_t i = 1; i < count; i++) {
-        group_finish(&db->appends, &passengers[i]->job, TALLY_OK);
+        group_finish(&db->appends, &members[i]->job, TALLY_OK);
     }
 }
 
 /* Waits for the writers in the way. They may well leave a match, which ends the append at once. If
  * not, the next round has only what is new to check, however long the search was. */
-static tally_status stand_by(struct dynamodb *db, struct passenger *passenger, struct call *call)
+static tally_status stand_by(struct dynamodb *db, struct member *member, struct call *call)
 {
-    struct snapshot snapshot;
-    struct trial trial = {passenger->batch->guards, passenger->batch->guard_count,
-                          passenger->cleared};
-    tally_status status = sequence_look_ready(db, &snapshot, call);
+    struct sequencer_state sequencer;
+    struct condition_set set = {member->batch->conditions, member->batch->condition_count,
+                                member->cleared};
+    tally_status status = sequence_look_ready(db, &sequencer, call);
     if (status == TALLY_OK) {
-        status = guards_check(&(struct view){db, &snapshot, snapshot.value}, &trial, 1, 0, call);
-        passenger->cleared = snapshot.value;
+        status =
+            conditions_check(&(struct view){db, &sequencer, sequencer.value}, &set, 1, 0, call);
+        member->cleared = sequencer.value;
     }
-    return status == TALLY_OK ? guards_verdict(&trial, passenger->outcome) : status;
+    return status == TALLY_OK ? conditions_verdict(&set, member->outcome) : status;
 }
 
-static tally_status take_rounds(struct dynamodb *db, struct passenger *passenger,
+static tally_status take_rounds(struct dynamodb *db, struct member *member,
                                 const struct footprint *footprint, struct call *call)
 {
-    struct backoff backoff = settle_backoff(call);
-    passenger->deadline_us = backoff.deadline_us;
+    struct backoff backoff = resolve_backoff(call);
+    member->deadline_us = backoff.deadline_us;
     tally_status status = TALLY_OK;
-    while (status == TALLY_OK && passenger->overstays < MOST_OVERSTAYS) {
-        status = group_join(&db->appends, &passenger->job, call);
+    while (status == TALLY_OK && member->overstays < MOST_OVERSTAYS) {
+        status = group_join(&db->appends, &member->job, call);
         if (status != TALLY_OK) {
             return status;
         }
-        if (passenger->job.leads) {
-            lead(db, passenger, footprint);
+        if (member->job.leads) {
+            lead(db, member, footprint);
         }
-        if (passenger->step == STEP_SETTLE) {
-            round_settle(db, passenger, call);
+        if (member->step == STEP_RESOLVE) {
+            round_resolve(db, member, call);
         }
-        if (passenger->step == STEP_RETURN) {
-            return passenger->status;
+        if (member->step == STEP_RETURN) {
+            return member->status;
         }
-        if (passenger->step == STEP_STAND_BY &&
-            (status = stand_by(db, passenger, call)) == TALLY_OK) {
+        if (member->step == STEP_STAND_BY && (status = stand_by(db, member, call)) == TALLY_OK) {
             call_fail(call, TALLY_BUSY, "other writers keep getting in the append's way");
         }
         if (status == TALLY_OK) {
@@ -86,7 +86,7 @@ static tally_status take_rounds(struct dynamodb *db, struct passenger *passenger
         }
     }
     return status == TALLY_OK
-               ? dynamodb_append_large(&db->engine, passenger->batch, passenger->outcome, call)
+               ? dynamodb_append_large(&db->engine, member->batch, member->outcome, call)
                : status;
 }
 
@@ -97,9 +97,9 @@ tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
     if (!footprint_admit(&footprint, batch)) {
         return dynamodb_append_large(engine, batch, outcome, call);
     }
-    struct passenger passenger = {.batch = batch, .outcome = outcome};
-    cancellation_attach(&passenger.cancellation, call);
-    tally_status status = take_rounds(dynamodb_of(engine), &passenger, &footprint, call);
-    cancellation_detach(&passenger.cancellation, call);
+    struct member member = {.batch = batch, .outcome = outcome};
+    cancellation_attach(&member.cancellation, call);
+    tally_status status = take_rounds(dynamodb_of(engine), &member, &footprint, call);
+    cancellation_detach(&member.cancellation, call);
     return status;
 }

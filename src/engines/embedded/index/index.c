@@ -36,7 +36,7 @@ static void start_tail(struct index *index)
     index->tail_bytes = 0;
 }
 
-void index_doubt(struct index *index)
+void index_invalidate(struct index *index)
 {
     index->runs_are_current = false;
 }
@@ -45,7 +45,7 @@ void index_forget(struct index *index)
 {
     buffer_clear(&index->runs);
     start_tail(index);
-    index_doubt(index);
+    index_invalidate(index);
 }
 
 /* Every change to the runs ends with a new one, so the newest stands for them all. */
@@ -179,7 +179,7 @@ bool index_is_unsettled(const struct index *index)
     return tail_is_over(index, TAIL_AT_CLOSE);
 }
 
-tally_status index_settle(struct index *index)
+tally_status index_flush_tail(struct index *index)
 {
     tally_status status = index_catch_up(index, index->log->head, true);
     return status == TALLY_OK ? store_tail_if_over(index, TAIL_AT_CLOSE) : status;

@@ -41,7 +41,7 @@ static inline const struct run *index_runs(const struct index *index)
 tally_status index_empty(struct database *db);
 
 /* Another connection may have changed the runs. */
-void index_doubt(struct index *index);
+void index_invalidate(struct index *index);
 
 /* What is in memory may never have been committed. */
 void index_forget(struct index *index);
@@ -60,7 +60,7 @@ tally_status index_bound_tail(struct index *index);
 bool index_is_unsettled(const struct index *index);
 
 /* In a writing transaction: stores the tail if it is that long. */
-tally_status index_settle(struct index *index);
+tally_status index_flush_tail(struct index *index);
 
 void index_free(struct index *index);
 

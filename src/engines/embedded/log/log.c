@@ -6,15 +6,15 @@
  * A bigger record has a chunk to itself. */
 #define CHUNK_RECORD_BYTES 4040
 
-static tally_status insert(struct database *db, uint64_t last, uint64_t tip, struct buffer *records,
-                           size_t count, uint64_t gap)
+static tally_status insert(struct database *db, uint64_t last, uint64_t state,
+                           struct buffer *records, size_t count, uint64_t gap)
 {
     chunk_finish(records, last + 1 - count, count, gap);
     if (records->failed) {
         return call_no_memory(db->call);
     }
     return database_run(db, "INSERT OR FAIL INTO log VALUES (?, ?, ?)",
-                        VALUES(NUMBER(last), NUMBER(tip), BLOB(buffer_slice(records))));
+                        VALUES(NUMBER(last), NUMBER(state), BLOB(buffer_slice(records))));
 }
 
 tally_status log_empty(struct database *db)
@@ -22,7 +22,7 @@ tally_status log_empty(struct database *db)
     struct buffer nothing = {0};
     tally_status status = database_script(db, "DELETE FROM log");
     if (status == TALLY_OK) {
-        status = insert(db, 0, TIP_READY, &nothing, 0, 0);
+        status = insert(db, 0, LOG_STATE_READY, &nothing, 0, 0);
     }
     buffer_free(&nothing);
     return status;
@@ -53,10 +53,10 @@ tally_status log_load(struct log *log)
         return status;
     }
     log->head = row == NULL ? 0 : database_number(row, 0);
-    log->tip = row == NULL ? 0 : database_number(row, 2);
-    log->tip_is_stored = true;
+    log->state = row == NULL ? 0 : database_number(row, 2);
+    log->state_is_stored = true;
     start_chunk(log);
-    if (log->tip == 0) {
+    if (log->state == 0) {
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the end of the log is missing, after position %" PRIu64, log->head);
     }
@@ -192,23 +192,24 @@ tally_status log_walk(struct log *log, struct range range, struct visitor *visit
     return TALLY_OK;
 }
 
-static tally_status store_tip(struct log *log, uint64_t tip)
+static tally_status store_state(struct log *log, uint64_t state)
 {
     log_release(log);
-    log->tip_is_stored = tip != 0;
+    log->state_is_stored = state != 0;
     return database_run(log->db, "UPDATE OR FAIL log SET tip = ? WHERE last = ?",
-                        VALUES(NUMBER(tip), NUMBER(log->stored_head)));
+                        VALUES(NUMBER(state), NUMBER(log->stored_head)));
 }
 
 /* `tip` is 0 if more is certain to follow. */
-static tally_status write_chunk(struct log *log, uint64_t tip)
+static tally_status write_chunk(struct log *log, uint64_t state)
 {
-    tally_status status = log->tip_is_stored ? store_tip(log, 0) : TALLY_OK;
+    tally_status status = log->state_is_stored ? store_state(log, 0) : TALLY_OK;
     if (status == TALLY_OK) {
         log_release(log);
-        status = insert(log->db, log->head, tip, &log->packing, log->packed_count, log->packed_gap);
+        status =
+            insert(log->db, log->head, state, &log->packing, log->packed_count, log->packed_gap);
     }
-    log->tip_is_stored = tip != 0;
+    log->state_is_stored = state != 0;
     start_chunk(log);
     return status;
 }
@@ -245,14 +246,14 @@ tally_status log_skip_to(struct log *log, uint64_t position)
 
 tally_status log_flush(struct log *log)
 {
-    return log->head > log->stored_head ? write_chunk(log, log->tip) : TALLY_OK;
+    return log->head > log->stored_head ? write_chunk(log, log->state) : TALLY_OK;
 }
 
-tally_status log_set_tip(struct log *log, uint64_t tip)
+tally_status log_set_state(struct log *log, uint64_t state)
 {
-    assert(tip != 0);
-    log->tip = tip;
-    return log->head > log->stored_head ? log_flush(log) : store_tip(log, tip);
+    assert(state != 0);
+    log->state = state;
+    return log->head > log->stored_head ? log_flush(log) : store_state(log, state);
 }
 
 void log_free(struct log *log)

@@ -4,7 +4,7 @@
  * a row that damage has hidden from one that never was:
  *
  * 1. The chunks, with their gaps, account for every position up to the head exactly once.
- * 2. `tip` is 0 in every row but the last. There it is TIP_READY, or the id of an unfinished
+ * 2. `tip` is 0 in every row but the last. There it is LOG_STATE_READY, or the id of an unfinished
  *    import.
  *
  * So that there is a last row, the log starts with an empty chunk at 0. The head lives in that last
@@ -16,13 +16,13 @@
 #include "engines/embedded/sqlite/database.h"
 #include "format/chunk.h"
 
-#define TIP_READY 1
+#define LOG_STATE_READY 1
 
 /* The log as one connection sees it. Starts zeroed but for `db`. */
 struct log {
     struct database *db;
     uint64_t head; /* counts what is added and not yet flushed */
-    uint64_t tip;
+    uint64_t state;
     struct cache *cache; /* NULL while the transaction may see events that will not last */
 
     /* Private: the row being read... */
@@ -36,7 +36,7 @@ struct log {
     size_t packed_count;
     uint64_t packed_gap;
     uint64_t stored_head;
-    bool tip_is_stored;
+    bool state_is_stored;
 };
 
 /* Takes each event of a walk or a search. It sets `*enough` to end that. */
@@ -84,7 +84,7 @@ tally_status log_skip_to(struct log *log, uint64_t position);
 /* Writes what was added. It must precede the commit. */
 tally_status log_flush(struct log *log);
 
-tally_status log_set_tip(struct log *log, uint64_t tip);
+tally_status log_set_state(struct log *log, uint64_t state);
 
 void log_free(struct log *log);
 

@@ -2,22 +2,23 @@
 
 #include "base/hash.h"
 
-struct cell_row {
+struct register_row {
     char name[TALLY_MAX_NAME_BYTES + 1];
     char next[TALLY_MAX_NAME_BYTES + 1];
     int64_t value;
 };
 
 /* XXH3-64 of both names with their NULs and the u64 value, seeded with the kind. */
-static uint64_t checksum_of(enum cell_kind kind, const char *name, const char *next, int64_t value)
+static uint64_t checksum_of(enum register_kind kind, const char *name, const char *next,
+                            int64_t value)
 {
-    char bytes[sizeof(struct cell_row)];
+    char bytes[sizeof(struct register_row)];
     char *end = stpcpy(stpcpy(bytes, name) + 1, next) + 1;
     store_u64((uint8_t *)end, (uint64_t)value);
     return hash64((struct slice){(uint8_t *)bytes, (size_t)(end - bytes) + sizeof value}, kind);
 }
 
-static tally_status put(struct database *db, enum cell_kind kind, const char *name,
+static tally_status put(struct database *db, enum register_kind kind, const char *name,
                         const char *next, int64_t value)
 {
     return database_run(db, "REPLACE INTO cells VALUES (?, ?, ?, ?, ?)",
@@ -25,13 +26,13 @@ static tally_status put(struct database *db, enum cell_kind kind, const char *na
                                NUMBER(checksum_of(kind, name, next, value))));
 }
 
-tally_status cells_empty(struct database *db)
+tally_status registers_empty(struct database *db)
 {
     tally_status status = database_script(db, "DELETE FROM cells");
     if (status == TALLY_OK) {
-        status = put(db, CELL_COUNTER, "", "", 0);
+        status = put(db, REGISTER_COUNTER, "", "", 0);
     }
-    return status == TALLY_OK ? put(db, CELL_CHECKPOINT, "", "", 0) : status;
+    return status == TALLY_OK ? put(db, REGISTER_CHECKPOINT, "", "", 0) : status;
 }
 
 /* A name that is too long is cut, and so fails the checksum. */
@@ -44,16 +45,16 @@ static tally_status copy_name(struct database *db, sqlite3_stmt *row, int column
     return status;
 }
 
-static tally_status damaged(struct database *db, enum cell_kind kind, const char *name)
+static tally_status damaged(struct database *db, enum register_kind kind, const char *name)
 {
     call_fail(db->call, TALLY_DAMAGED, "the %s near \"%s\" are damaged",
-              kind == CELL_COUNTER ? "counters" : "checkpoints", name);
+              kind == REGISTER_COUNTER ? "counters" : "checkpoints", name);
     return TALLY_DAMAGED;
 }
 
 /* Finds the row of `name`, or the one that shows that there is none. */
-static tally_status find(struct database *db, enum cell_kind kind, const char *name,
-                         struct cell_row *found)
+static tally_status find(struct database *db, enum register_kind kind, const char *name,
+                         struct register_row *found)
 {
     sqlite3_stmt *row;
     tally_status status = database_query(db,
@@ -79,34 +80,36 @@ static tally_status find(struct database *db, enum cell_kind kind, const char *n
     return status;
 }
 
-tally_status cells_get(struct database *db, enum cell_kind kind, const char *name, int64_t *value)
+tally_status registers_get(struct database *db, enum register_kind kind, const char *name,
+                           int64_t *value)
 {
-    struct cell_row row;
+    struct register_row row;
     tally_status status = find(db, kind, name, &row);
     *value = status == TALLY_OK && strcmp(row.name, name) == 0 ? row.value : 0;
     return status;
 }
 
-tally_status cells_change(struct database *db, const struct cell_change *change, int64_t *value)
+tally_status registers_change(struct database *db, const struct register_change *change,
+                              int64_t *value)
 {
-    struct cell_row row;
+    struct register_row row;
     tally_status status = find(db, change->kind, change->name, &row);
     if (status != TALLY_OK) {
         return status;
     }
     bool exists = strcmp(row.name, change->name) == 0;
     *value = exists ? row.value : 0;
-    status = cell_apply(change, value, db->call);
+    status = register_apply(change, value, db->call);
     if (status == TALLY_OK && !exists) {
         status = put(db, change->kind, row.name, change->name, row.value);
     }
     return status == TALLY_OK ? put(db, change->kind, change->name, row.next, *value) : status;
 }
 
-tally_status cells_next(struct database *db, enum cell_kind kind,
-                        char name[TALLY_MAX_NAME_BYTES + 1], int64_t *value)
+tally_status registers_next(struct database *db, enum register_kind kind,
+                            char name[TALLY_MAX_NAME_BYTES + 1], int64_t *value)
 {
-    struct cell_row row;
+    struct register_row row;
     tally_status status = find(db, kind, name, &row);
     if (status != TALLY_OK) {
         return status;

@@ -9,7 +9,7 @@
 #define CHECKPOINT_PATIENCE_US (5 * MILLISECOND_US)
 
 /* A write is not yet a commit, and more writes follow. Pausing bounds the watcher's work. */
-#define HINT_DELAY_US 250
+#define NOTIFICATION_DELAY_US 250
 
 /* Where the file cannot be watched, the watcher polls this often. */
 #define BLIND_POLL_US (4 * MILLISECOND_US)
@@ -98,7 +98,7 @@ bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call)
             call_sleep(call, left_us); /* poll counts in milliseconds */
         }
         if (poll(&notifier, 1, slice_ms) > 0) {
-            call_sleep(call, HINT_DELAY_US);
+            call_sleep(call, NOTIFICATION_DELAY_US);
             char events[4 * KIB];
             return read(wal->notifier, events, sizeof events) > 0;
         }

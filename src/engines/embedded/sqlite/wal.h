@@ -26,7 +26,7 @@ tally_status wal_sync(struct database *db);
  * A failure loses nothing, and the next call tries again. */
 void wal_checkpoint_if_due(struct wal *wal, struct database *writer);
 
-/* The engine's await_hint. */
+/* The engine's await_notification. */
 bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call);
 
 void wal_close(struct wal *wal);

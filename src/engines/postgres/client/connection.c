@@ -96,7 +96,7 @@ tally_status sql_commit(struct sql_connection *connection, struct sql_step *step
 {
     bool spoiled = take_simulated_conflict(connection->server);
     steps[count] =
-        (struct sql_step){.text = spoiled ? "ROLLBACK" : "COMMIT", .foreign = true, .ends = true};
+        (struct sql_step){.text = spoiled ? "ROLLBACK" : "COMMIT", .user_sql = true, .ends = true};
     tally_status status = run_steps(connection, SQL_WHOLE, steps, count + 1, !spoiled);
     if (status != TALLY_OK || !spoiled) {
         return status;

@@ -39,7 +39,7 @@ struct sql_connection {
     struct call *call;
     PGconn *pg; /* NULL when closed */
     int64_t opened_us;
-    bool foreign; /* on DSQL: a user's statements have run since the session was set up */
+    bool user_sql; /* on DSQL: a user's statements have run since the session was set up */
 
     /* These last until sql_tidy. */
     bool unproven;                     /* it has lain idle, and has not answered since */
@@ -68,11 +68,11 @@ struct sql_step {
     const char *text;
     const char *const *parameters;
     size_t parameter_count;
-    bool several; /* statements, without parameters; it must be the only step */
-    bool foreign; /* a user's: if the server refuses it, that is TALLY_INVALID */
-    bool begins;  /* it is BEGIN, which the settings must follow */
-    bool ends;    /* it is COMMIT or ROLLBACK, which the epilogue follows */
-    bool bare;    /* it needs no settings, or makes its own */
+    bool several;  /* statements, without parameters; it must be the only step */
+    bool user_sql; /* a user's: if the server refuses it, that is TALLY_INVALID */
+    bool begins;   /* it is BEGIN, which the settings must follow */
+    bool ends;     /* it is COMMIT or ROLLBACK, which the epilogue follows */
+    bool bare;     /* it needs no settings, or makes its own */
 
     bool unprepared;  /* its failure would be final, so it must not depend on the cache */
     PGresult *result; /* out: lent until the connection's next use */

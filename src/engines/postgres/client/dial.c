@@ -224,6 +224,6 @@ void sql_hang_up(struct sql_connection *connection)
     PQfinish(connection->pg);
     connection->pg = NULL;
     connection->prepared = 0;
-    connection->foreign = false;
+    connection->user_sql = false;
     connection->unproven = false;
 }

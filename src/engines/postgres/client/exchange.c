@@ -63,7 +63,7 @@ static void plan(struct exchange *exchange, struct sql_step *steps, size_t from,
     }
     if (settles) {
         exchange->settings = sql_settings_step(connection->server);
-        exchange->settings.foreign = steps[from].foreign;
+        exchange->settings.user_sql = steps[from].user_sql;
         add(exchange, &exchange->settings, NULL);
     }
     for (size_t i = from + (settles && steps[from].begins); i < to; i++) {
@@ -135,8 +135,8 @@ static const char *text_of(struct exchange *exchange, enum sql_statement stateme
     buffer_clear(&exchange->text);
     for (const char *table; (table = strstr(at, prefix)) != NULL; at = table + strlen(prefix)) {
         buffer_put(&exchange->text, at, (size_t)(table - at));
-        bool tip = strncmp(table, "_tally_log", strlen("_tally_log")) == 0;
-        buffer_put_text(&exchange->text, tip ? prefix : SQL_STAGED);
+        bool head_row = strncmp(table, "_tally_log", strlen("_tally_log")) == 0;
+        buffer_put_text(&exchange->text, head_row ? prefix : SQL_STAGED);
     }
     buffer_put_text(&exchange->text, at);
     return buffer_text(&exchange->text);

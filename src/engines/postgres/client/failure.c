@@ -18,7 +18,7 @@
 static const struct meaning {
     const char *states;
     tally_status own;
-    tally_status foreign;
+    tally_status user_sql;
     bool transient;
 } meanings[] = {
     {RACES, TALLY_BUSY, TALLY_BUSY, true},
@@ -68,7 +68,7 @@ static void describe(struct sql_connection *connection, const struct sql_step *s
 {
     const char *detail = field_of(result, PG_DIAG_MESSAGE_DETAIL);
     const char *advice = "";
-    if (!step->foreign && status == TALLY_NOT_READY) {
+    if (!step->user_sql && status == TALLY_NOT_READY) {
         advice = "; Tally's tables are missing: run `tally migrate` as an administrator";
     } else if (step->statement != SQL_TEXT && sql_state_in(connection, DENIED)) {
         advice = "; `tally migrate --app-role ROLE` grants what Tally needs";
@@ -91,7 +91,7 @@ tally_status sql_fail_step(struct sql_connection *connection, const struct sql_s
     for (size_t i = 0; i < COUNT_OF(meanings) && meaning.states == NULL; i++) {
         meaning = sql_state_in(connection, meanings[i].states) ? meanings[i] : meaning;
     }
-    tally_status status = step->foreign ? meaning.foreign : meaning.own;
+    tally_status status = step->user_sql ? meaning.user_sql : meaning.own;
     bool fatal = strcmp(field_of(result, PG_DIAG_SEVERITY_NONLOCALIZED), "FATAL") == 0 ||
                  strcmp(field_of(result, PG_DIAG_SEVERITY), "FATAL") == 0;
     /* A pooler gives 08P01 for all its own troubles. */
@@ -105,7 +105,7 @@ tally_status sql_fail_step(struct sql_connection *connection, const struct sql_s
     }
     connection->transient =
         meaning.transient ||
-        (!step->foreign && (fatal || sql_state_in(connection, SQL_LOCK_TIMED_OUT)));
+        (!step->user_sql && (fatal || sql_state_in(connection, SQL_LOCK_TIMED_OUT)));
     describe(connection, step, result, status);
     if (fatal || sql_state_in(connection, GONE)) {
         sql_hang_up(connection);

@@ -80,7 +80,7 @@ static void put_back(struct sql_pool *pool, struct sql_connection *connection)
 
 /* A connection that died while idle needs no test: nothing commits in an attempt's first round
  * trip, so its failure is transient. What dropped one without a word has dropped its elders too. */
-static tally_status make_ready(struct sql_connection *connection, bool foreign)
+static tally_status make_ready(struct sql_connection *connection, bool user_sql)
 {
     int64_t age_us = call_now_us(connection->call) - connection->opened_us;
     if (age_us / MILLISECOND_US >= (int64_t)connection->server->config.recycle_ms ||
@@ -92,11 +92,11 @@ static tally_status make_ready(struct sql_connection *connection, bool foreign)
         return sql_dial(connection);
     }
     connection->unproven = !connection->server->for_scripts;
-    return connection->foreign && !foreign ? sql_set_up_session(connection) : TALLY_OK;
+    return connection->user_sql && !user_sql ? sql_set_up_session(connection) : TALLY_OK;
 }
 
-static tally_status run(struct sql_pool *pool, bool foreign, sql_attempt_fn *attempt, void *context,
-                        struct call *call)
+static tally_status run(struct sql_pool *pool, bool user_sql, sql_attempt_fn *attempt,
+                        void *context, struct call *call)
 {
     struct backoff backoff = backoff_start(call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
     for (;;) {
@@ -105,7 +105,7 @@ static tally_status run(struct sql_pool *pool, bool foreign, sql_attempt_fn *att
         if (connection == NULL) {
             return status;
         }
-        status = make_ready(connection, foreign);
+        status = make_ready(connection, user_sql);
         if (status == TALLY_OK) {
             status = attempt(connection, context);
         }
@@ -123,8 +123,8 @@ tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *
     return run(pool, false, attempt, context, call);
 }
 
-tally_status sql_pool_run_foreign(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
-                                  struct call *call)
+tally_status sql_pool_run_user_sql(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
+                                   struct call *call)
 {
     return run(pool, true, attempt, context, call);
 }

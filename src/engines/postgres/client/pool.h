@@ -28,8 +28,8 @@ typedef tally_status sql_attempt_fn(struct sql_connection *connection, void *con
 tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
                           struct call *call);
 
-/* The same for an attempt that starts with sql_begin_foreign, which sets up the session itself. */
-tally_status sql_pool_run_foreign(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
-                                  struct call *call);
+/* The same for an attempt that starts with sql_begin_user_sql, which sets up the session itself. */
+tally_status sql_pool_run_user_sql(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
+                                   struct call *call);
 
 #endif

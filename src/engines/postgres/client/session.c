@@ -41,24 +41,24 @@ tally_status sql_set_up_session(struct sql_connection *connection)
     if (!server->config.aurora) {
         return atomic_load(&server->pooled) ? TALLY_OK : detect_pooler(connection);
     }
-    if (server->config.search_path == NULL && !connection->foreign) {
+    if (server->config.search_path == NULL && !connection->user_sql) {
         return TALLY_OK;
     }
     struct buffer script = {0};
     put_search_path(&script, &server->config);
     tally_status status = run_script(connection, &script);
-    connection->foreign = status != TALLY_OK;
+    connection->user_sql = status != TALLY_OK;
     return status;
 }
 
 /* DSQL takes its snapshot at BEGIN, and PostgreSQL at the first query. The lock keeps an import
  * from marking the store after that, unseen. */
-tally_status sql_begin_foreign(struct sql_connection *connection)
+tally_status sql_begin_user_sql(struct sql_connection *connection)
 {
     const struct sql_config *config = &connection->server->config;
     struct buffer script = {0};
     buffer_put_text(&script, SQL_BEGIN_SNAPSHOT ";");
-    if (!config->aurora || config->search_path != NULL || connection->foreign) {
+    if (!config->aurora || config->search_path != NULL || connection->user_sql) {
         put_search_path(&script, config);
     }
     if (!config->dsql_rules) {
@@ -67,7 +67,7 @@ tally_status sql_begin_foreign(struct sql_connection *connection)
     if (!config->aurora) {
         buffer_put_text(&script, "SELECT " SQL_USERS_SETTINGS);
     }
-    connection->foreign = config->aurora;
+    connection->user_sql = config->aurora;
     return run_script(connection, &script);
 }
 

@@ -19,7 +19,7 @@ struct sql_step sql_settings_step(const struct sql_server *server);
 tally_status sql_set_up_session(struct sql_connection *connection);
 
 /* Begins a transaction for a user's statements: one snapshot, and the server's own settings. */
-tally_status sql_begin_foreign(struct sql_connection *connection);
+tally_status sql_begin_user_sql(struct sql_connection *connection);
 
 /* After a wait for a lock has timed out: ends the sessions that have a row of Tally's locked and
  * have stalled where the server's own timeout does not reach. It may lack the right to. */

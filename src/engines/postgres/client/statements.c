@@ -5,12 +5,12 @@
 
 #define COUNTERS "_blocks_counters"
 #define CHECKPOINTS "_tally_checkpoints"
-#define FROM_TIP " FROM _tally_log WHERE id = 1"
+#define FROM_HEAD_ROW " FROM _tally_log WHERE id = 1"
 
 /* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
  * of the same snapshot as the `last` of list 0, or -1 during an import. */
 #define AND_HEAD_WITH(nulls)                                                                       \
-    " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, " nulls FROM_TIP
+    " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, " nulls FROM_HEAD_ROW
 #define AND_HEAD AND_HEAD_WITH("NULL")
 
 /* The first $2 chunks that `test` keeps, but no more once they come to two megabytes. */
@@ -42,10 +42,10 @@
     "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last"    \
     " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL, NULL, NULL")
 
-#define SET_TIP "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
+#define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
 
 #define NOTIFY " RETURNING pg_notify('tally_' || tableoid, '')"
-#define TIP_IS_AT(head) "head = " head " AND import_id = 0 AND format = 1"
+#define HEAD_ROW_IS_AT(head) "head = " head " AND import_id = 0 AND format = 1"
 
 /* Without a schema, the role's own path: not one that another client left in a pooled session. */
 #define SCRIPT_SETTINGS                                                                            \
@@ -59,18 +59,18 @@
     " ((date_part('epoch', clock_timestamp()) / 2)::bigint % 2000000000)::int" ahead ")"
 
 /* These give no row during an import. */
-#define GET_CELL(table)                                                                            \
-    "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" FROM_TIP             \
+#define GET_REGISTER(table)                                                                        \
+    "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" FROM_HEAD_ROW        \
     " AND import_id = 0"
-#define CHANGE_CELL(table, value)                                                                  \
-    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" FROM_TIP                \
+#define CHANGE_REGISTER(table, value)                                                              \
+    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" FROM_HEAD_ROW           \
     " AND import_id = 0 ON CONFLICT (name) DO UPDATE SET value = " value " RETURNING value"
 
-#define LOCK_CELL(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
-#define LIST_CELLS(table)                                                                          \
+#define LOCK_REGISTER(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
+#define LIST_REGISTERS(table)                                                                      \
     "SELECT name, value FROM " table " WHERE name COLLATE \"C\" > $1::text"                        \
     " ORDER BY name COLLATE \"C\" LIMIT $2::bigint"
-#define RESTORE_CELLS(table)                                                                       \
+#define RESTORE_REGISTERS(table)                                                                   \
     "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"           \
     " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 #define DISCARD(table, key)                                                                        \
@@ -103,7 +103,7 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
 
     /* It gives no row, and changes nothing, if the head is not $1. */
     [SQL_APPEND] =
-        "WITH tip AS (UPDATE _tally_log SET head = $2::bigint WHERE id = 1 AND " TIP_IS_AT(
+        "WITH tip AS (UPDATE _tally_log SET head = $2::bigint WHERE id = 1 AND " HEAD_ROW_IS_AT(
             "$1::bigint") NOTIFY
     "),"
     " chunks AS (INSERT INTO _tally_chunks (last, bytes)"
@@ -114,7 +114,7 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
 
     /* This one fails then, with a null head, so that its upload can be kept for another try. The
      * chunks move up by $3, and take the checksums that were staged for their new places. */
-    [SQL_APPEND_STAGED] = "WITH tip AS (UPDATE _tally_log SET head = CASE WHEN " TIP_IS_AT(
+    [SQL_APPEND_STAGED] = "WITH tip AS (UPDATE _tally_log SET head = CASE WHEN " HEAD_ROW_IS_AT(
         "$1::bigint") " THEN $2::bigint END"
                       " WHERE id = 1" NOTIFY "),"
                       " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + "
@@ -129,11 +129,11 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_ADD_STAGED_SUMS] =
         "INSERT INTO _tally_sums (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
 
-    [SQL_GET_TIP] = "SELECT format, head, import_id" FROM_TIP,
-    [SQL_LOCK_TIP] = "SELECT format, head, import_id" FROM_TIP " FOR UPDATE",
-    [SQL_SET_TIP] = SET_TIP,
-    [SQL_SET_TIP_AND_NOTIFY] = SET_TIP NOTIFY,
-    [SQL_TOUCH_EMPTY_TIP] =
+    [SQL_GET_HEAD_ROW] = "SELECT format, head, import_id" FROM_HEAD_ROW,
+    [SQL_LOCK_HEAD_ROW] = "SELECT format, head, import_id" FROM_HEAD_ROW " FOR UPDATE",
+    [SQL_SET_HEAD_ROW] = SET_HEAD_ROW,
+    [SQL_SET_HEAD_ROW_AND_NOTIFY] = SET_HEAD_ROW NOTIFY,
+    [SQL_TOUCH_EMPTY_HEAD_ROW] =
         "UPDATE _tally_log SET head = 0 WHERE id = 1 AND head = 0"
         " AND NOT EXISTS (SELECT 1 FROM " COUNTERS " WHERE name <> $1::text)"
         " AND NOT EXISTS (SELECT 1 FROM " CHECKPOINTS " WHERE name <> $1::text)",
@@ -152,25 +152,26 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_POSTINGS_BACKWARDS] = POSTINGS(BACKWARDS),
     [SQL_PREFETCH_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),
     [SQL_PREFETCH_BACKWARDS] = POSTINGS_AND_CHUNKS(BACKWARDS),
-    [SQL_ALL_POSTINGS] = "SELECT term, last, bytes, (SELECT head" FROM_TIP ") FROM _tally_postings"
-                         " WHERE (term, last) > ($1::bigint, $2::bigint)"
-                         " ORDER BY term, last LIMIT $3::bigint",
+    [SQL_ALL_POSTINGS] =
+        "SELECT term, last, bytes, (SELECT head" FROM_HEAD_ROW ") FROM _tally_postings"
+        " WHERE (term, last) > ($1::bigint, $2::bigint)"
+        " ORDER BY term, last LIMIT $3::bigint",
 
-    [SQL_GET_COUNTER] = GET_CELL(COUNTERS),
-    [SQL_GET_CHECKPOINT] = GET_CELL(CHECKPOINTS),
-    [SQL_LOCK_COUNTER] = LOCK_CELL(COUNTERS),
-    [SQL_LOCK_CHECKPOINT] = LOCK_CELL(CHECKPOINTS),
-    [SQL_LIST_COUNTERS] = LIST_CELLS(COUNTERS),
-    [SQL_LIST_CHECKPOINTS] = LIST_CELLS(CHECKPOINTS),
-    [SQL_SET_COUNTER] = CHANGE_CELL(COUNTERS, "excluded.value"),
-    [SQL_SET_CHECKPOINT] = CHANGE_CELL(CHECKPOINTS, "excluded.value"),
-    [SQL_RESTORE_COUNTERS] = RESTORE_CELLS(COUNTERS),
-    [SQL_RESTORE_CHECKPOINTS] = RESTORE_CELLS(CHECKPOINTS),
-    [SQL_ADD_TO_COUNTER] = CHANGE_CELL(COUNTERS, "c.value + excluded.value"),
-    [SQL_RAISE_CHECKPOINT] = CHANGE_CELL(CHECKPOINTS, "greatest(c.value, excluded.value)"),
+    [SQL_GET_COUNTER] = GET_REGISTER(COUNTERS),
+    [SQL_GET_CHECKPOINT] = GET_REGISTER(CHECKPOINTS),
+    [SQL_LOCK_COUNTER] = LOCK_REGISTER(COUNTERS),
+    [SQL_LOCK_CHECKPOINT] = LOCK_REGISTER(CHECKPOINTS),
+    [SQL_LIST_COUNTERS] = LIST_REGISTERS(COUNTERS),
+    [SQL_LIST_CHECKPOINTS] = LIST_REGISTERS(CHECKPOINTS),
+    [SQL_SET_COUNTER] = CHANGE_REGISTER(COUNTERS, "excluded.value"),
+    [SQL_SET_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, "excluded.value"),
+    [SQL_RESTORE_COUNTERS] = RESTORE_REGISTERS(COUNTERS),
+    [SQL_RESTORE_CHECKPOINTS] = RESTORE_REGISTERS(CHECKPOINTS),
+    [SQL_ADD_TO_COUNTER] = CHANGE_REGISTER(COUNTERS, "c.value + excluded.value"),
+    [SQL_RAISE_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, "greatest(c.value, excluded.value)"),
 
-    [SQL_ANY_CELLS] = "SELECT 1 WHERE EXISTS (SELECT 1 FROM " COUNTERS ")"
-                      " OR EXISTS (SELECT 1 FROM " CHECKPOINTS ")",
+    [SQL_ANY_REGISTERS] = "SELECT 1 WHERE EXISTS (SELECT 1 FROM " COUNTERS ")"
+                          " OR EXISTS (SELECT 1 FROM " CHECKPOINTS ")",
     [SQL_DISCARD_CHUNKS] = DISCARD("_tally_chunks", "last"),
     [SQL_DISCARD_POSTINGS] = DISCARD("_tally_postings", "term, last"),
     [SQL_DISCARD_COUNTERS] = DISCARD(COUNTERS, "name"),

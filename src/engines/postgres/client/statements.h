@@ -25,11 +25,11 @@ enum sql_statement {
     SQL_ADD_STAGED_SUMS,
     SQL_APPEND_STAGED,
 
-    SQL_GET_TIP,
-    SQL_LOCK_TIP,
-    SQL_SET_TIP,
-    SQL_SET_TIP_AND_NOTIFY, /* PostgreSQL only */
-    SQL_TOUCH_EMPTY_TIP,
+    SQL_GET_HEAD_ROW,
+    SQL_LOCK_HEAD_ROW,
+    SQL_SET_HEAD_ROW,
+    SQL_SET_HEAD_ROW_AND_NOTIFY, /* PostgreSQL only */
+    SQL_TOUCH_EMPTY_HEAD_ROW,
 
     SQL_ADD_CHUNKS,
     SQL_CHUNKS_FORWARDS,
@@ -44,7 +44,7 @@ enum sql_statement {
     SQL_PREFETCH_BACKWARDS,
     SQL_ALL_POSTINGS,
 
-    /* In pairs: add an enum cell_kind to the first. */
+    /* In pairs: add an enum register_kind to the first. */
     SQL_GET_COUNTER,
     SQL_GET_CHECKPOINT,
     SQL_LOCK_COUNTER,
@@ -59,7 +59,7 @@ enum sql_statement {
     SQL_ADD_TO_COUNTER,
     SQL_RAISE_CHECKPOINT,
 
-    SQL_ANY_CELLS,
+    SQL_ANY_REGISTERS,
     SQL_DISCARD_CHUNKS,
     SQL_DISCARD_POSTINGS,
     SQL_DISCARD_COUNTERS,
