@@ -34,7 +34,9 @@ static tally_status parse(struct syntax *syntax, struct slice text, bool last)
 {
     if (syntax->yajl == NULL) {
         syntax->yajl =
-            yajl_alloc(syntax->callbacks, &(yajl_alloc_funcs){allocate, reallocate, keep, syntax},
+            yajl_alloc(syntax->callbacks,
+                       &(yajl_alloc_funcs){
+                           .malloc = allocate, .realloc = reallocate, .free = keep, .ctx = syntax},
                        syntax->context);
         yajl_config(syntax->yajl, yajl_dont_validate_strings, 1);
         yajl_config(syntax->yajl, yajl_allow_multiple_values, syntax->many_values);

@@ -108,8 +108,11 @@ static tally_status list(tally_store *store, enum register_kind kind, tally_visi
 tally_status tally_counter_next(tally_store *store, const char *name, int64_t delta, int64_t *value,
                                 tally_call *call)
 {
-    return change(store, (struct register_change){REGISTER_COUNTER, name, REGISTER_ADD, delta},
-                  value, call);
+    return change(
+        store,
+        (struct register_change){
+            .kind = REGISTER_COUNTER, .name = name, .verb = REGISTER_ADD, .operand = delta},
+        value, call);
 }
 
 tally_status tally_counter_current(tally_store *store, const char *name, int64_t *value,
@@ -121,8 +124,11 @@ tally_status tally_counter_current(tally_store *store, const char *name, int64_t
 tally_status tally_counter_reset(tally_store *store, const char *name, int64_t value,
                                  tally_call *call)
 {
-    return change(store, (struct register_change){REGISTER_COUNTER, name, REGISTER_SET, value},
-                  NULL, call);
+    return change(
+        store,
+        (struct register_change){
+            .kind = REGISTER_COUNTER, .name = name, .verb = REGISTER_SET, .operand = value},
+        NULL, call);
 }
 
 tally_status tally_counter_list(tally_store *store, tally_visit_fn visit, void *context,
@@ -140,18 +146,23 @@ tally_status tally_checkpoint_get(tally_store *store, const char *name, uint64_t
 tally_status tally_checkpoint_advance(tally_store *store, const char *name, uint64_t position,
                                       uint64_t *current, tally_call *call)
 {
-    return change(
-        store,
-        (struct register_change){REGISTER_CHECKPOINT, name, REGISTER_RAISE, (int64_t)position},
-        (int64_t *)current, call);
+    return change(store,
+                  (struct register_change){.kind = REGISTER_CHECKPOINT,
+                                           .name = name,
+                                           .verb = REGISTER_RAISE,
+                                           .operand = (int64_t)position},
+                  (int64_t *)current, call);
 }
 
 tally_status tally_checkpoint_reset(tally_store *store, const char *name, uint64_t position,
                                     tally_call *call)
 {
-    return change(
-        store, (struct register_change){REGISTER_CHECKPOINT, name, REGISTER_SET, (int64_t)position},
-        NULL, call);
+    return change(store,
+                  (struct register_change){.kind = REGISTER_CHECKPOINT,
+                                           .name = name,
+                                           .verb = REGISTER_SET,
+                                           .operand = (int64_t)position},
+                  NULL, call);
 }
 
 tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn visit, void *context,

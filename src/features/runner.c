@@ -28,8 +28,10 @@ static tally_status save(struct run *run, struct call *call)
     }
     run->unflushed = false;
     if (status == TALLY_OK && run->handled > run->saved) {
-        struct register_change change = {REGISTER_CHECKPOINT, run->runner.checkpoint,
-                                         REGISTER_RAISE, (int64_t)run->handled};
+        struct register_change change = {.kind = REGISTER_CHECKPOINT,
+                                         .name = run->runner.checkpoint,
+                                         .verb = REGISTER_RAISE,
+                                         .operand = (int64_t)run->handled};
         int64_t value;
         status = run->engine->ops->register_change(run->engine, &change, &value, call);
         run->saved = status == TALLY_OK ? run->handled : run->saved;

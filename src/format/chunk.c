@@ -24,7 +24,10 @@ static uint64_t shape_of(struct slice bytes)
 static bool verify(struct slice bytes, uint64_t first, struct chunk *chunk)
 {
     uint64_t shape = shape_of(bytes);
-    *chunk = (struct chunk){first, shape & CHUNK_MAX_RECORDS, shape >> COUNT_BITS, {0}};
+    *chunk = (struct chunk){.first = first,
+                            .count = shape & CHUNK_MAX_RECORDS,
+                            .gap = shape >> COUNT_BITS,
+                            .records = {0}};
     if (bytes.size < CHUNK_TRAILER_BYTES || !checksum_take(&bytes, first)) {
         return false;
     }

@@ -28,8 +28,11 @@ static struct json_frame *top(struct json_parser *parser)
 static tally_status deliver(struct json_parser *parser, struct call *call)
 {
     const struct json_frame *frame = top(parser);
-    struct json_value value = {frame->name, frame->place, buffer_text(&parser->text),
-                               parser->text.size, frame->present};
+    struct json_value value = {.name = frame->name,
+                               .place = frame->place,
+                               .text = buffer_text(&parser->text),
+                               .size = parser->text.size,
+                               .present = frame->present};
     parser->depth--;
     if (value.text == NULL) {
         return call_no_memory(call);

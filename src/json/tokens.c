@@ -125,7 +125,8 @@ static const yajl_callbacks callbacks = {
 
 static void start(struct json_tokens *tokens)
 {
-    tokens->syntax = (struct syntax){&callbacks, tokens, .many_values = true};
+    tokens->syntax =
+        (struct syntax){.callbacks = &callbacks, .context = tokens, .many_values = true};
     size_t mark_size = strlen(BYTE_ORDER_MARK);
     if (tokens->window.size >= mark_size &&
         memcmp(tokens->window.bytes, BYTE_ORDER_MARK, mark_size) == 0) {

@@ -40,7 +40,10 @@ tally_status run_read(struct cli *cli)
 {
     const struct option_values *types = cli_option(cli, OPTION_TYPE);
     const struct option_values *tags = cli_option(cli, OPTION_TAG);
-    tally_query_item item = {types->all, types->count, tags->all, tags->count};
+    tally_query_item item = {.types = types->all,
+                             .type_count = types->count,
+                             .tags = tags->all,
+                             .tag_count = tags->count};
     tally_query query = {&item, 1};
     if (cli_has(cli, OPTION_QUERY)) {
         tally_status status = cli_parse_query(cli, OPTION_QUERY);

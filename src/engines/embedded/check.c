@@ -86,7 +86,7 @@ static tally_status check_log(struct inspection *inspection, uint64_t through)
 {
     tally_status status = TALLY_OK;
     while (inspection->reached < through && status == TALLY_OK) {
-        struct visitor visitor = {count_event, inspection};
+        struct visitor visitor = {.visit = count_event, .context = inspection};
         status = log_walk(&inspection->connection->log,
                           (struct range){inspection->reached, through}, &visitor);
         if (status == TALLY_DAMAGED) {
@@ -235,7 +235,8 @@ tally_status embedded_check(struct engine *engine, struct audit *audit, struct c
     struct connection *connection;
     tally_status status = pool_take(readers, &connection, call);
     if (connection != NULL) {
-        status = inspect(&(struct inspection){connection, &connection->db, audit});
+        status = inspect(
+            &(struct inspection){.connection = connection, .db = &connection->db, .audit = audit});
         pool_return(readers, connection);
     }
     return status;

@@ -242,7 +242,10 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
     if (embedded == NULL) {
         return call_no_memory(call);
     }
-    embedded->engine = (struct engine){&ops, SHORTEST_POLL_US, LONGEST_POLL_US, .local = true};
+    embedded->engine = (struct engine){.ops = &ops,
+                                       .shortest_poll_us = SHORTEST_POLL_US,
+                                       .longest_poll_us = LONGEST_POLL_US,
+                                       .local = true};
     embedded->cache = cache_new((size_t)cache_mib);
     embedded->readers = &embedded->writer;
     pool_init(&embedded->writer, call->host, 1, embedded->cache);

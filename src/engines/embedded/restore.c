@@ -114,8 +114,10 @@ tally_status embedded_restore_registers(struct restore *restore, enum register_k
     struct connection *connection;
     tally_status status = begin_step(import_of(restore), &connection, call);
     for (size_t i = 0; connection != NULL && i < page->count && status == TALLY_OK; i++) {
-        struct register_change change = {kind, page->registers[i].name, REGISTER_SET,
-                                         page->registers[i].value};
+        struct register_change change = {.kind = kind,
+                                         .name = page->registers[i].name,
+                                         .verb = REGISTER_SET,
+                                         .operand = page->registers[i].value};
         int64_t value;
         status = registers_change(&connection->db, &change, &value);
     }

@@ -190,7 +190,7 @@ static tally_status stage_batch(struct pass *pass, const struct batch *batch)
  * on. */
 static tally_status restage_batch(struct pass *pass, const struct batch *batch)
 {
-    struct sql_step steps[3] = {{SQL_EXTEND_TURN}};
+    struct sql_step steps[3] = {{.statement = SQL_EXTEND_TURN}};
     size_t count = 1;
     struct sql_array sums = {0};
     tally_status status = judge(pass, batch, EARLIER_SKIPPED);
@@ -220,8 +220,8 @@ static tally_status commit_staged(const struct pass *staged)
 {
     struct sql_connection *connection = staged->connection;
     struct sql_step undo = {.text = "ROLLBACK TO staged"};
-    struct sql_step wait[] = {undo, {SQL_LOCK_HEAD_ROW}, undo};
-    struct sql_step turn[3] = {{SQL_AWAIT_TURN}, {SQL_EXTEND_TURN}};
+    struct sql_step wait[] = {undo, {.statement = SQL_LOCK_HEAD_ROW}, undo};
+    struct sql_step turn[3] = {{.statement = SQL_AWAIT_TURN}, {.statement = SQL_EXTEND_TURN}};
     struct sql_head_row head_row = {0};
     tally_status status = sql_run_whole(connection, wait, COUNT_OF(wait));
     if (status == TALLY_OK) {
@@ -241,8 +241,8 @@ static tally_status commit_staged(const struct pass *staged)
     uint64_t shift = head_row.head - staged->head;
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
-        {SQL_APPEND_STAGED,
-         {sql_number(head_row.head), sql_number(staged->last + shift), sql_number(shift)},
+        {.statement = SQL_APPEND_STAGED,
+         .values = {sql_number(head_row.head), sql_number(staged->last + shift), sql_number(shift)},
          .unprepared = true},
     };
     status = sql_commit(connection, steps, 2);

@@ -85,8 +85,8 @@ static tally_status inspect_chunks(struct sql_connection *connection, void *cont
 {
     struct inspection *inspection = context;
     struct sql_page *page = &inspection->page;
-    struct sql_step step = {SQL_CHUNKS_FORWARDS,
-                            {sql_number(inspection->last), sql_number(PAGE_ROWS)}};
+    struct sql_step step = {.statement = SQL_CHUNKS_FORWARDS,
+                            .values = {sql_number(inspection->last), sql_number(PAGE_ROWS)}};
     tally_status status = sql_page_fetch(page, connection, step);
     size_t i = 0;
     for (; i < page->count && page->rows[i].last <= inspection->head && status == TALLY_OK; i++) {
@@ -132,8 +132,9 @@ static tally_status inspect_postings(struct sql_connection *connection, void *co
 {
     struct inspection *inspection = context;
     struct sql_step step = {
-        SQL_ALL_POSTINGS,
-        {sql_number(inspection->term), sql_number(inspection->last), sql_number(PAGE_ROWS)},
+        .statement = SQL_ALL_POSTINGS,
+        .values = {sql_number(inspection->term), sql_number(inspection->last),
+                   sql_number(PAGE_ROWS)},
     };
     tally_status status = sql_run(connection, &step, 1);
     for (int i = 0; status == TALLY_OK && i < PQntuples(step.result); i++) {
@@ -172,7 +173,7 @@ static void compare(struct inspection *inspection)
 tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call)
 {
     struct sql_engine *sql = sql_engine_of(engine);
-    struct inspection inspection = {audit};
+    struct inspection inspection = {.audit = audit};
     tally_status status = sql_head(sql, &inspection.head, call);
     audit->report.head = inspection.head;
     if (status == TALLY_OK) {

@@ -59,9 +59,9 @@ tally_status sql_prefilter_run(struct sql_prefilter *prefilter, struct sql_conne
         return call_no_memory(connection->call);
     }
     struct sql_step step = {
-        SQL_POSTINGS_FORWARDS,
-        {sql_array_value(&prefilter->terms, SQL_BIGINT),
-         sql_array_value(&prefilter->afters, SQL_BIGINT), sql_number(1)},
+        .statement = SQL_POSTINGS_FORWARDS,
+        .values = {sql_array_value(&prefilter->terms, SQL_BIGINT),
+                   sql_array_value(&prefilter->afters, SQL_BIGINT), sql_number(1)},
     };
     struct sql_page page = {0};
     tally_status status = sql_page_fetch(&page, connection, step);
@@ -109,8 +109,9 @@ static tally_status check_patience(struct call *call, int64_t deadline_us)
 static tally_status find_match(struct sql_connection *connection, const struct condition *condition,
                                struct sql_scope scope, size_t *steps_left, uint64_t *match)
 {
-    struct sql_search search = {
-        &condition->query, {floor_of(condition, scope), scope.through}, .wanted = 4};
+    struct sql_search search = {.query = &condition->query,
+                                .left = {floor_of(condition, scope), scope.through},
+                                .wanted = 4};
     int64_t deadline_us = call_deadline_us(connection->call);
     const struct sql_hit *hit = NULL;
     tally_status status = TALLY_OK;

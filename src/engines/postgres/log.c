@@ -32,7 +32,7 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
 tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
                                     size_t count, struct sql_head_row *head_row)
 {
-    steps[count] = (struct sql_step){SQL_GET_HEAD_ROW};
+    steps[count] = (struct sql_step){.statement = SQL_GET_HEAD_ROW};
     tally_status status = sql_run(connection, steps, count + 1);
     return status == TALLY_OK ? take_head_row(connection, steps[count].result, head_row) : status;
 }
@@ -44,7 +44,7 @@ tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head
 
 tally_status sql_head_row_lock(struct sql_connection *connection, struct sql_head_row *head_row)
 {
-    struct sql_step steps[] = {sql_begin_step(connection), {SQL_LOCK_HEAD_ROW}};
+    struct sql_step steps[] = {sql_begin_step(connection), {.statement = SQL_LOCK_HEAD_ROW}};
     tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
     return status == TALLY_OK ? take_head_row(connection, steps[1].result, head_row) : status;
 }
@@ -66,8 +66,9 @@ struct sql_step sql_head_row_step(const struct sql_connection *connection,
                                   struct sql_head_row head_row)
 {
     return (struct sql_step){
-        connection->server->config.dsql_rules ? SQL_SET_HEAD_ROW : SQL_SET_HEAD_ROW_AND_NOTIFY,
-        {sql_number(head_row.head), sql_number(head_row.import_id)},
+        .statement =
+            connection->server->config.dsql_rules ? SQL_SET_HEAD_ROW : SQL_SET_HEAD_ROW_AND_NOTIFY,
+        .values = {sql_number(head_row.head), sql_number(head_row.import_id)},
     };
 }
 

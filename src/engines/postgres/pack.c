@@ -15,7 +15,7 @@
 struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head)
 {
     bool dsql = connection->server->config.dsql_rules;
-    return (struct sql_pack){head, .chunk_bytes = dsql ? DSQL_CHUNK_BYTES : CHUNK_BYTES};
+    return (struct sql_pack){.head = head, .chunk_bytes = dsql ? DSQL_CHUNK_BYTES : CHUNK_BYTES};
 }
 
 static void count_row(struct sql_pack *pack, size_t key_count)
@@ -98,15 +98,17 @@ tally_status sql_pack_finish(struct sql_pack *pack, struct sql_step *steps, size
     close_chunk(pack);
     close_postings(pack);
     if (pack->chunks.count > 0) {
-        steps[(*count)++] = (struct sql_step){SQL_ADD_CHUNKS,
-                                              {sql_array_value(&pack->chunk_lasts, SQL_BIGINT),
-                                               sql_array_value(&pack->chunks, SQL_BYTEA)}};
+        steps[(*count)++] =
+            (struct sql_step){.statement = SQL_ADD_CHUNKS,
+                              .values = {sql_array_value(&pack->chunk_lasts, SQL_BIGINT),
+                                         sql_array_value(&pack->chunks, SQL_BYTEA)}};
     }
     if (pack->terms.count > 0) {
-        steps[(*count)++] = (struct sql_step){SQL_ADD_POSTINGS,
-                                              {sql_array_value(&pack->terms, SQL_BIGINT),
-                                               sql_array_value(&pack->posting_lasts, SQL_BIGINT),
-                                               sql_array_value(&pack->posting_bytes, SQL_BYTEA)}};
+        steps[(*count)++] =
+            (struct sql_step){.statement = SQL_ADD_POSTINGS,
+                              .values = {sql_array_value(&pack->terms, SQL_BIGINT),
+                                         sql_array_value(&pack->posting_lasts, SQL_BIGINT),
+                                         sql_array_value(&pack->posting_bytes, SQL_BYTEA)}};
     }
     return pack->failed ? call_no_memory(call) : TALLY_OK;
 }

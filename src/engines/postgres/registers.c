@@ -78,8 +78,9 @@ static struct sql_step upsert_step(const struct register_change *change)
     enum sql_statement upsert = change->verb == REGISTER_ADD     ? SQL_ADD_TO_COUNTER
                                 : change->verb == REGISTER_RAISE ? SQL_RAISE_CHECKPOINT
                                                                  : SQL_SET_COUNTER + change->kind;
-    return (struct sql_step){upsert,
-                             {sql_text(change->name), sql_number((uint64_t)change->operand)}};
+    return (struct sql_step){
+        .statement = upsert,
+        .values = {sql_text(change->name), sql_number((uint64_t)change->operand)}};
 }
 
 /* `status` is that of the run that had `upsert`. */
@@ -109,8 +110,9 @@ static tally_status upsert_on_snapshot(struct sql_connection *connection,
         take_change(connection, sql_run(connection, &step, 1), change, &step, value);
     bool may_be_new = status == TALLY_OK && *value == change->operand;
     if (may_be_new && !atomic_load(&connection->server->has_events)) {
-        step = (struct sql_step){
-            SQL_TOUCH_EMPTY_HEAD_ROW, {sql_text(change->name)}, .unprepared = unprepared};
+        step = (struct sql_step){.statement = SQL_TOUCH_EMPTY_HEAD_ROW,
+                                 .values = {sql_text(change->name)},
+                                 .unprepared = unprepared};
         status = sql_run(connection, &step, 1);
     }
     return status;
@@ -123,7 +125,7 @@ static tally_status upsert_in_turn(struct sql_connection *connection,
     struct call *call = connection->call;
     struct sql_value stall = sql_text(connection->server->stall_ms);
     struct sql_step steps[] = {
-        {SQL_LIMIT_STALL, {stall}, .unprepared = true},
+        {.statement = SQL_LIMIT_STALL, .values = {stall}, .unprepared = true},
         {.text = "SELECT set_config('tally.lock_timeout', current_setting('lock_timeout'), true)"},
         {.text = "SAVEPOINT tally"},
         {.text = "SET LOCAL lock_timeout TO " SQL_LOCK_WAIT_MS},
@@ -140,9 +142,10 @@ static tally_status upsert_in_turn(struct sql_connection *connection,
         }
         /* The attempt to end a stalled holder may be refused, so that is rolled back too. */
         struct sql_step undo[] = {{.text = "ROLLBACK TO tally"}, {.text = "RELEASE tally"}};
-        struct sql_step evict[] = {undo[0],
-                                   {.text = "SELECT pg_stat_clear_snapshot()"},
-                                   {SQL_END_STALLED, {stall}, .unprepared = true}};
+        struct sql_step evict[] = {
+            undo[0],
+            {.text = "SELECT pg_stat_clear_snapshot()"},
+            {.statement = SQL_END_STALLED, .values = {stall}, .unprepared = true}};
         status = sql_run_whole(connection, evict, COUNT_OF(evict));
         if (connection->pg == NULL ||
             (status = sql_run_whole(connection, undo, COUNT_OF(undo))) != TALLY_OK) {
@@ -158,7 +161,8 @@ tally_status sql_register_change_within(struct sql_connection *connection,
     if (!server->config.dsql_rules) {
         return upsert_in_turn(connection, change, value);
     }
-    struct sql_step limit = {SQL_LIMIT_STALL, {sql_text(server->stall_ms)}, .unprepared = true};
+    struct sql_step limit = {
+        .statement = SQL_LIMIT_STALL, .values = {sql_text(server->stall_ms)}, .unprepared = true};
     tally_status status = server->config.aurora ? TALLY_OK : sql_run(connection, &limit, 1);
     return status == TALLY_OK
                ? upsert_on_snapshot(connection, change, !server->config.aurora, value)
@@ -216,7 +220,8 @@ static tally_status attempt_change(struct sql_connection *connection, void *cont
     struct change *own = context;
     struct register_change total = *own->change;
     struct sql_step begin = sql_begin_step(connection);
-    struct sql_step lock = {SQL_LOCK_COUNTER + total.kind, {sql_text(total.name)}};
+    struct sql_step lock = {.statement = SQL_LOCK_COUNTER + total.kind,
+                            .values = {sql_text(total.name)}};
     tally_status status = own->share.locked_out ? sql_await_row(connection, lock) : TALLY_OK;
     if (status != TALLY_OK || (status = sql_run(connection, &begin, 1)) != TALLY_OK) {
         return status;
@@ -260,7 +265,8 @@ struct lookup {
 static tally_status attempt_get(struct sql_connection *connection, void *context)
 {
     struct lookup *lookup = context;
-    struct sql_step step = {SQL_GET_COUNTER + lookup->kind, {sql_text(lookup->name)}};
+    struct sql_step step = {.statement = SQL_GET_COUNTER + lookup->kind,
+                            .values = {sql_text(lookup->name)}};
     tally_status status = sql_run(connection, &step, 1);
     return status == TALLY_OK ? take_value(step.result, lookup->value, connection->call) : status;
 }
@@ -268,15 +274,16 @@ static tally_status attempt_get(struct sql_connection *connection, void *context
 tally_status sql_register_get(struct engine *engine, enum register_kind kind, const char *name,
                               int64_t *value, struct call *call)
 {
-    struct lookup lookup = {kind, name, value};
+    struct lookup lookup = {.kind = kind, .name = name, .value = value};
     return sql_pool_run(&sql_engine_of(engine)->pool, attempt_get, &lookup, call);
 }
 
 static tally_status attempt_list(struct sql_connection *connection, void *context)
 {
     struct lookup *lookup = context;
-    struct sql_step step = {SQL_LIST_COUNTERS + lookup->kind,
-                            {sql_text(lookup->name), sql_number(REGISTER_PAGE_REGISTERS)}};
+    struct sql_step step = {
+        .statement = SQL_LIST_COUNTERS + lookup->kind,
+        .values = {sql_text(lookup->name), sql_number(REGISTER_PAGE_REGISTERS)}};
     tally_status status = sql_run(connection, &step, 1);
     for (int i = 0;
          status == TALLY_OK && i < LESSER(PQntuples(step.result), REGISTER_PAGE_REGISTERS); i++) {
@@ -290,7 +297,7 @@ tally_status sql_register_list(struct engine *engine, enum register_kind kind, c
                                struct register_page *page, struct call *call)
 {
     struct sql_engine *sql = sql_engine_of(engine);
-    struct lookup lookup = {kind, after, .page = page};
+    struct lookup lookup = {.kind = kind, .name = after, .page = page};
     uint64_t head;
     tally_status status = after[0] == '\0' ? sql_head(sql, &head, call) : TALLY_OK;
     return status == TALLY_OK ? sql_pool_run(&sql->pool, attempt_list, &lookup, call) : status;

@@ -37,7 +37,7 @@ static struct import *import_of(struct restore *restore)
 
 static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
 {
-    struct sql_step any_registers = {SQL_ANY_REGISTERS};
+    struct sql_step any_registers = {.statement = SQL_ANY_REGISTERS};
     tally_status status = sql_run_whole(connection, &any_registers, 1);
     if (status == TALLY_OK && stage->head_row.import_id == 0 &&
         (stage->head_row.head > 0 || PQntuples(any_registers.result) > 0)) {
@@ -103,7 +103,9 @@ static tally_status discard(struct import *import, struct call *call)
     tally_status status = TALLY_OK;
     for (enum sql_statement table = SQL_DISCARD_CHUNKS;
          table <= SQL_DISCARD_CHECKPOINTS && status == TALLY_OK;) {
-        struct stage stage = {import, run_step, .step = {table, {sql_number(rows)}}};
+        struct stage stage = {.import = import,
+                              .work = run_step,
+                              .step = {.statement = table, .values = {sql_number(rows)}}};
         status = perform(&stage, call);
         table += stage.count < rows;
     }
@@ -117,7 +119,7 @@ tally_status sql_restore_begin(struct engine *engine, struct restore **restore, 
         return call_no_memory(call);
     }
     *import = (struct import){{engine}, 1 + (call->host->random(call->host) >> 2)};
-    tally_status status = perform(&(struct stage){import, claim}, call);
+    tally_status status = perform(&(struct stage){.import = import, .work = claim}, call);
     if (status == TALLY_OK) {
         status = discard(import, call);
     }
@@ -157,8 +159,11 @@ tally_status sql_restore_records(struct restore *restore, const struct batch *ba
 {
     tally_status status = TALLY_OK;
     for (size_t at = 0; at < batch->record_count && status == TALLY_OK;) {
-        struct stage stage = {import_of(restore), add_records, .records = &batch->records[at],
-                              .positions = &positions[at], .count = batch->record_count - at};
+        struct stage stage = {.import = import_of(restore),
+                              .work = add_records,
+                              .records = &batch->records[at],
+                              .positions = &positions[at],
+                              .count = batch->record_count - at};
         status = perform(&stage, call);
         at += stage.count;
     }
@@ -178,11 +183,11 @@ tally_status sql_restore_registers(struct restore *restore, enum register_kind k
         sql_array_add_number(&values, (uint64_t)page->registers[i].value);
     }
     struct sql_step step = {
-        SQL_RESTORE_COUNTERS + kind,
-        {sql_array_value(&names, SQL_STRING), sql_array_value(&values, SQL_BIGINT)},
+        .statement = SQL_RESTORE_COUNTERS + kind,
+        .values = {sql_array_value(&names, SQL_STRING), sql_array_value(&values, SQL_BIGINT)},
     };
-    tally_status status =
-        perform(&(struct stage){import_of(restore), run_step, .step = step}, call);
+    tally_status status = perform(
+        &(struct stage){.import = import_of(restore), .work = run_step, .step = step}, call);
     sql_array_free(&names);
     sql_array_free(&values);
     return status;
@@ -198,7 +203,8 @@ static tally_status lift_fence(struct stage *stage, struct sql_connection *conne
 tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call)
 {
     struct import *import = import_of(restore);
-    tally_status status = perform(&(struct stage){import, lift_fence, .head = head}, call);
+    tally_status status =
+        perform(&(struct stage){.import = import, .work = lift_fence, .head = head}, call);
     import->committed = status == TALLY_OK;
     return status;
 }
@@ -207,7 +213,7 @@ void sql_restore_close(struct restore *restore, struct call *call)
 {
     struct import *import = import_of(restore);
     if (!import->committed && discard(import, call) == TALLY_OK && !restore->replaced) {
-        perform(&(struct stage){import, lift_fence, .head = 0}, call);
+        perform(&(struct stage){.import = import, .work = lift_fence, .head = 0}, call);
     }
     free(import);
 }

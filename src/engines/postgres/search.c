@@ -158,9 +158,9 @@ static tally_status fetch_in_order(struct sql_search *search, struct sql_connect
 {
     uint64_t span = search->left.through - LESSER(search->left.after, search->left.through);
     struct sql_step step = {
-        search->backwards ? SQL_CHUNKS_BACKWARDS : SQL_CHUNKS_FORWARDS,
-        {sql_number(search->backwards ? search->left.through : search->left.after),
-         sql_number(LESSER(rows_for_step(search), span))},
+        .statement = search->backwards ? SQL_CHUNKS_BACKWARDS : SQL_CHUNKS_FORWARDS,
+        .values = {sql_number(search->backwards ? search->left.through : search->left.after),
+                   sql_number(LESSER(rows_for_step(search), span))},
     };
     tally_status status = sql_page_fetch(&search->page, connection, step);
     if (status != TALLY_OK) {
@@ -177,8 +177,8 @@ static tally_status fetch_candidates(struct sql_search *search, struct sql_conne
         sql_array_add_number(&positions, candidate_at(search, positions.count));
     }
     struct sql_step step = {
-        search->backwards ? SQL_PICK_CHUNKS_BACKWARDS : SQL_PICK_CHUNKS_FORWARDS,
-        {sql_array_value(&positions, SQL_BIGINT), sql_number(positions.count)},
+        .statement = search->backwards ? SQL_PICK_CHUNKS_BACKWARDS : SQL_PICK_CHUNKS_FORWARDS,
+        .values = {sql_array_value(&positions, SQL_BIGINT), sql_number(positions.count)},
     };
     tally_status status = sql_page_fetch(&search->page, connection, step);
     sql_array_free(&positions);

@@ -203,9 +203,10 @@ static tally_status commit_unless_moved(struct transaction *transaction, struct 
     assert(count == 2 && rows[0].statement == SQL_ADD_CHUNKS);
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
-        {SQL_APPEND,
-         {sql_number(transaction->head), sql_number(transaction->pack.head), rows[0].values[0],
-          rows[0].values[1], rows[1].values[0], rows[1].values[1], rows[1].values[2]}},
+        {.statement = SQL_APPEND,
+         .values = {sql_number(transaction->head), sql_number(transaction->pack.head),
+                    rows[0].values[0], rows[0].values[1], rows[1].values[0], rows[1].values[1],
+                    rows[1].values[2]}},
     };
     status = sql_commit(connection, steps, 2);
     if (status == TALLY_OK && PQntuples(steps[1].result) == 0) {
@@ -218,10 +219,11 @@ static tally_status commit_unless_moved(struct transaction *transaction, struct 
 static tally_status take_turn(struct sql_connection *connection, const struct sql_share *own,
                               struct sql_head_row *head_row)
 {
-    tally_status status = own->locked_out
-                              ? sql_await_row(connection, (struct sql_step){SQL_LOCK_HEAD_ROW})
-                              : TALLY_OK;
-    struct sql_step steps[3] = {sql_begin_step(connection), {SQL_AWAIT_TURN}};
+    tally_status status =
+        own->locked_out
+            ? sql_await_row(connection, (struct sql_step){.statement = SQL_LOCK_HEAD_ROW})
+            : TALLY_OK;
+    struct sql_step steps[3] = {sql_begin_step(connection), {.statement = SQL_AWAIT_TURN}};
     return status == TALLY_OK ? sql_head_row_get_after(connection, steps, 2, head_row) : status;
 }
 

@@ -81,7 +81,8 @@ tally_status tally_export(tally_store *store, tally_write_fn write, void *contex
                           tally_totals *totals, tally_call *call)
 {
     tally_totals unwanted;
-    struct export_writer export_writer = {write, context, totals != NULL ? totals : &unwanted};
+    struct export_writer export_writer = {
+        .write = write, .context = context, .totals = totals != NULL ? totals : &unwanted};
     *export_writer.totals = (tally_totals){0};
 
     struct call inner;

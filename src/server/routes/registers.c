@@ -14,7 +14,7 @@ static const struct json_field position_fields[] = {{"position", &json_unsigned,
 static tally_status parse_body(struct exchange *exchange, const struct json_field *fields,
                                void *number)
 {
-    const struct json_rule body = {JSON_OBJECT, "an object", fields};
+    const struct json_rule body = {.kind = JSON_OBJECT, .noun = "an object", .fields = fields};
     return json_parse(exchange_body(exchange), &body, number, &exchange->own);
 }
 

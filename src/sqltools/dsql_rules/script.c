@@ -195,7 +195,7 @@ static tally_status read_command(struct reader *reader, size_t from, size_t to, 
     if (gap != NULL) {
         memset(gap, ' ', tokens->items[async].size);
     }
-    struct sql_command command = {text, reader->line, SQL_KIND_DDL};
+    struct sql_command command = {.text = text, .line = reader->line, .kind = SQL_KIND_DDL};
     const char *where = text;
     tally_status status = TALLY_OK;
     if (sql_token_is(tokens, from, "aws") && sql_token_is(tokens, from + 1, "iam")) {
@@ -250,7 +250,7 @@ tally_status sql_script_read(struct sql_script *script, struct slice given, stru
         return call_no_memory(call);
     }
     size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
-    struct reader reader = {script, call, .counted = text, .line = 1};
+    struct reader reader = {.script = script, .call = call, .counted = text, .line = 1};
     tally_status status = require_utf8(script, text, given.size, call);
     if (status == TALLY_OK) {
         status = read_commands(&reader, text + mark, given.size - mark);

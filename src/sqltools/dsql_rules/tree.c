@@ -73,7 +73,7 @@ static tally_status build(const char *json, struct arena *arena, const struct sq
         return call_no_memory(call);
     }
     top->key = "result";
-    struct syntax syntax = {&callbacks, &(struct builder){arena, top}};
+    struct syntax syntax = {.callbacks = &callbacks, .context = &(struct builder){arena, top}};
     tally_status status = syntax_feed(&syntax, slice_of_text(json), true);
     syntax_free(&syntax);
     if (status != TALLY_OK && status != TALLY_INVALID) {

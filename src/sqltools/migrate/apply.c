@@ -161,7 +161,7 @@ static tally_status transact(struct run *run, size_t to)
 {
     struct sql_connection *connection = run->connection;
     bool aurora = connection->server->config.aurora;
-    struct sql_budget budget = {call_now_us(connection->call), .rows = 1};
+    struct sql_budget budget = {.begun_us = call_now_us(connection->call), .rows = 1};
     tally_status status = sql_migration_begin(connection);
     if (status == TALLY_OK) {
         status = mark(run, to, false);
@@ -416,7 +416,7 @@ static tally_status record(struct run *run)
 
 static tally_status attempt(struct sql_connection *connection, void *migration)
 {
-    struct run run = {connection, migration};
+    struct run run = {.connection = connection, .migration = migration};
     bool finished = false;
     tally_status status = find_place(&run, &finished);
     if (status == TALLY_OK && !finished) {

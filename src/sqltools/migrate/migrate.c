@@ -107,9 +107,11 @@ static tally_status load(struct deployment *deployment, const char *name, struct
     bool slash = directory[strlen(directory) - 1] == '/';
     struct sql_migration *migration = &deployment->pending[deployment->pending_count++];
     *migration = (struct sql_migration){
-        name,
-        arena_printf(&deployment->arena, "%s%s%s", directory, slash ? "" : "/", name),
-        {config->dsql_rules, config->aurora, deployment->server_version},
+        .name = name,
+        .path = arena_printf(&deployment->arena, "%s%s%s", directory, slash ? "" : "/", name),
+        .script = {.dsql_rules = config->dsql_rules,
+                   .aurora = config->aurora,
+                   .server_version = deployment->server_version},
     };
     if (migration->path == NULL) {
         return call_no_memory(call);

@@ -122,7 +122,11 @@ static tally_status lend_result(tally_sql_txn *txn, tally_sql_result *result)
                                                           : PQgetvalue(answer, row, column);
         }
     }
-    *result = (tally_sql_result){rows, columns, names, names + columns, sql_rows_changed(answer)};
+    *result = (tally_sql_result){.row_count = rows,
+                                 .column_count = columns,
+                                 .columns = names,
+                                 .values = names + columns,
+                                 .rows_changed = sql_rows_changed(answer)};
     return TALLY_OK;
 }
 
@@ -177,13 +181,14 @@ static tally_status advance(tally_sql_txn *txn, const char *name, int64_t delta,
     int64_t next = 0;
     tally_status status = name_check("counter name", name, connection->call);
     if (status == TALLY_OK) {
-        struct register_change change = {REGISTER_COUNTER, name, REGISTER_ADD, delta};
+        struct register_change change = {
+            .kind = REGISTER_COUNTER, .name = name, .verb = REGISTER_ADD, .operand = delta};
         status = sql_register_change_within(connection, &change, &next);
     }
     if (status == TALLY_OK) {
         txn->budget.rows++;
         status = sql_budget_spend(&txn->budget, connection,
-                                  &(struct sql_command){name, .kind = SQL_KIND_WRITE},
+                                  &(struct sql_command){.text = name, .kind = SQL_KIND_WRITE},
                                   &(struct sql_step){0});
     }
     if (status == TALLY_OK && value != NULL) {
@@ -234,7 +239,8 @@ static tally_status conclude(tally_sql_txn *txn, tally_status returned)
 static tally_status attempt(struct sql_connection *connection, void *context)
 {
     struct job *job = context;
-    tally_sql_txn txn = {connection, .budget = {call_now_us(connection->call)}};
+    tally_sql_txn txn = {.connection = connection,
+                         .budget = {.begun_us = call_now_us(connection->call)}};
     tally_status status = sql_begin_user_sql(connection);
     if (status != TALLY_OK) {
         return status;
@@ -263,7 +269,7 @@ tally_status tally_sql_transact(tally_store *store, tally_sql_fn work, void *con
                                 const tally_sql_options *options, tally_call *caller)
 {
     struct call call;
-    struct job job = {work, context};
+    struct job job = {.work = work, .context = context};
     tally_status status = enter(store, &call, caller);
     if (status == TALLY_OK) {
         status = store_require(work != NULL, "work", &call);

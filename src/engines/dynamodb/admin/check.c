@@ -72,7 +72,8 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
     }
     for (size_t i = 0; i < chunk->count; i++) {
         weigh_record(checking, &chunk->records[i],
-                     (struct posting){chunk->first + i, chunk->first, item->txn});
+                     (struct posting){
+                         .position = chunk->first + i, .chunk = chunk->first, .txn = item->txn});
     }
     checking->audit->report.events += chunk->count;
     return TALLY_OK;
@@ -217,22 +218,23 @@ static tally_status find_head(struct checking *checking, struct call *call)
     }
     checking->head = checking->audit->report.head = checking->sequencer.value;
     checking->span = checking->head / BALANCES + 1;
-    checking->chunk_set = (struct chunk_set){&checking->db->client, checking->sequencer.generation};
+    checking->chunk_set = (struct chunk_set){.client = &checking->db->client,
+                                             .generation = checking->sequencer.generation};
     return find_unfinished(checking, call);
 }
 
 tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call)
 {
-    struct checking checking = {dynamodb_of(engine), audit,
-                                .balances = calloc(BALANCES, sizeof(uint64_t))};
+    struct checking checking = {
+        .db = dynamodb_of(engine), .audit = audit, .balances = calloc(BALANCES, sizeof(uint64_t))};
     if (checking.balances == NULL) {
         return call_no_memory(call);
     }
     tally_status status = find_head(&checking, call);
     if (status == TALLY_OK) {
-        status =
-            pager_drain(&checking.db->client, &(struct pager){SPAN_TABLE, .limit = ITEMS_PER_PAGE},
-                        take_item, &checking, call);
+        status = pager_drain(&checking.db->client,
+                             &(struct pager){.span = SPAN_TABLE, .limit = ITEMS_PER_PAGE},
+                             take_item, &checking, call);
     }
     if (status == TALLY_OK) {
         report_balances(&checking);

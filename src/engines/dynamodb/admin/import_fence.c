@@ -43,7 +43,7 @@ tally_status import_fence_renew(struct import_fence *fence, bool keeps_names, st
         return sequencer.value > 0 ? engine_refuse_not_empty(call)
                                    : import_fence_fail_replaced(call);
     }
-    *fence = (struct import_fence){fence->db, id, sequencer.generation};
+    *fence = (struct import_fence){.db = fence->db, .id = id, .generation = sequencer.generation};
     return TALLY_OK;
 }
 

@@ -122,8 +122,9 @@ static tally_status mend_sequence(struct recovering *recovering, struct call *ca
                                 .generation = sequencer->generation,
                                 .major = bucket,
                                 .minor = highest};
-        status = pager_drain(&recovering->db->client, &(struct pager){SPAN_ABOVE, above},
-                             note_chunk, &highest, call);
+        status =
+            pager_drain(&recovering->db->client, &(struct pager){.span = SPAN_ABOVE, .from = above},
+                        note_chunk, &highest, call);
     }
     if (status != TALLY_OK || highest == sequencer->value) {
         return status;
@@ -155,7 +156,7 @@ static tally_status find_work(struct recovering *recovering, struct call *call)
 
 tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, struct call *call)
 {
-    struct recovering recovering = {dynamodb_of(engine), recovery};
+    struct recovering recovering = {.db = dynamodb_of(engine), .recovery = recovery};
     tally_status status = find_work(&recovering, call);
     if (status == TALLY_OK && recovering.sequencer.importer == 0) {
         status = mend_sequence(&recovering, call);

@@ -74,7 +74,7 @@ tally_status dynamodb_restore_begin(struct engine *engine, struct restore **rest
     if (importing == NULL) {
         return call_no_memory(call);
     }
-    *importing = (struct importing){{engine}, {dynamodb_of(engine)}};
+    *importing = (struct importing){.restore = {engine}, .fence = {.db = dynamodb_of(engine)}};
     tally_status status = begin(importing, call);
     if (status != TALLY_OK) {
         free(importing);
@@ -94,7 +94,10 @@ static tally_status advance(struct importing *importing, struct layout *layout, 
     if (position - importing->last > SHORTEST_NOTED_GAP) {
         buffer_put_u64(&first, importing->last + 1);
         fine = layout_add(layout,
-                          (struct address){ITEM_GAP, importing->fence.generation, 0, position - 1},
+                          (struct address){.kind = ITEM_GAP,
+                                           .generation = importing->fence.generation,
+                                           .major = 0,
+                                           .minor = position - 1},
                           &first);
     }
     importing->last = position;
@@ -115,7 +118,7 @@ tally_status dynamodb_restore_records(struct restore *restore, const struct batc
                                       const uint64_t *positions, struct call *call)
 {
     struct importing *importing = importing_of(restore);
-    struct layout layout = {importing->fence.generation, .positions = positions};
+    struct layout layout = {.generation = importing->fence.generation, .positions = positions};
     tally_status status = layout_build(&layout, batch->records, batch->record_count, 0, call);
     for (size_t i = 0; i < batch->record_count && status == TALLY_OK; i++) {
         status = advance(importing, &layout, positions[i], call);

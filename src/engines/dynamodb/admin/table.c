@@ -94,8 +94,8 @@ tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
     bool has_items = false;
     tally_status status = await_table(&db->client, call);
     if (status == TALLY_OK) {
-        status = pager_drain(&db->client, &(struct pager){SPAN_TABLE, .one_item = true}, note_item,
-                             &has_items, call);
+        status = pager_drain(&db->client, &(struct pager){.span = SPAN_TABLE, .one_item = true},
+                             note_item, &has_items, call);
     }
     if (status != TALLY_OK || !has_items) {
         return status == TALLY_OK ? sequence_create(db, call) : status;

@@ -191,17 +191,26 @@ static tally_status run(struct job *job, size_t count, struct call *call)
 tally_status bulk_write(struct client *client, const struct item *items, size_t count,
                         struct call *call)
 {
-    return run(&(struct job){client, BATCH_WRITE_ITEM, .items = items}, count, call);
+    return run(&(struct job){.client = client, .operation = BATCH_WRITE_ITEM, .items = items},
+               count, call);
 }
 
 tally_status bulk_delete(struct client *client, const struct address *addresses, size_t count,
                          struct call *call)
 {
-    return run(&(struct job){client, BATCH_WRITE_ITEM, .addresses = addresses}, count, call);
+    return run(
+        &(struct job){.client = client, .operation = BATCH_WRITE_ITEM, .addresses = addresses},
+        count, call);
 }
 
 tally_status bulk_get(struct client *client, const struct address *addresses, size_t count,
                       bulk_take_fn *take, void *context, struct call *call)
 {
-    return run(&(struct job){client, BATCH_GET_ITEM, NULL, addresses, take, context}, count, call);
+    return run(&(struct job){.client = client,
+                             .operation = BATCH_GET_ITEM,
+                             .items = NULL,
+                             .addresses = addresses,
+                             .take = take,
+                             .context = context},
+               count, call);
 }

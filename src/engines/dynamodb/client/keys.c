@@ -49,7 +49,7 @@ bool address_parse(const struct node *item, struct address *address)
 {
     const char *partition = attribute_text(item, "PK");
     const char *sort = attribute_text(item, "SK");
-    *address = (struct address){(enum item_kind)(unsigned char)partition[0]};
+    *address = (struct address){.kind = (enum item_kind)(unsigned char)partition[0]};
     if (strcmp(partition, "_SEQ") == 0) {
         return strcmp(sort, "_SEQ") == 0;
     }
@@ -116,7 +116,7 @@ bool address_decode_all(struct slice list, struct buffer *addresses)
         if (kind == 0 || strchr("EPIGL", kind) == NULL) {
             return false;
         }
-        struct address address = {(enum item_kind)kind};
+        struct address address = {.kind = (enum item_kind)kind};
         address.generation = decode_varint(&input);
         address.major = decode_varint(&input);
         address.minor = decode_varint(&input);

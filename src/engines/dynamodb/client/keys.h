@@ -53,7 +53,10 @@ struct address {
 
 static inline struct address address_of_chunk(uint64_t generation, uint64_t first)
 {
-    return (struct address){ITEM_CHUNK, generation, first / BUCKET_POSITIONS, first};
+    return (struct address){.kind = ITEM_CHUNK,
+                            .generation = generation,
+                            .major = first / BUCKET_POSITIONS,
+                            .minor = first};
 }
 
 /* Each adds one key's value as DynamoDB's JSON. */

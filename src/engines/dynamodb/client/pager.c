@@ -4,7 +4,8 @@
 
 struct pager pager_of_range(struct address from, uint64_t last, bool backwards, uint64_t limit)
 {
-    struct pager pager = {SPAN_RANGE, from, from, backwards, .limit = limit};
+    struct pager pager = {
+        .span = SPAN_RANGE, .from = from, .through = from, .backwards = backwards, .limit = limit};
     pager.through.minor = last;
     pager.at_end = last < from.minor;
     return pager;

@@ -23,7 +23,8 @@ static struct node *add_node(struct builder *builder, enum node_kind kind, struc
         builder->out_of_memory = true;
         return NULL;
     }
-    *node = (struct node){kind, builder->name, {(const uint8_t *)copy, value.size}};
+    *node = (struct node){
+        .kind = kind, .name = builder->name, .value = {(const uint8_t *)copy, value.size}};
     *builder->tails[builder->depth] = node;
     builder->tails[builder->depth] = &node->next;
     builder->name = "";
@@ -108,7 +109,7 @@ static bool build_tree(struct reply *reply, struct slice body)
     };
     const struct node *root = NULL;
     struct builder builder = {.arena = &reply->arena, .tails = {&root}, .name = ""};
-    struct syntax syntax = {&callbacks, &builder};
+    struct syntax syntax = {.callbacks = &callbacks, .context = &builder};
     tally_status status = syntax_feed(&syntax, body, true);
     reply->root = status == TALLY_OK && root != NULL && root->kind == NODE_OBJECT ? root : NULL;
     syntax_free(&syntax);

@@ -25,8 +25,9 @@ struct work {
 
 static struct item *add_item(struct layout *layout, struct address address, struct slice data)
 {
-    struct item item = {
-        address, {arena_copy(&layout->arena, data.bytes, data.size), data.size}, layout->txn};
+    struct item item = {.address = address,
+                        .data = {arena_copy(&layout->arena, data.bytes, data.size), data.size},
+                        .txn = layout->txn};
     struct item *added =
         item.data.bytes == NULL ? NULL : buffer_extend(&layout->items, sizeof item);
     if (added != NULL) {
@@ -50,8 +51,11 @@ static bool add_chunk_items(struct layout *layout, uint64_t first, struct slice 
         assert(item->parts <= MAX_PARTS);
     }
     for (uint64_t part = 1; item != NULL && rest.left > 0; part++) {
-        item = add_item(layout, (struct address){ITEM_PART, layout->generation, first, part},
-                        decode_bytes(&rest, LESSER(rest.left, PART_BYTES)));
+        item = add_item(
+            layout,
+            (struct address){
+                .kind = ITEM_PART, .generation = layout->generation, .major = first, .minor = part},
+            decode_bytes(&rest, LESSER(rest.left, PART_BYTES)));
     }
     return item != NULL;
 }
@@ -110,7 +114,10 @@ static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *
         last = work->postings[indexes[i]].position;
     }
     posting_block_finish(&work->scratch, term);
-    struct address address = {ITEM_POSTING_BLOCK, work->layout->generation, term, last};
+    struct address address = {.kind = ITEM_POSTING_BLOCK,
+                              .generation = work->layout->generation,
+                              .major = term,
+                              .minor = last};
     return layout_add(work->layout, address, &work->scratch);
 }
 
@@ -157,7 +164,10 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
                           uint64_t first, struct call *call)
 {
     assert(count > 0);
-    struct work work = {layout, records, count, calloc(count, sizeof *work.postings)};
+    struct work work = {.layout = layout,
+                        .records = records,
+                        .count = count,
+                        .postings = calloc(count, sizeof *work.postings)};
     bool fine = work.postings != NULL && index_records(&work, first) && add_chunks(&work) &&
                 add_posting_blocks(&work) && (!layout->fenced || list_others_in_fence(&work));
     free(work.postings);

@@ -4,15 +4,17 @@
 
 struct address dynamodb_register_address(enum register_kind kind, const char *name)
 {
-    return (struct address){kind == REGISTER_COUNTER ? ITEM_COUNTER : ITEM_CHECKPOINT,
+    return (struct address){.kind = kind == REGISTER_COUNTER ? ITEM_COUNTER : ITEM_CHECKPOINT,
                             .major = hash64(slice_of_text(name), 0) % REGISTER_SHARDS,
                             .name = name};
 }
 
 static struct address address_of_archive(const char *name, uint64_t epoch)
 {
-    return (struct address){ITEM_RECEIPTS, 0, hash64(slice_of_text(name), 0),
-                            epoch % ARCHIVED_EPOCHS};
+    return (struct address){.kind = ITEM_RECEIPTS,
+                            .generation = 0,
+                            .major = hash64(slice_of_text(name), 0),
+                            .minor = epoch % ARCHIVED_EPOCHS};
 }
 
 void dynamodb_register_put(struct request *request, int64_t value)

@@ -74,7 +74,10 @@ static tally_status take_gap(void *context, const struct node *node, struct call
 static tally_status jump_gap(struct buckets *buckets, const struct scan_range *range,
                              struct call *call)
 {
-    struct address from = {ITEM_GAP, range->generation, 0, next_position(buckets, range)};
+    struct address from = {.kind = ITEM_GAP,
+                           .generation = range->generation,
+                           .major = 0,
+                           .minor = next_position(buckets, range)};
     struct pager pager = pager_of_range(from, TALLY_MAX_POSITION, false, 0);
     pager.one_item = true;
     return pager_drain(&range->db->client, &pager, take_gap, &(struct jump){buckets, range}, call);
@@ -131,7 +134,8 @@ static void list_chunk_set(const struct chunk_set *chunk_set, const struct scan_
         for (size_t i = 0; i < chunk->count; i++) {
             uint64_t position = chunk->first + (range->backwards ? chunk->count - 1 - i : i);
             if (scan_range_holds(range, position)) {
-                struct posting posting = {position, chunk->first, chunk->txn, .chosen = true};
+                struct posting posting = {
+                    .position = position, .chunk = chunk->first, .txn = chunk->txn, .chosen = true};
                 buffer_put(postings, &posting, sizeof posting);
             }
         }

@@ -39,7 +39,10 @@ static tally_status assemble(struct chunk_set *chunk_set, const struct item *ite
     memcpy(assembly.bytes, item->data.bytes, item->data.size);
     struct address parts[MAX_PARTS];
     for (size_t i = 0; i < assembly.parts; i++) {
-        parts[i] = (struct address){ITEM_PART, chunk_set->generation, item->address.minor, i + 1};
+        parts[i] = (struct address){.kind = ITEM_PART,
+                                    .generation = chunk_set->generation,
+                                    .major = item->address.minor,
+                                    .minor = i + 1};
     }
     tally_status status = assembly.parts == 0
                               ? TALLY_OK

@@ -49,7 +49,7 @@ static tally_status try_for_head(struct view *view, const struct scan_request *r
                                  struct backoff *backoff, bool *again, struct call *call)
 {
     view->head = LESSER(view->sequencer->value, request->through);
-    struct interest interest = {&request->query, request->after};
+    struct interest interest = {.query = &request->query, .after = request->after};
     tally_status status = ddb_find_overlaps(view, &interest, 1, call);
     if (status == TALLY_OK && request->no_wait) {
         return cap(view, &interest, call);
@@ -87,7 +87,7 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
                                 struct scan **scan, struct call *call)
 {
     struct sequencer_state sequencer;
-    struct view view = {dynamodb_of(engine), &sequencer};
+    struct view view = {.db = dynamodb_of(engine), .sequencer = &sequencer};
     tally_status status = fix_head(&view, &sequencer, request, call);
     if (status != TALLY_OK) {
         return status;

@@ -285,7 +285,8 @@ tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, 
 {
     struct scan_range committed = walks[0].range;
     committed.own = 0;
-    struct chunk_set chunk_set = {walks[0].chunk_set.client, committed.generation};
+    struct chunk_set chunk_set = {.client = walks[0].chunk_set.client,
+                                  .generation = committed.generation};
     struct buffer firsts = {0};
     tally_status status = find_firsts(walks, count, &firsts, call);
     if (status == TALLY_OK && firsts.size > 0) {

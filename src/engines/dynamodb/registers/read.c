@@ -108,8 +108,8 @@ tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind
 {
     struct shards shards = {0};
     for (size_t i = 0; i < REGISTER_SHARDS; i++) {
-        shards.pagers[i] = (struct pager){after[0] == '\0' ? SPAN_PARTITION : SPAN_ABOVE,
-                                          dynamodb_register_address(kind, after),
+        shards.pagers[i] = (struct pager){.span = after[0] == '\0' ? SPAN_PARTITION : SPAN_ABOVE,
+                                          .from = dynamodb_register_address(kind, after),
                                           .limit = REGISTERS_PER_SHARD_PAGE};
         shards.pagers[i].from.major = i;
     }

@@ -99,11 +99,14 @@ static tally_status add_probe(struct search *search, struct interest *interest,
     if (probe == NULL) {
         return call_no_memory(call);
     }
-    *probe = (struct probe){interest, item, suspects,
+    *probe = (struct probe){.interest = interest,
+                            .item = item,
+                            .suspects = suspects,
                             .tag_count = LESSER(item->tag_count, MAX_PROBED_TAGS)};
     for (size_t i = 0; i < probe->tag_count; i++) {
         probe->pagers[i] =
-            (struct pager){SPAN_PARTITION, {ITEM_LOCK, .major = term_of_tag(item->tags[i])}};
+            (struct pager){.span = SPAN_PARTITION,
+                           .from = {.kind = ITEM_LOCK, .major = term_of_tag(item->tags[i])}};
     }
     bool full = LENGTH_OF(search->probes, struct probe) == PROBES_AT_ONCE;
     return full ? run_probes(search, call) : TALLY_OK;

@@ -21,7 +21,7 @@ static int64_t time_unchanged_us(struct dynamodb *db, uint64_t id, uint64_t mark
         }
     }
     if (slot->id != id || slot->mark != mark) {
-        *slot = (struct lease_observation){id, mark, now_us};
+        *slot = (struct lease_observation){.id = id, .mark = mark, .since_us = now_us};
     }
     slot->latest_us = now_us;
     int64_t since_us = slot->since_us;
@@ -109,8 +109,8 @@ tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool 
     *committed = false;
     struct buffer empty = {0};
     chunk_finish(&empty, fence->position, 0, 0);
-    struct item tombstone = {address_of_chunk(fence->generation, fence->position),
-                             buffer_slice(&empty)};
+    struct item tombstone = {.address = address_of_chunk(fence->generation, fence->position),
+                             .data = buffer_slice(&empty)};
 
     struct request request;
     ddb_start(&request, &db->client, PUT_ITEM);

@@ -7,7 +7,7 @@
 
 static struct address address_of_record(uint64_t id)
 {
-    return (struct address){ITEM_TXN_RECORD, .major = id};
+    return (struct address){.kind = ITEM_TXN_RECORD, .major = id};
 }
 
 static tally_status fail_damaged(uint64_t id, struct call *call)
@@ -55,7 +55,7 @@ struct txn_status *txn_table_status(const struct txn_statuses *txn_statuses, uin
 void txn_table_want(struct txn_statuses *txn_statuses, uint64_t id)
 {
     if (id != 0 && txn_table_status(txn_statuses, id) == NULL) {
-        buffer_put(&txn_statuses->list, &(struct txn_status){id}, sizeof(struct txn_status));
+        buffer_put(&txn_statuses->list, &(struct txn_status){.id = id}, sizeof(struct txn_status));
     }
 }
 
@@ -86,7 +86,7 @@ static void recall(struct txn_table *txn_table, struct txn_status *list, size_t 
     pthread_mutex_lock(&txn_table->mutex);
     for (size_t i = 0; i < count; i++) {
         const struct txn_status *cached = &txn_table->ended[list[i].id % TXN_TABLE_CACHED];
-        list[i] = cached->id == list[i].id ? *cached : (struct txn_status){list[i].id};
+        list[i] = cached->id == list[i].id ? *cached : (struct txn_status){.id = list[i].id};
         if (list[i].state == TXN_UNKNOWN) {
             struct address address = address_of_record(list[i].id);
             buffer_put(unknown, &address, sizeof address);

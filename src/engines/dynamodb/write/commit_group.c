@@ -103,7 +103,7 @@ static tally_status assign_positions(struct commit_group *round, size_t index,
         return status;
     }
     round->needs_commit[index] = true;
-    *member->outcome = (struct outcome){first, first + batch->record_count - 1};
+    *member->outcome = (struct outcome){.first = first, .last = first + batch->record_count - 1};
     buffer_put(&round->records, batch->records, batch->record_count * sizeof *batch->records);
     return round->records.failed ? call_no_memory(&round->call)
                                  : pending_add(earlier, batch, first, &round->call);
@@ -113,11 +113,14 @@ static tally_status check(struct commit_group *round)
 {
     for (size_t i = 0; i < round->count; i++) {
         const struct batch *batch = round->members[i]->batch;
-        round->sets[i] = (struct condition_set){batch->conditions, batch->condition_count,
-                                                round->members[i]->cleared};
+        round->sets[i] = (struct condition_set){.conditions = batch->conditions,
+                                                .condition_count = batch->condition_count,
+                                                .cleared = round->members[i]->cleared};
     }
-    struct view view = {round->db, &round->sequencer, round->reservation.first - 1,
-                        round->reservation.id};
+    struct view view = {.db = round->db,
+                        .sequencer = &round->sequencer,
+                        .head = round->reservation.first - 1,
+                        .self = round->reservation.id};
     tally_status status = conditions_check(&view, round->sets, round->count,
                                            round->reservation.lease_us / 4, &round->call);
     struct pending earlier = {0};
@@ -177,7 +180,7 @@ static tally_status learn_outcome(struct commit_group *round, tally_status failu
 static tally_status commit(struct commit_group *round)
 {
     struct call *call = &round->call;
-    struct layout layout = {round->sequencer.generation, .fenced = true};
+    struct layout layout = {.generation = round->sequencer.generation, .fenced = true};
     tally_status status =
         layout_build(&layout, ARRAY_OF(round->records, struct record),
                      LENGTH_OF(round->records, struct record), round->reservation.first, call);
@@ -286,9 +289,9 @@ static void prepare(struct commit_group *round, const struct footprint *footprin
     round->call.cancelled = cancellable ? is_cancelled : NULL;
     round->call.context = round;
 
-    round->reservation =
-        (struct reservation){ddb_new_id(&round->db->client), .count = footprint->records,
-                             .lease_us = dynamodb_small_lease_us(round->db)};
+    round->reservation = (struct reservation){.id = ddb_new_id(&round->db->client),
+                                              .count = footprint->records,
+                                              .lease_us = dynamodb_small_lease_us(round->db)};
     for (size_t i = 0; i < footprint->term_count; i++) {
         write_set_add(&round->reservation.write_set, footprint->terms[i]);
     }
@@ -301,7 +304,7 @@ static void prepare(struct commit_group *round, const struct footprint *footprin
 void commit_group_run(struct dynamodb *db, struct member *const *members, size_t count,
                       const struct footprint *footprint)
 {
-    struct commit_group round = {db, members, count};
+    struct commit_group round = {.db = db, .members = members, .count = count};
     struct call *leader = members[0]->job.call;
     prepare(&round, footprint);
     tally_status status =

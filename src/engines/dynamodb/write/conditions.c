@@ -75,11 +75,11 @@ static tally_status search_together(const struct view *view,
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         const struct condition *condition = inquiries[i]->condition;
-        struct scan_range range = {view->db,
-                                   view->sequencer->generation,
-                                   floor_of(inquiries[i]->set, condition),
-                                   view->head,
-                                   view->head,
+        struct scan_range range = {.db = view->db,
+                                   .generation = view->sequencer->generation,
+                                   .after = floor_of(inquiries[i]->set, condition),
+                                   .head = view->head,
+                                   .ceiling = view->head,
                                    .limit = 1,
                                    .own = condition->ignore_own ? 0 : view->self};
         status = walk_open(&walks[i], &range, &condition->query, view->sequencer, call);
@@ -191,13 +191,16 @@ tally_status conditions_check(const struct view *view, struct condition_set *set
             buffer_put(&inquiries, &(struct condition_probe){&sets[t], condition, true},
                        sizeof(struct condition_probe));
             buffer_put(&interests,
-                       &(struct interest){&condition->query, floor_of(&sets[t], condition)},
+                       &(struct interest){.query = &condition->query,
+                                          .after = floor_of(&sets[t], condition)},
                        sizeof(struct interest));
         }
     }
-    struct condition_batch condition_batch = {view, ARRAY_OF(inquiries, struct condition_probe),
-                                              ARRAY_OF(interests, struct interest),
-                                              LENGTH_OF(inquiries, struct condition_probe)};
+    struct condition_batch condition_batch = {
+        .view = view,
+        .inquiries = ARRAY_OF(inquiries, struct condition_probe),
+        .interests = ARRAY_OF(interests, struct interest),
+        .count = LENGTH_OF(inquiries, struct condition_probe)};
     tally_status status = inquiries.failed || interests.failed
                               ? call_no_memory(call)
                               : deliberate(&condition_batch, patience_us, call);

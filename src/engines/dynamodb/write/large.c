@@ -40,7 +40,7 @@ tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream
     large->txn_status =
         (struct txn_status){.id = id, .state = TXN_ACTIVE, .lease_us = db->lease_us};
     large->waiter = (struct waiter){.txn_table = &db->txn_table, .id = id};
-    large->reservation = (struct reservation){id, .lease_us = db->lease_us};
+    large->reservation = (struct reservation){.id = id, .lease_us = db->lease_us};
     large->manifest.owner = id;
     tally_status status = txn_table_begin(&db->txn_table, id, db->lease_us, call);
     if (status == TALLY_OK) {
@@ -85,16 +85,21 @@ static tally_status explain_damage(struct large *large, struct call *call)
 static tally_status check(struct large *large, const struct sequencer_state *sequencer,
                           const struct batch *batch, struct outcome *outcome, struct call *call)
 {
-    struct condition_set own = {batch->conditions, batch->condition_count};
+    struct condition_set own = {.conditions = batch->conditions,
+                                .condition_count = batch->condition_count};
     tally_status status = conditions_check_own(&own, batch, large->reservation.latest, call);
     if (status != TALLY_OK) {
         return status;
     }
 
     /* The guards before one that has failed get a look, but no wait. */
-    struct view view = {large->db, sequencer, large->reservation.latest - 1, large->txn_status.id,
-                        &large->waiter};
-    struct condition_set set = {batch->conditions, own.failed == NULL
+    struct view view = {.db = large->db,
+                        .sequencer = sequencer,
+                        .head = large->reservation.latest - 1,
+                        .self = large->txn_status.id,
+                        .waiter = &large->waiter};
+    struct condition_set set = {.conditions = batch->conditions,
+                                .condition_count = own.failed == NULL
                                                        ? batch->condition_count
                                                        : (size_t)(own.failed - own.conditions)};
     status = conditions_check(&view, &set, 1, own.failed == NULL ? 0 : 1, call);
@@ -111,7 +116,7 @@ static tally_status check(struct large *large, const struct sequencer_state *seq
 static tally_status write_records(struct large *large, uint64_t generation,
                                   const struct batch *batch, struct call *call)
 {
-    struct layout layout = {generation, large->txn_status.id};
+    struct layout layout = {.generation = generation, .txn = large->txn_status.id};
     tally_status status =
         layout_build(&layout, batch->records, batch->record_count, large->reservation.latest, call);
     if (status == TALLY_OK) {
@@ -194,8 +199,8 @@ tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outco
     assert(large->reservation.ranges > 0);
     tally_status status = decide(large, call);
     if (status == TALLY_OK) {
-        *outcome =
-            (struct outcome){large->reservation.first, reservation_last(&large->reservation)};
+        *outcome = (struct outcome){.first = large->reservation.first,
+                                    .last = reservation_last(&large->reservation)};
     }
     return status;
 }

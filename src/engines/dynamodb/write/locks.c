@@ -32,8 +32,11 @@ tally_status locks_of_batch(const struct batch *batch, struct buffer *addresses,
         uint64_t terms[RECORD_MAX_TERMS];
         size_t count = terms_of_record(&batch->records[i], terms);
         for (size_t tag = 1; tag < count; tag++) {
-            buffer_put(addresses, &(struct address){ITEM_LOCK, 0, terms[tag], terms[0]},
-                       sizeof(struct address));
+            buffer_put(
+                addresses,
+                &(struct address){
+                    .kind = ITEM_LOCK, .generation = 0, .major = terms[tag], .minor = terms[0]},
+                sizeof(struct address));
         }
     }
     address_sort_distinct(addresses);
@@ -79,16 +82,18 @@ static tally_status note_reply(const struct locking *locking, struct claim *clai
                                const struct request *request, struct call *call)
 {
     if (claim->state == CLAIM_TAKEN) {
-        *claim = (struct claim){claim->address};
+        *claim = (struct claim){.address = claim->address};
         return TALLY_OK;
     }
     if (!ddb_refused(request)) {
-        *claim = (struct claim){claim->address, CLAIM_TAKEN, locking->number};
+        *claim = (struct claim){
+            .address = claim->address, .state = CLAIM_TAKEN, .number = locking->number};
         return TALLY_OK;
     }
     uint64_t holder = address_id_parse(attribute_text(ddb_item(request), "h"));
-    *claim = holder == locking->holder ? (struct claim){claim->address, CLAIM_KEPT}
-                                       : (struct claim){claim->address, .rival = holder};
+    *claim = holder == locking->holder
+                 ? (struct claim){.address = claim->address, .state = CLAIM_KEPT}
+                 : (struct claim){.address = claim->address, .rival = holder};
     return holder != 0 ? TALLY_OK : call_fail(call, TALLY_DAMAGED, "a lock has no holder");
 }
 

@@ -22,7 +22,10 @@ tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
             address_encode(&list, &addresses[i]);
         }
         checksum_put(&list, manifest->owner);
-        struct address address = {ITEM_MANIFEST, 0, manifest->owner, manifest->written++};
+        struct address address = {.kind = ITEM_MANIFEST,
+                                  .generation = 0,
+                                  .major = manifest->owner,
+                                  .minor = manifest->written++};
         fine = layout_add(&layout, address, &list);
     }
     tally_status status = fine ? layout_write(&layout, &db->client, call) : call_no_memory(call);
@@ -97,9 +100,9 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
 tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
                                tally_recovery *tally, struct call *call)
 {
-    struct cleaning cleaning = {db, committed, tally};
-    struct pager pager = pager_of_range((struct address){ITEM_MANIFEST, .major = owner}, UINT64_MAX,
-                                        false, ITEMS_PER_PAGE);
+    struct cleaning cleaning = {.db = db, .committed = committed, .tally = tally};
+    struct pager pager = pager_of_range((struct address){.kind = ITEM_MANIFEST, .major = owner},
+                                        UINT64_MAX, false, ITEMS_PER_PAGE);
     tally_status status = pager_drain(&db->client, &pager, clean_listed, &cleaning, call);
     if (status == TALLY_OK) {
         status = bulk_delete(&db->client, ARRAY_OF(cleaning.done, struct address),
@@ -130,7 +133,7 @@ static tally_status note_owner(void *context, const struct node *node, struct ca
 
 tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, struct call *call)
 {
-    struct pager pager = {SPAN_PARTITION, {ITEM_MANIFEST}};
+    struct pager pager = {.span = SPAN_PARTITION, .from = {.kind = ITEM_MANIFEST}};
     return pager_drain(&db->client, &pager, note_owner, owners, call);
 }
 

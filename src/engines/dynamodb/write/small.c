@@ -47,12 +47,14 @@ static void lead(struct dynamodb *db, struct member *own, const struct footprint
 static tally_status stand_by(struct dynamodb *db, struct member *member, struct call *call)
 {
     struct sequencer_state sequencer;
-    struct condition_set set = {member->batch->conditions, member->batch->condition_count,
-                                member->cleared};
+    struct condition_set set = {.conditions = member->batch->conditions,
+                                .condition_count = member->batch->condition_count,
+                                .cleared = member->cleared};
     tally_status status = sequence_look_ready(db, &sequencer, call);
     if (status == TALLY_OK) {
-        status =
-            conditions_check(&(struct view){db, &sequencer, sequencer.value}, &set, 1, 0, call);
+        status = conditions_check(
+            &(struct view){.db = db, .sequencer = &sequencer, .head = sequencer.value}, &set, 1, 0,
+            call);
         member->cleared = sequencer.value;
     }
     return status == TALLY_OK ? conditions_verdict(&set, member->outcome) : status;

@@ -159,7 +159,7 @@ tally_status index_catch_up(struct index *index, uint64_t through, bool writing)
 {
     tally_status status = index->runs_are_current ? TALLY_OK : refresh_runs(index);
     if (status == TALLY_OK && index->tail_through < through) {
-        struct visitor visitor = {writing ? add_as_writer : add_to_tail, index};
+        struct visitor visitor = {.visit = writing ? add_as_writer : add_to_tail, .context = index};
         status = log_walk(index->log, (struct range){index->tail_through, through}, &visitor);
         index->tail_through = through;
     }

@@ -55,9 +55,10 @@ struct cache *cache_new(size_t size_mib)
     cache->set_count = shard_bytes / BYTES_PER_SET;
     size_t ring_bytes = shard_bytes - cache->set_count * sizeof(struct slot[WAYS]);
     for (size_t i = 0; i < SHARDS; i++, memory += shard_bytes) {
-        cache->shards[i] =
-            (struct shard){PTHREAD_MUTEX_INITIALIZER, .ring = memory, .ring_bytes = ring_bytes,
-                           .sets = (void *)(memory + ring_bytes)};
+        cache->shards[i] = (struct shard){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                                          .ring = memory,
+                                          .ring_bytes = ring_bytes,
+                                          .sets = (void *)(memory + ring_bytes)};
     }
     return cache;
 }

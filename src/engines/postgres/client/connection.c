@@ -131,8 +131,9 @@ struct sql_step sql_begin_step(const struct sql_connection *connection)
 struct sql_step sql_brief_wait_step(const struct sql_connection *connection)
 {
     int64_t wait_us = LESSER(connection->call->timeout_us / 4, BRIEF_WAIT_US);
-    return (struct sql_step){SQL_LIMIT_WAIT,
-                             {sql_number((uint64_t)GREATER(wait_us / MILLISECOND_US, 1))}};
+    return (struct sql_step){
+        .statement = SQL_LIMIT_WAIT,
+        .values = {sql_number((uint64_t)GREATER(wait_us / MILLISECOND_US, 1))}};
 }
 
 tally_status sql_await_row(struct sql_connection *connection, struct sql_step lock)

@@ -199,7 +199,8 @@ tally_status sql_dial(struct sql_connection *connection)
 {
     assert(connection->pg == NULL);
     struct sql_server *server = connection->server;
-    struct login login = {connection, call_deadline_us(connection->call)};
+    struct login login = {.connection = connection,
+                          .deadline_us = call_deadline_us(connection->call)};
     connection->opened_us = call_now_us(connection->call);
     tally_status status = try_hosts(&login);
     if (status != TALLY_OK && server->aws != NULL && !connection->transient &&

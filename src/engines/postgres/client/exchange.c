@@ -292,7 +292,7 @@ static bool lacks_memory(const struct exchange *exchange)
 tally_status sql_exchange(struct sql_connection *connection, enum sql_form form, bool commits,
                           struct sql_step *steps, size_t to, size_t *done)
 {
-    struct exchange exchange = {connection};
+    struct exchange exchange = {.connection = connection};
     plan(&exchange, steps, *done, to);
     assert(exchange.count > 0);
     if (lacks_memory(&exchange)) {

@@ -87,7 +87,8 @@ tally_status sql_fail_step(struct sql_connection *connection, const struct sql_s
     }
     /* DSQL's "server unavailable". */
     bool unavailable = connection->server->config.aurora && sql_state_in(connection, "XX000");
-    struct meaning meaning = {NULL, TALLY_IO, TALLY_IO, unavailable};
+    struct meaning meaning = {
+        .states = NULL, .own = TALLY_IO, .user_sql = TALLY_IO, .transient = unavailable};
     for (size_t i = 0; i < COUNT_OF(meanings) && meaning.states == NULL; i++) {
         meaning = sql_state_in(connection, meanings[i].states) ? meanings[i] : meaning;
     }

@@ -5,8 +5,9 @@
 struct sql_step sql_settings_step(const struct sql_server *server)
 {
     const char *path = server->config.search_path;
-    return (struct sql_step){server->for_scripts ? SQL_SCRIPT_SETTINGS : SQL_SETTINGS,
-                             {sql_text(path == NULL ? "" : path), sql_text(server->stall_ms)}};
+    return (struct sql_step){
+        .statement = server->for_scripts ? SQL_SCRIPT_SETTINGS : SQL_SETTINGS,
+        .values = {sql_text(path == NULL ? "" : path), sql_text(server->stall_ms)}};
 }
 
 static tally_status run_script(struct sql_connection *connection, struct buffer *script)
@@ -76,7 +77,8 @@ void sql_end_stalled_sessions(struct sql_connection *connection)
     struct call *call = connection->call;
     struct call quiet;
     call_init(&quiet, call->host, LESSER(call->timeout_us, LONGEST_EVICTION_US));
-    struct sql_step step = {SQL_END_STALLED, {sql_text(connection->server->stall_ms)}};
+    struct sql_step step = {.statement = SQL_END_STALLED,
+                            .values = {sql_text(connection->server->stall_ms)}};
     connection->call = &quiet;
     if (connection->pg != NULL) {
         sql_run(connection, &step, 1);
