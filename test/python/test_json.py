@@ -5,9 +5,9 @@ import json
 import pickle
 from collections import UserDict
 from datetime import date
+from decimal import Decimal
 from email.message import Message
 from io import BytesIO
-from decimal import Decimal
 
 import pytest
 

@@ -44,8 +44,7 @@ export class Semaphore {
   #current;
   /** @type {Queue<Batch>} those with calls that wait */
   #batches = new Queue();
-  /** @type {NodeJS.Timeout | undefined} */
-  #overflowTimer;
+  #isOverflowScheduled = false;
 
   /** @param {number} width */
   constructor(width) {
@@ -102,12 +101,14 @@ export class Semaphore {
   }
 
   #scheduleOverflow() {
-    this.#overflowTimer ??= setTimeout(() => {
+    if (this.#isOverflowScheduled) return;
+    this.#isOverflowScheduled = true;
+    setTimeout(() => {
       for (const batch of this.#batches.items) {
         if (this.#running >= this.#width + OVERFLOW) break;
         if (batch.running === 0) batch.waiting.shift()();
       }
-      this.#overflowTimer = undefined;
+      this.#isOverflowScheduled = false;
       if (this.#batches.items.size > 0) this.#scheduleOverflow();
     }, OVERFLOW_AFTER_MS).unref();
   }
