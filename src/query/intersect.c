@@ -82,6 +82,7 @@ void intersection_narrow(struct intersection *search, struct position_range rang
     uint64_t last = search->flip == 0 ? range.through : ~(range.after + 1);
     search->frontier = GREATER(search->frontier, first);
     search->last = LESSER(search->last, last);
+    search->alone_through = 0;
 }
 
 bool intersection_extend(struct intersection *search, struct posting_cursor *cursor,
@@ -89,6 +90,7 @@ bool intersection_extend(struct intersection *search, struct posting_cursor *cur
 {
     uint64_t from = GREATER(search->frontier, cursor->known + 1);
     uint64_t known = LESSER(reach ^ search->flip, search->last);
+    search->alone_through = 0;
     if (known < from) {
         remove_due(search, cursor);
         return true;
@@ -175,29 +177,28 @@ static uint64_t seek_clause(const struct intersection *search, const struct clau
     return least;
 }
 
-/* Raises the rank until no clause rules it out, or the work runs out. `holders` is then as
- * seek_clause left it for each clause, and complete if the rank has not moved. */
-static uint64_t leapfrog(const struct intersection *search, const struct conjunction *conjunction,
-                         uint64_t rank, struct posting_cursor **holders, int64_t *work)
+/* Raises `*rank` until no clause rules it out, and returns true with `holders` as seek_clause left
+ * it for each. Returns false if it stops short, at a higher rank than it was given. */
+static bool leapfrog(const struct intersection *search, const struct conjunction *conjunction,
+                     uint64_t *rank, struct posting_cursor **holders, int64_t *work)
 {
-    const uint64_t start = rank;
+    const uint64_t start = *rank;
     for (size_t i = 0; i < conjunction->count;) {
         const struct clause *clause = &conjunction->clauses[i];
-        uint64_t next = seek_clause(search, clause, rank, &holders[i]);
+        uint64_t next = seek_clause(search, clause, *rank, &holders[i]);
         *work -= clause->count;
-        bool raised = next > rank;
-        rank = next;
-        if (rank != start &&
-            (rank > search->last || *work <= 0 || (conjunction->anchored && holders[0] == NULL))) {
-            break;
+        bool raised = next > *rank;
+        *rank = next;
+        if (next != start && (next > search->last || *work <= 0)) {
+            return false;
         }
-        i = raised && i > 0 ? 0 : i + 1;
         if (conjunction->anchored && holders[0] == NULL) {
             memset(holders, 0, conjunction->count * sizeof(struct posting_cursor *));
             break;
         }
+        i = raised && i > 0 ? 0 : i + 1;
     }
-    return rank;
+    return true;
 }
 
 static float density_of(const struct intersection *search, const struct clause *clause)
@@ -318,13 +319,48 @@ static void move_top(struct intersection *search, uint64_t rank, int64_t *work)
     heap[at] = moved;
 }
 
-enum intersection_step intersection_next(struct intersection *search, int64_t *work)
+/* The rank up to which the conjunction on top stays there. */
+static uint64_t end_of_lead(const struct intersection *search)
+{
+    uint64_t rank = search->last;
+    for (size_t i = 1; i < LESSER(search->heap_count, 3); i++) {
+        rank = LESSER(rank, search->heap[i].rank);
+    }
+    return rank;
+}
+
+/* Whether the driver's next postings are candidates too, with no other clause to consult. */
+static bool drives_alone(const struct intersection *search, const struct conjunction *conjunction,
+                         size_t driver)
+{
+    for (size_t i = 0; i < conjunction->count; i++) {
+        const struct clause *clause = &conjunction->clauses[i];
+        for (size_t j = 0; j < clause->count && i != driver; j++) {
+            if (cursor_of(search, clause, j)->known >= search->frontier) {
+                return false;
+            }
+        }
+    }
+    return conjunction->clauses[driver].count == 1 && !search->policy->batches &&
+           search->policy->admits == NULL;
+}
+
+static enum intersection_step give(struct intersection *search, uint64_t rank)
+{
+    search->candidate = rank ^ search->flip;
+    search->frontier = rank + 1;
+    return INTERSECTION_CANDIDATE;
+}
+
+/* Kept out of its caller, whose short cut would otherwise pay for this frame. */
+__attribute__((noinline)) static enum intersection_step search_heap(struct intersection *search,
+                                                                    int64_t *work)
 {
     const struct fetch_policy *policy = search->policy;
     while (search->heap_count > 0) {
         const struct conjunction *conjunction = search->heap[0].conjunction;
-        search->frontier = GREATER(search->frontier, search->heap[0].rank);
-        if (search->frontier > search->last) {
+        uint64_t rank = search->frontier = GREATER(search->frontier, search->heap[0].rank);
+        if (rank > search->last) {
             break;
         }
         if (*work <= 0) {
@@ -332,11 +368,12 @@ enum intersection_step intersection_next(struct intersection *search, int64_t *w
         }
         struct posting_cursor *holders[PLAN_MOST_CLAUSES];
         holders[0] = NULL;
-        uint64_t rank = leapfrog(search, conjunction, search->frontier, holders, work);
-        if (rank > search->frontier) {
+        if (!leapfrog(search, conjunction, &rank, holders, work) ||
+            (rank > search->frontier && rank > end_of_lead(search))) {
             move_top(search, rank, work);
             continue;
         }
+        search->frontier = rank;
         size_t driver = choose_driver(search, conjunction, holders);
         if (policy->batches) {
             note_low(search, conjunction, driver);
@@ -350,18 +387,33 @@ enum intersection_step intersection_next(struct intersection *search, int64_t *w
             return INTERSECTION_NEEDS_POSTINGS;
         }
         assert(holders[driver] != NULL);
-        move_top(search, rank + 1, work);
         search->cursor = holders[driver];
         search->index = search->cursor->last_found;
         if (policy->admits == NULL || conjunction->item == NULL ||
             policy->admits(search->context, search->cursor, search->index, conjunction->item)) {
-            search->candidate = rank ^ search->flip;
-            search->frontier = rank + 1;
-            return INTERSECTION_CANDIDATE;
+            search->alone_through =
+                drives_alone(search, conjunction, driver) ? end_of_lead(search) : 0;
+            return give(search, rank);
         }
+        move_top(search, rank + 1, work);
     }
     search->frontier = GREATER(search->frontier, search->last + 1);
     return INTERSECTION_ENDED;
+}
+
+enum intersection_step intersection_next(struct intersection *search, int64_t *work)
+{
+    if (search->alone_through != 0) {
+        struct posting_cursor *cursor = search->cursor;
+        size_t next = search->index + 1;
+        if (next < cursor->count && cursor->ranks[next] <= search->alone_through) {
+            --*work;
+            cursor->last_found = search->index = next;
+            return give(search, cursor->ranks[next]);
+        }
+        search->alone_through = 0;
+    }
+    return search_heap(search, work);
 }
 
 /* ---- Opening ---- */

@@ -65,6 +65,7 @@ struct intersection {
     uint64_t flip;     /* turns a position into a rank, and back */
     uint64_t frontier; /* the least rank that is still to be searched */
     uint64_t last;
+    uint64_t alone_through; /* up to this rank, the candidates are just the postings of `cursor` */
     struct heap_entry *heap;
     size_t heap_count;
     struct posting_cursor **due;

@@ -40,8 +40,12 @@ static tally_status check_next(struct conditions *conditions, struct connection 
     }
     conditions->passed++;
     range.after = GREATER(range.after, conditions->cleared);
-    if (range.after >= range.through) {
-        return TALLY_OK;
+    bool may_match = false;
+    tally_status status = range.after < range.through
+                              ? search_may_match(&connection->index, query, range, &may_match)
+                              : TALLY_OK;
+    if (status != TALLY_OK || !may_match) {
+        return status;
     }
     const int64_t allowed =
         conditions->presearched
@@ -54,9 +58,9 @@ static tally_status check_next(struct conditions *conditions, struct connection 
     struct search *search = &connection->scratch.condition;
     struct visitor visitor = {.visit = note_match, .context = match};
     search_start(search, query, range);
-    tally_status status =
-        work <= 0 ? TALLY_OK
-                  : search_step(search, &connection->index, &connection->scratch, &visitor, &work);
+    status = work <= 0
+                 ? TALLY_OK
+                 : search_step(search, &connection->index, &connection->scratch, &visitor, &work);
     conditions->work_done = allowed - work;
     if (query_is_large(query)) {
         search_free(search);

@@ -51,6 +51,7 @@ static tally_status keep(void *context, const struct record *record, uint64_t po
     }
     store_u64(room, position);
     memcpy(room + sizeof position, record->encoded.bytes, record->encoded.size);
+    search_pass(&scan->search, position);
     *enough = --scan->wanted == 0 || scan->page.size >= scan->page_bytes;
     return TALLY_OK;
 }

@@ -47,15 +47,6 @@ void search_start(struct search *search, const tally_query *query, struct range 
     search->candidate = 0;
 }
 
-static void pass(struct search *search, uint64_t position)
-{
-    if (search->left.backwards) {
-        search->left.through = position - 1;
-    } else {
-        search->left.after = position;
-    }
-}
-
 /* ---- Postings ---- */
 
 static void window_of_tail(const struct step *step, uint64_t term, struct position_range lacking,
@@ -144,6 +135,35 @@ static tally_status fetch_postings(struct step *step, struct posting_cursor *cur
                : call_no_memory(step->index->log->db->call);
 }
 
+static tally_status may_have_term(struct index *index, uint64_t term, struct range range, bool *may)
+{
+    const struct posting_list *list = postings_find(&index->tail, term);
+    *may = list != NULL && list->numbers[list->count - 1] > range.after;
+    tally_status status = TALLY_OK;
+    const struct run *runs = index_runs(index);
+    for (size_t i = index_run_count(index);
+         i-- > 0 && runs[i].through > range.after && status == TALLY_OK && !*may;) {
+        status = list_may_exist(index->log->db, index->cache, &runs[i], term, may);
+    }
+    return status;
+}
+
+tally_status search_may_match(struct index *index, const tally_query *query, struct range range,
+                              bool *may)
+{
+    assert(index->tail_through >= range.through);
+    *may = query->item_count == 0 || query_is_large(query);
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < query->item_count && status == TALLY_OK && !*may; i++) {
+        const tally_query_item *item = &query->items[i];
+        *may = true;
+        for (size_t j = 0; j < item->tag_count && status == TALLY_OK && *may; j++) {
+            status = may_have_term(index, term_of_tag(item->tags[j]), range, may);
+        }
+    }
+    return status;
+}
+
 /* ---- Events ---- */
 
 static tally_status examine(void *context, const struct record *record, uint64_t position,
@@ -152,13 +172,13 @@ static tally_status examine(void *context, const struct record *record, uint64_t
     struct step *step = context;
     struct visitor *visitor = step->visitor;
     const tally_query *query = step->search->query;
-    if (query->item_count == 0 || query_matches(query, record)) {
+    if (query_matches(query, record)) {
         tally_status status = visitor->visit(visitor->context, record, position, &visitor->enough);
         if (status != TALLY_OK) {
             return status;
         }
     }
-    pass(step->search, position);
+    search_pass(step->search, position);
     *step->work -= EVENT_WORK + (int64_t)(record->encoded.size / EVENT_BYTES_PER_WORK);
     *stop = visitor->enough || *step->work <= 0;
     return TALLY_OK;
@@ -167,13 +187,10 @@ static tally_status examine(void *context, const struct record *record, uint64_t
 static tally_status step_in_order(struct step *step)
 {
     struct search *search = step->search;
-    struct visitor each = {
-        .visit = examine,
-        .context = step,
-        .copies_only = step->visitor->copies_only && search->query->item_count == 0,
-    };
-    tally_status status = log_walk(step->index->log, search->left, &each);
-    if (status == TALLY_OK && !each.enough) {
+    struct visitor each = {.visit = examine, .context = step};
+    struct visitor *visitor = search->query->item_count == 0 ? step->visitor : &each;
+    tally_status status = log_walk(step->index->log, search->left, visitor);
+    if (status == TALLY_OK && !visitor->enough) {
         search->left.after = search->left.through;
     }
     return status;

@@ -34,10 +34,26 @@ static inline bool search_is_over(const struct search *search)
     return search->left.after >= search->left.through;
 }
 
+/* Takes all up to `position` off what is left. A visitor that wants the search to go on later calls
+ * this for each event, since with no query to apply, it is given the log directly. */
+static inline void search_pass(struct search *search, uint64_t position)
+{
+    if (search->left.backwards) {
+        search->left.through = position - 1;
+    } else {
+        search->left.after = position;
+    }
+}
+
 /* Visits the next matching events, until the visitor has enough or `*work` is used up. The range
  * ends at or below the log's head. A failed step skips nothing, and may be repeated. */
 tally_status search_step(struct search *search, struct index *index, struct search_scratch *scratch,
                          struct visitor *visitor, int64_t *work);
+
+/* Clears `*may` if each item has a tag that the range lacks, which is how most conditions hold.
+ * That is quicker than planning a search. The index has caught up. */
+tally_status search_may_match(struct index *index, const tally_query *query, struct range range,
+                              bool *may);
 
 void search_free(struct search *search);
 void search_scratch_free(struct search_scratch *scratch);
