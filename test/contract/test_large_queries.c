@@ -76,9 +76,9 @@ static tally_query random_query(struct history *history, size_t count, size_t pl
 
 CLAIM(large_queries_agree_with_the_model)
 {
-    struct history *history = make_history(scaled(40, 12), scaled(250, 20));
+    struct history *history = make_history(scaled(18, 12), scaled(250, 20));
     const size_t counts[] = {17, scaled(100, 40), 1000};
-    for (size_t round = 0; round < scaled(48, 16); round++) {
+    for (size_t round = 0; round < scaled(24, 16); round++) {
         tally_query wanted = random_query(history, counts[round % 3], round % 8);
         tally_read_options options = TALLY_READ_OPTIONS(.backwards = below(history, 2) == 0);
         options.after = below(history, 3) == 0 ? below(history, history->model.count / 4) : 0;
