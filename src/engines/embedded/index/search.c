@@ -102,6 +102,7 @@ static tally_status window_of_run(struct step *step, const struct posting_cursor
 /* Extends the cursor from the nearest run that has its term, or from the tail. */
 static tally_status fetch_postings(struct step *step, struct posting_cursor *cursor)
 {
+    assert(cursor != NULL);
     struct intersection *intersection = &step->search->intersection;
     struct position_range lacking = intersection_lacking(intersection, cursor);
     bool backwards = step->search->left.backwards;
