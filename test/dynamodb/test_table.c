@@ -38,7 +38,7 @@ CLAIM(arn_that_is_not_a_tables_is_refused)
         "arn:aws:s3:::bucket",
         "arn:aws:dynamodb::123456789012:table/events",
         "arn:aws:dynamodb:eu-north-1:1234:table/events",
-        ARN_START "events/index/by-tag",
+        text("%sevents/index/by-tag", ARN_START),
         text("arn:%s:dynamodb:a:123456789012:table/abc", repeated("a", 400))};
     for (size_t i = 0; i < COUNT_OF(arns); i++) {
         assert_refused(text("dynamodb://%s", arns[i]), false, TALLY_INVALID, "ACCOUNT:table/NAME");
