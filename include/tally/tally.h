@@ -41,11 +41,8 @@
  *
  * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends a key and repeat
  *   them; repeating a counter's increment may skip a number.
- * - A handle does not survive fork(). In the child, neither use nor close it: open another.
  * - If your program uses OpenSSL before its first tally_open, OpenSSL frees itself in exit(): close
  *   your stores before that.
- * - Keep an embedded store on a local disk, and do not open its files with other code in a process
- *   that has it open: closing any descriptor drops the process's POSIX locks.
  *
  * CONVENTIONS
  *
@@ -55,7 +52,11 @@
  * A struct that starts with `size` can gain fields in later releases. Make it with its macro,
  * as in `TALLY_READ_OPTIONS(.limit = 10)`, or zero it and set `size` to its sizeof. Zero means the
  * default for every field, and a NULL options pointer means all defaults. A field that is set but
- * unknown to the library is refused. Other structs never change. */
+ * unknown to the library is refused, and a field beyond the given size is never touched.
+ *
+ * Other structs never change, since they travel in arrays. What a later release has to add to one
+ * goes beside it: for a lent event, in a function that takes the event; for a receipt, in an output
+ * field of tally_call; for a projection, in a parallel array of sized structs in tally_decision. */
 #ifndef TALLY_TALLY_H
 #define TALLY_TALLY_H
 

@@ -48,7 +48,7 @@ static inline size_t store_varint(uint8_t *bytes, uint64_t value)
     return size;
 }
 
-/* Starts zeroed. Its bytes are aligned for any type, so it also serves as a growable array. */
+/* Starts zeroed. For an array of anything but bytes, see vector.h. */
 struct buffer {
     uint8_t *bytes;
     size_t size;

@@ -1,4 +1,4 @@
-/* One call into the library as the layers below see it: its patience, its cost and its failure.
+/* One call into the library as the layers below see it: its timeout, its cost and its failure.
  *
  * The lowest layer records the native cause with call_fail, and each layer above may say what it
  * was doing with call_wrap. Neither allocates. Never pass them a secret. */
@@ -52,7 +52,7 @@ int64_t call_deadline_us(const struct call *call);
 /* TALLY_CANCELLED if the caller wants to stop. */
 tally_status call_check_cancelled(struct call *call);
 
-/* Waits for the parker: TALLY_OK if it rang, TALLY_CANCELLED, or TALLY_BUSY when the time came, for
+/* Parks: TALLY_OK if it was unparked, TALLY_CANCELLED, or TALLY_BUSY when the time came, for
  * which the caller supplies the message. */
 tally_status call_wait(struct call *call, struct parker *parker, int64_t until_us);
 

@@ -14,7 +14,7 @@
 #define SECOND_US INT64_C(1000000)
 #define NEVER_US INT64_MAX
 
-/* What one thread sleeps on and others ring. A ring that comes early is kept for the next wait.
+/* What one thread sleeps on until another unparks it. An early unpark is kept for the next wait.
  * It starts zeroed and needs no clean-up. */
 struct parker {
     _Atomic uint32_t state;
@@ -31,7 +31,7 @@ struct host {
     /* Bits good enough for ids that must differ between machines. */
     uint64_t (*random)(const struct host *host);
 
-    /* Sleeps until the parker rings (true, and the ring is used up) or the time comes (false). */
+    /* Sleeps until it is unparked (true, which uses the unpark up) or the time comes (false). */
     bool (*wait)(const struct host *host, struct parker *parker, int64_t until_us);
 
     /* Never blocks. The waiter may free the parker as soon as its wait has returned true. */

@@ -1,4 +1,4 @@
-/* yajl, the judge of JSON syntax, made safe against a lack of memory: by itself it uses whatever
+/* yajl, which checks JSON syntax, made safe against a lack of memory: by itself it uses whatever
  * malloc returns. It does not check UTF-8 here, since it would pass overlong forms. */
 #ifndef TALLY_BASE_SYNTAX_H
 #define TALLY_BASE_SYNTAX_H

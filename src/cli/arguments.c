@@ -166,7 +166,7 @@ static bool is_option(const char *word)
     return word[0] == '-' && word[1] != '\0' && !isdigit((unsigned char)word[1]);
 }
 
-/* ---- Judging the whole ---- */
+/* ---- Checking the whole ---- */
 
 static const char *first_name(uint64_t options)
 {

@@ -43,7 +43,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_IDLE_TIMEOUT_MS] = {"--idle-timeout-ms", {VALUE_UNSIGNED, "N"}},
 };
 
-const struct gloss store_urls[] = {
+const struct definition store_urls[] = {
     {"PATH", "an embedded store, created when first written"},
     {"memory:", "an embedded store that is gone when the command ends"},
     {"dynamodb://TABLE", "Amazon DynamoDB"},
@@ -52,7 +52,7 @@ const struct gloss store_urls[] = {
     {0},
 };
 
-const struct gloss exit_statuses[] = {
+const struct definition exit_statuses[] = {
     {"0", "done, and durable"},
     {"1", "the store failed, is missing or is damaged; nothing written"},
     {"2", "bad usage or input; nothing written"},
@@ -144,7 +144,7 @@ static const struct option_use serve_options[] = {
     {0},
 };
 
-#define EXAMPLES(...) ((const struct gloss[]){__VA_ARGS__, {0}})
+#define EXAMPLES(...) ((const struct definition[]){__VA_ARGS__, {0}})
 
 const struct command commands[] = {
     {
@@ -336,7 +336,7 @@ const struct command commands[] = {
     {
         .name = "recover",
         .summary = "clean up after dead writers",
-        .description = "Settles the appends of writers that died, removes what they left, and "
+        .description = "Resolves the appends of writers that died, removes what they left, and "
                        "reports it. It is safe beside live writers. Only DynamoDB needs it, "
                        "and with --accept-loss an embedded store that is refused as damaged.",
         .options = recover_options,

@@ -86,7 +86,7 @@ struct option_use { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered
 };
 
 /* A term and what it means; in a list of examples, a command line and what it does. */
-struct gloss {
+struct definition {
     const char *term;
     const char *meaning;
 };
@@ -105,14 +105,14 @@ struct command {
     size_t least_operands;
     size_t most_operands;
     const struct option_use *options;
-    const struct gloss *examples;
+    const struct definition *examples;
     command_fn *run; /* NULL for a group of commands */
 };
 
 extern const struct option_spec option_specs[OPTION_COUNT];
 extern const struct command commands[]; /* the root comes first */
-extern const struct gloss store_urls[];
-extern const struct gloss exit_statuses[];
+extern const struct definition store_urls[];
+extern const struct definition exit_statuses[];
 
 #define ROOT_COMMAND (&commands[0])
 

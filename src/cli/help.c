@@ -32,12 +32,13 @@ static void put_entry(struct buffer *out, const char *term, const char *meaning,
     put_wrapped(out, meaning, 2 + width);
 }
 
-static void put_glosses(struct buffer *out, const char *title, const struct gloss *glosses,
-                        size_t width)
+static void put_definitions(struct buffer *out, const char *title,
+                            const struct definition *definitions, size_t width)
 {
     buffer_printf(out, "\n%s:\n", title);
-    for (const struct gloss *gloss = glosses; gloss->term != NULL; gloss++) {
-        put_entry(out, gloss->term, gloss->meaning, width);
+    for (const struct definition *definition = definitions; definition->term != NULL;
+         definition++) {
+        put_entry(out, definition->term, definition->meaning, width);
     }
 }
 
@@ -71,10 +72,10 @@ static void put_options(struct buffer *out, const char *title, const struct opti
     }
 }
 
-static void put_examples(struct buffer *out, const struct gloss *examples)
+static void put_examples(struct buffer *out, const struct definition *examples)
 {
     buffer_put_text(out, "\nExamples:\n");
-    for (const struct gloss *example = examples; example->term != NULL; example++) {
+    for (const struct definition *example = examples; example->term != NULL; example++) {
         buffer_printf(out, "%s  # %s\n  %s\n", example == examples ? "" : "\n", example->meaning,
                       example->term);
     }
@@ -101,8 +102,8 @@ void help_put(struct buffer *out, const struct command *command)
     }
     put_options(out, "Options of every command", ROOT_COMMAND->options);
     if (command == ROOT_COMMAND) {
-        put_glosses(out, "Stores", store_urls, TERM_WIDTH);
-        put_glosses(out, "Exit status", exit_statuses, strlen("0  "));
+        put_definitions(out, "Stores", store_urls, TERM_WIDTH);
+        put_definitions(out, "Exit status", exit_statuses, strlen("0  "));
     }
     put_examples(out, command->examples);
 }

@@ -35,17 +35,19 @@ static void put_options(struct buffer *out, const struct command *command)
     }
 }
 
-static void put_glosses(struct buffer *out, const char *title, const struct gloss *glosses)
+static void put_definitions(struct buffer *out, const char *title,
+                            const struct definition *definitions)
 {
     buffer_printf(out, ".SH %s\n", title);
-    for (const struct gloss *gloss = glosses; gloss->term != NULL; gloss++) {
-        put_entry(out, gloss->term, gloss->meaning);
+    for (const struct definition *definition = definitions; definition->term != NULL;
+         definition++) {
+        put_entry(out, definition->term, definition->meaning);
     }
 }
 
 static void put_examples(struct buffer *out, const struct command *command)
 {
-    for (const struct gloss *example = command->examples; example->term != NULL; example++) {
+    for (const struct definition *example = command->examples; example->term != NULL; example++) {
         buffer_put_text(out, ".PP\n.RS 4\n.EX\n# ");
         put_text(out, example->meaning);
         put_text(out, example->term);
@@ -84,7 +86,7 @@ tally_status run_manual(struct cli *cli)
             put_examples(out, command);
         }
     }
-    put_glosses(out, "STORES", store_urls);
-    put_glosses(out, "EXIT STATUS", exit_statuses);
+    put_definitions(out, "STORES", store_urls);
+    put_definitions(out, "EXIT STATUS", exit_statuses);
     return TALLY_OK;
 }

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "format/event.h"
 
-_Static_assert(RECORD_DIGEST_BYTES == HASH128_BYTES, "a seal is one digest");
+_Static_assert(RECORD_DIGEST_BYTES == HASH128_BYTES, "a digest is one hash");
 
 tally_status key_init(struct key *key, const char *text, struct call *call)
 {

@@ -2,10 +2,10 @@
  *
  * An append with a key carries it as a hidden tag (see record.h), and its first condition forbids
  * that tag anywhere in the log. So of two appends with one key, one has a conflict. That one looks
- * the tag up, and compares seals to tell a repeat from a mistake.
+ * the tag up, and compares digests to tell a repeat from a mistake.
  *
- * The seal is permanent. It starts as 16 zero bytes; each event turns it into XXH3-128 of the seal
- * so far and the event's record, encoded with time 0, no key and no seal. */
+ * The request digest is permanent. It starts as 16 zero bytes; each event turns it into XXH3-128 of
+ * the digest so far and the event's record, encoded with time 0, no key and no digest. */
 #ifndef TALLY_CORE_IDEMPOTENCY_H
 #define TALLY_CORE_IDEMPOTENCY_H
 
@@ -31,7 +31,7 @@ struct key {
 /* `text` may be NULL. */
 tally_status key_init(struct key *key, const char *text, struct call *call);
 
-/* Folds a clean event into the seal. False when memory runs out. */
+/* Folds a clean event into the digest. False when memory runs out. */
 bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratch);
 
 tally_status key_look_up(struct key *key, struct engine *engine, struct call *call);

@@ -1,7 +1,7 @@
 #include "core/watch.h"
 
-/* A change token that fails wakes the subscriptions. Their own reads then retry for as long as
- * their callers like, and report what is wrong. So the watcher itself soon gives up. */
+/* A failure to get the change token wakes the subscriptions. Their own reads then retry for as long
+ * as their callers like, and report what is wrong. So the watcher itself soon gives up. */
 #define LONGEST_CHANGE_TOKEN_US (2 * SECOND_US)
 
 void watch_init(struct watch *watch, const struct host *host, struct engine *engine,
@@ -29,8 +29,8 @@ static bool is_stopping(void *context)
     return atomic_load(&watch->stopping);
 }
 
-/* Returns whether there was a sign of a write. */
-static bool rest(struct watch *watch, int64_t duration_us, struct call *call)
+/* Returns whether the engine gave notice of a write. */
+static bool pause_polling(struct watch *watch, int64_t duration_us, struct call *call)
 {
     struct engine *engine = watch->engine;
     int64_t until_us = call_now_us(call) + duration_us;
@@ -59,7 +59,7 @@ static void follow_change_token(struct watch *watch, struct call *call)
         last_change_token = change_token;
         interval_us =
             changed ? engine->shortest_poll_us : LESSER(interval_us * 2, engine->longest_poll_us);
-        if (rest(watch, interval_us, call)) {
+        if (pause_polling(watch, interval_us, call)) {
             interval_us = engine->shortest_poll_us / 2 + 1;
         }
     }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/backoff.h"
+#include "base/vector.h"
 #include "core/append.h"
 #include "core/cursor.h"
 #include "query/match.h"
@@ -16,7 +17,7 @@ struct tally_proposal {
     tally_status status;
 };
 
-struct deliberation {
+struct decision {
     tally_store *store;
     tally_decision decision;
     tally_query *queries; /* one for each projection */
@@ -24,27 +25,27 @@ struct deliberation {
     tally_query combined;
     struct arena arena;
     tally_receipt receipt;
-    bool outrun; /* the last attempt lost to another append */
+    bool conflicted; /* the last attempt lost to another append */
 };
 
-static tally_status combine_queries(struct deliberation *work, struct call *call)
+static tally_status combine_queries(struct decision *work, struct call *call)
 {
-    struct buffer items = {0};
+    VECTOR(tally_query_item) items = {0};
     bool matches_all = false;
     for (size_t i = 0; i < work->decision.projection_count; i++) {
         const tally_query *query = &work->queries[i];
-        buffer_put(&items, query->items, query->item_count * sizeof *query->items);
+        vector_append(&items, query->items, query->item_count);
         matches_all = matches_all || query->item_count == 0;
     }
-    tally_query all = {(const void *)items.bytes, items.size / sizeof *all.items};
+    tally_query all = {items.items, items.count};
     tally_status status = items.failed ? call_no_memory(call)
                                        : query_prepare(matches_all ? NULL : &all, &work->arena,
                                                        &work->combined, call);
-    buffer_free(&items);
+    vector_free(&items);
     return call_wrap(call, status, "the projections together");
 }
 
-static tally_status prepare(struct deliberation *work, struct call *call)
+static tally_status prepare(struct decision *work, struct call *call)
 {
     const tally_decision *decision = &work->decision;
     if (decision->decide == NULL || decision->projections == NULL ||
@@ -71,7 +72,7 @@ static tally_status prepare(struct deliberation *work, struct call *call)
     return work->query_set == NULL ? call_no_memory(call) : combine_queries(work, call);
 }
 
-static tally_status fold_event(const struct deliberation *work, const struct record *record,
+static tally_status fold_event(const struct decision *work, const struct record *record,
                                const tally_event *event, struct call *call)
 {
     tally_status status = TALLY_OK;
@@ -84,7 +85,7 @@ static tally_status fold_event(const struct deliberation *work, const struct rec
     return store_callback_result(status, "fold", call);
 }
 
-static tally_status fold(const struct deliberation *work, uint64_t *head, struct call *call)
+static tally_status fold(const struct decision *work, uint64_t *head, struct call *call)
 {
     const tally_decision *decision = &work->decision;
     for (size_t i = 0; i < decision->projection_count; i++) {
@@ -118,9 +119,9 @@ tally_status tally_proposal_add(tally_proposal *proposal, const tally_event *eve
     return proposal->status;
 }
 
-static tally_status attempt(struct deliberation *work, struct call *call)
+static tally_status attempt(struct decision *work, struct call *call)
 {
-    work->outrun = false;
+    work->conflicted = false;
     work->receipt = (tally_receipt){0};
     tally_condition unchanged = {.query = work->combined};
     tally_status status = fold(work, &unchanged.after, call);
@@ -136,19 +137,19 @@ static tally_status attempt(struct deliberation *work, struct call *call)
     if (proposal.status == TALLY_OK && status == TALLY_OK && proposal.append.event_count > 0) {
         proposal.status = append_commit(&proposal.append, call);
     }
-    work->outrun = proposal.status == TALLY_CONFLICT;
+    work->conflicted = proposal.status == TALLY_CONFLICT;
     work->receipt = proposal.append.receipt;
     append_end(&proposal.append, call);
     return proposal.status != TALLY_OK ? proposal.status
                                        : store_callback_result(status, "decide", call);
 }
 
-static tally_status deliberate(struct deliberation *work, struct call *call)
+static tally_status attempt_until_stored(struct decision *work, struct call *call)
 {
     struct backoff backoff = backoff_start(call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
     for (uint64_t attempts = 1;; attempts++) {
         tally_status status = attempt(work, call);
-        if (!work->outrun) {
+        if (!work->conflicted) {
             return status;
         }
         call_wrap(call, status, "attempt %" PRIu64, attempts);
@@ -166,7 +167,7 @@ tally_status tally_decide(tally_store *store, const tally_decision *decision,
                           tally_receipt *receipt, tally_call *caller)
 {
     struct call call;
-    struct deliberation work = {.store = store};
+    struct decision work = {.store = store};
     tally_status status = store_enter(store, &call, caller);
     if (status == TALLY_OK) {
         status = store_take_sized("tally_decision", decision, &work.decision, sizeof work.decision,
@@ -176,7 +177,7 @@ tally_status tally_decide(tally_store *store, const tally_decision *decision,
         status = prepare(&work, &call);
     }
     if (status == TALLY_OK) {
-        status = deliberate(&work, &call);
+        status = attempt_until_stored(&work, &call);
     }
     if (receipt != NULL) {
         *receipt = work.receipt;

@@ -108,10 +108,10 @@ static tally_status follow(struct run *run, struct call *call)
     /* What was handled before the stop need not come again. Whether this works changes nothing
      * about why the run ended. */
     if (status != TALLY_OK && !run->flush_failed) {
-        struct call parting;
-        call_init(&parting, call->host, LESSER(call->timeout_us, 2 * SECOND_US));
-        save(run, &parting);
-        cost_add(&call->cost, &parting.cost);
+        struct call last_save;
+        call_init(&last_save, call->host, LESSER(call->timeout_us, 2 * SECOND_US));
+        save(run, &last_save);
+        cost_add(&call->cost, &last_save.cost);
     }
     return status;
 }

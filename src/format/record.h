@@ -1,20 +1,20 @@
 /* An event as every engine stores it. This format is permanent.
  *
  *     varint   size of the rest
- *     byte     flags: 1 has data, 2 the data is bytes, 4 has metadata, 8 has a seal
+ *     byte     flags: 1 has data, 2 the data is bytes, 4 has metadata, 8 has a digest
  *     u64      time, in microseconds since 1970
  *     string   type, ending with NUL
  *     byte     number of tags
  *     string   each tag, ending with NUL
  *     [varint size, bytes]   data
  *     [varint size, bytes]   metadata
- *     [16 bytes]             seal
+ *     [16 bytes]             digest
  *
  * A record does not hold its position; the chunk around it does.
  *
  * The first and the last event of an append with an idempotency key end their tags with a hidden
  * one: RECORD_KEY_MARK, then the key. No user's tag can look like that, and engines index it as
- * any other. The last event also has the seal, a digest of all the append's events (see
+ * any other. The last event also has the request digest: that of all the append's events (see
  * idempotency.h). */
 #ifndef TALLY_FORMAT_RECORD_H
 #define TALLY_FORMAT_RECORD_H
@@ -46,7 +46,8 @@ static inline const char *record_next_tag(const char *tag)
     return tag + strlen(tag) + 1;
 }
 
-/* Adds the record of a clean event (see event.h) to `out`. `key` and `seal` may be NULL. */
+/* Adds the record of a clean event (see event.h) to `out`. `key` and `request_digest` may be NULL.
+ */
 void record_encode(struct buffer *out, const tally_event *event, const char *key,
                    const uint8_t *request_digest);
 

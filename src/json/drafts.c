@@ -111,15 +111,17 @@ void event_draft_free(struct event_draft *draft)
 
 /* ---- Queries ---- */
 
-static tally_status list_name(const char *what, struct query_draft *draft, struct buffer *list,
+static tally_status list_name(const char *what, struct query_draft *draft, name_vector *list,
                               const struct json_value *value, struct call *call)
 {
     if (draft->arena.size > JSON_MAX_QUERY_BYTES) {
         return call_fail(call, TALLY_INVALID, "the names in a query exceed the limit of %zu MiB",
                          JSON_MAX_QUERY_BYTES / MIB);
     }
-    const char **name = buffer_extend(list, sizeof *name);
-    return name == NULL ? call_no_memory(call) : keep_name(what, value, &draft->arena, name, call);
+    const char *name = NULL;
+    tally_status status = keep_name(what, value, &draft->arena, &name, call);
+    vector_push(list, name);
+    return list->failed ? call_no_memory(call) : status;
 }
 
 static tally_status take_item_type(void *target, const struct json_value *value, struct call *call)
@@ -137,8 +139,8 @@ static tally_status take_item_tag(void *target, const struct json_value *value, 
 static void open_item(void *target, struct json_place place)
 {
     struct query_draft *draft = target;
-    buffer_clear(&draft->types);
-    buffer_clear(&draft->tags);
+    vector_clear(&draft->types);
+    vector_clear(&draft->tags);
 }
 
 static tally_status take_item(void *target, const struct json_value *value, struct call *call)
@@ -149,16 +151,16 @@ static tally_status take_item(void *target, const struct json_value *value, stru
                          TALLY_MAX_QUERY_ITEMS);
     }
     tally_query_item item = {
-        .types = arena_copy(&draft->arena, draft->types.bytes, draft->types.size),
-        .type_count = draft->types.size / sizeof(const char *),
-        .tags = arena_copy(&draft->arena, draft->tags.bytes, draft->tags.size),
-        .tag_count = draft->tags.size / sizeof(const char *),
+        .types = arena_copy(&draft->arena, draft->types.items, draft->types.count * sizeof(char *)),
+        .type_count = draft->types.count,
+        .tags = arena_copy(&draft->arena, draft->tags.items, draft->tags.count * sizeof(char *)),
+        .tag_count = draft->tags.count,
     };
-    buffer_put(&draft->items, &item, sizeof item);
+    vector_push(&draft->items, item);
     if (item.types == NULL || item.tags == NULL || draft->items.failed) {
         return call_no_memory(call);
     }
-    draft->query = (tally_query){(const void *)draft->items.bytes, draft->query.item_count + 1};
+    draft->query = (tally_query){draft->items.items, draft->items.count};
     return TALLY_OK;
 }
 
@@ -167,7 +169,7 @@ static void open_query(void *target, struct json_place place)
     struct query_draft *draft = target;
     draft->query = (tally_query){0};
     arena_clear(&draft->arena);
-    buffer_clear(&draft->items);
+    vector_clear(&draft->items);
 }
 
 static const struct json_rule item_type = {JSON_STRING, "a string", .take = take_item_type};
@@ -189,9 +191,9 @@ const struct json_rule json_query = {JSON_OBJECT, "a query", query_fields, open_
 void query_draft_free(struct query_draft *draft)
 {
     arena_free(&draft->arena);
-    buffer_free(&draft->items);
-    buffer_free(&draft->types);
-    buffer_free(&draft->tags);
+    vector_free(&draft->items);
+    vector_free(&draft->types);
+    vector_free(&draft->tags);
 }
 
 /* ---- Conditions ---- */

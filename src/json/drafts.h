@@ -10,6 +10,7 @@
 #define TALLY_JSON_DRAFTS_H
 
 #include "base/arena.h"
+#include "base/vector.h"
 #include "format/record.h"
 #include "json/parser.h"
 
@@ -41,12 +42,14 @@ extern const struct json_rule json_event_metadata;
 void event_draft_clear(struct event_draft *draft);
 void event_draft_free(struct event_draft *draft);
 
+typedef VECTOR(const char *) name_vector;
+
 struct query_draft {
     tally_query query;
     struct arena arena;
-    struct buffer items;
-    struct buffer types; /* of the item being read */
-    struct buffer tags;
+    VECTOR(tally_query_item) items;
+    name_vector types; /* of the item being read */
+    name_vector tags;
 };
 
 extern const struct json_rule json_query;

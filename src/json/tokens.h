@@ -1,4 +1,4 @@
-/* JSON tokens from text that arrives in pieces. yajl judges the syntax; this adds what it lacks:
+/* JSON tokens from text that arrives in pieces. yajl checks the syntax; this adds what it lacks:
  * each token as it was written, its line and column, and a bound on its length. */
 #ifndef TALLY_JSON_TOKENS_H
 #define TALLY_JSON_TOKENS_H
