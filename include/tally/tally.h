@@ -130,8 +130,8 @@ typedef struct tally_call {
     uint64_t timeout_ms;
 
     /* Asked on the calling thread, about every 50 ms of waiting. Once it returns true the call
-     * gives up with TALLY_CANCELLED, unless a write is under way and has an outcome to report. On
-     * DynamoDB that is TALLY_OUTCOME_UNKNOWN if no answer comes within about a second. */
+     * gives up with TALLY_CANCELLED. A commit that is under way gets about a second to be answered,
+     * and is then TALLY_OUTCOME_UNKNOWN. */
     bool (*cancelled)(void *context);
     void *context;
 
@@ -163,14 +163,17 @@ typedef struct tally_open_options {
  *
  *     a path                   embedded (SQLite), created when first opened
  *     memory:                  embedded, private to the handle and gone when it closes
- *     dynamodb://TABLE         Amazon DynamoDB
+ *     dynamodb://TABLE         Amazon DynamoDB, by the table's name or ARN
  *     postgres://...           PostgreSQL, by libpq's URI
  *     dsql://[ROLE@]HOST       Aurora DSQL
  *
  * Ownership: on failure `*store` is NULL and there is nothing to close.
  * Threads:   any number may share the handle, and any number of processes the store. Writes that
- *            wait in one handle share commits, so open a store once.
- * Errors:    TALLY_NOT_READY, TALLY_UNSUPPORTED; the message says what to do. */
+ *            wait in one handle share commits, so open a store once. A child of fork()
+ *            opens its own: calls on an inherited handle fail, and its close does nothing.
+ * Errors:    TALLY_NOT_READY, TALLY_UNSUPPORTED; the message says what to do.
+ *            TALLY_INVALID  another program's form, such as "host=db" or ":memory:".
+ *            TALLY_DAMAGED  see `accept_loss`. */
 TALLY_API tally_status tally_open(const char *url, const tally_open_options *options,
                                   tally_store **store, tally_call *call);
 
@@ -269,8 +272,8 @@ TALLY_API tally_status tally_append(tally_store *store, const tally_command *com
                                     tally_receipt *receipt, tally_call *call);
 
 /* A streamed transaction is one append, of any size, handed over piece by piece in bounded memory.
- * Nobody sees its events before the commit, and it holds up no unrelated writer while it is open.
- * The pieces wait in a file under TMPDIR until the commit, or on DynamoDB until the first flush.
+ * Nobody sees its events before the commit. They wait in a file under TMPDIR until then, so an open
+ * transaction holds up nobody unless it is flushed.
  *
  * Threads: one at a time.
  * Errors:  a failed condition is reported by the call that staged it or by a later one, the commit
@@ -289,10 +292,9 @@ TALLY_API tally_status tally_txn_stage(tally_txn *txn, const tally_command *comm
 TALLY_API tally_status tally_txn_extend(tally_txn *txn, const tally_event *events,
                                         size_t event_count, tally_call *call);
 
-/* Hands what is staged to the engine now, rather than when a few megabytes have gathered. On
- * DynamoDB that checks its conditions and locks its tags, under a lease: if no flush or commit
- * follows within `lease_ms`, another client may abort the transaction, which is then TALLY_BUSY.
- * With a key it does nothing, since the last event must wait for the commit. */
+/* Hands what is staged, and all that follows, to the engine. On DynamoDB that checks its conditions
+ * and locks its tags, which it loses if it is then idle for its lease. With a key it does nothing,
+ * since the last event must wait for the commit. */
 TALLY_API tally_status tally_txn_flush(tally_txn *txn, tally_call *call);
 
 /* Commits, with the results of tally_append. On a dead transaction it gives the failure again, so
@@ -327,7 +329,8 @@ TALLY_API tally_status tally_read(tally_store *store, const tally_query *query,
 
 /* Sets `*event` to the next event, or to NULL at the end and on failure.
  * Ownership: the event is lent until the cursor moves or closes.
- * Errors:    a failed call skips nothing, and may be repeated. */
+ * Errors:    a failed call skips nothing, and another goes on from where it stopped.
+ *            TALLY_BUSY  the search found no match within the timeout. */
 TALLY_API tally_status tally_cursor_next(tally_cursor *cursor, const tally_event **event,
                                          tally_call *call);
 
@@ -338,7 +341,7 @@ TALLY_API uint64_t tally_cursor_head(const tally_cursor *cursor);
 
 TALLY_API void tally_cursor_close(tally_cursor *cursor);
 
-/* The highest position up to which the whole log is settled. It waits for no writer. */
+/* The highest position up to which the whole log is final. It waits for no writer. */
 TALLY_API tally_status tally_head(tally_store *store, uint64_t *head, tally_call *call);
 
 /* The last position that the log has given out: no acknowledged event lies above it, so count a
@@ -537,8 +540,7 @@ TALLY_API tally_status tally_export(tally_store *store, tally_write_fn write, vo
 
 /* Loads an export into an empty store of any engine, keeping positions, times, keys, counters and
  * checkpoints. Until it ends, other uses of the store get TALLY_NOT_READY. If it is killed or
- * cannot clean up they go on getting that, and it can be run again. One that fails and cleans up
- * leaves the store empty and usable, even if it held an unfinished import before.
+ * cannot clean up they go on getting that, until an import succeeds.
  * Errors: TALLY_INVALID  the input is cut short or altered; or the store is not empty, and is left
  *                        as it was. */
 TALLY_API tally_status tally_import(tally_store *store, tally_read_fn read, void *context,
@@ -562,7 +564,8 @@ typedef struct tally_check_report {
 
 /* Reads the whole store, and verifies its checksums and that its index agrees with its log. It is
  * safe beside writers, and covers every append acknowledged before it. `report` may be NULL.
- * Errors: TALLY_DAMAGED  `problem` was told of each finding; the message has the first. */
+ * Errors: TALLY_DAMAGED  `problem` was told of each finding; the message has the first.
+ *         TALLY_BUSY     an unfinished append kept it from covering all that was acknowledged. */
 TALLY_API tally_status tally_check(tally_store *store, const tally_check_options *options,
                                    tally_check_report *report, tally_call *call);
 
