@@ -72,9 +72,9 @@ static tally_status check_next(struct conditions *conditions, struct connection 
     return status;
 }
 
-tally_status conditions_check(struct conditions *conditions, struct connection *connection,
-                              const struct batch *batch, uint64_t own_after,
-                              struct outcome *outcome)
+tally_status embedded_conditions_check(struct conditions *conditions, struct connection *connection,
+                                       const struct batch *batch, uint64_t own_after,
+                                       struct outcome *outcome)
 {
     uint64_t head = connection->log.head;
     size_t failed = 0;

@@ -26,9 +26,9 @@ void conditions_rewind(struct conditions *conditions);
 
 /* Checks the next batch's conditions. `own_after` is the head from before its append. Errors:
  * TALLY_CONFLICT with its outcome; TALLY_BUSY with `costly` set, unless they were presearched. */
-tally_status conditions_check(struct conditions *conditions, struct connection *connection,
-                              const struct batch *batch, uint64_t own_after,
-                              struct outcome *outcome);
+tally_status embedded_conditions_check(struct conditions *conditions, struct connection *connection,
+                                       const struct batch *batch, uint64_t own_after,
+                                       struct outcome *outcome);
 
 /* Searches up to the head without the write lock. Give it an append's one batch, or its spool. */
 tally_status conditions_presearch(struct conditions *conditions, struct engine *engine,

@@ -35,7 +35,8 @@ static tally_status add_batch(struct connection *connection, const struct batch 
                               struct conditions *conditions, uint64_t own_after,
                               struct outcome *outcome)
 {
-    tally_status status = conditions_check(conditions, connection, batch, own_after, outcome);
+    tally_status status =
+        embedded_conditions_check(conditions, connection, batch, own_after, outcome);
     for (size_t i = 0; i < batch->record_count && status == TALLY_OK; i++) {
         status = connection_add(connection, &batch->records[i]);
     }
