@@ -83,15 +83,30 @@ struct scan_request {
  */
 enum register_kind { REGISTER_COUNTER = 0, REGISTER_CHECKPOINT = 1 };
 
-/* Counters are added to and set; checkpoints are raised and set. */
-enum register_verb { REGISTER_ADD, REGISTER_RAISE, REGISTER_SET };
+/* Counters are added to, checkpoints are raised, and both are set and deleted. */
+enum register_verb { REGISTER_ADD, REGISTER_RAISE, REGISTER_SET, REGISTER_DELETE };
 
 struct register_change {
     enum register_kind kind;
     const char *name;
     enum register_verb verb;
     int64_t operand;
+
+    /* For REGISTER_ADD, as in tally_counter_options. */
+    const char *key;
+    bool has_min;
+    bool has_max;
+    int64_t min;
+    int64_t max;
 };
+
+/* Whether the change has no key and no bound, and is no deletion. Only such changes may be merged.
+ */
+static inline bool register_change_is_plain(const struct register_change *change)
+{
+    return change->key == NULL && !change->has_min && !change->has_max &&
+           change->verb != REGISTER_DELETE;
+}
 
 struct named_value {
     const char *name;
