@@ -46,6 +46,18 @@ void bulk_put_item(struct request *request, const struct item *item)
     request->put_units += (bytes - 1) / WRITE_UNIT_BYTES + 1;
 }
 
+struct action bulk_put_action(const struct item *item)
+{
+    return (struct action){
+        .operation = PUT_ITEM,
+        .key = item->address,
+        .attributes = {value_bytes("d", item->data),
+                       value_if(item->txn != 0, value_id("x", item->txn)),
+                       value_if(item->parts != 0, value_u64("p", item->parts)),
+                       value_if(item->others.size != 0, value_bytes("k", item->others))},
+    };
+}
+
 tally_status bulk_parse_item(const struct node *node, struct item *item, struct call *call)
 {
     *item = (struct item){.data = attribute_bytes(node, "d"),
@@ -65,30 +77,19 @@ static const struct address *address_at(const struct job *job, size_t index)
     return job->items != NULL ? &job->items[index].address : &job->addresses[index];
 }
 
-static void put_action(struct request *request, const struct job *job, size_t index)
-{
-    if (job->items != NULL) {
-        ddb_put(request, "{'PutRequest':{'Item':{");
-        bulk_put_item(request, &job->items[index]);
-    } else {
-        ddb_put(request, job->operation == BATCH_GET_ITEM ? "{" : "{'DeleteRequest':{'Key':{");
-        ddb_put_key(request, &job->addresses[index]);
-    }
-    ddb_put(request, job->operation == BATCH_GET_ITEM ? "}" : "}}}");
-}
-
-static void start_batch(struct request *request, const struct job *job, const size_t *indexes,
+static void build_batch(struct request *request, const struct job *job, const size_t *indexes,
                         size_t count)
 {
-    bool gets = job->operation == BATCH_GET_ITEM;
-    ddb_start(request, job->client, job->operation);
-    ddb_put(request, ",'RequestItems':{'%s':%s[", job->client->table,
-            gets ? "{'ConsistentRead':true,'Keys':" : "");
+    ddb_begin(request, job->client, job->operation);
+    struct action action = {.operation = job->operation == BATCH_GET_ITEM ? GET_ITEM : DELETE_ITEM};
     for (size_t i = 0; i < count; i++) {
-        ddb_put(request, "%s", i == 0 ? "" : ",");
-        put_action(request, job, indexes[i]);
+        if (job->items != NULL) {
+            action = bulk_put_action(&job->items[indexes[i]]);
+        } else {
+            action.key = job->addresses[indexes[i]];
+        }
+        ddb_add(request, &action);
     }
-    ddb_put(request, gets ? "]}}" : "]}");
 }
 
 /* A request names one table. The reply may key it by its name or by its ARN. */
@@ -144,7 +145,7 @@ static tally_status run_round(struct job *job, size_t count, size_t batch_size, 
     struct request requests[PARALLEL_BATCHES];
     size_t batches = 0;
     for (size_t at = 0; at < count; at += batch_size) {
-        start_batch(&requests[batches++], job, indexes + at, LESSER(batch_size, count - at));
+        build_batch(&requests[batches++], job, indexes + at, LESSER(batch_size, count - at));
     }
     tally_status status = ddb_send(job->client, requests, batches, call);
     for (size_t i = 0; i < batches && status == TALLY_OK; i++) {

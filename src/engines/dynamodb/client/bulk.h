@@ -2,7 +2,7 @@
 #ifndef TALLY_ENGINES_DYNAMODB_CLIENT_BULK_H
 #define TALLY_ENGINES_DYNAMODB_CLIENT_BULK_H
 
-#include "engines/dynamodb/client/client.h"
+#include "engines/dynamodb/client/builder.h"
 
 /* An item that never changes once it is written: a chunk, part, posting block, gap or manifest. */
 struct item {
@@ -15,6 +15,9 @@ struct item {
 
 /* Adds the attributes, key included, without braces. */
 void bulk_put_item(struct request *request, const struct item *item);
+
+/* The action that puts it, which borrows its bytes. */
+struct action bulk_put_action(const struct item *item);
 
 /* `item` borrows from `node`. TALLY_DAMAGED if that is no such item. */
 tally_status bulk_parse_item(const struct node *node, struct item *item, struct call *call);

@@ -84,7 +84,7 @@ tally_status ddb_client_open(struct client *client, const struct dynamodb_url *u
 
 void ddb_start(struct request *request, const struct client *client, enum operation operation)
 {
-    *request = (struct request){.operation = operation};
+    *request = (struct request){.operation = operation, .closers = "}", .depth = 1};
     if (operation == CREATE_TABLE || operation == DESCRIBE_TABLE) {
         ddb_put(request, "{'TableName':'%s'", client->table);
         return;
@@ -311,7 +311,7 @@ tally_status ddb_send(struct client *client, struct request *requests, size_t co
     }
     struct sending sending = {.client = client, .count = count, .attempt_us = FIRST_ATTEMPT_US};
     for (size_t i = 0; i < count; i++) {
-        buffer_put_byte(&requests[i].body, '}');
+        ddb_close_to(&requests[i], 0);
         if (requests[i].body.failed) {
             return call_no_memory(call);
         }

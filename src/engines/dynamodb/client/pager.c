@@ -1,7 +1,5 @@
 #include "engines/dynamodb/client/pager.h"
 
-#include "json/writer.h"
-
 struct pager pager_of_range(struct address from, uint64_t last, bool backwards, uint64_t limit)
 {
     struct pager pager = {
@@ -21,38 +19,20 @@ void pager_skip_to(struct pager *pager, uint64_t first)
     }
 }
 
-static void put_condition(struct request *request, const struct pager *pager)
-{
-    static const char *const conditions[] = {[SPAN_RANGE] = " AND SK BETWEEN :a AND :z",
-                                             [SPAN_ABOVE] = " AND SK > :a",
-                                             [SPAN_PARTITION] = ""};
-    ddb_put(request,
-            ",'ScanIndexForward':%s,'KeyConditionExpression':'PK = :p%s'"
-            ",'ExpressionAttributeValues':{':p':",
-            pager->backwards ? "false" : "true", conditions[pager->span]);
-    address_put_partition(&request->body, &pager->from);
-    if (pager->span != SPAN_PARTITION) {
-        ddb_put(request, ",':a':");
-        address_put_sort(&request->body, &pager->from);
-    }
-    if (pager->span == SPAN_RANGE) {
-        ddb_put(request, ",':z':");
-        address_put_sort(&request->body, &pager->through);
-    }
-    ddb_put(request, "}");
-}
-
-static void start_page(struct request *request, const struct client *client,
+static void build_page(struct request *request, const struct client *client,
                        const struct pager *pager)
 {
-    ddb_start(request, client, pager->span == SPAN_TABLE ? SCAN : QUERY);
-    if (pager->span != SPAN_TABLE) {
-        put_condition(request, pager);
-    }
-    if (pager->one_item || pager->limit != 0) {
-        ddb_put(request, ",'Limit':%" PRIu64, pager->one_item ? 1 : pager->limit);
-    }
-    buffer_put(&request->body, pager->resume.bytes, pager->resume.size);
+    static const char *const conditions[] = {[SPAN_RANGE] = "PK = :p AND SK BETWEEN :a AND :z",
+                                             [SPAN_ABOVE] = "PK = :p AND SK > :a",
+                                             [SPAN_PARTITION] = "PK = :p",
+                                             [SPAN_TABLE] = NULL};
+    struct page_request page = {.condition = conditions[pager->span],
+                                .from = &pager->from,
+                                .through = &pager->through,
+                                .backwards = pager->backwards,
+                                .limit = pager->one_item ? 1 : pager->limit,
+                                .start_key = buffer_slice(&pager->resume)};
+    ddb_build_page(request, client, &page);
 }
 
 static tally_status take_page(struct pager *pager, struct request *request, struct call *call)
@@ -63,11 +43,8 @@ static tally_status take_page(struct pager *pager, struct request *request, stru
         return call_fail(call, TALLY_IO, "a page from DynamoDB has no list of items");
     }
     struct buffer resume = {0};
-    buffer_put_text(&resume, ",\"ExclusiveStartKey\":{\"PK\":{\"S\":");
-    json_put_string(&resume, attribute_text(last, "PK"));
-    buffer_put_text(&resume, "},\"SK\":{\"S\":");
-    json_put_string(&resume, attribute_text(last, "SK"));
-    buffer_put_text(&resume, "}}");
+    buffer_put_string(&resume, attribute_text(last, "PK"));
+    buffer_put_string(&resume, attribute_text(last, "SK"));
     if (resume.failed) {
         buffer_free(&resume);
         return call_no_memory(call);
@@ -86,7 +63,7 @@ static tally_status turn(struct client *client, struct pager *const *pagers, siz
 {
     struct request requests[MAX_PARALLEL_REQUESTS];
     for (size_t i = 0; i < count; i++) {
-        start_page(&requests[i], client, pagers[i]);
+        build_page(&requests[i], client, pagers[i]);
     }
     tally_status status = ddb_send(client, requests, count, call);
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {

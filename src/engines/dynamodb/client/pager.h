@@ -25,7 +25,7 @@ struct pager {
     bool at_end; /* no page follows */
     struct reply page;
 
-    struct buffer resume; /* private: the key to go on from, as JSON */
+    struct buffer resume; /* private: the start key of the next page */
 };
 
 /* A pager for the numbers from that of `from` through `last`. */

@@ -34,6 +34,13 @@ void ddb_put_key(struct request *request, const struct address *address)
     address_put_sort(&request->body, address);
 }
 
+void ddb_close_to(struct request *request, size_t depth)
+{
+    while (request->depth > depth) {
+        buffer_put_byte(&request->body, (uint8_t)request->closers[--request->depth]);
+    }
+}
+
 const struct node *ddb_item(const struct request *request)
 {
     const struct node *item = node_get(request->reply.root, "Item");

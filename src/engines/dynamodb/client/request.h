@@ -18,11 +18,15 @@ enum operation {
     TRANSACT_GET_ITEMS,
     TRANSACT_WRITE_ITEMS,
     CREATE_TABLE,
-    DESCRIBE_TABLE
+    DESCRIBE_TABLE,
+    CONDITION_CHECK /* only as an action of a transaction */
 };
 
 struct request {
     struct buffer body;
+    char closers[12]; /* the brackets that end what is open in the body */
+    size_t depth;
+    const char *table;
     size_t put_units; /* the write units of the items that it puts, as far as they are counted */
     enum operation operation;
     bool urgent; /* others wait for it, so it backs off less than they do */
@@ -42,6 +46,9 @@ void ddb_put(struct request *request, const char *format, ...) PRINTF_LIKE(2);
 
 void ddb_put_bytes(struct request *request, struct slice bytes);
 void ddb_put_key(struct request *request, const struct address *address); /* without braces */
+
+/* Ends the objects and arrays of the body until `depth` are left open. */
+void ddb_close_to(struct request *request, size_t depth);
 
 static inline bool ddb_refused(const struct request *request)
 {

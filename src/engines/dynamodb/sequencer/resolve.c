@@ -43,15 +43,10 @@ static tally_status confirm(struct dynamodb *db, const struct address *others, s
                             struct call *call)
 {
     struct request request;
-    ddb_start(&request, &db->client, TRANSACT_GET_ITEMS);
-    ddb_put(&request, ",'TransactItems':[");
+    ddb_begin(&request, &db->client, TRANSACT_GET_ITEMS);
     for (size_t i = 0; i < count; i++) {
-        ddb_put(&request, "%s{'Get':{'TableName':'%s','Key':{", i == 0 ? "" : ",",
-                db->client.table);
-        ddb_put_key(&request, &others[i]);
-        ddb_put(&request, "}}}");
+        ddb_add(&request, &(struct action){.operation = GET_ITEM, .key = others[i]});
     }
-    ddb_put(&request, "]");
     tally_status status = ddb_send(&db->client, &request, 1, call);
     ddb_free(&request, 1);
     return status;
@@ -109,16 +104,12 @@ tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool 
     *committed = false;
     struct buffer empty = {0};
     chunk_finish(&empty, fence->position, 0, 0);
-    struct item tombstone = {.address = address_of_chunk(fence->generation, fence->position),
-                             .data = buffer_slice(&empty)};
-
+    struct action put = {.operation = PUT_ITEM,
+                         .key = address_of_chunk(fence->generation, fence->position),
+                         .attributes = {value_buffer("d", &empty)},
+                         .condition = IF_ABSENT};
     struct request request;
-    ddb_start(&request, &db->client, PUT_ITEM);
-    ddb_put(&request, ",'ConditionExpression':'attribute_not_exists(PK)','Item':{");
-    bulk_put_item(&request, &tombstone);
-    ddb_put(&request, "}");
-    request.body.failed |= empty.failed;
-    tally_status status = ddb_send(&db->client, &request, 1, call);
+    tally_status status = ddb_perform(&db->client, &put, &request, call);
     if (status == TALLY_OK && ddb_refused(&request)) {
         status = resolve_by_slot(db, fence, ddb_item(&request), committed, call);
     }
@@ -130,10 +121,10 @@ tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool 
 tally_status resolve_observe_small(struct dynamodb *db, const struct fence *fence, bool *decided,
                                    struct call *call)
 {
-    struct address address = address_of_chunk(fence->generation, fence->position);
+    struct action get = {.operation = GET_ITEM,
+                         .key = address_of_chunk(fence->generation, fence->position)};
     struct request request;
-    ddb_start_at(&request, &db->client, GET_ITEM, &address);
-    tally_status status = ddb_send(&db->client, &request, 1, call);
+    tally_status status = ddb_perform(&db->client, &get, &request, call);
     *decided = status == TALLY_OK && ddb_item(&request) != NULL;
     if (*decided) {
         status = resolve_by_slot(db, fence, ddb_item(&request), &(bool){false}, call);

@@ -179,7 +179,8 @@ tally_status sequence_look(struct dynamodb *db, struct sequencer_state *sequence
                            struct call *call)
 {
     struct request request;
-    ddb_start_at(&request, &db->client, GET_ITEM, &ADDRESS_OF_SEQUENCE);
+    ddb_build(&request, &db->client,
+              &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE});
     return sequence_exchange(db, &request, sequencer, call);
 }
 
@@ -224,64 +225,51 @@ reservation_set sequence_still_open(const struct sequencer_state *sequencer, res
 
 tally_status sequence_create(struct dynamodb *db, struct call *call)
 {
-    struct request request;
-    ddb_start_at(&request, &db->client, PUT_ITEM, &ADDRESS_OF_SEQUENCE);
-    ddb_put(&request,
-            ",'f':{'N':'%d'},'g':{'N':'0'},'v':{'N':'0'}"
-            ",'o':{'M':{}},'s':{'M':{}},'l':{'M':{}},'n':{'M':{}}}"
-            ",'ConditionExpression':'attribute_not_exists(PK)'",
-            DYNAMODB_FORMAT);
-    tally_status status = ddb_send(&db->client, &request, 1, call);
-    ddb_free(&request, 1);
-    return status;
-}
-
-static void start_update(struct request *request, const struct dynamodb *db, uint64_t id)
-{
-    ddb_start_at(request, &db->client, UPDATE_ITEM, &ADDRESS_OF_SEQUENCE);
-    ddb_put(request, ",'ExpressionAttributeNames':{'#id':'%s'}", address_id_text(id).text);
+    struct action put = {
+        .operation = PUT_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .attributes = {value_u64("f", DYNAMODB_FORMAT), value_u64("g", 0), value_u64("v", 0),
+                       value_map("o", NULL, 0), value_map("s", NULL, 0), value_map("l", NULL, 0),
+                       value_map("n", NULL, 0)},
+        .condition = IF_ABSENT,
+    };
+    return ddb_perform(&db->client, &put, NULL, call);
 }
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
 #define RESERVE_IF "f = :format AND attribute_not_exists(i) AND v BETWEEN :lowest AND :highest"
 #define AS_NEW_RESERVATION " AND attribute_not_exists(o.#id) AND size(o) < :most"
 
-/* Leaves the values open. */
-static void put_reservation(struct request *request, uint64_t ranges)
-{
-    static const char *const form =
-        ",'UpdateExpression':'%s','ConditionExpression':'%s','ExpressionAttributeValues':{";
-    if (ranges == 0) {
-        ddb_put(request, form, RESERVE ", o.#id = v", RESERVE_IF AS_NEW_RESERVATION);
-        ddb_put(request, "':most':{'N':'%d'}", MAX_OPEN_RESERVATIONS);
-    } else if (ranges == 1) {
-        ddb_put(request, form, RESERVE ", o.#id = v, l.#id = v, n.#id = :ranges",
-                RESERVE_IF AS_NEW_RESERVATION " AND size(n) < :large");
-        ddb_put(request, "':most':{'N':'%d'},':large':{'N':'%d'},':ranges':{'N':'1'}",
-                MAX_OPEN_RESERVATIONS, MAX_LARGE_RESERVATIONS);
-    } else {
-        ddb_put(request, form, RESERVE ", l.#id = v, n.#id = :ranges",
-                RESERVE_IF " AND n.#id = :before");
-        ddb_put(request, "':before':" AS_U64 ",':ranges':" AS_U64, ranges - 1, ranges);
-    }
-}
-
 tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wanted,
                               struct sequencer_state *sequencer, bool *in_doubt, struct call *call)
 {
     struct buffer description = {0};
     encode_description(&description, wanted);
-    struct request request;
-    start_update(&request, db, wanted->id);
-    put_reservation(&request, wanted->ranges);
     uint64_t lowest = GREATER(wanted->after, atomic_load(&db->highest_value));
     uint64_t highest = TALLY_MAX_POSITION - wanted->count;
-    ddb_put(&request, ",':format':{'N':'%d'},':count':" AS_U64, DYNAMODB_FORMAT, wanted->count);
-    ddb_put(&request, ",':lowest':" AS_U64 ",':highest':" AS_U64, LESSER(lowest, highest), highest);
-    ddb_put(&request, ",':description':");
-    ddb_put_bytes(&request, buffer_slice(&description));
-    ddb_put(&request, "},'ReturnValues':'ALL_NEW'");
-    request.body.failed |= description.failed;
+    struct action action = {
+        .operation = UPDATE_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .values = {value_id("#id", wanted->id), value_u64(":count", wanted->count),
+                   value_buffer(":description", &description),
+                   value_u64(":format", DYNAMODB_FORMAT),
+                   value_u64(":lowest", LESSER(lowest, highest)), value_u64(":highest", highest),
+                   value_u64(":most", MAX_OPEN_RESERVATIONS),
+                   value_u64(":large", MAX_LARGE_RESERVATIONS),
+                   value_u64(":ranges", wanted->ranges), value_u64(":before", wanted->ranges - 1)},
+    };
+    if (wanted->ranges == 0) {
+        action.update = RESERVE ", o.#id = v";
+        action.condition = RESERVE_IF AS_NEW_RESERVATION;
+    } else if (wanted->ranges == 1) {
+        action.update = RESERVE ", o.#id = v, l.#id = v, n.#id = :ranges";
+        action.condition = RESERVE_IF AS_NEW_RESERVATION " AND size(n) < :large";
+    } else {
+        action.update = RESERVE ", l.#id = v, n.#id = :ranges";
+        action.condition = RESERVE_IF " AND n.#id = :before";
+    }
+    struct request request;
+    ddb_build(&request, &db->client, &action);
     buffer_free(&description);
     tally_status status = sequence_exchange(db, &request, sequencer, call);
     *in_doubt |= request.in_doubt;
@@ -292,19 +280,14 @@ tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wan
 static tally_status close_reservation(struct dynamodb *db, uint64_t id, uint64_t first,
                                       struct call *call)
 {
-    struct request request;
-    start_update(&request, db, id);
-    ddb_put(&request, ",'UpdateExpression':'REMOVE o.#id, s.#id, l.#id, n.#id'");
-    if (first != 0) {
-        ddb_put(&request,
-                ",'ConditionExpression':'o.#id = :before'"
-                ",'ExpressionAttributeValues':{':before':" AS_U64 "}",
-                first - 1);
-    }
-    request.urgent = true;
-    tally_status status = ddb_send(&db->client, &request, 1, call);
-    ddb_free(&request, 1);
-    return status;
+    struct action remove = {.operation = UPDATE_ITEM,
+                            .key = ADDRESS_OF_SEQUENCE,
+                            .update = "REMOVE o.#id, s.#id, l.#id, n.#id",
+                            .condition = first != 0 ? "o.#id = :before" : NULL,
+                            .values = {value_id("#id", id), value_u64(":before", first - 1)},
+                            .omits_item = true,
+                            .urgent = true};
+    return ddb_perform(&db->client, &remove, NULL, call);
 }
 
 tally_status sequence_close(struct dynamodb *db, const struct reservation *reservation,
@@ -325,14 +308,16 @@ void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, s
 tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_t used,
                                uint64_t value, struct call *call)
 {
+    struct action raise = {
+        .operation = UPDATE_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .update = "SET v = :value",
+        .condition = "v < :used AND g = :generation AND attribute_not_exists(i)",
+        .values = {value_u64(":value", value), value_u64(":used", used),
+                   value_u64(":generation", generation)},
+    };
     struct request request;
-    ddb_start_at(&request, &db->client, UPDATE_ITEM, &ADDRESS_OF_SEQUENCE);
-    ddb_put(&request,
-            ",'ReturnValues':'ALL_NEW','UpdateExpression':'SET v = :value'"
-            ",'ConditionExpression':'v < :used AND g = :generation AND attribute_not_exists(i)'"
-            ",'ExpressionAttributeValues':{':value':" AS_U64 ",':used':" AS_U64
-            ",':generation':" AS_U64 "}",
-            value, used, generation);
+    ddb_build(&request, &db->client, &raise);
     struct sequencer_state sequencer;
     return sequence_exchange(db, &request, &sequencer, call);
 }

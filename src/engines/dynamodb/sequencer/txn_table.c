@@ -2,8 +2,7 @@
 
 #include "engines/dynamodb/client/bulk.h"
 
-#define IF_ACTIVE ",'ConditionExpression':'s = :active%s'"
-#define VALUES ",'ExpressionAttributeValues':{':active':{'S':'ACTIVE'}"
+#define IF_ACTIVE "s = :active"
 
 static struct address address_of_record(uint64_t id)
 {
@@ -121,17 +120,17 @@ tally_status txn_table_look_up(struct txn_table *txn_table, struct txn_statuses 
 tally_status txn_table_begin(struct txn_table *txn_table, uint64_t id, int64_t lease_us,
                              struct call *call)
 {
-    struct address address = address_of_record(id);
     const struct service_clock *clock = &txn_table->client->clock;
     int64_t began_us = call_now_us(call);
     struct stamp stamp = clock_stamp(clock, began_us, lease_us);
-    struct request request;
-    ddb_start_at(&request, txn_table->client, PUT_ITEM, &address);
-    ddb_put(&request, ",'s':{'S':'ACTIVE'},'t':{'N':'0'},'l':" AS_I64 ",'w':" AS_I64 "%s}",
-            lease_us, stamp.time_us, stamp.shared ? ",'c':{'N':'1'}" : "");
-    ddb_put(&request, ",'ConditionExpression':'attribute_not_exists(PK)'");
-    tally_status status = ddb_send(txn_table->client, &request, 1, call);
-    ddb_free(&request, 1);
+    struct action put = {
+        .operation = PUT_ITEM,
+        .key = address_of_record(id),
+        .attributes = {value_text("s", "ACTIVE"), value_u64("t", 0), value_i64("l", lease_us),
+                       value_i64("w", stamp.time_us), value_if(stamp.shared, value_u64("c", 1))},
+        .condition = IF_ABSENT,
+    };
+    tally_status status = ddb_perform(txn_table->client, &put, NULL, call);
 
     /* A machine that has slept learns only from this reply how much time has passed. */
     if (status == TALLY_OK &&
@@ -142,73 +141,61 @@ tally_status txn_table_begin(struct txn_table *txn_table, uint64_t id, int64_t l
     return status;
 }
 
-/* Leaves the values open. */
-static void start_change(struct request *request, const struct txn_table *txn_table, uint64_t id,
-                         const char *update, const char *more_conditions)
+/* `operand` is one more value for the expressions. */
+static tally_status change(struct txn_table *txn_table, struct txn_status *txn_status,
+                           const char *update, const char *condition, struct value operand,
+                           struct call *call)
 {
-    struct address address = address_of_record(id);
-    ddb_start_at(request, txn_table->client, UPDATE_ITEM, &address);
-    ddb_put(request, ",'ReturnValues':'ALL_NEW','UpdateExpression':'%s'" IF_ACTIVE VALUES, update,
-            more_conditions);
-    request->urgent = true;
-}
-
-static tally_status send_change(struct request *request, struct txn_table *txn_table,
-                                struct txn_status *txn_status, struct call *call)
-{
-    ddb_put(request, "}");
-    tally_status status = ddb_send(txn_table->client, request, 1, call);
+    struct action action = {
+        .operation = UPDATE_ITEM,
+        .key = address_of_record(txn_status->id),
+        .update = update,
+        .condition = condition,
+        .values = {operand, value_u64(":one", 1), value_text(":active", "ACTIVE"),
+                   value_text(":committed", "COMMITTED"), value_text(":aborted", "ABORTED")},
+        .urgent = true,
+    };
+    struct request request;
+    tally_status status = ddb_perform(txn_table->client, &action, &request, call);
     if (status == TALLY_OK) {
-        status = take_record(txn_table, ddb_item(request), txn_status, call);
+        status = take_record(txn_table, ddb_item(&request), txn_status, call);
     }
-    ddb_free(request, 1);
+    ddb_free(&request, 1);
     return status;
 }
 
 tally_status txn_table_name_awaited(struct txn_table *txn_table, uint64_t id, uint64_t awaited,
                                     struct call *call)
 {
-    struct request request;
-    start_change(&request, txn_table, id, awaited != 0 ? "SET b = :awaited" : "REMOVE b", "");
-    if (awaited != 0) {
-        ddb_put(&request, ",':awaited':" AS_ID, address_id_text(awaited).text);
-    }
-    return send_change(&request, txn_table, &(struct txn_status){.id = id}, call);
+    return change(txn_table, &(struct txn_status){.id = id},
+                  awaited != 0 ? "SET b = :awaited" : "REMOVE b", IF_ACTIVE,
+                  value_id(":awaited", awaited), call);
 }
 
 tally_status txn_table_beat(struct txn_table *txn_table, struct txn_status *txn_status,
                             int64_t at_us, struct call *call)
 {
     struct stamp stamp = clock_stamp(&txn_table->client->clock, at_us, txn_status->lease_us);
-    struct request request;
-    start_change(&request, txn_table, txn_status->id, "SET t = t + :one, w = :now", "");
-    ddb_put(&request, ",':one':{'N':'1'},':now':" AS_I64, stamp.time_us);
-    return send_change(&request, txn_table, txn_status, call);
+    return change(txn_table, txn_status, "SET t = t + :one, w = :now", IF_ACTIVE,
+                  value_i64(":now", stamp.time_us), call);
 }
 
 tally_status txn_table_commit(struct txn_table *txn_table, struct txn_status *txn_status,
                               uint64_t last, struct call *call)
 {
-    struct request request;
-    start_change(&request, txn_table, txn_status->id, "SET s = :committed, z = :last", "");
-    ddb_put(&request, ",':committed':{'S':'COMMITTED'},':last':" AS_U64, last);
-    return send_change(&request, txn_table, txn_status, call);
+    return change(txn_table, txn_status, "SET s = :committed, z = :last", IF_ACTIVE,
+                  value_u64(":last", last), call);
 }
 
 tally_status txn_table_abort(struct txn_table *txn_table, struct txn_status *txn_status,
                              struct call *call)
 {
-    struct request request;
-    start_change(&request, txn_table, txn_status->id, "SET s = :aborted", "");
-    ddb_put(&request, ",':aborted':{'S':'ABORTED'}");
-    return send_change(&request, txn_table, txn_status, call);
+    return change(txn_table, txn_status, "SET s = :aborted", IF_ACTIVE, (struct value){0}, call);
 }
 
 tally_status txn_table_abort_quiet(struct txn_table *txn_table, struct txn_status *txn_status,
                                    struct call *call)
 {
-    struct request request;
-    start_change(&request, txn_table, txn_status->id, "SET s = :aborted", " AND t = :token");
-    ddb_put(&request, ",':aborted':{'S':'ABORTED'},':token':" AS_U64, txn_status->token);
-    return send_change(&request, txn_table, txn_status, call);
+    return change(txn_table, txn_status, "SET s = :aborted", IF_ACTIVE " AND t = :token",
+                  value_u64(":token", txn_status->token), call);
 }

@@ -12,7 +12,7 @@
 
 #include <pthread.h>
 
-#include "engines/dynamodb/client/client.h"
+#include "engines/dynamodb/client/builder.h"
 
 #define TXN_TABLE_CACHED 2048
 

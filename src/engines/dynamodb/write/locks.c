@@ -5,6 +5,7 @@
 #include "engines/dynamodb/sequencer/resolve.h"
 
 #define ATTEMPT_BITS 32
+#define IF_FREE_OR_OWN "attribute_not_exists(h) OR (h = :holder AND n BETWEEN :first AND :number)"
 
 enum claim_state { CLAIM_WANTED = 0, CLAIM_TAKEN, CLAIM_KEPT /* from an earlier sub-batch */ };
 
@@ -48,34 +49,27 @@ tally_status locks_of_batch(const struct batch *batch, struct buffer *addresses,
 static void start_take(struct request *request, const struct locking *locking,
                        const struct claim *claim)
 {
-    ddb_start_at(request, &locking->db->client, PUT_ITEM, claim->address);
-    struct id_text holder = address_id_text(locking->holder);
-    ddb_put(request, ",'h':" AS_ID ",'n':" AS_U64 "}", holder.text, locking->number);
-    ddb_put(request,
-            ",'ConditionExpression':"
-            "'attribute_not_exists(h) OR (h = :holder AND n BETWEEN :first AND :number)%s'"
-            ",'ExpressionAttributeValues':{':holder':" AS_ID ",':first':" AS_U64
-            ",':number':" AS_U64,
-            claim->rival_ended ? " OR h = :ended" : "", holder.text, locking->first_number,
-            locking->number);
-    if (claim->rival_ended) {
-        ddb_put(request, ",':ended':" AS_ID, address_id_text(claim->rival).text);
-    }
-    ddb_put(request, "}");
+    struct action put = {
+        .operation = PUT_ITEM,
+        .key = *claim->address,
+        .attributes = {value_id("h", locking->holder), value_u64("n", locking->number)},
+        .condition = claim->rival_ended ? IF_FREE_OR_OWN " OR h = :ended" : IF_FREE_OR_OWN,
+        .values = {value_id(":holder", locking->holder), value_u64(":first", locking->first_number),
+                   value_u64(":number", locking->number), value_id(":ended", claim->rival)},
+    };
+    ddb_build(request, &locking->db->client, &put);
 }
 
 /* With a `number`, only that acquisition. */
 static void start_release(struct request *request, const struct dynamodb *db,
                           const struct address *address, uint64_t holder, uint64_t number)
 {
-    ddb_start_at(request, &db->client, DELETE_ITEM, address);
-    ddb_put(request,
-            ",'ConditionExpression':'h = :holder%s','ExpressionAttributeValues':{':holder':" AS_ID,
-            number != 0 ? " AND n = :number" : "", address_id_text(holder).text);
-    if (number != 0) {
-        ddb_put(request, ",':number':" AS_U64, number);
-    }
-    ddb_put(request, "}");
+    struct action release = {.operation = DELETE_ITEM,
+                             .key = *address,
+                             .condition =
+                                 number != 0 ? "h = :holder AND n = :number" : "h = :holder",
+                             .values = {value_id(":holder", holder), value_u64(":number", number)}};
+    ddb_build(request, &db->client, &release);
 }
 
 static tally_status note_reply(const struct locking *locking, struct claim *claim,
