@@ -4,17 +4,17 @@
 
 static struct reply reply;
 
-static enum verdict parse(int status, const char *quoted)
+static enum reply_kind parse(int status, const char *quoted)
 {
     char *body = text("%s", quoted);
     for (char *quote = strchr(body, '\''); quote != NULL; quote = strchr(quote, '\'')) {
         *quote = '"';
     }
     assert_true(ddb_reply_parse(&reply, status, slice_of_text(body)));
-    return reply.verdict;
+    return reply.kind;
 }
 
-static enum verdict cancelled(const char *first, const char *second)
+static enum reply_kind cancelled(const char *first, const char *second)
 {
     return parse(400, text("{'__type':'a#TransactionCanceledException',"
                            "'CancellationReasons':[{'Code':'%s'},{'Code':'%s'}]}",
@@ -24,28 +24,28 @@ static enum verdict cancelled(const char *first, const char *second)
 static void error_is_named_without_its_namespace_or_suffix(void **state)
 {
     assert_int_equal(parse(400, "{'__type':'a.b#ThrottlingException:http://x#y','Message':'m'}"),
-                     VERDICT_TRANSIENT);
+                     REPLY_TRANSIENT);
     assert_string_equal(reply.error, "ThrottlingException");
     assert_string_equal(reply.detail, "m");
-    assert_int_equal(parse(400, "{'__type':'ConditionalCheckFailedException'}"), VERDICT_REFUSED);
-    assert_int_equal(parse(400, "{'__type':'#TransactionInProgressException'}"), VERDICT_DOUBTFUL);
-    assert_int_equal(parse(400, "{'__type':7}"), VERDICT_FAILED);
-    assert_int_equal(parse(403, ""), VERDICT_FAILED);
+    assert_int_equal(parse(400, "{'__type':'ConditionalCheckFailedException'}"), REPLY_REFUSED);
+    assert_int_equal(parse(400, "{'__type':'#TransactionInProgressException'}"), REPLY_IN_DOUBT);
+    assert_int_equal(parse(400, "{'__type':7}"), REPLY_FAILED);
+    assert_int_equal(parse(403, ""), REPLY_FAILED);
 }
 
 static void final_reason_for_a_cancellation_outranks_a_transient_one(void **state)
 {
-    assert_int_equal(cancelled("None", "ThrottlingError"), VERDICT_TRANSIENT);
-    assert_int_equal(cancelled("TransactionConflict", "ConditionalCheckFailed"), VERDICT_REFUSED);
-    assert_int_equal(cancelled("ConditionalCheckFailed", "ThrottlingError"), VERDICT_REFUSED);
-    assert_int_equal(cancelled("None", "ItemCollectionSizeLimitExceeded"), VERDICT_FAILED);
+    assert_int_equal(cancelled("None", "ThrottlingError"), REPLY_TRANSIENT);
+    assert_int_equal(cancelled("TransactionConflict", "ConditionalCheckFailed"), REPLY_REFUSED);
+    assert_int_equal(cancelled("ConditionalCheckFailed", "ThrottlingError"), REPLY_REFUSED);
+    assert_int_equal(cancelled("None", "ItemCollectionSizeLimitExceeded"), REPLY_FAILED);
 }
 
 static void success_that_cannot_be_read_is_in_doubt(void **state)
 {
     const char *bodies[] = {"", "[]", "{} {}", "{'a':{'B':'*'}}", repeated("{'a':", 10000)};
     for (size_t i = 0; i < COUNT_OF(bodies); i++) {
-        assert_int_equal(parse(200, bodies[i]), VERDICT_DOUBTFUL);
+        assert_int_equal(parse(200, bodies[i]), REPLY_IN_DOUBT);
         assert_null(reply.root);
     }
 }

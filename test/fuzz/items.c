@@ -32,12 +32,12 @@ static void try_item(const struct node *node, struct call *call)
     fuzz_succeeded(dynamodb_register_parse(node, &reg, call), ALLOW(TALLY_DAMAGED), call->message);
 
     struct item item;
-    struct buffer addresses = {0};
+    address_vector addresses = {0};
     if (fuzz_succeeded(bulk_parse_item(node, &item, call), ALLOW(TALLY_DAMAGED), call->message)) {
         assert(node_item_size(node) > 0);
         address_decode_all(item.others, &addresses);
     }
-    buffer_free(&addresses);
+    vector_free(&addresses);
 }
 
 static void try_all(const struct node *node, struct call *call)
@@ -56,9 +56,9 @@ void fuzz_one(struct slice input)
     call_init(&call, &host_system, 0);
     struct reply reply = {0};
     assert(ddb_reply_parse(&reply, 400, input));
-    assert(reply.verdict != VERDICT_NONE && reply.verdict != VERDICT_DONE);
+    assert(reply.kind != REPLY_NONE && reply.kind != REPLY_DONE);
     assert(ddb_reply_parse(&reply, 200, input));
-    assert(reply.verdict == (reply.root != NULL ? VERDICT_DONE : VERDICT_DOUBTFUL));
+    assert(reply.kind == (reply.root != NULL ? REPLY_DONE : REPLY_IN_DOUBT));
     try_all(reply.root, &call);
     ddb_reply_free(&reply);
 }

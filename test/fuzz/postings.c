@@ -15,6 +15,11 @@ static struct buffer with_checksum(struct slice bytes, uint64_t seed)
     return stored;
 }
 
+static uint64_t load_position(const struct buffer *positions, size_t index)
+{
+    return ((const uint64_t *)(const void *)positions->bytes)[index];
+}
+
 static void try_row(struct slice bytes, uint64_t last, struct call *call)
 {
     struct buffer stored = with_checksum(bytes, TERM + last);
@@ -23,9 +28,9 @@ static void try_row(struct slice bytes, uint64_t last, struct call *call)
     if (fuzz_succeeded(sql_unpack_postings(&row, TERM, &found, call), ALLOW(TALLY_DAMAGED),
                        call->message)) {
         uint64_t previous = 0;
-        for (size_t i = 0; i < LENGTH_OF(found, uint64_t); i++) {
-            assert(ARRAY_OF(found, uint64_t)[i] > previous);
-            previous = ARRAY_OF(found, uint64_t)[i];
+        for (size_t i = 0; i < found.size / sizeof(uint64_t); i++) {
+            assert(load_position(&found, i) > previous);
+            previous = load_position(&found, i);
         }
         assert(previous == last);
     }
@@ -36,20 +41,20 @@ static void try_row(struct slice bytes, uint64_t last, struct call *call)
 static void try_posting_block(struct slice bytes, uint64_t last, struct call *call)
 {
     struct buffer stored = with_checksum(bytes, TERM);
-    struct buffer found = {0};
+    posting_vector found = {0};
     struct item item = {{ITEM_POSTING_BLOCK, 0, TERM, last}, buffer_slice(&stored)};
     if (fuzz_succeeded(posting_block_decode(&item, &found, call), ALLOW(TALLY_DAMAGED),
                        call->message)) {
         uint64_t previous = 0;
-        for (size_t i = 0; i < LENGTH_OF(found, struct posting); i++) {
-            const struct posting *posting = &ARRAY_OF(found, struct posting)[i];
+        for (size_t i = 0; i < found.count; i++) {
+            const struct posting *posting = &found.items[i];
             assert(posting->position > previous);
             assert(posting->chunk > 0 && posting->chunk <= posting->position);
             previous = posting->position;
         }
         assert(previous == last);
     }
-    buffer_free(&found);
+    vector_free(&found);
     buffer_free(&stored);
 }
 

@@ -83,7 +83,7 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
     tally_status status = configure(db, url, call);
     if (status == TALLY_OK) {
         struct sequencer_state sequencer;
-        status = sequence_look(db, &sequencer, call);
+        status = sequence_read(db, &sequencer, call);
     }
     if (status == TALLY_NOT_READY && options->initialize) {
         status = dynamodb_initialize(db, call);

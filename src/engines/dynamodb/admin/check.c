@@ -25,8 +25,8 @@ struct checking {
     uint64_t *balances;
     uint64_t span; /* the positions that share a balance */
     struct chunk_set chunk_set;
-    struct buffer postings;
-    struct txn_statuses txn_statuses; /* of the page's items */
+    posting_vector postings;
+    txn_status_vector txn_statuses; /* of the page's items */
 };
 
 static uint64_t *balance_of(const struct checking *checking, uint64_t position)
@@ -63,7 +63,7 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
     if (status != TALLY_OK) {
         return status;
     }
-    const struct shelved *chunk = ARRAY_OF(checking->chunk_set.chunks, struct shelved);
+    const struct loaded_chunk *chunk = checking->chunk_set.chunks.items;
     uint64_t last = chunk->first + GREATER(chunk->count, 1) - 1;
     if (last > checking->head || chunk->first / BUCKET_POSITIONS != item->address.major ||
         last / BUCKET_POSITIONS != item->address.major) {
@@ -82,11 +82,10 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
 static tally_status check_posting_block(struct checking *checking, const struct item *item,
                                         struct call *call)
 {
-    buffer_clear(&checking->postings);
+    vector_clear(&checking->postings);
     tally_status status = posting_block_decode(item, &checking->postings, call);
-    for (size_t i = 0; i < LENGTH_OF(checking->postings, struct posting) && status == TALLY_OK;
-         i++) {
-        const struct posting *posting = &ARRAY_OF(checking->postings, struct posting)[i];
+    for (size_t i = 0; i < checking->postings.count && status == TALLY_OK; i++) {
+        const struct posting *posting = &checking->postings.items[i];
         *balance_of(checking, posting->position) -= weight_of(item->address.major, posting);
     }
     return status;
@@ -94,7 +93,7 @@ static tally_status check_posting_block(struct checking *checking, const struct 
 
 static tally_status look_up_txn_status(struct checking *checking, uint64_t txn, struct call *call)
 {
-    buffer_clear(&checking->txn_statuses.list);
+    vector_clear(&checking->txn_statuses);
     txn_table_want(&checking->txn_statuses, txn);
     return txn_table_look_up(&checking->db->txn_table, &checking->txn_statuses, call);
 }
@@ -180,7 +179,7 @@ static tally_status report_stale_sequence(const struct checking *checking, struc
         return TALLY_OK;
     }
     struct sequencer_state later;
-    tally_status status = sequence_look(checking->db, &later, call);
+    tally_status status = sequence_read(checking->db, &later, call);
     if (status == TALLY_OK && later.value < checking->highest) {
         audit_problem(checking->audit,
                       "there are events at position %" PRIu64 ", but the item _SEQ ends at %" PRIu64
@@ -212,7 +211,7 @@ static tally_status find_unfinished(struct checking *checking, struct call *call
 
 static tally_status find_head(struct checking *checking, struct call *call)
 {
-    tally_status status = sequence_look_ready(checking->db, &checking->sequencer, call);
+    tally_status status = sequence_read_ready(checking->db, &checking->sequencer, call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -242,7 +241,7 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
     }
     free(checking.balances);
     chunk_set_free(&checking.chunk_set);
-    buffer_free(&checking.postings);
-    buffer_free(&checking.txn_statuses.list);
+    vector_free(&checking.postings);
+    vector_free(&checking.txn_statuses);
     return status;
 }

@@ -26,7 +26,7 @@ static tally_status update(const struct import_fence *fence, const char *express
         ddb_put(&request, ",':id':" AS_ID, address_id_text(new_id).text);
     }
     ddb_put(&request, "}");
-    return sequence_exchange(fence->db, &request, sequencer, call);
+    return sequence_send(fence->db, &request, sequencer, call);
 }
 
 tally_status import_fence_renew(struct import_fence *fence, bool keeps_names, struct call *call)
@@ -50,7 +50,7 @@ tally_status import_fence_renew(struct import_fence *fence, bool keeps_names, st
 tally_status import_fence_verify(const struct import_fence *fence, struct call *call)
 {
     struct sequencer_state sequencer;
-    tally_status status = sequence_look(fence->db, &sequencer, call);
+    tally_status status = sequence_read(fence->db, &sequencer, call);
     return status == TALLY_OK && sequencer.importer != fence->id ? import_fence_fail_replaced(call)
                                                                  : status;
 }

@@ -13,8 +13,8 @@ struct recovering {
     tally_recovery *recovery;
     struct sequencer_state sequencer;
     reservation_set open; /* of its reservations, those still watched */
-    struct buffer owners; /* of struct manifest_owner */
-    struct txn_statuses
+    manifest_owner_vector owners;
+    txn_status_vector
         watched; /* the transactions not yet known to be alive or ended, as last seen */
 };
 
@@ -27,13 +27,13 @@ static void stop_watching_reservation(struct recovering *recovering, uint64_t id
 }
 
 /* Compares with the last round, and leaves in `now` only those still to be watched. */
-static tally_status sort_out(struct recovering *recovering, struct txn_statuses *now,
+static tally_status sort_out(struct recovering *recovering, txn_status_vector *now,
                              struct call *call)
 {
-    struct txn_status *list = ARRAY_OF(now->list, struct txn_status);
+    struct txn_status *list = now->items;
     size_t kept = 0;
     tally_status status = TALLY_OK;
-    for (size_t i = 0; i < LENGTH_OF(now->list, struct txn_status) && status == TALLY_OK; i++) {
+    for (size_t i = 0; i < now->count && status == TALLY_OK; i++) {
         const struct txn_status *before = txn_table_status(&recovering->watched, list[i].id);
         if (list[i].state != TXN_ACTIVE) {
             status = manifest_clean_up(recovering->db, list[i].id, list[i].state == TXN_COMMITTED,
@@ -44,19 +44,19 @@ static tally_status sort_out(struct recovering *recovering, struct txn_statuses 
             list[kept++] = list[i];
         }
     }
-    now->list.size = kept * sizeof *list;
+    now->count = kept;
     return status;
 }
 
 static tally_status watch_transactions(struct recovering *recovering, struct call *call)
 {
-    struct txn_statuses now = {0};
-    buffer_put(&now.list, recovering->watched.list.bytes, recovering->watched.list.size);
+    txn_status_vector now = {0};
+    vector_append(&now, recovering->watched.items, recovering->watched.count);
     tally_status status = resolve_transactions(recovering->db, &now, call);
     if (status == TALLY_OK) {
         status = sort_out(recovering, &now, call);
     }
-    buffer_free(&recovering->watched.list);
+    vector_free(&recovering->watched);
     recovering->watched = now;
     return status;
 }
@@ -64,7 +64,7 @@ static tally_status watch_transactions(struct recovering *recovering, struct cal
 static tally_status watch_reservations(struct recovering *recovering, struct call *call)
 {
     struct sequencer_state later;
-    tally_status status = sequence_look(recovering->db, &later, call);
+    tally_status status = sequence_read(recovering->db, &later, call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -88,7 +88,7 @@ static tally_status watch(struct recovering *recovering, struct call *call)
             return call_fail(call, TALLY_IO, "recovery needs permission to write to table %s",
                              recovering->db->client.table);
         }
-        if (status != TALLY_OK || (recovering->open == 0 && recovering->watched.list.size == 0)) {
+        if (status != TALLY_OK || (recovering->open == 0 && recovering->watched.count == 0)) {
             return status;
         }
         call_fail(call, TALLY_BUSY, "the lease of an unfinished append has not yet run out");
@@ -130,14 +130,14 @@ static tally_status mend_sequence(struct recovering *recovering, struct call *ca
         return status;
     }
     uint64_t end = highest / BUCKET_POSITIONS * BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
-    return sequence_catch_up(recovering->db, sequencer->generation, highest,
-                             LESSER(end, TALLY_MAX_POSITION), call);
+    return sequence_raise(recovering->db, sequencer->generation, highest,
+                          LESSER(end, TALLY_MAX_POSITION), call);
 }
 
 static tally_status find_work(struct recovering *recovering, struct call *call)
 {
     const struct sequencer_state *sequencer = &recovering->sequencer;
-    tally_status status = sequence_look(recovering->db, &recovering->sequencer, call);
+    tally_status status = sequence_read(recovering->db, &recovering->sequencer, call);
     if (status == TALLY_OK) {
         status = manifest_find_owners(recovering->db, &recovering->owners, call);
     }
@@ -146,12 +146,11 @@ static tally_status find_work(struct recovering *recovering, struct call *call)
         txn_table_want(&recovering->watched,
                        sequencer->large & RESERVATION_BIT(i) ? sequencer->reservations[i].id : 0);
     }
-    for (size_t i = 0; i < LENGTH_OF(recovering->owners, struct manifest_owner); i++) {
-        const struct manifest_owner *owner =
-            &ARRAY_OF(recovering->owners, struct manifest_owner)[i];
+    for (size_t i = 0; i < recovering->owners.count; i++) {
+        const struct manifest_owner *owner = &recovering->owners.items[i];
         txn_table_want(&recovering->watched, owner->is_import ? 0 : owner->id);
     }
-    return recovering->watched.list.failed ? call_no_memory(call) : status;
+    return recovering->watched.failed ? call_no_memory(call) : status;
 }
 
 tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, struct call *call)
@@ -167,7 +166,7 @@ tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, s
     if (status == TALLY_OK) {
         status = watch(&recovering, call);
     }
-    buffer_free(&recovering.owners);
-    buffer_free(&recovering.watched.list);
+    vector_free(&recovering.owners);
+    vector_free(&recovering.watched);
     return status;
 }

@@ -22,12 +22,12 @@ static struct importing *importing_of(struct restore *restore)
 
 static tally_status clean_up_imports(struct dynamodb *db, struct call *call)
 {
-    struct buffer owners = {0};
+    manifest_owner_vector owners = {0};
     tally_status status = manifest_find_owners(db, &owners, call);
-    if (status == TALLY_OK && owners.size > 0) {
+    if (status == TALLY_OK && owners.count > 0) {
         status = manifest_clean_up_imports(db, &owners, &(tally_recovery){0}, call);
     }
-    buffer_free(&owners);
+    vector_free(&owners);
     return status;
 }
 
@@ -49,7 +49,7 @@ static tally_status begin(struct importing *importing, struct call *call)
 {
     struct import_fence *fence = &importing->fence;
     struct sequencer_state sequencer;
-    tally_status status = sequence_look(fence->db, &sequencer, call);
+    tally_status status = sequence_read(fence->db, &sequencer, call);
     if (status != TALLY_OK || sequencer.value > 0) {
         return status != TALLY_OK ? status : engine_refuse_not_empty(call);
     }
@@ -141,7 +141,7 @@ tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, str
     struct importing *importing = importing_of(restore);
     struct layout layout = {0};
     tally_status status = advance(importing, &layout, head + 1, call);
-    if (status == TALLY_OK && layout.items.size > 0) {
+    if (status == TALLY_OK && layout.items.count > 0) {
         status = write_layout(importing, &layout, call);
     }
     layout_free(&layout);

@@ -14,7 +14,7 @@ static tally_status create(struct client *client, struct call *call)
                       ",'KeySchema':[{'AttributeName':'PK','KeyType':'HASH'}"
                       ",{'AttributeName':'SK','KeyType':'RANGE'}]");
     tally_status status = ddb_send(client, &request, 1, call);
-    status = request.reply.verdict == VERDICT_TABLE_EXISTS ? TALLY_OK : status;
+    status = request.reply.kind == REPLY_TABLE_EXISTS ? TALLY_OK : status;
     ddb_free(&request, 1);
     return status;
 }
@@ -103,7 +103,7 @@ tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
 
     /* Another client may have been quicker. */
     struct sequencer_state sequencer;
-    status = sequence_look(db, &sequencer, call);
+    status = sequence_read(db, &sequencer, call);
     return status != TALLY_NOT_READY
                ? status
                : call_fail(

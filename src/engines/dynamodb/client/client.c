@@ -163,10 +163,10 @@ static void note_clock(struct client *client, int64_t date_us, int64_t sent_us)
     }
 }
 
-static void judge_failure(struct request *request, enum verdict verdict, const char *failure)
+static void judge_failure(struct request *request, enum reply_kind kind, const char *failure)
 {
     ddb_reply_free(&request->reply);
-    request->reply = (struct reply){.verdict = verdict, .error = "", .detail = failure};
+    request->reply = (struct reply){.kind = kind, .error = "", .detail = failure};
 }
 
 /* False when memory runs out. */
@@ -175,16 +175,15 @@ static bool judge(const struct sending *sending, struct request *request,
 {
     bool parsed = true;
     if (reply->outcome != HTTP_ANSWERED) {
-        judge_failure(request, reply->lasting ? VERDICT_FAILED : VERDICT_TRANSIENT, reply->failure);
+        judge_failure(request, reply->lasting ? REPLY_FAILED : REPLY_TRANSIENT, reply->failure);
     } else if (reply->has_crc32 &&
                reply->crc32 != crc32_z(0, reply->body.bytes, reply->body.size)) {
-        judge_failure(request, VERDICT_DOUBTFUL, "the reply fails its checksum");
+        judge_failure(request, REPLY_IN_DOUBT, "the reply fails its checksum");
     } else {
         note_clock(sending->client, reply->date_us, sending->sent_us);
         parsed = ddb_reply_parse(&request->reply, reply->status, buffer_slice(&reply->body));
     }
-    request->in_doubt |=
-        reply->outcome == HTTP_UNANSWERED || request->reply.verdict == VERDICT_DOUBTFUL;
+    request->in_doubt |= reply->outcome == HTTP_UNANSWERED || request->reply.kind == REPLY_IN_DOUBT;
     return parsed;
 }
 
@@ -209,18 +208,18 @@ static tally_status handle_failure(struct sending *sending, const struct request
 {
     struct client *client = sending->client;
     describe(client, request, answer, call);
-    switch (request->reply.verdict) {
-    case VERDICT_TRANSIENT:
-    case VERDICT_DOUBTFUL:
+    switch (request->reply.kind) {
+    case REPLY_TRANSIENT:
+    case REPLY_IN_DOUBT:
         return TALLY_OK;
-    case VERDICT_STALE_KEYS:
+    case REPLY_STALE_CREDENTIALS:
         return sending->keys_reloaded ? TALLY_IO : TALLY_OK;
-    case VERDICT_DENIED:
+    case REPLY_DENIED:
         if (operations[request->operation].writes) {
             atomic_store(&client->denied_until_us, call_now_us(call) + DENIAL_MEMORY_US);
         }
         return TALLY_IO;
-    case VERDICT_NO_TABLE:
+    case REPLY_NO_TABLE:
         call_fail(call, TALLY_NOT_READY,
                   "there is no DynamoDB table %s in %s; check its name and the Region, or "
                   "create it with `tally init`",
@@ -234,7 +233,7 @@ static tally_status handle_failure(struct sending *sending, const struct request
 
 static bool is_over(const struct request *request)
 {
-    return request->reply.verdict == VERDICT_DONE || ddb_refused(request);
+    return request->reply.kind == REPLY_DONE || ddb_refused(request);
 }
 
 /* Judges every reply even after a failure, since `in_doubt` must be true to the facts. Leaves
@@ -253,7 +252,7 @@ static tally_status take_replies(struct sending *sending, tally_status status, s
         call->cost.requests += answer->outcome != HTTP_NOT_SENT;
         pay(request, &call->cost);
         unanswered |= answer->outcome == HTTP_UNANSWERED || answer->timed_out;
-        stale_keys |= request->reply.verdict == VERDICT_STALE_KEYS;
+        stale_keys |= request->reply.kind == REPLY_STALE_CREDENTIALS;
         if (!is_over(request)) {
             status = status == TALLY_OK ? handle_failure(sending, request, answer, call) : status;
             request->reply.detail = ""; /* it may point into the exchange */

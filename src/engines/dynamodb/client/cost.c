@@ -54,7 +54,7 @@ static size_t units_written(const struct request *request)
 
 double ddb_units(const struct request *request, bool writes)
 {
-    if (request->reply.verdict != VERDICT_DONE && !ddb_refused(request)) {
+    if (request->reply.kind != REPLY_DONE && !ddb_refused(request)) {
         return 0;
     }
     size_t stated = stated_units(request->reply.root);

@@ -82,22 +82,17 @@ int address_compare(const void *left, const void *right)
     return 0;
 }
 
-size_t address_sort_distinct(struct buffer *addresses)
+void address_sort_distinct(address_vector *addresses)
 {
-    struct address *list = ARRAY_OF(*addresses, struct address);
-    size_t count = LENGTH_OF(*addresses, struct address);
-    if (count == 0) {
-        return 0;
-    }
-    qsort(list, count, sizeof *list, address_compare);
-    size_t kept = 1;
-    for (size_t i = 1; i < count; i++) {
-        if (address_compare(&list[kept - 1], &list[i]) != 0) {
+    vector_sort(addresses, address_compare);
+    struct address *list = addresses->items;
+    size_t kept = 0;
+    for (size_t i = 0; i < addresses->count; i++) {
+        if (kept == 0 || address_compare(&list[kept - 1], &list[i]) != 0) {
             list[kept++] = list[i];
         }
     }
-    addresses->size = kept * sizeof *list;
-    return kept;
+    addresses->count = kept;
 }
 
 void address_encode(struct buffer *out, const struct address *address)
@@ -108,7 +103,7 @@ void address_encode(struct buffer *out, const struct address *address)
     buffer_put_varint(out, address->minor);
 }
 
-bool address_decode_all(struct slice list, struct buffer *addresses)
+bool address_decode_all(struct slice list, address_vector *addresses)
 {
     struct decoder input = decoder_of(list);
     while (input.left > 0) {
@@ -120,7 +115,7 @@ bool address_decode_all(struct slice list, struct buffer *addresses)
         address.generation = decode_varint(&input);
         address.major = decode_varint(&input);
         address.minor = decode_varint(&input);
-        buffer_put(addresses, &address, sizeof address);
+        vector_push(addresses, address);
     }
     return !input.failed;
 }

@@ -18,6 +18,7 @@
 #ifndef TALLY_ENGINES_DYNAMODB_CLIENT_KEYS_H
 #define TALLY_ENGINES_DYNAMODB_CLIENT_KEYS_H
 
+#include "base/vector.h"
 #include "engines/dynamodb/client/reply.h"
 
 /* A buffer as an array of `type`. */
@@ -33,7 +34,7 @@ enum item_kind {
     ITEM_PART = 'P',
     ITEM_POSTING_BLOCK = 'I',
     ITEM_GAP = 'G',
-    ITEM_TXN_RECORD = 'T',
+    ITEM_TXN_STATUS = 'T',
     ITEM_LOCK = 'L',
     ITEM_MANIFEST = 'M',
     ITEM_COUNTER = 'C',
@@ -49,7 +50,9 @@ struct address {
     const char *name; /* of a counter or checkpoint */
 };
 
-#define ADDRESS_OF_SEQUENCE ((struct address){ITEM_SEQUENCE})
+typedef VECTOR(struct address) address_vector;
+
+#define ADDRESS_OF_SEQUENCE ((struct address){.kind = ITEM_SEQUENCE})
 
 static inline struct address address_of_chunk(uint64_t generation, uint64_t first)
 {
@@ -69,15 +72,15 @@ bool address_parse(const struct node *item, struct address *address);
 /* Orders addresses that have no name, for qsort. */
 int address_compare(const void *left, const void *right);
 
-/* Sorts an array of such addresses and drops its repeats. Returns how many are left. */
-size_t address_sort_distinct(struct buffer *addresses);
+/* Sorts such addresses and drops the repeats. */
+void address_sort_distinct(address_vector *addresses);
 
 /* In a list, as fences and manifests keep them: the kind's letter, then the generation, the major
  * and the minor as varints. */
 void address_encode(struct buffer *out, const struct address *address);
 
-/* Adds those of the list to an array of struct address. False if the list is malformed. */
-bool address_decode_all(struct slice list, struct buffer *addresses);
+/* Adds those of the list to `addresses`. False if the list is malformed. */
+bool address_decode_all(struct slice list, address_vector *addresses);
 
 /* Ids are random and never 0. In attributes they are 11 digits of base 64, the lowest first. */
 #define ID_DIGITS 11

@@ -90,12 +90,12 @@ tally_status pager_turn_all(struct client *client, struct pager *const *pagers, 
     return status;
 }
 
-tally_status pager_turn_listed(struct client *client, struct buffer *pagers, struct call *call)
+tally_status pager_turn_listed(struct client *client, pager_vector *pagers, struct call *call)
 {
-    tally_status status = pagers->failed ? call_no_memory(call)
-                                         : pager_turn_all(client, ARRAY_OF(*pagers, struct pager *),
-                                                          LENGTH_OF(*pagers, struct pager *), call);
-    buffer_free(pagers);
+    tally_status status = pagers->failed
+                              ? call_no_memory(call)
+                              : pager_turn_all(client, pagers->items, pagers->count, call);
+    vector_free(pagers);
     return status;
 }
 

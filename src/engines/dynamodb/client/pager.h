@@ -28,6 +28,8 @@ struct pager {
     struct buffer resume; /* private: the start key of the next page */
 };
 
+typedef VECTOR(struct pager *) pager_vector;
+
 /* A pager for the numbers from that of `from` through `last`. */
 struct pager pager_of_range(struct address from, uint64_t last, bool backwards, uint64_t limit);
 
@@ -44,8 +46,8 @@ static inline bool pager_is_spent(const struct pager *pager)
 tally_status pager_turn_all(struct client *client, struct pager *const *pagers, size_t count,
                             struct call *call);
 
-/* The same for an array of posting blocks to pagers, which it frees. */
-tally_status pager_turn_listed(struct client *client, struct buffer *pagers, struct call *call);
+/* The same for a vector, which it frees. */
+tally_status pager_turn_listed(struct client *client, pager_vector *pagers, struct call *call);
 
 static inline tally_status pager_turn(struct client *client, struct pager *pager, struct call *call)
 {

@@ -120,49 +120,49 @@ static bool build_tree(struct reply *reply, struct slice body)
 /* The names of exceptions, and the codes of cancelled transactions. */
 static const struct {
     const char *name;
-    enum verdict verdict;
+    enum reply_kind kind;
 } errors[] = {
-    {"ConditionalCheckFailedException", VERDICT_REFUSED},
-    {"ConditionalCheckFailed", VERDICT_REFUSED},
-    {"ProvisionedThroughputExceededException", VERDICT_TRANSIENT},
-    {"ProvisionedThroughputExceeded", VERDICT_TRANSIENT},
-    {"ThrottlingException", VERDICT_TRANSIENT},
-    {"ThrottlingError", VERDICT_TRANSIENT},
-    {"RequestLimitExceeded", VERDICT_TRANSIENT},
-    {"LimitExceededException", VERDICT_TRANSIENT},
-    {"TransactionConflictException", VERDICT_TRANSIENT},
-    {"TransactionConflict", VERDICT_TRANSIENT},
-    {"ReplicatedWriteConflictException", VERDICT_TRANSIENT},
-    {"TransactionInProgressException", VERDICT_DOUBTFUL},
-    {"UnrecognizedClientException", VERDICT_STALE_KEYS},
-    {"ExpiredTokenException", VERDICT_STALE_KEYS},
-    {"AccessDeniedException", VERDICT_DENIED},
-    {"ResourceNotFoundException", VERDICT_NO_TABLE},
-    {"ResourceInUseException", VERDICT_TABLE_EXISTS},
-    {"ValidationException", VERDICT_MALFORMED},
-    {"ValidationError", VERDICT_MALFORMED},
+    {"ConditionalCheckFailedException", REPLY_REFUSED},
+    {"ConditionalCheckFailed", REPLY_REFUSED},
+    {"ProvisionedThroughputExceededException", REPLY_TRANSIENT},
+    {"ProvisionedThroughputExceeded", REPLY_TRANSIENT},
+    {"ThrottlingException", REPLY_TRANSIENT},
+    {"ThrottlingError", REPLY_TRANSIENT},
+    {"RequestLimitExceeded", REPLY_TRANSIENT},
+    {"LimitExceededException", REPLY_TRANSIENT},
+    {"TransactionConflictException", REPLY_TRANSIENT},
+    {"TransactionConflict", REPLY_TRANSIENT},
+    {"ReplicatedWriteConflictException", REPLY_TRANSIENT},
+    {"TransactionInProgressException", REPLY_IN_DOUBT},
+    {"UnrecognizedClientException", REPLY_STALE_CREDENTIALS},
+    {"ExpiredTokenException", REPLY_STALE_CREDENTIALS},
+    {"AccessDeniedException", REPLY_DENIED},
+    {"ResourceNotFoundException", REPLY_NO_TABLE},
+    {"ResourceInUseException", REPLY_TABLE_EXISTS},
+    {"ValidationException", REPLY_MALFORMED},
+    {"ValidationError", REPLY_MALFORMED},
 };
 
-static enum verdict verdict_of(const char *error)
+static enum reply_kind kind_of_error(const char *error)
 {
     for (size_t i = 0; i < COUNT_OF(errors); i++) {
         if (strcmp(error, errors[i].name) == 0) {
-            return errors[i].verdict;
+            return errors[i].kind;
         }
     }
-    return VERDICT_FAILED;
+    return REPLY_FAILED;
 }
 
 /* A final reason outranks a transient one, since trying again would not help. */
 static void judge_cancellation(struct reply *reply)
 {
-    reply->verdict = VERDICT_TRANSIENT;
+    reply->kind = REPLY_TRANSIENT;
     const struct node *reason = node_first(node_get(reply->root, "CancellationReasons"));
-    for (; reason != NULL && reply->verdict == VERDICT_TRANSIENT; reason = reason->next) {
+    for (; reason != NULL && reply->kind == REPLY_TRANSIENT; reason = reason->next) {
         const char *code = node_text(node_get(reason, "Code"));
         if (code[0] != '\0' && strcmp(code, "None") != 0) {
             reply->error = code;
-            reply->verdict = verdict_of(code);
+            reply->kind = kind_of_error(code);
         }
     }
 }
@@ -175,15 +175,15 @@ static bool starts_with(const char *text, const char *prefix)
 static void judge_error(struct reply *reply, int http_status)
 {
     if (http_status >= 500 || http_status == 408) {
-        reply->verdict = VERDICT_DOUBTFUL;
+        reply->kind = REPLY_IN_DOUBT;
     } else if (http_status == 429 || starts_with(reply->detail, "Signature expired") ||
                starts_with(reply->detail, "Signature not yet current")) {
         /* The reply's Date corrects the clock for the next signature. */
-        reply->verdict = VERDICT_TRANSIENT;
+        reply->kind = REPLY_TRANSIENT;
     } else if (strcmp(reply->error, "TransactionCanceledException") == 0) {
         judge_cancellation(reply);
     } else {
-        reply->verdict = verdict_of(reply->error);
+        reply->kind = kind_of_error(reply->error);
     }
 }
 
@@ -214,7 +214,7 @@ static bool name_error(struct reply *reply)
 bool ddb_reply_parse(struct reply *reply, int http_status, struct slice body)
 {
     ddb_reply_free(reply);
-    *reply = (struct reply){.verdict = VERDICT_DOUBTFUL, .error = "", .detail = ""};
+    *reply = (struct reply){.kind = REPLY_IN_DOUBT, .error = "", .detail = ""};
     if (!build_tree(reply, body)) {
         return false;
     }
@@ -224,7 +224,7 @@ bool ddb_reply_parse(struct reply *reply, int http_status, struct slice body)
         }
         judge_error(reply, http_status);
     } else if (reply->root != NULL) {
-        reply->verdict = VERDICT_DONE;
+        reply->kind = REPLY_DONE;
     } else {
         reply->detail = "the reply is not JSON";
     }

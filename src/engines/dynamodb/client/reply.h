@@ -31,23 +31,23 @@ bool attribute_i64(const struct node *item, const char *name, int64_t *value);
 /* The size by which DynamoDB bills an item. */
 size_t node_item_size(const struct node *item);
 
-enum verdict {
-    VERDICT_NONE = 0,
-    VERDICT_DONE,
-    VERDICT_REFUSED,    /* a condition failed */
-    VERDICT_TRANSIENT,  /* not applied: throttled, or in a transaction's way */
-    VERDICT_DOUBTFUL,   /* perhaps applied, now or later */
-    VERDICT_STALE_KEYS, /* not applied: the credentials have expired or are unknown */
-    VERDICT_NO_TABLE,
-    VERDICT_TABLE_EXISTS,
-    VERDICT_MALFORMED, /* the request does not fit the table */
-    VERDICT_DENIED,    /* not applied: the caller lacks the permission */
-    VERDICT_FAILED
+enum reply_kind {
+    REPLY_NONE = 0,
+    REPLY_DONE,
+    REPLY_REFUSED,           /* a condition failed */
+    REPLY_TRANSIENT,         /* not applied: throttled, or in a transaction's way */
+    REPLY_IN_DOUBT,          /* perhaps applied, now or later */
+    REPLY_STALE_CREDENTIALS, /* not applied: the credentials have expired or are unknown */
+    REPLY_NO_TABLE,
+    REPLY_TABLE_EXISTS,
+    REPLY_MALFORMED, /* the request does not fit the table */
+    REPLY_DENIED,    /* not applied: the caller lacks the permission */
+    REPLY_FAILED
 };
 
 /* Starts zeroed. Everything in it lives in its arena. */
 struct reply {
-    enum verdict verdict;
+    enum reply_kind kind;
     const struct node *root; /* NULL if the body is not a JSON object */
     const char *error;       /* the exception's name or a cancellation's code, or "" */
     const char *detail;      /* the service's own words, or "" */

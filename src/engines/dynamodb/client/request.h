@@ -52,7 +52,7 @@ void ddb_close_to(struct request *request, size_t depth);
 
 static inline bool ddb_refused(const struct request *request)
 {
-    return request->reply.verdict == VERDICT_REFUSED;
+    return request->reply.kind == REPLY_REFUSED;
 }
 
 /* The item that was read, that a write returned, or that refused a write. NULL if there is none. */

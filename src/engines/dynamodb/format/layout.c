@@ -28,12 +28,11 @@ static struct item *add_item(struct layout *layout, struct address address, stru
     struct item item = {.address = address,
                         .data = {arena_copy(&layout->arena, data.bytes, data.size), data.size},
                         .txn = layout->txn};
-    struct item *added =
-        item.data.bytes == NULL ? NULL : buffer_extend(&layout->items, sizeof item);
-    if (added != NULL) {
-        *added = item;
+    if (item.data.bytes == NULL) {
+        return NULL;
     }
-    return added;
+    vector_push(&layout->items, item);
+    return layout->items.failed ? NULL : &layout->items.items[layout->items.count - 1];
 }
 
 bool layout_add(struct layout *layout, struct address address, const struct buffer *data)
@@ -137,9 +136,9 @@ static bool add_posting_blocks(struct work *work)
 
 static bool list_others_in_fence(struct work *work)
 {
-    struct item *items = ARRAY_OF(work->layout->items, struct item);
+    struct item *items = work->layout->items.items;
     buffer_clear(&work->scratch);
-    for (size_t i = 1; i < LENGTH_OF(work->layout->items, struct item); i++) {
+    for (size_t i = 1; i < work->layout->items.count; i++) {
         address_encode(&work->scratch, &items[i].address);
     }
     items[0].others.size = work->scratch.size;
@@ -178,13 +177,12 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
 
 tally_status layout_write(const struct layout *layout, struct client *client, struct call *call)
 {
-    return bulk_write(client, ARRAY_OF(layout->items, struct item),
-                      LENGTH_OF(layout->items, struct item), call);
+    return bulk_write(client, layout->items.items, layout->items.count, call);
 }
 
 void layout_free(struct layout *layout)
 {
-    buffer_free(&layout->items);
+    vector_free(&layout->items);
     arena_free(&layout->arena);
 }
 

@@ -17,7 +17,7 @@ struct layout {
     bool fenced;               /* for one TransactWriteItems: the first item lists all the others */
     const uint64_t *positions; /* of each record, or NULL if they are consecutive */
 
-    struct buffer items; /* out: of struct item, the first chunk first */
+    VECTOR(struct item) items; /* out: the first chunk first */
     struct arena arena;
 };
 

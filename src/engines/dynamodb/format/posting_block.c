@@ -33,7 +33,7 @@ static bool take_posting(struct decoder *input, struct posting *posting)
     return offset < posting->position;
 }
 
-tally_status posting_block_decode(const struct item *posting_block, struct buffer *postings,
+tally_status posting_block_decode(const struct item *posting_block, posting_vector *postings,
                                   struct call *call)
 {
     struct slice bytes = posting_block->data;
@@ -42,7 +42,7 @@ tally_status posting_block_decode(const struct item *posting_block, struct buffe
     struct posting posting = {.txn = posting_block->txn};
     while (sound && input.left > 0) {
         sound = take_posting(&input, &posting);
-        buffer_put(postings, &posting, sizeof posting);
+        vector_push(postings, posting);
     }
     if (!sound || posting.position != posting_block->address.minor) {
         return call_fail(call, TALLY_DAMAGED,

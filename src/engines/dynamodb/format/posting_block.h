@@ -24,12 +24,14 @@ struct posting {
     bool chosen; /* free for a reader's use */
 };
 
+typedef VECTOR(struct posting) posting_vector;
+
 /* `previous` is the position of the posting before, or 0. */
 void posting_block_put(struct buffer *out, const struct posting *posting, uint64_t previous);
 void posting_block_finish(struct buffer *out, uint64_t term);
 
 /* Verifies a posting block, and adds its postings to an array. */
-tally_status posting_block_decode(const struct item *posting_block, struct buffer *postings,
+tally_status posting_block_decode(const struct item *posting_block, posting_vector *postings,
                                   struct call *call);
 
 #endif

@@ -107,7 +107,7 @@ static tally_status plan_wave(struct buckets *buckets, const struct scan_range *
 static tally_status shelve_page(const struct pager *pager, const struct scan_range *range,
                                 struct chunk_set *chunk_set, struct call *call)
 {
-    struct txn_statuses txn_statuses = {0};
+    txn_status_vector txn_statuses = {0};
     for (const struct node *node = pager_items(pager); node != NULL; node = node->next) {
         txn_table_want(&txn_statuses, address_id_parse(attribute_text(node, "x")));
     }
@@ -120,23 +120,23 @@ static tally_status shelve_page(const struct pager *pager, const struct scan_ran
             status = chunk_set_add(chunk_set, &chunk, call);
         }
     }
-    buffer_free(&txn_statuses.list);
+    vector_free(&txn_statuses);
     return status;
 }
 
 static void list_chunk_set(const struct chunk_set *chunk_set, const struct scan_range *range,
-                           struct buffer *postings)
+                           posting_vector *postings)
 {
-    size_t count = LENGTH_OF(chunk_set->chunks, struct shelved);
+    size_t count = chunk_set->chunks.count;
     for (size_t c = 0; c < count; c++) {
-        const struct shelved *chunk =
-            &ARRAY_OF(chunk_set->chunks, struct shelved)[range->backwards ? count - 1 - c : c];
+        const struct loaded_chunk *chunk =
+            &chunk_set->chunks.items[range->backwards ? count - 1 - c : c];
         for (size_t i = 0; i < chunk->count; i++) {
             uint64_t position = chunk->first + (range->backwards ? chunk->count - 1 - i : i);
             if (scan_range_holds(range, position)) {
                 struct posting posting = {
                     .position = position, .chunk = chunk->first, .txn = chunk->txn, .chosen = true};
-                buffer_put(postings, &posting, sizeof posting);
+                vector_push(postings, posting);
             }
         }
     }
@@ -153,7 +153,7 @@ static tally_status turn_wave(struct buckets *buckets, const struct scan_range *
 }
 
 tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
-                          struct chunk_set *chunk_set, struct buffer *postings, struct call *call)
+                          struct chunk_set *chunk_set, posting_vector *postings, struct call *call)
 {
     if (buckets->at == buckets->count) {
         return plan_wave(buckets, range, call);
@@ -171,7 +171,7 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
     if (postings->failed) {
         return call_no_memory(call);
     }
-    buckets->found |= postings->size > 0;
+    buckets->found |= postings->count > 0;
     pager_drop_page(pager);
     pager->limit = LESSER(2 * pager->limit, BUCKET_POSITIONS);
     buckets->at += pager->at_end;

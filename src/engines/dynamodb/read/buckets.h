@@ -28,7 +28,7 @@ bool buckets_at_end(const struct buckets *buckets, const struct scan_range *rang
 /* Fills the empty `postings` with the next events that count, perhaps none, and puts their chunks
  * on the chunk set. After a failure it may be repeated. */
 tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
-                          struct chunk_set *chunk_set, struct buffer *postings, struct call *call);
+                          struct chunk_set *chunk_set, posting_vector *postings, struct call *call);
 
 void buckets_free(struct buckets *buckets);
 

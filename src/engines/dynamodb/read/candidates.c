@@ -12,8 +12,8 @@ static const struct posting *posting_at(const struct candidates *candidates,
                                         const struct posting_cursor *cursor, size_t index)
 {
     const struct term_pager *term = &candidates->terms[cursor - candidates->intersection.cursors];
-    assert(index < LENGTH_OF(term->postings, struct posting));
-    return &ARRAY_OF(term->postings, struct posting)[index];
+    assert(index < term->postings.count);
+    return &term->postings.items[index];
 }
 
 /* A posting has the mark of its event's type, so the posting blocks of types need not be fetched.
@@ -62,7 +62,7 @@ tally_status candidates_open(struct candidates *candidates, const struct scan_ra
 }
 
 void candidates_list_due(struct candidates *candidates, const struct scan_range *range,
-                         struct buffer *pagers)
+                         pager_vector *pagers)
 {
     struct intersection *intersection = &candidates->intersection;
     struct posting_cursor *due[TERMS_PER_STEP];
@@ -71,7 +71,7 @@ void candidates_list_due(struct candidates *candidates, const struct scan_range 
         struct pager *pager = term_pager_next(&candidates->terms[due[i] - intersection->cursors],
                                               range, intersection_lacking(intersection, due[i]));
         if (pager != NULL) {
-            buffer_put(pagers, &pager, sizeof(struct pager *));
+            vector_push(pagers, pager);
         }
     }
 }
@@ -79,7 +79,7 @@ void candidates_list_due(struct candidates *candidates, const struct scan_range 
 static tally_status fetch(struct candidates *candidates, const struct scan_range *range,
                           struct call *call)
 {
-    struct buffer pagers = {0};
+    pager_vector pagers = {0};
     candidates_list_due(candidates, range, &pagers);
     tally_status status = pager_turn_listed(&range->db->client, &pagers, call);
 
@@ -95,38 +95,35 @@ static tally_status fetch(struct candidates *candidates, const struct scan_range
 
 /* Takes what the postings at hand give. Each has its room before it is found, so that none is lost
  * for lack of memory. */
-static enum intersection_step gather(struct candidates *candidates, struct buffer *postings)
+static enum intersection_step gather(struct candidates *candidates, posting_vector *postings)
 {
     struct intersection *intersection = &candidates->intersection;
     int64_t work = WORK_PER_STEP;
-    while (LENGTH_OF(*postings, struct posting) < CANDIDATES_PER_STEP) {
-        struct posting *room = buffer_extend(postings, sizeof *room);
-        if (room == NULL) {
-            break;
-        }
+    while (postings->count < CANDIDATES_PER_STEP && vector_reserve(postings, 1)) {
         enum intersection_step step = intersection_next(intersection, &work);
         if (step != INTERSECTION_CANDIDATE) {
-            postings->size -= sizeof *room;
             candidates->ended = step == INTERSECTION_ENDED;
             return step;
         }
-        *room = *posting_at(candidates, intersection->cursor, intersection->index);
-        assert(room->position == intersection->candidate);
+        const struct posting *posting =
+            posting_at(candidates, intersection->cursor, intersection->index);
+        assert(posting->position == intersection->candidate);
+        postings->items[postings->count++] = *posting;
     }
     return INTERSECTION_PAUSED;
 }
 
 tally_status candidates_step(struct candidates *candidates, const struct scan_range *range,
-                             struct buffer *postings, struct call *call)
+                             posting_vector *postings, struct call *call)
 {
-    if (gather(candidates, postings) == INTERSECTION_NEEDS_POSTINGS && postings->size == 0) {
+    if (gather(candidates, postings) == INTERSECTION_NEEDS_POSTINGS && postings->count == 0) {
         tally_status status = fetch(candidates, range, call);
         if (status != TALLY_OK) {
             return status;
         }
         gather(candidates, postings);
     }
-    return postings->failed && postings->size == 0 ? call_no_memory(call) : TALLY_OK;
+    return postings->failed && postings->count == 0 ? call_no_memory(call) : TALLY_OK;
 }
 
 void candidates_free(struct candidates *candidates)

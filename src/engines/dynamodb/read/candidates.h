@@ -18,12 +18,12 @@ tally_status candidates_open(struct candidates *candidates, const struct scan_ra
 
 /* Adds to an array the pagers that the next step would turn, so that several can share a trip. */
 void candidates_list_due(struct candidates *candidates, const struct scan_range *range,
-                         struct buffer *pagers);
+                         pager_vector *pagers);
 
 /* Fills the empty `postings` with the next, perhaps none, in a bounded number of requests. After a
  * failure it may be repeated. */
 tally_status candidates_step(struct candidates *candidates, const struct scan_range *range,
-                             struct buffer *postings, struct call *call);
+                             posting_vector *postings, struct call *call);
 
 /* Leaves it zeroed. */
 void candidates_free(struct candidates *candidates);

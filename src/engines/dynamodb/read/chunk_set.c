@@ -53,7 +53,7 @@ static tally_status assemble(struct chunk_set *chunk_set, const struct item *ite
 }
 
 static tally_status decode_records(struct chunk_set *chunk_set, const struct chunk *chunk,
-                                   struct shelved *shelved, struct call *call)
+                                   struct loaded_chunk *loaded, struct call *call)
 {
     struct record *records = arena_array(&chunk_set->arena, chunk->count, sizeof *records);
     if (records == NULL) {
@@ -64,17 +64,17 @@ static tally_status decode_records(struct chunk_set *chunk_set, const struct chu
     for (size_t i = 0; i < chunk->count && status == TALLY_OK; i++) {
         status = chunk_take_record(&input, chunk->first + i, &records[i], call);
     }
-    shelved->count = chunk->count;
-    shelved->records = records;
+    loaded->count = chunk->count;
+    loaded->records = records;
     return status;
 }
 
 /* The index of the first chunk that starts at or above `first`. */
 static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
 {
-    const struct shelved *chunks = ARRAY_OF(chunk_set->chunks, struct shelved);
+    const struct loaded_chunk *chunks = chunk_set->chunks.items;
     size_t low = 0;
-    for (size_t high = LENGTH_OF(chunk_set->chunks, struct shelved); low < high;) {
+    for (size_t high = chunk_set->chunks.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (chunks[middle].first < first) {
             low = middle + 1;
@@ -85,55 +85,57 @@ static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
     return low;
 }
 
-static tally_status insert(struct chunk_set *chunk_set, const struct shelved *shelved,
+static tally_status insert(struct chunk_set *chunk_set, const struct loaded_chunk *loaded,
                            struct call *call)
 {
-    size_t place = place_of(chunk_set, shelved->first);
-    size_t above = LENGTH_OF(chunk_set->chunks, struct shelved) - place;
-    if (buffer_extend(&chunk_set->chunks, sizeof *shelved) == NULL) {
+    size_t place = place_of(chunk_set, loaded->first);
+    size_t above = chunk_set->chunks.count - place;
+    if (!vector_reserve(&chunk_set->chunks, 1)) {
         return call_no_memory(call);
     }
-    struct shelved *slot = &ARRAY_OF(chunk_set->chunks, struct shelved)[place];
+    struct loaded_chunk *slot = &chunk_set->chunks.items[place];
     memmove(slot + 1, slot, above * sizeof *slot);
-    *slot = *shelved;
+    *slot = *loaded;
+    chunk_set->chunks.count++;
     return TALLY_OK;
 }
 
-static tally_status read_list(const struct item *item, struct shelved *shelved, struct call *call)
+static tally_status read_list(const struct item *item, struct loaded_chunk *loaded,
+                              struct call *call)
 {
-    struct buffer list = {0};
+    address_vector list = {0};
     bool sound = address_decode_all(item->others, &list);
-    for (size_t i = 0; i < LENGTH_OF(list, struct address); i++) {
-        const struct address *address = &ARRAY_OF(list, struct address)[i];
+    for (size_t i = 0; i < list.count; i++) {
+        const struct address *address = &list.items[i];
         if (address->kind == ITEM_CHUNK) {
-            shelved->last_listed = GREATER(shelved->last_listed, address->minor);
+            loaded->last_listed = GREATER(loaded->last_listed, address->minor);
         }
     }
     bool failed = list.failed;
-    buffer_free(&list);
+    vector_free(&list);
     if (!sound && !failed) {
         return call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
-                         shelved->first);
+                         loaded->first);
     }
     return failed ? call_no_memory(call) : TALLY_OK;
 }
 
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
 {
-    struct shelved shelved = {.first = item->address.minor, .txn = item->txn};
+    struct loaded_chunk loaded = {.first = item->address.minor, .txn = item->txn};
     struct slice bytes;
     struct chunk chunk;
     tally_status status = assemble(chunk_set, item, &bytes, call);
     if (status == TALLY_OK) {
-        status = chunk_open(bytes, shelved.first, &chunk, call);
+        status = chunk_open(bytes, loaded.first, &chunk, call);
     }
     if (status == TALLY_OK) {
-        status = decode_records(chunk_set, &chunk, &shelved, call);
+        status = decode_records(chunk_set, &chunk, &loaded, call);
     }
     if (status == TALLY_OK && item->others.size > 0) {
-        status = read_list(item, &shelved, call);
+        status = read_list(item, &loaded, call);
     }
-    return status == TALLY_OK ? insert(chunk_set, &shelved, call) : status;
+    return status == TALLY_OK ? insert(chunk_set, &loaded, call) : status;
 }
 
 static tally_status take_chunk(void *chunk_set, const struct node *node, struct call *call)
@@ -146,49 +148,48 @@ static tally_status take_chunk(void *chunk_set, const struct node *node, struct 
 tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,
                              size_t count, struct call *call)
 {
-    struct buffer addresses = {0};
+    address_vector addresses = {0};
     for (size_t i = 0; i < count; i++) {
         if (postings[i].chosen) {
             struct address address = address_of_chunk(chunk_set->generation, postings[i].chunk);
-            buffer_put(&addresses, &address, sizeof address);
+            vector_push(&addresses, address);
         }
     }
-    size_t distinct = address_sort_distinct(&addresses);
-    tally_status status = addresses.failed
-                              ? call_no_memory(call)
-                              : bulk_get(chunk_set->client, ARRAY_OF(addresses, struct address),
-                                         distinct, take_chunk, chunk_set, call);
-    buffer_free(&addresses);
+    address_sort_distinct(&addresses);
+    tally_status status = addresses.failed ? call_no_memory(call)
+                                           : bulk_get(chunk_set->client, addresses.items,
+                                                      addresses.count, take_chunk, chunk_set, call);
+    vector_free(&addresses);
     return status;
 }
 
-const struct shelved *chunk_set_chunk(const struct chunk_set *chunk_set,
-                                      const struct posting *posting)
+const struct loaded_chunk *chunk_set_chunk(const struct chunk_set *chunk_set,
+                                           const struct posting *posting)
 {
     size_t place = place_of(chunk_set, posting->chunk);
-    if (place == LENGTH_OF(chunk_set->chunks, struct shelved)) {
+    if (place == chunk_set->chunks.count) {
         return NULL;
     }
-    const struct shelved *chunk = &ARRAY_OF(chunk_set->chunks, struct shelved)[place];
+    const struct loaded_chunk *chunk = &chunk_set->chunks.items[place];
     return chunk->first == posting->chunk ? chunk : NULL;
 }
 
 const struct record *chunk_set_record(const struct chunk_set *chunk_set,
                                       const struct posting *posting)
 {
-    const struct shelved *chunk = chunk_set_chunk(chunk_set, posting);
+    const struct loaded_chunk *chunk = chunk_set_chunk(chunk_set, posting);
     uint64_t index = posting->position - posting->chunk;
     return chunk != NULL && index < chunk->count ? &chunk->records[index] : NULL;
 }
 
 void chunk_set_clear(struct chunk_set *chunk_set)
 {
-    buffer_clear(&chunk_set->chunks);
+    vector_clear(&chunk_set->chunks);
     arena_clear(&chunk_set->arena);
 }
 
 void chunk_set_free(struct chunk_set *chunk_set)
 {
-    buffer_free(&chunk_set->chunks);
+    vector_free(&chunk_set->chunks);
     arena_free(&chunk_set->arena);
 }

@@ -5,7 +5,7 @@
 #include "engines/dynamodb/format/posting_block.h"
 #include "format/record.h"
 
-struct shelved {
+struct loaded_chunk {
     uint64_t first;
     size_t count;
     const struct record *records;
@@ -18,7 +18,7 @@ struct shelved {
 struct chunk_set {
     struct client *client;
     uint64_t generation;
-    struct buffer chunks; /* of struct shelved, in rising order */
+    VECTOR(struct loaded_chunk) chunks; /* in rising order */
     struct arena arena;
 };
 
@@ -30,8 +30,8 @@ tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *
                              size_t count, struct call *call);
 
 /* The posting's chunk, or NULL if it is not here. */
-const struct shelved *chunk_set_chunk(const struct chunk_set *chunk_set,
-                                      const struct posting *posting);
+const struct loaded_chunk *chunk_set_chunk(const struct chunk_set *chunk_set,
+                                           const struct posting *posting);
 
 /* The posting's record, or NULL if its chunk is not here. */
 const struct record *chunk_set_record(const struct chunk_set *chunk_set,

@@ -5,7 +5,8 @@
 #define WIDEST_SPAN (16 * BUCKET_POSITIONS)
 #define POSTINGS_PER_STEP 256
 
-void missing_note(struct missing *missing, const struct shelved *chunk, const struct record *record)
+void missing_note(struct missing *missing, const struct loaded_chunk *chunk,
+                  const struct record *record)
 {
     if (chunk->last_listed != 0) {
         missing->fence = chunk->first;
@@ -66,17 +67,16 @@ tally_status missing_step(struct missing *missing, const struct scan_range *rang
     if (status != TALLY_OK || *done) {
         return status;
     }
-    if (missing->named_done == LENGTH_OF(missing->named, struct posting) &&
-        !missing->candidates.ended) {
-        buffer_clear(&missing->named);
+    if (missing->named_done == missing->named.count && !missing->candidates.ended) {
+        vector_clear(&missing->named);
         missing->named_done = 0;
         status = candidates_step(&missing->candidates, &missing->probe, &missing->named, call);
     }
 
     uint64_t near = scan_range_rank(range, range->backwards ? gap.through : gap.after + 1);
     uint64_t far = near + (gap.through - gap.after) - 1;
-    size_t total = LENGTH_OF(missing->named, struct posting);
-    struct posting *named = ARRAY_OF(missing->named, struct posting);
+    size_t total = missing->named.count;
+    struct posting *named = missing->named.items;
     size_t at = missing->named_done;
     while (at < total && scan_range_rank(range, named[at].position) < near) {
         at++;
@@ -95,7 +95,7 @@ void missing_free(struct missing *missing)
 {
     candidates_free(&missing->candidates);
     arena_free(&missing->arena);
-    buffer_free(&missing->named);
+    vector_free(&missing->named);
     missing->named_done = 0;
     missing->probe = (struct scan_range){0};
 }

@@ -25,13 +25,13 @@ struct missing {
     struct arena arena;
     tally_query query;
     struct candidates candidates;
-    struct buffer named; /* of struct posting */
+    posting_vector named;
     size_t named_done;
     uint64_t span;
 };
 
 /* Notes the event that the walk is about to pass. */
-void missing_note(struct missing *missing, const struct shelved *chunk,
+void missing_note(struct missing *missing, const struct loaded_chunk *chunk,
                   const struct record *record);
 
 /* Whether the latest fence says that the position has an event. */

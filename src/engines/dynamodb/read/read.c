@@ -3,16 +3,16 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "engines/dynamodb/read/walk.h"
+#include "engines/dynamodb/read/iterator.h"
 #include "engines/dynamodb/sequencer/overlap.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 
 struct reading {
     struct scan scan;
-    struct walk walk;
+    struct iterator walk;
 };
 
-static tally_status cap(struct view *view, struct interest *interest, struct call *call)
+static tally_status cap(struct read_view *view, struct read_set *interest, struct call *call)
 {
     const struct sequencer_state *sequencer = view->sequencer;
     tally_status status = resolve_reservations(view->db, sequencer, &interest->blockers, call);
@@ -26,30 +26,29 @@ static tally_status cap(struct view *view, struct interest *interest, struct cal
 }
 
 /* Whether a transaction that may have events in the view has since committed more above it. */
-static tally_status would_tear(const struct view *view, reservation_set suspects, bool *tears,
+static tally_status would_tear(const struct read_view *view, reservation_set suspects, bool *tears,
                                struct call *call)
 {
-    struct txn_statuses txn_statuses = {0};
+    txn_status_vector txn_statuses = {0};
     for (size_t i = 0; i < view->sequencer->count; i++) {
         txn_table_want(&txn_statuses,
                        suspects & RESERVATION_BIT(i) ? view->sequencer->reservations[i].id : 0);
     }
     tally_status status = txn_table_look_up(&view->db->txn_table, &txn_statuses, call);
-    for (size_t i = 0; i < LENGTH_OF(txn_statuses.list, struct txn_status) && status == TALLY_OK;
-         i++) {
-        const struct txn_status *txn_status = &ARRAY_OF(txn_statuses.list, struct txn_status)[i];
+    for (size_t i = 0; i < txn_statuses.count && status == TALLY_OK; i++) {
+        const struct txn_status *txn_status = &txn_statuses.items[i];
         *tears |= txn_status->state == TXN_COMMITTED && txn_status->last > view->head;
     }
-    buffer_free(&txn_statuses.list);
+    vector_free(&txn_statuses);
     return status;
 }
 
 /* Sets the view's head, unless it sets `*again`. */
-static tally_status try_for_head(struct view *view, const struct scan_request *request,
+static tally_status try_for_head(struct read_view *view, const struct scan_request *request,
                                  struct backoff *backoff, bool *again, struct call *call)
 {
     view->head = LESSER(view->sequencer->value, request->through);
-    struct interest interest = {.query = &request->query, .after = request->after};
+    struct read_set interest = {.query = &request->query, .after = request->after};
     tally_status status = ddb_find_overlaps(view, &interest, 1, call);
     if (status == TALLY_OK && request->no_wait) {
         return cap(view, &interest, call);
@@ -63,13 +62,13 @@ static tally_status try_for_head(struct view *view, const struct scan_request *r
     return status;
 }
 
-static tally_status fix_head(struct view *view, struct sequencer_state *sequencer,
+static tally_status fix_head(struct read_view *view, struct sequencer_state *sequencer,
                              const struct scan_request *request, struct call *call)
 {
     struct backoff backoff = resolve_backoff(call);
     for (;;) {
         bool again = false;
-        tally_status status = sequence_look_ready(view->db, sequencer, call);
+        tally_status status = sequence_read_ready(view->db, sequencer, call);
         if (status == TALLY_OK) {
             status = try_for_head(view, request, &backoff, &again, call);
         }
@@ -87,7 +86,7 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
                                 struct scan **scan, struct call *call)
 {
     struct sequencer_state sequencer;
-    struct view view = {.db = dynamodb_of(engine), .sequencer = &sequencer};
+    struct read_view view = {.db = dynamodb_of(engine), .sequencer = &sequencer};
     tally_status status = fix_head(&view, &sequencer, request, call);
     if (status != TALLY_OK) {
         return status;
@@ -106,7 +105,7 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
         .backwards = request->backwards,
     };
     reading->scan = (struct scan){.head = view.head, .reserved = sequencer.value};
-    status = walk_open(&reading->walk, &range, &request->query, &sequencer, call);
+    status = iterator_open(&reading->walk, &range, &request->query, &sequencer, call);
     if (status != TALLY_OK) {
         dynamodb_scan_close(&reading->scan);
         return status;
@@ -120,7 +119,7 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
 {
     const struct record *found = NULL;
     tally_status status =
-        walk_next(&CONTAINER_OF(scan, struct reading, scan)->walk, &found, position, call);
+        iterator_next(&CONTAINER_OF(scan, struct reading, scan)->walk, &found, position, call);
     if (found != NULL) {
         *record = *found;
     }
@@ -130,7 +129,7 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
 void dynamodb_scan_close(struct scan *scan)
 {
     struct reading *reading = CONTAINER_OF(scan, struct reading, scan);
-    walk_free(&reading->walk);
+    iterator_free(&reading->walk);
     free(reading);
 }
 
@@ -139,7 +138,7 @@ void dynamodb_scan_close(struct scan *scan)
 tally_status dynamodb_change_token(struct engine *engine, uint64_t *change_token, struct call *call)
 {
     struct sequencer_state sequencer;
-    tally_status status = sequence_look(dynamodb_of(engine), &sequencer, call);
+    tally_status status = sequence_read(dynamodb_of(engine), &sequencer, call);
     if (status != TALLY_OK) {
         return status;
     }

@@ -33,7 +33,7 @@ static inline uint64_t scan_range_rank(const struct scan_range *range, uint64_t 
 
 /* Whether an item that carries `txn` counts. `fates` has been looked up. */
 static inline bool scan_range_counts(const struct scan_range *range,
-                                     const struct txn_statuses *txn_statuses, uint64_t txn)
+                                     const txn_status_vector *txn_statuses, uint64_t txn)
 {
     return txn == range->own || txn_table_committed(txn_statuses, txn);
 }

@@ -46,19 +46,18 @@ struct pager *term_pager_next(struct term_pager *term, const struct scan_range *
 }
 
 static tally_status add_posting_block(struct term_pager *term, const struct scan_range *range,
-                                      const struct node *node, struct buffer *scratch,
+                                      const struct node *node, posting_vector *scratch,
                                       struct call *call)
 {
     struct item posting_block;
-    buffer_clear(scratch);
+    vector_clear(scratch);
     tally_status status = bulk_parse_item(node, &posting_block, call);
     if (status == TALLY_OK) {
         status = posting_block_decode(&posting_block, scratch, call);
     }
-    size_t count = status == TALLY_OK ? LENGTH_OF(*scratch, struct posting) : 0;
+    size_t count = status == TALLY_OK ? scratch->count : 0;
     for (size_t i = 0; i < count; i++) {
-        const struct posting *posting =
-            &ARRAY_OF(*scratch, struct posting)[range->backwards ? count - 1 - i : i];
+        const struct posting *posting = &scratch->items[range->backwards ? count - 1 - i : i];
         if (!scan_range_holds(range, posting->position)) {
             continue;
         }
@@ -67,7 +66,7 @@ static tally_status add_posting_block(struct term_pager *term, const struct scan
                              posting->position);
         }
         term->reach = scan_range_rank(range, posting->position);
-        buffer_put(&term->postings, posting, sizeof *posting);
+        vector_push(&term->postings, *posting);
     }
     return term->postings.failed ? call_no_memory(call) : status;
 }
@@ -75,26 +74,27 @@ static tally_status add_posting_block(struct term_pager *term, const struct scan
 /* Extends the cursor by the postings from index `from` on. */
 static bool extend_cursor(const struct term_pager *term, const struct scan_range *range,
                           size_t from, struct intersection *intersection,
-                          struct posting_cursor *cursor, struct buffer *scratch)
+                          struct posting_cursor *cursor)
 {
-    size_t count = LENGTH_OF(term->postings, struct posting) - from;
-    buffer_clear(scratch);
+    size_t count = term->postings.count - from;
+    u64_vector positions = {0};
     for (size_t i = 0; i < count; i++) {
         size_t index = from + (range->backwards ? count - 1 - i : i);
-        buffer_put(scratch, &ARRAY_OF(term->postings, struct posting)[index].position,
-                   sizeof(uint64_t));
+        vector_push(&positions, term->postings.items[index].position);
     }
     uint64_t reach = range->backwards ? range->head + 1 - term->reach : range->after + term->reach;
-    return !scratch->failed &&
-           intersection_extend(intersection, cursor, ARRAY_OF(*scratch, uint64_t), count, reach);
+    bool extended = !positions.failed &&
+                    intersection_extend(intersection, cursor, positions.items, count, reach);
+    vector_free(&positions);
+    return extended;
 }
 
-static void keep_last(struct buffer *postings, size_t count)
+static void keep_last(posting_vector *postings, size_t count)
 {
-    size_t size = count * sizeof(struct posting);
-    if (size < postings->size) {
-        memmove(postings->bytes, postings->bytes + postings->size - size, size);
-        postings->size = size;
+    if (count < postings->count) {
+        memmove(postings->items, postings->items + postings->count - count,
+                count * sizeof *postings->items);
+        postings->count = count;
     }
 }
 
@@ -104,8 +104,8 @@ tally_status term_pager_take(struct term_pager *term, const struct scan_range *r
 {
     struct pager *pager = current_pager(term);
     const uint64_t reach = term->reach;
-    const size_t before = LENGTH_OF(term->postings, struct posting);
-    struct buffer scratch = {0};
+    const size_t before = term->postings.count;
+    posting_vector scratch = {0};
     tally_status status = TALLY_OK;
     const struct node *node = pager == NULL ? NULL : pager_items(pager);
     for (; node != NULL && status == TALLY_OK; node = node->next) {
@@ -114,19 +114,19 @@ tally_status term_pager_take(struct term_pager *term, const struct scan_range *r
     if (term->pagers[0].at_end && term->pagers[1].at_end) {
         term->reach = scan_range_length(range);
     }
-    if (status == TALLY_OK && !extend_cursor(term, range, before, intersection, cursor, &scratch)) {
+    if (status == TALLY_OK && !extend_cursor(term, range, before, intersection, cursor)) {
         status = call_no_memory(call);
     }
-    buffer_free(&scratch);
+    vector_free(&scratch);
     if (status != TALLY_OK) {
         term->reach = reach;
-        term->postings.size = before * sizeof(struct posting);
+        term->postings.count = before;
         term->postings.failed = false;
         return status;
     }
     if (pager != NULL) {
         pager_drop_page(pager);
-        if (LENGTH_OF(term->postings, struct posting) - before < PLENTY_OF_POSTINGS) {
+        if (term->postings.count - before < PLENTY_OF_POSTINGS) {
             pager->limit = LESSER(4 * pager->limit, term->most_per_page);
         }
     }
@@ -138,5 +138,5 @@ void term_pager_free(struct term_pager *term)
 {
     pager_free(&term->pagers[0]);
     pager_free(&term->pagers[1]);
-    buffer_free(&term->postings);
+    vector_free(&term->postings);
 }

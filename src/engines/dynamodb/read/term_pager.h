@@ -8,7 +8,7 @@
 #include "query/intersect.h"
 
 struct term_pager {
-    struct buffer postings; /* one for each in the window of the term's cursor */
+    posting_vector postings; /* one for each in the window of the term's cursor */
 
     /* Private. */
     struct pager pagers[2];

@@ -165,7 +165,7 @@ static tally_status rule_out_import(struct changing *changing, struct call *call
 {
     struct sequencer_state sequencer;
     changing->in_doubt = true;
-    tally_status status = sequence_look(changing->db, &sequencer, call);
+    tally_status status = sequence_read(changing->db, &sequencer, call);
     if (status == TALLY_OK && sequencer.generation != changing->generation) {
         return call_fail(call, TALLY_OUTCOME_UNKNOWN, "an import into the store began meanwhile");
     }

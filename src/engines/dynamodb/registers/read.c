@@ -18,7 +18,7 @@ tally_status dynamodb_register_fetch(struct dynamodb *db, enum register_kind kin
             return status;
         }
         struct sequencer_state sequencer;
-        status = sequence_look_ready(db, &sequencer, call);
+        status = sequence_read_ready(db, &sequencer, call);
         if (status != TALLY_OK) {
             return status;
         }

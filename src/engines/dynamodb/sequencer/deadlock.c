@@ -18,12 +18,12 @@ static tally_status name_awaited(struct waiter *waiter, uint64_t awaited, struct
 /* Replaces `*id` with the transaction that it waits for, or 0. */
 static tally_status follow(struct txn_table *txn_table, uint64_t *id, struct call *call)
 {
-    struct txn_statuses txn_statuses = {0};
+    txn_status_vector txn_statuses = {0};
     txn_table_want(&txn_statuses, *id);
     tally_status status = txn_table_look_up(txn_table, &txn_statuses, call);
     const struct txn_status *txn_status = txn_table_status(&txn_statuses, *id);
     *id = status == TALLY_OK && txn_status->state == TXN_ACTIVE ? txn_status->awaited : 0;
-    buffer_free(&txn_statuses.list);
+    vector_free(&txn_statuses);
     return status;
 }
 

@@ -14,7 +14,7 @@
 /* A look at the locks under the tags of one query item. A large writer locks before it reserves, so
  * it has no matching event below the head unless it holds a lock under each of them. */
 struct probe {
-    struct interest *interest;
+    struct read_set *interest;
     const tally_query_item *item;
     reservation_set suspects;
     struct pager pagers[MAX_PROBED_TAGS];
@@ -24,8 +24,8 @@ struct probe {
 #define PROBES_AT_ONCE MAX_PARALLEL_REQUESTS
 
 struct search {
-    const struct view *view;
-    struct buffer probes;
+    const struct read_view *view;
+    VECTOR(struct probe) probes;
 };
 
 struct holders {
@@ -57,7 +57,8 @@ static tally_status take_lock(void *context, const struct node *lock, struct cal
     return TALLY_OK;
 }
 
-static tally_status finish_probe(const struct view *view, struct probe *probe, struct call *call)
+static tally_status finish_probe(const struct read_view *view, struct probe *probe,
+                                 struct call *call)
 {
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < probe->tag_count && status == TALLY_OK; i++) {
@@ -71,8 +72,8 @@ static tally_status finish_probe(const struct view *view, struct probe *probe, s
 
 static tally_status run_probes(struct search *search, struct call *call)
 {
-    struct probe *probes = ARRAY_OF(search->probes, struct probe);
-    size_t count = LENGTH_OF(search->probes, struct probe);
+    struct probe *probes = search->probes.items;
+    size_t count = search->probes.count;
     struct pager *pagers[PROBES_AT_ONCE * MAX_PROBED_TAGS] = {0};
     size_t pager_count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -87,18 +88,18 @@ static tally_status run_probes(struct search *search, struct call *call)
     for (size_t i = 0; i < pager_count; i++) {
         pager_free(pagers[i]);
     }
-    buffer_clear(&search->probes);
+    vector_clear(&search->probes);
     return status;
 }
 
-static tally_status add_probe(struct search *search, struct interest *interest,
+static tally_status add_probe(struct search *search, struct read_set *interest,
                               const tally_query_item *item, reservation_set suspects,
                               struct call *call)
 {
-    struct probe *probe = buffer_extend(&search->probes, sizeof *probe);
-    if (probe == NULL) {
+    if (!vector_reserve(&search->probes, 1)) {
         return call_no_memory(call);
     }
+    struct probe *probe = &search->probes.items[search->probes.count++];
     *probe = (struct probe){.interest = interest,
                             .item = item,
                             .suspects = suspects,
@@ -108,11 +109,11 @@ static tally_status add_probe(struct search *search, struct interest *interest,
             (struct pager){.span = SPAN_PARTITION,
                            .from = {.kind = ITEM_LOCK, .major = term_of_tag(item->tags[i])}};
     }
-    bool full = LENGTH_OF(search->probes, struct probe) == PROBES_AT_ONCE;
+    bool full = search->probes.count == PROBES_AT_ONCE;
     return full ? run_probes(search, call) : TALLY_OK;
 }
 
-static tally_status judge_item(struct search *search, struct interest *interest,
+static tally_status judge_item(struct search *search, struct read_set *interest,
                                const tally_query_item *item, reservation_set in_range,
                                struct call *call)
 {
@@ -132,7 +133,7 @@ static tally_status judge_item(struct search *search, struct interest *interest,
     return allowed == 0 ? TALLY_OK : add_probe(search, interest, item, allowed, call);
 }
 
-static reservation_set reservations_in_range(const struct view *view, uint64_t after)
+static reservation_set reservations_in_range(const struct read_view *view, uint64_t after)
 {
     reservation_set found = 0;
     for (size_t i = 0; i < view->sequencer->count && after < view->head; i++) {
@@ -145,7 +146,7 @@ static reservation_set reservations_in_range(const struct view *view, uint64_t a
     return found;
 }
 
-static tally_status judge(struct search *search, struct interest *interest, struct call *call)
+static tally_status judge(struct search *search, struct read_set *interest, struct call *call)
 {
     static const tally_query_item everything = {0};
     const tally_query *query = interest->query;
@@ -162,8 +163,8 @@ static tally_status judge(struct search *search, struct interest *interest, stru
     return status;
 }
 
-tally_status ddb_find_overlaps(const struct view *view, struct interest *interests, size_t count,
-                               struct call *call)
+tally_status ddb_find_overlaps(const struct read_view *view, struct read_set *interests,
+                               size_t count, struct call *call)
 {
     struct search search = {view};
     tally_status status = TALLY_OK;
@@ -173,6 +174,6 @@ tally_status ddb_find_overlaps(const struct view *view, struct interest *interes
     if (status == TALLY_OK) {
         status = run_probes(&search, call);
     }
-    buffer_free(&search.probes);
+    vector_free(&search.probes);
     return status;
 }

@@ -6,7 +6,7 @@
 #include "engines/dynamodb/sequencer/sequence.h"
 
 /* The part of the log that one look at the sequence item lets a reader or a writer see. */
-struct view {
+struct read_view {
     struct dynamodb *db;
     const struct sequencer_state *sequencer;
     uint64_t head;
@@ -14,7 +14,7 @@ struct view {
     struct waiter *waiter; /* of a large writer, or NULL */
 };
 
-struct interest {
+struct read_set {
     const tally_query *query;
     uint64_t after;
 
@@ -23,7 +23,7 @@ struct interest {
     reservation_set suspects;
 };
 
-tally_status ddb_find_overlaps(const struct view *view, struct interest *interests, size_t count,
-                               struct call *call);
+tally_status ddb_find_overlaps(const struct read_view *view, struct read_set *interests,
+                               size_t count, struct call *call);
 
 #endif

@@ -37,7 +37,7 @@ static tally_status await_room(struct dynamodb *db, const struct reservation *re
             status = backoff_pause(backoff, call);
         }
         if (status == TALLY_OK) {
-            status = sequence_look(db, sequencer, call);
+            status = sequence_read(db, sequencer, call);
         }
     } while (status == TALLY_OK && !has_room(sequencer, reservation));
     atomic_store(&db->wary_until_us, call_now_us(call) + WARY_US);
@@ -52,7 +52,7 @@ static tally_status look_if_wary(struct dynamodb *db, const struct reservation *
     if (reservation->ranges > 1 || call_now_us(call) >= atomic_load(&db->wary_until_us)) {
         return TALLY_OK;
     }
-    tally_status status = sequence_look(db, sequencer, call);
+    tally_status status = sequence_read(db, sequencer, call);
     return status == TALLY_OK && !has_room(sequencer, reservation)
                ? await_room(db, reservation, sequencer, backoff, call)
                : status;

@@ -83,17 +83,16 @@ static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fen
         return TALLY_OK;
     }
     *committed = true;
-    struct buffer others = {0};
+    address_vector others = {0};
     if (!address_decode_all(item.others, &others)) {
         status = call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
                            item.address.minor);
     } else if (others.failed) {
         status = call_no_memory(call);
     } else {
-        status =
-            confirm(db, ARRAY_OF(others, struct address), LENGTH_OF(others, struct address), call);
+        status = confirm(db, others.items, others.count, call);
     }
-    buffer_free(&others);
+    vector_free(&others);
     return status;
 }
 
@@ -139,13 +138,12 @@ static bool was_denied(const struct dynamodb *db, tally_status status)
     return status == TALLY_IO && ddb_is_read_only(&db->client);
 }
 
-tally_status resolve_transactions(struct dynamodb *db, struct txn_statuses *txn_statuses,
+tally_status resolve_transactions(struct dynamodb *db, txn_status_vector *txn_statuses,
                                   struct call *call)
 {
     tally_status status = txn_table_look_up(&db->txn_table, txn_statuses, call);
-    for (size_t i = 0; i < LENGTH_OF(txn_statuses->list, struct txn_status) && status == TALLY_OK;
-         i++) {
-        struct txn_status *txn_status = &ARRAY_OF(txn_statuses->list, struct txn_status)[i];
+    for (size_t i = 0; i < txn_statuses->count && status == TALLY_OK; i++) {
+        struct txn_status *txn_status = &txn_statuses->items[i];
         if (txn_status->state == TXN_ACTIVE &&
             lease_has_run_out(db, txn_status->id, txn_status->token, txn_status->lease_us,
                               txn_status->stamp) &&
@@ -178,7 +176,7 @@ static tally_status resolve_small_if_due(struct dynamodb *db, uint64_t generatio
 
 static tally_status resolve_reservation(struct dynamodb *db, uint64_t generation,
                                         const struct reservation *reservation,
-                                        const struct txn_statuses *txn_statuses, bool *ended,
+                                        const txn_status_vector *txn_statuses, bool *ended,
                                         struct call *call)
 {
     tally_status status = TALLY_OK;
@@ -198,7 +196,7 @@ static tally_status resolve_reservation(struct dynamodb *db, uint64_t generation
 tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_state *sequencer,
                                   reservation_set *reservations, struct call *call)
 {
-    struct txn_statuses txn_statuses = {0};
+    txn_status_vector txn_statuses = {0};
     for (size_t i = 0; i < sequencer->count; i++) {
         txn_table_want(&txn_statuses, *reservations & sequencer->large & RESERVATION_BIT(i)
                                           ? sequencer->reservations[i].id
@@ -215,13 +213,13 @@ tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_st
             *reservations &= ~RESERVATION_BIT(i);
         }
     }
-    buffer_free(&txn_statuses.list);
+    vector_free(&txn_statuses);
     return status;
 }
 
 /* A large writer's record has the last word. Its reservation only says when that is worth a
  * request. */
-reservation_set resolve_find_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+reservation_set resolve_find_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
                                      uint64_t self)
 {
     reservation_set overdue = 0;
@@ -239,7 +237,7 @@ reservation_set resolve_find_overdue(struct dynamodb *db, const struct sequencer
     return overdue;
 }
 
-void resolve_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+void resolve_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
                      reservation_set overdue, struct call *call)
 {
     if (overdue != 0) {
@@ -282,7 +280,7 @@ tally_status resolve_await(struct dynamodb *db, const struct sequencer_state *se
                 waiter_wait_for(waiter, sequencer->reservations[__builtin_ctz(large)].id, call);
         }
         if (status == TALLY_OK) {
-            status = sequence_look(db, &later, call);
+            status = sequence_read(db, &later, call);
         }
         if (status == TALLY_OK) {
             *reservations = sequence_still_open(sequencer, *reservations, &later);

@@ -27,7 +27,7 @@ tally_status resolve_observe_small(struct dynamodb *db, const struct fence *fenc
                                    struct call *call);
 
 /* Looks the transactions up, and aborts those whose lease has run out. */
-tally_status resolve_transactions(struct dynamodb *db, struct txn_statuses *txn_statuses,
+tally_status resolve_transactions(struct dynamodb *db, txn_status_vector *txn_statuses,
                                   struct call *call);
 
 /* Closes those of `*reservations` that have ended or whose lease has run out, and takes them out of
@@ -37,12 +37,12 @@ tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_st
                                   reservation_set *reservations, struct call *call);
 
 /* The reservations, other than `self`, whose lease seems to have run out. It sends nothing. */
-reservation_set resolve_find_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+reservation_set resolve_find_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
                                      uint64_t self);
 
 /* Resolves them for the sake of clients that cannot. It gives up soon, and a failure concerns
  * nobody. */
-void resolve_overdue(struct dynamodb *db, const struct sequencer_state *sequencer,
+void resolve_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
                      reservation_set overdue, struct call *call);
 
 struct backoff resolve_backoff(const struct call *call);

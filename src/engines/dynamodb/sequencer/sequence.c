@@ -157,15 +157,15 @@ static tally_status take_item(struct dynamodb *db, const struct node *item, uint
     return status;
 }
 
-tally_status sequence_exchange(struct dynamodb *db, struct request *request,
-                               struct sequencer_state *sequencer, struct call *call)
+tally_status sequence_send(struct dynamodb *db, struct request *request,
+                           struct sequencer_state *sequencer, struct call *call)
 {
     uint64_t highest = atomic_load(&db->highest_value);
     tally_status status = atomic_load(&db->rewound) ? fail_rewound(db, call)
                                                     : ddb_send(&db->client, request, 1, call);
     if (status == TALLY_OK) {
         status = take_item(db, ddb_item(request), highest, sequencer, call);
-    } else if (request->reply.verdict == VERDICT_MALFORMED && request->operation == GET_ITEM) {
+    } else if (request->reply.kind == REPLY_MALFORMED && request->operation == GET_ITEM) {
         status =
             call_wrap(call, TALLY_NOT_READY,
                       "table %s is not a Tally store; choose another name and run `tally init`",
@@ -175,20 +175,20 @@ tally_status sequence_exchange(struct dynamodb *db, struct request *request,
     return status;
 }
 
-tally_status sequence_look(struct dynamodb *db, struct sequencer_state *sequencer,
+tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequencer,
                            struct call *call)
 {
     struct request request;
     ddb_build(&request, &db->client,
               &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE});
-    return sequence_exchange(db, &request, sequencer, call);
+    return sequence_send(db, &request, sequencer, call);
 }
 
-tally_status sequence_look_ready(struct dynamodb *db, struct sequencer_state *sequencer,
+tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *sequencer,
                                  struct call *call)
 {
     sequencer->importer = 0;
-    tally_status status = sequence_look(db, sequencer, call);
+    tally_status status = sequence_read(db, sequencer, call);
     return status == TALLY_OK && sequencer->importer != 0 ? engine_refuse_unfinished_import(call)
                                                           : status;
 }
@@ -198,7 +198,7 @@ tally_status sequence_refuse_import(struct dynamodb *db, struct call *call)
     struct sequencer_state sequencer;
     return atomic_load(&db->in_use) && !atomic_load(&db->rewound)
                ? TALLY_OK
-               : sequence_look_ready(db, &sequencer, call);
+               : sequence_read_ready(db, &sequencer, call);
 }
 
 const struct reservation *sequence_find(const struct sequencer_state *sequencer, uint64_t id)
@@ -271,7 +271,7 @@ tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wan
     struct request request;
     ddb_build(&request, &db->client, &action);
     buffer_free(&description);
-    tally_status status = sequence_exchange(db, &request, sequencer, call);
+    tally_status status = sequence_send(db, &request, sequencer, call);
     *in_doubt |= request.in_doubt;
     return status;
 }
@@ -305,8 +305,8 @@ void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, s
     grace_end(&grace, TALLY_OK, call);
 }
 
-tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_t used,
-                               uint64_t value, struct call *call)
+tally_status sequence_raise(struct dynamodb *db, uint64_t generation, uint64_t used, uint64_t value,
+                            struct call *call)
 {
     struct action raise = {
         .operation = UPDATE_ITEM,
@@ -319,5 +319,5 @@ tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_
     struct request request;
     ddb_build(&request, &db->client, &raise);
     struct sequencer_state sequencer;
-    return sequence_exchange(db, &request, &sequencer, call);
+    return sequence_send(db, &request, &sequencer, call);
 }

@@ -63,14 +63,14 @@ static inline reservation_set sequencer_all(const struct sequencer_state *sequen
 /* Sends, and frees, a request that gives the item back whether it is done or refused.
  * Errors: TALLY_NOT_READY for no item, TALLY_UNSUPPORTED, TALLY_DAMAGED. The last is for good
  * once the item has gone back or away under this handle. */
-tally_status sequence_exchange(struct dynamodb *db, struct request *request,
-                               struct sequencer_state *sequencer, struct call *call);
+tally_status sequence_send(struct dynamodb *db, struct request *request,
+                           struct sequencer_state *sequencer, struct call *call);
 
-tally_status sequence_look(struct dynamodb *db, struct sequencer_state *sequencer,
+tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequencer,
                            struct call *call);
 
 /* The same, but it refuses a store with an unfinished import. */
-tally_status sequence_look_ready(struct dynamodb *db, struct sequencer_state *sequencer,
+tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *sequencer,
                                  struct call *call);
 
 /* For registers, which need no snapshot: the same, but it looks only while an import is possible.
@@ -101,7 +101,7 @@ tally_status sequence_close(struct dynamodb *db, const struct reservation *reser
 void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, struct call *call);
 
 /* Raises the value to `value` if it is below `used`, a position that holds a chunk. */
-tally_status sequence_catch_up(struct dynamodb *db, uint64_t generation, uint64_t used,
-                               uint64_t value, struct call *call);
+tally_status sequence_raise(struct dynamodb *db, uint64_t generation, uint64_t used, uint64_t value,
+                            struct call *call);
 
 #endif

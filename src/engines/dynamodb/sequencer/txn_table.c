@@ -6,7 +6,7 @@
 
 static struct address address_of_record(uint64_t id)
 {
-    return (struct address){.kind = ITEM_TXN_RECORD, .major = id};
+    return (struct address){.kind = ITEM_TXN_STATUS, .major = id};
 }
 
 static tally_status fail_damaged(uint64_t id, struct call *call)
@@ -40,10 +40,10 @@ static tally_status take_record(struct txn_table *txn_table, const struct node *
     return TALLY_OK;
 }
 
-struct txn_status *txn_table_status(const struct txn_statuses *txn_statuses, uint64_t id)
+struct txn_status *txn_table_status(const txn_status_vector *txn_statuses, uint64_t id)
 {
-    struct txn_status *list = ARRAY_OF(txn_statuses->list, struct txn_status);
-    for (size_t i = LENGTH_OF(txn_statuses->list, struct txn_status); i-- > 0;) {
+    struct txn_status *list = txn_statuses->items;
+    for (size_t i = txn_statuses->count; i-- > 0;) {
         if (list[i].id == id) {
             return &list[i];
         }
@@ -51,21 +51,21 @@ struct txn_status *txn_table_status(const struct txn_statuses *txn_statuses, uin
     return NULL;
 }
 
-void txn_table_want(struct txn_statuses *txn_statuses, uint64_t id)
+void txn_table_want(txn_status_vector *txn_statuses, uint64_t id)
 {
     if (id != 0 && txn_table_status(txn_statuses, id) == NULL) {
-        buffer_put(&txn_statuses->list, &(struct txn_status){.id = id}, sizeof(struct txn_status));
+        vector_push(txn_statuses, (struct txn_status){.id = id});
     }
 }
 
-bool txn_table_committed(const struct txn_statuses *txn_statuses, uint64_t id)
+bool txn_table_committed(const txn_status_vector *txn_statuses, uint64_t id)
 {
     return id == 0 || txn_table_status(txn_statuses, id)->state == TXN_COMMITTED;
 }
 
 struct look_up {
     struct txn_table *txn_table;
-    struct txn_statuses *txn_statuses;
+    txn_status_vector *txn_statuses;
 };
 
 static tally_status take_found(void *context, const struct node *item, struct call *call)
@@ -80,39 +80,37 @@ static tally_status take_found(void *context, const struct node *item, struct ca
 
 /* Fills in what the cache knows, and lists the addresses of the rest. */
 static void recall(struct txn_table *txn_table, struct txn_status *list, size_t count,
-                   struct buffer *unknown)
+                   address_vector *unknown)
 {
     pthread_mutex_lock(&txn_table->mutex);
     for (size_t i = 0; i < count; i++) {
         const struct txn_status *cached = &txn_table->ended[list[i].id % TXN_TABLE_CACHED];
         list[i] = cached->id == list[i].id ? *cached : (struct txn_status){.id = list[i].id};
         if (list[i].state == TXN_UNKNOWN) {
-            struct address address = address_of_record(list[i].id);
-            buffer_put(unknown, &address, sizeof address);
+            vector_push(unknown, address_of_record(list[i].id));
         }
     }
     pthread_mutex_unlock(&txn_table->mutex);
 }
 
-tally_status txn_table_look_up(struct txn_table *txn_table, struct txn_statuses *txn_statuses,
+tally_status txn_table_look_up(struct txn_table *txn_table, txn_status_vector *txn_statuses,
                                struct call *call)
 {
-    struct txn_status *list = ARRAY_OF(txn_statuses->list, struct txn_status);
-    size_t count = LENGTH_OF(txn_statuses->list, struct txn_status);
-    struct buffer unknown = {0};
+    struct txn_status *list = txn_statuses->items;
+    size_t count = txn_statuses->count;
+    address_vector unknown = {0};
     recall(txn_table, list, count, &unknown);
     tally_status status = TALLY_OK;
-    if (txn_statuses->list.failed || unknown.failed) {
+    if (txn_statuses->failed || unknown.failed) {
         status = call_no_memory(call);
-    } else if (unknown.size > 0) {
-        status = bulk_get(txn_table->client, ARRAY_OF(unknown, struct address),
-                          LENGTH_OF(unknown, struct address), take_found,
+    } else if (unknown.count > 0) {
+        status = bulk_get(txn_table->client, unknown.items, unknown.count, take_found,
                           &(struct look_up){txn_table, txn_statuses}, call);
     }
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         status = list[i].state == TXN_UNKNOWN ? fail_damaged(list[i].id, call) : TALLY_OK;
     }
-    buffer_free(&unknown);
+    vector_free(&unknown);
     return status;
 }
 

@@ -37,18 +37,16 @@ struct txn_table {
 };
 
 /* Transactions to look up together. Starts zeroed. */
-struct txn_statuses {
-    struct buffer list; /* of struct fate */
-};
+typedef VECTOR(struct txn_status) txn_status_vector;
 
-void txn_table_want(struct txn_statuses *txn_statuses, uint64_t id); /* ignores 0 and repeats */
-tally_status txn_table_look_up(struct txn_table *txn_table, struct txn_statuses *txn_statuses,
+void txn_table_want(txn_status_vector *txn_statuses, uint64_t id); /* ignores 0 and repeats */
+tally_status txn_table_look_up(struct txn_table *txn_table, txn_status_vector *txn_statuses,
                                struct call *call);
-struct txn_status *txn_table_status(const struct txn_statuses *txn_statuses,
+struct txn_status *txn_table_status(const txn_status_vector *txn_statuses,
                                     uint64_t id); /* NULL if it was not wanted */
 
 /* Whether an item that carries `id`, which is 0 outside large transactions, counts. */
-bool txn_table_committed(const struct txn_statuses *txn_statuses, uint64_t id);
+bool txn_table_committed(const txn_status_vector *txn_statuses, uint64_t id);
 
 tally_status txn_table_begin(struct txn_table *txn_table, uint64_t id, int64_t lease_us,
                              struct call *call);

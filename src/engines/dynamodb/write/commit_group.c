@@ -117,10 +117,10 @@ static tally_status check(struct commit_group *round)
                                                 .condition_count = batch->condition_count,
                                                 .cleared = round->members[i]->cleared};
     }
-    struct view view = {.db = round->db,
-                        .sequencer = &round->sequencer,
-                        .head = round->reservation.first - 1,
-                        .self = round->reservation.id};
+    struct read_view view = {.db = round->db,
+                             .sequencer = &round->sequencer,
+                             .head = round->reservation.first - 1,
+                             .self = round->reservation.id};
     tally_status status = conditions_check(&view, round->sets, round->count,
                                            round->reservation.lease_us / 4, &round->call);
     struct pending earlier = {0};
@@ -141,13 +141,13 @@ static int64_t patience_after(const struct commit_group *round, tally_status sta
 static void start_transaction(struct request *request, const struct client *client,
                               const struct layout *layout)
 {
-    size_t count = LENGTH_OF(layout->items, struct item);
+    size_t count = layout->items.count;
     assert(count <= MAX_TRANSACTION_ITEMS);
     ddb_start(request, client, TRANSACT_WRITE_ITEMS);
     ddb_put(request, ",'TransactItems':[{'Put':{'ConditionExpression':'attribute_not_exists(PK)',");
     for (size_t i = 0; i < count; i++) {
         ddb_put(request, "%s'TableName':'%s','Item':{", i == 0 ? "" : ",{'Put':{", client->table);
-        bulk_put_item(request, &ARRAY_OF(layout->items, struct item)[i]);
+        bulk_put_item(request, &layout->items.items[i]);
         ddb_put(request, "}}}");
     }
     ddb_put(request, "]");
@@ -188,7 +188,7 @@ static tally_status commit(struct commit_group *round)
         round->fence = (struct fence){
             .generation = layout.generation,
             .position = round->reservation.first,
-            .hash = resolve_hash_chunk(ARRAY_OF(layout.items, struct item)->data),
+            .hash = resolve_hash_chunk(layout.items.items->data),
         };
         struct request request;
         start_transaction(&request, &round->db->client, &layout);
@@ -315,7 +315,7 @@ void commit_group_run(struct dynamodb *db, struct member *const *members, size_t
         refuse_positions(&round);
         status = TALLY_OK;
     } else if (status == TALLY_OK) {
-        overdue = resolve_find_overdue(db, &round.sequencer, round.reservation.id);
+        overdue = resolve_find_expired(db, &round.sequencer, round.reservation.id);
         status = check(&round);
         checked = status == TALLY_OK;
     }
@@ -331,7 +331,7 @@ void commit_group_run(struct dynamodb *db, struct member *const *members, size_t
         sequence_close_own(db, round.reservation.id, patience_after(&round, status), &round.call);
     }
     if (status == TALLY_OK) {
-        resolve_overdue(db, &round.sequencer, overdue, &round.call);
+        resolve_expired(db, &round.sequencer, overdue, &round.call);
     }
     cost_add(&leader->cost, &round.call.cost);
     buffer_free(&round.records);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "core/pending.h"
-#include "engines/dynamodb/read/walk.h"
+#include "engines/dynamodb/read/iterator.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 
 #define WALKS_AT_ONCE MAX_PARALLEL_REQUESTS
@@ -15,9 +15,9 @@ struct condition_probe {
 };
 
 struct condition_batch {
-    const struct view *view;
+    const struct read_view *view;
     struct condition_probe *inquiries;
-    struct interest *interests; /* one for each */
+    struct read_set *interests; /* one for each */
     size_t count;
 };
 
@@ -64,11 +64,11 @@ static uint64_t floor_of(const struct condition_set *set, const struct condition
     return GREATER(condition->after, set->cleared);
 }
 
-static tally_status search_together(const struct view *view,
+static tally_status search_together(const struct read_view *view,
                                     struct condition_probe *const *inquiries, size_t count,
                                     struct call *call)
 {
-    struct walk *walks = calloc(count, sizeof *walks);
+    struct iterator *walks = calloc(count, sizeof *walks);
     if (walks == NULL) {
         return call_no_memory(call);
     }
@@ -82,15 +82,15 @@ static tally_status search_together(const struct view *view,
                                    .ceiling = view->head,
                                    .limit = 1,
                                    .own = condition->ignore_own ? 0 : view->self};
-        status = walk_open(&walks[i], &range, &condition->query, view->sequencer, call);
+        status = iterator_open(&walks[i], &range, &condition->query, view->sequencer, call);
     }
     uint64_t matches[WALKS_AT_ONCE] = {0};
     if (status == TALLY_OK) {
-        status = walk_firsts(walks, count, matches, call);
+        status = iterator_firsts(walks, count, matches, call);
     }
     for (size_t i = 0; i < count; i++) {
         conditions_fail(inquiries[i]->set, inquiries[i]->condition, matches[i]);
-        walk_free(&walks[i]);
+        iterator_free(&walks[i]);
     }
     free(walks);
     return status;
@@ -158,7 +158,7 @@ static tally_status find_blockers(const struct condition_batch *condition_batch,
 static tally_status deliberate(const struct condition_batch *condition_batch, int64_t patience_us,
                                struct call *call)
 {
-    const struct view *view = condition_batch->view;
+    const struct read_view *view = condition_batch->view;
     struct backoff backoff = resolve_backoff(call);
     if (patience_us != 0) {
         backoff.deadline_us = LESSER(backoff.deadline_us, call_now_us(call) + patience_us);
@@ -180,8 +180,8 @@ static tally_status deliberate(const struct condition_batch *condition_batch, in
     return status;
 }
 
-tally_status conditions_check(const struct view *view, struct condition_set *sets, size_t count,
-                              int64_t patience_us, struct call *call)
+tally_status conditions_check(const struct read_view *view, struct condition_set *sets,
+                              size_t count, int64_t patience_us, struct call *call)
 {
     struct buffer inquiries = {0};
     struct buffer interests = {0};
@@ -191,15 +191,15 @@ tally_status conditions_check(const struct view *view, struct condition_set *set
             buffer_put(&inquiries, &(struct condition_probe){&sets[t], condition, true},
                        sizeof(struct condition_probe));
             buffer_put(&interests,
-                       &(struct interest){.query = &condition->query,
+                       &(struct read_set){.query = &condition->query,
                                           .after = floor_of(&sets[t], condition)},
-                       sizeof(struct interest));
+                       sizeof(struct read_set));
         }
     }
     struct condition_batch condition_batch = {
         .view = view,
         .inquiries = ARRAY_OF(inquiries, struct condition_probe),
-        .interests = ARRAY_OF(interests, struct interest),
+        .interests = ARRAY_OF(interests, struct read_set),
         .count = LENGTH_OF(inquiries, struct condition_probe)};
     tally_status status = inquiries.failed || interests.failed
                               ? call_no_memory(call)

@@ -21,8 +21,8 @@ struct condition_set {
  * A small writer has no heartbeat and may carry other appends, so it passes its `patience_us`. Its
  * condition sets are then left undecided when that is over, and at once if a large writer overlaps.
  * Others pass 0, and get TALLY_BUSY at the timeout. */
-tally_status conditions_check(const struct view *view, struct condition_set *sets, size_t count,
-                              int64_t patience_us, struct call *call);
+tally_status conditions_check(const struct read_view *view, struct condition_set *sets,
+                              size_t count, int64_t patience_us, struct call *call);
 
 /* The highest `after` of the batch's guards, or 0. */
 uint64_t conditions_highest_after(const struct batch *batch);

@@ -56,10 +56,10 @@ tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream
 
 static tally_status lock(struct large *large, const struct batch *batch, struct call *call)
 {
-    struct buffer locks = {0};
+    address_vector locks = {0};
     tally_status status = locks_of_batch(batch, &locks, call);
-    const struct address *addresses = ARRAY_OF(locks, struct address);
-    size_t count = LENGTH_OF(locks, struct address);
+    const struct address *addresses = locks.items;
+    size_t count = locks.count;
     if (status == TALLY_OK) {
         status = manifest_list(large->db, &large->manifest, addresses, count, call);
     }
@@ -67,7 +67,7 @@ static tally_status lock(struct large *large, const struct batch *batch, struct 
         status = locks_take(large->db, &large->waiter, large->reservation.ranges, addresses, count,
                             call);
     }
-    buffer_free(&locks);
+    vector_free(&locks);
     return status;
 }
 
@@ -93,11 +93,11 @@ static tally_status check(struct large *large, const struct sequencer_state *seq
     }
 
     /* The guards before one that has failed get a look, but no wait. */
-    struct view view = {.db = large->db,
-                        .sequencer = sequencer,
-                        .head = large->reservation.latest - 1,
-                        .self = large->txn_status.id,
-                        .waiter = &large->waiter};
+    struct read_view view = {.db = large->db,
+                             .sequencer = sequencer,
+                             .head = large->reservation.latest - 1,
+                             .self = large->txn_status.id,
+                             .waiter = &large->waiter};
     struct condition_set set = {.conditions = batch->conditions,
                                 .condition_count = own.failed == NULL
                                                        ? batch->condition_count
@@ -143,8 +143,8 @@ static tally_status stage(struct large *large, const struct batch *batch, struct
         }
     }
     if (status == TALLY_OK) {
-        resolve_overdue(large->db, &sequencer,
-                        resolve_find_overdue(large->db, &sequencer, large->txn_status.id), call);
+        resolve_expired(large->db, &sequencer,
+                        resolve_find_expired(large->db, &sequencer, large->txn_status.id), call);
         status = check(large, &sequencer, batch, outcome, call);
     }
     return status == TALLY_OK ? write_records(large, sequencer.generation, batch, call) : status;

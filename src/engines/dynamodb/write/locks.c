@@ -27,17 +27,14 @@ struct locking {
     size_t count;
 };
 
-tally_status locks_of_batch(const struct batch *batch, struct buffer *addresses, struct call *call)
+tally_status locks_of_batch(const struct batch *batch, address_vector *addresses, struct call *call)
 {
     for (size_t i = 0; i < batch->record_count; i++) {
         uint64_t terms[RECORD_MAX_TERMS];
         size_t count = terms_of_record(&batch->records[i], terms);
         for (size_t tag = 1; tag < count; tag++) {
-            buffer_put(
-                addresses,
-                &(struct address){
-                    .kind = ITEM_LOCK, .generation = 0, .major = terms[tag], .minor = terms[0]},
-                sizeof(struct address));
+            vector_push(addresses, (struct address){
+                                       .kind = ITEM_LOCK, .major = terms[tag], .minor = terms[0]});
         }
     }
     address_sort_distinct(addresses);
@@ -123,7 +120,7 @@ static tally_status flip(struct locking *locking, size_t from, size_t to, enum c
 static tally_status size_up_rivals(struct locking *locking, size_t from, size_t to, size_t *blocked,
                                    struct call *call)
 {
-    struct txn_statuses txn_statuses = {0};
+    txn_status_vector txn_statuses = {0};
     for (size_t i = from; i < to; i++) {
         txn_table_want(&txn_statuses, locking->claims[i].rival);
     }
@@ -136,7 +133,7 @@ static tally_status size_up_rivals(struct locking *locking, size_t from, size_t 
             *blocked = claim->rival_ended ? *blocked : i;
         }
     }
-    buffer_free(&txn_statuses.list);
+    vector_free(&txn_statuses);
     return status;
 }
 
@@ -217,7 +214,7 @@ tally_status locks_release(struct dynamodb *db, uint64_t holder, const struct ad
         }
         status = ddb_send(&db->client, requests, sent, call);
         for (size_t i = 0; i < sent; i++) {
-            *released += requests[i].reply.verdict == VERDICT_DONE;
+            *released += requests[i].reply.kind == REPLY_DONE;
         }
         ddb_free(requests, sent);
     }

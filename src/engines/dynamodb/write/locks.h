@@ -10,7 +10,8 @@
 #include "engines/dynamodb/sequencer/deadlock.h"
 
 /* Fills the empty `addresses` with the batch's locks, in the order that waits go in. */
-tally_status locks_of_batch(const struct batch *batch, struct buffer *addresses, struct call *call);
+tally_status locks_of_batch(const struct batch *batch, address_vector *addresses,
+                            struct call *call);
 
 /* Takes them all for the transaction of `waiter`, whose sub-batches are numbered from 1. */
 tally_status locks_take(struct dynamodb *db, struct waiter *waiter, uint64_t sub_batch,

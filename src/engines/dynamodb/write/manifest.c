@@ -37,22 +37,20 @@ tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
 tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
                                    const struct layout *layout, struct call *call)
 {
-    size_t count = LENGTH_OF(layout->items, struct item);
-    struct buffer addresses = {0};
+    size_t count = layout->items.count;
+    address_vector addresses = {0};
     for (size_t i = 0; i < count; i++) {
-        buffer_put(&addresses, &ARRAY_OF(layout->items, struct item)[i].address,
-                   sizeof(struct address));
+        vector_push(&addresses, layout->items.items[i].address);
     }
-    tally_status status =
-        addresses.failed
-            ? call_no_memory(call)
-            : manifest_list(db, manifest, ARRAY_OF(addresses, struct address), count, call);
-    buffer_free(&addresses);
+    tally_status status = addresses.failed
+                              ? call_no_memory(call)
+                              : manifest_list(db, manifest, addresses.items, count, call);
+    vector_free(&addresses);
     return status == TALLY_OK ? layout_write(layout, &db->client, call) : status;
 }
 
 /* Puts the addresses that the item lists, of which there are some, in the empty `addresses`. */
-static tally_status decode(const struct node *node, struct item *item, struct buffer *addresses,
+static tally_status decode(const struct node *node, struct item *item, address_vector *addresses,
                            struct call *call)
 {
     tally_status status = bulk_parse_item(node, item, call);
@@ -72,17 +70,17 @@ struct cleaning {
     struct dynamodb *db;
     bool committed;
     tally_recovery *tally;
-    struct buffer done; /* the addresses of the manifest's own items */
+    address_vector done; /* the addresses of the manifest's own items */
 };
 
 static tally_status clean_listed(void *context, const struct node *node, struct call *call)
 {
     struct cleaning *cleaning = context;
     struct item item;
-    struct buffer listed = {0};
+    address_vector listed = {0};
     tally_status status = decode(node, &item, &listed, call);
-    const struct address *addresses = ARRAY_OF(listed, struct address);
-    size_t count = status == TALLY_OK ? LENGTH_OF(listed, struct address) : 0;
+    const struct address *addresses = listed.items;
+    size_t count = status == TALLY_OK ? listed.count : 0;
     if (count > 0 && addresses[0].kind == ITEM_LOCK) {
         status = locks_release(cleaning->db, item.address.major, addresses, count,
                                &cleaning->tally->locks_released, call);
@@ -91,9 +89,9 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
         cleaning->tally->items_removed += status == TALLY_OK ? count : 0;
     }
     if (status == TALLY_OK) {
-        buffer_put(&cleaning->done, &item.address, sizeof item.address);
+        vector_push(&cleaning->done, item.address);
     }
-    buffer_free(&listed);
+    vector_free(&listed);
     return cleaning->done.failed ? call_no_memory(call) : status;
 }
 
@@ -105,33 +103,33 @@ tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committ
                                         UINT64_MAX, false, ITEMS_PER_PAGE);
     tally_status status = pager_drain(&db->client, &pager, clean_listed, &cleaning, call);
     if (status == TALLY_OK) {
-        status = bulk_delete(&db->client, ARRAY_OF(cleaning.done, struct address),
-                             LENGTH_OF(cleaning.done, struct address), call);
+        status = bulk_delete(&db->client, cleaning.done.items, cleaning.done.count, call);
     }
-    tally->transactions_cleaned += status == TALLY_OK && cleaning.done.size > 0;
-    buffer_free(&cleaning.done);
+    tally->transactions_cleaned += status == TALLY_OK && cleaning.done.count > 0;
+    vector_free(&cleaning.done);
     return status;
 }
 
 static tally_status note_owner(void *context, const struct node *node, struct call *call)
 {
-    struct buffer *owners = context;
-    size_t count = LENGTH_OF(*owners, struct manifest_owner);
+    manifest_owner_vector *owners = context;
+    size_t count = owners->count;
     struct item item;
-    struct buffer listed = {0};
+    address_vector listed = {0};
     tally_status status = decode(node, &item, &listed, call);
-    if (status == TALLY_OK && listed.size > 0 &&
-        (count == 0 ||
-         ARRAY_OF(*owners, struct manifest_owner)[count - 1].id != item.address.major)) {
-        struct manifest_owner owner = {item.address.major, item.txn == 0,
-                                       ARRAY_OF(listed, struct address)[0].generation};
-        buffer_put(owners, &owner, sizeof owner);
+    if (status == TALLY_OK && listed.count > 0 &&
+        (count == 0 || owners->items[count - 1].id != item.address.major)) {
+        struct manifest_owner owner = {.id = item.address.major,
+                                       .is_import = item.txn == 0,
+                                       .generation = listed.items[0].generation};
+        vector_push(owners, owner);
     }
-    buffer_free(&listed);
+    vector_free(&listed);
     return owners->failed ? call_no_memory(call) : status;
 }
 
-tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, struct call *call)
+tally_status manifest_find_owners(struct dynamodb *db, manifest_owner_vector *owners,
+                                  struct call *call)
 {
     struct pager pager = {.span = SPAN_PARTITION, .from = {.kind = ITEM_MANIFEST}};
     return pager_drain(&db->client, &pager, note_owner, owners, call);
@@ -139,13 +137,13 @@ tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, st
 
 /* An import that is given up or replaced leaves its generation behind, and one that commits keeps
  * it for good. The look comes after the manifests were found, so it knows of all their imports. */
-tally_status manifest_clean_up_imports(struct dynamodb *db, const struct buffer *owners,
+tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner_vector *owners,
                                        tally_recovery *tally, struct call *call)
 {
     struct sequencer_state sequencer;
-    tally_status status = sequence_look(db, &sequencer, call);
-    for (size_t i = 0; i < LENGTH_OF(*owners, struct manifest_owner) && status == TALLY_OK; i++) {
-        const struct manifest_owner *owner = &ARRAY_OF(*owners, struct manifest_owner)[i];
+    tally_status status = sequence_read(db, &sequencer, call);
+    for (size_t i = 0; i < owners->count && status == TALLY_OK; i++) {
+        const struct manifest_owner *owner = &owners->items[i];
         if (owner->is_import && owner->id != sequencer.importer) {
             bool committed = owner->generation == sequencer.generation;
             status = manifest_clean_up(db, owner->id, committed, tally, call);

@@ -35,11 +35,13 @@ struct manifest_owner {
     uint64_t generation; /* of an import */
 };
 
-/* Fills an array with them. */
-tally_status manifest_find_owners(struct dynamodb *db, struct buffer *owners, struct call *call);
+typedef VECTOR(struct manifest_owner) manifest_owner_vector;
+
+tally_status manifest_find_owners(struct dynamodb *db, manifest_owner_vector *owners,
+                                  struct call *call);
 
 /* Cleans up after the imports among `owners` that have ended, one way or the other. */
-tally_status manifest_clean_up_imports(struct dynamodb *db, const struct buffer *owners,
+tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner_vector *owners,
                                        tally_recovery *tally, struct call *call);
 
 #endif

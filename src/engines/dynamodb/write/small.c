@@ -50,11 +50,11 @@ static tally_status stand_by(struct dynamodb *db, struct member *member, struct 
     struct condition_set set = {.conditions = member->batch->conditions,
                                 .condition_count = member->batch->condition_count,
                                 .cleared = member->cleared};
-    tally_status status = sequence_look_ready(db, &sequencer, call);
+    tally_status status = sequence_read_ready(db, &sequencer, call);
     if (status == TALLY_OK) {
         status = conditions_check(
-            &(struct view){.db = db, .sequencer = &sequencer, .head = sequencer.value}, &set, 1, 0,
-            call);
+            &(struct read_view){.db = db, .sequencer = &sequencer, .head = sequencer.value}, &set,
+            1, 0, call);
         member->cleared = sequencer.value;
     }
     return status == TALLY_OK ? conditions_verdict(&set, member->outcome) : status;

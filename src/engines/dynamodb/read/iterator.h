@@ -1,19 +1,19 @@
 /* The committed events of a range that match a query. A walk is exact once every writer that
  * overlaps it has finished; before that it may miss events, but yields none that do not count. */
-#ifndef TALLY_ENGINES_DYNAMODB_READ_WALK_H
-#define TALLY_ENGINES_DYNAMODB_READ_WALK_H
+#ifndef TALLY_ENGINES_DYNAMODB_READ_ITERATOR_H
+#define TALLY_ENGINES_DYNAMODB_READ_ITERATOR_H
 
 #include "engines/dynamodb/read/buckets.h"
 #include "engines/dynamodb/read/missing.h"
 
 /* It must not be moved once it is open. */
-struct walk {
+struct iterator {
     struct scan_range range;
     tally_query query;
     struct candidates candidates;
     struct in_order *in_order; /* instead, to go through every chunk */
 
-    struct buffer queue; /* of struct posting; those that count are `chosen` once loaded */
+    posting_vector queue; /*  those that count are `chosen` once loaded */
     size_t at;
     size_t loaded; /* the chunk set serves the queue up to here */
     struct chunk_set chunk_set;
@@ -26,17 +26,19 @@ struct walk {
 };
 
 /* Sends nothing. The query outlives the walk, which is to be freed even after a failure. */
-tally_status walk_open(struct walk *walk, const struct scan_range *range, const tally_query *query,
-                       const struct sequencer_state *sequencer, struct call *call);
+tally_status iterator_open(struct iterator *walk, const struct scan_range *range,
+                           const tally_query *query, const struct sequencer_state *sequencer,
+                           struct call *call);
 
 /* Lends the next record; `*position` is 0 at the end. After a failure it may be repeated, and
  * goes on from where it was. Errors: also TALLY_BUSY if it finds nothing within the timeout. */
-tally_status walk_next(struct walk *walk, const struct record **record, uint64_t *position,
-                       struct call *call);
+tally_status iterator_next(struct iterator *walk, const struct record **record, uint64_t *position,
+                           struct call *call);
 
 /* Sets `positions` to the first of each new walk, or 0, in as few round trips as it can. */
-tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, struct call *call);
+tally_status iterator_firsts(struct iterator *walks, size_t count, uint64_t *positions,
+                             struct call *call);
 
-void walk_free(struct walk *walk);
+void iterator_free(struct iterator *walk);
 
 #endif

@@ -1,4 +1,4 @@
-#include "engines/dynamodb/read/walk.h"
+#include "engines/dynamodb/read/iterator.h"
 
 #include <stdlib.h>
 
@@ -15,10 +15,11 @@ struct in_order {
     uint64_t last_gap;  /* the lowest position of the latest gap, or 0 */
 };
 
-tally_status walk_open(struct walk *walk, const struct scan_range *range, const tally_query *query,
-                       const struct sequencer_state *sequencer, struct call *call)
+tally_status iterator_open(struct iterator *walk, const struct scan_range *range,
+                           const tally_query *query, const struct sequencer_state *sequencer,
+                           struct call *call)
 {
-    *walk = (struct walk){
+    *walk = (struct iterator){
         .range = *range,
         .query = *query,
         .chunk_set = {.client = &range->db->client, .generation = range->generation},
@@ -40,33 +41,33 @@ tally_status walk_open(struct walk *walk, const struct scan_range *range, const 
     return walk->in_order == NULL ? call_no_memory(call) : TALLY_OK;
 }
 
-static size_t queued(const struct walk *walk)
+static size_t queued(const struct iterator *walk)
 {
-    return LENGTH_OF(walk->queue, struct posting);
+    return walk->queue.count;
 }
 
-static struct posting *posting_at(const struct walk *walk, size_t index)
+static struct posting *posting_at(const struct iterator *walk, size_t index)
 {
-    return &ARRAY_OF(walk->queue, struct posting)[index];
+    return &walk->queue.items[index];
 }
 
-static bool source_at_end(const struct walk *walk)
+static bool source_at_end(const struct iterator *walk)
 {
     return walk->in_order != NULL ? buckets_at_end(&walk->in_order->buckets, &walk->range)
                                   : walk->candidates.ended;
 }
 
 /* Replaces the queue, which is used up, with the next postings, perhaps none. */
-static tally_status refill(struct walk *walk, struct call *call)
+static tally_status refill(struct iterator *walk, struct call *call)
 {
-    buffer_clear(&walk->queue);
+    vector_clear(&walk->queue);
     tally_status status =
         walk->in_order != NULL
             ? buckets_step(&walk->in_order->buckets, &walk->range, &walk->chunk_set, &walk->queue,
                            call)
             : candidates_step(&walk->candidates, &walk->range, &walk->queue, call);
     if (status != TALLY_OK) {
-        buffer_clear(&walk->queue);
+        vector_clear(&walk->queue);
     }
     walk->at = 0;
     walk->loaded = walk->in_order != NULL ? queued(walk) : 0;
@@ -74,7 +75,7 @@ static tally_status refill(struct walk *walk, struct call *call)
 }
 
 /* A load is for what the limit still allows, and more the more candidates have come to nothing. */
-static size_t end_of_load(const struct walk *walk)
+static size_t end_of_load(const struct iterator *walk)
 {
     uint64_t limit = walk->range.limit;
     uint64_t wanted = GREATER(limit - LESSER(limit, walk->yielded), walk->wasted + 1);
@@ -95,7 +96,7 @@ static size_t end_of_load(const struct walk *walk)
 static tally_status load(const struct scan_range *range, struct posting *postings, size_t count,
                          struct chunk_set *chunk_set, struct call *call)
 {
-    struct txn_statuses txn_statuses = {0};
+    txn_status_vector txn_statuses = {0};
     for (size_t i = 0; i < count; i++) {
         txn_table_want(&txn_statuses, postings[i].txn);
     }
@@ -103,12 +104,12 @@ static tally_status load(const struct scan_range *range, struct posting *posting
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         postings[i].chosen = scan_range_counts(range, &txn_statuses, postings[i].txn);
     }
-    buffer_free(&txn_statuses.list);
+    vector_free(&txn_statuses);
     chunk_set_clear(chunk_set);
     return status == TALLY_OK ? chunk_set_fetch(chunk_set, postings, count, call) : status;
 }
 
-static bool was_open(const struct walk *walk, uint64_t position)
+static bool was_open(const struct iterator *walk, uint64_t position)
 {
     for (size_t i = 0; i < walk->open_count; i++) {
         if (walk->open[i][0] <= position && position <= walk->open[i][1]) {
@@ -119,7 +120,8 @@ static bool was_open(const struct walk *walk, uint64_t position)
 }
 
 /* For a position that ought to have an event, and has none. */
-static tally_status report_missing(const struct walk *walk, uint64_t position, struct call *call)
+static tally_status report_missing(const struct iterator *walk, uint64_t position,
+                                   struct call *call)
 {
     return was_open(walk, position)
                ? TALLY_OK
@@ -127,7 +129,7 @@ static tally_status report_missing(const struct walk *walk, uint64_t position, s
                            position);
 }
 
-static tally_status load_next(struct walk *walk, struct call *call)
+static tally_status load_next(struct iterator *walk, struct call *call)
 {
     size_t end = end_of_load(walk);
     tally_status status =
@@ -138,8 +140,8 @@ static tally_status load_next(struct walk *walk, struct call *call)
 
 /* The chunks are fetched again, after their transactions' records: one that was still being written
  * when its bucket was read is there by the time that it has committed. */
-static tally_status require_events(const struct walk *walk, struct posting *postings, size_t count,
-                                   struct call *call)
+static tally_status require_events(const struct iterator *walk, struct posting *postings,
+                                   size_t count, struct call *call)
 {
     struct chunk_set chunk_set = {.client = walk->chunk_set.client,
                                   .generation = walk->chunk_set.generation};
@@ -154,7 +156,7 @@ static tally_status require_events(const struct walk *walk, struct posting *post
 }
 
 /* In a walk through the buckets, the rank just before the next event, or the last of all. */
-static uint64_t end_of_gap(const struct walk *walk)
+static uint64_t end_of_gap(const struct iterator *walk)
 {
     return walk->at < queued(walk)
                ? scan_range_rank(&walk->range, posting_at(walk, walk->at)->position) - 1
@@ -162,7 +164,7 @@ static uint64_t end_of_gap(const struct walk *walk)
 }
 
 /* Takes a step towards showing that the gap before the next event hides no lost chunk. */
-static tally_status check_gap(struct walk *walk, struct call *call)
+static tally_status check_gap(struct iterator *walk, struct call *call)
 {
     const struct scan_range *range = &walk->range;
     struct in_order *in_order = walk->in_order;
@@ -193,7 +195,7 @@ static tally_status check_gap(struct walk *walk, struct call *call)
 }
 
 /* Passes the next posting, which is loaded, and gives its record if that matches. */
-static tally_status examine(struct walk *walk, const struct record **record, struct call *call)
+static tally_status examine(struct iterator *walk, const struct record **record, struct call *call)
 {
     const struct posting *posting = posting_at(walk, walk->at);
     const struct record *found =
@@ -218,10 +220,10 @@ static tally_status examine(struct walk *walk, const struct record **record, str
     return TALLY_OK;
 }
 
-typedef tally_status walk_step_fn(struct walk *walk, struct call *call);
+typedef tally_status walk_step_fn(struct iterator *walk, struct call *call);
 
 /* What must be fetched before the next posting can be examined or the walk can end, or NULL. */
-static walk_step_fn *next_fetch(struct walk *walk)
+static walk_step_fn *next_fetch(struct iterator *walk)
 {
     if (walk->at == queued(walk) && !source_at_end(walk)) {
         return refill;
@@ -240,8 +242,8 @@ static walk_step_fn *next_fetch(struct walk *walk)
     return walk->in_order->accounted < end_of_gap(walk) ? check_gap : NULL;
 }
 
-tally_status walk_next(struct walk *walk, const struct record **record, uint64_t *position,
-                       struct call *call)
+tally_status iterator_next(struct iterator *walk, const struct record **record, uint64_t *position,
+                           struct call *call)
 {
     *record = NULL;
     tally_status status = TALLY_OK;
@@ -262,10 +264,10 @@ tally_status walk_next(struct walk *walk, const struct record **record, uint64_t
 }
 
 /* Finds the first candidate of each walk whose first pages have one, fetching those together. */
-static tally_status find_firsts(struct walk *walks, size_t count, struct buffer *firsts,
+static tally_status find_firsts(struct iterator *walks, size_t count, posting_vector *firsts,
                                 struct call *call)
 {
-    struct buffer pagers = {0};
+    pager_vector pagers = {0};
     for (size_t i = 0; i < count; i++) {
         candidates_list_due(&walks[i].candidates, &walks[i].range, &pagers);
     }
@@ -273,7 +275,7 @@ static tally_status find_firsts(struct walk *walks, size_t count, struct buffer 
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         status = source_at_end(&walks[i]) ? TALLY_OK : refill(&walks[i], call);
         if (walks[i].loaded < queued(&walks[i])) {
-            buffer_put(firsts, posting_at(&walks[i], 0), sizeof(struct posting));
+            vector_push(firsts, *posting_at(&walks[i], 0));
         }
     }
     return firsts->failed ? call_no_memory(call) : status;
@@ -281,17 +283,17 @@ static tally_status find_firsts(struct walk *walks, size_t count, struct buffer 
 
 /* The first candidate nearly always matches. So these are loaded together, as far as they have
  * committed, and only a walk whose first does not match goes on alone. */
-tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, struct call *call)
+tally_status iterator_firsts(struct iterator *walks, size_t count, uint64_t *positions,
+                             struct call *call)
 {
     struct scan_range committed = walks[0].range;
     committed.own = 0;
     struct chunk_set chunk_set = {.client = walks[0].chunk_set.client,
                                   .generation = committed.generation};
-    struct buffer firsts = {0};
+    posting_vector firsts = {0};
     tally_status status = find_firsts(walks, count, &firsts, call);
-    if (status == TALLY_OK && firsts.size > 0) {
-        status = load(&committed, ARRAY_OF(firsts, struct posting),
-                      LENGTH_OF(firsts, struct posting), &chunk_set, call);
+    if (status == TALLY_OK && firsts.count > 0) {
+        status = load(&committed, firsts.items, firsts.count, &chunk_set, call);
     }
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         const struct posting *first = queued(&walks[i]) > 0 ? posting_at(&walks[i], 0) : NULL;
@@ -299,15 +301,15 @@ tally_status walk_firsts(struct walk *walks, size_t count, uint64_t *positions, 
         if (record != NULL && query_matches(&walks[i].query, record)) {
             positions[i] = first->position;
         } else {
-            status = walk_next(&walks[i], &record, &positions[i], call);
+            status = iterator_next(&walks[i], &record, &positions[i], call);
         }
     }
-    buffer_free(&firsts);
+    vector_free(&firsts);
     chunk_set_free(&chunk_set);
     return status;
 }
 
-void walk_free(struct walk *walk)
+void iterator_free(struct iterator *walk)
 {
     if (walk->in_order != NULL) {
         buckets_free(&walk->in_order->buckets);
@@ -315,6 +317,6 @@ void walk_free(struct walk *walk)
         free(walk->in_order);
     }
     candidates_free(&walk->candidates);
-    buffer_free(&walk->queue);
+    vector_free(&walk->queue);
     chunk_set_free(&walk->chunk_set);
 }
