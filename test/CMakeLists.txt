@@ -15,7 +15,7 @@ if(TALLY_WITH_SQL AND NOT TALLY_SANITIZE)
 endif()
 
 # These mirror src/.
-foreach(part base core json transfer embedded aws dynamodb sql cli server)
+foreach(part platform base core json transfer embedded aws dynamodb sql cli server)
   add_subdirectory(${part})
 endforeach()
 

@@ -5,7 +5,6 @@
 #ifndef TALLY_BASE_BUFFER_H
 #define TALLY_BASE_BUFFER_H
 
-#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -24,16 +23,33 @@ static inline struct slice slice_of_text(const char *text)
     return (struct slice){(const uint8_t *)text, strlen(text)};
 }
 
+/* These convert between the machine's byte order and the named one, in either direction. */
+static inline uint64_t little_endian_u64(uint64_t value)
+{
+    return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? value : __builtin_bswap64(value);
+}
+
+static inline uint64_t big_endian_u64(uint64_t value)
+{
+    return __builtin_bswap64(little_endian_u64(value));
+}
+
+/* As memcpy, but returns the end of the copy. */
+static inline void *store_bytes(void *to, const void *bytes, size_t size)
+{
+    return (uint8_t *)memcpy(to, bytes, size) + size;
+}
+
 static inline uint64_t load_u64(const uint8_t *bytes)
 {
     uint64_t value;
     memcpy(&value, bytes, sizeof value);
-    return le64toh(value);
+    return little_endian_u64(value);
 }
 
 static inline void store_u64(uint8_t *bytes, uint64_t value)
 {
-    value = htole64(value);
+    value = little_endian_u64(value);
     memcpy(bytes, &value, sizeof value);
 }
 

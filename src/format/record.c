@@ -10,12 +10,12 @@ static size_t field_size(const void *bytes, size_t size)
 
 static uint8_t *put_field(uint8_t *at, const void *bytes, size_t size)
 {
-    return bytes == NULL ? at : mempcpy(at + store_varint(at, size), bytes, size);
+    return bytes == NULL ? at : store_bytes(at + store_varint(at, size), bytes, size);
 }
 
 static uint8_t *put_string(uint8_t *at, const char *text)
 {
-    return mempcpy(at, text, strlen(text) + 1);
+    return store_bytes(at, text, strlen(text) + 1);
 }
 
 static uint8_t flags_of(const tally_event *event, const uint8_t *request_digest)
@@ -60,7 +60,7 @@ void record_encode(struct buffer *out, const tally_event *event, const char *key
     at = put_field(at, event->data, event->data_size);
     at = put_field(at, event->metadata, event->metadata_size);
     if (request_digest != NULL) {
-        at = mempcpy(at, request_digest, RECORD_DIGEST_BYTES);
+        at = store_bytes(at, request_digest, RECORD_DIGEST_BYTES);
     }
     assert(at == out->bytes + out->size);
 }

@@ -6,6 +6,5 @@ else()
 endif()
 set(TALLY_PLATFORM ${native} CACHE STRING "Which system calls to use: linux or posix")
 
-tally_sources(${TALLY_PLATFORM}/system.c)
-tally_sources(spawn.c ${TALLY_PLATFORM}/process.c)
-tally_sources(${TALLY_PLATFORM}/files.c)
+tally_sources(locks.c spawn.c)
+tally_sources(${TALLY_PLATFORM}/files.c ${TALLY_PLATFORM}/process.c ${TALLY_PLATFORM}/system.c)

@@ -20,6 +20,9 @@ static inline bool file_id_equal(struct file_id a, struct file_id b)
 int file_identify(const char *path, struct file_id *id);
 int file_identify_open(int descriptor, struct file_id *id);
 
+/* When the file's content or attributes last changed. */
+int file_changed_ns(const char *path, int64_t *changed_ns);
+
 /* Sets a lock (F_RDLCK, F_WRLCK or F_UNLCK) without waiting; EAGAIN if another stands in its way.
  * It belongs to the open file description, so unlike a process's POSIX lock it outlasts the close
  * of any other descriptor of the file. The two kinds exclude each other. */

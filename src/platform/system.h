@@ -1,4 +1,4 @@
-/* Waiting, randomness and the text of errors, as the operating system offers them. */
+/* Waiting, randomness, memory and the text of errors, as the operating system offers them. */
 #ifndef TALLY_PLATFORM_SYSTEM_H
 #define TALLY_PLATFORM_SYSTEM_H
 
@@ -17,6 +17,9 @@ void system_wake(_Atomic uint32_t *word);
 /* Asks the kernel every time: a generator of our own would repeat itself in a forked child, or in
  * two functions restored from one Lambda snapshot. */
 uint64_t system_random(void);
+
+/* Asks that a large block be backed by huge pages, where the system has them. */
+void system_prefer_huge_pages(void *memory, size_t size);
 
 /* The description of an errno, which may be in `scratch`. */
 const char *system_error_text(int cause, char *scratch, size_t size);

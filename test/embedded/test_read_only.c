@@ -1,5 +1,9 @@
 /* Stores that can be read and not written. */
+#include <limits.h>
+#include <mntent.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -7,6 +11,8 @@
 
 #include "embedded/accidents.h"
 
+#define FUSE_MAGIC 0x65735546
+#define NINE_P_MAGIC 0x01021997
 #define NFS_MAGIC 0x6969
 
 static const char *make_store(const char *path)
@@ -142,13 +148,19 @@ CLAIM(store_on_a_full_disk_can_be_read_even_after_a_crash)
 }
 
 #ifdef TALLY_TEST_STATFS
-static bool is_on_nfs;
+static uint32_t system_magic;
+static const char *mounts;
 
-/* Stands in for the C library's in this program. */
+/* These stand in for the C library's in this program. */
 int statfs(const char *path, struct statfs *info)
 {
-    *info = (struct statfs){.f_type = is_on_nfs ? NFS_MAGIC : 0};
+    *info = (struct statfs){.f_type = system_magic};
     return 0;
+}
+
+FILE *setmntent(const char *path, const char *mode)
+{
+    return fmemopen((void *)mounts, strlen(mounts), "r");
 }
 
 CLAIM(network_file_system_is_refused_but_for_reading_a_closed_store)
@@ -156,16 +168,43 @@ CLAIM(network_file_system_is_refused_but_for_reading_a_closed_store)
     const char *closed = make_store(fresh_path());
     const char *crashed = crash_store(fresh_path(), 1);
     const char *missing = fresh_path();
-    is_on_nfs = true;
+    system_magic = NFS_MAGIC;
     tally_status of_crashed = try_open(crashed);
     tally_status of_missing = try_open(missing);
     tally_store *opened = open_store(closed);
-    is_on_nfs = false;
+    system_magic = 0;
     assert_int_equal(of_crashed, TALLY_UNSUPPORTED);
     assert_int_equal(of_missing, TALLY_UNSUPPORTED);
     assert_false(exists(missing, ""));
     assert_int_equal(read_from(opened, NULL, NULL).count, 1);
     FAILS(TALLY_IO, append_to(opened, 1));
     assert_contains(call.message, "network file system (NFS)");
+}
+
+CLAIM(fuse_and_9p_are_refused_where_they_reach_another_machine)
+{
+    static const struct {
+        const char *source;
+        const char *type_and_options;
+        uint32_t magic;
+        tally_status status;
+    } cases[] = {
+        {"me@host:", "fuse.sshfs rw", FUSE_MAGIC, TALLY_UNSUPPORTED},
+        {"bucket", "fuse.gcsfuse rw", FUSE_MAGIC, TALLY_UNSUPPORTED},
+        {"mountpoint-s3", "fuse rw", FUSE_MAGIC, TALLY_UNSUPPORTED},
+        {"192.0.2.1", "9p rw,trans=tcp", NINE_P_MAGIC, TALLY_UNSUPPORTED},
+        {"drvfs", "9p rw,trans=virtio", NINE_P_MAGIC, TALLY_OK},
+        {"host", "virtiofs rw", FUSE_MAGIC, TALLY_OK},
+        {"overlay", "fuse.fuse-overlayfs rw", FUSE_MAGIC, TALLY_OK},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *folder = realpath(fresh_folder(), ARRAY(char, PATH_MAX));
+        mounts = text("root / fuse.s3fs rw 0 0\n%s %s %s 0 0\nother %s/st fuse.s3fs rw 0 0\n",
+                      cases[i].source, folder, cases[i].type_and_options, folder);
+        system_magic = cases[i].magic;
+        tally_status status = try_open(text("%s/store", folder));
+        system_magic = 0;
+        assert_int_equal(status, cases[i].status);
+    }
 }
 #endif

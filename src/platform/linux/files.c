@@ -1,13 +1,18 @@
 #include "platform/files.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/macros.h"
+#define FUSE_MAGIC 0x65735546
+#define NINE_P_MAGIC 0x01021997
 
 /* Asking for a file's times would make the kernel log finer ones at its next write. */
 static int identify(int folder, const char *path, int flags, struct file_id *id)
@@ -38,31 +43,56 @@ int file_identify_open(int descriptor, struct file_id *id)
     return identify(descriptor, "", AT_EMPTY_PATH, id);
 }
 
-int file_lock(int descriptor, short type, int64_t start, int64_t size)
+int file_changed_ns(const char *path, int64_t *changed_ns)
 {
-    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = size};
-    if (fcntl(descriptor, F_OFD_SETLK, &lock) == 0) {
-        return 0;
+    struct stat info;
+    if (stat(path, &info) != 0) {
+        return errno;
     }
-    return errno == EACCES || errno == EINTR ? EAGAIN : errno;
+    *changed_ns = (int64_t)info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec;
+    return 0;
 }
 
-int file_find_lock(int descriptor, int64_t start, int64_t size, short *type)
+/* FUSE and 9P are also how containers and WSL see a disk of their own host, so those are told apart
+ * by their line in the table of mounts. */
+static const char *remote_kind_of(const struct mntent *mount)
 {
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = size};
-    int cause = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 ? 0 : errno;
-    *type = lock.l_type;
-    return cause;
+    static const char *const remote[] = {
+        "blobfuse", "blobfuse2",     "ceph-fuse", "gcsfuse", "geesefs", "glusterfs", "goofys",
+        "juicefs",  "mountpoint-s3", "rclone",    "s3fs",    "sshfs",   NULL,
+    };
+    if (strcmp(mount->mnt_type, "9p") == 0) {
+        return hasmntopt(mount, "trans=tcp") || hasmntopt(mount, "trans=rdma") ? "9P" : NULL;
+    }
+    const char *dot = strchr(mount->mnt_type, '.');
+    const char *const *name = remote;
+    while (*name != NULL && strcmp(*name, dot != NULL ? dot + 1 : mount->mnt_fsname) != 0) {
+        name++;
+    }
+    return *name;
 }
 
-bool file_shows_process_lock(int descriptor)
+/* A mount hides those before it, so the last one that holds the path counts. */
+static const char *remote_mount_of(const char *path)
 {
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
-           lock.l_pid == getpid();
+    char full[PATH_MAX];
+    FILE *table = realpath(path, full) == NULL ? NULL : setmntent("/proc/self/mounts", "re");
+    if (table == NULL) {
+        return NULL;
+    }
+    const char *kind = NULL;
+    struct mntent mount;
+    char line[2 * PATH_MAX];
+    while (getmntent_r(table, &mount, line, sizeof line) != NULL) {
+        size_t size = strcmp(mount.mnt_dir, "/") == 0 ? 0 : strlen(mount.mnt_dir);
+        if (strncmp(full, mount.mnt_dir, size) == 0 && (full[size] == '/' || full[size] == '\0')) {
+            kind = remote_kind_of(&mount);
+        }
+    }
+    endmntent(table);
+    return kind;
 }
 
-/* FUSE and 9P are left out: they are also how containers and WSL see a disk of their own host. */
 const char *file_network_system(const char *path)
 {
     static const struct {
@@ -77,12 +107,12 @@ const char *file_network_system(const char *path)
     if (statfs(path, &info) != 0) {
         return NULL;
     }
-    for (size_t i = 0; i < COUNT_OF(systems); i++) {
+    for (size_t i = 0; i < sizeof systems / sizeof *systems; i++) {
         if ((uint32_t)info.f_type == systems[i].magic) {
             return systems[i].name;
         }
     }
-    return NULL;
+    return info.f_type == FUSE_MAGIC || info.f_type == NINE_P_MAGIC ? remote_mount_of(path) : NULL;
 }
 
 int file_watch(const char *path)

@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
 
 bool system_wait(_Atomic uint32_t *word, uint32_t expected, int64_t until_us)
 {
@@ -29,6 +32,14 @@ uint64_t system_random(void)
         assert(errno == EINTR);
     }
     return bits;
+}
+
+void system_prefer_huge_pages(void *memory, size_t size)
+{
+    size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+    if (skipped < size) {
+        madvise((char *)memory + skipped, size - skipped, MADV_HUGEPAGE);
+    }
 }
 
 const char *system_error_text(int cause, char *scratch, size_t size)

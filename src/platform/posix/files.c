@@ -1,10 +1,14 @@
-/* Locks of open file descriptions are in POSIX.1-2024. It cannot name or watch a file system. */
+/* POSIX can neither watch a file nor tell a network file system. macOS can do the second. */
 #include "platform/files.h"
 
 #include <errno.h>
 #include <stddef.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+#ifdef __APPLE__
+#include <sys/mount.h>
+#define st_ctim st_ctimespec
+#endif
 
 static int take_id(int result, const struct stat *info, struct file_id *id)
 {
@@ -27,34 +31,28 @@ int file_identify_open(int descriptor, struct file_id *id)
     return take_id(fstat(descriptor, &info), &info, id);
 }
 
-int file_lock(int descriptor, short type, int64_t start, int64_t size)
+int file_changed_ns(const char *path, int64_t *changed_ns)
 {
-    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = size};
-    if (fcntl(descriptor, F_OFD_SETLK, &lock) == 0) {
-        return 0;
+    struct stat info;
+    if (stat(path, &info) != 0) {
+        return errno;
     }
-    return errno == EACCES || errno == EINTR ? EAGAIN : errno;
+    *changed_ns = (int64_t)info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec;
+    return 0;
 }
 
-int file_find_lock(int descriptor, int64_t start, int64_t size, short *type)
+#ifdef __APPLE__
+const char *file_network_system(const char *path)
 {
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = start, .l_len = size};
-    int cause = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 ? 0 : errno;
-    *type = lock.l_type;
-    return cause;
+    struct statfs info;
+    return statfs(path, &info) == 0 && (info.f_flags & MNT_LOCAL) == 0 ? "a remote volume" : NULL;
 }
-
-bool file_shows_process_lock(int descriptor)
-{
-    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK &&
-           lock.l_pid == getpid();
-}
-
+#else
 const char *file_network_system(const char *path)
 {
     return NULL;
 }
+#endif
 
 int file_watch(const char *path)
 {

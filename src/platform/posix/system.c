@@ -84,6 +84,10 @@ uint64_t system_random(void)
     return bits;
 }
 
+void system_prefer_huge_pages(void *memory, size_t size)
+{
+}
+
 const char *system_error_text(int cause, char *scratch, size_t size)
 {
     return strerror_r(cause, scratch, size) == 0 ? scratch : "unknown error";

@@ -4,7 +4,8 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+
+#include "platform/system.h"
 
 #define SHARDS 16
 #define WAYS 4
@@ -14,7 +15,6 @@
 /* In a big cache most of a look-up's time goes on translating addresses. A small one does without
  * huge pages, since its first few items would then take all its memory. */
 #define HUGE_PAGES_FROM_MIB 128
-#define HUGE_PAGE_BYTES (2 * MIB)
 
 struct slot {
     uint64_t key;
@@ -48,8 +48,7 @@ struct cache *cache_new(size_t size_mib)
         return NULL;
     }
     if (size_mib >= HUGE_PAGES_FROM_MIB) {
-        size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
-        madvise(memory + skipped, size_mib * MIB - skipped, MADV_HUGEPAGE);
+        system_prefer_huge_pages(memory, size_mib * MIB);
     }
     cache->memory = memory;
     cache->set_count = shard_bytes / BYTES_PER_SET;

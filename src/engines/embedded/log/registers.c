@@ -41,7 +41,7 @@ static tally_status copy_name(struct database *db, sqlite3_stmt *row, int column
 {
     struct slice text;
     tally_status status = database_bytes(db, row, column, &text);
-    *(char *)mempcpy(name, text.bytes, LESSER(text.size, TALLY_MAX_NAME_BYTES)) = '\0';
+    *(char *)store_bytes(name, text.bytes, LESSER(text.size, TALLY_MAX_NAME_BYTES)) = '\0';
     return status;
 }
 

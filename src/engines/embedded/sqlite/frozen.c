@@ -4,7 +4,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "platform/files.h"
 
 /* The size of the write-ahead log: -1 if there is none, and 1 if nobody can tell. */
 static off_t log_bytes(const char *path)
@@ -20,8 +23,8 @@ static off_t log_bytes(const char *path)
 
 bool frozen_start(struct frozen *frozen, const char *path)
 {
-    return realpath(path, frozen->path) != NULL && stat(frozen->path, &frozen->seen) == 0 &&
-           log_bytes(frozen->path) <= 0;
+    return realpath(path, frozen->path) != NULL &&
+           file_changed_ns(frozen->path, &frozen->changed_ns) == 0 && log_bytes(frozen->path) <= 0;
 }
 
 static bool is_writable(const char *path)
@@ -56,10 +59,9 @@ void frozen_put_uri(const struct frozen *frozen, struct buffer *uri)
 /* A writer that has come and gone has left no log, but has changed the file. */
 tally_status frozen_confirm(const struct frozen *frozen, struct call *call)
 {
-    struct stat now;
-    if (log_bytes(frozen->path) <= 0 && stat(frozen->path, &now) == 0 &&
-        now.st_ctim.tv_sec == frozen->seen.st_ctim.tv_sec &&
-        now.st_ctim.tv_nsec == frozen->seen.st_ctim.tv_nsec) {
+    int64_t changed_ns = 0;
+    if (log_bytes(frozen->path) <= 0 && file_changed_ns(frozen->path, &changed_ns) == 0 &&
+        changed_ns == frozen->changed_ns) {
         return TALLY_OK;
     }
     return call_fail(call, TALLY_IO,

@@ -7,14 +7,13 @@
 #define TALLY_ENGINES_EMBEDDED_SQLITE_FROZEN_H
 
 #include <limits.h>
-#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/call.h"
 
 struct frozen {
     char path[PATH_MAX];
-    struct stat seen;
+    int64_t changed_ns;
 };
 
 /* Fills in `frozen`. False if the store cannot be read so, since its -wal file may hold commits. */

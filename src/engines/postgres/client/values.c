@@ -1,5 +1,6 @@
 #include "engines/postgres/client/values.h"
 
+#include <arpa/inet.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -12,14 +13,14 @@ void sql_array_add(struct sql_array *array, struct slice element)
     if (array->count++ == 0) {
         buffer_extend(&array->encoded, HEADER_WORDS * sizeof(uint32_t));
     }
-    uint32_t size = htobe32((uint32_t)element.size);
+    uint32_t size = htonl((uint32_t)element.size);
     buffer_put(&array->encoded, &size, sizeof size);
     buffer_put(&array->encoded, element.bytes, element.size);
 }
 
 void sql_array_add_number(struct sql_array *array, uint64_t number)
 {
-    number = htobe64(number);
+    number = big_endian_u64(number);
     sql_array_add(array, (struct slice){(const uint8_t *)&number, sizeof number});
 }
 
@@ -29,8 +30,8 @@ struct sql_value sql_array_value(struct sql_array *array, enum sql_type type)
     if (array->encoded.failed) {
         return (struct sql_value){SQL_VALUE_NO_MEMORY};
     }
-    uint32_t header[HEADER_WORDS] = {htobe32(1), 0, htobe32(type), htobe32((uint32_t)array->count),
-                                     htobe32(1)};
+    uint32_t header[HEADER_WORDS] = {htonl(1), 0, htonl(type), htonl((uint32_t)array->count),
+                                     htonl(1)};
     memcpy(array->encoded.bytes, header, sizeof header);
     return (struct sql_value){SQL_VALUE_ARRAY, 0, buffer_slice(&array->encoded)};
 }
@@ -51,7 +52,7 @@ static uint32_t word_at(const uint8_t *bytes, size_t index)
 {
     uint32_t word;
     memcpy(&word, bytes + index * sizeof word, sizeof word);
-    return be32toh(word);
+    return ntohl(word);
 }
 
 struct slice sql_array_elements(const struct sql_value *array)
@@ -73,7 +74,7 @@ static void put_number(struct buffer *out, const void *big_endian)
 {
     uint64_t number;
     memcpy(&number, big_endian, sizeof number);
-    buffer_printf(out, "%" PRId64, (int64_t)be64toh(number));
+    buffer_printf(out, "%" PRId64, (int64_t)big_endian_u64(number));
 }
 
 static void put_hex(struct buffer *out, struct slice bytes)
@@ -152,7 +153,7 @@ uint64_t sql_number_at(const PGresult *result, int row, int column)
     if (field.size == sizeof number) {
         memcpy(&number, field.bytes, sizeof number);
     }
-    return be64toh(number);
+    return big_endian_u64(number);
 }
 
 uint64_t sql_rows_changed(PGresult *result)

@@ -21,7 +21,7 @@ struct sql_value {
 
 static inline struct sql_value sql_number(uint64_t number)
 {
-    return (struct sql_value){SQL_VALUE_NUMBER, htobe64(number)};
+    return (struct sql_value){SQL_VALUE_NUMBER, big_endian_u64(number)};
 }
 
 static inline struct sql_value sql_text(const char *text)
