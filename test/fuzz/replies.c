@@ -122,7 +122,9 @@ static void leave_a_dead_writer(struct network *network, tally_call *call)
     struct process *process = process_new(network);
     tally_store *store = NULL;
     if (done(process_open_store(process, "&lease_ms=300", NULL, &store, call), call)) {
-        tally_txn *txn = begin_large(store, TALLY_MAX_POSITION, call);
+        uint64_t last = 0;
+        done(tally_last_position(store, &last, call), call);
+        tally_txn *txn = begin_large(store, last, call);
         process->dead = true;
         tally_txn_close(txn, &TALLY_CALL(.timeout_ms = 1));
         tally_close(store);
