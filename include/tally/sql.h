@@ -114,6 +114,17 @@ typedef struct tally_sql_migrate_options {
     /* Optional. Told the name of each file once it is applied. It must not call Tally. */
     void (*applied)(void *context, const char *file_name);
     void *context;
+
+    /* Check everything and change nothing. `applied` and the report tell what a run would do. */
+    TALLY_NEW_FIELD bool dry_run;
+
+    /* The name of a file in `directory`, or NULL. It and the files before it are recorded without
+     * being run, and count as skipped. Those after it are applied. */
+    const char *baseline;
+
+    /* Optional. Told every cause for which the files are refused, where the call's message has room
+     * only for the first. It gets `context`, and must not call Tally. */
+    void (*refused)(void *context, const char *cause);
 } tally_sql_migrate_options;
 #define TALLY_SQL_MIGRATE_OPTIONS(...) TALLY_SIZED(tally_sql_migrate_options, __VA_ARGS__)
 
