@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "engines/postgres/client/dial.h"
 #include "engines/postgres/client/pool.h"
 #include "support/measure.h"
 

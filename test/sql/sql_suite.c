@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "core/store.h"
+#include "engines/postgres/client/dial.h"
 #include "engines/postgres/postgres.h"
 
 /* Last, since its variables have the names of the library's parameters. */

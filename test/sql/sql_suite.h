@@ -5,7 +5,7 @@
 
 #include <tally/sql.h>
 
-#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/run.h"
 #include "sql/admin.h"
 
 /* Last, since its variables have the names of the library's parameters. */

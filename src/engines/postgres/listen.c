@@ -2,6 +2,7 @@
  * every append also notifies a channel that is named after the log's table. */
 #include <poll.h>
 
+#include "engines/postgres/client/dial.h"
 #include "engines/postgres/client/wait.h"
 #include "engines/postgres/postgres.h"
 

@@ -2,7 +2,7 @@
 #ifndef TALLY_ENGINES_POSTGRES_LOG_H
 #define TALLY_ENGINES_POSTGRES_LOG_H
 
-#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/run.h"
 
 #define SQL_FORMAT 1
 

@@ -2,7 +2,7 @@
 #ifndef TALLY_SQLTOOLS_TRANSACTION_BUDGET_H
 #define TALLY_SQLTOOLS_TRANSACTION_BUDGET_H
 
-#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/run.h"
 #include "sqltools/dsql_rules/script.h"
 
 /* Starts zeroed but for `begun_us`. */

@@ -1,4 +1,5 @@
-/* Making a connection. libpq leaves timeouts, and so a silent host, to the caller that polls it. */
+#include "engines/postgres/client/dial.h"
+
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -218,13 +219,4 @@ tally_status sql_dial(struct sql_connection *connection)
         sql_hang_up(connection);
     }
     return status;
-}
-
-void sql_hang_up(struct sql_connection *connection)
-{
-    PQfinish(connection->pg);
-    connection->pg = NULL;
-    connection->prepared = 0;
-    connection->user_sql = false;
-    connection->unproven = false;
 }

@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "engines/postgres/client/failure.h"
-#include "engines/postgres/client/session.h"
 #include "engines/postgres/client/wait.h"
 
 _Static_assert(SQL_STATEMENT_COUNT <= 64, "`prepared` has a bit for each statement");
@@ -52,6 +51,14 @@ static void add(struct exchange *exchange, struct sql_step *step, PGresult **kep
         (struct part){step, cached ? PART_PREPARED : PART_PLAIN, kept};
 }
 
+static struct sql_step settings_step(const struct sql_server *server)
+{
+    const char *path = server->config.search_path;
+    return (struct sql_step){
+        .statement = server->for_scripts ? SQL_SCRIPT_SETTINGS : SQL_SETTINGS,
+        .values = {sql_text(path == NULL ? "" : path), sql_text(server->stall_ms)}};
+}
+
 /* Steps outside BEGIN share an implicit transaction with their settings. */
 static void plan(struct exchange *exchange, struct sql_step *steps, size_t from, size_t to)
 {
@@ -62,7 +69,7 @@ static void plan(struct exchange *exchange, struct sql_step *steps, size_t from,
         add(exchange, &steps[from], &connection->results[from]);
     }
     if (settles) {
-        exchange->settings = sql_settings_step(connection->server);
+        exchange->settings = settings_step(connection->server);
         exchange->settings.user_sql = steps[from].user_sql;
         add(exchange, &exchange->settings, NULL);
     }

@@ -4,6 +4,7 @@
 
 #include "aws/aws.h"
 #include "base/backoff.h"
+#include "engines/postgres/client/dial.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/client/session.h"
 

@@ -3,7 +3,7 @@
 #define TALLY_ENGINES_POSTGRES_CLIENT_POOL_H
 
 #include "base/group.h"
-#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/run.h"
 
 /* It must not be moved. */
 struct sql_pool {

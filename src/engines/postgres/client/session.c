@@ -2,14 +2,6 @@
 
 #define LONGEST_EVICTION_US SECOND_US
 
-struct sql_step sql_settings_step(const struct sql_server *server)
-{
-    const char *path = server->config.search_path;
-    return (struct sql_step){
-        .statement = server->for_scripts ? SQL_SCRIPT_SETTINGS : SQL_SETTINGS,
-        .values = {sql_text(path == NULL ? "" : path), sql_text(server->stall_ms)}};
-}
-
 static tally_status run_script(struct sql_connection *connection, struct buffer *script)
 {
     struct sql_step step = {.text = buffer_text(script), .several = true, .bare = true};

@@ -3,7 +3,7 @@
 #ifndef TALLY_ENGINES_POSTGRES_CLIENT_SESSION_H
 #define TALLY_ENGINES_POSTGRES_CLIENT_SESSION_H
 
-#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/run.h"
 
 #define SQL_RESET_SETTINGS                                                                         \
     "RESET SESSION AUTHORIZATION; RESET ROLE; RESET ALL; SET client_encoding TO 'UTF8'"
@@ -11,9 +11,6 @@
 /* An epilogue for all else that a user's statements can leave in a session, but prepared ones. */
 #define SQL_RESET_SESSION                                                                          \
     SQL_RESET_SETTINGS "; CLOSE ALL; UNLISTEN *; DISCARD TEMP; SELECT pg_advisory_unlock_all()"
-
-/* What each of the engine's transactions on PostgreSQL starts with. */
-struct sql_step sql_settings_step(const struct sql_server *server);
 
 /* Readies a new session, or one on DSQL that has run a user's statements. */
 tally_status sql_set_up_session(struct sql_connection *connection);

@@ -1,8 +1,6 @@
 /* docs/sql-design.md describes the tables. */
 #include "engines/postgres/client/statements.h"
 
-#include "engines/postgres/client/connection.h"
-
 #define COUNTERS "_blocks_counters"
 #define CHECKPOINTS "_tally_checkpoints"
 #define FROM_HEAD_ROW " FROM _tally_log WHERE id = 1"
@@ -78,8 +76,6 @@
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
 const char *const sql_statements[SQL_STATEMENT_COUNT] = {
-    [SQL_TEXT] = NULL,
-
     /* Every statement walks a primary key, and a plan made while a table was small must not outlive
      * that. */
     [SQL_SETTINGS] =

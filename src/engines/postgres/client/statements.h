@@ -5,6 +5,10 @@
 /* Where a staged append's tables have "_tally_" in the names of the log's. */
 #define SQL_STAGED "pg_temp._tally_staged_"
 
+/* A statement that has waited this long for a lock gives up its place and is tried again. So of any
+ * number of stopped clients, none is left in the queue to be handed the lock. */
+#define SQL_LOCK_WAIT_MS "1000"
+
 /* A select list. Even a user's transaction is durable, and is read as Tally's parser reads it. */
 #define SQL_USERS_SETTINGS                                                                         \
     "set_config('standard_conforming_strings', 'on', true), set_config('synchronous_commit',"      \

@@ -1,4 +1,4 @@
-#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/run.h"
 
 #include <stdio.h>
 
