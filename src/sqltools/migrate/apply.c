@@ -15,6 +15,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "engines/postgres/client/dial.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/client/session.h"
 #include "sqltools/dsql_rules/tokens.h"
