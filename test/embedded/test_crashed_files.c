@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "embedded/accidents.h"
+#include "platform/files.h"
 
 #define CLOSED_EVENTS 2
 #define CRASHED_EVENTS 20
@@ -163,12 +164,13 @@ CLAIM(wal_that_outlived_its_checkpoint_is_harmless_and_a_part_of_it_is_never_rep
     assert_int_equal(refuse_and_recover(damaged, "-wal file is damaged"), ALL_EVENTS);
 }
 
-/* The release's store, crashed under plain SQLite: with a -wal, and with no stamp or mark. */
+/* The release's store, crashed under plain SQLite: with a -wal, and with no stamp or salted page. */
 static const char *crashed_without_a_stamp(void)
 {
     const char *path = copied_store(SPECIMEN_FOLDER "/format-1.db");
     sqlite3 *plain = store_hold(path, "CREATE TABLE a (x); CREATE TABLE b (x); CREATE TABLE c (x)");
     const char *crashed = copied_store(path);
+    copy_file(text("%s-shm", path), text("%s-shm", crashed));
     sqlite3_close(plain);
     return crashed;
 }
@@ -192,6 +194,63 @@ CLAIM(format_1_with_a_wal_opens_whole_and_tells_damage_from_a_torn_end)
         FAILS(TALLY_DAMAGED, try_open(damaged[i]));
         assert_contains(call.message, "-wal file is damaged");
     }
+}
+
+CLAIM(format_1_with_its_shm_reports_the_loss_of_its_last_commit_too)
+{
+    for (int cut = 0; cut < 2; cut++) {
+        const char *path = crashed_without_a_stamp();
+        size_t size = wal_bytes(path) - 2 * FRAME_BYTES;
+        if (cut) {
+            assert_int_equal(truncate(text("%s-wal", path), (off_t)size), 0);
+        } else {
+            flip_wal_byte(path, size + 100);
+        }
+        FAILS(TALLY_DAMAGED, try_open(path));
+        assert_contains(call.message, "damaged or cut short");
+        tally_store *recovered = NULL;
+        OK(tally_open(path, &TALLY_OPEN_OPTIONS(.accept_loss = true), &recovered, &call));
+        tally_close(recovered);
+        assert_int_equal(tables_added(path), 2);
+    }
+    const char *whole = crashed_without_a_stamp();
+    OK(try_open(whole));
+    assert_int_equal(tables_added(whole), 3);
+}
+
+CLAIM(shm_that_is_left_beside_a_restored_backup_raises_no_alarm)
+{
+    const char *path = crashed_store();
+    copy_file(grow_store(fresh_path(), 3), path);
+    assert_int_equal(unlink(text("%s-wal", path)), 0);
+    assert_int_equal(sound_head(path), 3);
+}
+
+CLAIM(damage_is_reported_though_plain_sqlite_has_opened_the_store_first)
+{
+    for (size_t kept = 0; kept < 2; kept++) {
+        const char *path = copied_store(crashed_store());
+        assert_int_equal(truncate(text("%s-wal", path), (off_t)(kept * wal_bytes(path) / 2)), 0);
+        sqlite3 *plain = store_hold(path, "SELECT count(*) FROM log");
+        tally_status status = try_open(path);
+        sqlite3_close(plain);
+        FAILS(TALLY_DAMAGED, status);
+        assert_contains(call.message, "lacks commits that were acknowledged");
+    }
+}
+
+CLAIM(damage_is_reported_to_each_of_two_readers_that_open_a_read_only_store_at_once)
+{
+    const char *path = copied_store(crashed_store());
+    flip_wal_byte(path, wal_bytes(path) / 2);
+    int rival = open(path, O_RDONLY);
+    assert_int_equal(file_lock(rival, F_RDLCK, 0x40000002, 510), 0); /* SQLite's shared lock */
+    chmod(path, 0400);
+    obey_permissions(true);
+    tally_status status = try_open(path);
+    obey_permissions(false);
+    close(rival);
+    FAILS(TALLY_DAMAGED, status);
 }
 
 CLAIM(format_1_backup_is_refused_beside_a_wal_that_was_written_since)

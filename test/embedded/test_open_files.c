@@ -5,8 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* First, since its parameters would shadow the suite's `call`. */
+#include "engines/embedded/vfs/vfs.h"
+
 #include "embedded/accidents.h"
-#include "engines/embedded/sqlite/readahead.h"
 
 static const char *const suffixes[] = {"", "-wal", "-shm"};
 
@@ -106,7 +108,7 @@ CLAIM(child_that_outlives_its_parent_keeps_none_of_its_locks)
     pid_t parent = fork();
     if (parent == 0) {
         sqlite3 *db = NULL;
-        if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, readahead_vfs()) != SQLITE_OK ||
+        if (sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, vfs_name()) != SQLITE_OK ||
             sqlite3_exec(db, "BEGIN IMMEDIATE", NULL, NULL, NULL) != SQLITE_OK) {
             _exit(1);
         }
@@ -289,6 +291,19 @@ CLAIM(wal_that_is_emptied_or_overwritten_stops_writes_and_is_reported)
     }
 }
 
+CLAIM(wal_that_is_overwritten_by_another_history_of_itself_stops_writes)
+{
+    const char *path = grow_store(fresh_path(), 2);
+    const char *twin = fresh_path();
+    tally_store *opened = open_and_append(path, 1);
+    store_copy(path, twin);
+    crash_store(twin, 1);
+    OK(append_to(opened, 1));
+    copy_file(text("%s-wal", twin), text("%s-wal", path));
+    FAILS(TALLY_IO, append_to(opened, 1));
+    assert_contains(call.message, "-wal file was overwritten");
+}
+
 CLAIM(symbolic_link_that_is_pointed_elsewhere_leaves_the_handle_on_its_store)
 {
     const char *path = grow_store(fresh_path(), 1);
@@ -363,4 +378,21 @@ CLAIM(plain_sqlite_may_write_and_checkpoint_beside_a_handle)
         copy_file(path, as_if_killed);
         FAILS(TALLY_DAMAGED, try_open(as_if_killed));
     }
+}
+
+CLAIM(plain_sqlite_may_finish_our_checkpoint_that_a_reader_cut_short_before_its_commit)
+{
+    const char *path = grow_store(fresh_path(), 1);
+    run_plain_sqlite(path, "CREATE TABLE theirs (a)");
+    tally_store *opened = open_and_append(path, 1);
+    sqlite3 *reader = store_hold(path, "BEGIN; SELECT count(*) FROM log");
+    store_sql(path, "INSERT INTO theirs VALUES (1)");
+    sqlite3 *ours = NULL;
+    assert_int_equal(sqlite3_open_v2(path, &ours, SQLITE_OPEN_READWRITE, vfs_name()), 0);
+    assert_int_equal(sqlite3_exec(ours, "PRAGMA wal_checkpoint", NULL, NULL, NULL), 0);
+    sqlite3_close(ours);
+    sqlite3_close(reader);
+    run_plain_sqlite(path, "PRAGMA wal_checkpoint(TRUNCATE)");
+    OK(append_to(opened, 1));
+    assert_int_equal(sound_head(path), 3);
 }

@@ -11,6 +11,7 @@ tally_test(faults_kills SOURCES test_kills.c LINK fault_scene LABELS plain)
 tally_test(faults_power_cuts SOURCES test_power_cuts.c LINK fault_scene LABELS plain)
 tally_test(faults_disk_errors SOURCES test_disk_errors.c LINK fault_scene)
 tally_test(faults_shared_commits SOURCES test_shared_commits.c heap.c LINK fault_scene LABELS threads)
+tally_test(faults_stamp SOURCES test_stamp.c LINK fault_scene)
 tally_test(faults_flips SOURCES test_flips.c LINK fault_scene)
 tally_test(faults_allocations SOURCES test_allocations.c heap.c LINK fault_scene)
 

@@ -35,7 +35,7 @@ static bool succeeds(struct audit *audit, tally_status status)
 static bool may_be_stored(const struct entry *entry)
 {
     enum fate fate = entry->fate;
-    return fate == IN_DOUBT || fate == ACKNOWLEDGED;
+    return fate == UNKNOWN_OUTCOME || fate == ACKNOWLEDGED;
 }
 
 /* Reads the events of the step that starts with `event`. */

@@ -121,7 +121,7 @@ tally_status ledger_step(struct ledger *ledger, tally_store *store, size_t write
                          tally_call *call)
 {
     struct entry *entry = &ledger->entries[writer][step];
-    enum fate before = atomic_exchange(&entry->fate, IN_DOUBT);
+    enum fate before = atomic_exchange(&entry->fate, UNKNOWN_OUTCOME);
     uint64_t result = 0;
     tally_status status = TALLY_OK;
     if (step % STEP_KINDS == STEP_COUNTER) {

@@ -24,7 +24,7 @@ enum step_kind {
     STEP_KINDS
 };
 
-enum fate { UNTRIED, IN_DOUBT, ACKNOWLEDGED, REFUSED };
+enum fate { UNTRIED, UNKNOWN_OUTCOME, ACKNOWLEDGED, REFUSED };
 
 struct entry {
     _Atomic enum fate fate;

@@ -119,7 +119,7 @@ static void failed_write_refuses_its_call_and_harms_nothing(void **state)
     sweep((struct disk_plan){DISK_BAD_WRITE}, &short_life, 3);
 }
 
-static void failed_sync_leaves_its_call_in_doubt_and_harms_nothing(void **state)
+static void failed_sync_leaves_its_call_unknown_and_harms_nothing(void **state)
 {
     sweep((struct disk_plan){DISK_BAD_SYNC}, &short_life, 1);
 }
@@ -245,7 +245,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(failed_write_refuses_its_call_and_harms_nothing),
-        cmocka_unit_test(failed_sync_leaves_its_call_in_doubt_and_harms_nothing),
+        cmocka_unit_test(failed_sync_leaves_its_call_unknown_and_harms_nothing),
         cmocka_unit_test(failed_read_refuses_its_call_and_harms_nothing),
         cmocka_unit_test(full_disk_refuses_writes_until_there_is_room_again),
         cmocka_unit_test(dead_disk_loses_nothing_that_was_acknowledged),

@@ -83,12 +83,12 @@ static void await_steps(const struct ledger *ledger, pid_t child, uint64_t *rand
 }
 
 /* Keyed appends whose writer died are repeated, as their users would. */
-static void settle_keyed_steps(struct ledger *ledger, tally_store *store)
+static void retry_keyed_steps(struct ledger *ledger, tally_store *store)
 {
     tally_call call = TALLY_CALL();
     for (size_t writer = 0; writer < LEDGER_WRITERS; writer++) {
         for (size_t step = STEP_KEYED; step < LEDGER_STEPS; step += STEP_KINDS) {
-            if (ledger->entries[writer][step].fate == IN_DOUBT) {
+            if (ledger->entries[writer][step].fate == UNKNOWN_OUTCOME) {
                 assert_ok(ledger_step(ledger, store, writer, step, &call), call);
             }
         }
@@ -114,7 +114,7 @@ static void kill_crews(uint64_t seed, size_t bulk_events, size_t at_once)
     }
     tally_store *store = scene_open(path);
     assert_sound(ledger_audit(ledger, store));
-    settle_keyed_steps(ledger, store);
+    retry_keyed_steps(ledger, store);
     assert_sound(ledger_audit(ledger, store));
     assert_true(ledger->acknowledged > 0);
     tally_close(store);

@@ -168,12 +168,12 @@ static tally_status check_run(struct inspection *inspection, const struct run *r
 
 static tally_status check_events(struct inspection *inspection)
 {
-    struct buffer runs = {0};
+    run_vector runs = {0};
     tally_status status = note(inspection, run_load_all(inspection->db, &runs));
-    for (size_t i = 0; i < runs.size / sizeof(struct run) && status == TALLY_OK; i++) {
-        status = check_run(inspection, (const struct run *)(const void *)runs.bytes + i);
+    for (size_t i = 0; i < runs.count && status == TALLY_OK; i++) {
+        status = check_run(inspection, &runs.items[i]);
     }
-    buffer_free(&runs);
+    vector_free(&runs);
     return status == TALLY_OK ? check_log(inspection, inspection->audit->report.head) : status;
 }
 

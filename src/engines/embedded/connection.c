@@ -66,8 +66,8 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
     if (writing && connection->read_only_cause != NULL) {
         return call_fail(connection->db.call, TALLY_IO, "%s", connection->read_only_cause);
     }
-    if (connection->frozen != NULL &&
-        frozen_confirm(connection->frozen, connection->db.call) != TALLY_OK) {
+    if (connection->immutable != NULL &&
+        immutable_confirm(connection->immutable, connection->db.call) != TALLY_OK) {
         return TALLY_IO;
     }
     tally_status status = database_begin(&connection->db, writing);
@@ -75,8 +75,8 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
     if (status == TALLY_OK) {
         status = refresh(connection);
     }
-    bool lasting = status == TALLY_OK && !writing && connection->log.state == LOG_STATE_READY;
-    connection->log.cache = lasting ? connection->index.cache : NULL;
+    bool is_committed = status == TALLY_OK && !writing && connection->log.state == LOG_STATE_READY;
+    connection->log.cache = is_committed ? connection->index.cache : NULL;
     return status;
 }
 

@@ -4,16 +4,16 @@
 #define TALLY_ENGINES_EMBEDDED_CONNECTION_H
 
 #include "engines/embedded/index/search.h"
-#include "engines/embedded/sqlite/frozen.h"
+#include "engines/embedded/sqlite/immutable.h"
 
 struct connection {
     struct database db;
     struct log log;
     struct index index;
     struct search_scratch scratch;
-    const struct frozen *frozen; /* NULL for an ordinary store */
-    const char *read_only_cause; /* why it refuses writes, or NULL */
-    struct connection *next;     /* in its pool */
+    const struct immutable *immutable; /* NULL for an ordinary store */
+    const char *read_only_cause;       /* why it refuses writes, or NULL */
+    struct connection *next;           /* in its pool */
 
     /* Private. */
     uint64_t data_version;
@@ -30,7 +30,7 @@ void connection_close(struct connection *connection);
 /* Makes the next transaction read everything from the file again. */
 void connection_invalidate(struct connection *connection);
 
-/* Starts a transaction, in which `log.head` and `log.tip` are right. Whatever it returns,
+/* Starts a transaction, in which `log.head` and `log.state` are right. Whatever it returns,
  * connection_end must follow. After TALLY_DAMAGED the rest of the store can still be read. */
 tally_status connection_begin_raw(struct connection *connection, bool writing);
 

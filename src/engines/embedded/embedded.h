@@ -1,19 +1,17 @@
 /* The embedded engine: one SQLite file in WAL mode, or a database in memory.
  *
- *     open.c, schema.c   the engine's table, and making or recognising a store
- *     frozen.c           reading a store that may not be written
- *     pool.c             who may use which connection
- *     write.c            appends and changes to registers, under group commit
- *     conditions.c       checking conditions, the costly ones before the write lock
- *     read.c             scans, and reading registers
- *     restore.c, check.c
- *     connection.c       transactions over the parts below
- *     search.c           queries, over index.c and log.c
- *     index.c            runs (run.h, list.c, build.c, filter.c) and the tail
- *     log.c, registers.c     the tables that hold the data
- *     cache.c            events and index blocks that were read before
- *     database.c, wal.c  SQLite, with readahead.c and fork.c
- *     vfs.h              the store's files, guarded against what is done to them from outside */
+ * From the top down:
+ *
+ *     open.c, schema.c    the engine's table; making or recognising a store
+ *     write.c, read.c     appends and changes to registers; scans and reading registers
+ *     conditions.c        searching conditions, the costly ones before the write lock
+ *     restore.c, check.c  importing and verifying
+ *     pool.c              the connections that threads take turns with
+ *     connection.c        one transaction over the parts below
+ *     index/              search.c, over stored runs and the tail in memory (index.h, run.h)
+ *     log/                the tables of events (log.h) and registers, and the cache of what was
+ * read sqlite/             statements and errors, checkpoints of the -wal, read-only stores vfs/
+ * the store's files, guarded against what is done to them from outside */
 #ifndef TALLY_ENGINES_EMBEDDED_EMBEDDED_H
 #define TALLY_ENGINES_EMBEDDED_EMBEDDED_H
 
@@ -24,13 +22,13 @@
 struct embedded {
     struct engine engine;
     struct location location; /* for connections after the first */
-    struct frozen frozen;
+    struct immutable immutable;
     char read_only_cause[TALLY_MESSAGE_BYTES];
     struct cache *cache;
     struct wal wal;
     struct pool writer; /* of one connection */
     struct pool file_readers;
-    struct pool *readers; /* the writer's pool for a store in memory or a frozen one */
+    struct pool *readers; /* the writer's pool for a store in memory or an immutable one */
 };
 
 static inline struct embedded *embedded_of(struct engine *engine)

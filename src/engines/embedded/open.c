@@ -27,11 +27,11 @@ static bool await_notification(struct engine *engine, int64_t until_us, struct c
     return false;
 }
 
-/* A handle that has written spares the next to open the store a long tail. If that fails, or
- * another process is writing, nothing is lost. */
+/* A handle that has written stores a long tail as a run, which the next opener would have to index.
+ * If that fails, or another process is writing, nothing is lost. */
 static void flush_index(struct connection *writer, const struct host *host)
 {
-    if (writer == NULL || writer->db.wal_frames == 0 || !index_is_unsettled(&writer->index)) {
+    if (writer == NULL || writer->db.wal_frames == 0 || !index_needs_flush(&writer->index)) {
         return;
     }
     struct call call;
@@ -42,7 +42,7 @@ static void flush_index(struct connection *writer, const struct host *host)
     writer->db.call = NULL;
 }
 
-/* The writer goes last: the paths are its, and the last to close folds the log into the file. */
+/* The writer goes last: the paths are its, and the last to close checkpoints the -wal. */
 static void close_engine(struct engine *engine)
 {
     struct embedded *embedded = embedded_of(engine);
@@ -79,8 +79,7 @@ static const struct engine_ops ops = {
     .close = close_engine,
 };
 
-/* Sets `*side_file_error` to why the -wal or -shm file could not be made, if that is what failed.
- */
+/* If the -wal or -shm file could not be made, sets `*side_file_error` to the errno. */
 static tally_status open_writer(struct embedded *embedded, const struct location *location,
                                 int *side_file_error, struct call *call)
 {
@@ -93,7 +92,7 @@ static tally_status open_writer(struct embedded *embedded, const struct location
         status = wal_sync(&writer->db);
     }
     if (status == TALLY_OK) {
-        writer->frozen = location->immutable ? &embedded->frozen : NULL;
+        writer->immutable = location->immutable ? &embedded->immutable : NULL;
         writer->read_only_cause =
             embedded->read_only_cause[0] != '\0' ? embedded->read_only_cause : NULL;
         pool_adopt(&embedded->writer, writer);
@@ -106,10 +105,10 @@ static tally_status open_writer(struct embedded *embedded, const struct location
     return status;
 }
 
-static tally_status open_frozen(struct embedded *embedded, bool accept_loss, struct call *call)
+static tally_status open_immutable(struct embedded *embedded, bool accept_loss, struct call *call)
 {
     struct buffer uri = {0};
-    frozen_put_uri(&embedded->frozen, &uri);
+    immutable_put_uri(&embedded->immutable, &uri);
     struct location location = {.path = buffer_text(&uri),
                                 .flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
                                 .immutable = true,
@@ -154,8 +153,8 @@ static tally_status open_local(struct embedded *embedded, struct location locati
              is_full ? "the store is read-only, since its disk was full when it was opened; free "
                        "some space and open it again"
                      : "the store's folder, or its -wal or -shm file, is read-only");
-    if (frozen_start(&embedded->frozen, location.path)) {
-        return open_frozen(embedded, location.accept_loss, call);
+    if (immutable_start(&embedded->immutable, location.path)) {
+        return open_immutable(embedded, location.accept_loss, call);
     }
     location.flags = SQLITE_OPEN_READONLY;
     return open_shared(embedded, &location, NULL, call);
@@ -169,8 +168,8 @@ static tally_status open_remote(struct embedded *embedded, const struct location
              "the store is on a network file system (%s), where only a closed store can be read "
              "and none can be written safely; use a local disk, DynamoDB or PostgreSQL",
              system);
-    return has_data && frozen_start(&embedded->frozen, location->path)
-               ? open_frozen(embedded, location->accept_loss, call)
+    return has_data && immutable_start(&embedded->immutable, location->path)
+               ? open_immutable(embedded, location->accept_loss, call)
                : call_fail(call, TALLY_UNSUPPORTED, "%s", embedded->read_only_cause);
 }
 
@@ -201,11 +200,11 @@ static tally_status open_file(struct embedded *embedded, const char *url,
         return call_fail(call, TALLY_INVALID, "a store is a file, and this is %s",
                          S_ISDIR(info.st_mode) ? "a folder" : "not one");
     }
-    const char *read_only_cause = exists ? frozen_detect(&embedded->frozen, url) : NULL;
+    const char *read_only_cause = exists ? immutable_detect(&embedded->immutable, url) : NULL;
     if (read_only_cause != NULL) {
         snprintf(embedded->read_only_cause, sizeof embedded->read_only_cause, "%s",
                  read_only_cause);
-        return open_frozen(embedded, options->accept_loss, call);
+        return open_immutable(embedded, options->accept_loss, call);
     }
 
     /* SQLite gives names such as ":memory:" and "file:x" meanings of its own. */

@@ -41,8 +41,8 @@ static tally_status end_reading(struct pool *readers, struct connection *connect
     return status;
 }
 
-static tally_status keep(void *context, const struct record *record, uint64_t position,
-                         bool *enough)
+static tally_status copy_to_page(void *context, const struct record *record, uint64_t position,
+                                 bool *enough)
 {
     struct paged_scan *scan = context;
     uint8_t *room = buffer_extend(&scan->page, sizeof position + record->encoded.size);
@@ -65,7 +65,7 @@ static tally_status fill_page(struct paged_scan *scan, struct connection *connec
 {
     buffer_clear(&scan->page);
     scan->call = connection->db.call;
-    struct visitor visitor = {.visit = keep, .context = scan, .copies_only = true};
+    struct visitor visitor = {.visit = copy_to_page, .context = scan, .copies_only = true};
     int64_t work = SEARCH_STEP_WORK;
     tally_status status =
         search_step(&scan->search, &connection->index, &connection->scratch, &visitor, &work);

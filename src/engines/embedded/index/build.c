@@ -17,7 +17,7 @@ struct builder {
     uint64_t written[BLOCK_KINDS];
     struct buffer blocks[BLOCK_KINDS]; /* the one of each kind that is being filled */
 
-    /* The term in hand. */
+    /* The current term. */
     uint64_t count;
     uint64_t last;
     uint64_t segment_last; /* of the last segment written */

@@ -1,5 +1,5 @@
 /* Bloom filters over terms, which let a search pass over runs that lack its term. A term sets 6
- * bits in one line of one page; the bits are permanent. */
+ * bits in one line of one page; which bits is part of the format. */
 #ifndef TALLY_ENGINES_EMBEDDED_INDEX_FILTER_H
 #define TALLY_ENGINES_EMBEDDED_INDEX_FILTER_H
 

@@ -9,7 +9,7 @@
 
 /* The tail's bound in sixteenths of those. A handle that closes leaves a shorter one, for the sake
  * of whoever opens next. Within a transaction it is longer, since fewer runs mean less merging. */
-enum tail_bound { TAIL_AT_CLOSE = 1, TAIL_AT_COMMIT = 16, TAIL_MEANWHILE = 256 };
+enum tail_bound { TAIL_AT_CLOSE = 1, TAIL_AT_COMMIT = 16, TAIL_IN_TRANSACTION = 256 };
 
 /* Runs are merged about this many at a time, but to no more than the cap: a merge holds up writers
  * for as long as it takes. */
@@ -24,8 +24,8 @@ tally_status index_empty(struct database *db)
 
 static struct run newest_run(const struct index *index)
 {
-    size_t count = index_run_count(index);
-    return count == 0 ? (struct run){0} : index_runs(index)[count - 1];
+    size_t count = index->runs.count;
+    return count == 0 ? (struct run){0} : index->runs.items[count - 1];
 }
 
 static void start_tail(struct index *index)
@@ -43,12 +43,12 @@ void index_invalidate(struct index *index)
 
 void index_forget(struct index *index)
 {
-    buffer_clear(&index->runs);
+    vector_clear(&index->runs);
     start_tail(index);
     index_invalidate(index);
 }
 
-/* Every change to the runs ends with a new one, so the newest stands for them all. */
+/* By invariant 2, the newest run tells whether any has changed. */
 static tally_status refresh_runs(struct index *index)
 {
     struct database *db = index->log->db;
@@ -69,8 +69,8 @@ static tally_status refresh_runs(struct index *index)
 /* The oldest run that is small beside those after it, or the newest if there is none. */
 static size_t first_to_merge(const struct index *index)
 {
-    const struct run *runs = index_runs(index);
-    size_t first = index_run_count(index) - 1;
+    const struct run *runs = index->runs.items;
+    size_t first = index->runs.count - 1;
     uint64_t newer = runs[first].postings;
     for (size_t i = first; i-- > 0 && newer + runs[i].postings <= MERGE_CAP_POSTINGS;) {
         if (runs[i].postings * (MERGE_FAN_IN - 1) <= newer + newer / 8) {
@@ -84,19 +84,19 @@ static size_t first_to_merge(const struct index *index)
 static tally_status merge_if_due(struct index *index)
 {
     size_t first = first_to_merge(index);
-    size_t count = index_run_count(index) - first;
+    size_t count = index->runs.count - first;
     if (count == 1) {
         return TALLY_OK;
     }
-    const struct run *sources = &index_runs(index)[first];
+    const struct run *sources = &index->runs.items[first];
     const struct run *newest = &sources[count - 1];
     struct run merged = {.id = newest->id + 1, .after = sources->after, .through = newest->through};
     tally_status status = build_by_merging(index->log->db, sources, count, &merged);
     if (status == TALLY_OK) {
         status = run_remove(index->log->db, sources->id, newest->id);
     }
-    index->runs.size = first * sizeof merged;
-    buffer_put(&index->runs, &merged, sizeof merged);
+    index->runs.items[first] = merged;
+    index->runs.count = first + 1;
     return status;
 }
 
@@ -112,6 +112,7 @@ static tally_status store_tail_if_over(struct index *index, enum tail_bound boun
     if (!tail_is_over(index, bound)) {
         return TALLY_OK;
     }
+    assert(index->tail_after == newest_run(index).through); /* invariant 1 */
     struct database *db = index->log->db;
     struct run run = {
         .id = newest_run(index).id + 1, .after = index->tail_after, .through = index->tail_through};
@@ -119,7 +120,7 @@ static tally_status store_tail_if_over(struct index *index, enum tail_bound boun
     if (status != TALLY_OK) {
         return status;
     }
-    buffer_put(&index->runs, &run, sizeof run);
+    vector_push(&index->runs, run);
     if (index->runs.failed) {
         return call_no_memory(db->call);
     }
@@ -134,6 +135,7 @@ static tally_status add_to_tail(void *context, const struct record *record, uint
                                 bool *enough)
 {
     struct index *index = context;
+    assert(position > index->tail_through); /* invariant 1 */
     if (!postings_add_record(&index->tail, record, position)) {
         return call_no_memory(index->log->db->call);
     }
@@ -146,7 +148,7 @@ static tally_status add_to_tail(void *context, const struct record *record, uint
 tally_status index_add(struct index *index, const struct record *record, uint64_t position)
 {
     tally_status status = add_to_tail(index, record, position, NULL);
-    return status == TALLY_OK ? store_tail_if_over(index, TAIL_MEANWHILE) : status;
+    return status == TALLY_OK ? store_tail_if_over(index, TAIL_IN_TRANSACTION) : status;
 }
 
 static tally_status add_as_writer(void *context, const struct record *record, uint64_t position,
@@ -160,7 +162,8 @@ tally_status index_catch_up(struct index *index, uint64_t through, bool writing)
     tally_status status = index->runs_are_current ? TALLY_OK : refresh_runs(index);
     if (status == TALLY_OK && index->tail_through < through) {
         struct visitor visitor = {.visit = writing ? add_as_writer : add_to_tail, .context = index};
-        status = log_walk(index->log, (struct range){index->tail_through, through}, &visitor);
+        status = log_walk(
+            index->log, (struct range){.after = index->tail_through, .through = through}, &visitor);
         index->tail_through = through;
     }
     if (status != TALLY_OK) {
@@ -174,7 +177,7 @@ tally_status index_bound_tail(struct index *index)
     return index->runs_are_current ? store_tail_if_over(index, TAIL_AT_COMMIT) : TALLY_OK;
 }
 
-bool index_is_unsettled(const struct index *index)
+bool index_needs_flush(const struct index *index)
 {
     return tail_is_over(index, TAIL_AT_CLOSE);
 }
@@ -187,6 +190,6 @@ tally_status index_flush_tail(struct index *index)
 
 void index_free(struct index *index)
 {
-    buffer_free(&index->runs);
+    vector_free(&index->runs);
     postings_free(&index->tail);
 }

@@ -3,7 +3,10 @@
  *
  * An ordinary commit writes only the log. The one that takes the tail past its bound also turns it
  * into a run, and perhaps merges runs. Every connection, in any process, reads the tail from the
- * log for itself, so the bound is what keeps opening a store cheap. */
+ * log for itself, so the bound is what keeps opening a store cheap.
+ *
+ * 1. The runs and then the tail cover the log from its start, in order and without a gap.
+ * 2. Every change to the stored runs ends with a new one, so the newest identifies them all. */
 #ifndef TALLY_ENGINES_EMBEDDED_INDEX_INDEX_H
 #define TALLY_ENGINES_EMBEDDED_INDEX_INDEX_H
 
@@ -16,7 +19,7 @@ struct index {
     struct log *log;
     struct cache *cache;
 
-    struct buffer runs; /* of struct run, oldest first */
+    run_vector runs; /* oldest first */
     struct postings tail;
     uint64_t tail_after;
     uint64_t tail_through;
@@ -26,16 +29,6 @@ struct index {
     size_t tail_bytes;
     bool runs_are_current;
 };
-
-static inline size_t index_run_count(const struct index *index)
-{
-    return index->runs.size / sizeof(struct run);
-}
-
-static inline const struct run *index_runs(const struct index *index)
-{
-    return (const void *)index->runs.bytes;
-}
 
 /* Removes every run. */
 tally_status index_empty(struct database *db);
@@ -57,7 +50,7 @@ tally_status index_add(struct index *index, const struct record *record, uint64_
 tally_status index_bound_tail(struct index *index);
 
 /* Whether the tail, as last seen, is longer than a closing handle should leave it. */
-bool index_is_unsettled(const struct index *index);
+bool index_needs_flush(const struct index *index);
 
 /* In a writing transaction: stores the tail if it is that long. */
 tally_status index_flush_tail(struct index *index);

@@ -42,7 +42,8 @@ static tally_status fetch_block(struct database *db, struct cache *cache, const 
                                 uint8_t room[CACHE_ITEM_BYTES], struct slice *block)
 {
     uint64_t key = run_block_key(run, kind, number) | CACHE_BLOCK_BIT;
-    *block = (struct slice){room, cache_get(cache, key, 0, room, CACHE_ITEM_BYTES)};
+    *block =
+        (struct slice){.bytes = room, .size = cache_get(cache, key, 0, room, CACHE_ITEM_BYTES)};
     if (block->size > 0) {
         return TALLY_OK;
     }

@@ -10,9 +10,9 @@
 /* It may point into itself, so it must not be moved. */
 struct list {
     uint64_t count;
-    size_t segment_count; /* 0 if all positions are at hand */
+    size_t segment_count; /* 0 if the positions are inline */
 
-    /* The positions at hand: all of them, or the segment last loaded. */
+    /* The loaded positions: all of them, or the segment last loaded. */
     const uint64_t *positions;
     size_t position_count;
 
@@ -40,7 +40,7 @@ tally_status list_find(struct database *db, struct cache *cache, const struct ru
 
 tally_status list_load(struct database *db, struct list *list, size_t segment);
 
-/* Brings to hand the next positions from `from` on, in the given direction. If the list has more
+/* Loads the next positions from `from` on, in the given direction. If the list has more
  * beyond them, sets `*reach` to the position up to which they are complete. */
 tally_status list_load_from(struct database *db, struct list *list, uint64_t from, bool backwards,
                             uint64_t *reach);

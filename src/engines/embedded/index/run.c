@@ -9,8 +9,9 @@
 /* FAIL rather than the default ABORT spares SQLite a statement journal; we roll back anyway. */
 #define STATEMENTS(table)                                                                          \
     {                                                                                              \
-        "SELECT block FROM " table " WHERE id = ?", "INSERT OR FAIL INTO " table " VALUES (?, ?)", \
-            "DELETE FROM " table " WHERE id BETWEEN ? AND ?"                                       \
+        .select = "SELECT block FROM " table " WHERE id = ?",                                      \
+        .insert = "INSERT OR FAIL INTO " table " VALUES (?, ?)",                                   \
+        .remove = "DELETE FROM " table " WHERE id BETWEEN ? AND ?"                                 \
     }
 
 static const struct {
@@ -108,9 +109,9 @@ static tally_status decode_run(struct database *db, sqlite3_stmt *row, struct ru
     return sound ? TALLY_OK : run_damaged(db, run);
 }
 
-tally_status run_load_all(struct database *db, struct buffer *runs)
+tally_status run_load_all(struct database *db, run_vector *runs)
 {
-    buffer_clear(runs);
+    vector_clear(runs);
     uint64_t covered = 0;
     sqlite3_stmt *row;
     tally_status status =
@@ -123,7 +124,7 @@ tally_status run_load_all(struct database *db, struct buffer *runs)
         }
         if (status == TALLY_OK) {
             covered = run.through;
-            buffer_put(runs, &run, sizeof run);
+            vector_push(runs, run);
             status = runs->failed ? call_no_memory(db->call) : database_step(db, &row);
         }
     }

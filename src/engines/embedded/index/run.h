@@ -20,6 +20,7 @@
 #ifndef TALLY_ENGINES_EMBEDDED_INDEX_RUN_H
 #define TALLY_ENGINES_EMBEDDED_INDEX_RUN_H
 
+#include "base/vector.h"
 #include "engines/embedded/sqlite/database.h"
 
 #define RUN_INLINE_POSITIONS 32
@@ -37,13 +38,15 @@ struct run {
     uint64_t blocks[BLOCK_KINDS];
 };
 
+typedef VECTOR(struct run) run_vector;
+
 /* Which of the run's filter pages or buckets the term belongs in. */
 static inline uint64_t run_block_of(const struct run *run, enum block_kind kind, uint64_t term)
 {
     return (term >> 32) * run->blocks[kind] >> 32;
 }
 
-/* The seed of a block's checksum, and what the cache knows it by. */
+/* The seed of a block's checksum, and its key in the cache. */
 static inline uint64_t run_block_key(const struct run *run, enum block_kind kind, uint64_t number)
 {
     return run->salt + 4 * number + kind;
@@ -57,8 +60,8 @@ tally_status run_read_block(struct database *db, const struct run *run, enum blo
 tally_status run_write_block(struct database *db, const struct run *run, enum block_kind kind,
                              uint64_t number, struct buffer *block);
 
-/* Makes `runs` an array of all, oldest first. They cover the log from its start, without a gap. */
-tally_status run_load_all(struct database *db, struct buffer *runs);
+/* Loads all runs, oldest first. They cover the log from its start, without a gap. */
+tally_status run_load_all(struct database *db, run_vector *runs);
 
 /* Reads the newest run, or zeroes if there is none. */
 tally_status run_load_newest(struct database *db, struct run *run);

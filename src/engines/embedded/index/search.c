@@ -32,7 +32,7 @@ struct step {
     } open[OPEN_LISTS];
 };
 
-/* Some of a term's postings: all that it has, from where the search stands up to `reach`. */
+/* Some of a term's postings: all that it has, from the search's position up to `reach`. */
 struct window {
     const uint64_t *positions;
     size_t count;
@@ -106,11 +106,11 @@ static tally_status fetch_postings(struct step *step, struct posting_cursor *cur
     struct intersection *intersection = &step->search->intersection;
     struct position_range lacking = intersection_lacking(intersection, cursor);
     bool backwards = step->search->left.backwards;
-    size_t run_count = index_run_count(step->index);
+    size_t run_count = step->index->runs.count;
     struct window window = {.reach = backwards ? lacking.after + 1 : lacking.through};
     for (size_t i = 0; i <= run_count && window.count == 0; i++) {
         size_t part = backwards ? run_count - i : i;
-        const struct run *run = part < run_count ? &index_runs(step->index)[part] : NULL;
+        const struct run *run = part < run_count ? &step->index->runs.items[part] : NULL;
         struct position_range within = {
             .after = GREATER(lacking.after, run == NULL ? step->index->tail_after : run->after),
             .through = run == NULL ? lacking.through : LESSER(lacking.through, run->through),
@@ -141,8 +141,8 @@ static tally_status may_have_term(struct index *index, uint64_t term, struct ran
     const struct posting_list *list = postings_find(&index->tail, term);
     *may = list != NULL && list->numbers[list->count - 1] > range.after;
     tally_status status = TALLY_OK;
-    const struct run *runs = index_runs(index);
-    for (size_t i = index_run_count(index);
+    const struct run *runs = index->runs.items;
+    for (size_t i = index->runs.count;
          i-- > 0 && runs[i].through > range.after && status == TALLY_OK && !*may;) {
         status = list_may_exist(index->log->db, index->cache, &runs[i], term, may);
     }

@@ -1,5 +1,5 @@
-/* Each shard writes its items round a ring, so the oldest give way with no bookkeeping. An item
- * that is asked for when it is half way to that end is written again. */
+/* Each shard is a ring buffer, so the oldest items are evicted with no bookkeeping. An item that is
+ * hit in the older half of the ring is written again at the front. */
 #include "engines/embedded/log/cache.h"
 
 #include <pthread.h>
@@ -25,7 +25,7 @@ _Static_assert(CACHE_ITEM_BYTES < 1 << SIZE_BITS, "an item's size fits its slot"
 
 struct shard {
     pthread_mutex_t mutex;
-    uint64_t written; /* bytes, in all its turns; past 2^50, which takes years, nothing is found */
+    uint64_t written; /* bytes, ever; past 2^50, which takes years, nothing is found */
     struct slot (*sets)[WAYS];
     uint8_t *ring;
     size_t ring_bytes;
@@ -92,7 +92,7 @@ static void write_item(struct shard *shard, struct slot *slot, uint64_t key, str
     size_t room = shard->ring_bytes - shard->written % shard->ring_bytes;
     shard->written += item.size > room ? room : 0;
     memmove(shard->ring + shard->written % shard->ring_bytes, item.bytes, item.size);
-    *slot = (struct slot){key, shard->written << SIZE_BITS | item.size};
+    *slot = (struct slot){.key = key, .place = shard->written << SIZE_BITS | item.size};
     shard->written += item.size;
 }
 
@@ -104,7 +104,8 @@ size_t cache_get(struct cache *cache, uint64_t key, size_t offset, uint8_t *byte
     struct shard *shard;
     struct slot *slot = lock_slot(cache, key, &shard);
     uint64_t start = slot->place >> SIZE_BITS;
-    struct slice item = {shard->ring + start % shard->ring_bytes, slot->place % (1 << SIZE_BITS)};
+    struct slice item = {.bytes = shard->ring + start % shard->ring_bytes,
+                         .size = slot->place % (1 << SIZE_BITS)};
     size_t size = 0;
     if (slot->key == key && shard->written - start <= shard->ring_bytes && offset < item.size) {
         size = LESSER(item.size - offset, capacity);

@@ -76,14 +76,13 @@ void log_release(struct log *log)
 
 static tally_status split_chunk(struct log *log)
 {
-    buffer_clear(&log->records);
-    struct slice *records = buffer_extend(&log->records, log->chunk.count * sizeof *records);
-    if (records == NULL) {
+    vector_clear(&log->records);
+    if (!vector_reserve(&log->records, log->chunk.count)) {
         return call_no_memory(log->db->call);
     }
     struct decoder input = decoder_of(log->chunk.records);
     for (size_t i = 0; i < log->chunk.count; i++) {
-        records[i] = record_skip(&input);
+        log->records.items[log->records.count++] = record_skip(&input);
     }
     if (!decoder_done(&input)) {
         return call_fail(log->db->call, TALLY_DAMAGED,
@@ -97,14 +96,14 @@ static bool accounts_for(const struct chunk *chunk, uint64_t position)
     return position >= chunk->first - chunk->gap && position < chunk->first + chunk->count;
 }
 
-static bool is_at_hand(const struct log *log, uint64_t position)
+static bool is_loaded(const struct log *log, uint64_t position)
 {
     return log->row != NULL && accounts_for(&log->chunk, position);
 }
 
 tally_status log_seek(struct log *log, uint64_t position)
 {
-    if (is_at_hand(log, position)) {
+    if (is_loaded(log, position)) {
         return TALLY_OK;
     }
     tally_status status = position > log->stored_head ? log_flush(log) : TALLY_OK;
@@ -138,7 +137,7 @@ tally_status log_seek(struct log *log, uint64_t position)
 
 static struct slice encoded_at(const struct log *log, uint64_t position)
 {
-    return ((const struct slice *)(const void *)log->records.bytes)[position - log->chunk.first];
+    return log->records.items[position - log->chunk.first];
 }
 
 static tally_status decode_at(struct log *log, uint64_t position, struct record *record)
@@ -151,7 +150,8 @@ tally_status log_fetch(struct log *log, uint64_t position, struct record *record
 {
     size_t size = cache_get(log->cache, position, 0, log->cached_record, CACHE_ITEM_BYTES);
     if (size > 0) {
-        struct decoder input = decoder_of((struct slice){log->cached_record, size});
+        struct decoder input =
+            decoder_of((struct slice){.bytes = log->cached_record, .size = size});
         return chunk_take_record(&input, position, record, log->db->call);
     }
     tally_status status = log_seek(log, position);
@@ -172,7 +172,7 @@ tally_status log_walk(struct log *log, struct range range, struct visitor *visit
 {
     while (range.after < range.through && !visitor->enough) {
         uint64_t position = range.backwards ? range.through-- : ++range.after;
-        tally_status status = is_at_hand(log, position) ? TALLY_OK : log_seek(log, position);
+        tally_status status = is_loaded(log, position) ? TALLY_OK : log_seek(log, position);
         if (status == TALLY_OK && position >= log->chunk.first) {
             struct record record;
             record.encoded = encoded_at(log, position);
@@ -200,9 +200,10 @@ static tally_status store_state(struct log *log, uint64_t state)
                         VALUES(NUMBER(state), NUMBER(log->stored_head)));
 }
 
-/* `tip` is 0 if more is certain to follow. */
+/* `state` is 0 if more is certain to follow. */
 static tally_status write_chunk(struct log *log, uint64_t state)
 {
+    assert(log->head == log->stored_head + log->packed_gap + log->packed_count); /* invariant 1 */
     tally_status status = log->state_is_stored ? store_state(log, 0) : TALLY_OK;
     if (status == TALLY_OK) {
         log_release(log);
@@ -251,13 +252,13 @@ tally_status log_flush(struct log *log)
 
 tally_status log_set_state(struct log *log, uint64_t state)
 {
-    assert(state != 0);
+    assert(state != 0); /* invariant 2 */
     log->state = state;
     return log->head > log->stored_head ? log_flush(log) : store_state(log, state);
 }
 
 void log_free(struct log *log)
 {
-    buffer_free(&log->records);
+    vector_free(&log->records);
     buffer_free(&log->packing);
 }

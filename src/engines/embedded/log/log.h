@@ -12,6 +12,7 @@
 #ifndef TALLY_ENGINES_EMBEDDED_LOG_LOG_H
 #define TALLY_ENGINES_EMBEDDED_LOG_LOG_H
 
+#include "base/vector.h"
 #include "engines/embedded/log/cache.h"
 #include "engines/embedded/sqlite/database.h"
 #include "format/chunk.h"
@@ -28,7 +29,7 @@ struct log {
     /* Private: the row being read... */
     sqlite3_stmt *row;
     struct chunk chunk;
-    struct buffer records; /* of struct slice, one for each of the chunk's */
+    VECTOR(struct slice) records; /* the chunk's */
     uint8_t cached_record[CACHE_ITEM_BYTES];
 
     /* ...and the chunk being packed. */
@@ -58,7 +59,7 @@ struct range {
 /* Leaves only the first, empty row. */
 tally_status log_empty(struct database *db);
 
-/* Reads `head` and `tip`, and forgets whatever was added and not committed. */
+/* Reads `head` and `state`, and forgets whatever was added and not committed. */
 tally_status log_load(struct log *log);
 
 /* Verifies a row whose first two columns are `last` and `chunk`. */

@@ -2,16 +2,15 @@
 
 #include <errno.h>
 
-#include "engines/embedded/sqlite/fork.h"
-#include "engines/embedded/sqlite/readahead.h"
+#include "engines/embedded/vfs/fork.h"
 
 #define FIRST_PAUSE_US 100
 #define LONGEST_PAUSE_US (8 * MILLISECOND_US)
 
-/* How long a look at the store's files stays good for. A write always begins with a fresh one. */
+/* How long a confirmation of the store's files lasts. A write always begins with a fresh one. */
 #define CONFIRMATION_US MILLISECOND_US
 
-#define RESCUE_PATIENCE_US (100 * MILLISECOND_US)
+#define RESCUE_TIMEOUT_US (100 * MILLISECOND_US)
 
 /* Syncing is what makes an acknowledgement true, and on macOS only a full sync reaches the disk.
  * Wiping freed pages, which Debian turns on, would write every merged index once more. */
@@ -89,7 +88,7 @@ static tally_status open_handle(struct database *db, const struct location *loca
     int code = fork_prepare();
     if (code == SQLITE_OK) {
         int flags = location->flags | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE;
-        code = sqlite3_open_v2(location->path, &db->handle, flags, readahead_vfs());
+        code = sqlite3_open_v2(location->path, &db->handle, flags, vfs_name());
     }
     db->file = code == SQLITE_OK ? vfs_file_of(db->handle) : NULL;
     bool is_gone = db->file != NULL ? !file_id_equal(vfs_id(db->file), location->id)
@@ -105,7 +104,7 @@ static tally_status open_handle(struct database *db, const struct location *loca
         vfs_accept_loss(db->file);
     }
     if (db->file != NULL && location->immutable) {
-        code = vfs_verify_immutable(db->file);
+        code = vfs_recover(db->file);
     }
     return code == SQLITE_OK ? TALLY_OK : database_fail(db, code);
 }
@@ -240,7 +239,7 @@ static void rescue_commits(struct database *db)
     database_rollback(db);
     struct call *caller = db->call;
     struct call call;
-    call_init(&call, caller->host, RESCUE_PATIENCE_US);
+    call_init(&call, caller->host, RESCUE_TIMEOUT_US);
     db->call = &call;
     if (vfs_needs_rescue(db->file)) {
         sqlite3_wal_checkpoint_v2(db->handle, "main", SQLITE_CHECKPOINT_FULL, NULL, NULL);
@@ -270,16 +269,14 @@ static tally_status confirm_files(struct database *db, bool afresh)
 
 tally_status database_begin(struct database *db, bool writing)
 {
-    /* The way out is made ready first, while a failure to do so is harmless. */
-    sqlite3_stmt *way_out;
-    int code = prepare(db, rollback, &way_out);
+    /* ROLLBACK is prepared first, while a lack of memory for it is still harmless. */
+    sqlite3_stmt *statement;
+    int code = prepare(db, rollback, &statement);
     if (code != SQLITE_OK) {
         return database_fail(db, code);
     }
     database_rollback(db);
-    if (!writing) {
-        readahead_start(db->handle);
-    }
+    vfs_read_ahead(db->file, !writing);
     db->changes_at_begin = sqlite3_total_changes64(db->handle);
     tally_status status = database_run(db, writing ? "BEGIN IMMEDIATE" : "BEGIN", NO_VALUES);
 
@@ -291,21 +288,15 @@ tally_status database_begin(struct database *db, bool writing)
     return status;
 }
 
-/* Setting the application's id to what it is changes page 1 and nothing else. */
-static tally_status prepare_commit(struct database *db)
-{
-    tally_status status = confirm_files(db, false);
-    if (status == TALLY_OK && db->file != NULL && vfs_needs_page_one(db->file) &&
-        sqlite3_total_changes64(db->handle) != db->changes_at_begin) {
-        status = database_script(db, "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID));
-    }
-    return status;
-}
-
 tally_status database_commit(struct database *db)
 {
     drop_rows(db);
-    tally_status status = prepare_commit(db);
+    tally_status status = confirm_files(db, false);
+    if (status == TALLY_OK && db->file != NULL && vfs_needs_page_one(db->file) &&
+        sqlite3_total_changes64(db->handle) != db->changes_at_begin) {
+        /* Setting the application's id to what it is changes page 1 and nothing else. */
+        status = database_script(db, "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID));
+    }
     if (status != TALLY_OK) {
         return status;
     }
@@ -328,7 +319,7 @@ tally_status database_commit(struct database *db)
 
 void database_rollback(struct database *db)
 {
-    readahead_stop(db->handle);
+    vfs_read_ahead(db->file, false);
     drop_rows(db);
     sqlite3_stmt *statement;
     if (!sqlite3_get_autocommit(db->handle) && prepare(db, rollback, &statement) == SQLITE_OK) {

@@ -28,7 +28,7 @@ struct database {
     sqlite3 *handle;
     struct vfs_file *file; /* NULL in memory */
     struct call *call;     /* of its present user, who gets its messages and bounds its waits */
-    int wal_frames;        /* in the write-ahead log after this connection's last commit */
+    int wal_frames;        /* in the -wal after this connection's last commit */
 
     /* Private. */
     int64_t confirmed_us;     /* when the files were last found in place */
@@ -51,12 +51,12 @@ struct values {
     size_t count;
 };
 
-#define NUMBER(n) ((struct value){SQLITE_INTEGER, (int64_t)(n), {0}})
-#define BLOB(slice) ((struct value){SQLITE_BLOB, 0, slice})
-#define TEXT(text) ((struct value){SQLITE_TEXT, 0, slice_of_text(text)})
+#define NUMBER(n) ((struct value){.type = SQLITE_INTEGER, .number = (int64_t)(n)})
+#define BLOB(slice) ((struct value){.type = SQLITE_BLOB, .bytes = (slice)})
+#define TEXT(text) ((struct value){.type = SQLITE_TEXT, .bytes = slice_of_text(text)})
 #define VALUES(...)                                                                                \
-    ((struct values){(struct value[]){__VA_ARGS__},                                                \
-                     sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value)})
+    ((struct values){.items = (struct value[]){__VA_ARGS__},                                       \
+                     .count = sizeof((struct value[]){__VA_ARGS__}) / sizeof(struct value)})
 #define NO_VALUES ((struct values){0})
 
 /* Close the database whatever this returns. */

@@ -5,14 +5,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* How long writers may be held up for readers to move off the end of the log. */
-#define CHECKPOINT_PATIENCE_US (5 * MILLISECOND_US)
+/* How long writers may be held up for readers to move off the end of the -wal. */
+#define CHECKPOINT_TIMEOUT_US (5 * MILLISECOND_US)
 
 /* A write is not yet a commit, and more writes follow. Pausing bounds the watcher's work. */
 #define NOTIFICATION_DELAY_US 250
 
 /* Where the file cannot be watched, the watcher polls this often. */
-#define BLIND_POLL_US (4 * MILLISECOND_US)
+#define UNWATCHED_POLL_US (4 * MILLISECOND_US)
 
 tally_status wal_sync(struct database *db)
 {
@@ -28,7 +28,7 @@ tally_status wal_sync(struct database *db)
     return code == SQLITE_OK ? TALLY_OK : database_fail(db, code);
 }
 
-static void checkpoint(struct wal *wal, struct call *call)
+static void checkpoint_wal(struct wal *wal, struct call *call)
 {
     struct database *db = &wal->checkpointer;
     db->call = call;
@@ -36,7 +36,7 @@ static void checkpoint(struct wal *wal, struct call *call)
         database_close(db);
         return;
     }
-    call->timeout_us = CHECKPOINT_PATIENCE_US;
+    call->timeout_us = CHECKPOINT_TIMEOUT_US;
     struct backoff backoff = {0};
     for (bool first = true; first || backoff_pause(&backoff, call) == TALLY_OK; first = false) {
         int frames = 0;
@@ -53,15 +53,15 @@ static void checkpoint(struct wal *wal, struct call *call)
 }
 
 /* The checkpoint runs on a second connection while the first holds the write lock. That lets it
- * reach the end of the log, so that the log can start over. And no writer can start it over in
+ * reach the end of the -wal, so that the -wal can start over. And no writer can start it over in
  * mid-checkpoint, a race by which SQLite before 3.51.3 can lose a transaction. */
 void wal_checkpoint_if_due(struct wal *wal, struct database *writer)
 {
-    if (writer->wal_frames < wal->frames_left) {
-        wal->frames_left = 0;
+    if (writer->wal_frames < wal->frames_at_checkpoint) {
+        wal->frames_at_checkpoint = 0;
     }
-    if (writer->wal_frames - wal->frames_left <
-        (wal->frames_left == 0 ? VFS_CHECKPOINT_FRAMES : VFS_CHECKPOINT_FRAMES / 4)) {
+    if (writer->wal_frames - wal->frames_at_checkpoint <
+        (wal->frames_at_checkpoint == 0 ? VFS_CHECKPOINT_FRAMES : VFS_CHECKPOINT_FRAMES / 4)) {
         return;
     }
     struct call *caller = writer->call;
@@ -69,8 +69,8 @@ void wal_checkpoint_if_due(struct wal *wal, struct database *writer)
     call_init(&call, caller->host, 0); /* if another process has the lock, the job is theirs */
     writer->call = &call;
     if (database_begin(writer, true) == TALLY_OK) {
-        checkpoint(wal, &call);
-        wal->frames_left = writer->wal_frames;
+        checkpoint_wal(wal, &call);
+        wal->frames_at_checkpoint = writer->wal_frames;
     }
     database_rollback(writer);
     writer->call = caller;
@@ -89,7 +89,7 @@ bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call)
 {
     if (!wal->has_notifier) {
         /* A write may have come just before the watch began. */
-        return start_notifier(wal) || call_sleep(call, BLIND_POLL_US) == TALLY_OK;
+        return start_notifier(wal) || call_sleep(call, UNWATCHED_POLL_US) == TALLY_OK;
     }
     struct pollfd notifier = {.fd = wal->notifier, .events = POLLIN};
     for (int64_t left_us; (left_us = until_us - call_now_us(call)) > 0;) {

@@ -1,4 +1,4 @@
-/* Care of SQLite's write-ahead log: syncing what a recovery found in it, keeping it short, and
+/* Care of SQLite's -wal file: syncing what a recovery found in it, keeping it short, and
  * noticing when another process writes to it. */
 #ifndef TALLY_ENGINES_EMBEDDED_SQLITE_WAL_H
 #define TALLY_ENGINES_EMBEDDED_SQLITE_WAL_H
@@ -7,11 +7,11 @@
 
 /* Starts zeroed, with its location set. */
 struct wal {
-    const struct location *location; /* NULL in memory, and for a frozen store */
+    const struct location *location; /* NULL in memory, and for an immutable store */
 
     /* The writer's. */
     struct database checkpointer;
-    int frames_left; /* at the last checkpoint, until the log starts over */
+    int frames_at_checkpoint; /* 0 once the -wal has started over */
 
     /* The watcher's. */
     int notifier;
@@ -22,8 +22,8 @@ struct wal {
  * it for the first opener; this does for one whose predecessor left while it was opening. */
 tally_status wal_sync(struct database *db);
 
-/* Copies the log into the main file if it has grown long. Call it between `writer`'s transactions.
- * A failure loses nothing, and the next call tries again. */
+/* Checkpoints the -wal, which copies it into the main file, if it has grown long. Call it between
+ * `writer`'s transactions. A failure loses nothing, and the next call tries again. */
 void wal_checkpoint_if_due(struct wal *wal, struct database *writer);
 
 /* The engine's await_notification. */

@@ -1,25 +1,35 @@
-/* What commits and checkpoints do to the stamp; stamp.h has the invariants.
+/* What commits and checkpoints of the -wal do to the stamp; stamp.h has the invariants. SQLite
+ * drives a commit, under its write lock, through these steps:
  *
- * The first commit in a -wal syncs the main file twice: for the salt before it, and for the count
- * after it. Later commits only write the count, which a power cut may therefore leave too low. */
+ * 1. vfs_needs_page_one  has page 1 included where invariant 3 needs it.
+ * 2. write_page_one      syncs a new salt to the main file, and then salts the page (invariant 1).
+ * 3. SQLite writes the commit frame, syncs the -wal, and publishes the commit in the -shm.
+ * 4. commit_finish       counts the frames in the stamp (invariant 2).
+ *
+ * A crash before step 4 leaves the count too low, which takes nothing from the commit. */
 #include <stdlib.h>
 
 #include "engines/embedded/vfs/file.h"
 
-/* Any commit with more frames than this changes the file's size or free list, and so page 1. */
+/* A commit with more frames than this nearly always changes the file's size, and so page 1. */
 #define SMALL_COMMIT_FRAMES 64
 
-/* A checkpoint that readers cut short skips every page of the last commit. So with page 1 in each
- * commit that a checkpoint may follow, only a whole checkpoint copies it (invariant 3). A foreign
- * commit may have been a VACUUM, which makes a page 1 without the mark. */
+/* The count is synced with a -wal's first commit and then this often, which bounds how far a power
+ * cut can set it back. */
+#define COMMITS_PER_STAMP_SYNC 64
+
+/* A foreign commit may have been a VACUUM, which makes a page 1 without the salt.
+ *
+ * A checkpoint that readers cut short skips every page of the last commit. So with page 1 in each
+ * commit that a checkpoint may follow, backfill_finish seldom has to discard its progress. */
 bool vfs_needs_page_one(const struct vfs_file *file)
 {
     return !stamp_needs_wal(file->stamp) || shm_has_foreign_commit(file) ||
            file->stamp.frames >= VFS_CHECKPOINT_FRAMES - SMALL_COMMIT_FRAMES;
 }
 
-/* Invariant 1. A salt without frames is written again, since its sync may have failed. */
-static int stamp_salt(struct vfs_file *file, uint64_t salt)
+/* A salt without frames is written again, since its sync may have failed. */
+static int sync_salt(struct vfs_file *file, uint64_t salt)
 {
     int code = stamp_read(file->lower, &file->stamp);
     if (code != SQLITE_OK || (file->stamp.salt == salt && file->stamp.frames > 0)) {
@@ -31,7 +41,7 @@ static int stamp_salt(struct vfs_file *file, uint64_t salt)
 }
 
 /* A write can fail and yet leave its frame whole, if only because the bytes that it missed were
- * there already. A recovery would take a whole commit frame for a commit, so it is spoiled. */
+ * there already. A recovery would take a whole commit frame for a commit, so it is zeroed. */
 static int undo_failed_write(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset,
                              int failure)
 {
@@ -48,7 +58,7 @@ static int undo_failed_write(struct vfs_wal *wal, const uint8_t *bytes, size_t s
     if (code == SQLITE_OK) {
         code = lower_sync(wal->lower);
     }
-    return code == SQLITE_OK ? failure : VFS_WRITE_IN_DOUBT;
+    return code == SQLITE_OK ? failure : VFS_WRITE_UNKNOWN;
 }
 
 static int write_frame_part(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset)
@@ -61,23 +71,24 @@ static int write_frame_part(struct vfs_wal *wal, const uint8_t *bytes, size_t si
 
 static int write_page_one(struct vfs_wal *wal, const uint8_t *page, size_t size, int64_t offset)
 {
+    assert(wal->main->has_write_lock);
     uint8_t header[WAL_HEADER_BYTES];
     int code = lower_read(wal->lower, header, sizeof header, 0);
     if (code == SQLITE_OK) {
-        code = stamp_salt(wal->main, load_u64(header + WAL_SALT_AT));
+        code = sync_salt(wal->main, load_u64(header + WAL_SALT_AT));
     }
-    uint8_t *marked = code == SQLITE_OK ? malloc(size) : NULL;
-    if (marked == NULL) {
+    uint8_t *salted = code == SQLITE_OK ? malloc(size) : NULL;
+    if (salted == NULL) {
         /* The commit frame is not written yet, and the code must say so. */
         return code == SQLITE_OK     ? SQLITE_IOERR_NOMEM
                : code == SQLITE_FULL ? SQLITE_FULL
                                      : SQLITE_IOERR_WRITE;
     }
-    memcpy(marked, page, size);
-    stamp_mark_page(marked, header);
-    code = write_frame_part(wal, marked, size, offset);
+    memcpy(salted, page, size);
+    stamp_salt_page(salted, header);
+    code = write_frame_part(wal, salted, size, offset);
     wal->main->wrote_page_one = code == SQLITE_OK;
-    free(marked);
+    free(salted);
     return code;
 }
 
@@ -99,34 +110,45 @@ int commit_write_wal(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int
                : write_frame_part(wal, bytes, size, offset);
 }
 
-/* Runs as the write lock is about to be released. SQLite publishes a commit in the -shm after its
- * sync, so what that says is safe to count (invariant 2). A failure here leaves the count too low,
- * which takes nothing from the commit. */
+static void count_frames(struct vfs_file *file, const struct wal_state *state)
+{
+    struct stamp stamp;
+    if (stamp_read(file->lower, &stamp) != SQLITE_OK || stamp.salt != state->salt ||
+        !(stamp_needs_wal(stamp) || file->wrote_page_one)) {
+        return;
+    }
+    bool syncs = !stamp_needs_wal(stamp) || state->commits % COMMITS_PER_STAMP_SYNC == 0;
+    stamp.frames = state->frames;
+    if (stamp_write(file->lower, stamp) == SQLITE_OK && syncs &&
+        lower_sync(file->lower) != SQLITE_OK) {
+        shm_reset_backfill(file); /* as in backfill_sync */
+    }
+    shm_expect_salts(file, stamp.salt, stamp.salt);
+    shm_note_own_commit(file, state);
+}
+
+/* Runs as the write lock is about to be released. Another program's checkpoint needs no write lock,
+ * and could copy page 1 between our reading and writing of the stamp, against invariant 3. So while
+ * one is running, the count is left to the next commit. */
 void commit_finish(struct vfs_file *file)
 {
+    assert(file->has_write_lock);
     struct wal_state state;
-    struct stamp stamp;
     bool committed = file->wrote_frames && shm_read_state(file, &state) && state.frames > 0 &&
                      frame_offset(state.frames, state.page_bytes) >= file->wal->frame_offset;
-    if (committed && stamp_read(file->lower, &stamp) == SQLITE_OK && stamp.salt == state.salt &&
-        (stamp_needs_wal(stamp) || file->wrote_page_one)) {
-        bool is_first = !stamp_needs_wal(stamp);
-        stamp.frames = state.frames;
-        if (stamp_write(file->lower, stamp) == SQLITE_OK && is_first) {
-            lower_sync(file->lower);
-        }
-        shm_expect_salts(file, stamp.salt, stamp.salt);
-        shm_note_own_commit(file, &state);
+    if (committed && shm_lock_checkpoints(file, F_WRLCK) == SQLITE_OK) {
+        count_frames(file, &state);
+        shm_lock_checkpoints(file, F_UNLCK);
     }
     file->wrote_frames = false;
     file->wrote_page_one = false;
 }
 
 /* Page 1 is copied first, and the main file needs its -wal until the last page is. */
-int checkpoint_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size)
+int backfill_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size)
 {
-    size_t end = STAMP_AT + STAMP_BYTES;
-    assert(size > end);
+    assert(size > STAMP_AT + STAMP_BYTES);
+    file->copied_page_one = true;
     uint8_t *copy = malloc(size);
     if (copy == NULL) {
         return SQLITE_IOERR_NOMEM;
@@ -141,7 +163,7 @@ int checkpoint_write_page_one(struct vfs_file *file, const uint8_t *page, size_t
 }
 
 /* SQLite syncs the main file when a checkpoint has copied the whole -wal, and at no other time. */
-int checkpoint_sync(struct vfs_file *file, int flags)
+int backfill_sync(struct vfs_file *file, int flags)
 {
     struct stamp stamp;
     int code = stamp_read(file->lower, &stamp);
@@ -155,7 +177,18 @@ int checkpoint_sync(struct vfs_file *file, int flags)
 
     /* A failed sync may also have dropped what earlier, partial checkpoints wrote. */
     if (code != SQLITE_OK) {
-        shm_forget_checkpoints(file);
+        shm_reset_backfill(file);
     }
+    file->copied_page_one = false;
     return code;
+}
+
+/* Runs as the checkpoint lock is about to be released. One that was cut short after page 1 must
+ * leave that page still to be copied (invariant 3). */
+void backfill_finish(struct vfs_file *file)
+{
+    if (file->copied_page_one) {
+        shm_reset_backfill(file);
+        file->copied_page_one = false;
+    }
 }

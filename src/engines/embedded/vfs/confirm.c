@@ -4,8 +4,8 @@
 
 #include "engines/embedded/vfs/file.h"
 
-/* Without the write lock, a look can fall between the steps of another connection's commit. */
-#define LOOKS 4
+/* Without the write lock, a read can fall between the steps of another connection's commit. */
+#define ATTEMPTS 4
 
 bool path_leads_to(const char *path, struct file_id id)
 {
@@ -35,12 +35,32 @@ static int refuse_overwritten(struct vfs_file *file, const char *name)
                       name);
 }
 
-static int confirm_main_file(struct vfs_file *file)
+/* Invariant 2 of the stamp. Another program may have been the first to open a damaged store, and
+ * then nobody has verified it. The -wal can start over between our reads of the stamp and the -shm,
+ * but only after the stamp has changed. */
+static int confirm_count(struct vfs_file *file)
 {
-    for (int look = 0; look < LOOKS; look++) {
+    struct wal_state state;
+    if (!stamp_needs_wal(file->stamp) || !shm_read_state(file, &state) ||
+        (file->stamp.salt == state.salt && file->stamp.frames <= state.frames)) {
+        return SQLITE_OK;
+    }
+    uint64_t salt = file->stamp.salt;
+    int code = stamp_read(file->lower, &file->stamp);
+    if (code != SQLITE_OK || file->stamp.salt != salt || !stamp_needs_wal(file->stamp)) {
+        return code;
+    }
+    return vfs_refuse(file, TALLY_DAMAGED,
+                      "the store's -wal file lacks commits that were acknowledged; copy the "
+                      "store's files, then close it everywhere and open it again");
+}
+
+static int confirm_stamp(struct vfs_file *file)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         int code = stamp_read(file->lower, &file->stamp);
         if (code != SQLITE_OK || shm_expects_salt(file, file->stamp.salt)) {
-            return code;
+            return code == SQLITE_OK ? confirm_count(file) : code;
         }
 
         /* Another program's VACUUM and checkpoint leave zeros. */
@@ -53,26 +73,19 @@ static int confirm_main_file(struct vfs_file *file)
 }
 
 /* Only a writer starts the -wal over, so this needs the write lock, or the store to itself. */
-static int confirm_wal(struct vfs_file *file)
+static int confirm_last_frame(struct vfs_file *file)
 {
     struct wal_state state;
-    if (file->wal == NULL || !shm_read_state(file, &state)) {
-        return SQLITE_OK;
-    }
-    if (stamp_needs_wal(file->stamp) &&
-        (file->stamp.salt != state.salt || file->stamp.frames > state.frames)) {
-        return vfs_refuse(file, TALLY_DAMAGED,
-                          "the store's -wal file lacks commits that were acknowledged; close the "
-                          "store everywhere and open it again");
-    }
-    if (state.frames == 0) {
+    if (file->wal == NULL || !shm_read_state(file, &state) || state.frames == 0) {
         return SQLITE_OK;
     }
     uint8_t last[FRAME_HEADER_BYTES];
     int code = lower_read(file->wal->lower, last, sizeof last,
                           frame_offset(state.frames, state.page_bytes));
     if (code == SQLITE_IOERR_SHORT_READ ||
-        (code == SQLITE_OK && load_u64(last + FRAME_SALT_AT) != state.salt)) {
+        (code == SQLITE_OK &&
+         (load_u64(last + FRAME_SALT_AT) != state.salt ||
+          !wal_checksum_equal(wal_checksum_load(last + FRAME_CHECKSUM_AT), state.checksum)))) {
         return refuse_overwritten(file, "-wal file");
     }
     return code;
@@ -80,8 +93,8 @@ static int confirm_wal(struct vfs_file *file)
 
 int confirm_contents(struct vfs_file *file)
 {
-    int code = confirm_main_file(file);
-    return code == SQLITE_OK ? confirm_wal(file) : code;
+    int code = confirm_stamp(file);
+    return code == SQLITE_OK ? confirm_last_frame(file) : code;
 }
 
 int vfs_confirm(struct vfs_file *file)
@@ -96,7 +109,7 @@ int vfs_confirm(struct vfs_file *file)
     if (code != SQLITE_OK) {
         return code;
     }
-    return file->has_write_lock ? confirm_contents(file) : confirm_main_file(file);
+    return file->has_write_lock ? confirm_contents(file) : confirm_stamp(file);
 }
 
 bool vfs_needs_rescue(struct vfs_file *file)

@@ -3,7 +3,9 @@
 #define TALLY_ENGINES_EMBEDDED_VFS_FILE_H
 
 #include "base/buffer.h"
+#include "base/vector.h"
 #include "engines/embedded/vfs/descriptor.h"
+#include "engines/embedded/vfs/readahead.h"
 #include "engines/embedded/vfs/stamp.h"
 #include "engines/embedded/vfs/vfs.h"
 
@@ -30,13 +32,14 @@ struct wal_state {
     uint32_t frames;
     uint32_t commits;
     uint32_t page_bytes;
+    struct wal_checksum checksum; /* of the last frame */
 };
 
 struct shm {
     char *path;
     struct descriptor locks;
     struct descriptor mappings;
-    struct buffer regions; /* of void pointers */
+    VECTOR(uint8_t *) regions;
     size_t region_bytes;
     bool attached;
 };
@@ -62,14 +65,16 @@ struct vfs_file {
     struct shm shm;
     struct descriptor locks;
     int lock_level;
+    struct readahead readahead;
 
     bool read_only;
     bool accept_loss;
     int side_file_error;
     bool has_write_lock;
-    bool wrote_frames;   /* since it took the write lock */
-    bool wrote_page_one; /* likewise */
-    struct stamp stamp;  /* as last read or written */
+    bool wrote_frames;    /* since it took the write lock */
+    bool wrote_page_one;  /* likewise */
+    bool copied_page_one; /* in a checkpoint that has not reached the end of the -wal */
+    struct stamp stamp;   /* as last read or written */
 
     tally_status refusal;
     struct call explanation;
@@ -115,8 +120,7 @@ int lock_raise(struct vfs_file *file, int level);
 int lock_lower(struct vfs_file *file, int level);
 int lock_find_reserved(struct vfs_file *file, int *reserved);
 
-/* Announces which -wal and -shm this connection uses, and refuses if another uses different ones.
- */
+/* Announces which -wal and -shm this connection uses. Refuses if another uses different ones. */
 int lock_side_files(struct vfs_file *file);
 void unlock_side_files(struct vfs_file *file);
 
@@ -132,8 +136,15 @@ bool shm_is_in_use(const struct vfs_file *file);
 /* False if the header is not mapped, not yet made, or being changed. */
 bool shm_read_state(const struct vfs_file *file, struct wal_state *state);
 
+/* The same from a -shm file that this connection is not attached to, such as one left by a crash.
+ */
+bool shm_read_stored_state(const struct vfs_file *file, struct wal_state *state);
+
+/* Takes (F_WRLCK) or releases the checkpoint lock, outside SQLite's own use of it. */
+int shm_lock_checkpoints(struct vfs_file *file, short type);
+
 /* Makes the next checkpoint copy the whole -wal. The caller holds the checkpoint lock. */
-void shm_forget_checkpoints(struct vfs_file *file);
+void shm_reset_backfill(struct vfs_file *file);
 
 /* The two salts, of which the main file must bear one for as long as the store is open. */
 void shm_expect_salts(struct vfs_file *file, uint64_t one, uint64_t other);
@@ -143,14 +154,12 @@ bool shm_expects_salt(const struct vfs_file *file, uint64_t salt);
 void shm_note_own_commit(struct vfs_file *file, const struct wal_state *state);
 bool shm_has_foreign_commit(const struct vfs_file *file);
 
-/* commit.c */
+/* commit.c. Backfill is SQLite's word for a checkpoint's copying of pages to the main file. */
 int commit_write_wal(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset);
 void commit_finish(struct vfs_file *file);
-int checkpoint_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size);
-int checkpoint_sync(struct vfs_file *file, int flags);
-
-/* recover.c. Nobody else has the main file open. */
-int recover_wal(struct vfs_file *file);
+int backfill_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size);
+int backfill_sync(struct vfs_file *file, int flags);
+void backfill_finish(struct vfs_file *file);
 
 /* confirm.c */
 int confirm_contents(struct vfs_file *file);

@@ -48,7 +48,7 @@ static int64_t side_files_byte(struct file_id wal, struct file_id shm)
 {
     uint8_t inode[sizeof wal.inode];
     store_u64(inode, wal.inode);
-    uint64_t hash = hash64((struct slice){inode, sizeof inode}, shm.inode);
+    uint64_t hash = hash64((struct slice){.bytes = inode, .size = sizeof inode}, shm.inode);
     return SIDE_FILES_FIRST + (int64_t)(hash % (uint64_t)SIDE_FILES_BYTES);
 }
 
@@ -89,8 +89,8 @@ static bool may_be_open_by_a_link(const struct vfs_file *file)
            version == WRITE_VERSION_WAL && !shm_is_in_use(file);
 }
 
-/* Others have the store open, and the first of them has verified it. This look comes before SQLite
- * makes a -wal at our path; lock_side_files settles any race. */
+/* Others have the store open, and the first of them has verified it. This check comes before SQLite
+ * makes a -wal at our path; lock_side_files decides any race. */
 static int join_others(struct vfs_file *file)
 {
     if (is_locked(file, SIDE_FILES_FIRST, SIDE_FILES_BYTES)) {
@@ -107,19 +107,23 @@ static int join_others(struct vfs_file *file)
     return SQLITE_OK;
 }
 
-/* A descriptor that is only for reading cannot lock exclusively. It looks while it holds a shared
- * lock, and a writer that opens the store meanwhile is no cause for alarm. */
+/* A shared lock alone may be that of another read-only opener, which has yet to verify anything. */
+static bool is_open_elsewhere(const struct vfs_file *file)
+{
+    return is_locked(file, SHARED_FIRST, SHARED_BYTES) && shm_is_in_use(file);
+}
+
+/* A descriptor that is only for reading cannot lock exclusively. It verifies under a shared lock,
+ * and disregards the result if a writer has opened the store meanwhile. */
 static int share_read_only(struct vfs_file *file)
 {
     int code = set_lock(file, F_RDLCK, SHARED_FIRST, SHARED_BYTES);
-    if (code == SQLITE_OK && !is_locked(file, SHARED_FIRST, SHARED_BYTES)) {
-        code = recover_wal(file);
-        if (code == SQLITE_OK || !is_locked(file, SHARED_FIRST, SHARED_BYTES)) {
-            return code;
-        }
-        code = SQLITE_OK;
+    if (code == SQLITE_OK && !is_open_elsewhere(file)) {
+        code = vfs_recover(file);
+        code = code != SQLITE_OK && is_open_elsewhere(file) ? SQLITE_OK : code;
     }
-    return code == SQLITE_OK ? join_others(file) : code;
+    return code == SQLITE_OK && is_locked(file, SHARED_FIRST, SHARED_BYTES) ? join_others(file)
+                                                                            : code;
 }
 
 /* The first to open the store verifies it, before SQLite's recovery can drop anything. */
@@ -127,7 +131,7 @@ static int share_writable(struct vfs_file *file)
 {
     int code = set_lock(file, F_WRLCK, SHARED_FIRST, SHARED_BYTES);
     if (code == SQLITE_OK) {
-        code = recover_wal(file);
+        code = vfs_recover(file);
         return code == SQLITE_OK ? set_lock(file, F_RDLCK, SHARED_FIRST, SHARED_BYTES) : code;
     }
     if (code == SQLITE_BUSY) {
@@ -151,7 +155,7 @@ static int take_shared(struct vfs_file *file)
 }
 
 /* In WAL mode this is the last connection closing, which goes on to checkpoint and delete the -wal.
- * If the files no longer belong together, both are left as they are for the next open to judge. */
+ * If the files no longer belong together, both are left as they are for the next open to verify. */
 static int take_exclusive(struct vfs_file *file)
 {
     int code = set_lock(file, F_WRLCK, PENDING_BYTE, 1);

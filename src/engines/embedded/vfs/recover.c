@@ -1,9 +1,11 @@
 /* The first to open a store verifies its -wal. SQLite's own recovery would replay any -wal over any
  * file, and take the first bad frame for the torn end of a crash.
  *
- * A crash can tear only the one commit that was not yet synced. So commits are lost if the stamp
- * counts more frames than are sound, or if the commit with the bad frame has a whole one after it.
- */
+ * A crash can tear only the one commit that was not yet synced. So commits are lost if
+ *
+ * 1. the stamp counts more frames than are sound,
+ * 2. or the -shm does, where every SQLite program counts them after its sync,
+ * 3. or the commit with the bad frame has a whole one after it. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -24,7 +26,10 @@ enum loss { LOSS_NONE, LOSS_MISSING, LOSS_DAMAGED, LOSS_FOREIGN, LOSS_ORPHANED }
 
 struct recovery {
     struct vfs_file *file;
-    sqlite3_file *wal; /* of the lower VFS; NULL if there is none, or it is empty */
+    struct stamp stamp;
+    sqlite3_int64 main_bytes;
+    struct wal_state published; /* what the -shm says; zeros if nothing */
+    sqlite3_file *wal;          /* of the lower VFS; NULL if there is none, or it is empty */
     int64_t wal_bytes;
     uint8_t *buffer;
 
@@ -33,19 +38,9 @@ struct recovery {
     uint64_t salt;
     uint32_t page_bytes;
     uint32_t sound_frames; /* up to the last commit that SQLite would recover */
-    bool is_marked;        /* by the last page 1 among those */
+    bool is_salted;        /* the last page 1 among those is */
     bool has_later_commit; /* a whole one, after the damage */
 };
-
-static struct wal_checksum stored_checksum(const uint8_t *bytes)
-{
-    return (struct wal_checksum){.first = load_big_u32(bytes), .second = load_big_u32(bytes + 4)};
-}
-
-static bool checksum_equal(struct wal_checksum a, struct wal_checksum b)
-{
-    return a.first == b.first && a.second == b.second;
-}
 
 static bool is_sound_header(const uint8_t *header)
 {
@@ -54,11 +49,11 @@ static bool is_sound_header(const uint8_t *header)
                                                wal_is_big_endian(header));
     return (load_big_u32(header) & ~1U) == WAL_MAGIC && page_bytes >= 512 &&
            page_bytes <= LARGEST_PAGE_BYTES && (page_bytes & (page_bytes - 1)) == 0 &&
-           checksum_equal(sum, stored_checksum(header + WAL_CHECKSUM_AT));
+           wal_checksum_equal(sum, wal_checksum_load(header + WAL_CHECKSUM_AT));
 }
 
-/* Each frame is judged against the checksum stored in the one before, so that frames can be told to
- * be sound beyond a bad one. Without a sound header, the first frame gives the salt. */
+/* Each frame is verified against the checksum stored in the one before, so that frames can be told
+ * to be sound beyond a bad one. Without a sound header, the first frame gives the salt. */
 static int scan(struct recovery *recovery)
 {
     uint8_t header[WAL_HEADER_BYTES + FRAME_HEADER_BYTES];
@@ -71,9 +66,9 @@ static int scan(struct recovery *recovery)
     recovery->salt = load_u64(header + (intact ? WAL_SALT_AT : WAL_HEADER_BYTES + FRAME_SALT_AT));
     recovery->page_bytes = intact ? load_big_u32(header + WAL_PAGE_SIZE_AT) : USUAL_PAGE_BYTES;
 
-    struct wal_checksum sum = stored_checksum(header + WAL_CHECKSUM_AT);
+    struct wal_checksum sum = wal_checksum_load(header + WAL_CHECKSUM_AT);
     bool follows_commit = !intact; /* the header is synced before any frame */
-    bool is_marked = false;
+    bool is_salted = false;
     uint8_t *frame = recovery->buffer;
     const uint8_t *page = frame + FRAME_HEADER_BYTES;
     for (uint32_t number = 1; frame_offset(number + 1, recovery->page_bytes) <= recovery->wal_bytes;
@@ -85,19 +80,19 @@ static int scan(struct recovery *recovery)
         }
         bool is_current = load_u64(frame + FRAME_SALT_AT) == recovery->salt;
         bool commits = is_current && load_big_u32(frame + FRAME_COMMIT_AT) != 0;
-        struct wal_checksum stored = stored_checksum(frame + FRAME_CHECKSUM_AT);
+        struct wal_checksum stored = wal_checksum_load(frame + FRAME_CHECKSUM_AT);
         bool is_sound =
             is_current && load_big_u32(frame) != 0 &&
-            checksum_equal(stored, wal_checksum_add(wal_checksum_add(sum, frame, 8, big_endian),
-                                                    page, recovery->page_bytes, big_endian));
+            wal_checksum_equal(stored, wal_checksum_add(wal_checksum_add(sum, frame, 8, big_endian),
+                                                        page, recovery->page_bytes, big_endian));
         sum = stored;
         intact = intact && is_sound;
         if (intact) {
             if (load_big_u32(frame) == 1) {
-                is_marked = load_u64(page + STAMP_AT) == recovery->salt;
+                is_salted = load_u64(page + STAMP_AT) == recovery->salt;
             }
             recovery->sound_frames = commits ? number : recovery->sound_frames;
-            recovery->is_marked = commits ? is_marked : recovery->is_marked;
+            recovery->is_salted = commits ? is_salted : recovery->is_salted;
         } else if (is_sound && commits && follows_commit) {
             recovery->has_later_commit = true;
             break;
@@ -108,25 +103,26 @@ static int scan(struct recovery *recovery)
     return SQLITE_OK;
 }
 
-static enum loss judge(const struct recovery *recovery, struct stamp stamp, bool main_is_empty)
+static enum loss classify(const struct recovery *recovery)
 {
-    if (main_is_empty) {
+    const struct stamp stamp = recovery->stamp;
+    if (recovery->main_bytes == 0) {
         return recovery->sound_frames > 0 || recovery->has_later_commit ? LOSS_ORPHANED : LOSS_NONE;
-    }
-    if (recovery->header_is_sound && recovery->salt != stamp.salt) {
-        if (recovery->is_marked || stamp_needs_wal(stamp)) {
-            return LOSS_FOREIGN;
-        }
-        return recovery->has_later_commit ? LOSS_DAMAGED : LOSS_NONE;
     }
     if (recovery->wal == NULL) {
         return stamp_needs_wal(stamp) ? LOSS_MISSING : LOSS_NONE;
     }
+    bool has_other_salt = recovery->header_is_sound && recovery->salt != stamp.salt;
+    if (has_other_salt && (recovery->is_salted || stamp_needs_wal(stamp))) {
+        return LOSS_FOREIGN;
+    }
 
     /* Where the main file has it all, replaying a part would still take pages back in time. */
-    bool is_short = recovery->sound_frames < stamp.frames &&
-                    (stamp_needs_wal(stamp) || recovery->sound_frames > 0);
-    return is_short || recovery->has_later_commit ? LOSS_DAMAGED : LOSS_NONE;
+    bool short_of_stamp = !has_other_salt && recovery->sound_frames < stamp.frames &&
+                          (stamp_needs_wal(stamp) || recovery->sound_frames > 0);
+    bool short_of_shm = recovery->published.salt == recovery->salt &&
+                        recovery->sound_frames < recovery->published.frames;
+    return short_of_stamp || short_of_shm || recovery->has_later_commit ? LOSS_DAMAGED : LOSS_NONE;
 }
 
 static int refuse(const struct recovery *recovery, enum loss loss)
@@ -201,9 +197,10 @@ static int save_wal(const struct recovery *recovery, bool move)
 
 /* Keeps the sound commits, unless the main file is already past them. The stamp changes last, so a
  * crash on the way leaves a store that is refused as before. */
-static int accept_loss(struct recovery *recovery, enum loss loss, struct stamp *stamp)
+static int accept_loss(struct recovery *recovery, enum loss loss)
 {
     struct vfs_file *file = recovery->file;
+    struct stamp *stamp = &recovery->stamp;
     uint32_t copied = recovery->salt == stamp->salt ? stamp->copied : 0;
     bool keeps_some = loss == LOSS_DAMAGED && recovery->sound_frames > copied;
     int code = recovery->wal == NULL ? SQLITE_OK : save_wal(recovery, !keeps_some);
@@ -216,11 +213,12 @@ static int accept_loss(struct recovery *recovery, enum loss loss, struct stamp *
     }
     if (!keeps_some) {
         recovery->sound_frames = 0;
-        recovery->is_marked = false;
+        recovery->is_salted = false;
     }
 
-    /* A process that still has the former main file open may be using these. */
-    if (code == SQLITE_OK && shm_is_in_use(file)) {
+    /* The -shm counts the lost commits, and a process that still has the former main file open may
+     * be using both. */
+    if (code == SQLITE_OK) {
         unlink(file->shm.path);
         if (!keeps_some) {
             unlink(file->wal_path);
@@ -235,10 +233,10 @@ static int accept_loss(struct recovery *recovery, enum loss loss, struct stamp *
 }
 
 /* Frames beyond the stamp's count may never have been synced. If their sync failed, the kernel
- * shows them and yet will not write them, so they are written again before anybody relies on them.
- */
-static int sync_uncounted_frames(const struct recovery *recovery, struct stamp stamp)
+ * shows them and yet will not write them, so they are written again before they are relied on. */
+static int sync_uncounted_frames(const struct recovery *recovery)
 {
+    struct stamp stamp = recovery->stamp;
     uint32_t counted = recovery->salt == stamp.salt ? stamp.frames : 0;
     if (recovery->sound_frames <= counted) {
         return SQLITE_OK;
@@ -256,51 +254,12 @@ static int sync_uncounted_frames(const struct recovery *recovery, struct stamp s
     if (code == SQLITE_OK) {
         code = lower_sync(recovery->wal);
     }
-    if (code == SQLITE_OK && recovery->is_marked) {
+    if (code == SQLITE_OK && recovery->is_salted) {
         stamp.frames = recovery->sound_frames;
         code = stamp_write(recovery->file->lower, stamp);
     }
     recovery->file->side_file_error = code == SQLITE_FULL ? ENOSPC : 0;
     return code;
-}
-
-static int recover(struct recovery *recovery)
-{
-    struct vfs_file *file = recovery->file;
-    struct stamp stamp;
-    sqlite3_int64 main_bytes = 0;
-    int code = file->lower->pMethods->xFileSize(file->lower, &main_bytes);
-    if (code == SQLITE_OK) {
-        code = stamp_read(file->lower, &stamp);
-    }
-    if (code == SQLITE_OK && recovery->wal != NULL) {
-        code = scan(recovery);
-    }
-    if (code != SQLITE_OK) {
-        return code;
-    }
-    enum loss loss = judge(recovery, stamp, main_bytes == 0);
-    if (file->read_only && loss != LOSS_NONE && file->accept_loss) {
-        return vfs_refuse(file, TALLY_IO,
-                          "the store has lost commits and is read-only; copy its files to a place "
-                          "where they can be written, and recover the copy");
-    }
-    if (file->read_only) {
-        return loss == LOSS_NONE ? SQLITE_OK : refuse(recovery, loss);
-    }
-    if (loss != LOSS_NONE) {
-        code = file->accept_loss ? accept_loss(recovery, loss, &stamp) : refuse(recovery, loss);
-    }
-
-    /* Nobody has our main file open, so the users of this -shm have the one that was here before.
-     * Sharing it, they would checkpoint our commits into theirs. */
-    if (code == SQLITE_OK && shm_is_in_use(file)) {
-        (void)vfs_refuse(file, TALLY_BUSY,
-                         "the store's file was moved, deleted or replaced while it was open, and "
-                         "its -wal and -shm files are still in use; close it there first");
-        return SQLITE_BUSY;
-    }
-    return code == SQLITE_OK ? sync_uncounted_frames(recovery, stamp) : code;
 }
 
 static int open_wal(struct recovery *recovery)
@@ -324,10 +283,52 @@ static int open_wal(struct recovery *recovery)
     return lower->xOpen(lower, file->wal_path, recovery->wal, flags, &flags);
 }
 
-int recover_wal(struct vfs_file *file)
+/* The counts are read before the -wal, so that a commit in between is not taken for a lost one. */
+static int inspect(struct recovery *recovery)
+{
+    struct vfs_file *file = recovery->file;
+    int code = file->lower->pMethods->xFileSize(file->lower, &recovery->main_bytes);
+    if (code == SQLITE_OK) {
+        code = stamp_read(file->lower, &recovery->stamp);
+    }
+    if (code == SQLITE_OK) {
+        shm_read_stored_state(file, &recovery->published);
+        code = open_wal(recovery);
+    }
+    return code == SQLITE_OK && recovery->wal != NULL ? scan(recovery) : code;
+}
+
+static int recover(struct recovery *recovery)
+{
+    struct vfs_file *file = recovery->file;
+    enum loss loss = classify(recovery);
+    if (loss != LOSS_NONE && !file->accept_loss) {
+        return refuse(recovery, loss);
+    }
+    if (file->read_only) {
+        return loss == LOSS_NONE
+                   ? SQLITE_OK
+                   : vfs_refuse(file, TALLY_IO,
+                                "the store has lost commits and is read-only; copy its files to a "
+                                "place where they can be written, and recover the copy");
+    }
+    int code = loss == LOSS_NONE ? SQLITE_OK : accept_loss(recovery, loss);
+
+    /* Nobody has our main file open, so the users of this -shm have the one that was here before.
+     * Sharing it, they would checkpoint our commits into theirs. */
+    if (code == SQLITE_OK && shm_is_in_use(file)) {
+        (void)vfs_refuse(file, TALLY_BUSY,
+                         "the store's file was moved, deleted or replaced while it was open, and "
+                         "its -wal and -shm files are still in use; close it there first");
+        return SQLITE_BUSY;
+    }
+    return code == SQLITE_OK ? sync_uncounted_frames(recovery) : code;
+}
+
+int vfs_recover(struct vfs_file *file)
 {
     struct recovery recovery = {.file = file};
-    int code = open_wal(&recovery);
+    int code = inspect(&recovery);
     if (code == SQLITE_OK) {
         code = recover(&recovery);
     }
@@ -337,10 +338,4 @@ int recover_wal(struct vfs_file *file)
     free(recovery.wal);
     free(recovery.buffer);
     return code;
-}
-
-int vfs_verify_immutable(struct vfs_file *file)
-{
-    assert(file->read_only);
-    return recover(&(struct recovery){.file = file});
 }

@@ -13,15 +13,16 @@
 #define IS_MADE_AT 12
 #define PAGE_SIZE_AT 14
 #define FRAMES_AT 16
+#define CHECKSUM_AT 24
 #define SALT_AT 32
-#define COPIED_AT 96
+#define BACKFILL_AT 96
 #define LOCKS_AT 120
 #define ATTACHED_BYTE (LOCKS_AT + SQLITE_SHM_NLOCK)
 #define WRITE_LOCK 0
+#define CHECKPOINT_LOCK 1
 
 /* SQLite locks those eight bytes and never reads or writes them. We keep there digests of the two
- * expected salts, and the low bits of the number of the last commit that was made through this VFS.
- */
+ * expected salts, and the low bits of the number of the last commit made through this VFS. */
 #define EXPECTED_AT LOCKS_AT
 #define ONE_MASK UINT64_C(0xffffff0000000000)
 #define OTHER_MASK UINT64_C(0x000000ffffff0000)
@@ -32,11 +33,7 @@
 
 static uint8_t *region_at(const struct shm *shm, size_t region)
 {
-    uint8_t *memory = NULL;
-    if (region < shm->regions.size / sizeof memory) {
-        memcpy(&memory, shm->regions.bytes + region * sizeof memory, sizeof memory);
-    }
-    return memory;
+    return region < shm->regions.count ? shm->regions.items[region] : NULL;
 }
 
 /* Blocks are written before they are mapped. Otherwise a full disk would end the process. */
@@ -161,7 +158,7 @@ static size_t misalignment(size_t offset)
 static int map_next_region(struct vfs_file *file)
 {
     struct shm *shm = &file->shm;
-    size_t offset = shm->regions.size / sizeof(void *) * shm->region_bytes;
+    size_t offset = shm->regions.count * shm->region_bytes;
     size_t before = misalignment(offset);
     uint8_t *mapping =
         mmap(NULL, before + shm->region_bytes, PROT_READ | (file->read_only ? 0 : PROT_WRITE),
@@ -169,8 +166,7 @@ static int map_next_region(struct vfs_file *file)
     if (mapping == MAP_FAILED) {
         return vfs_refuse_errno(file, errno, "map the store's -shm file");
     }
-    uint8_t *memory = mapping + before;
-    buffer_put(&shm->regions, &memory, sizeof memory);
+    vector_push(&shm->regions, mapping + before);
     if (shm->regions.failed) {
         shm->regions.failed = false;
         munmap(mapping, before + shm->region_bytes);
@@ -219,12 +215,20 @@ int shm_lock(struct vfs_file *file, int first, int count, int flags)
         commit_finish(file);
         file->has_write_lock = false;
     }
+    if (first == CHECKPOINT_LOCK && unlocking) {
+        backfill_finish(file);
+    }
     short type = (short)(unlocking ? F_UNLCK : exclusive ? F_WRLCK : F_RDLCK);
     int code = lock_range(file, &file->shm.locks, type, LOCKS_AT + first, count);
     if (first == WRITE_LOCK && type == F_WRLCK && code == SQLITE_OK) {
         file->has_write_lock = true;
     }
     return code;
+}
+
+int shm_lock_checkpoints(struct vfs_file *file, short type)
+{
+    return lock_range(file, &file->shm.locks, type, LOCKS_AT + CHECKPOINT_LOCK, 1);
 }
 
 void shm_detach(struct vfs_file *file, bool remove)
@@ -234,7 +238,7 @@ void shm_detach(struct vfs_file *file, bool remove)
         size_t before = misalignment(region * shm->region_bytes);
         munmap(region_at(shm, region) - before, before + shm->region_bytes);
     }
-    buffer_free(&shm->regions);
+    vector_free(&shm->regions);
     if (remove && path_leads_to(shm->path, shm->locks.id)) {
         unlink(shm->path);
     }
@@ -256,12 +260,8 @@ bool shm_is_in_use(const struct vfs_file *file)
     return holder != F_UNLCK;
 }
 
-bool shm_read_state(const struct vfs_file *file, struct wal_state *state)
+static bool decode_state(const uint8_t *first, struct wal_state *state)
 {
-    const uint8_t *first = region_at(&file->shm, 0);
-    if (first == NULL) {
-        return false;
-    }
     uint8_t header[HEADER_BYTES];
     memcpy(header, first, sizeof header);
     full_memory_barrier();
@@ -274,14 +274,32 @@ bool shm_read_state(const struct vfs_file *file, struct wal_state *state)
                                 .page_bytes = page_size == 1 ? 65536U : page_size};
     memcpy(&state->commits, header + COMMITS_AT, sizeof state->commits);
     memcpy(&state->frames, header + FRAMES_AT, sizeof state->frames);
+    memcpy(&state->checksum.first, header + CHECKSUM_AT, sizeof(uint32_t));
+    memcpy(&state->checksum.second, header + CHECKSUM_AT + 4, sizeof(uint32_t));
     return true;
 }
 
-void shm_forget_checkpoints(struct vfs_file *file)
+bool shm_read_state(const struct vfs_file *file, struct wal_state *state)
+{
+    return file->shm.regions.count > 0 && decode_state(file->shm.regions.items[0], state);
+}
+
+bool shm_read_stored_state(const struct vfs_file *file, struct wal_state *state)
+{
+    struct descriptor probe;
+    uint8_t headers[2 * HEADER_BYTES];
+    bool is_read =
+        descriptor_open(&probe, FOR_LOCKS, file->shm.path, O_RDONLY | O_NOFOLLOW, 0) == 0 &&
+        pread(probe.number, headers, sizeof headers, 0) == (ssize_t)sizeof headers;
+    descriptor_close(&probe);
+    return is_read && decode_state(headers, state);
+}
+
+void shm_reset_backfill(struct vfs_file *file)
 {
     uint8_t *first = region_at(&file->shm, 0);
     if (first != NULL) {
-        atomic_store((_Atomic uint32_t *)(void *)(first + COPIED_AT), 0);
+        atomic_store((_Atomic uint32_t *)(void *)(first + BACKFILL_AT), 0);
     }
 }
 

@@ -22,7 +22,7 @@ static void store_word(uint8_t *bytes, uint32_t word, bool big_endian)
 
 static uint32_t checksum_of(const uint8_t *bytes)
 {
-    return (uint32_t)hash64((struct slice){bytes, CHECKSUM_AT}, 0);
+    return (uint32_t)hash64((struct slice){.bytes = bytes, .size = CHECKSUM_AT}, 0);
 }
 
 int stamp_read(sqlite3_file *main, struct stamp *stamp)
@@ -63,18 +63,15 @@ struct wal_checksum wal_checksum_add(struct wal_checksum sum, const uint8_t *byt
 
 /* The checksum is linear, so the two words after the salt can be solved for, to give these 16 bytes
  * the sum that they had. */
-void stamp_mark_page(uint8_t *page, const uint8_t *wal_header)
+void stamp_salt_page(uint8_t *page, const uint8_t *wal_header)
 {
     bool big_endian = wal_is_big_endian(wal_header);
-    uint8_t *mark = page + STAMP_AT;
+    uint8_t *at = page + STAMP_AT;
     struct wal_checksum zero = {0};
-    struct wal_checksum wanted = wal_checksum_add(zero, mark, 16, big_endian);
-    memcpy(mark, wal_header + WAL_SALT_AT, 8);
-    struct wal_checksum salt = wal_checksum_add(zero, mark, 8, big_endian);
-    store_word(mark + 8, wanted.first - salt.first - salt.second, big_endian);
-    store_word(mark + 12, wanted.second - salt.second - wanted.first, big_endian);
-
-    struct wal_checksum got = wal_checksum_add(zero, mark, 16, big_endian);
-    assert(got.first == wanted.first);
-    assert(got.second == wanted.second);
+    struct wal_checksum wanted = wal_checksum_add(zero, at, 16, big_endian);
+    memcpy(at, wal_header + WAL_SALT_AT, 8);
+    struct wal_checksum salt = wal_checksum_add(zero, at, 8, big_endian);
+    store_word(at + 8, wanted.first - salt.first - salt.second, big_endian);
+    store_word(at + 12, wanted.second - salt.second - wanted.first, big_endian);
+    assert(wal_checksum_equal(wal_checksum_add(zero, at, 16, big_endian), wanted));
 }

@@ -3,6 +3,7 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -89,21 +90,27 @@ static int main_close(sqlite3_file *base)
     shm_detach(file, false);
     descriptor_close(&file->locks);
     sqlite3_free(file->shm.path);
+    free(file->readahead.window);
     return file->lower->pMethods == NULL ? SQLITE_OK : file->lower->pMethods->xClose(file->lower);
+}
+
+static int main_read(sqlite3_file *base, void *bytes, int size, sqlite3_int64 offset)
+{
+    return readahead_read(&main_of(base)->readahead, lower_of(base), bytes, size, offset);
 }
 
 /* In WAL mode, only checkpoints write to it and sync it. */
 static int main_write(sqlite3_file *base, const void *bytes, int size, sqlite3_int64 offset)
 {
     struct vfs_file *file = main_of(base);
-    return offset == 0 && file->wal != NULL ? checkpoint_write_page_one(file, bytes, (size_t)size)
+    return offset == 0 && file->wal != NULL ? backfill_write_page_one(file, bytes, (size_t)size)
                                             : lower_write(file->lower, bytes, (size_t)size, offset);
 }
 
 static int main_sync(sqlite3_file *base, int flags)
 {
     struct vfs_file *file = main_of(base);
-    return file->wal != NULL ? checkpoint_sync(file, flags) : pass_sync(base, flags);
+    return file->wal != NULL ? backfill_sync(file, flags) : pass_sync(base, flags);
 }
 
 static int main_lock(sqlite3_file *base, int level)
@@ -158,22 +165,21 @@ static int main_shm_unmap(sqlite3_file *base, int remove)
 {
     struct vfs_file *file = main_of(base);
     struct stat wal;
-    bool is_litter = file->side_file_error != 0 && file->lock_level == SQLITE_LOCK_EXCLUSIVE &&
-                     stat(file->wal_path, &wal) == 0 && wal.st_size == 0 &&
-                     path_leads_to(file->wal_path, file->wal_id);
-    if (is_litter) {
+    bool is_leftover = file->side_file_error != 0 && file->lock_level == SQLITE_LOCK_EXCLUSIVE &&
+                       stat(file->wal_path, &wal) == 0 && wal.st_size == 0 &&
+                       path_leads_to(file->wal_path, file->wal_id);
+    if (is_leftover) {
         unlink(file->wal_path);
     }
-    shm_detach(file, remove != 0 || is_litter);
+    shm_detach(file, remove != 0 || is_leftover);
     return SQLITE_OK;
 }
 
-/* Version 2 has no methods for mapping the file into memory, where a bad sector ends the process.
- */
+/* Version 2 cannot map the file into memory, where a bad sector would end the process. */
 static const sqlite3_io_methods main_methods = {
     .iVersion = 2,
     .xClose = main_close,
-    .xRead = pass_read,
+    .xRead = main_read,
     .xWrite = main_write,
     .xTruncate = pass_truncate,
     .xSync = main_sync,
@@ -307,18 +313,19 @@ static void install(void)
     lower_vfs = sqlite3_vfs_find(NULL);
     if (lower_vfs != NULL) {
         vfs = *lower_vfs;
-        vfs.zName = "tally-files";
+        vfs.zName = "tally";
         vfs.szOsFile = (int)LOWER_FILE_AT + lower_vfs->szOsFile;
         vfs.xOpen = open_file;
         vfs.xDelete = delete_file;
+        sqlite3_vfs_register(&vfs, false);
     }
 }
 
-sqlite3_vfs *vfs_get(void)
+const char *vfs_name(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
-    return lower_vfs == NULL ? NULL : &vfs;
+    return vfs.zName;
 }
 
 struct vfs_file *vfs_file_of(sqlite3 *handle)
@@ -331,6 +338,14 @@ struct vfs_file *vfs_file_of(sqlite3 *handle)
 struct file_id vfs_id(const struct vfs_file *file)
 {
     return file->locks.id;
+}
+
+void vfs_read_ahead(struct vfs_file *file, bool enabled)
+{
+    if (file != NULL) {
+        file->readahead.enabled = enabled;
+        file->readahead.window_end = 0;
+    }
 }
 
 void vfs_accept_loss(struct vfs_file *file)

@@ -1,14 +1,16 @@
 /* Our SQLite VFS. It stands over the system's, which does the reading, writing and syncing, and
  * guards a store's three files against what can be done to them from outside.
  *
- *     vfs.c             SQLite's methods, and what they are routed to
+ *     vfs.c         SQLite's methods, and what they are routed to
  *     lock.c        locks on the main file; all who hold one share the same -wal and -shm
- *     descriptor.c  the descriptors that hold locks and mappings
  *     shm.c         the -shm file and its locks
  *     stamp.c       the stamp, by which the main file names the -wal that it needs
- *     commit.c      what a commit and a checkpoint do to the stamp
+ *     commit.c      what a commit and a checkpoint of the -wal do to the stamp
  *     recover.c     the first opener's verification of the -wal, and accepting a loss
  *     confirm.c     whether an open store's files are still in place
+ *     descriptor.c  the descriptors that hold locks and mappings
+ *     fork.c        what a forked child must not keep
+ *     readahead.c   larger reads for a replay
  *
  * Locks are at SQLite's own offsets, so any other SQLite program can have the store open too. */
 #ifndef TALLY_ENGINES_EMBEDDED_VFS_VFS_H
@@ -23,7 +25,7 @@
 #define VFS_REFUSED SQLITE_IOERR_VNODE
 
 /* The result code of a write that failed, and whose commit a recovery may yet find. */
-#define VFS_WRITE_IN_DOUBT SQLITE_IOERR_FSYNC
+#define VFS_WRITE_UNKNOWN SQLITE_IOERR_FSYNC
 
 /* A -wal file of this many frames is due for a checkpoint. */
 #define VFS_CHECKPOINT_FRAMES 2000
@@ -31,19 +33,25 @@
 /* A connection's main file. */
 struct vfs_file;
 
-/* It stands on what was SQLite's default at the first call. NULL if SQLite could not start. */
-sqlite3_vfs *vfs_get(void);
+/* The name to open databases with. The VFS stands on what was SQLite's default at the first call.
+ * NULL if SQLite could not start. */
+const char *vfs_name(void);
 
 /* NULL for a database in memory. */
 struct vfs_file *vfs_file_of(sqlite3 *handle);
 
 struct file_id vfs_id(const struct vfs_file *file);
 
+/* Turn it on for the length of a transaction that only reads. While that lasts, no page that it
+ * takes from the main file can change; the others that are read ahead may. `file` may be NULL. */
+void vfs_read_ahead(struct vfs_file *file, bool enabled);
+
 /* Call it before the first statement. See tally_open_options. */
 void vfs_accept_loss(struct vfs_file *file);
 
-/* Verifies a file that is opened as immutable, for which SQLite takes no lock and reads no -wal. */
-int vfs_verify_immutable(struct vfs_file *file);
+/* Verifies the -wal of a store that nobody else has open. Taking the first lock does this, so call
+ * it only for an immutable file, on which SQLite takes none. */
+int vfs_recover(struct vfs_file *file);
 
 /* Gives the status and message of the last VFS_REFUSED, or of an SQLITE_BUSY that has a cause other
  * than a writer. TALLY_OK if there is none. */

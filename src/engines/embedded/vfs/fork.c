@@ -3,7 +3,7 @@
  * 1. The descriptors that hold our locks. A child that kept them would keep the locks of a parent
  *    that was killed in mid-commit, and every writer would wait for it. So the child closes them.
  * 2. SQLite's global mutexes, which another thread may hold. They are taken around the fork. */
-#include "engines/embedded/sqlite/fork.h"
+#include "engines/embedded/vfs/fork.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
