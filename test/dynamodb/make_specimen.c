@@ -20,7 +20,7 @@ static void import(void)
     ops->restore_close(restore, &inner);
 }
 
-static void die_in_an_append(const char *event_words, enum action action)
+static void die_in_an_append(const char *event_words, enum tap_action action)
 {
     struct tap *writer = tap_open();
     tap_rule(writer, (struct rule){"TransactWriteItems", NULL, action});

@@ -104,7 +104,7 @@ static void answer(struct http_reply *reply, const struct rule *rule)
 
 static void apply(struct tap *tap, const struct rule *rule, struct http_exchange *exchange)
 {
-    enum action action = rule->action;
+    enum tap_action action = rule->action;
     struct http_reply *reply = &exchange->reply;
     if (action == REPEAT) {
         deliver(tap, exchange);

@@ -16,7 +16,7 @@
 /* Too short for a small lease, of 3 s, to run out. */
 #define BRIEFLY_MS 500
 
-enum action {
+enum tap_action {
     PASS,
     HOLD,       /* it is neither delivered nor answered, until the test sends it */
     LOSE_REPLY, /* it is delivered, but not answered */
@@ -29,7 +29,7 @@ enum action {
 struct rule {
     const char *operation;  /* NULL for any */
     const char *containing; /* in the body, or NULL */
-    enum action action;
+    enum tap_action action;
     size_t skip;  /* let this many go by first */
     size_t times; /* then apply this often; by default once */
 

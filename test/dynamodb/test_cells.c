@@ -14,7 +14,7 @@ static tally_status next(struct tap *tap)
 /* Through the first change, and the last and first of an epoch. */
 TAPPED(increment_counts_once_whatever_becomes_of_its_request)
 {
-    const enum action actions[] = {REPEAT, LOSE_REPLY, HOLD};
+    const enum tap_action actions[] = {REPEAT, LOSE_REPLY, HOLD};
     for (size_t a = 0; a < COUNT_OF(actions); a++) {
         const char *name = text("n%zu", a);
         for (int64_t expected = 1; expected <= RECEIPTS_PER_EPOCH + 2; expected++) {

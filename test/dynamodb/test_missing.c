@@ -63,6 +63,15 @@ CLAIM(lost_chunk_that_a_fence_lists_is_damage_whatever_its_type)
     read_until_missing(2, true);
 }
 
+CLAIM(lost_chunk_between_two_fences_is_damage)
+{
+    OK(APPEND(NULL, big("A"), big("B"), big("C")));
+    OK(APPEND(NULL, big("D"), big("E")));
+    delete_chunk(3);
+    assert_int_equal(read_until_missing(3, false), 2);
+    read_until_missing(3, true);
+}
+
 CLAIM(lost_chunk_of_a_large_transaction_is_damage)
 {
     tally_txn *txn = begin(NULL);

@@ -39,7 +39,57 @@ TAPPED(sequence_item_older_than_the_log_is_reported_and_mended)
     OK(tally_check(store, NULL, NULL, &call));
 }
 
-static void mark_an_import(void)
+TAPPED(append_that_meets_older_events_leaves_no_position_to_be_used_twice)
+{
+    OK(tap_append(tap_open(), "A | B | C", NULL));
+    put_sequence_back(0);
+    FAILS(TALLY_DAMAGED, tap_append(tap_open(), "Lost", NULL));
+    OK(tap_append(tap_open(), "D", NULL));
+    assert_true(receipt.first > 3);
+    assert_log("A | B | C | D");
+}
+
+TAPPED(recovery_finds_a_chunk_that_reaches_above_the_sequence_item)
+{
+    OK(tap_append(tap_open(), "A | B | C", NULL));
+    put_sequence_back(1);
+    struct tap *tap = tap_open();
+    OK(tally_recover(tap->store, NULL, &call));
+    OK(tap_append(tap, "D", NULL));
+    assert_true(receipt.first > 3);
+}
+
+/* As an import writes it, and a small append all chunks but its first. */
+TAPPED(chunk_that_is_no_fence_is_not_taken_for_a_tombstone)
+{
+    OK(tap_append(tap_open(), "A | B | C", NULL));
+    service_call(store_url(), "UpdateItem",
+                 "'Key':{'PK':{'S':'E0#0'},'SK':{'S':'00000000000000000001'}},"
+                 "'UpdateExpression':'REMOVE k'");
+    put_sequence_back(0);
+    FAILS(TALLY_DAMAGED, tap_append(tap_open(), "Lost", NULL));
+    assert_log("A | B | C");
+}
+
+TAPPED(recovery_aborts_a_transaction_whose_status_item_the_backup_missed)
+{
+    struct tap *writer = tap_open();
+    tap_begin(writer, "Unfinished x", NULL);
+    writer->dead = true;
+    const struct node *item = service_scan(store_url());
+    while (attribute_text(item, "PK")[0] != 'T') {
+        item = item->next;
+    }
+    service_call(store_url(), "DeleteItem",
+                 text("'Key':{'PK':{'S':'%s'},'SK':{'S':'%020d'}}", attribute_text(item, "PK"), 0));
+    assert_int_equal(try_read("x"), TALLY_DAMAGED);
+    OK(tally_recover(store, NULL, &call));
+    assert_int_equal(count_items('E') + count_items('L') + count_open_reservations(), 0);
+    append("A x");
+    assert_log("A x");
+}
+
+static void fence_for_an_import(void)
 {
     service_call(store_url(), "UpdateItem",
                  SEQUENCE_KEY
@@ -50,7 +100,7 @@ static void mark_an_import(void)
 TAPPED(handle_from_before_an_import_cannot_use_counters_during_it)
 {
     struct tap *taps[] = {tap_open(), tap_open(), tap_open()};
-    mark_an_import();
+    fence_for_an_import();
     int64_t value = 0;
     FAILS(TALLY_NOT_READY, tally_counter_next(taps[0]->store, "n", 1, &value, &call));
     FAILS(TALLY_NOT_READY, tally_counter_current(taps[1]->store, "n", &value, &call));
@@ -61,7 +111,7 @@ TAPPED(handle_from_before_an_import_cannot_use_counters_during_it)
 TAPPED(first_increment_that_an_import_overtakes_is_not_acknowledged)
 {
     struct tap *tap = tap_open();
-    tap_rule(tap, (struct rule){"UpdateItem", NULL, .before = mark_an_import});
+    tap_rule(tap, (struct rule){"UpdateItem", NULL, .before = fence_for_an_import});
     FAILS(TALLY_OUTCOME_UNKNOWN, tally_counter_next(tap->store, "n", 1, &(int64_t){0}, &call));
     assert_contains(call.message, "import");
 }

@@ -99,7 +99,7 @@ TAPPED(settler_confirms_a_commit_before_it_closes_the_reservation)
 
 TAPPED(append_is_stored_once_whichever_request_is_repeated_or_loses_its_reply)
 {
-    const enum action actions[] = {REPEAT, LOSE_REPLY, HOLD};
+    const enum tap_action actions[] = {REPEAT, LOSE_REPLY, HOLD};
     size_t count = 0;
     for (size_t a = 0; a < COUNT_OF(actions); a++) {
         for (size_t request = 0; request < 3; request++) {

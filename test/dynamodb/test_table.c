@@ -166,7 +166,7 @@ CLAIM(lost_or_altered_posting_block_is_damage)
     service_call(store_url(), "DeleteItem", key_of_posting_block("x"));
     assert_damaged("x", NULL, "disagree at positions 1 to 1");
     set(key_of_posting_block("y"), "d", "{'B':'AAAAAAAAAAAAAAAAAA=='}");
-    assert_damaged("y", "pointer", "pointer");
+    assert_damaged("y", "posting block", "posting block");
 }
 
 CLAIM(lost_part_is_damage)

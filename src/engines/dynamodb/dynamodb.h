@@ -1,18 +1,13 @@
 /* The DynamoDB engine's handle, and its methods. docs/dynamodb-design.md explains the protocol.
+ * Its folders, from the bottom up:
  *
- * From the bottom up:
- *
- *     reply, client, bulk, pager        requests
- *     clock, aside                      time: leases, and what outlasts a cancellation
- *     keys, posting block, layout, register       what is stored
- *     sequence, transaction table, mark            who is writing
- *     resolve, reserve, overlap          getting past other writers
- *     term_pager, candidates, buckets   finding events
- *     chunk set, missing                    fetching them
- *     walk, guards                      reads and conditions
- *     round                             what small appends share
- *     waiter                            finding deadlocks
- *     locks, manifest, heartbeat        what a large transaction holds */
+ *     client     requests and replies, keys, batches and pages, the service's clock
+ *     format     chunks, posting blocks, write sets and registers as they are stored
+ *     sequencer  reserving positions, transactions' status, and getting past other writers
+ *     read       fixing a head, finding events below it, and fetching them
+ *     write      small appends, large appends with their locks and manifests, conditions
+ *     registers  counters and checkpoints
+ *     admin      creating the table, imports, check and recover */
 #ifndef TALLY_ENGINES_DYNAMODB_DYNAMODB_H
 #define TALLY_ENGINES_DYNAMODB_DYNAMODB_H
 
@@ -30,7 +25,7 @@
 /* When a writer was first seen in one state. */
 struct lease_observation {
     uint64_t id;
-    uint64_t mark;
+    uint64_t version; /* its fencing token, or a small writer's first position */
     int64_t since_us;
     int64_t latest_us;
 };
@@ -49,9 +44,9 @@ struct dynamodb {
     struct group appends;
     struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
     int64_t lease_us;                          /* of a large transaction */
-    _Atomic int64_t wary_until_us;             /* of a full sequence item */
+    _Atomic int64_t congested_until_us;        /* the sequence item was lately full */
 
-    /* What looks at the sequence item have shown. */
+    /* What reads of the sequence item have shown. */
     _Atomic uint64_t highest_value;
     _Atomic uint64_t generation; /* of the last that showed no import */
     _Atomic bool in_use;         /* the store is not empty, so no import can begin */

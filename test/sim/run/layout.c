@@ -25,8 +25,9 @@ void layout_skip_to(struct run *run, uint64_t position)
     run->newest_position = position - 1;
 }
 
-/* The record of the transaction that the attribute names, or NULL if there is no such attribute. */
-static const struct slot *record_named_by(struct run *run, const struct slot *slot,
+/* The status item of the transaction that the attribute names, or NULL if there is no such
+ * attribute. */
+static const struct slot *status_named_by(struct run *run, const struct slot *slot,
                                           const char *name)
 {
     const struct value *id = value_member(slot->item, name);
@@ -38,18 +39,29 @@ static const struct slot *record_named_by(struct run *run, const struct slot *sl
     return slot_named(run, partition, "00000000000000000000");
 }
 
-static bool is_in_state(const struct slot *record, const char *state)
+static bool is_in_state(const struct slot *status, const char *state)
 {
-    return record->item != NULL && strcmp(value_text(value_member(record->item, "s")), state) == 0;
+    return status->item != NULL && strcmp(value_text(value_member(status->item, "s")), state) == 0;
+}
+
+void layout_lose_active_status_items(struct run *run)
+{
+    struct table *table = &run->service.table;
+    for (size_t i = 0; i < table_slot_count(table); i++) {
+        struct slot *slot = table_slot_at(table, i);
+        if (value_text(slot->key.partition)[0] == ITEM_TXN_STATUS && is_in_state(slot, "ACTIVE")) {
+            table_store(table, slot, NULL, run->world.now_us);
+        }
+    }
 }
 
 /* Whether it landed only after its transaction had ended. */
-static bool is_late(const struct slot *slot, const struct slot *record)
+static bool is_late(const struct slot *slot, const struct slot *status)
 {
-    return !is_in_state(record, "ACTIVE") && slot->written_us > record->written_us;
+    return !is_in_state(status, "ACTIVE") && slot->written_us > status->written_us;
 }
 
-static bool holds_no_entries(const struct value *sequence)
+static bool holds_no_reservations(const struct value *sequence)
 {
     const struct value *attribute = sequence->first;
     while (attribute != NULL && attribute->first == NULL) {
@@ -60,18 +72,18 @@ static bool holds_no_entries(const struct value *sequence)
 
 static bool may_remain(struct run *run, const struct slot *slot)
 {
-    const struct slot *record = NULL;
+    const struct slot *status = NULL;
     switch (value_text(slot->key.partition)[0]) {
     case ITEM_SEQUENCE:
-        return holds_no_entries(slot->item);
+        return holds_no_reservations(slot->item);
     case ITEM_MANIFEST:
         return false;
     case ITEM_LOCK:
-        record = record_named_by(run, slot, "h");
-        return record == NULL || is_late(slot, record);
+        status = status_named_by(run, slot, "h");
+        return status == NULL || is_late(slot, status);
     default:
-        record = record_named_by(run, slot, "x");
-        return record == NULL || is_in_state(record, "COMMITTED") || is_late(slot, record);
+        status = status_named_by(run, slot, "x");
+        return status == NULL || is_in_state(status, "COMMITTED") || is_late(slot, status);
     }
 }
 

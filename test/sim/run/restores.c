@@ -15,30 +15,53 @@ static tally_status append_sweep(struct site *site, tally_receipt *receipt)
     return tally_append(site->store, &command, 1, NULL, receipt, &TALLY_CALL());
 }
 
+/* The backup has a transaction's reservation and items, and not its status item. */
+static bool demand_abort_without_status(struct site *site)
+{
+    struct run *run = site->run;
+    struct site writer = {.run = run, .process = process_new(&run->network)};
+    tally_command command = input_sweep(run);
+    tally_txn *txn = NULL;
+    bool flushed = site_open(&writer, NULL, NULL) == TALLY_OK &&
+                   tally_txn_begin(writer.store, NULL, &txn, NULL) == TALLY_OK &&
+                   tally_txn_stage(txn, &command, 1, NULL) == TALLY_OK &&
+                   tally_txn_flush(txn, NULL) == TALLY_OK;
+    writer.process->dead = true;
+    tally_txn_close(txn, NULL);
+    tally_close(writer.store);
+    layout_lose_active_status_items(run);
+    return (flushed || run_fail(run, "a flush in the calm failed")) &&
+           expect(run, tally_recover(site->store, NULL, NULL), TALLY_OK,
+                  "a recovery without a status item") &&
+           expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "the check after it");
+}
+
 bool restores_demand_refusal_and_repair(struct site *site)
 {
     struct run *run = site->run;
     struct site fresh = {.run = run, .process = process_new(&run->network)};
-    tally_receipt first = {0};
+    tally_event event = input_event(run, "A", NULL, 0);
+    tally_command one = {.events = &event, .event_count = 1};
     tally_receipt last = {0};
     tally_receipt next = {0};
-    uint64_t head = 0;
-    if (!expect(run, append_sweep(site, &first), TALLY_OK, "an append in the calm") ||
-        !expect(run, append_sweep(site, &last), TALLY_OK, "an append in the calm")) {
+    if (!expect(run, append_sweep(site, &last), TALLY_OK, "an append in the calm")) {
         return false;
     }
-    layout_skip_to(run, first.first);
+    layout_skip_to(run, last.first);
     bool sound =
-        expect(run, tally_head(site->store, &head, NULL), TALLY_DAMAGED,
-               "a look by the old handle") &&
+        expect(run, tally_head(site->store, &(uint64_t){0}, NULL), TALLY_DAMAGED,
+               "a read by the old handle") &&
         expect(run, site_open(&fresh, NULL, NULL), TALLY_OK, "opening a restored table") &&
         expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_DAMAGED, "its check") &&
-        expect(run, append_sweep(&fresh, &next), TALLY_DAMAGED, "an append over its events") &&
-        expect(run, tally_recover(fresh.store, NULL, NULL), TALLY_OK, "its recovery") &&
-        expect(run, append_sweep(&fresh, &next), TALLY_OK, "an append after its recovery") &&
+        (world_one_in(&run->world, 2)
+             ? expect(run, tally_append(fresh.store, &one, 1, NULL, NULL, NULL), TALLY_DAMAGED,
+                      "an append over its events")
+             : expect(run, tally_recover(fresh.store, NULL, NULL), TALLY_OK, "its recovery")) &&
+        expect(run, append_sweep(&fresh, &next), TALLY_OK, "an append after its repair") &&
         expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_OK, "its second check") &&
         (next.first > last.last ||
-         run_fail(run, "position %" PRIu64 " was used twice", next.first));
+         run_fail(run, "position %" PRIu64 " was used twice", next.first)) &&
+        demand_abort_without_status(&fresh);
     tally_close(fresh.store);
     return sound;
 }

@@ -144,6 +144,7 @@ void transfer_under_faults(struct site *source);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
+void layout_lose_active_status_items(struct run *run);
 bool layout_judge_remnants(struct run *run);
 
 #endif

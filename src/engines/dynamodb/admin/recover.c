@@ -1,12 +1,9 @@
 /* tally_recover: watches every unfinished writer until it ends, shows a sign of life, or outstays
  * its lease, and cleans up after those that have ended. It also mends a sequence item that is older
  * than the log, as in a restored table. */
-#include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/sequencer/repair.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 #include "engines/dynamodb/write/manifest.h"
-
-/* The search for events above the sequence item ends after this many empty buckets in a row. */
-#define EMPTY_BUCKETS 4
 
 struct recovering {
     struct dynamodb *db;
@@ -99,41 +96,6 @@ static tally_status watch(struct recovering *recovering, struct call *call)
     }
 }
 
-static tally_status note_chunk(void *context, const struct node *item, struct call *call)
-{
-    uint64_t *highest = context;
-    struct address address;
-    if (address_parse(item, &address)) {
-        *highest = GREATER(*highest, address.minor);
-    }
-    return TALLY_OK;
-}
-
-/* No chunk crosses a bucket, so the end of the last one in use is above every event. The chunks of
- * live writers are at or below the value by now, and change nothing. */
-static tally_status mend_sequence(struct recovering *recovering, struct call *call)
-{
-    const struct sequencer_state *sequencer = &recovering->sequencer;
-    uint64_t highest = sequencer->value;
-    tally_status status = TALLY_OK;
-    for (uint64_t bucket = highest / BUCKET_POSITIONS;
-         status == TALLY_OK && bucket <= highest / BUCKET_POSITIONS + EMPTY_BUCKETS; bucket++) {
-        struct address above = {.kind = ITEM_CHUNK,
-                                .generation = sequencer->generation,
-                                .major = bucket,
-                                .minor = highest};
-        status =
-            pager_drain(&recovering->db->client, &(struct pager){.span = SPAN_ABOVE, .from = above},
-                        note_chunk, &highest, call);
-    }
-    if (status != TALLY_OK || highest == sequencer->value) {
-        return status;
-    }
-    uint64_t end = highest / BUCKET_POSITIONS * BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
-    return sequence_raise(recovering->db, sequencer->generation, highest,
-                          LESSER(end, TALLY_MAX_POSITION), call);
-}
-
 static tally_status find_work(struct recovering *recovering, struct call *call)
 {
     const struct sequencer_state *sequencer = &recovering->sequencer;
@@ -142,10 +104,7 @@ static tally_status find_work(struct recovering *recovering, struct call *call)
         status = manifest_find_owners(recovering->db, &recovering->owners, call);
     }
     recovering->open = sequencer_all(sequencer);
-    for (size_t i = 0; i < sequencer->count; i++) {
-        txn_table_want(&recovering->watched,
-                       sequencer->large & RESERVATION_BIT(i) ? sequencer->reservations[i].id : 0);
-    }
+    sequence_want_txns(sequencer, recovering->open, &recovering->watched);
     for (size_t i = 0; i < recovering->owners.count; i++) {
         const struct manifest_owner *owner = &recovering->owners.items[i];
         txn_table_want(&recovering->watched, owner->is_import ? 0 : owner->id);
@@ -158,14 +117,19 @@ tally_status dynamodb_recover(struct engine *engine, tally_recovery *recovery, s
     struct recovering recovering = {.db = dynamodb_of(engine), .recovery = recovery};
     tally_status status = find_work(&recovering, call);
     if (status == TALLY_OK && recovering.sequencer.importer == 0) {
-        status = mend_sequence(&recovering, call);
+        status = repair_sequence(recovering.db, recovering.sequencer.generation,
+                                 recovering.sequencer.value, call);
     }
     if (status == TALLY_OK) {
         status = manifest_clean_up_imports(recovering.db, &recovering.owners, recovery, call);
     }
     if (status == TALLY_OK) {
+        status = txn_table_abort_missing(&recovering.db->txn_table, &recovering.watched, call);
+    }
+    if (status == TALLY_OK) {
         status = watch(&recovering, call);
     }
+
     vector_free(&recovering.owners);
     vector_free(&recovering.watched);
     return status;

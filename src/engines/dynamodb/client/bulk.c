@@ -72,6 +72,15 @@ tally_status bulk_parse_item(const struct node *node, struct item *item, struct 
     return TALLY_OK;
 }
 
+tally_status bulk_parse_others(const struct item *fence, address_vector *others, struct call *call)
+{
+    if (!address_decode_all(fence->others, others)) {
+        return call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
+                         fence->address.minor);
+    }
+    return others->failed ? call_no_memory(call) : TALLY_OK;
+}
+
 static const struct address *address_at(const struct job *job, size_t index)
 {
     return job->items != NULL ? &job->items[index].address : &job->addresses[index];
@@ -98,20 +107,15 @@ static const struct node *of_table(const struct node *root, const char *member)
     return node_first(node_get(root, member));
 }
 
-static const struct node *first_unprocessed(const struct job *job, const struct node *root)
-{
-    return node_first(job->operation == BATCH_GET_ITEM
-                          ? node_get(of_table(root, "UnprocessedKeys"), "Keys")
-                          : of_table(root, "UnprocessedItems"));
-}
-
 /* Puts back on the list what the reply hands back of the batch `sent`. */
 static tally_status requeue(struct job *job, const struct node *root, size_t *sent, size_t count,
                             struct call *call)
 {
-    for (const struct node *left = first_unprocessed(job, root); left != NULL; left = left->next) {
-        const struct node *key =
-            job->operation == BATCH_GET_ITEM ? left : node_first(node_first(left));
+    bool gets = job->operation == BATCH_GET_ITEM;
+    const struct node *list = gets ? node_get(of_table(root, "UnprocessedKeys"), "Keys")
+                                   : of_table(root, "UnprocessedItems");
+    for (const struct node *left = node_first(list); left != NULL; left = left->next) {
+        const struct node *key = gets ? left : node_first(node_first(left));
         struct address address;
         size_t i = address_parse(key, &address) ? 0 : count;
         while (i < count && address_compare(address_at(job, sent[i]), &address) != 0) {
@@ -126,18 +130,7 @@ static tally_status requeue(struct job *job, const struct node *root, size_t *se
     return TALLY_OK;
 }
 
-static tally_status take_items(const struct job *job, const struct node *root, struct call *call)
-{
-    tally_status status = TALLY_OK;
-    const struct node *item = node_first(of_table(root, "Responses"));
-    for (; item != NULL && job->take != NULL && status == TALLY_OK; item = item->next) {
-        status = job->take(job->context, item, call);
-    }
-    return status;
-}
-
-/* Sends the last `count` of the list. What comes back overwrites only batches already dealt with.
- */
+/* Sends the last `count` of the list. What is requeued overwrites only finished batches. */
 static tally_status run_round(struct job *job, size_t count, size_t batch_size, struct call *call)
 {
     job->todo_count -= count;
@@ -153,8 +146,9 @@ static tally_status run_round(struct job *job, size_t count, size_t batch_size, 
         size_t sent_count = LESSER(batch_size, count - i * batch_size);
         memcpy(sent, indexes + i * batch_size, sent_count * sizeof *sent);
         status = requeue(job, requests[i].reply.root, sent, sent_count, call);
-        if (status == TALLY_OK) {
-            status = take_items(job, requests[i].reply.root, call);
+        const struct node *item = node_first(of_table(requests[i].reply.root, "Responses"));
+        for (; item != NULL && job->take != NULL && status == TALLY_OK; item = item->next) {
+            status = job->take(job->context, item, call);
         }
     }
     ddb_free(requests, batches);
@@ -199,19 +193,17 @@ tally_status bulk_write(struct client *client, const struct item *items, size_t 
 tally_status bulk_delete(struct client *client, const struct address *addresses, size_t count,
                          struct call *call)
 {
-    return run(
-        &(struct job){.client = client, .operation = BATCH_WRITE_ITEM, .addresses = addresses},
-        count, call);
+    struct job job = {.client = client, .operation = BATCH_WRITE_ITEM, .addresses = addresses};
+    return run(&job, count, call);
 }
 
 tally_status bulk_get(struct client *client, const struct address *addresses, size_t count,
                       bulk_take_fn *take, void *context, struct call *call)
 {
-    return run(&(struct job){.client = client,
-                             .operation = BATCH_GET_ITEM,
-                             .items = NULL,
-                             .addresses = addresses,
-                             .take = take,
-                             .context = context},
-               count, call);
+    struct job job = {.client = client,
+                      .operation = BATCH_GET_ITEM,
+                      .addresses = addresses,
+                      .take = take,
+                      .context = context};
+    return run(&job, count, call);
 }

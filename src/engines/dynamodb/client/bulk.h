@@ -8,7 +8,7 @@
 struct item {
     struct address address;
     struct slice data;   /* "d" */
-    uint64_t txn;        /* "x": the transaction whose record decides whether it counts, or 0 */
+    uint64_t txn;        /* "x": the transaction whose status decides whether it is visible, or 0 */
     uint64_t parts;      /* "p": how many further items hold the rest of a chunk's data */
     struct slice others; /* "k": in a fence, the list of its transaction's other addresses */
 };
@@ -21,6 +21,9 @@ struct action bulk_put_action(const struct item *item);
 
 /* `item` borrows from `node`. TALLY_DAMAGED if that is no such item. */
 tally_status bulk_parse_item(const struct node *node, struct item *item, struct call *call);
+
+/* Adds the addresses that a fence lists to `others`. */
+tally_status bulk_parse_others(const struct item *fence, address_vector *others, struct call *call);
 
 /* In all three, the addresses have no names and differ from each other. */
 tally_status bulk_write(struct client *client, const struct item *items, size_t count,

@@ -109,11 +109,6 @@ void ddb_start_at(struct request *request, const struct client *client, enum ope
     }
 }
 
-static int64_t signing_time_us(const struct client *client)
-{
-    return client->host->wall_us(client->host) + atomic_load(&client->clock_offset_us);
-}
-
 uint64_t ddb_new_id(const struct client *client)
 {
     uint64_t id = client->host->random(client->host);
@@ -129,6 +124,7 @@ static tally_status sign_all(struct sending *sending, int64_t left_us, struct ca
 {
     struct client *client = sending->client;
     tally_status status = TALLY_OK;
+    int64_t now_us = client->host->wall_us(client->host) + atomic_load(&client->clock_offset_us);
     arena_clear(&sending->headers);
     for (size_t i = 0; i < sending->count && status == TALLY_OK; i++) {
         const struct request *request = sending->waiting[i];
@@ -141,16 +137,10 @@ static tally_status sign_all(struct sending *sending, int64_t left_us, struct ca
             .timeout_us = GREATER(LESSER(sending->attempt_us, left_us), SHORTEST_ATTEMPT_US),
             .max_reply_bytes = MAX_REPLY_BYTES,
         };
-        status = aws_sign(client->aws, &sending->exchanges[i].request, signing_time_us(client),
-                          &sending->headers, &sending->keys_generation, call);
+        status = aws_sign(client->aws, &sending->exchanges[i].request, now_us, &sending->headers,
+                          &sending->keys_generation, call);
     }
     return status;
-}
-
-static void pay(const struct request *request, tally_cost *cost)
-{
-    bool writes = operations[request->operation].writes;
-    *(writes ? &cost->write_units : &cost->read_units) += ddb_units(request, writes);
 }
 
 static void note_clock(struct client *client, int64_t date_us, int64_t sent_us)
@@ -163,22 +153,22 @@ static void note_clock(struct client *client, int64_t date_us, int64_t sent_us)
     }
 }
 
-static void judge_failure(struct request *request, enum reply_kind kind, const char *failure)
+static void set_failure(struct request *request, enum reply_kind kind, const char *failure)
 {
     ddb_reply_free(&request->reply);
     request->reply = (struct reply){.kind = kind, .error = "", .detail = failure};
 }
 
 /* False when memory runs out. */
-static bool judge(const struct sending *sending, struct request *request,
-                  const struct http_reply *reply)
+static bool classify(const struct sending *sending, struct request *request,
+                     const struct http_reply *reply)
 {
     bool parsed = true;
     if (reply->outcome != HTTP_ANSWERED) {
-        judge_failure(request, reply->lasting ? REPLY_FAILED : REPLY_TRANSIENT, reply->failure);
+        set_failure(request, reply->lasting ? REPLY_FAILED : REPLY_TRANSIENT, reply->failure);
     } else if (reply->has_crc32 &&
                reply->crc32 != crc32_z(0, reply->body.bytes, reply->body.size)) {
-        judge_failure(request, REPLY_IN_DOUBT, "the reply fails its checksum");
+        set_failure(request, REPLY_IN_DOUBT, "the reply fails its checksum");
     } else {
         note_clock(sending->client, reply->date_us, sending->sent_us);
         parsed = ddb_reply_parse(&request->reply, reply->status, buffer_slice(&reply->body));
@@ -236,8 +226,8 @@ static bool is_over(const struct request *request)
     return request->reply.kind == REPLY_DONE || ddb_refused(request);
 }
 
-/* Judges every reply even after a failure, since `in_doubt` must be true to the facts. Leaves
- * waiting only the requests that are not over. */
+/* Classifies every reply even after a failure, since callers rely on `in_doubt`. Leaves waiting
+ * only the requests that are to be sent again. */
 static tally_status take_replies(struct sending *sending, tally_status status, struct call *call)
 {
     size_t left = 0;
@@ -246,11 +236,12 @@ static tally_status take_replies(struct sending *sending, tally_status status, s
     for (size_t i = 0; i < sending->count; i++) {
         struct request *request = sending->waiting[i];
         const struct http_reply *answer = &sending->exchanges[i].reply;
-        if (!judge(sending, request, answer)) {
+        if (!classify(sending, request, answer)) {
             status = call_no_memory(call);
         }
         call->cost.requests += answer->outcome != HTTP_NOT_SENT;
-        pay(request, &call->cost);
+        bool writes = operations[request->operation].writes;
+        *(writes ? &call->cost.write_units : &call->cost.read_units) += ddb_units(request, writes);
         unanswered |= answer->outcome == HTTP_UNANSWERED || answer->timed_out;
         stale_keys |= request->reply.kind == REPLY_STALE_CREDENTIALS;
         if (!is_over(request)) {
@@ -268,32 +259,6 @@ static tally_status take_replies(struct sending *sending, tally_status status, s
     }
     sending->count = left;
     return left == 0 ? TALLY_OK : status;
-}
-
-static tally_status attempt(struct sending *sending, int64_t deadline_us, struct call *call)
-{
-    tally_status status = sign_all(sending, deadline_us - call_now_us(call), call);
-    if (status != TALLY_OK) {
-        return status;
-    }
-    sending->sent_us = call_now_us(call);
-    status = http_run(aws_http(sending->client->aws), sending->exchanges, sending->count, call);
-    return take_replies(sending, status, call);
-}
-
-static tally_status send_until_over(struct sending *sending, struct call *call)
-{
-    struct backoff backoff = sending->waiting[0]->urgent
-                                 ? backoff_start(call, 4 * MILLISECOND_US, 50 * MILLISECOND_US)
-                                 : backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
-    tally_status status = attempt(sending, backoff.deadline_us, call);
-    while (status == TALLY_OK && sending->count > 0) {
-        status = backoff_pause(&backoff, call);
-        if (status == TALLY_OK) {
-            status = attempt(sending, backoff.deadline_us, call);
-        }
-    }
-    return status;
 }
 
 tally_status ddb_send(struct client *client, struct request *requests, size_t count,
@@ -320,7 +285,20 @@ tally_status ddb_send(struct client *client, struct request *requests, size_t co
     if (sending.exchanges == NULL) {
         return call_no_memory(call);
     }
-    status = send_until_over(&sending, call);
+    struct backoff backoff = requests[0].urgent
+                                 ? backoff_start(call, 4 * MILLISECOND_US, 50 * MILLISECOND_US)
+                                 : backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
+    while (status == TALLY_OK && sending.count > 0) {
+        status = sign_all(&sending, backoff.deadline_us - call_now_us(call), call);
+        if (status == TALLY_OK) {
+            sending.sent_us = call_now_us(call);
+            status = http_run(aws_http(client->aws), sending.exchanges, sending.count, call);
+            status = take_replies(&sending, status, call);
+        }
+        if (status == TALLY_OK && sending.count > 0) {
+            status = backoff_pause(&backoff, call);
+        }
+    }
     for (size_t i = 0; i < count; i++) {
         buffer_free(&sending.exchanges[i].reply.body);
     }

@@ -1,6 +1,6 @@
-/* Requests to one table: written as JSON, signed, sent side by side, repeated and paid for.
+/* Requests to one table: written as JSON, signed, sent side by side, retried and costed.
  *
- * A request whose fate is in doubt is sent again as it is. So every write of this engine is
+ * A request whose outcome is in doubt is sent again as it is. So every write of this engine is
  * harmless when it arrives twice or late, and its sender knows that a refusal may be the work of
  * its own first copy. */
 #ifndef TALLY_ENGINES_DYNAMODB_CLIENT_CLIENT_H

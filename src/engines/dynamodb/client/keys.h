@@ -4,9 +4,9 @@
  *     sequence            _SEQ                   _SEQ
  *     chunk               E<generation>#<bucket> its first position
  *     part of a chunk     P<generation>#<first>  its number, from 1
- *     posting block             I<generation>#<term>   its last position
+ *     posting block       I<generation>#<term>   its last position
  *     gap of an import    G<generation>#0        its last position
- *     transaction record  T0#<id>                0
+ *     status item         T0#<id>                0
  *     lock                L0#<term of the tag>   the term of the type
  *     manifest            M0#0                   the owner's id, '#', its number
  *     counter             C0#<shard>             its name

@@ -58,34 +58,25 @@ static tally_status take_page(struct pager *pager, struct request *request, stru
     return TALLY_OK;
 }
 
-static tally_status turn(struct client *client, struct pager *const *pagers, size_t count,
-                         struct call *call)
-{
-    struct request requests[MAX_PARALLEL_REQUESTS];
-    for (size_t i = 0; i < count; i++) {
-        build_page(&requests[i], client, pagers[i]);
-    }
-    tally_status status = ddb_send(client, requests, count, call);
-    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = take_page(pagers[i], &requests[i], call);
-    }
-    ddb_free(requests, count);
-    return status;
-}
-
 tally_status pager_turn_all(struct client *client, struct pager *const *pagers, size_t count,
                             struct call *call)
 {
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < count && status == TALLY_OK;) {
         struct pager *due[MAX_PARALLEL_REQUESTS];
+        struct request requests[MAX_PARALLEL_REQUESTS];
         size_t due_count = 0;
         for (; i < count && due_count < COUNT_OF(due); i++) {
             if (!pagers[i]->has_page && !pagers[i]->at_end) {
+                build_page(&requests[due_count], client, pagers[i]);
                 due[due_count++] = pagers[i];
             }
         }
-        status = turn(client, due, due_count, call);
+        status = ddb_send(client, requests, due_count, call);
+        for (size_t at = 0; at < due_count && status == TALLY_OK; at++) {
+            status = take_page(due[at], &requests[at], call);
+        }
+        ddb_free(requests, due_count);
     }
     return status;
 }

@@ -6,7 +6,7 @@
 /* An item nests 32 deep at most, and takes two levels of JSON for each. */
 #define MAX_DEPTH 72
 
-struct builder {
+struct tree {
     struct arena *arena;
     const struct node **tails[MAX_DEPTH + 1]; /* where the next node of each open level goes */
     size_t depth;
@@ -15,82 +15,82 @@ struct builder {
     bool out_of_memory;
 };
 
-static struct node *add_node(struct builder *builder, enum node_kind kind, struct slice value)
+static struct node *add_node(struct tree *tree, enum node_kind kind, struct slice value)
 {
-    struct node *node = arena_array(builder->arena, 1, sizeof *node);
-    const char *copy = value.size == 0 ? "" : arena_text(builder->arena, value.bytes, value.size);
+    struct node *node = arena_array(tree->arena, 1, sizeof *node);
+    const char *copy = value.size == 0 ? "" : arena_text(tree->arena, value.bytes, value.size);
     if (node == NULL || copy == NULL) {
-        builder->out_of_memory = true;
+        tree->out_of_memory = true;
         return NULL;
     }
-    *node = (struct node){
-        .kind = kind, .name = builder->name, .value = {(const uint8_t *)copy, value.size}};
-    *builder->tails[builder->depth] = node;
-    builder->tails[builder->depth] = &node->next;
-    builder->name = "";
+    *node = (struct node){.kind = kind,
+                          .name = tree->name,
+                          .value = {.bytes = (const uint8_t *)copy, .size = value.size}};
+    *tree->tails[tree->depth] = node;
+    tree->tails[tree->depth] = &node->next;
+    tree->name = "";
     return node;
 }
 
-static int on_null(void *builder)
+static int on_null(void *tree)
 {
-    return add_node(builder, NODE_OTHER, (struct slice){0}) != NULL;
+    return add_node(tree, NODE_OTHER, (struct slice){0}) != NULL;
 }
 
-static int on_boolean(void *builder, int value)
+static int on_boolean(void *tree, int value)
 {
-    return on_null(builder);
+    return on_null(tree);
 }
 
-static int on_number(void *builder, const char *text, size_t size)
+static int on_number(void *tree, const char *text, size_t size)
 {
-    return add_node(builder, NODE_NUMBER, (struct slice){(const uint8_t *)text, size}) != NULL;
+    return add_node(tree, NODE_NUMBER, (struct slice){(const uint8_t *)text, size}) != NULL;
 }
 
 static int on_string(void *context, const unsigned char *text, size_t size)
 {
-    struct builder *builder = context;
-    if (strcmp(builder->name, "B") != 0) {
-        return add_node(builder, NODE_TEXT, (struct slice){text, size}) != NULL;
+    struct tree *tree = context;
+    if (strcmp(tree->name, "B") != 0) {
+        return add_node(tree, NODE_TEXT, (struct slice){text, size}) != NULL;
     }
-    buffer_clear(&builder->decoded);
-    bool valid = base64_decode(&builder->decoded, (struct slice){text, size});
-    builder->out_of_memory = builder->decoded.failed;
-    return valid && !builder->out_of_memory &&
-           add_node(builder, NODE_BYTES, buffer_slice(&builder->decoded)) != NULL;
+    buffer_clear(&tree->decoded);
+    bool valid = base64_decode(&tree->decoded, (struct slice){text, size});
+    tree->out_of_memory = tree->decoded.failed;
+    return valid && !tree->out_of_memory &&
+           add_node(tree, NODE_BYTES, buffer_slice(&tree->decoded)) != NULL;
 }
 
 static int on_key(void *context, const unsigned char *text, size_t size)
 {
-    struct builder *builder = context;
-    builder->name = arena_text(builder->arena, text, size);
-    builder->out_of_memory = builder->name == NULL;
-    return !builder->out_of_memory;
+    struct tree *tree = context;
+    tree->name = arena_text(tree->arena, text, size);
+    tree->out_of_memory = tree->name == NULL;
+    return !tree->out_of_memory;
 }
 
-static int open_level(struct builder *builder, enum node_kind kind)
+static int open_level(struct tree *tree, enum node_kind kind)
 {
-    struct node *node =
-        builder->depth < MAX_DEPTH ? add_node(builder, kind, (struct slice){0}) : NULL;
+    struct node *node = tree->depth < MAX_DEPTH ? add_node(tree, kind, (struct slice){0}) : NULL;
     if (node != NULL) {
-        builder->tails[++builder->depth] = &node->first;
+        tree->tails[++tree->depth] = &node->first;
     }
     return node != NULL;
 }
 
-static int on_object(void *builder)
+static int on_object(void *tree)
 {
-    return open_level(builder, NODE_OBJECT);
+    return open_level(tree, NODE_OBJECT);
 }
 
-static int on_array(void *builder)
+static int on_array(void *tree)
 {
-    return open_level(builder, NODE_ARRAY);
+    return open_level(tree, NODE_ARRAY);
 }
 
 static int on_end(void *context)
 {
-    struct builder *builder = context;
-    builder->depth--;
+    struct tree *tree = context;
+    tree->depth--;
     return true;
 }
 
@@ -108,13 +108,13 @@ static bool build_tree(struct reply *reply, struct slice body)
         .yajl_end_array = on_end,
     };
     const struct node *root = NULL;
-    struct builder builder = {.arena = &reply->arena, .tails = {&root}, .name = ""};
-    struct syntax syntax = {.callbacks = &callbacks, .context = &builder};
+    struct tree tree = {.arena = &reply->arena, .tails = {&root}, .name = ""};
+    struct syntax syntax = {.callbacks = &callbacks, .context = &tree};
     tally_status status = syntax_feed(&syntax, body, true);
     reply->root = status == TALLY_OK && root != NULL && root->kind == NODE_OBJECT ? root : NULL;
     syntax_free(&syntax);
-    buffer_free(&builder.decoded);
-    return !builder.out_of_memory && status != TALLY_NO_MEMORY;
+    buffer_free(&tree.decoded);
+    return !tree.out_of_memory && status != TALLY_NO_MEMORY;
 }
 
 /* The names of exceptions, and the codes of cancelled transactions. */
@@ -153,8 +153,8 @@ static enum reply_kind kind_of_error(const char *error)
     return REPLY_FAILED;
 }
 
-/* A final reason outranks a transient one, since trying again would not help. */
-static void judge_cancellation(struct reply *reply)
+/* A final reason wins over a transient one, since trying again would not help. */
+static void classify_cancellation(struct reply *reply)
 {
     reply->kind = REPLY_TRANSIENT;
     const struct node *reason = node_first(node_get(reply->root, "CancellationReasons"));
@@ -172,7 +172,7 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static void judge_error(struct reply *reply, int http_status)
+static void classify_error(struct reply *reply, int http_status)
 {
     if (http_status >= 500 || http_status == 408) {
         reply->kind = REPLY_IN_DOUBT;
@@ -181,7 +181,7 @@ static void judge_error(struct reply *reply, int http_status)
         /* The reply's Date corrects the clock for the next signature. */
         reply->kind = REPLY_TRANSIENT;
     } else if (strcmp(reply->error, "TransactionCanceledException") == 0) {
-        judge_cancellation(reply);
+        classify_cancellation(reply);
     } else {
         reply->kind = kind_of_error(reply->error);
     }
@@ -195,9 +195,9 @@ static bool name_error(struct reply *reply)
     if (name == NULL) {
         return false;
     }
-    const char *mark = strrchr(name, '#');
+    const char *hash = strrchr(name, '#');
     const struct node *message = node_get(reply->root, "message");
-    reply->error = mark == NULL ? name : mark + 1;
+    reply->error = hash == NULL ? name : hash + 1;
     reply->detail = node_text(message != NULL ? message : node_get(reply->root, "Message"));
 
     /* After a blank line, the refusal of a signature quotes the request, session token and all. */
@@ -222,7 +222,7 @@ bool ddb_reply_parse(struct reply *reply, int http_status, struct slice body)
         if (!name_error(reply)) {
             return false;
         }
-        judge_error(reply, http_status);
+        classify_error(reply, http_status);
     } else if (reply->root != NULL) {
         reply->kind = REPLY_DONE;
     } else {

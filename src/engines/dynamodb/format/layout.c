@@ -25,9 +25,10 @@ struct work {
 
 static struct item *add_item(struct layout *layout, struct address address, struct slice data)
 {
-    struct item item = {.address = address,
-                        .data = {arena_copy(&layout->arena, data.bytes, data.size), data.size},
-                        .txn = layout->txn};
+    struct item item = {
+        .address = address,
+        .data = {.bytes = arena_copy(&layout->arena, data.bytes, data.size), .size = data.size},
+        .txn = layout->txn};
     if (item.data.bytes == NULL) {
         return NULL;
     }

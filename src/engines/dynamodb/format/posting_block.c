@@ -46,7 +46,8 @@ tally_status posting_block_decode(const struct item *posting_block, posting_vect
     }
     if (!sound || posting.position != posting_block->address.minor) {
         return call_fail(call, TALLY_DAMAGED,
-                         "a pointer to the events up to position %" PRIu64 " fails its checksum",
+                         "a posting block for the events up to position %" PRIu64
+                         " fails its checksum",
                          posting_block->address.minor);
     }
     return postings->failed ? call_no_memory(call) : TALLY_OK;

@@ -1,11 +1,10 @@
-/* A posting block: where the events of one reservation that have one term are. This format is
- * permanent.
+/* A posting block lists the events of one reservation that have one term. Its format is permanent:
  *
  *     for each event, in rising order:
  *         varint  its position, less that of the one before
  *         varint  its position, less the first of its chunk
  *         varint  the size of that chunk, in started units of 4 KiB
- *         2 bytes the mark of its type (see write_set.h), the low byte first
+ *         2 bytes the fingerprint of its type (see write_set.h), the low byte first
  *     u64  XXH3-64 of all the above, seeded with the term
  *
  * Its key has the last of these positions. So a read from any position upwards, which is what
@@ -21,7 +20,7 @@ struct posting {
     uint64_t txn;   /* that of the posting block's item */
     uint32_t chunk_units;
     uint16_t type;
-    bool chosen; /* free for a reader's use */
+    bool visible; /* set by a reader, from the status of `txn` */
 };
 
 typedef VECTOR(struct posting) posting_vector;
@@ -30,7 +29,7 @@ typedef VECTOR(struct posting) posting_vector;
 void posting_block_put(struct buffer *out, const struct posting *posting, uint64_t previous);
 void posting_block_finish(struct buffer *out, uint64_t term);
 
-/* Verifies a posting block, and adds its postings to an array. */
+/* Verifies a posting block, and adds its postings to `postings`. */
 tally_status posting_block_decode(const struct item *posting_block, posting_vector *postings,
                                   struct call *call);
 

@@ -1,6 +1,6 @@
 #include "engines/dynamodb/read/buckets.h"
 
-#define FIRST_WIDE_WAVE 4
+#define FIRST_WIDE_WINDOW 4
 
 /* For a read with a limit. A chunk has a dozen ordinary events. */
 #define FIRST_PAGE_CHUNKS 4
@@ -18,7 +18,7 @@ static uint64_t next_position(const struct buckets *buckets, const struct scan_r
 /* The chunk that straddles the lower bound is the last to start at or below it. */
 static void plan_straddler(struct buckets *buckets, const struct scan_range *range, uint64_t start)
 {
-    struct pager *pager = &buckets->wave[buckets->count++];
+    struct pager *pager = &buckets->window[buckets->count++];
     *pager = pager_of_range(address_of_chunk(range->generation, start), range->after, true, 0);
     pager->one_item = true;
 }
@@ -34,7 +34,7 @@ static void plan_bucket(struct buckets *buckets, const struct scan_range *range)
         plan_straddler(buckets, range, start);
     }
     bool sparing = range->limit < BUCKET_POSITIONS;
-    buckets->wave[buckets->count++] =
+    buckets->window[buckets->count++] =
         pager_of_range(address_of_chunk(range->generation, low), high, range->backwards,
                        sparing ? LESSER(range->limit, FIRST_PAGE_CHUNKS) : 0);
     if (straddled && range->backwards) {
@@ -76,17 +76,18 @@ static tally_status jump_gap(struct buckets *buckets, const struct scan_range *r
 {
     struct address from = {.kind = ITEM_GAP,
                            .generation = range->generation,
-                           .major = 0,
+
                            .minor = next_position(buckets, range)};
     struct pager pager = pager_of_range(from, TALLY_MAX_POSITION, false, 0);
     pager.one_item = true;
-    return pager_drain(&range->db->client, &pager, take_gap, &(struct jump){buckets, range}, call);
+    return pager_drain(&range->db->client, &pager, take_gap,
+                       &(struct jump){.buckets = buckets, .range = range}, call);
 }
 
-static tally_status plan_wave(struct buckets *buckets, const struct scan_range *range,
-                              struct call *call)
+static tally_status plan_window(struct buckets *buckets, const struct scan_range *range,
+                                struct call *call)
 {
-    if (buckets->width >= FIRST_WIDE_WAVE && !buckets->found) {
+    if (buckets->width >= FIRST_WIDE_WINDOW && !buckets->found) {
         tally_status status = jump_gap(buckets, range, call);
         if (status != TALLY_OK) {
             return status;
@@ -94,38 +95,38 @@ static tally_status plan_wave(struct buckets *buckets, const struct scan_range *
     }
     uint64_t wanted = range->limit / BUCKET_POSITIONS + 1;
     size_t width =
-        buckets->width == 0 ? (size_t)LESSER(wanted, FIRST_WIDE_WAVE) : 2 * buckets->width;
+        buckets->width == 0 ? (size_t)LESSER(wanted, FIRST_WIDE_WINDOW) : 2 * buckets->width;
     width = buckets->found ? (size_t)LESSER(width, wanted) : width;
     buckets_free(buckets);
-    *buckets = (struct buckets){.width = LESSER(width, WIDEST_WAVE), .planned = buckets->planned};
+    *buckets = (struct buckets){.width = LESSER(width, WIDEST_WINDOW), .planned = buckets->planned};
     for (size_t i = 0; i < buckets->width && buckets->planned < scan_range_length(range); i++) {
         plan_bucket(buckets, range);
     }
     return TALLY_OK;
 }
 
-static tally_status shelve_page(const struct pager *pager, const struct scan_range *range,
-                                struct chunk_set *chunk_set, struct call *call)
+static tally_status load_page(const struct pager *pager, const struct scan_range *range,
+                              struct chunk_set *chunk_set, struct call *call)
 {
-    txn_status_vector txn_statuses = {0};
+    txn_status_vector txns = {0};
     for (const struct node *node = pager_items(pager); node != NULL; node = node->next) {
-        txn_table_want(&txn_statuses, address_id_parse(attribute_text(node, "x")));
+        txn_table_want(&txns, address_id_parse(attribute_text(node, "x")));
     }
-    tally_status status = txn_table_look_up(&range->db->txn_table, &txn_statuses, call);
+    tally_status status = txn_table_look_up(&range->db->txn_table, &txns, call);
     const struct node *node = pager_items(pager);
     for (; node != NULL && status == TALLY_OK; node = node->next) {
         struct item chunk;
         status = bulk_parse_item(node, &chunk, call);
-        if (status == TALLY_OK && scan_range_counts(range, &txn_statuses, chunk.txn)) {
+        if (status == TALLY_OK && scan_range_sees(range, &txns, chunk.txn)) {
             status = chunk_set_add(chunk_set, &chunk, call);
         }
     }
-    vector_free(&txn_statuses);
+    vector_free(&txns);
     return status;
 }
 
-static void list_chunk_set(const struct chunk_set *chunk_set, const struct scan_range *range,
-                           posting_vector *postings)
+static void list_postings(const struct chunk_set *chunk_set, const struct scan_range *range,
+                          posting_vector *postings)
 {
     size_t count = chunk_set->chunks.count;
     for (size_t c = 0; c < count; c++) {
@@ -134,40 +135,37 @@ static void list_chunk_set(const struct chunk_set *chunk_set, const struct scan_
         for (size_t i = 0; i < chunk->count; i++) {
             uint64_t position = chunk->first + (range->backwards ? chunk->count - 1 - i : i);
             if (scan_range_holds(range, position)) {
-                struct posting posting = {
-                    .position = position, .chunk = chunk->first, .txn = chunk->txn, .chosen = true};
+                struct posting posting = {.position = position,
+                                          .chunk = chunk->first,
+                                          .txn = chunk->txn,
+                                          .visible = true};
                 vector_push(postings, posting);
             }
         }
     }
 }
 
-static tally_status turn_wave(struct buckets *buckets, const struct scan_range *range,
-                              struct call *call)
-{
-    struct pager *pagers[COUNT_OF(buckets->wave)];
-    for (size_t i = buckets->at; i < buckets->count; i++) {
-        pagers[i - buckets->at] = &buckets->wave[i];
-    }
-    return pager_turn_all(&range->db->client, pagers, buckets->count - buckets->at, call);
-}
-
 tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
                           struct chunk_set *chunk_set, posting_vector *postings, struct call *call)
 {
     if (buckets->at == buckets->count) {
-        return plan_wave(buckets, range, call);
+        return plan_window(buckets, range, call);
     }
-    struct pager *pager = &buckets->wave[buckets->at];
+    struct pager *pager = &buckets->window[buckets->at];
     chunk_set_clear(chunk_set);
-    tally_status status = turn_wave(buckets, range, call);
+    struct pager *pagers[COUNT_OF(buckets->window)];
+    for (size_t i = buckets->at; i < buckets->count; i++) {
+        pagers[i - buckets->at] = &buckets->window[i];
+    }
+    tally_status status =
+        pager_turn_all(&range->db->client, pagers, buckets->count - buckets->at, call);
     if (status == TALLY_OK) {
-        status = shelve_page(pager, range, chunk_set, call);
+        status = load_page(pager, range, chunk_set, call);
     }
     if (status != TALLY_OK) {
         return status;
     }
-    list_chunk_set(chunk_set, range, postings);
+    list_postings(chunk_set, range, postings);
     if (postings->failed) {
         return call_no_memory(call);
     }
@@ -181,6 +179,6 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
 void buckets_free(struct buckets *buckets)
 {
     for (size_t i = 0; i < buckets->count; i++) {
-        pager_free(&buckets->wave[i]);
+        pager_free(&buckets->window[i]);
     }
 }

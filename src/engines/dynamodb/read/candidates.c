@@ -16,17 +16,16 @@ static const struct posting *posting_at(const struct candidates *candidates,
     return &term->postings.items[index];
 }
 
-/* A posting has the mark of its event's type, so the posting blocks of types need not be fetched.
- */
+/* A posting has its event's type as a fingerprint, so types' posting blocks are not fetched. */
 static bool admits_type(void *candidates, const struct posting_cursor *cursor, size_t index,
                         const tally_query_item *item)
 {
     if (item->type_count == 0 || item->type_count > WRITE_SET_MAX_FINGERPRINTS) {
         return true;
     }
-    uint16_t mark = posting_at(candidates, cursor, index)->type;
+    uint16_t fingerprint = posting_at(candidates, cursor, index)->type;
     for (size_t i = 0; i < item->type_count; i++) {
-        if (write_set_fingerprint(term_of_type(item->types[i])) == mark) {
+        if (write_set_fingerprint(term_of_type(item->types[i])) == fingerprint) {
             return true;
         }
     }

@@ -16,7 +16,7 @@ struct candidates {
 tally_status candidates_open(struct candidates *candidates, const struct scan_range *range,
                              const tally_query *query, struct call *call);
 
-/* Adds to an array the pagers that the next step would turn, so that several can share a trip. */
+/* Adds the pagers that the next step would fetch, so that queries can share a round trip. */
 void candidates_list_due(struct candidates *candidates, const struct scan_range *range,
                          pager_vector *pagers);
 

@@ -30,7 +30,7 @@ static tally_status take_part(void *context, const struct node *node, struct cal
 static tally_status assemble(struct chunk_set *chunk_set, const struct item *item,
                              struct slice *bytes, struct call *call)
 {
-    struct assembly assembly = {NULL, item->data.size, LESSER(item->parts, MAX_PARTS)};
+    struct assembly assembly = {.size = item->data.size, .parts = LESSER(item->parts, MAX_PARTS)};
     size_t room = assembly.parts == 0 ? 0 : (size_t)(assembly.parts + 1) * PART_BYTES;
     assembly.bytes = arena_array(&chunk_set->arena, GREATER(room, assembly.size), 1);
     if (assembly.bytes == NULL) {
@@ -48,24 +48,7 @@ static tally_status assemble(struct chunk_set *chunk_set, const struct item *ite
                               ? TALLY_OK
                               : bulk_get(chunk_set->client, parts, (size_t)assembly.parts,
                                          take_part, &assembly, call);
-    *bytes = (struct slice){assembly.bytes, assembly.size};
-    return status;
-}
-
-static tally_status decode_records(struct chunk_set *chunk_set, const struct chunk *chunk,
-                                   struct loaded_chunk *loaded, struct call *call)
-{
-    struct record *records = arena_array(&chunk_set->arena, chunk->count, sizeof *records);
-    if (records == NULL) {
-        return call_no_memory(call);
-    }
-    struct decoder input = decoder_of(chunk->records);
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < chunk->count && status == TALLY_OK; i++) {
-        status = chunk_take_record(&input, chunk->first + i, &records[i], call);
-    }
-    loaded->count = chunk->count;
-    loaded->records = records;
+    *bytes = (struct slice){.bytes = assembly.bytes, .size = assembly.size};
     return status;
 }
 
@@ -85,57 +68,40 @@ static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
     return low;
 }
 
-static tally_status insert(struct chunk_set *chunk_set, const struct loaded_chunk *loaded,
-                           struct call *call)
-{
-    size_t place = place_of(chunk_set, loaded->first);
-    size_t above = chunk_set->chunks.count - place;
-    if (!vector_reserve(&chunk_set->chunks, 1)) {
-        return call_no_memory(call);
-    }
-    struct loaded_chunk *slot = &chunk_set->chunks.items[place];
-    memmove(slot + 1, slot, above * sizeof *slot);
-    *slot = *loaded;
-    chunk_set->chunks.count++;
-    return TALLY_OK;
-}
-
-static tally_status read_list(const struct item *item, struct loaded_chunk *loaded,
-                              struct call *call)
-{
-    address_vector list = {0};
-    bool sound = address_decode_all(item->others, &list);
-    for (size_t i = 0; i < list.count; i++) {
-        const struct address *address = &list.items[i];
-        if (address->kind == ITEM_CHUNK) {
-            loaded->last_listed = GREATER(loaded->last_listed, address->minor);
-        }
-    }
-    bool failed = list.failed;
-    vector_free(&list);
-    if (!sound && !failed) {
-        return call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
-                         loaded->first);
-    }
-    return failed ? call_no_memory(call) : TALLY_OK;
-}
-
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
 {
     struct loaded_chunk loaded = {.first = item->address.minor, .txn = item->txn};
     struct slice bytes;
     struct chunk chunk;
     tally_status status = assemble(chunk_set, item, &bytes, call);
+    status = status == TALLY_OK ? chunk_open(bytes, loaded.first, &chunk, call) : status;
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct record *records = arena_array(&chunk_set->arena, chunk.count, sizeof *records);
+    if (records == NULL || !vector_reserve(&chunk_set->chunks, 1)) {
+        return call_no_memory(call);
+    }
+    struct decoder input = decoder_of(chunk.records);
+    for (loaded.records = records; loaded.count < chunk.count && status == TALLY_OK;
+         loaded.count++) {
+        status = chunk_take_record(&input, chunk.first + loaded.count, records++, call);
+    }
+    address_vector others = {0};
+    status = status == TALLY_OK ? bulk_parse_others(item, &others, call) : status;
+    for (size_t i = 0; i < others.count; i++) {
+        if (others.items[i].kind == ITEM_CHUNK) {
+            loaded.last_listed = GREATER(loaded.last_listed, others.items[i].minor);
+        }
+    }
+    vector_free(&others);
     if (status == TALLY_OK) {
-        status = chunk_open(bytes, loaded.first, &chunk, call);
+        size_t place = place_of(chunk_set, loaded.first);
+        struct loaded_chunk *slot = &chunk_set->chunks.items[place];
+        memmove(slot + 1, slot, (chunk_set->chunks.count++ - place) * sizeof *slot);
+        *slot = loaded;
     }
-    if (status == TALLY_OK) {
-        status = decode_records(chunk_set, &chunk, &loaded, call);
-    }
-    if (status == TALLY_OK && item->others.size > 0) {
-        status = read_list(item, &loaded, call);
-    }
-    return status == TALLY_OK ? insert(chunk_set, &loaded, call) : status;
+    return status;
 }
 
 static tally_status take_chunk(void *chunk_set, const struct node *node, struct call *call)
@@ -150,9 +116,8 @@ tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *
 {
     address_vector addresses = {0};
     for (size_t i = 0; i < count; i++) {
-        if (postings[i].chosen) {
-            struct address address = address_of_chunk(chunk_set->generation, postings[i].chunk);
-            vector_push(&addresses, address);
+        if (postings[i].visible) {
+            vector_push(&addresses, address_of_chunk(chunk_set->generation, postings[i].chunk));
         }
     }
     address_sort_distinct(&addresses);

@@ -10,8 +10,7 @@ struct loaded_chunk {
     size_t count;
     const struct record *records;
     uint64_t txn;
-    uint64_t
-        last_listed; /* for a fence, where the last of its append's other chunks starts, or 0 */
+    uint64_t last_listed; /* of a fence: where its append's last other chunk starts, or 0 */
 };
 
 /* Starts zeroed but for the first two fields. */
@@ -25,7 +24,7 @@ struct chunk_set {
 /* Adds a chunk whose item is at hand, and fetches its parts if it has any. */
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call);
 
-/* Adds the chunks of the chosen postings, as far as they exist. */
+/* Adds the chunks of the visible postings, as far as they exist. */
 tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,
                              size_t count, struct call *call);
 

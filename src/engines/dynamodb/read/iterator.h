@@ -1,5 +1,5 @@
-/* The committed events of a range that match a query. A walk is exact once every writer that
- * overlaps it has finished; before that it may miss events, but yields none that do not count. */
+/* The committed events of a range that match a query. It is exact once every writer that overlaps
+ * the query has finished. Before that it may miss events, but yields none that is uncommitted. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_ITERATOR_H
 #define TALLY_ENGINES_DYNAMODB_READ_ITERATOR_H
 
@@ -11,9 +11,9 @@ struct iterator {
     struct scan_range range;
     tally_query query;
     struct candidates candidates;
-    struct in_order *in_order; /* instead, to go through every chunk */
+    struct bucket_scan *bucket_scan; /* instead, to go through every chunk */
 
-    posting_vector queue; /*  those that count are `chosen` once loaded */
+    posting_vector queue; /*  loading sets their `visible` */
     size_t at;
     size_t loaded; /* the chunk set serves the queue up to here */
     struct chunk_set chunk_set;
@@ -21,24 +21,24 @@ struct iterator {
     uint64_t wasted;
 
     /* The ranges of the small appends that were open, which may be half there. */
-    uint64_t open[MAX_OPEN_RESERVATIONS][2];
+    struct position_range open[MAX_OPEN_RESERVATIONS];
     size_t open_count;
 };
 
-/* Sends nothing. The query outlives the walk, which is to be freed even after a failure. */
-tally_status iterator_open(struct iterator *walk, const struct scan_range *range,
+/* Sends nothing. The query outlives the iterator, which is to be freed even after a failure. */
+tally_status iterator_open(struct iterator *iter, const struct scan_range *range,
                            const tally_query *query, const struct sequencer_state *sequencer,
                            struct call *call);
 
 /* Lends the next record; `*position` is 0 at the end. After a failure it may be repeated, and
  * goes on from where it was. Errors: also TALLY_BUSY if it finds nothing within the timeout. */
-tally_status iterator_next(struct iterator *walk, const struct record **record, uint64_t *position,
+tally_status iterator_next(struct iterator *iter, const struct record **record, uint64_t *position,
                            struct call *call);
 
-/* Sets `positions` to the first of each new walk, or 0, in as few round trips as it can. */
-tally_status iterator_firsts(struct iterator *walks, size_t count, uint64_t *positions,
+/* Sets `positions` to the first of each new iterator, or 0, in few round trips. */
+tally_status iterator_firsts(struct iterator *iters, size_t count, uint64_t *positions,
                              struct call *call);
 
-void iterator_free(struct iterator *walk);
+void iterator_free(struct iterator *iter);
 
 #endif

@@ -5,21 +5,16 @@
 #define WIDEST_SPAN (16 * BUCKET_POSITIONS)
 #define POSTINGS_PER_STEP 256
 
-void missing_note(struct missing *missing, const struct loaded_chunk *chunk,
-                  const struct record *record)
+void missing_note_type(struct missing *missing, const char *type)
 {
-    if (chunk->last_listed != 0) {
-        missing->fence = chunk->first;
-        missing->last_listed = chunk->last_listed;
-    }
     for (size_t i = 0; i < LESSER(missing->types_seen, MISSING_TYPES); i++) {
-        if (strcmp(missing->types[i], record->type) == 0) {
+        if (strcmp(missing->types[i], type) == 0) {
             return;
         }
     }
-    size_t size = strlen(record->type) + 1;
+    size_t size = strlen(type) + 1;
     if (size <= sizeof missing->types[0]) {
-        memcpy(missing->types[missing->types_seen++ % MISSING_TYPES], record->type, size);
+        memcpy(missing->types[missing->types_seen++ % MISSING_TYPES], type, size);
     }
 }
 

@@ -1,8 +1,8 @@
-/* Telling a lost chunk from unused positions, for a walk through the buckets.
+/* Telling a lost chunk from unused positions, in a scan of the buckets.
  *
  * Failed and aborted appends leave positions unused, so a gap between chunks proves nothing. But a
  * fence lists the other chunks of its append, and the posting blocks name every event. They are
- * filed by term, so only those of the types that the walk has lately seen can be asked. tally_check
+ * filed by term, so only those of the types that the scan has lately seen can be asked. tally_check
  * finds the rest. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_MISSING_H
 #define TALLY_ENGINES_DYNAMODB_READ_MISSING_H
@@ -19,8 +19,7 @@ struct missing {
     uint64_t fence;       /* the first position of the latest fence... */
     uint64_t last_listed; /* ...and of the last chunk that it lists */
 
-    /* The posting blocks of those types, from one gap on. Where gaps are many, a probe spans more.
-     */
+    /* The postings of those types, from one gap on. Where gaps are many, a probe spans more. */
     struct scan_range probe;
     struct arena arena;
     tally_query query;
@@ -30,9 +29,17 @@ struct missing {
     uint64_t span;
 };
 
-/* Notes the event that the walk is about to pass. */
-void missing_note(struct missing *missing, const struct loaded_chunk *chunk,
-                  const struct record *record);
+/* Notes the type of the next event, which may tell of the gap before it. */
+void missing_note_type(struct missing *missing, const char *type);
+
+/* Notes a chunk once the gap before it has been checked against the previous fence. */
+static inline void missing_note_chunk(struct missing *missing, const struct loaded_chunk *chunk)
+{
+    if (chunk->last_listed != 0) {
+        missing->fence = chunk->first;
+        missing->last_listed = chunk->last_listed;
+    }
+}
 
 /* Whether the latest fence says that the position has an event. */
 static inline bool missing_is_fenced(const struct missing *missing, uint64_t position)
@@ -40,17 +47,12 @@ static inline bool missing_is_fenced(const struct missing *missing, uint64_t pos
     return position > missing->fence && position <= missing->last_listed;
 }
 
-/* Lends the next postings that posting blocks have in `gap`, perhaps none, until missing_pass. Sets
- * `*done` when there are no more. Gaps come in the order of the walk. After a failure it may be
- * repeated. */
+/* Lends the next postings that posting blocks have in `gap`, perhaps none, which the
+ * caller adds to `named_done` once it has checked them. Sets `*done` when there are no more. Gaps
+ * come in the order of the scan. After a failure it may be repeated. */
 tally_status missing_step(struct missing *missing, const struct scan_range *range,
                           struct position_range gap, struct posting **postings, size_t *count,
                           bool *done, struct call *call);
-
-static inline void missing_pass(struct missing *missing, size_t count)
-{
-    missing->named_done += count;
-}
 
 void missing_free(struct missing *missing);
 

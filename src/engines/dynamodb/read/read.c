@@ -1,5 +1,5 @@
-/* Reads: one look at the sequence item fixes the head, the writers that overlap are waited for or
- * stopped short of, and only then is anything else fetched. */
+/* Reads. One read of the sequence item fixes the head. Then the writers that overlap the query are
+ * waited for, or the head is lowered to below them. Only then is anything else fetched. */
 #include <stdlib.h>
 
 #include "base/hash.h"
@@ -9,56 +9,21 @@
 
 struct reading {
     struct scan scan;
-    struct iterator walk;
+    struct iterator iterator;
 };
-
-static tally_status cap(struct read_view *view, struct read_set *interest, struct call *call)
-{
-    const struct sequencer_state *sequencer = view->sequencer;
-    tally_status status = resolve_reservations(view->db, sequencer, &interest->blockers, call);
-    for (size_t i = 0; i < sequencer->count; i++) {
-        if (interest->blockers & RESERVATION_BIT(i)) {
-            view->head =
-                LESSER(view->head, GREATER(sequencer->reservations[i].first - 1, interest->after));
-        }
-    }
-    return status;
-}
 
 /* Whether a transaction that may have events in the view has since committed more above it. */
 static tally_status would_tear(const struct read_view *view, reservation_set suspects, bool *tears,
                                struct call *call)
 {
-    txn_status_vector txn_statuses = {0};
-    for (size_t i = 0; i < view->sequencer->count; i++) {
-        txn_table_want(&txn_statuses,
-                       suspects & RESERVATION_BIT(i) ? view->sequencer->reservations[i].id : 0);
+    txn_status_vector txns = {0};
+    sequence_want_txns(view->sequencer, suspects, &txns);
+    tally_status status = txn_table_look_up(&view->db->txn_table, &txns, call);
+    for (size_t i = 0; i < txns.count && status == TALLY_OK; i++) {
+        const struct txn_status *txn = &txns.items[i];
+        *tears |= txn->state == TXN_COMMITTED && txn->last > view->head;
     }
-    tally_status status = txn_table_look_up(&view->db->txn_table, &txn_statuses, call);
-    for (size_t i = 0; i < txn_statuses.count && status == TALLY_OK; i++) {
-        const struct txn_status *txn_status = &txn_statuses.items[i];
-        *tears |= txn_status->state == TXN_COMMITTED && txn_status->last > view->head;
-    }
-    vector_free(&txn_statuses);
-    return status;
-}
-
-/* Sets the view's head, unless it sets `*again`. */
-static tally_status try_for_head(struct read_view *view, const struct scan_request *request,
-                                 struct backoff *backoff, bool *again, struct call *call)
-{
-    view->head = LESSER(view->sequencer->value, request->through);
-    struct read_set interest = {.query = &request->query, .after = request->after};
-    tally_status status = ddb_find_overlaps(view, &interest, 1, call);
-    if (status == TALLY_OK && request->no_wait) {
-        return cap(view, &interest, call);
-    }
-    while (status == TALLY_OK && interest.blockers != 0) {
-        status = resolve_await(view->db, view->sequencer, &interest.blockers, backoff, NULL, call);
-    }
-    if (status == TALLY_OK && view->head < request->through) {
-        status = would_tear(view, interest.suspects, again, call);
-    }
+    vector_free(&txns);
     return status;
 }
 
@@ -67,12 +32,29 @@ static tally_status fix_head(struct read_view *view, struct sequencer_state *seq
 {
     struct backoff backoff = resolve_backoff(call);
     for (;;) {
-        bool again = false;
+        struct read_set read_set = {.query = &request->query, .after = request->after};
         tally_status status = sequence_read_ready(view->db, sequencer, call);
         if (status == TALLY_OK) {
-            status = try_for_head(view, request, &backoff, &again, call);
+            view->head = LESSER(sequencer->value, request->through);
+            status = ddb_find_overlaps(view, &read_set, 1, call);
         }
-        if (status != TALLY_OK || !again) {
+        if (status == TALLY_OK && request->no_wait) {
+            status = resolve_reservations(view->db, sequencer, &read_set.blockers, call);
+            for (size_t i = 0; i < sequencer->count; i++) {
+                uint64_t below = GREATER(sequencer->reservations[i].first - 1, request->after);
+                view->head =
+                    read_set.blockers & RESERVATION_BIT(i) ? LESSER(view->head, below) : view->head;
+            }
+            return status;
+        }
+        while (status == TALLY_OK && read_set.blockers != 0) {
+            status = resolve_await(view->db, sequencer, &read_set.blockers, &backoff, NULL, call);
+        }
+        bool tears = false;
+        if (status == TALLY_OK && view->head < request->through) {
+            status = would_tear(view, read_set.suspects, &tears, call);
+        }
+        if (status != TALLY_OK || !tears) {
             return status;
         }
         if (call_now_us(call) >= backoff.deadline_us) {
@@ -105,7 +87,7 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
         .backwards = request->backwards,
     };
     reading->scan = (struct scan){.head = view.head, .reserved = sequencer.value};
-    status = iterator_open(&reading->walk, &range, &request->query, &sequencer, call);
+    status = iterator_open(&reading->iterator, &range, &request->query, &sequencer, call);
     if (status != TALLY_OK) {
         dynamodb_scan_close(&reading->scan);
         return status;
@@ -119,7 +101,7 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
 {
     const struct record *found = NULL;
     tally_status status =
-        iterator_next(&CONTAINER_OF(scan, struct reading, scan)->walk, &found, position, call);
+        iterator_next(&CONTAINER_OF(scan, struct reading, scan)->iterator, &found, position, call);
     if (found != NULL) {
         *record = *found;
     }
@@ -129,12 +111,11 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
 void dynamodb_scan_close(struct scan *scan)
 {
     struct reading *reading = CONTAINER_OF(scan, struct reading, scan);
-    iterator_free(&reading->walk);
+    iterator_free(&reading->iterator);
     free(reading);
 }
 
-/* A dead writer changes nothing by itself, so the change token also resolves. If it may not, as
- * with a read-only role, someone else will. */
+/* A dead writer never changes the item, so polling also resolves expired reservations. */
 tally_status dynamodb_change_token(struct engine *engine, uint64_t *change_token, struct call *call)
 {
     struct sequencer_state sequencer;

@@ -1,4 +1,4 @@
-/* The positions that a walk covers, and whose events it counts. */
+/* The positions that a scan covers, and whose events it sees. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_SCAN_RANGE_H
 #define TALLY_ENGINES_DYNAMODB_READ_SCAN_RANGE_H
 
@@ -12,7 +12,7 @@ struct scan_range {
     uint64_t ceiling; /* where a reservation is known to end: at or above `head` */
     uint64_t limit;   /* the most events that will be taken, which sizes the first pages */
     bool backwards;
-    uint64_t own; /* an uncommitted transaction whose events count all the same, or 0 */
+    uint64_t own; /* an uncommitted transaction whose events are visible all the same, or 0 */
 };
 
 static inline uint64_t scan_range_length(const struct scan_range *range)
@@ -25,17 +25,17 @@ static inline bool scan_range_holds(const struct scan_range *range, uint64_t pos
     return position > range->after && position <= range->head;
 }
 
-/* How far along the walk a position comes: from 1 to the length. */
+/* How far along the scan a position comes: from 1 to the length. */
 static inline uint64_t scan_range_rank(const struct scan_range *range, uint64_t position)
 {
     return range->backwards ? range->head + 1 - position : position - range->after;
 }
 
-/* Whether an item that carries `txn` counts. `fates` has been looked up. */
-static inline bool scan_range_counts(const struct scan_range *range,
-                                     const txn_status_vector *txn_statuses, uint64_t txn)
+/* Whether an item that carries `txn` is visible. `txns` has been looked up. */
+static inline bool scan_range_sees(const struct scan_range *range, const txn_status_vector *txns,
+                                   uint64_t txn)
 {
-    return txn == range->own || txn_table_committed(txn_statuses, txn);
+    return txn == range->own || txn_table_committed(txns, txn);
 }
 
 #endif

@@ -62,7 +62,7 @@ static tally_status add_posting_block(struct term_pager *term, const struct scan
             continue;
         }
         if (scan_range_rank(range, posting->position) <= term->reach) {
-            return call_fail(call, TALLY_DAMAGED, "two pointers overlap at position %" PRIu64,
+            return call_fail(call, TALLY_DAMAGED, "two posting blocks overlap at position %" PRIu64,
                              posting->position);
         }
         term->reach = scan_range_rank(range, posting->position);

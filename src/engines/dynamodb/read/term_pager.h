@@ -1,4 +1,4 @@
-/* The posting blocks of one term, in the order of a walk, fetched a page at a time. */
+/* The posting blocks of one term, in the order of a scan, fetched a page at a time. */
 #ifndef TALLY_ENGINES_DYNAMODB_READ_TERM_PAGER_H
 #define TALLY_ENGINES_DYNAMODB_READ_TERM_PAGER_H
 

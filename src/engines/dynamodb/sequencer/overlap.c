@@ -11,10 +11,10 @@
  * allows. */
 #define MAX_PROBED_ITEMS 1000
 
-/* A look at the locks under the tags of one query item. A large writer locks before it reserves, so
- * it has no matching event below the head unless it holds a lock under each of them. */
+/* A Query for the locks under the tags of one query item. A large writer locks before it reserves,
+ * so it has no matching event below the head unless it holds a lock under each of them. */
 struct probe {
-    struct read_set *interest;
+    struct read_set *read_set;
     const tally_query_item *item;
     reservation_set suspects;
     struct pager pagers[MAX_PROBED_TAGS];
@@ -23,10 +23,7 @@ struct probe {
 
 #define PROBES_AT_ONCE MAX_PARALLEL_REQUESTS
 
-struct search {
-    const struct read_view *view;
-    VECTOR(struct probe) probes;
-};
+typedef VECTOR(struct probe) probe_vector;
 
 struct holders {
     const struct sequencer_state *sequencer;
@@ -57,23 +54,10 @@ static tally_status take_lock(void *context, const struct node *lock, struct cal
     return TALLY_OK;
 }
 
-static tally_status finish_probe(const struct read_view *view, struct probe *probe,
-                                 struct call *call)
+static tally_status run_probes(const struct read_view *view, probe_vector *due, struct call *call)
 {
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < probe->tag_count && status == TALLY_OK; i++) {
-        struct holders holders = {view->sequencer, probe->item};
-        status = pager_drain(&view->db->client, &probe->pagers[i], take_lock, &holders, call);
-        probe->suspects &= holders.found;
-    }
-    probe->interest->blockers |= probe->suspects;
-    return status;
-}
-
-static tally_status run_probes(struct search *search, struct call *call)
-{
-    struct probe *probes = search->probes.items;
-    size_t count = search->probes.count;
+    struct probe *probes = due->items;
+    size_t count = due->count;
     struct pager *pagers[PROBES_AT_ONCE * MAX_PROBED_TAGS] = {0};
     size_t pager_count = 0;
     for (size_t i = 0; i < count; i++) {
@@ -81,43 +65,30 @@ static tally_status run_probes(struct search *search, struct call *call)
             pagers[pager_count++] = &probes[i].pagers[tag];
         }
     }
-    tally_status status = pager_turn_all(&search->view->db->client, pagers, pager_count, call);
+    tally_status status = due->failed
+                              ? call_no_memory(call)
+                              : pager_turn_all(&view->db->client, pagers, pager_count, call);
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = finish_probe(search->view, &probes[i], call);
+        struct probe *probe = &probes[i];
+        for (size_t tag = 0; tag < probe->tag_count && status == TALLY_OK; tag++) {
+            struct holders holders = {.sequencer = view->sequencer, .item = probe->item};
+            status = pager_drain(&view->db->client, &probe->pagers[tag], take_lock, &holders, call);
+            probe->suspects &= holders.found;
+        }
+        probe->read_set->blockers |= probe->suspects;
     }
     for (size_t i = 0; i < pager_count; i++) {
         pager_free(pagers[i]);
     }
-    vector_clear(&search->probes);
+    vector_clear(due);
     return status;
 }
 
-static tally_status add_probe(struct search *search, struct read_set *interest,
-                              const tally_query_item *item, reservation_set suspects,
-                              struct call *call)
+/* Adds the blockers that write sets show, and a probe if only locks can tell. */
+static void match_item(const struct sequencer_state *sequencer, struct read_set *read_set,
+                       const tally_query_item *item, reservation_set in_range, probe_vector *due)
 {
-    if (!vector_reserve(&search->probes, 1)) {
-        return call_no_memory(call);
-    }
-    struct probe *probe = &search->probes.items[search->probes.count++];
-    *probe = (struct probe){.interest = interest,
-                            .item = item,
-                            .suspects = suspects,
-                            .tag_count = LESSER(item->tag_count, MAX_PROBED_TAGS)};
-    for (size_t i = 0; i < probe->tag_count; i++) {
-        probe->pagers[i] =
-            (struct pager){.span = SPAN_PARTITION,
-                           .from = {.kind = ITEM_LOCK, .major = term_of_tag(item->tags[i])}};
-    }
-    bool full = search->probes.count == PROBES_AT_ONCE;
-    return full ? run_probes(search, call) : TALLY_OK;
-}
 
-static tally_status judge_item(struct search *search, struct read_set *interest,
-                               const tally_query_item *item, reservation_set in_range,
-                               struct call *call)
-{
-    const struct sequencer_state *sequencer = search->view->sequencer;
     reservation_set allowed = 0;
     for (size_t i = 0; i < sequencer->count; i++) {
         const struct write_set *write_set = &sequencer->reservations[i].write_set;
@@ -126,11 +97,22 @@ static tally_status judge_item(struct search *search, struct read_set *interest,
             allowed |= RESERVATION_BIT(i);
         }
     }
-    interest->suspects |= allowed & sequencer->large;
-    bool probes = item->tag_count > 0 && interest->query->item_count <= MAX_PROBED_ITEMS;
-    interest->blockers |= probes ? allowed & ~sequencer->large : allowed;
-    allowed &= ~interest->blockers;
-    return allowed == 0 ? TALLY_OK : add_probe(search, interest, item, allowed, call);
+    read_set->suspects |= allowed & sequencer->large;
+    bool probes = item->tag_count > 0 && read_set->query->item_count <= MAX_PROBED_ITEMS;
+    read_set->blockers |= probes ? allowed & ~sequencer->large : allowed;
+    allowed &= ~read_set->blockers;
+    if (allowed != 0) {
+        struct probe probe = {.read_set = read_set,
+                              .item = item,
+                              .suspects = allowed,
+                              .tag_count = LESSER(item->tag_count, MAX_PROBED_TAGS)};
+        for (size_t i = 0; i < probe.tag_count; i++) {
+            probe.pagers[i] =
+                (struct pager){.span = SPAN_PARTITION,
+                               .from = {.kind = ITEM_LOCK, .major = term_of_tag(item->tags[i])}};
+        }
+        vector_push(due, probe);
+    }
 }
 
 static reservation_set reservations_in_range(const struct read_view *view, uint64_t after)
@@ -146,34 +128,24 @@ static reservation_set reservations_in_range(const struct read_view *view, uint6
     return found;
 }
 
-static tally_status judge(struct search *search, struct read_set *interest, struct call *call)
-{
-    static const tally_query_item everything = {0};
-    const tally_query *query = interest->query;
-    reservation_set in_range = reservations_in_range(search->view, interest->after);
-    interest->blockers = 0;
-    interest->suspects = 0;
-    if (query->item_count == 0) {
-        return judge_item(search, interest, &everything, in_range, call);
-    }
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < query->item_count && in_range != 0 && status == TALLY_OK; i++) {
-        status = judge_item(search, interest, &query->items[i], in_range, call);
-    }
-    return status;
-}
-
-tally_status ddb_find_overlaps(const struct read_view *view, struct read_set *interests,
+tally_status ddb_find_overlaps(const struct read_view *view, struct read_set *read_sets,
                                size_t count, struct call *call)
 {
-    struct search search = {view};
+    static const tally_query_item everything = {0};
+    probe_vector due = {0};
     tally_status status = TALLY_OK;
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = judge(&search, &interests[i], call);
+        const tally_query *query = read_sets[i].query;
+        reservation_set in_range = reservations_in_range(view, read_sets[i].after);
+        read_sets[i].blockers = read_sets[i].suspects = 0;
+        size_t items = in_range == 0 ? 0 : GREATER(query->item_count, 1);
+        for (size_t at = 0; at < items && status == TALLY_OK; at++) {
+            match_item(view->sequencer, &read_sets[i],
+                       query->item_count == 0 ? &everything : &query->items[at], in_range, &due);
+            status = due.count == PROBES_AT_ONCE ? run_probes(view, &due, call) : TALLY_OK;
+        }
     }
-    if (status == TALLY_OK) {
-        status = run_probes(&search, call);
-    }
-    vector_free(&search.probes);
+    status = status == TALLY_OK ? run_probes(view, &due, call) : status;
+    vector_free(&due);
     return status;
 }

@@ -5,15 +5,16 @@
 #include "engines/dynamodb/sequencer/deadlock.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 
-/* The part of the log that one look at the sequence item lets a reader or a writer see. */
+/* The part of the log that one read of the sequence item lets a reader or a writer see. */
 struct read_view {
     struct dynamodb *db;
     const struct sequencer_state *sequencer;
     uint64_t head;
-    uint64_t self;         /* the id of the viewer's own reservation, or 0 */
+    uint64_t self;         /* the id of the writer's own reservation, or 0 */
     struct waiter *waiter; /* of a large writer, or NULL */
 };
 
+/* What a read or a condition depends on. */
 struct read_set {
     const tally_query *query;
     uint64_t after;
@@ -23,7 +24,7 @@ struct read_set {
     reservation_set suspects;
 };
 
-tally_status ddb_find_overlaps(const struct read_view *view, struct read_set *interests,
+tally_status ddb_find_overlaps(const struct read_view *view, struct read_set *read_sets,
                                size_t count, struct call *call);
 
 #endif

@@ -3,7 +3,7 @@
 #include "engines/dynamodb/sequencer/resolve.h"
 
 #define CROWDED_RESERVATIONS (MAX_OPEN_RESERVATIONS * 4 / 5)
-#define WARY_US SECOND_US
+#define CONGESTED_US SECOND_US
 
 tally_status ddb_fail_fenced(struct call *call)
 {
@@ -40,61 +40,54 @@ static tally_status await_room(struct dynamodb *db, const struct reservation *re
             status = sequence_read(db, sequencer, call);
         }
     } while (status == TALLY_OK && !has_room(sequencer, reservation));
-    atomic_store(&db->wary_until_us, call_now_us(call) + WARY_US);
+    atomic_store(&db->congested_until_us, call_now_us(call) + CONGESTED_US);
     return status;
 }
 
-/* A handle that has lately had to wait would most likely be refused again, so it looks first. */
-static tally_status look_if_wary(struct dynamodb *db, const struct reservation *reservation,
-                                 struct sequencer_state *sequencer, struct backoff *backoff,
-                                 struct call *call)
-{
-    if (reservation->ranges > 1 || call_now_us(call) >= atomic_load(&db->wary_until_us)) {
-        return TALLY_OK;
-    }
-    tally_status status = sequence_read(db, sequencer, call);
-    return status == TALLY_OK && !has_room(sequencer, reservation)
-               ? await_room(db, reservation, sequencer, backoff, call)
-               : status;
-}
-
-/* TALLY_OK if all that the reservation lacked was room. */
-static tally_status explain_refusal(const struct sequencer_state *sequencer,
-                                    const struct reservation *reservation, struct call *call)
-{
-    if (sequencer->importer != 0) {
-        return engine_refuse_unfinished_import(call);
-    }
-    if (sequencer->value < reservation->after) {
-        return TALLY_CONFLICT;
-    }
-    if (sequencer->value > TALLY_MAX_POSITION - reservation->count) {
-        return call_fail(call, TALLY_INVALID, "the store has run out of positions");
-    }
-    return reservation->ranges > 1 ? ddb_fail_fenced(call) : TALLY_OK;
-}
-
+/* 1. One write reserves the positions and lists the writer as open, so no reader sees one alone.
+ * 2. It is conditional on the id and the number of the range, so a repeat reserves nothing more.
+ *    Hence the item in the reply tells whether there is a reservation, even in a refusal.
+ * 3. It is conditional on the log having reached `after`.
+ * 4. A later range needs the earlier ones to be open: without them the writer has been aborted. */
 tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
                          struct sequencer_state *sequencer, bool *may_be_open, struct call *call)
 {
+    const bool extends = reservation->ranges > 1;
+    assert(reservation->id != 0 && reservation->count > 0);        /* 2 */
+    assert(!extends || (*may_be_open && reservation->first != 0)); /* 4 */
     struct backoff backoff = backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
-    tally_status status = look_if_wary(db, reservation, sequencer, &backoff, call);
+    tally_status status = TALLY_OK;
+
+    /* A handle that has lately had to wait would most likely be refused again. */
+    if (!extends && call_now_us(call) < atomic_load(&db->congested_until_us)) {
+        status = sequence_read(db, sequencer, call);
+        if (status == TALLY_OK && !has_room(sequencer, reservation)) {
+            status = await_room(db, reservation, sequencer, &backoff, call);
+        }
+    }
     while (status == TALLY_OK) {
         reservation->stamp =
             clock_stamp(&db->client.clock, call_now_us(call), reservation->lease_us);
-        status = sequence_reserve(db, reservation, sequencer, may_be_open, call);
+        status = sequence_reserve(db, reservation, sequencer, may_be_open, call); /* 1 */
         if (status != TALLY_OK) {
             break;
         }
         const struct reservation *own = sequence_find(sequencer, reservation->id);
-        if (own != NULL && own->ranges == reservation->ranges) {
+        if (own != NULL && own->ranges == reservation->ranges) { /* 2 */
             *may_be_open = true;
             reservation->first = own->first;
             reservation->latest = own->latest;
             return TALLY_OK;
         }
-        status = explain_refusal(sequencer, reservation, call);
-        if (status == TALLY_OK) {
+        if (sequencer->importer != 0) {
+            status = engine_refuse_unfinished_import(call);
+        } else if (sequencer->value < reservation->after) { /* 3 */
+            status = TALLY_CONFLICT;
+        } else if (sequencer->value > TALLY_MAX_POSITION - reservation->count) {
+            status = call_fail(call, TALLY_INVALID, "the store has run out of positions");
+        } else if (extends) { /* 4 */
+            status = ddb_fail_fenced(call);
+        } else {
             status = await_room(db, reservation, sequencer, &backoff, call);
         }
     }

@@ -3,14 +3,17 @@
 #include "base/hash.h"
 #include "engines/dynamodb/client/bulk.h"
 #include "engines/dynamodb/client/grace.h"
+#include "engines/dynamodb/sequencer/repair.h"
 #include "format/chunk.h"
 
 /* For each request of a writer that resolves reservations which are not in its way. */
-#define LONGEST_SETTLING_US (2 * SECOND_US)
+#define LONGEST_RESOLVE_US (2 * SECOND_US)
 
-/* How long this handle has seen the writer `id` stand at `mark`. */
-static int64_t time_unchanged_us(struct dynamodb *db, uint64_t id, uint64_t mark, int64_t now_us)
+/* By the service's clock, or because this handle has seen the writer at one `version` so long. */
+static bool lease_has_expired(struct dynamodb *db, uint64_t id, uint64_t version, int64_t lease_us,
+                              struct stamp stamp)
 {
+    int64_t now_us = db->client.host->now_us(db->client.host);
     pthread_mutex_lock(&db->mutex);
     struct lease_observation *slot = &db->lease_observations[0];
     for (size_t i = 1; i < LEASE_OBSERVATIONS && slot->id != id; i++) {
@@ -20,36 +23,18 @@ static int64_t time_unchanged_us(struct dynamodb *db, uint64_t id, uint64_t mark
             slot = other;
         }
     }
-    if (slot->id != id || slot->mark != mark) {
-        *slot = (struct lease_observation){.id = id, .mark = mark, .since_us = now_us};
+    if (slot->id != id || slot->version != version) {
+        *slot = (struct lease_observation){.id = id, .version = version, .since_us = now_us};
     }
     slot->latest_us = now_us;
-    int64_t since_us = slot->since_us;
+    int64_t unchanged_us = now_us - slot->since_us;
     pthread_mutex_unlock(&db->mutex);
-    return now_us - since_us;
+    return unchanged_us >= lease_us || clock_is_past(&db->client.clock, stamp, lease_us);
 }
 
-static bool lease_has_run_out(struct dynamodb *db, uint64_t id, uint64_t mark, int64_t lease_us,
-                              struct stamp stamp)
+static bool small_has_expired(struct dynamodb *db, const struct reservation *small)
 {
-    const struct host *host = db->client.host;
-    return time_unchanged_us(db, id, mark, host->now_us(host)) >= lease_us ||
-           clock_is_past(&db->client.clock, stamp, lease_us);
-}
-
-/* Plain reads can see a transaction half applied. TransactGetItems cannot: it is cancelled, and so
- * sent again, until every item is in place. */
-static tally_status confirm(struct dynamodb *db, const struct address *others, size_t count,
-                            struct call *call)
-{
-    struct request request;
-    ddb_begin(&request, &db->client, TRANSACT_GET_ITEMS);
-    for (size_t i = 0; i < count; i++) {
-        ddb_add(&request, &(struct action){.operation = GET_ITEM, .key = others[i]});
-    }
-    tally_status status = ddb_send(&db->client, &request, 1, call);
-    ddb_free(&request, 1);
-    return status;
+    return lease_has_expired(db, small->id, small->first, small->lease_us, small->stamp);
 }
 
 uint64_t resolve_hash_chunk(struct slice data)
@@ -57,43 +42,43 @@ uint64_t resolve_hash_chunk(struct slice data)
     return hash64(data, 0) | 1;
 }
 
-static tally_status fail_position_reused(const struct dynamodb *db, uint64_t position,
-                                         struct call *call)
+/* Plain reads can see a transaction half applied. TransactGetItems cannot: it is cancelled, and so
+ * sent again, until every item is in place. */
+static tally_status confirm(struct dynamodb *db, const struct item *fence, struct call *call)
 {
-    return call_fail(call, TALLY_DAMAGED,
-                     "position %" PRIu64 " of table %s already holds events, so its item _SEQ is "
-                     "out of date, as after a restore; run `tally recover` and `tally check`",
-                     position, db->client.table);
+    address_vector others = {0};
+    struct request request;
+    tally_status status = bulk_parse_others(fence, &others, call);
+    ddb_begin(&request, &db->client, TRANSACT_GET_ITEMS);
+    for (size_t i = 0; i < others.count; i++) {
+        ddb_add(&request, &(struct action){.operation = GET_ITEM, .key = others.items[i]});
+    }
+    status = status == TALLY_OK ? ddb_send(&db->client, &request, 1, call) : status;
+    ddb_free(&request, 1);
+    vector_free(&others);
+    return status;
 }
 
-/* Whatever is in the slot is the append's fence, or else a tombstone. */
+/* The slot holds a tombstone or the append's fence, unless the table has been restored. Then the
+ * next writer could get a position inside an older chunk, where no slot would stop it. */
 static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fence,
                                     const struct node *slot, bool *committed, struct call *call)
 {
     struct item item;
     tally_status status = bulk_parse_item(slot, &item, call);
-    if (status != TALLY_OK) {
+    if (status != TALLY_OK || item.data.size == CHUNK_TRAILER_BYTES) {
         return status;
     }
-    if (fence->hash != 0 && (item.txn != 0 || (item.others.size != 0 &&
-                                               resolve_hash_chunk(item.data) != fence->hash))) {
-        return fail_position_reused(db, fence->position, call);
+    if (fence->hash != 0 && resolve_hash_chunk(item.data) != fence->hash) {
+        repair_sequence(db, fence->generation, fence->position - 1, call);
+        return call_fail(
+            call, TALLY_DAMAGED,
+            "position %" PRIu64 " of table %s already holds events, so its item _SEQ "
+            "was out of date, as after a restore; run `tally recover` and `tally check`",
+            fence->position, db->client.table);
     }
-    if (item.others.size == 0) {
-        return TALLY_OK;
-    }
-    *committed = true;
-    address_vector others = {0};
-    if (!address_decode_all(item.others, &others)) {
-        status = call_fail(call, TALLY_DAMAGED, "the fence at position %" PRIu64 " is malformed",
-                           item.address.minor);
-    } else if (others.failed) {
-        status = call_no_memory(call);
-    } else {
-        status = confirm(db, others.items, others.count, call);
-    }
-    vector_free(&others);
-    return status;
+    *committed = item.others.size > 0;
+    return *committed ? confirm(db, &item, call) : TALLY_OK;
 }
 
 /* A tombstone is a chunk with no events. */
@@ -101,11 +86,11 @@ tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool 
                            struct call *call)
 {
     *committed = false;
-    struct buffer empty = {0};
-    chunk_finish(&empty, fence->position, 0, 0);
+    struct buffer tombstone = {0};
+    chunk_finish(&tombstone, fence->position, 0, 0);
     struct action put = {.operation = PUT_ITEM,
                          .key = address_of_chunk(fence->generation, fence->position),
-                         .attributes = {value_buffer("d", &empty)},
+                         .attributes = {value_buffer("d", &tombstone)},
                          .condition = IF_ABSENT};
     struct request request;
     tally_status status = ddb_perform(&db->client, &put, &request, call);
@@ -113,7 +98,7 @@ tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool 
         status = resolve_by_slot(db, fence, ddb_item(&request), committed, call);
     }
     ddb_free(&request, 1);
-    buffer_free(&empty);
+    buffer_free(&tombstone);
     return status;
 }
 
@@ -132,118 +117,92 @@ tally_status resolve_observe_small(struct dynamodb *db, const struct fence *fenc
     return status;
 }
 
-/* Whether a write that ended with `status` failed only because this client may not write. */
-static bool was_denied(const struct dynamodb *db, tally_status status)
+/* A client that may not write leaves the write to others, and goes on. */
+static tally_status unless_denied(const struct dynamodb *db, tally_status status)
 {
-    return status == TALLY_IO && ddb_is_read_only(&db->client);
+    return status == TALLY_IO && ddb_is_read_only(&db->client) ? TALLY_OK : status;
 }
 
-tally_status resolve_transactions(struct dynamodb *db, txn_status_vector *txn_statuses,
-                                  struct call *call)
+tally_status resolve_transactions(struct dynamodb *db, txn_status_vector *txns, struct call *call)
 {
-    tally_status status = txn_table_look_up(&db->txn_table, txn_statuses, call);
-    for (size_t i = 0; i < txn_statuses->count && status == TALLY_OK; i++) {
-        struct txn_status *txn_status = &txn_statuses->items[i];
-        if (txn_status->state == TXN_ACTIVE &&
-            lease_has_run_out(db, txn_status->id, txn_status->token, txn_status->lease_us,
-                              txn_status->stamp) &&
+    tally_status status = txn_table_look_up(&db->txn_table, txns, call);
+    for (size_t i = 0; i < txns->count && status == TALLY_OK; i++) {
+        struct txn_status *txn = &txns->items[i];
+        if (txn->state == TXN_ACTIVE &&
+            lease_has_expired(db, txn->id, txn->token, txn->lease_us, txn->stamp) &&
             !ddb_is_read_only(&db->client)) {
-            status = txn_table_abort_quiet(&db->txn_table, txn_status, call);
-            status = was_denied(db, status) ? TALLY_OK : status;
+            status = unless_denied(db, txn_table_abort_expired(&db->txn_table, txn, call));
         }
     }
     return status;
 }
 
-static tally_status resolve_small_if_due(struct dynamodb *db, uint64_t generation,
-                                         const struct reservation *reservation, bool *ended,
-                                         struct call *call)
-{
-    *ended = lease_has_run_out(db, reservation->id, reservation->first, reservation->lease_us,
-                               reservation->stamp);
-    if (!*ended) {
-        return TALLY_OK;
-    }
-    struct fence fence = {.generation = generation, .position = reservation->first};
-    if (!ddb_is_read_only(&db->client)) {
-        tally_status status = resolve_small(db, &fence, &(bool){false}, call);
-        if (!was_denied(db, status)) {
-            return status;
-        }
-    }
-    return resolve_observe_small(db, &fence, ended, call);
-}
-
-static tally_status resolve_reservation(struct dynamodb *db, uint64_t generation,
-                                        const struct reservation *reservation,
-                                        const txn_status_vector *txn_statuses, bool *ended,
-                                        struct call *call)
-{
-    tally_status status = TALLY_OK;
-    if (reservation->ranges > 0) {
-        *ended = txn_table_status(txn_statuses, reservation->id)->state != TXN_ACTIVE;
-    } else {
-        status = resolve_small_if_due(db, generation, reservation, ended, call);
-    }
-    if (status == TALLY_OK && *ended && !ddb_is_read_only(&db->client)) {
-        /* The writer has ended either way, so a reader that may not write can go on. */
-        status = sequence_close(db, reservation, call);
-        status = was_denied(db, status) ? TALLY_OK : status;
-    }
-    return call_wrap(call, status, "settle the append at position %" PRIu64, reservation->first);
-}
-
+/* 1. An append is decided by one conditional write, which excludes its writer's commit: the
+ *    tombstone of a small one, the abort of a large one. Clocks say only when to try that.
+ * 2. A reservation is closed, or passed over, only once its append is decided and, if it has
+ *    committed, all its items can be read.
+ * 3. A close names the first position as well as the id, which a late request can bring back. */
 tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_state *sequencer,
-                                  reservation_set *reservations, struct call *call)
+                                  reservation_set *open, struct call *call)
 {
-    txn_status_vector txn_statuses = {0};
-    for (size_t i = 0; i < sequencer->count; i++) {
-        txn_table_want(&txn_statuses, *reservations & sequencer->large & RESERVATION_BIT(i)
-                                          ? sequencer->reservations[i].id
-                                          : 0);
-    }
-    tally_status status = resolve_transactions(db, &txn_statuses, call);
+    assert((*open & ~sequencer_all(sequencer)) == 0);
+    txn_status_vector txns = {0};
+    sequence_want_txns(sequencer, *open, &txns);
+    tally_status status = resolve_transactions(db, &txns, call);
     for (size_t i = 0; i < sequencer->count && status == TALLY_OK; i++) {
-        bool ended = false;
-        if (*reservations & RESERVATION_BIT(i)) {
-            status = resolve_reservation(db, sequencer->generation, &sequencer->reservations[i],
-                                         &txn_statuses, &ended, call);
+        const struct reservation *reservation = &sequencer->reservations[i];
+        struct fence fence = {.generation = sequencer->generation, .position = reservation->first};
+        bool decided = false;
+        if (*open & sequencer->large & RESERVATION_BIT(i)) {
+            enum txn_state state = txn_table_status(&txns, reservation->id)->state;
+            assert(state != TXN_UNKNOWN); /* 1 */
+            decided = state != TXN_ACTIVE;
+        } else if ((*open & RESERVATION_BIT(i)) && small_has_expired(db, reservation)) {
+            if (!ddb_is_read_only(&db->client)) {
+                status = resolve_small(db, &fence, &(bool){false}, call);
+                decided = status == TALLY_OK;
+            }
+            if (!decided && unless_denied(db, status) == TALLY_OK) {
+                status = resolve_observe_small(db, &fence, &decided, call);
+            }
         }
-        if (status == TALLY_OK && ended) {
-            *reservations &= ~RESERVATION_BIT(i);
+        if (status == TALLY_OK && decided && !ddb_is_read_only(&db->client)) { /* 2 */
+            assert(reservation->first != 0);                                   /* 3 */
+            status = unless_denied(db, sequence_close(db, reservation, call));
         }
+        if (status == TALLY_OK && decided) {
+            *open &= ~RESERVATION_BIT(i);
+        }
+        call_wrap(call, status, "resolve the append at position %" PRIu64, reservation->first);
     }
-    vector_free(&txn_statuses);
+    vector_free(&txns);
     return status;
 }
 
-/* A large writer's record has the last word. Its reservation only says when that is worth a
- * request. */
+/* A large writer's status item decides. Its reservation only says when that is worth a request. */
 reservation_set resolve_find_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
                                      uint64_t self)
 {
-    reservation_set overdue = 0;
+    reservation_set expired = 0;
     for (size_t i = 0; i < sequencer->count; i++) {
-        const struct reservation *reservation = &sequencer->reservations[i];
-        struct stamp stamp = {.time_us = reservation->stamp.time_us, .shared = true};
-        if (reservation->id != self &&
-            (reservation->ranges > 0
-                 ? clock_is_past(&db->client.clock, stamp, reservation->lease_us)
-                 : lease_has_run_out(db, reservation->id, reservation->first, reservation->lease_us,
-                                     reservation->stamp))) {
-            overdue |= RESERVATION_BIT(i);
+        const struct reservation *other = &sequencer->reservations[i];
+        struct stamp stamp = {.time_us = other->stamp.time_us, .shared = true};
+        if (other->id != self &&
+            (other->ranges > 0 ? clock_is_past(&db->client.clock, stamp, other->lease_us)
+                               : small_has_expired(db, other))) {
+            expired |= RESERVATION_BIT(i);
         }
     }
-    return overdue;
+    return expired;
 }
 
 void resolve_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
-                     reservation_set overdue, struct call *call)
+                     reservation_set expired, struct call *call)
 {
-    if (overdue != 0) {
+    if (expired != 0) {
         struct grace grace;
-        grace_begin(&grace, call, LESSER(call->timeout_us, LONGEST_SETTLING_US));
-        resolve_reservations(db, sequencer, &overdue, &grace.call);
+        grace_begin(&grace, call, LESSER(call->timeout_us, LONGEST_RESOLVE_US));
+        resolve_reservations(db, sequencer, &expired, &grace.call);
         grace_end(&grace, TALLY_OK, call);
     }
 }
@@ -253,38 +212,31 @@ struct backoff resolve_backoff(const struct call *call)
     return backoff_start(call, 10 * MILLISECOND_US, 250 * MILLISECOND_US);
 }
 
-static tally_status pause_for(const struct dynamodb *db, const struct reservation *reservation,
-                              struct backoff *backoff, struct call *call)
-{
-    call_fail(call, TALLY_BUSY, "another writer's append at position %" PRIu64 " is unfinished%s",
-              reservation->first,
-              ddb_is_read_only(&db->client)
-                  ? ", and this client may not write; any append, or `tally recover`, settles it"
-                  : "");
-    return backoff_pause(backoff, call);
-}
-
 tally_status resolve_await(struct dynamodb *db, const struct sequencer_state *sequencer,
-                           reservation_set *reservations, struct backoff *backoff,
-                           struct waiter *waiter, struct call *call)
+                           reservation_set *open, struct backoff *backoff, struct waiter *waiter,
+                           struct call *call)
 {
-    const reservation_set before = *reservations;
+    const reservation_set before = *open;
     const reservation_set large = before & sequencer->large;
     assert(before != 0);
     tally_status status = TALLY_OK;
-    while (status == TALLY_OK && *reservations == before) {
-        struct sequencer_state later;
-        status = pause_for(db, &sequencer->reservations[__builtin_ctz(before)], backoff, call);
+    while (status == TALLY_OK && *open == before) {
+        call_fail(
+            call, TALLY_BUSY, "another writer's append at position %" PRIu64 " is unfinished%s",
+            sequencer->reservations[__builtin_ctz(before)].first,
+            ddb_is_read_only(&db->client)
+                ? ", and this client may not write; any append, or `tally recover`, resolves it"
+                : "");
+        status = backoff_pause(backoff, call);
         if (status == TALLY_OK && waiter != NULL && large != 0) {
             status =
                 waiter_wait_for(waiter, sequencer->reservations[__builtin_ctz(large)].id, call);
         }
+        struct sequencer_state later;
+        status = status == TALLY_OK ? sequence_read(db, &later, call) : status;
         if (status == TALLY_OK) {
-            status = sequence_read(db, &later, call);
-        }
-        if (status == TALLY_OK) {
-            *reservations = sequence_still_open(sequencer, *reservations, &later);
-            status = resolve_reservations(db, sequencer, reservations, call);
+            *open = sequence_still_open(sequencer, *open, &later);
+            status = resolve_reservations(db, sequencer, open, call);
         }
     }
     return status;

@@ -1,5 +1,5 @@
-/* Waiting for other writers, and bringing those that have gone quiet to an end. Resolving is safe
- * at any time; a lease only says when it is polite. */
+/* Waiting for other writers, and resolving those whose lease has expired. Resolving is safe at any
+ * time; leases only keep it from failing writers that are alive. */
 #ifndef TALLY_ENGINES_DYNAMODB_SEQUENCER_RESOLVE_H
 #define TALLY_ENGINES_DYNAMODB_SEQUENCER_RESOLVE_H
 
@@ -17,8 +17,8 @@ struct fence {
 uint64_t resolve_hash_chunk(struct slice data);
 
 /* Decides a small append for good, and leaves its reservation open. `*committed` is set as soon as
- * that is known, but the reservation may be closed only after TALLY_OK. Errors: TALLY_DAMAGED  the
- * slot holds another append's events. */
+ * that is known, but the reservation may be closed only after TALLY_OK.
+ * Errors: TALLY_DAMAGED  the slot holds another append's events. */
 tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool *committed,
                            struct call *call);
 
@@ -26,31 +26,29 @@ tally_status resolve_small(struct dynamodb *db, const struct fence *fence, bool 
 tally_status resolve_observe_small(struct dynamodb *db, const struct fence *fence, bool *decided,
                                    struct call *call);
 
-/* Looks the transactions up, and aborts those whose lease has run out. */
-tally_status resolve_transactions(struct dynamodb *db, txn_status_vector *txn_statuses,
-                                  struct call *call);
+/* Looks the transactions up, and aborts those whose lease has expired. */
+tally_status resolve_transactions(struct dynamodb *db, txn_status_vector *txns, struct call *call);
 
-/* Closes those of `*reservations` that have ended or whose lease has run out, and takes them out of
- * the set. It sends nothing for small reservations within their lease. A client that may not write
- * takes out those that others have decided, and leaves the rest. */
+/* Closes those of `*open` that have ended or expired, and takes them out of it. It sends nothing
+ * for small ones within their lease. A client that may not write takes out those that are decided.
+ */
 tally_status resolve_reservations(struct dynamodb *db, const struct sequencer_state *sequencer,
-                                  reservation_set *reservations, struct call *call);
+                                  reservation_set *open, struct call *call);
 
-/* The reservations, other than `self`, whose lease seems to have run out. It sends nothing. */
+/* The reservations, other than `self`, whose lease seems to have expired. It sends nothing. */
 reservation_set resolve_find_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
                                      uint64_t self);
 
-/* Resolves them for the sake of clients that cannot. It gives up soon, and a failure concerns
- * nobody. */
+/* Resolves them for the sake of clients that may not. It gives up soon, and reports no failure. */
 void resolve_expired(struct dynamodb *db, const struct sequencer_state *sequencer,
-                     reservation_set overdue, struct call *call);
+                     reservation_set expired, struct call *call);
 
 struct backoff resolve_backoff(const struct call *call);
 
-/* Waits until at least one of `*reservations` is closed, and takes all that are out of the set.
+/* Waits until at least one of `*open` is closed, and takes all that are out of the set.
  * Only a large writer has a `waiter`. */
 tally_status resolve_await(struct dynamodb *db, const struct sequencer_state *sequencer,
-                           reservation_set *reservations, struct backoff *backoff,
-                           struct waiter *waiter, struct call *call);
+                           reservation_set *open, struct backoff *backoff, struct waiter *waiter,
+                           struct call *call);
 
 #endif

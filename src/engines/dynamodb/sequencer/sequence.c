@@ -187,7 +187,6 @@ tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequence
 tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *sequencer,
                                  struct call *call)
 {
-    sequencer->importer = 0;
     tally_status status = sequence_read(db, sequencer, call);
     return status == TALLY_OK && sequencer->importer != 0 ? engine_refuse_unfinished_import(call)
                                                           : status;
@@ -209,6 +208,16 @@ const struct reservation *sequence_find(const struct sequencer_state *sequencer,
         }
     }
     return NULL;
+}
+
+void sequence_want_txns(const struct sequencer_state *sequencer, reservation_set among,
+                        txn_status_vector *txns)
+{
+    for (size_t i = 0; i < sequencer->count; i++) {
+        if (among & sequencer->large & RESERVATION_BIT(i)) {
+            txn_table_want(txns, sequencer->reservations[i].id);
+        }
+    }
 }
 
 reservation_set sequence_still_open(const struct sequencer_state *sequencer, reservation_set among,
@@ -303,21 +312,4 @@ void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, s
     grace_begin(&grace, call, LESSER(patience_us, lease_us));
     close_reservation(db, id, 0, &grace.call);
     grace_end(&grace, TALLY_OK, call);
-}
-
-tally_status sequence_raise(struct dynamodb *db, uint64_t generation, uint64_t used, uint64_t value,
-                            struct call *call)
-{
-    struct action raise = {
-        .operation = UPDATE_ITEM,
-        .key = ADDRESS_OF_SEQUENCE,
-        .update = "SET v = :value",
-        .condition = "v < :used AND g = :generation AND attribute_not_exists(i)",
-        .values = {value_u64(":value", value), value_u64(":used", used),
-                   value_u64(":generation", generation)},
-    };
-    struct request request;
-    ddb_build(&request, &db->client, &raise);
-    struct sequencer_state sequencer;
-    return sequence_send(db, &request, &sequencer, call);
 }

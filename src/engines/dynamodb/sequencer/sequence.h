@@ -1,5 +1,5 @@
 /* The sequence item: the last position reserved, and every writer that has positions and has not
- * finished. One write does both, so one look at the item bounds a read.
+ * finished. One write does both, so one read of the item bounds a read.
  *
  *     f  the format
  *     g  the generation
@@ -8,10 +8,10 @@
  *     v  the last position reserved
  *     o  by id: the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in
- *        seconds; then its write set, as two bytes for each mark, or none for "any". The first mark
- *        comes again at the end if the time is by the service's clock (see clock.h)
- *     l  by id, for a large writer: the position before its latest range
- *     n  by id, for a large writer: how many ranges it has reserved
+ *        seconds; then its write set, as two bytes for each fingerprint, or none for "any". The
+ * first comes again at the end if the time is by the service's clock (see clock.h) l  by id, for a
+ * large writer: the position before its latest range n  by id, for a large writer: how many ranges
+ * it has reserved
  *
  * A reservation is spread over maps because an update can copy `v` only to a path of its own. */
 #ifndef TALLY_ENGINES_DYNAMODB_SEQUENCER_SEQUENCE_H
@@ -42,7 +42,7 @@ static inline uint64_t reservation_last(const struct reservation *reservation)
     return reservation->latest + reservation->count - 1;
 }
 
-/* Some of a snapshot's reservations: bit N stands for reservations[N]. */
+/* Some of a sequencer_state's reservations: bit N stands for reservations[N]. */
 typedef uint32_t reservation_set;
 #define RESERVATION_BIT(index) ((reservation_set)1 << (index))
 
@@ -73,21 +73,24 @@ tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequence
 tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *sequencer,
                                  struct call *call);
 
-/* For registers, which need no snapshot: the same, but it looks only while an import is possible.
- */
+/* For registers: the same, but with no request once the store is known to be in use. */
 tally_status sequence_refuse_import(struct dynamodb *db, struct call *call);
 
 /* The reservation with that id, or NULL. */
 const struct reservation *sequence_find(const struct sequencer_state *sequencer, uint64_t id);
 
-/* Those of `among` that are still open in the `later` snapshot. */
+/* Adds the transactions of the large reservations in `among` to `txns`. */
+void sequence_want_txns(const struct sequencer_state *sequencer, reservation_set among,
+                        txn_status_vector *txns);
+
+/* Those of `among` that are still open in `later`. */
 reservation_set sequence_still_open(const struct sequencer_state *sequencer, reservation_set among,
                                     const struct sequencer_state *later);
 
 /* Writes the item of an empty store, unless there is one. */
 tally_status sequence_create(struct dynamodb *db, struct call *call);
 
-/* One try at reserving `wanted->count` positions. `snapshot` has the reservation if it has them,
+/* One try at reserving `wanted->count` positions. `sequencer` has the reservation if it has them,
  * whether by this request or by an earlier copy. It sets `*in_doubt` if a copy may yet land. */
 tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wanted,
                               struct sequencer_state *sequencer, bool *in_doubt, struct call *call);
@@ -99,9 +102,5 @@ tally_status sequence_close(struct dynamodb *db, const struct reservation *reser
 /* Closes whatever reservation has `id`, whose owner will write no more with it. It gives up after
  * `patience_us`, or a small lease, since by then anyone can do it. */
 void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, struct call *call);
-
-/* Raises the value to `value` if it is below `used`, a position that holds a chunk. */
-tally_status sequence_raise(struct dynamodb *db, uint64_t generation, uint64_t used, uint64_t value,
-                            struct call *call);
 
 #endif

@@ -1,4 +1,4 @@
-/* The thread that shows a large transaction to be alive, by raising its fencing token. It beats
+/* The thread that renews a large transaction's lease, by raising its fencing token. It does so
  * only for a transaction that is at work, so one that its owner leaves idle loses its lease. */
 #ifndef TALLY_ENGINES_DYNAMODB_WRITE_HEARTBEAT_H
 #define TALLY_ENGINES_DYNAMODB_WRITE_HEARTBEAT_H

@@ -1,5 +1,12 @@
-/* Large appends and streamed transactions. For each sub-batch: lock, reserve, check, write. Then
- * one write to the record commits them all, and only after that is anything let go. */
+/* Large appends and streamed transactions.
+ *
+ * 1. The status item exists before anything that names the transaction, and the manifest lists each
+ *    lock and item before it is written. So anyone can abort the transaction and clean up.
+ * 2. A batch's locks are held before its positions are reserved. So a reader that sees the
+ *    positions finds the locks, which stand for the batch's tags.
+ * 3. A batch is written only after its conditions have held up to its first position.
+ * 4. The commit is one conditional write, sent only when every batch has been written whole.
+ * 5. The reservation is closed and the locks released only once the status item is not active. */
 #include <stdlib.h>
 
 #include "engines/dynamodb/client/grace.h"
@@ -15,6 +22,7 @@ struct large {
     struct dynamodb *db;
     struct txn_status txn_status;
     struct reservation reservation;
+    uint64_t batches_written;
     bool may_be_open;
     bool out_of_time; /* a step may have used up its caller's timeout */
     struct waiter waiter;
@@ -52,23 +60,6 @@ tally_status dynamodb_stream_begin(struct engine *engine, struct stream **stream
     }
     *stream = &large->stream;
     return TALLY_OK;
-}
-
-static tally_status lock(struct large *large, const struct batch *batch, struct call *call)
-{
-    address_vector locks = {0};
-    tally_status status = locks_of_batch(batch, &locks, call);
-    const struct address *addresses = locks.items;
-    size_t count = locks.count;
-    if (status == TALLY_OK) {
-        status = manifest_list(large->db, &large->manifest, addresses, count, call);
-    }
-    if (status == TALLY_OK) {
-        status = locks_take(large->db, &large->waiter, large->reservation.ranges, addresses, count,
-                            call);
-    }
-    vector_free(&locks);
-    return status;
 }
 
 /* Once others have aborted the transaction, they may be deleting the items that its check reads. */
@@ -113,96 +104,87 @@ static tally_status check(struct large *large, const struct sequencer_state *seq
     return status == TALLY_OK ? waiter_stop(&large->waiter, call) : status;
 }
 
-static tally_status write_records(struct large *large, uint64_t generation,
-                                  const struct batch *batch, struct call *call)
-{
-    struct layout layout = {.generation = generation, .txn = large->txn_status.id};
-    tally_status status =
-        layout_build(&layout, batch->records, batch->record_count, large->reservation.latest, call);
-    if (status == TALLY_OK) {
-        status = manifest_write_layout(large->db, &large->manifest, &layout, call);
-    }
-    layout_free(&layout);
-    return status;
-}
-
-static tally_status stage(struct large *large, const struct batch *batch, struct outcome *outcome,
-                          struct call *call)
-{
-    large->reservation.ranges++;
-    large->reservation.count = batch->record_count;
-    large->reservation.after = conditions_highest_after(batch);
-    write_set_add_types(&large->reservation.write_set, batch);
-
-    struct sequencer_state sequencer;
-    tally_status status = lock(large, batch, call);
-    if (status == TALLY_OK) {
-        status = ddb_reserve(large->db, &large->reservation, &sequencer, &large->may_be_open, call);
-        if (status == TALLY_CONFLICT) {
-            return batch_check_after(batch, sequencer.value, call);
-        }
-    }
-    if (status == TALLY_OK) {
-        resolve_expired(large->db, &sequencer,
-                        resolve_find_expired(large->db, &sequencer, large->txn_status.id), call);
-        status = check(large, &sequencer, batch, outcome, call);
-    }
-    return status == TALLY_OK ? write_records(large, sequencer.generation, batch, call) : status;
-}
-
 tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
                                    struct outcome *outcome, struct call *call)
 {
     struct large *large = large_of(stream);
+    struct dynamodb *db = large->db;
+    struct reservation *reservation = &large->reservation;
+    assert(large->txn_status.state == TXN_ACTIVE);         /* 1 */
+    assert(large->batches_written == reservation->ranges); /* 4 */
     int64_t deadline_us = call_deadline_us(call);
+    reservation->ranges++;
+    reservation->count = batch->record_count;
+    reservation->after = conditions_highest_after(batch);
+    write_set_add_types(&reservation->write_set, batch);
+
+    address_vector locks = {0};
+    struct sequencer_state sequencer;
+    struct layout layout = {.txn = reservation->id};
     tally_status status = heartbeat_resume(&large->heartbeat, call);
+    status = status == TALLY_OK ? locks_of_batch(batch, &locks, call) : status;
+    if (status == TALLY_OK) { /* 1 */
+        status = manifest_list(db, &large->manifest, locks.items, locks.count, call);
+    }
+    if (status == TALLY_OK) { /* 2 */
+        status = locks_take(db, &large->waiter, reservation->ranges, &locks, call);
+    }
     if (status == TALLY_OK) {
-        status = stage(large, batch, outcome, call);
+        status = ddb_reserve(db, reservation, &sequencer, &large->may_be_open, call);
+        if (status == TALLY_CONFLICT) {
+            status = batch_check_after(batch, sequencer.value, call);
+            assert(status != TALLY_OK);
+        }
     }
-    heartbeat_pause(&large->heartbeat, call);
+    if (status == TALLY_OK) { /* 3 */
+        resolve_expired(db, &sequencer, resolve_find_expired(db, &sequencer, reservation->id),
+                        call);
+        status = check(large, &sequencer, batch, outcome, call);
+    }
+    if (status == TALLY_OK) {
+        layout.generation = sequencer.generation;
+        status =
+            layout_build(&layout, batch->records, batch->record_count, reservation->latest, call);
+    }
+    if (status == TALLY_OK) { /* 1 */
+        status = manifest_write_layout(db, &large->manifest, &layout, call);
+    }
+    large->batches_written += status == TALLY_OK;
     large->out_of_time = status == TALLY_BUSY && call_now_us(call) >= deadline_us;
+    heartbeat_pause(&large->heartbeat, call);
+    layout_free(&layout);
+    vector_free(&locks);
     return status;
-}
-
-/* Sets the fate to the outcome, if that can be learned in time. */
-static tally_status try_abort(struct large *large, struct call *call)
-{
-    struct grace grace;
-    grace_begin(&grace, call, large->out_of_time ? GRACE_US : call->timeout_us);
-    return grace_end(&grace,
-                     txn_table_abort(&large->db->txn_table, &large->txn_status, &grace.call), call);
-}
-
-/* Whichever of the commit and the abort comes first stands, and the other learns of it. */
-static tally_status decide(struct large *large, struct call *call)
-{
-    struct grace grace;
-    grace_begin(&grace, call, call->timeout_us);
-    tally_status status = txn_table_commit(&large->db->txn_table, &large->txn_status,
-                                           reservation_last(&large->reservation), &grace.call);
-    grace_end(&grace, status, call);
-    large->out_of_time = status == TALLY_BUSY;
-    if (status != TALLY_OK && try_abort(large, call) != TALLY_OK) {
-        large->txn_status.state = TXN_UNKNOWN;
-        return call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the transaction may have committed");
-    }
-    if (large->txn_status.state == TXN_COMMITTED) {
-        return TALLY_OK;
-    }
-    return status != TALLY_OK ? status : ddb_fail_fenced(call);
 }
 
 tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outcome,
                                     struct call *call)
 {
     struct large *large = large_of(stream);
-    assert(large->reservation.ranges > 0);
-    tally_status status = decide(large, call);
-    if (status == TALLY_OK) {
-        *outcome = (struct outcome){.first = large->reservation.first,
-                                    .last = reservation_last(&large->reservation)};
+    struct txn_status *txn = &large->txn_status;
+    assert(large->batches_written > 0);
+    assert(large->batches_written == large->reservation.ranges); /* 4 */
+    uint64_t last = reservation_last(&large->reservation);
+    struct grace grace;
+    grace_begin(&grace, call, call->timeout_us);
+    tally_status status =
+        grace_end(&grace, txn_table_commit(&large->db->txn_table, txn, last, &grace.call), call);
+    large->out_of_time = status == TALLY_BUSY;
+
+    /* The commit may yet land. Whichever of it and an abort comes first stands, and both tell. */
+    if (status != TALLY_OK) {
+        grace_begin(&grace, call, large->out_of_time ? GRACE_US : call->timeout_us);
+        if (grace_end(&grace, txn_table_abort(&large->db->txn_table, txn, &grace.call), call) !=
+            TALLY_OK) {
+            txn->state = TXN_UNKNOWN;
+            return call_wrap(call, TALLY_OUTCOME_UNKNOWN, "the transaction may have committed");
+        }
     }
-    return status;
+    if (txn->state != TXN_COMMITTED) {
+        return status != TALLY_OK ? status : ddb_fail_fenced(call);
+    }
+    *outcome = (struct outcome){.first = large->reservation.first, .last = last};
+    return TALLY_OK;
 }
 
 /* What fails here is left to whoever is held up, and to `tally recover`. */
@@ -216,7 +198,7 @@ void dynamodb_stream_close(struct stream *stream, struct call *call)
         txn_table_abort(&large->db->txn_table, &large->txn_status, &grace.call);
     }
     bool committed = large->txn_status.state == TXN_COMMITTED;
-    if (committed || large->txn_status.state == TXN_ABORTED) {
+    if (committed || large->txn_status.state == TXN_ABORTED) { /* 5 */
         if (large->may_be_open) {
             sequence_close_own(large->db, large->txn_status.id, grace.call.timeout_us, &grace.call);
         }

@@ -7,21 +7,20 @@
 #define ATTEMPT_BITS 32
 #define IF_FREE_OR_OWN "attribute_not_exists(h) OR (h = :holder AND n BETWEEN :first AND :number)"
 
-enum claim_state { CLAIM_WANTED = 0, CLAIM_TAKEN, CLAIM_KEPT /* from an earlier sub-batch */ };
+enum claim_state { CLAIM_WANTED = 0, CLAIM_TAKEN, CLAIM_KEPT /* from an earlier batch */ };
 
 struct claim {
     const struct address *address;
     enum claim_state state;
-    uint64_t number;  /* once taken */
-    uint64_t rival;   /* who was last seen to hold it... */
-    bool rival_ended; /* ...and whether it may be taken over from them */
+    uint64_t number;   /* once taken */
+    uint64_t holder;   /* who was last seen to hold it... */
+    bool holder_ended; /* ...and whether it may be taken over from them */
 };
 
 struct locking {
     struct dynamodb *db;
-    struct waiter *waiter;
     uint64_t holder;
-    uint64_t first_number; /* of this sub-batch */
+    uint64_t first_number; /* of this batch */
     uint64_t number;
     struct claim *claims;
     size_t count;
@@ -41,24 +40,24 @@ tally_status locks_of_batch(const struct batch *batch, address_vector *addresses
     return addresses->failed ? call_no_memory(call) : TALLY_OK;
 }
 
-/* The number never falls, so a late copy of an earlier give-back finds nothing to remove. A lock
- * from an earlier sub-batch refuses, and so is known not to be given back. */
-static void start_take(struct request *request, const struct locking *locking,
+/* The number never falls, so a late copy of an earlier release removes nothing. A lock from an
+ * earlier batch refuses, which tells that it must be kept. */
+static void build_take(struct request *request, const struct locking *locking,
                        const struct claim *claim)
 {
     struct action put = {
         .operation = PUT_ITEM,
         .key = *claim->address,
         .attributes = {value_id("h", locking->holder), value_u64("n", locking->number)},
-        .condition = claim->rival_ended ? IF_FREE_OR_OWN " OR h = :ended" : IF_FREE_OR_OWN,
+        .condition = claim->holder_ended ? IF_FREE_OR_OWN " OR h = :ended" : IF_FREE_OR_OWN,
         .values = {value_id(":holder", locking->holder), value_u64(":first", locking->first_number),
-                   value_u64(":number", locking->number), value_id(":ended", claim->rival)},
+                   value_u64(":number", locking->number), value_id(":ended", claim->holder)},
     };
     ddb_build(request, &locking->db->client, &put);
 }
 
 /* With a `number`, only that acquisition. */
-static void start_release(struct request *request, const struct dynamodb *db,
+static void build_release(struct request *request, const struct dynamodb *db,
                           const struct address *address, uint64_t holder, uint64_t number)
 {
     struct action release = {.operation = DELETE_ITEM,
@@ -84,13 +83,13 @@ static tally_status note_reply(const struct locking *locking, struct claim *clai
     uint64_t holder = address_id_parse(attribute_text(ddb_item(request), "h"));
     *claim = holder == locking->holder
                  ? (struct claim){.address = claim->address, .state = CLAIM_KEPT}
-                 : (struct claim){.address = claim->address, .rival = holder};
+                 : (struct claim){.address = claim->address, .holder = holder};
     return holder != 0 ? TALLY_OK : call_fail(call, TALLY_DAMAGED, "a lock has no holder");
 }
 
-/* Among claims[from] to claims[to - 1]: tries those that are wanted, or gives back those taken. */
-static tally_status flip(struct locking *locking, size_t from, size_t to, enum claim_state state,
-                         struct call *call)
+/* Among claims[from] to claims[to - 1]: tries those that are wanted, or releases those taken. */
+static tally_status send_all(struct locking *locking, size_t from, size_t to,
+                             enum claim_state state, struct call *call)
 {
     locking->number++;
     tally_status status = TALLY_OK;
@@ -101,9 +100,9 @@ static tally_status flip(struct locking *locking, size_t from, size_t to, enum c
         for (; from < to && count < COUNT_OF(requests); from++) {
             struct claim *claim = claims[count] = &locking->claims[from];
             if (claim->state == state && state == CLAIM_WANTED) {
-                start_take(&requests[count++], locking, claim);
+                build_take(&requests[count++], locking, claim);
             } else if (claim->state == state) {
-                start_release(&requests[count++], locking->db, claim->address, locking->holder,
+                build_release(&requests[count++], locking->db, claim->address, locking->holder,
                               claim->number);
             }
         }
@@ -116,88 +115,71 @@ static tally_status flip(struct locking *locking, size_t from, size_t to, enum c
     return status;
 }
 
-/* Learns which rivals have ended, and sets `*blocked` to the first claim whose rival has not. */
-static tally_status size_up_rivals(struct locking *locking, size_t from, size_t to, size_t *blocked,
-                                   struct call *call)
+/* Learns which holders have ended, and sets `*blocked` to the first claim whose holder has not. */
+static tally_status check_holders(struct locking *locking, size_t from, size_t to, size_t *blocked,
+                                  struct call *call)
 {
-    txn_status_vector txn_statuses = {0};
+    txn_status_vector txns = {0};
     for (size_t i = from; i < to; i++) {
-        txn_table_want(&txn_statuses, locking->claims[i].rival);
+        txn_table_want(&txns, locking->claims[i].holder);
     }
-    tally_status status = resolve_transactions(locking->db, &txn_statuses, call);
+    tally_status status = resolve_transactions(locking->db, &txns, call);
     *blocked = locking->count;
     for (size_t i = to; i-- > from && status == TALLY_OK;) {
         struct claim *claim = &locking->claims[i];
-        if (claim->rival != 0) {
-            claim->rival_ended = txn_table_status(&txn_statuses, claim->rival)->state != TXN_ACTIVE;
-            *blocked = claim->rival_ended ? *blocked : i;
+        if (claim->holder != 0) {
+            claim->holder_ended = txn_table_status(&txns, claim->holder)->state != TXN_ACTIVE;
+            *blocked = claim->holder_ended ? *blocked : i;
         }
     }
-    vector_free(&txn_statuses);
+    vector_free(&txns);
     return status;
 }
 
-static size_t first_wanted(const struct locking *locking, size_t from)
+/* It waits for a lock only when it has all of this batch that sort before it and none that sort
+ * after it, so transactions of one batch cannot deadlock. */
+tally_status locks_take(struct dynamodb *db, struct waiter *waiter, uint64_t batch_number,
+                        const address_vector *addresses, struct call *call)
 {
-    while (from < locking->count && locking->claims[from].state != CLAIM_WANTED) {
-        from++;
-    }
-    return from;
-}
-
-/* It waits for a lock only when it has all before it and none after it from this sub-batch. */
-static tally_status take_all(struct locking *locking, struct call *call)
-{
-    struct backoff backoff = resolve_backoff(call);
-    size_t from = 0;
-    size_t to = locking->count;
-    tally_status status = TALLY_OK;
-    while (from < locking->count && status == TALLY_OK) {
-        size_t blocked = locking->count;
-        status = flip(locking, from, to, CLAIM_WANTED, call);
-        if (status == TALLY_OK) {
-            status = size_up_rivals(locking, from, to, &blocked, call);
-        }
-        if (first_wanted(locking, from) > from) {
-            from = first_wanted(locking, from);
-            backoff = resolve_backoff(call);
-        }
-        to = LESSER(blocked + 1, locking->count);
-        if (status == TALLY_OK) {
-            status = flip(locking, to, locking->count, CLAIM_TAKEN, call);
-        }
-        if (status == TALLY_OK && from < locking->count && blocked == from) {
-            status = waiter_wait_for(locking->waiter, locking->claims[from].rival, call);
-        }
-        bool overdue = call_now_us(call) >= backoff.deadline_us;
-        if (status == TALLY_OK && from < locking->count && (blocked == from || overdue)) {
-            call_fail(call, TALLY_BUSY, "another transaction has events of the same type and tag");
-            status = backoff_pause(&backoff, call);
-        }
-    }
-    return status;
-}
-
-tally_status locks_take(struct dynamodb *db, struct waiter *waiter, uint64_t sub_batch,
-                        const struct address *addresses, size_t count, struct call *call)
-{
-    uint64_t first_number = sub_batch << ATTEMPT_BITS;
-    struct locking locking = {
-        .db = db,
-        .waiter = waiter,
-        .holder = waiter->id,
-        .first_number = first_number,
-        .number = first_number,
-        .claims = calloc(count + 1, sizeof *locking.claims),
-        .count = count,
-    };
+    const size_t count = addresses->count;
+    struct locking locking = {.db = db,
+                              .holder = waiter->id,
+                              .first_number = batch_number << ATTEMPT_BITS,
+                              .number = batch_number << ATTEMPT_BITS,
+                              .claims = calloc(count + 1, sizeof *locking.claims),
+                              .count = count};
     if (locking.claims == NULL) {
         return call_no_memory(call);
     }
     for (size_t i = 0; i < count; i++) {
-        locking.claims[i].address = &addresses[i];
+        locking.claims[i].address = &addresses->items[i];
     }
-    tally_status status = take_all(&locking, call);
+    struct backoff backoff = resolve_backoff(call);
+    size_t from = 0;
+    size_t to = count;
+    tally_status status = TALLY_OK;
+    while (from < count && status == TALLY_OK) {
+        size_t blocked = count;
+        status = send_all(&locking, from, to, CLAIM_WANTED, call);
+        if (status == TALLY_OK) {
+            status = check_holders(&locking, from, to, &blocked, call);
+        }
+        for (; from < count && locking.claims[from].state != CLAIM_WANTED; from++) {
+            backoff = resolve_backoff(call);
+        }
+        to = LESSER(blocked + 1, count);
+        if (status == TALLY_OK) {
+            status = send_all(&locking, to, count, CLAIM_TAKEN, call);
+        }
+        if (status == TALLY_OK && from < count && blocked == from) {
+            status = waiter_wait_for(waiter, locking.claims[from].holder, call);
+        }
+        bool overdue = call_now_us(call) >= backoff.deadline_us;
+        if (status == TALLY_OK && from < count && (blocked == from || overdue)) {
+            call_fail(call, TALLY_BUSY, "another transaction has events of the same type and tag");
+            status = backoff_pause(&backoff, call);
+        }
+    }
     free(locking.claims);
     return status == TALLY_OK ? waiter_stop(waiter, call) : status;
 }
@@ -210,7 +192,7 @@ tally_status locks_release(struct dynamodb *db, uint64_t holder, const struct ad
         struct request requests[MAX_PARALLEL_REQUESTS];
         size_t sent = LESSER(count - at, COUNT_OF(requests));
         for (size_t i = 0; i < sent; i++) {
-            start_release(&requests[i], db, &addresses[at + i], holder, 0);
+            build_release(&requests[i], db, &addresses[at + i], holder, 0);
         }
         status = ddb_send(&db->client, requests, sent, call);
         for (size_t i = 0; i < sent; i++) {

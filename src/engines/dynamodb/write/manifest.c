@@ -23,7 +23,7 @@ tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
         }
         checksum_put(&list, manifest->owner);
         struct address address = {.kind = ITEM_MANIFEST,
-                                  .generation = 0,
+
                                   .major = manifest->owner,
                                   .minor = manifest->written++};
         fine = layout_add(&layout, address, &list);
@@ -69,7 +69,7 @@ static tally_status decode(const struct node *node, struct item *item, address_v
 struct cleaning {
     struct dynamodb *db;
     bool committed;
-    tally_recovery *tally;
+    tally_recovery *recovery;
     address_vector done; /* the addresses of the manifest's own items */
 };
 
@@ -83,10 +83,10 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
     size_t count = status == TALLY_OK ? listed.count : 0;
     if (count > 0 && addresses[0].kind == ITEM_LOCK) {
         status = locks_release(cleaning->db, item.address.major, addresses, count,
-                               &cleaning->tally->locks_released, call);
+                               &cleaning->recovery->locks_released, call);
     } else if (count > 0 && !cleaning->committed) {
         status = bulk_delete(&cleaning->db->client, addresses, count, call);
-        cleaning->tally->items_removed += status == TALLY_OK ? count : 0;
+        cleaning->recovery->items_removed += status == TALLY_OK ? count : 0;
     }
     if (status == TALLY_OK) {
         vector_push(&cleaning->done, item.address);
@@ -96,16 +96,16 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
 }
 
 tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
-                               tally_recovery *tally, struct call *call)
+                               tally_recovery *recovery, struct call *call)
 {
-    struct cleaning cleaning = {.db = db, .committed = committed, .tally = tally};
+    struct cleaning cleaning = {.db = db, .committed = committed, .recovery = recovery};
     struct pager pager = pager_of_range((struct address){.kind = ITEM_MANIFEST, .major = owner},
                                         UINT64_MAX, false, ITEMS_PER_PAGE);
     tally_status status = pager_drain(&db->client, &pager, clean_listed, &cleaning, call);
     if (status == TALLY_OK) {
         status = bulk_delete(&db->client, cleaning.done.items, cleaning.done.count, call);
     }
-    tally->transactions_cleaned += status == TALLY_OK && cleaning.done.count > 0;
+    recovery->transactions_cleaned += status == TALLY_OK && cleaning.done.count > 0;
     vector_free(&cleaning.done);
     return status;
 }
@@ -135,10 +135,10 @@ tally_status manifest_find_owners(struct dynamodb *db, manifest_owner_vector *ow
     return pager_drain(&db->client, &pager, note_owner, owners, call);
 }
 
-/* An import that is given up or replaced leaves its generation behind, and one that commits keeps
- * it for good. The look comes after the manifests were found, so it knows of all their imports. */
+/* An import has committed if its generation is still the store's. The sequence item is read after
+ * the manifests were found, so it knows of all their imports. */
 tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner_vector *owners,
-                                       tally_recovery *tally, struct call *call)
+                                       tally_recovery *recovery, struct call *call)
 {
     struct sequencer_state sequencer;
     tally_status status = sequence_read(db, &sequencer, call);
@@ -146,7 +146,7 @@ tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner
         const struct manifest_owner *owner = &owners->items[i];
         if (owner->is_import && owner->id != sequencer.importer) {
             bool committed = owner->generation == sequencer.generation;
-            status = manifest_clean_up(db, owner->id, committed, tally, call);
+            status = manifest_clean_up(db, owner->id, committed, recovery, call);
         }
     }
     return status;

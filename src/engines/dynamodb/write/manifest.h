@@ -24,9 +24,9 @@ tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifes
                                    const struct layout *layout, struct call *call);
 
 /* For an owner that has ended: releases its locks, deletes its items unless it `committed`, and
- * then its manifest. It adds to `tally`. Any number of clients may do this at once. */
+ * then its manifest. It adds to `recovery`. Any number of clients may do this at once. */
 tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
-                               tally_recovery *tally, struct call *call);
+                               tally_recovery *recovery, struct call *call);
 
 /* Who has a manifest. */
 struct manifest_owner {
@@ -42,6 +42,6 @@ tally_status manifest_find_owners(struct dynamodb *db, manifest_owner_vector *ow
 
 /* Cleans up after the imports among `owners` that have ended, one way or the other. */
 tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner_vector *owners,
-                                       tally_recovery *tally, struct call *call);
+                                       tally_recovery *recovery, struct call *call);
 
 #endif

@@ -1,0 +1,48 @@
+#include "engines/dynamodb/sequencer/repair.h"
+
+#include "engines/dynamodb/client/pager.h"
+#include "format/chunk.h"
+
+/* The search ends after this many empty buckets in a row. */
+#define EMPTY_BUCKETS 4
+
+/* A chunk that does not open by itself has parts, and so one event; or it is damaged. */
+static tally_status note_last_position(void *context, const struct node *node, struct call *call)
+{
+    uint64_t *used = context;
+    struct address address;
+    struct chunk chunk;
+    if (address_parse(node, &address)) {
+        bool opens =
+            chunk_open(attribute_bytes(node, "d"), address.minor, &chunk, call) == TALLY_OK;
+        *used = GREATER(*used, address.minor + (opens ? GREATER(chunk.count, 1) - 1 : 0));
+    }
+    return TALLY_OK;
+}
+
+/* The chunks of live writers are at or below the item's value by now, and fail the condition. */
+tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t value,
+                             struct call *call)
+{
+    uint64_t used = value;
+    tally_status status = TALLY_OK;
+    for (uint64_t bucket = value / BUCKET_POSITIONS;
+         status == TALLY_OK && bucket <= used / BUCKET_POSITIONS + EMPTY_BUCKETS; bucket++) {
+        struct pager pager = {.span = SPAN_PARTITION,
+                              .from = address_of_chunk(generation, bucket * BUCKET_POSITIONS)};
+        status = pager_drain(&db->client, &pager, note_last_position, &used, call);
+    }
+    if (status != TALLY_OK || used == value) {
+        return status;
+    }
+    uint64_t end = used - used % BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
+    struct action raise = {
+        .operation = UPDATE_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .update = "SET v = :end",
+        .condition = "v < :used AND g = :generation AND attribute_not_exists(i)",
+        .values = {value_u64(":end", LESSER(end, TALLY_MAX_POSITION)), value_u64(":used", used),
+                   value_u64(":generation", generation)},
+    };
+    return ddb_perform(&db->client, &raise, NULL, call);
+}

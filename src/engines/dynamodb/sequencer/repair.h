@@ -1,0 +1,11 @@
+/* A sequence item that is older than the log, as in a table restored from DynamoDB's backups. */
+#ifndef TALLY_ENGINES_DYNAMODB_SEQUENCER_REPAIR_H
+#define TALLY_ENGINES_DYNAMODB_SEQUENCER_REPAIR_H
+
+#include "engines/dynamodb/sequencer/sequence.h"
+
+/* Looks for events above `value`, which the item has shown, and raises the item past them. */
+tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t value,
+                             struct call *call);
+
+#endif
