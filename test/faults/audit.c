@@ -141,7 +141,7 @@ static bool audit_counter(struct audit *audit)
 
 const char *ledger_audit(const struct ledger *ledger, tally_store *store)
 {
-    struct audit audit = {ledger, store, TALLY_CALL()};
+    struct audit audit = {.ledger = ledger, .store = store, .call = TALLY_CALL()};
     bool sound = audit_log(&audit) && audit_index(&audit) && audit_counter(&audit);
     for (size_t writer = 0; sound && writer < LEDGER_WRITERS; writer++) {
         sound = ledger->entries[writer][0].fate == UNTRIED || audit_writer(&audit, writer);

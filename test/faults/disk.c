@@ -82,7 +82,7 @@ static void replay(const struct medium *medium, enum survival survival, uint64_t
 
 static void note_change(struct medium *medium, sqlite3_int64 offset, const void *bytes, int size)
 {
-    buffer_put(&medium->unsynced, &(struct change){(size_t)offset, (size_t)size},
+    buffer_put(&medium->unsynced, &(struct change){.offset = (size_t)offset, .size = (size_t)size},
                sizeof(struct change));
     buffer_put(&medium->unsynced, bytes, (size_t)size);
     assert(!medium->unsynced.failed);
@@ -210,7 +210,8 @@ static int vfs_open(sqlite3_vfs *vfs, const char *path, sqlite3_file *file, int 
     int result = disk.real->xOpen(disk.real, path, file, flags, out_flags);
     if (result == SQLITE_OK) {
         struct shim *shim = shim_of(file);
-        *shim = (struct shim){*file->pMethods, file->pMethods, medium_at(path)};
+        *shim = (struct shim){
+            .methods = *file->pMethods, .real = file->pMethods, .medium = medium_at(path)};
         shim->methods.xRead = shim_read;
         shim->methods.xWrite = shim_write;
         shim->methods.xTruncate = shim_truncate;
@@ -293,6 +294,12 @@ void disk_cut_power(const char *path, uint64_t seed)
         if (image.size > 0) {
             file_save(path, store_suffixes[i], buffer_slice(&image));
         }
+    }
+
+    /* The -shm is never synced. At worst all of it was written back, and claims the most. */
+    if (test_random_below(&seed, 2) == 0) {
+        file_load(disk.path, "-shm", &image);
+        file_save(path, "-shm", buffer_slice(&image));
     }
     pthread_mutex_unlock(&disk.mutex);
     buffer_free(&image);

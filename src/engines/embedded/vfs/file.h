@@ -5,26 +5,12 @@
 #include "base/buffer.h"
 #include "base/vector.h"
 #include "engines/embedded/vfs/descriptor.h"
+#include "engines/embedded/vfs/frames.h"
 #include "engines/embedded/vfs/readahead.h"
 #include "engines/embedded/vfs/stamp.h"
 #include "engines/embedded/vfs/vfs.h"
 
 #define RECOVER_COMMAND "`tally recover --accept-loss`"
-
-/* The -wal file's layout, as SQLite documents it. Frames are numbered from 1. */
-#define WAL_HEADER_BYTES 32
-#define WAL_PAGE_SIZE_AT 8
-#define WAL_SALT_AT 16
-#define WAL_CHECKSUM_AT 24
-#define FRAME_HEADER_BYTES 24
-#define FRAME_COMMIT_AT 4
-#define FRAME_SALT_AT 8
-#define FRAME_CHECKSUM_AT 16
-
-static inline int64_t frame_offset(uint32_t frame, uint32_t page_bytes)
-{
-    return WAL_HEADER_BYTES + (int64_t)(frame - 1) * (FRAME_HEADER_BYTES + page_bytes);
-}
 
 /* The header of the -shm file: what has been committed to the -wal. */
 struct wal_state {

@@ -1,17 +1,11 @@
 #include "engines/embedded/vfs/stamp.h"
 
 #include "base/hash.h"
-#include "engines/embedded/vfs/file.h"
+#include "engines/embedded/vfs/frames.h"
 
 #define FRAMES_AT 8
 #define COPIED_AT 12
 #define CHECKSUM_AT 16
-
-static uint32_t load_word(const uint8_t *bytes, bool big_endian)
-{
-    uint32_t word = load_big_u32(bytes);
-    return big_endian ? word : __builtin_bswap32(word);
-}
 
 static void store_word(uint8_t *bytes, uint32_t word, bool big_endian)
 {
@@ -28,7 +22,7 @@ static uint32_t checksum_of(const uint8_t *bytes)
 int stamp_read(sqlite3_file *main, struct stamp *stamp)
 {
     uint8_t bytes[STAMP_BYTES];
-    int code = lower_read(main, bytes, sizeof bytes, STAMP_AT);
+    int code = main->pMethods->xRead(main, bytes, sizeof bytes, STAMP_AT);
     if (code != SQLITE_OK && code != SQLITE_IOERR_SHORT_READ) {
         return code;
     }
@@ -47,18 +41,7 @@ int stamp_write(sqlite3_file *main, struct stamp stamp)
     store_word(bytes + FRAMES_AT, stamp.frames, true);
     store_word(bytes + COPIED_AT, stamp.copied, true);
     store_word(bytes + CHECKSUM_AT, checksum_of(bytes), true);
-    return lower_write(main, bytes, sizeof bytes, STAMP_AT);
-}
-
-struct wal_checksum wal_checksum_add(struct wal_checksum sum, const uint8_t *bytes, size_t size,
-                                     bool big_endian)
-{
-    assert(size % 8 == 0);
-    for (size_t at = 0; at < size; at += 8) {
-        sum.first += load_word(bytes + at, big_endian) + sum.second;
-        sum.second += load_word(bytes + at + 4, big_endian) + sum.first;
-    }
-    return sum;
+    return main->pMethods->xWrite(main, bytes, sizeof bytes, STAMP_AT);
 }
 
 /* The checksum is linear, so the two words after the salt can be solved for, to give these 16 bytes

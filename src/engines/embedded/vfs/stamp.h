@@ -44,34 +44,4 @@ int stamp_write(sqlite3_file *main, struct stamp stamp);
 /* Salts a copy of page 1, without changing the checksum that SQLite has made for its frame. */
 void stamp_salt_page(uint8_t *page, const uint8_t *wal_header);
 
-static inline uint32_t load_big_u32(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
-/* The running checksum of a -wal file. */
-struct wal_checksum {
-    uint32_t first;
-    uint32_t second;
-};
-
-static inline struct wal_checksum wal_checksum_load(const uint8_t *bytes)
-{
-    return (struct wal_checksum){.first = load_big_u32(bytes), .second = load_big_u32(bytes + 4)};
-}
-
-static inline bool wal_checksum_equal(struct wal_checksum a, struct wal_checksum b)
-{
-    return a.first == b.first && a.second == b.second;
-}
-
-/* The last bit of the header's magic number gives the byte order in which words are summed. */
-static inline bool wal_is_big_endian(const uint8_t *wal_header)
-{
-    return (wal_header[3] & 1) != 0;
-}
-
-struct wal_checksum wal_checksum_add(struct wal_checksum sum, const uint8_t *bytes, size_t size,
-                                     bool big_endian);
-
 #endif

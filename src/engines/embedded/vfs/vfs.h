@@ -1,9 +1,10 @@
 /* Our SQLite VFS. It stands over the system's, which does the reading, writing and syncing, and
  * guards a store's three files against what can be done to them from outside.
  *
- *     vfs.c         SQLite's methods, and what they are routed to
+ *     methods.c     SQLite's methods, and what they are routed to
  *     lock.c        locks on the main file; all who hold one share the same -wal and -shm
  *     shm.c         the -shm file and its locks
+ *     frames.h      the format of the -wal
  *     stamp.c       the stamp, by which the main file names the -wal that it needs
  *     commit.c      what a commit and a checkpoint of the -wal do to the stamp
  *     recover.c     the first opener's verification of the -wal, and accepting a loss
