@@ -23,7 +23,7 @@ target_link_libraries(sim_model_pipe PRIVATE sim_world)
 tally_pytest(sim_model_against_ministack SOURCES model/test_against_ministack.py
              WRAP with-ministack LABELS plain)
 
-# The workload, and the judgement of a run.
+# The workload, and the verification of a run.
 add_library(sim_run STATIC run/actions.c run/calm.c run/input.c run/layout.c run/plan.c
                            run/restores.c run/sharing.c run/simulate.c run/stalls.c
                            run/transfer.c)

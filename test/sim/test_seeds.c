@@ -14,9 +14,9 @@ static struct activity run_seeds(uint64_t first, uint64_t count)
 {
     struct activity activity = {0};
     for (uint64_t seed = first; seed < first + count; seed++) {
-        const char *verdict = simulate(seed, NULL, &activity);
-        if (verdict != NULL) {
-            fail_msg("seed %" PRIu64 ": %s", seed, verdict);
+        const char *violation = simulate(seed, NULL, &activity);
+        if (violation != NULL) {
+            fail_msg("seed %" PRIu64 ": %s", seed, violation);
         }
     }
     return activity;

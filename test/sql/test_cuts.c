@@ -100,7 +100,7 @@ static tally_status (*const actions[])(struct client *client) = {
 
 static void assert_sound(struct history *history)
 {
-    const char *verdict = observe_verdict(history, store, &call);
+    const char *verdict = observe_violation(history, store, &call);
     if (verdict != NULL) {
         fail_msg("%s", verdict);
     }

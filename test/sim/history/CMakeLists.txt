@@ -1,5 +1,5 @@
-# The judge of histories, for any engine.
-add_library(test_history STATIC history.c judge_appends.c judge_cells.c judge_log.c judge_reads.c
+# The checker of histories, for any engine.
+add_library(test_history STATIC history.c verify_appends.c verify_registers.c verify_log.c verify_reads.c
                                 observe.c)
 target_link_libraries(test_history PUBLIC test_support)
 

@@ -221,20 +221,20 @@ size_t history_number(const struct operation *operation)
 bool history_blame(const struct operation *operation, const char *format, ...)
 {
     static const char *const kinds[] = {"append", "read", "cell operation"};
-    char *verdict = operation->history->verdict;
-    size_t size = (size_t)snprintf(verdict, TALLY_MESSAGE_BYTES, "%s #%zu ", kinds[operation->kind],
-                                   operation->number);
+    char *violation = operation->history->violation;
+    size_t size = (size_t)snprintf(violation, TALLY_MESSAGE_BYTES, "%s #%zu ",
+                                   kinds[operation->kind], operation->number);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(verdict + size, TALLY_MESSAGE_BYTES - size, format, arguments);
+    vsnprintf(violation + size, TALLY_MESSAGE_BYTES - size, format, arguments);
     va_end(arguments);
     return false;
 }
 
-const char *history_judge(struct history *history, const struct operation *log)
+const char *history_verify(struct history *history, const struct operation *log)
 {
     assert(log->kind == OPERATION_READ && log->status == TALLY_OK);
-    bool sound = judge_log(history, log) && judge_appends(history) && judge_reads(history) &&
-                 judge_registers(history);
-    return sound ? NULL : history->verdict;
+    bool sound = verify_log(history, log) && verify_appends(history) && verify_reads(history) &&
+                 verify_registers(history);
+    return sound ? NULL : history->violation;
 }

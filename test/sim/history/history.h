@@ -1,6 +1,6 @@
-/* A history: what clients asked of a store and what they were told, and a judge of it.
+/* A history: what clients asked of a store and what they were told, and its checker.
  *
- * The judge knows only the guarantees in tally.h, and shares no logic with the library. observe.h
+ * The checker knows only the guarantees in tally.h, and shares no logic with the library. observe.h
  * makes the calls and records them; this header is for recording by hand.
  *
  * Any number of threads may record at once. An operation begins before its call and ends after it,
@@ -35,7 +35,7 @@ void history_add_commit(struct operation *append);
 void history_end_append(struct operation *append, tally_status status,
                         const tally_receipt *receipt);
 
-/* A read. If it failed part of the way, the events that it gave until then are still judged. */
+/* A read. If it failed part of the way, the events that it gave until then are still checked. */
 struct operation *history_begin_read(struct history *history, const tally_query *query,
                                      const tally_read_options *options);
 void history_add_event(struct operation *read, const tally_event *event);
@@ -51,11 +51,11 @@ struct operation *history_begin_register(struct history *history, enum history_v
                                          const char *name, int64_t operand);
 void history_end_register(struct operation *reg, tally_status status, int64_t value);
 
-/* Judges the history against `log`: a recorded read of every event, made when no write can land any
+/* Checks the history against `log`: a recorded read of every event, made when no write can land any
  * more. Returns NULL, or the first broken promise, which lasts as long as the history. */
-const char *history_judge(struct history *history, const struct operation *log);
+const char *history_verify(struct history *history, const struct operation *log);
 
-/* Operations are numbered from 1 as they begin, and verdicts name them so. */
+/* Operations are numbered from 1 as they begin, and violations name them so. */
 size_t history_number(const struct operation *operation);
 
 #endif

@@ -156,7 +156,7 @@ static bool is_read_after(const struct operation *use, const struct operation *s
     return false;
 }
 
-const char *observe_verdict(struct history *history, tally_store *store, tally_call *call)
+const char *observe_violation(struct history *history, tally_store *store, tally_call *call)
 {
     const struct operation *log = record_read(history, store, NULL, NULL, call);
     tally_status status = log->status;
@@ -169,5 +169,5 @@ const char *observe_verdict(struct history *history, tally_store *store, tally_c
                          : observe_counter_current(history, store, each->reg.name, &value, call);
         }
     }
-    return status == TALLY_OK ? history_judge(history, log) : call->message;
+    return status == TALLY_OK ? history_verify(history, log) : call->message;
 }

@@ -3,8 +3,8 @@
  *
  *     struct history *history = history_new();
  *     ...threads call observe_append(history, store, ...), observe_read(...) and so on...
- *     const char *verdict = observe_verdict(history, store, &call);
- *     if (verdict != NULL) { fail_msg("%s", verdict); }
+ *     const char *violation = observe_violation(history, store, &call);
+ *     if (violation != NULL) { fail_msg("%s", violation); }
  *     history_free(history); */
 #ifndef TALLY_TEST_SIM_HISTORY_OBSERVE_H
 #define TALLY_TEST_SIM_HISTORY_OBSERVE_H
@@ -52,8 +52,8 @@ tally_status observe_checkpoint_advance(struct history *history, tally_store *st
                                         const char *name, uint64_t position, tally_call *call);
 
 /* Once no write can land any more: reads the whole log and every register that the history names,
- * and judges it. Returns NULL, the first broken promise, or the call's message if it could not
+ * and checks it. Returns NULL, the first broken promise, or the call's message if it could not
  * read. */
-const char *observe_verdict(struct history *history, tally_store *store, tally_call *call);
+const char *observe_violation(struct history *history, tally_store *store, tally_call *call);
 
 #endif

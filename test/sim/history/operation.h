@@ -1,4 +1,4 @@
-/* A history as the recorder leaves it for the judges. */
+/* A history as the recorder leaves it for the checks. */
 #ifndef TALLY_TEST_SIM_HISTORY_OPERATION_H
 #define TALLY_TEST_SIM_HISTORY_OPERATION_H
 
@@ -18,7 +18,7 @@ struct offer {
     const char *const *tags;
     size_t tag_count;
     struct operation *append;
-    uint64_t position; /* in the log, or 0; the judge finds it */
+    uint64_t position; /* in the log, or 0; the checker finds it */
 };
 
 struct clause {
@@ -36,7 +36,7 @@ struct append {
     uint64_t commit_began;
     tally_receipt receipt;
 
-    /* Found by the judge. Appends that repeat each other share the `original`, and only that has
+    /* Found by the checker. Appends that repeat each other share the `original`, and only that has
      * the rest: whether the events are stored, and between which moments that happened. */
     struct operation *original;
     struct operation *next_repeat;
@@ -91,10 +91,10 @@ struct history {
     uint64_t moment;
     bool distrusts_failures;
 
-    /* The judge's: the stored offers by rising position, and what it has to say. */
+    /* The checker's: the stored offers by rising position, and what it has to say. */
     struct offer **log;
     size_t log_count;
-    char verdict[TALLY_MESSAGE_BYTES];
+    char violation[TALLY_MESSAGE_BYTES];
 };
 
 /* A buffer as an array. */
@@ -103,7 +103,7 @@ struct history {
 
 void *history_array(struct history *history, size_t count, size_t item_size);
 
-/* Sets the verdict and returns false. */
+/* Sets the violation and returns false. */
 bool history_blame(const struct operation *operation, const char *format, ...) PRINTF_LIKE(2);
 
 /* Whether a write with this status may have changed the store. */
@@ -117,10 +117,10 @@ bool offer_matches(const struct offer *offer, const tally_query *query);
 /* The index in the log of the first event above `position`. */
 size_t log_index_above(const struct history *history, uint64_t position);
 
-/* The judges, in the order in which they must run. Each returns false with a verdict. */
-bool judge_log(struct history *history, const struct operation *log);
-bool judge_appends(struct history *history);
-bool judge_reads(struct history *history);
-bool judge_registers(struct history *history);
+/* The checks, in the order in which they must run. Each returns false with a violation. */
+bool verify_log(struct history *history, const struct operation *log);
+bool verify_appends(struct history *history);
+bool verify_reads(struct history *history);
+bool verify_registers(struct history *history);
 
 #endif

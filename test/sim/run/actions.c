@@ -1,4 +1,4 @@
-/* What clients do in the storm. The history judges what they are told, and this file only whether
+/* What clients do in the storm. The history checks what they are told, and this file only whether
  * a failure was one that the circumstances excuse. */
 #include <inttypes.h>
 

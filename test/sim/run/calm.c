@@ -135,7 +135,7 @@ bool calm_demand_independence(struct site *importer, struct site *other)
         tally_recover(other->store, NULL, &TALLY_CALL(.timeout_ms = 1));
     }
     return run_require(run, stream_end(&import, status, &call), "a slow import", &call) &&
-           run->verdict[0] == '\0';
+           run->violation[0] == '\0';
 }
 
 static tally_command untagged_command(struct run *run, const char *type)
@@ -185,7 +185,7 @@ bool calm_demand_room(struct site *other)
         tally_txn_close(imports[i].txn, NULL);
     }
     tally_close(importer.store);
-    return run->verdict[0] == '\0';
+    return run->violation[0] == '\0';
 }
 
 bool calm_demand_recovery(struct site *site)
@@ -193,6 +193,6 @@ bool calm_demand_recovery(struct site *site)
     struct run *run = site->run;
     tally_call call = patient_call(run);
     return run_require(run, tally_recover(site->store, NULL, &call), "recovery", &call) &&
-           layout_judge_remnants(run) &&
+           layout_verify_remnants(run) &&
            run_require(run, tally_check(site->store, NULL, NULL, &call), "the last check", &call);
 }

@@ -87,7 +87,7 @@ static bool may_remain(struct run *run, const struct slot *slot)
     }
 }
 
-bool layout_judge_remnants(struct run *run)
+bool layout_verify_remnants(struct run *run)
 {
     const struct table *table = &run->service.table;
     for (size_t i = 0; i < table_slot_count(table); i++) {

@@ -53,9 +53,9 @@ int main(int argc, char **argv)
         uint64_t seed = first + done * (alike ? THEME_CYCLE : 1);
         crash_notice_size = (size_t)snprintf(crash_notice, sizeof crash_notice,
                                              "seed %" PRIu64 ": crashed\n", seed);
-        const char *verdict = simulate(seed, traces ? stdout : NULL, &activity);
-        if (verdict != NULL) {
-            printf("seed %" PRIu64 ": %s\n", seed, verdict);
+        const char *violation = simulate(seed, traces ? stdout : NULL, &activity);
+        if (violation != NULL) {
+            printf("seed %" PRIu64 ": %s\n", seed, violation);
             fprintf(stderr, "Replay it with: make sim SEED=%" PRIu64 " RUNS=1 TRACE=1\n", seed);
             return 1;
         }

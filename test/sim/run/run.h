@@ -1,5 +1,5 @@
 /* The state of a run, which has three stages: a storm of work under faults, a calm in which
- * everything must work again, and the judgement. */
+ * everything must work again, and the verification. */
 #ifndef TALLY_TEST_SIM_RUN_RUN_H
 #define TALLY_TEST_SIM_RUN_RUN_H
 
@@ -80,10 +80,10 @@ struct run {
     uint64_t last_acknowledged;
     uint64_t events_acknowledged;
     const struct draft *keyed; /* the latest append with a key */
-    char verdict[2 * TALLY_MESSAGE_BYTES];
+    char violation[2 * TALLY_MESSAGE_BYTES];
 };
 
-/* Keeps the first verdict, and returns false. */
+/* Keeps the first violation, and returns false. */
 bool run_fail(struct run *run, const char *format, ...) PRINTF_LIKE(2);
 
 /* Whether `status` is TALLY_OK. If not, the run fails because `what` did. */
@@ -145,6 +145,6 @@ void transfer_under_faults(struct site *source);
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
 void layout_lose_active_status_items(struct run *run);
-bool layout_judge_remnants(struct run *run);
+bool layout_verify_remnants(struct run *run);
 
 #endif

@@ -73,5 +73,5 @@ bool sharing_demand_own_answers(struct run *run)
     }
     network_await_quiet(&run->network);
     tally_close(site.store);
-    return run->verdict[0] == '\0';
+    return run->violation[0] == '\0';
 }

@@ -8,12 +8,12 @@
 
 bool run_fail(struct run *run, const char *format, ...)
 {
-    if (run->verdict[0] == '\0') {
+    if (run->violation[0] == '\0') {
         va_list arguments;
         va_start(arguments, format);
-        vsnprintf(run->verdict, sizeof run->verdict, format, arguments);
+        vsnprintf(run->violation, sizeof run->violation, format, arguments);
         va_end(arguments);
-        world_trace(&run->world, "FAILED: %s", run->verdict);
+        world_trace(&run->world, "FAILED: %s", run->violation);
     }
     return false;
 }
@@ -115,7 +115,7 @@ static struct site *some_survivor(struct run *run, struct site *spare)
     return site->process->dead || site->process->read_only || site->store == NULL ? spare : site;
 }
 
-static void judge_calm(struct run *run, struct site *spare)
+static void verify_calm(struct run *run, struct site *spare)
 {
     struct world *world = &run->world;
     bool sound =
@@ -130,9 +130,9 @@ static void judge_calm(struct run *run, struct site *spare)
         (!world_one_in(world, 64) || stalls_demand_slow_progress(spare)) &&
         (!world_one_in(world, 16) || sharing_demand_own_answers(run));
     tally_call call = TALLY_CALL();
-    const char *verdict = sound ? observe_verdict(run->history, spare->store, &call) : NULL;
-    if (verdict != NULL) {
-        run_fail(run, "%s", verdict);
+    const char *violation = sound ? observe_violation(run->history, spare->store, &call) : NULL;
+    if (violation != NULL) {
+        run_fail(run, "%s", violation);
     }
 }
 
@@ -149,10 +149,10 @@ static void run_stages(void *context)
         layout_skip_to(run, run->plan.first_position);
     }
     run_storm(run, run->plan.sites, run_threads);
-    judge_calm(run, &spare);
-    if (run->verdict[0] == '\0' && run->plan.transfers) {
+    verify_calm(run, &spare);
+    if (run->violation[0] == '\0' && run->plan.transfers) {
         transfer_under_faults(&spare);
-    } else if (run->verdict[0] == '\0' && world_one_in(&run->world, 32)) {
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 32)) {
         restores_demand_refusal_and_repair(&spare);
     }
     close_sites(run);
@@ -182,12 +182,12 @@ const char *simulate(uint64_t seed, FILE *trace, struct activity *activity)
         run_fail(&run, "some call never returned");
     }
     if (run.service.first_mistake[0] != '\0') {
-        snprintf(run.verdict, sizeof run.verdict, "an invalid request: %s",
+        snprintf(run.violation, sizeof run.violation, "an invalid request: %s",
                  run.service.first_mistake);
     }
     add_activity(&run);
     history_free(run.history);
     service_free(&run.service);
     world_free(&run.world);
-    return run.verdict[0] == '\0' ? NULL : run.verdict;
+    return run.violation[0] == '\0' ? NULL : run.violation;
 }

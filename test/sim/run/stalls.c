@@ -150,7 +150,7 @@ bool stalls_demand_bound(struct run *run)
 
     tally_txn_close(observed.txn, NULL);
     tally_close(site.store);
-    return demand(run, ERRAND_READ, false, TALLY_OK, "at the end") && run->verdict[0] == '\0';
+    return demand(run, ERRAND_READ, false, TALLY_OK, "at the end") && run->violation[0] == '\0';
 }
 
 static bool demand_check_of_all(struct run *run, uint64_t events)
@@ -205,7 +205,7 @@ bool stalls_demand_read_only_progress(struct run *run)
 
     tally_txn_close(observed.txn, NULL);
     tally_close(site.store);
-    return run->verdict[0] == '\0';
+    return run->violation[0] == '\0';
 }
 
 /* A writer that stamps by its own clock corrects that only once it is 30 s off. */
@@ -229,7 +229,7 @@ bool stalls_demand_patience_with_own_clocks(struct site *other)
     tally_txn_close(observed.txn, NULL);
     tally_close(site.store);
     return run_require(run, tally_recover(other->store, NULL, &call), "recovery", &call) &&
-           run->verdict[0] == '\0';
+           run->violation[0] == '\0';
 }
 
 struct slow_append {
@@ -265,5 +265,5 @@ bool stalls_demand_slow_progress(struct site *other)
     }
     fiber_join(fiber);
     tally_close(slow.site.store);
-    return run->verdict[0] == '\0';
+    return run->violation[0] == '\0';
 }

@@ -60,7 +60,7 @@ static bool equal(const struct buffer *a, const struct buffer *b)
 }
 
 /* The last import is refused if one whose outcome was unknown has committed. */
-static bool judge_copy(struct site *site)
+static bool verify_copy(struct site *site)
 {
     struct run *run = site->run;
     const struct transfer *transfer = run->transfer;
@@ -97,7 +97,7 @@ void transfer_under_faults(struct site *source)
         restores_demand_counting(&target, &transfer.exports[0], usual);
     } else if (sound) {
         run_storm(run, 1 + world_one_in(&run->world, 2), import_in_storm);
-        judge_copy(&target);
+        verify_copy(&target);
     }
     tally_close(target.store);
     buffer_free(&transfer.exports[0]);

@@ -1,7 +1,7 @@
 /* A client process in a world: the host that Tally runs on, with clocks of its own.
  *
  * A process dies by losing the network for good. The table cannot tell that from a crash, and its
- * threads run on into errors, so what they are told is judged too and their memory is freed. */
+ * threads run on into errors, so what they are told is checked too and their memory is freed. */
 #ifndef TALLY_TEST_SIM_WORLD_PROCESS_H
 #define TALLY_TEST_SIM_WORLD_PROCESS_H
 

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/base64.h"
-#include "engines/dynamodb/client/cost.h"
 #include "json/writer.h"
 
 /* Starts a member of the innermost object, or without a name an element of the innermost array. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/backoff.h"
-#include "engines/dynamodb/client/cost.h"
 
 #define WRITES_PER_BATCH 25
 #define KEYS_PER_BATCH 100

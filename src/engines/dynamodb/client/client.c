@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include "base/backoff.h"
-#include "engines/dynamodb/client/cost.h"
 
 /* A reply holds 16 MB of items at most, which base64 makes longer. */
 #define MAX_REPLY_BYTES (32 * MIB)

@@ -44,17 +44,18 @@ static int on_boolean(void *tree, int value)
 
 static int on_number(void *tree, const char *text, size_t size)
 {
-    return add_node(tree, NODE_NUMBER, (struct slice){(const uint8_t *)text, size}) != NULL;
+    return add_node(tree, NODE_NUMBER,
+                    (struct slice){.bytes = (const uint8_t *)text, .size = size}) != NULL;
 }
 
 static int on_string(void *context, const unsigned char *text, size_t size)
 {
     struct tree *tree = context;
     if (strcmp(tree->name, "B") != 0) {
-        return add_node(tree, NODE_TEXT, (struct slice){text, size}) != NULL;
+        return add_node(tree, NODE_TEXT, (struct slice){.bytes = text, .size = size}) != NULL;
     }
     buffer_clear(&tree->decoded);
-    bool valid = base64_decode(&tree->decoded, (struct slice){text, size});
+    bool valid = base64_decode(&tree->decoded, (struct slice){.bytes = text, .size = size});
     tree->out_of_memory = tree->decoded.failed;
     return valid && !tree->out_of_memory &&
            add_node(tree, NODE_BYTES, buffer_slice(&tree->decoded)) != NULL;

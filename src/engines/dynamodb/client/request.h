@@ -1,10 +1,13 @@
-/* One request to DynamoDB: its body as it is written, and its reply. */
+/* One request to DynamoDB: its body as it is written, its reply, and its cost. */
 #ifndef TALLY_ENGINES_DYNAMODB_CLIENT_REQUEST_H
 #define TALLY_ENGINES_DYNAMODB_CLIENT_REQUEST_H
 
 #include <inttypes.h>
 
 #include "engines/dynamodb/client/keys.h"
+
+#define READ_UNIT_BYTES (4 * KIB)
+#define WRITE_UNIT_BYTES KIB
 
 enum operation {
     GET_ITEM,
@@ -57,6 +60,10 @@ static inline bool ddb_refused(const struct request *request)
 
 /* The item that was read, that a write returned, or that refused a write. NULL if there is none. */
 const struct node *ddb_item(const struct request *request);
+
+/* The capacity units of the latest reply: what the service states, but at least what the sizes of
+ * the items give. It states none for a refusal, which it bills, and emulators ignore sizes. */
+double ddb_units(const struct request *request, bool writes);
 
 void ddb_free(struct request *requests, size_t count);
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "engines/dynamodb/client/cost.h"
+#include "base/hash.h"
 #include "engines/dynamodb/format/posting_block.h"
 #include "engines/dynamodb/format/write_set.h"
 #include "format/chunk.h"
@@ -91,19 +91,6 @@ static bool add_chunk(struct work *work, size_t from, size_t to)
            add_chunk_items(work->layout, first, buffer_slice(&work->scratch));
 }
 
-static bool add_chunks(struct work *work)
-{
-    size_t term_count = LENGTH_OF(work->terms.lists, struct posting_list);
-    size_t listed = work->layout->fenced ? term_count * LISTED_BYTES : 0;
-    bool fine = true;
-    for (size_t from = 0; from < work->count && fine;) {
-        size_t to = end_of_chunk(work, from, from == 0 ? listed : 0);
-        fine = add_chunk(work, from, to);
-        from = to;
-    }
-    return fine;
-}
-
 static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,
                               size_t count)
 {
@@ -113,26 +100,12 @@ static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *
         posting_block_put(&work->scratch, &work->postings[indexes[i]], last);
         last = work->postings[indexes[i]].position;
     }
-    posting_block_finish(&work->scratch, term);
+    checksum_put(&work->scratch, term);
     struct address address = {.kind = ITEM_POSTING_BLOCK,
                               .generation = work->layout->generation,
                               .major = term,
                               .minor = last};
     return layout_add(work->layout, address, &work->scratch);
-}
-
-static bool add_posting_blocks(struct work *work)
-{
-    size_t most = work->layout->fenced ? work->count : POSTING_BLOCK_MAX_POSTINGS;
-    bool fine = true;
-    for (size_t i = 0; i < LENGTH_OF(work->terms.lists, struct posting_list); i++) {
-        const struct posting_list *list = &ARRAY_OF(work->terms.lists, struct posting_list)[i];
-        for (size_t at = 0; at < list->count && fine; at += most) {
-            fine = add_posting_block(work, list->term, list->numbers + at,
-                                     LESSER(most, list->count - at));
-        }
-    }
-    return fine;
 }
 
 static bool list_others_in_fence(struct work *work)
@@ -148,18 +121,6 @@ static bool list_others_in_fence(struct work *work)
     return !work->scratch.failed && items[0].others.bytes != NULL;
 }
 
-static bool index_records(struct work *work, uint64_t first)
-{
-    const uint64_t *positions = work->layout->positions;
-    bool fine = true;
-    for (size_t i = 0; i < work->count && fine; i++) {
-        work->postings[i].position = positions != NULL ? positions[i] : first + i;
-        work->postings[i].type = write_set_fingerprint(term_of_type(work->records[i].type));
-        fine = postings_add_record(&work->terms, &work->records[i], i);
-    }
-    return fine;
-}
-
 tally_status layout_build(struct layout *layout, const struct record *records, size_t count,
                           uint64_t first, struct call *call)
 {
@@ -168,8 +129,26 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
                         .records = records,
                         .count = count,
                         .postings = calloc(count, sizeof *work.postings)};
-    bool fine = work.postings != NULL && index_records(&work, first) && add_chunks(&work) &&
-                add_posting_blocks(&work) && (!layout->fenced || list_others_in_fence(&work));
+    bool fine = work.postings != NULL;
+    for (size_t i = 0; i < count && fine; i++) {
+        work.postings[i].position = layout->positions != NULL ? layout->positions[i] : first + i;
+        work.postings[i].type = write_set_fingerprint(term_of_type(records[i].type));
+        fine = postings_add_record(&work.terms, &records[i], i);
+    }
+    const struct posting_list *lists = (const void *)work.terms.lists.bytes;
+    size_t term_count = work.terms.lists.size / sizeof *lists;
+    for (size_t from = 0, to = 0; from < count && fine; from = to) {
+        to = end_of_chunk(&work, from, from == 0 && layout->fenced ? term_count * LISTED_BYTES : 0);
+        fine = add_chunk(&work, from, to);
+    }
+    size_t most = layout->fenced ? count : POSTING_BLOCK_MAX_POSTINGS;
+    for (size_t i = 0; i < term_count; i++) {
+        for (size_t at = 0; at < lists[i].count && fine; at += most) {
+            fine = add_posting_block(&work, lists[i].term, lists[i].numbers + at,
+                                     LESSER(most, lists[i].count - at));
+        }
+    }
+    fine = fine && (!layout->fenced || list_others_in_fence(&work));
     free(work.postings);
     postings_free(&work.terms);
     buffer_free(&work.scratch);

@@ -12,11 +12,6 @@ void posting_block_put(struct buffer *out, const struct posting *posting, uint64
     buffer_put_byte(out, (uint8_t)(posting->type >> 8));
 }
 
-void posting_block_finish(struct buffer *out, uint64_t term)
-{
-    checksum_put(out, term);
-}
-
 /* Makes `posting` the next one. */
 static bool take_posting(struct decoder *input, struct posting *posting)
 {

@@ -25,9 +25,8 @@ struct posting {
 
 typedef VECTOR(struct posting) posting_vector;
 
-/* `previous` is the position of the posting before, or 0. */
+/* `previous` is the position of the posting before, or 0. The caller adds the checksum. */
 void posting_block_put(struct buffer *out, const struct posting *posting, uint64_t previous);
-void posting_block_finish(struct buffer *out, uint64_t term);
 
 /* Verifies a posting block, and adds its postings to `postings`. */
 tally_status posting_block_decode(const struct item *posting_block, posting_vector *postings,

@@ -75,23 +75,6 @@ void candidates_list_due(struct candidates *candidates, const struct scan_range 
     }
 }
 
-static tally_status fetch(struct candidates *candidates, const struct scan_range *range,
-                          struct call *call)
-{
-    pager_vector pagers = {0};
-    candidates_list_due(candidates, range, &pagers);
-    tally_status status = pager_turn_listed(&range->db->client, &pagers, call);
-
-    struct intersection *intersection = &candidates->intersection;
-    struct posting_cursor *due[TERMS_PER_STEP];
-    size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
-    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = term_pager_take(&candidates->terms[due[i] - intersection->cursors], range,
-                                 intersection, due[i], call);
-    }
-    return status;
-}
-
 /* Takes what the postings at hand give. Each has its room before it is found, so that none is lost
  * for lack of memory. */
 static enum intersection_step gather(struct candidates *candidates, posting_vector *postings)
@@ -116,7 +99,16 @@ tally_status candidates_step(struct candidates *candidates, const struct scan_ra
                              posting_vector *postings, struct call *call)
 {
     if (gather(candidates, postings) == INTERSECTION_NEEDS_POSTINGS && postings->count == 0) {
-        tally_status status = fetch(candidates, range, call);
+        pager_vector pagers = {0};
+        candidates_list_due(candidates, range, &pagers);
+        tally_status status = pager_turn_listed(&range->db->client, &pagers, call);
+        struct intersection *intersection = &candidates->intersection;
+        struct posting_cursor *due[TERMS_PER_STEP];
+        size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
+        for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+            status = term_pager_take(&candidates->terms[due[i] - intersection->cursors], range,
+                                     intersection, due[i], call);
+        }
         if (status != TALLY_OK) {
             return status;
         }

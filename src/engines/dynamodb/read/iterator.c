@@ -249,25 +249,6 @@ tally_status iterator_next(struct iterator *iter, const struct record **record, 
     return status;
 }
 
-/* Finds the first candidate of each iterator whose first pages have one, fetching those together.
- */
-static tally_status find_firsts(struct iterator *iters, size_t count, posting_vector *firsts,
-                                struct call *call)
-{
-    pager_vector pagers = {0};
-    for (size_t i = 0; i < count; i++) {
-        candidates_list_due(&iters[i].candidates, &iters[i].range, &pagers);
-    }
-    tally_status status = pager_turn_listed(iters[0].chunk_set.client, &pagers, call);
-    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = source_at_end(&iters[i]) ? TALLY_OK : refill(&iters[i], call);
-        if (iters[i].loaded < iters[i].queue.count) {
-            vector_push(firsts, iters[i].queue.items[0]);
-        }
-    }
-    return firsts->failed ? call_no_memory(call) : status;
-}
-
 /* The first candidate nearly always matches. So these are loaded together, as far as they have
  * committed, and only one whose first does not match goes on alone. */
 tally_status iterator_firsts(struct iterator *iters, size_t count, uint64_t *positions,
@@ -278,7 +259,18 @@ tally_status iterator_firsts(struct iterator *iters, size_t count, uint64_t *pos
     struct chunk_set chunk_set = {.client = iters[0].chunk_set.client,
                                   .generation = committed.generation};
     posting_vector firsts = {0};
-    tally_status status = find_firsts(iters, count, &firsts, call);
+    pager_vector pagers = {0};
+    for (size_t i = 0; i < count; i++) {
+        candidates_list_due(&iters[i].candidates, &iters[i].range, &pagers);
+    }
+    tally_status status = pager_turn_listed(chunk_set.client, &pagers, call);
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = source_at_end(&iters[i]) ? TALLY_OK : refill(&iters[i], call);
+        if (iters[i].loaded < iters[i].queue.count) {
+            vector_push(&firsts, iters[i].queue.items[0]);
+        }
+    }
+    status = firsts.failed ? call_no_memory(call) : status;
     if (status == TALLY_OK && firsts.count > 0) {
         status = load(&committed, firsts.items, firsts.count, &chunk_set, call);
     }

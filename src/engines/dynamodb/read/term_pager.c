@@ -89,15 +89,6 @@ static bool extend_cursor(const struct term_pager *term, const struct scan_range
     return extended;
 }
 
-static void keep_last(posting_vector *postings, size_t count)
-{
-    if (count < postings->count) {
-        memmove(postings->items, postings->items + postings->count - count,
-                count * sizeof *postings->items);
-        postings->count = count;
-    }
-}
-
 tally_status term_pager_take(struct term_pager *term, const struct scan_range *range,
                              struct intersection *intersection, struct posting_cursor *cursor,
                              struct call *call)
@@ -130,7 +121,12 @@ tally_status term_pager_take(struct term_pager *term, const struct scan_range *r
             pager->limit = LESSER(4 * pager->limit, term->most_per_page);
         }
     }
-    keep_last(&term->postings, cursor->count);
+    if (cursor->count < term->postings.count) {
+        struct posting *postings = term->postings.items;
+        memmove(postings, postings + term->postings.count - cursor->count,
+                cursor->count * sizeof *postings);
+        term->postings.count = cursor->count;
+    }
     return TALLY_OK;
 }
 

@@ -1,4 +1,4 @@
-/* Judges counters and checkpoints.
+/* Checks counters and checkpoints.
  *
  * Sorted by the values that they were given, the operations on a counter fall into runs: one from
  * zero, and one from each reset. Within a run the order is then known, and must agree with the
@@ -64,7 +64,7 @@ static int64_t unknown_deltas_before(struct uses uses, uint64_t moment)
     return sum;
 }
 
-static bool judge_count(struct uses uses, struct run *run, const struct operation *count)
+static bool verify_count(struct uses uses, struct run *run, const struct operation *count)
 {
     int64_t value = count->reg.value;
     int64_t gap = value - count->reg.operand - run->value;
@@ -94,7 +94,7 @@ static bool precedes_some_of(const struct run *a, const struct run *b)
     return b->last_begun != NULL && a->first_end < b->last_begun->began;
 }
 
-static bool judge_runs(const struct run *runs, size_t count)
+static bool verify_runs(const struct run *runs, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         for (size_t j = i + 1; j < count; j++) {
@@ -106,7 +106,7 @@ static bool judge_runs(const struct run *runs, size_t count)
     return true;
 }
 
-static bool judge_counter(struct history *history, struct uses uses)
+static bool verify_counter(struct history *history, struct uses uses)
 {
     struct run *runs = history_array(history, uses.count + 1, sizeof *runs);
     size_t count = 1;
@@ -115,14 +115,14 @@ static bool judge_counter(struct history *history, struct uses uses)
         if (use->reg.verb == HISTORY_RESET) {
             runs[count++] = (struct run){use, use->reg.operand, use,
                                          use->status == TALLY_OK ? use->ended : MOMENT_NEVER};
-        } else if (use->status == TALLY_OK && !judge_count(uses, &runs[count - 1], use)) {
+        } else if (use->status == TALLY_OK && !verify_count(uses, &runs[count - 1], use)) {
             return false;
         }
     }
-    return judge_runs(runs, count);
+    return verify_runs(runs, count);
 }
 
-static bool judge_advance(struct uses uses, const struct operation *advance)
+static bool verify_advance(struct uses uses, const struct operation *advance)
 {
     int64_t value = advance->reg.value;
     bool asked_for = value == 0;
@@ -139,17 +139,17 @@ static bool judge_advance(struct uses uses, const struct operation *advance)
            history_blame(advance, "found the checkpoint at %" PRId64 " for no reason", value);
 }
 
-static bool judge_checkpoint(struct uses uses)
+static bool verify_checkpoint(struct uses uses)
 {
     for (size_t i = 0; i < uses.count; i++) {
-        if (uses.items[i]->status == TALLY_OK && !judge_advance(uses, uses.items[i])) {
+        if (uses.items[i]->status == TALLY_OK && !verify_advance(uses, uses.items[i])) {
             return false;
         }
     }
     return true;
 }
 
-bool judge_registers(struct history *history)
+bool verify_registers(struct history *history)
 {
     const struct operation **all = history_array(history, history->count, sizeof(void *));
     size_t count = 0;
@@ -166,8 +166,8 @@ bool judge_registers(struct history *history)
         for (; at < count && compare_registers(uses.items[0], all[at]) == 0; at++) {
             uses.count++;
         }
-        sound = uses.items[0]->reg.verb == HISTORY_ADVANCE ? judge_checkpoint(uses)
-                                                           : judge_counter(history, uses);
+        sound = uses.items[0]->reg.verb == HISTORY_ADVANCE ? verify_checkpoint(uses)
+                                                           : verify_counter(history, uses);
     }
     return sound;
 }

@@ -1,4 +1,4 @@
-/* Judges reads: each gave exactly what the final log holds up to its head, and that head was
+/* Checks reads: each gave exactly what the final log holds up to its head, and that head was
  * neither too high to be safe nor too low to be current. */
 #include <inttypes.h>
 
@@ -22,7 +22,7 @@ static uint64_t through_of(const tally_read_options *options)
     return options->before == 0 ? UINT64_MAX : options->before - 1;
 }
 
-static bool judge_sighting(const struct operation *read, size_t index, const struct offer *due)
+static bool verify_observation(const struct operation *read, size_t index, const struct offer *due)
 {
     const struct sighting *given = &ITEMS_OF(read->read.sightings, struct sighting)[index];
     if (given->position != due->position) {
@@ -37,7 +37,7 @@ static bool judge_sighting(const struct operation *read, size_t index, const str
 }
 
 /* A read that failed must have given a prefix of what was due. */
-static bool judge_events(const struct operation *read)
+static bool verify_events(const struct operation *read)
 {
     const struct history *history = read->history;
     const tally_read_options *options = &read->read.options;
@@ -54,7 +54,7 @@ static bool judge_events(const struct operation *read)
                    history_blame(read, "missed the event at %" PRIu64 ", with a head of %" PRIu64,
                                  due->position, read->read.head);
         }
-        if (!judge_sighting(read, taken++, due)) {
+        if (!verify_observation(read, taken++, due)) {
             return false;
         }
     }
@@ -64,7 +64,7 @@ static bool judge_events(const struct operation *read)
 }
 
 /* This also covers the events that a limit kept out of sight. */
-static bool judge_head_is_safe(const struct operation *read)
+static bool verify_head_is_safe(const struct operation *read)
 {
     const struct history *history = read->history;
     if (read->read.head > through_of(&read->read.options)) {
@@ -96,7 +96,7 @@ static bool shows_some_of(const struct operation *read, const struct operation *
 }
 
 /* A read that waits stops short neither of a finished append nor in the middle of one. */
-static bool judge_head_is_current(const struct operation *read)
+static bool verify_head_is_current(const struct operation *read)
 {
     const struct history *history = read->history;
     const tally_read_options *options = &read->read.options;
@@ -119,14 +119,14 @@ static bool judge_head_is_current(const struct operation *read)
     return true;
 }
 
-bool judge_reads(struct history *history)
+bool verify_reads(struct history *history)
 {
     for (const struct operation *each = history->first; each != NULL; each = each->next) {
         if (each->kind != OPERATION_READ || each->ended == MOMENT_NEVER) {
             continue;
         }
-        if (!judge_events(each) || !judge_head_is_safe(each) ||
-            (each->status == TALLY_OK && !judge_head_is_current(each))) {
+        if (!verify_events(each) || !verify_head_is_safe(each) ||
+            (each->status == TALLY_OK && !verify_head_is_current(each))) {
             return false;
         }
     }

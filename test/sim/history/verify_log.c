@@ -1,4 +1,4 @@
-/* Finds the offers in the final log, and judges that as a whole: it holds only what was offered,
+/* Finds the offers in the final log, and checks that as a whole: it holds only what was offered,
  * each event once, and each append whole and in order. */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -139,7 +139,7 @@ static bool place_offers(struct history *history, const struct operation *log)
     return true;
 }
 
-static bool judge_whole(const struct operation *append)
+static bool verify_whole(const struct operation *append)
 {
     const struct offer *offers = ITEMS_OF(append->append.offers, struct offer);
     for (size_t i = 0; i < COUNT_IN(append->append.offers, struct offer); i++) {
@@ -154,7 +154,7 @@ static bool judge_whole(const struct operation *append)
 }
 
 /* Bounds the moment of the commit by what the append and its repeats were told. */
-static bool judge_commit(struct operation *original)
+static bool verify_commit(struct operation *original)
 {
     struct append *append = &original->append;
     append->possible_from = MOMENT_NEVER;
@@ -190,14 +190,14 @@ static void learn_from_read(struct history *history, const struct operation *rea
     }
 }
 
-bool judge_log(struct history *history, const struct operation *log)
+bool verify_log(struct history *history, const struct operation *log)
 {
     if (!place_offers(history, log)) {
         return false;
     }
     for (struct operation *each = history->first; each != NULL; each = each->next) {
         if (each->kind == OPERATION_APPEND && each->append.stored &&
-            !(judge_whole(each) && judge_commit(each))) {
+            !(verify_whole(each) && verify_commit(each))) {
             return false;
         }
     }

@@ -1,4 +1,4 @@
-/* Judges what appends were told, their conditions, their keys and their order. */
+/* Checks what appends were told, their conditions, their keys and their order. */
 #include <inttypes.h>
 
 #include "sim/history/operation.h"
@@ -15,7 +15,7 @@ static uint64_t last_position(const struct operation *append)
     return placed_offers(append)[count - 1].position;
 }
 
-static bool judge_acknowledgement(const struct operation *append)
+static bool verify_acknowledgement(const struct operation *append)
 {
     const struct append *original = &append->append.original->append;
     const tally_receipt *receipt = &append->append.receipt;
@@ -69,7 +69,7 @@ static bool explains_conflict(const struct operation *append, const struct claus
             match->append->append.possible_from < append->ended);
 }
 
-static bool judge_conflict(const struct operation *append)
+static bool verify_conflict(const struct operation *append)
 {
     const struct append *original = &append->append.original->append;
     if (original->stored && original->certain_from < append->began) {
@@ -107,7 +107,7 @@ static uint64_t find_violation(const struct operation *append)
 }
 
 /* Of an append and its repeats, one that may have stored the events must have had the right to. */
-static bool judge_conditions(const struct operation *original)
+static bool verify_conditions(const struct operation *original)
 {
     uint64_t violation = 0;
     for (const struct operation *each = original; each != NULL; each = each->append.next_repeat) {
@@ -125,7 +125,7 @@ static bool judge_conditions(const struct operation *original)
 }
 
 /* A condition says what its author has read, and nobody has read what came after the append. */
-static bool judge_afters(const struct operation *append)
+static bool verify_afters(const struct operation *append)
 {
     const struct clause *clauses = ITEMS_OF(append->append.clauses, struct clause);
     for (size_t i = 0; i < COUNT_IN(append->append.clauses, struct clause); i++) {
@@ -137,7 +137,7 @@ static bool judge_afters(const struct operation *append)
     return true;
 }
 
-static bool judge_key(const struct operation *append)
+static bool verify_key(const struct operation *append)
 {
     for (const struct operation *other = append->next; other != NULL; other = other->next) {
         if (other->kind == OPERATION_APPEND && other->append.stored && other->append.key != NULL &&
@@ -158,7 +158,7 @@ static uint64_t first_began(const struct operation *original)
 }
 
 /* No event lies below one that was known to be stored before its own append began. */
-static bool judge_order(const struct history *history)
+static bool verify_order(const struct history *history)
 {
     const struct operation *earliest = NULL; /* of those above, the first known to be stored */
     for (size_t i = history->log_count; i-- > 0;) {
@@ -175,21 +175,21 @@ static bool judge_order(const struct history *history)
     return true;
 }
 
-static bool judge_append(const struct operation *append)
+static bool verify_append(const struct operation *append)
 {
     bool stored = append->append.stored;
-    return (append->status != TALLY_OK || judge_acknowledgement(append)) &&
-           (append->status != TALLY_CONFLICT || judge_conflict(append)) &&
-           (!stored || (judge_conditions(append) && judge_afters(append))) &&
-           (!stored || append->append.key == NULL || judge_key(append));
+    return (append->status != TALLY_OK || verify_acknowledgement(append)) &&
+           (append->status != TALLY_CONFLICT || verify_conflict(append)) &&
+           (!stored || (verify_conditions(append) && verify_afters(append))) &&
+           (!stored || append->append.key == NULL || verify_key(append));
 }
 
-bool judge_appends(struct history *history)
+bool verify_appends(struct history *history)
 {
     for (const struct operation *each = history->first; each != NULL; each = each->next) {
-        if (each->kind == OPERATION_APPEND && !judge_append(each)) {
+        if (each->kind == OPERATION_APPEND && !verify_append(each)) {
             return false;
         }
     }
-    return judge_order(history);
+    return verify_order(history);
 }
