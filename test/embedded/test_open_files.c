@@ -162,6 +162,23 @@ CLAIM(hard_link_is_refused_while_a_plain_connection_has_the_other_name)
     sqlite3_close(plain);
 }
 
+CLAIM(store_is_refused_while_a_plain_connection_has_lost_one_of_its_files)
+{
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *path = grow_store(fresh_path(), 1);
+        const char *moved = fresh_path();
+        sqlite3 *plain = store_hold(path, "SELECT count(*) FROM log");
+        assert_int_equal(rename(text("%s%s", path, suffixes[i]), moved), 0);
+        call = TALLY_CALL(.timeout_ms = 20);
+        tally_status status = try_open(i == 0 ? moved : path);
+        sqlite3_close(plain);
+        FAILS(TALLY_BUSY, status);
+        assert_contains(call.message, "close it there first");
+        call = TALLY_CALL();
+        assert_int_equal(sound_head(i == 0 ? moved : path), 1);
+    }
+}
+
 CLAIM(move_stops_the_handle_and_the_moved_file_has_all_that_was_acknowledged)
 {
     const char *path = fresh_path();

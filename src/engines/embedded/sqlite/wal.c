@@ -23,7 +23,7 @@ tally_status wal_sync(struct database *db)
         code = file->pMethods->xFileSize(file, &size);
     }
     if (code == SQLITE_OK && size > 0) {
-        code = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+        code = file->pMethods->xSync(file, SQLITE_SYNC_FULL);
     }
     return code == SQLITE_OK ? TALLY_OK : database_fail(db, code);
 }

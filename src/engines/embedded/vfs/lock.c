@@ -52,9 +52,9 @@ static int64_t side_files_byte(struct file_id wal, struct file_id shm)
     return SIDE_FILES_FIRST + (int64_t)(hash % (uint64_t)SIDE_FILES_BYTES);
 }
 
-static int refuse_other_side_files(struct vfs_file *file)
+static int refuse_other_side_files(struct vfs_file *file, tally_status status)
 {
-    return vfs_refuse(file, TALLY_IO,
+    return vfs_refuse(file, status,
                       "the store is open elsewhere with other -wal and -shm files: under another "
                       "name (a hard link, a move, a mount of the file alone), or since before they "
                       "were deleted; close it there first");
@@ -69,7 +69,7 @@ int lock_side_files(struct vfs_file *file)
         (is_locked(file, SIDE_FILES_FIRST, own - SIDE_FILES_FIRST) ||
          is_locked(file, own + 1, SIDE_FILES_FIRST + SIDE_FILES_BYTES - own - 1))) {
         unlock_side_files(file);
-        return refuse_other_side_files(file);
+        return refuse_other_side_files(file, TALLY_IO);
     }
     return code;
 }
@@ -79,29 +79,37 @@ void unlock_side_files(struct vfs_file *file)
     file_lock(file->locks.number, F_UNLCK, SIDE_FILES_FIRST, SIDE_FILES_BYTES);
 }
 
-/* A program without this VFS does not say which files it uses, or has not got that far. */
-static bool may_be_open_by_a_link(const struct vfs_file *file)
+static bool is_in_wal_mode(const struct vfs_file *file)
+{
+    uint8_t version = 0;
+    return lower_read(file->lower, &version, 1, WRITE_VERSION_AT) == SQLITE_OK &&
+           version == WRITE_VERSION_WAL;
+}
+
+static bool has_hard_link(const struct vfs_file *file)
 {
     struct stat info;
-    uint8_t version = 0;
-    return fstat(file->locks.number, &info) == 0 && info.st_nlink > 1 &&
-           lower_read(file->lower, &version, 1, WRITE_VERSION_AT) == SQLITE_OK &&
-           version == WRITE_VERSION_WAL && !shm_is_in_use(file);
+    return fstat(file->locks.number, &info) == 0 && info.st_nlink > 1;
 }
 
 /* Others have the store open, and the first of them has verified it. This check comes before SQLite
  * makes a -wal at our path; lock_side_files decides any race. */
 static int join_others(struct vfs_file *file)
 {
-    if (is_locked(file, SIDE_FILES_FIRST, SIDE_FILES_BYTES)) {
-        struct file_id wal;
-        struct file_id shm;
-        if (file_identify(file->wal_path, &wal) != 0 || file_identify(file->shm.path, &shm) != 0) {
-            return refuse_other_side_files(file);
-        }
-    } else if (may_be_open_by_a_link(file)) {
-        (void)vfs_refuse(file, TALLY_BUSY,
-                         "the store is open elsewhere under another name, through a hard link");
+    bool is_announced = is_locked(file, SIDE_FILES_FIRST, SIDE_FILES_BYTES);
+    struct file_id id;
+    bool has_wal = file_identify(file->wal_path, &id) == 0;
+    bool has_shm = file_identify(file->shm.path, &id) == 0;
+    if (is_announced) {
+        return has_wal && has_shm ? SQLITE_OK : refuse_other_side_files(file, TALLY_IO);
+    }
+
+    /* They do not say which files they use: they lack this VFS, or are still opening the store, so
+     * SQLite is told to try again. Those who only read need no -shm. */
+    bool may_use_others =
+        !has_wal || (!has_shm && !file->read_only) || (has_hard_link(file) && !shm_is_in_use(file));
+    if (may_use_others && is_in_wal_mode(file)) {
+        (void)refuse_other_side_files(file, TALLY_BUSY);
         return SQLITE_BUSY;
     }
     return SQLITE_OK;
