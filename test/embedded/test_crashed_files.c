@@ -164,7 +164,8 @@ CLAIM(wal_that_outlived_its_checkpoint_is_harmless_and_a_part_of_it_is_never_rep
     assert_int_equal(refuse_and_recover(damaged, "-wal file is damaged"), ALL_EVENTS);
 }
 
-/* The release's store, crashed under plain SQLite: with a -wal, and with no stamp or salted page. */
+/* The release's store, crashed under plain SQLite: with a -wal, and with no stamp or salted page.
+ */
 static const char *crashed_without_a_stamp(void)
 {
     const char *path = copied_store(SPECIMEN_FOLDER "/format-1.db");
