@@ -93,8 +93,11 @@ static int write_page_one(struct vfs_wal *wal, const uint8_t *page, size_t size,
 }
 
 /* SQLite writes a frame's header and then its page. */
-int commit_write_wal(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset)
+int commit_write_wal(sqlite3_file *base, const void *data, int count, sqlite3_int64 offset)
 {
+    struct vfs_wal *wal = wal_of(base);
+    const uint8_t *bytes = data;
+    size_t size = (size_t)count;
     if (offset >= WAL_HEADER_BYTES && size == FRAME_HEADER_BYTES) {
         wal->frame_offset = offset;
         wal->frame_page = load_big_u32(bytes);

@@ -1,4 +1,5 @@
-/* What the parts of the VFS share. Functions that return an int give one of SQLite's codes. */
+/* What the parts of the VFS share. Functions that return an int give one of SQLite's codes, and
+ * those that take an sqlite3_file are its methods. */
 #ifndef TALLY_ENGINES_EMBEDDED_VFS_FILE_H
 #define TALLY_ENGINES_EMBEDDED_VFS_FILE_H
 
@@ -66,6 +67,16 @@ struct vfs_file {
     struct call explanation;
 };
 
+static inline struct vfs_file *main_of(sqlite3_file *base)
+{
+    return CONTAINER_OF(base, struct vfs_file, base);
+}
+
+static inline struct vfs_wal *wal_of(sqlite3_file *base)
+{
+    return CONTAINER_OF(base, struct vfs_wal, base);
+}
+
 /* Records what vfs_explain will say, as in `return vfs_refuse(file, TALLY_IO, "...", ...)`. */
 #define vfs_refuse(file, status, ...)                                                              \
     ((file)->refusal = call_fail(&(file)->explanation, status, __VA_ARGS__), VFS_REFUSED)
@@ -102,18 +113,17 @@ static inline int lower_sync(sqlite3_file *lower)
 /* lock.c */
 int lock_range(struct vfs_file *file, const struct descriptor *descriptor, short type,
                int64_t start, int64_t size);
-int lock_raise(struct vfs_file *file, int level);
-int lock_lower(struct vfs_file *file, int level);
-int lock_find_reserved(struct vfs_file *file, int *reserved);
+int lock_raise(sqlite3_file *base, int level);
+int lock_lower(sqlite3_file *base, int level);
+int lock_find_reserved(sqlite3_file *base, int *reserved);
 
 /* Announces which -wal and -shm this connection uses. Refuses if another uses different ones. */
 int lock_side_files(struct vfs_file *file);
 void unlock_side_files(struct vfs_file *file);
 
 /* shm.c */
-int shm_map(struct vfs_file *file, size_t region, size_t region_bytes, bool extend,
-            void volatile **memory);
-int shm_lock(struct vfs_file *file, int first, int count, int flags);
+int shm_map(sqlite3_file *base, int number, int region_bytes, int extend, void volatile **memory);
+int shm_lock(sqlite3_file *base, int first, int count, int flags);
 void shm_detach(struct vfs_file *file, bool remove);
 
 /* Whether any connection is attached to the -shm file that is now at the store's path. */
@@ -141,7 +151,7 @@ void shm_note_own_commit(struct vfs_file *file, const struct wal_state *state);
 bool shm_has_foreign_commit(const struct vfs_file *file);
 
 /* commit.c. Backfill is SQLite's word for a checkpoint's copying of pages to the main file. */
-int commit_write_wal(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset);
+int commit_write_wal(sqlite3_file *base, const void *data, int count, sqlite3_int64 offset);
 void commit_finish(struct vfs_file *file);
 int backfill_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size);
 int backfill_sync(struct vfs_file *file, int flags);

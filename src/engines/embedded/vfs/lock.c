@@ -175,8 +175,9 @@ static int take_exclusive(struct vfs_file *file)
     return code == SQLITE_OK && file->shm.attached ? confirm_contents(file) : code;
 }
 
-int lock_raise(struct vfs_file *file, int level)
+int lock_raise(sqlite3_file *base, int level)
 {
+    struct vfs_file *file = main_of(base);
     if (level <= file->lock_level) {
         return SQLITE_OK;
     }
@@ -192,8 +193,9 @@ int lock_raise(struct vfs_file *file, int level)
     return code;
 }
 
-int lock_lower(struct vfs_file *file, int level)
+int lock_lower(sqlite3_file *base, int level)
 {
+    struct vfs_file *file = main_of(base);
     if (level >= file->lock_level) {
         return SQLITE_OK;
     }
@@ -205,8 +207,9 @@ int lock_lower(struct vfs_file *file, int level)
     return code == SQLITE_OK ? set_lock(file, F_UNLCK, PENDING_BYTE, 2) : code;
 }
 
-int lock_find_reserved(struct vfs_file *file, int *reserved)
+int lock_find_reserved(sqlite3_file *base, int *reserved)
 {
+    struct vfs_file *file = main_of(base);
     short type = F_UNLCK;
     int cause = file_find_lock(file->locks.number, RESERVED_BYTE, 1, &type);
     *reserved = file->lock_level > SQLITE_LOCK_SHARED || type != F_UNLCK;

@@ -9,9 +9,6 @@
 
 #include "engines/embedded/vfs/file.h"
 
-/* Ours, for vfs_file_of. SQLite's own stop short of 100. */
-#define FCNTL_VFS_FILE 0x54616c79
-
 #define LOWER_FILE_AT ((sizeof(struct vfs_file) + 15) / 16 * 16)
 
 _Static_assert(sizeof(struct vfs_wal) <= sizeof(struct vfs_file), "either fits before the lower");
@@ -27,16 +24,6 @@ sqlite3_vfs *vfs_lower(void)
 static sqlite3_file *lower_of(sqlite3_file *base)
 {
     return (void *)((char *)base + LOWER_FILE_AT);
-}
-
-static struct vfs_file *main_of(sqlite3_file *base)
-{
-    return CONTAINER_OF(base, struct vfs_file, base);
-}
-
-static struct vfs_wal *wal_of(sqlite3_file *base)
-{
-    return CONTAINER_OF(base, struct vfs_wal, base);
 }
 
 int vfs_refuse_creation(struct vfs_file *file, int cause, const char *suffix)
@@ -113,28 +100,8 @@ static int main_sync(sqlite3_file *base, int flags)
     return file->wal != NULL ? backfill_sync(file, flags) : pass_sync(base, flags);
 }
 
-static int main_lock(sqlite3_file *base, int level)
-{
-    return lock_raise(main_of(base), level);
-}
-
-static int main_unlock(sqlite3_file *base, int level)
-{
-    return lock_lower(main_of(base), level);
-}
-
-static int main_find_reserved(sqlite3_file *base, int *reserved)
-{
-    return lock_find_reserved(main_of(base), reserved);
-}
-
 static int main_control(sqlite3_file *base, int operation, void *argument)
 {
-    if (operation == FCNTL_VFS_FILE) {
-        *(struct vfs_file **)argument = main_of(base);
-        return SQLITE_OK;
-    }
-
     /* SQLite would close a moved file without its checkpoint, lest it delete another store's -wal.
      * The moved file needs those commits, and delete_file deletes only what is ours. */
     if (operation == SQLITE_FCNTL_HAS_MOVED && main_of(base)->wal != NULL) {
@@ -142,17 +109,6 @@ static int main_control(sqlite3_file *base, int operation, void *argument)
         return SQLITE_OK;
     }
     return pass_control(base, operation, argument);
-}
-
-static int main_shm_map(sqlite3_file *base, int region, int region_bytes, int extend,
-                        void volatile **memory)
-{
-    return shm_map(main_of(base), (size_t)region, (size_t)region_bytes, extend != 0, memory);
-}
-
-static int main_shm_lock(sqlite3_file *base, int first, int count, int flags)
-{
-    return shm_lock(main_of(base), first, count, flags);
 }
 
 static void main_shm_barrier(sqlite3_file *base)
@@ -184,14 +140,14 @@ static const sqlite3_io_methods main_methods = {
     .xTruncate = pass_truncate,
     .xSync = main_sync,
     .xFileSize = pass_size,
-    .xLock = main_lock,
-    .xUnlock = main_unlock,
-    .xCheckReservedLock = main_find_reserved,
+    .xLock = lock_raise,
+    .xUnlock = lock_lower,
+    .xCheckReservedLock = lock_find_reserved,
     .xFileControl = main_control,
     .xSectorSize = pass_sector_size,
     .xDeviceCharacteristics = pass_characteristics,
-    .xShmMap = main_shm_map,
-    .xShmLock = main_shm_lock,
+    .xShmMap = shm_map,
+    .xShmLock = shm_lock,
     .xShmBarrier = main_shm_barrier,
     .xShmUnmap = main_shm_unmap,
 };
@@ -239,16 +195,11 @@ static int wal_close_file(sqlite3_file *base)
     return lower_of(base)->pMethods->xClose(lower_of(base));
 }
 
-static int wal_write(sqlite3_file *base, const void *bytes, int size, sqlite3_int64 offset)
-{
-    return commit_write_wal(wal_of(base), bytes, (size_t)size, offset);
-}
-
 static const sqlite3_io_methods wal_methods = {
     .iVersion = 1,
     .xClose = wal_close_file,
     .xRead = pass_read,
-    .xWrite = wal_write,
+    .xWrite = commit_write_wal,
     .xTruncate = pass_truncate,
     .xSync = pass_sync,
     .xFileSize = pass_size,
@@ -330,9 +281,9 @@ const char *vfs_name(void)
 
 struct vfs_file *vfs_file_of(sqlite3 *handle)
 {
-    struct vfs_file *file = NULL;
-    sqlite3_file_control(handle, "main", FCNTL_VFS_FILE, (void *)&file);
-    return file;
+    sqlite3_file *base = NULL;
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&base);
+    return base != NULL && base->pMethods == &main_methods ? main_of(base) : NULL;
 }
 
 struct file_id vfs_id(const struct vfs_file *file)

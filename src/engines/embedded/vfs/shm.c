@@ -175,15 +175,16 @@ static int map_next_region(struct vfs_file *file)
     return offset == 0 && !file->read_only ? expect_present_salt(file) : SQLITE_OK;
 }
 
-int shm_map(struct vfs_file *file, size_t region, size_t region_bytes, bool extend,
-            void volatile **memory)
+int shm_map(sqlite3_file *base, int number, int region_bytes, int extend, void volatile **memory)
 {
+    struct vfs_file *file = main_of(base);
+    size_t region = (size_t)number;
     struct shm *shm = &file->shm;
     *memory = NULL;
     int code = shm->attached ? SQLITE_OK : attach(file);
     if (code == SQLITE_OK && region_at(shm, region) == NULL) {
-        shm->region_bytes = region_bytes;
-        off_t needed = (off_t)((region + 1) * region_bytes);
+        shm->region_bytes = (size_t)region_bytes;
+        off_t needed = (off_t)((region + 1) * shm->region_bytes);
         struct stat info;
         if (fstat(shm->mappings.number, &info) != 0) {
             return vfs_refuse_errno(file, errno, "map the store's -shm file");
@@ -203,8 +204,9 @@ int shm_map(struct vfs_file *file, size_t region, size_t region_bytes, bool exte
     return file->read_only ? SQLITE_READONLY : SQLITE_OK;
 }
 
-int shm_lock(struct vfs_file *file, int first, int count, int flags)
+int shm_lock(sqlite3_file *base, int first, int count, int flags)
 {
+    struct vfs_file *file = main_of(base);
     bool unlocking = (flags & SQLITE_SHM_UNLOCK) != 0;
     bool exclusive = (flags & SQLITE_SHM_EXCLUSIVE) != 0;
     if (file->read_only && (file->shm.locks.number < 0 || (exclusive && !unlocking))) {
