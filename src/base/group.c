@@ -1,6 +1,6 @@
-/* A job's parker rings exactly once each time that the job leaves the queue for good: when it is
- * made a leader, or finished. Its thread does not return before that ring, unless it took the job
- * off the queue itself. So nobody rings a parker that is gone. */
+/* A job is unparked exactly once each time that it leaves the queue for good: when it is made a
+ * leader, or finished. Its thread does not return before that, unless it took the job off the queue
+ * itself. So nobody unparks a job that is gone. */
 #include "base/group.h"
 
 #include <inttypes.h>
@@ -57,7 +57,10 @@ static tally_status follow(struct group *group, struct group_job *job, struct ca
         return job->status;
     }
     do {
-        atomic_store(&job->cancelled, status == TALLY_CANCELLED);
+        if (status == TALLY_CANCELLED || call_check_cancelled(&waiting) != TALLY_OK) {
+            status = TALLY_CANCELLED;
+            atomic_store(&job->cancelled, true);
+        }
         pthread_mutex_lock(&group->mutex);
         bool withdrawn = job->queued && dequeue(group, is_same, job) != NULL;
         pthread_mutex_unlock(&group->mutex);
@@ -74,7 +77,7 @@ static tally_status follow(struct group *group, struct group_job *job, struct ca
 
 tally_status group_join(struct group *group, struct group_job *job, struct call *call)
 {
-    *job = (struct group_job){.call = call};
+    *job = (struct group_job){0};
     pthread_mutex_lock(&group->mutex);
     bool leads = group->free_leads > 0;
     if (leads) {
@@ -87,11 +90,6 @@ tally_status group_join(struct group *group, struct group_job *job, struct call 
     }
     pthread_mutex_unlock(&group->mutex);
     return leads ? TALLY_OK : follow(group, job, call);
-}
-
-struct group_job *group_take(struct group *group)
-{
-    return group_take_if(group, NULL, NULL);
 }
 
 struct group_job *group_take_if(struct group *group,

@@ -1,16 +1,6 @@
-/* Group commit: threads that want the same slow step elect a leader, which does it for all.
- *
- *     status = group_join(group, &job, call);
- *     if (job.leads) {
- *         ...get the lock or connection; a failure here concerns the leader alone...
- *         while ((other = group_take(group)) != NULL) { ...add its work... }
- *         ...commit...
- *         group_leave(group);
- *         ...group_finish(group, other, status) for each one taken...
- *     }
- *
- * A job can time out or be cancelled only while it is queued. So a leader takes jobs as late as it
- * can, and gives back those that it cannot finish promptly or whose failure would be its own. */
+/* A fair queue of threads, of which a fixed number may lead at a time. With group_join and
+ * group_leave alone it is a semaphore. A leader may also take queued jobs and do their work, as
+ * core/commit.c does. A job can time out or be cancelled only while it is queued. */
 #ifndef TALLY_BASE_GROUP_H
 #define TALLY_BASE_GROUP_H
 
@@ -20,12 +10,11 @@
 
 /* Embed it in a struct that describes the work. */
 struct group_job {
-    struct call *call;      /* while the job is taken, the leader may write its message and cost */
-    struct group_job *next; /* while the job is taken, the leader may use this too */
     bool leads;
     _Atomic bool cancelled; /* its caller wants to stop, but the job is taken */
 
     /* Private. */
+    struct group_job *next;
     bool queued;
     tally_status status;
     struct parker parker;
@@ -47,10 +36,8 @@ void group_destroy(struct group *group);
  * TALLY_BUSY or TALLY_CANCELLED if nobody took it. */
 tally_status group_join(struct group *group, struct group_job *job, struct call *call);
 
-/* Takes the oldest queued job, or returns NULL. */
-struct group_job *group_take(struct group *group);
-
-/* Takes the oldest queued job that `wanted` accepts. That runs under the group's mutex. */
+/* Takes the oldest queued job that `wanted` accepts, or returns NULL. `wanted` runs under the
+ * group's mutex; NULL accepts any. */
 struct group_job *group_take_if(struct group *group,
                                 bool (*wanted)(void *context, const struct group_job *job),
                                 void *context);

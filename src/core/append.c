@@ -1,9 +1,10 @@
 /* A full batch is sent only when more arrives. So a condition stays with its command's first event,
- * and the last event is still here at the commit, to be sealed. */
+ * and the last event is still here at the commit, to be given the request digest. */
 #include "core/append.h"
 
 #include <inttypes.h>
 
+#include "core/commit.h"
 #include "core/spool.h"
 #include "query/prepare.h"
 
@@ -67,7 +68,7 @@ static void close_stream(struct append *append, struct call *call)
     }
 }
 
-/* The key is taken, so nothing more goes to the engine; the rest is read only for its seal. */
+/* The key is taken, so nothing more goes to the engine; the rest is read only for its digest. */
 static bool is_repeat(const struct append *append)
 {
     return append->key.last != 0;
@@ -259,7 +260,10 @@ static tally_status store_all(struct append *append, struct outcome *outcome, st
     struct engine *engine = append->store->engine;
     if (append->stream == NULL && append->spool == NULL) {
         struct batch batch = batch_of(&append->batch);
-        return explain(append, engine->ops->append(engine, &batch, outcome, call), outcome, call);
+        struct write write = {.call = call, .batch = &batch};
+        tally_status status = commit_write(engine, &write);
+        *outcome = write.outcome;
+        return explain(append, status, outcome, call);
     }
     tally_status status = send_all(append, call);
     if (status != TALLY_OK || is_repeat(append)) {
@@ -299,58 +303,34 @@ tally_status append_commit(struct append *append, struct call *call)
 
 bool append_can_share(const struct append *append)
 {
-    return append->store->engine->ops->append_many != NULL && append->stream == NULL &&
-           append->spool == NULL && !is_repeat(append);
-}
-
-static tally_status judge(struct shared_commit *commit, const struct append_job *job)
-{
-    if (job->verdict == TALLY_INVALID) {
-        return batch_check_after(job->batch, job->outcome.last, commit->call);
-    }
-    tally_status status = explain(commit->append, job->verdict, &job->outcome, commit->call);
-    return status == TALLY_OK ? conclude(commit->append, &job->outcome, commit->call) : status;
-}
-
-static void commit_sealed(struct shared_commit **commits, struct append_job *jobs, size_t count)
-{
-    tally_store *store = commits[0]->append->store;
-    struct call *call = commits[0]->call;
-    tally_status status = store->engine->ops->append_many(store->engine, jobs, count, call);
-    if (status == TALLY_OK) {
-        watch_signal(&store->watch);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (status == TALLY_DAMAGED && count > 1) {
-            commit_sealed(&commits[i], &jobs[i], 1); /* only some may need the damaged part */
-        } else if (status != TALLY_OK) {
-            commits[i]->status = call_fail(commits[i]->call, status, "%s", call->message);
-        } else {
-            commits[i]->status = judge(commits[i], &jobs[i]);
-        }
-    }
+    return append->store->engine->local && append->stream == NULL && append->spool == NULL &&
+           !is_repeat(append);
 }
 
 void append_commit_many(struct shared_commit *commits, size_t count)
 {
-    struct shared_commit *sealed[APPEND_MOST_SHARED];
     struct batch batches[APPEND_MOST_SHARED];
-    struct append_job jobs[APPEND_MOST_SHARED];
-    size_t ready = 0;
-    assert(count <= APPEND_MOST_SHARED);
-    for (struct shared_commit *commit = commits; commit < commits + count; commit++) {
-        struct append *append = commit->append;
+    struct write writes[APPEND_MOST_SHARED];
+    assert(count > 0 && count <= APPEND_MOST_SHARED);
+    tally_store *store = commits->append->store;
+    for (size_t i = 0; i < count; i++) {
+        struct append *append = commits[i].append;
+        struct call *call = commits[i].call;
         assert(append_can_share(append) && append->event_count > 0);
-        commit->status =
-            append->key.text == NULL ? TALLY_OK : digest_last_event(append, commit->call);
-        if (commit->status == TALLY_OK) {
-            batches[ready] = batch_of(&append->batch);
-            jobs[ready] = (struct append_job){&batches[ready]};
-            sealed[ready++] = commit;
-        }
+        tally_status status = append->key.text == NULL ? TALLY_OK : digest_last_event(append, call);
+        batches[i] = batch_of(&append->batch);
+        writes[i] = (struct write){
+            .call = call, .batch = &batches[i], .status = status, .done = status != TALLY_OK};
     }
-    if (ready > 0) {
-        commit_sealed(sealed, jobs, ready);
+    commit_appends(store->engine, writes, count);
+    watch_signal(&store->watch);
+    for (size_t i = 0; i < count; i++) {
+        struct shared_commit *commit = &commits[i];
+        const struct outcome *outcome = &writes[i].outcome;
+        commit->status = explain(commit->append, writes[i].status, outcome, commit->call);
+        if (commit->status == TALLY_OK) {
+            commit->status = conclude(commit->append, outcome, commit->call);
+        }
     }
 }
 

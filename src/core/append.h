@@ -55,8 +55,7 @@ struct shared_commit {
 /* Whether append_commit_many can take it. It must have an event. */
 bool append_can_share(const struct append *append);
 
-/* Does append_commit for each of some appends to one store, in order and with one sync. The first
- * call decides how long they wait. */
+/* Does append_commit for each of some appends to one store, with one sync if all goes well. */
 void append_commit_many(struct shared_commit *commits, size_t count);
 
 #endif

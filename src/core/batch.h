@@ -4,6 +4,7 @@
 #define TALLY_CORE_BATCH_H
 
 #include "base/arena.h"
+#include "base/vector.h"
 #include "format/record.h"
 
 /* A batch takes no more once it has reached either of these. Its conditions count as bytes. */
@@ -32,8 +33,8 @@ struct batch {
 /* Owns a batch while it is put together. Starts zeroed. */
 struct batch_builder {
     struct arena arena;
-    struct buffer records;
-    struct buffer conditions;
+    VECTOR(struct record) records;
+    VECTOR(struct condition) conditions;
     size_t record_bytes;
 };
 

@@ -9,8 +9,18 @@
 #define TALLY_CORE_ENGINE_H
 
 #include "base/arena.h"
-#include "base/call.h"
+#include "base/group.h"
 #include "core/batch.h"
+
+struct commit_group;
+struct write;
+
+/* The queues of writes. They belong to commit.c. */
+struct coordinator {
+    struct group log;
+    pthread_mutex_t mutex; /* for `registers` */
+    struct register_queue *registers;
+};
 
 /* Each of these is the first member of an engine's own struct. */
 struct engine {
@@ -23,6 +33,12 @@ struct engine {
 
     bool local;        /* a read makes no round trip and waits for no other process */
     bool stream_locks; /* a stream holds up others from its first stage on */
+
+    /* How many groups may commit at once: to the log (0 means 1), and to each register. With 0 for
+     * the second, changes to registers join the log's groups. */
+    unsigned log_groups;
+    unsigned register_groups;
+    struct coordinator coordinator;
 };
 
 struct stream {
@@ -44,23 +60,15 @@ struct restore {
 
 /* The answer to an append. */
 struct outcome {
-    /* On TALLY_OK: the positions of the first and last records. For a job whose verdict is
-     * TALLY_INVALID, `last` is the log's last position. */
+    /* On TALLY_OK: the positions of the first and last records. */
     uint64_t first;
     uint64_t last;
 
     /* On TALLY_CONFLICT, which needs no message: the failed condition's `command`, and the position
-     * of an event that it matches. Of several failed guards in a batch, report the first if that
-     * costs no wait. */
+     * of an event that it matches. Of several failed conditions in a batch, report the first if
+     * that costs no wait. */
     uint64_t command;
     uint64_t match;
-};
-
-/* One of the appends that append_many is given. */
-struct append_job {
-    const struct batch *batch;
-    tally_status verdict; /* TALLY_OK, TALLY_CONFLICT, or TALLY_INVALID from batch_check_after */
-    struct outcome outcome;
 };
 
 /* TALLY_INVALID, naming `what` and both numbers, if `position` is above the log's `last`. */
@@ -145,19 +153,21 @@ tally_status engine_refuse_unfinished_import(struct call *call);
 tally_status engine_refuse_not_empty(struct call *call);
 
 struct engine_ops {
-    /* Checks the guards and stores the records at consecutive positions, atomically and durably. */
-    tally_status (*append)(struct engine *engine, const struct batch *batch,
-                           struct outcome *outcome, struct call *call);
+    /* Runs on a write's own thread, holding nothing, before each time that it joins its queue. It
+     * does what a `deferred` write needs, such as a long search. It may also do the whole of a
+     * write that no group can hold, and then sets `done`. A failure is final. */
+    tally_status (*prepare)(struct engine *engine, struct write *write);
 
-    /* Optional. Does what an `append` of each job in turn would, in one commit. TALLY_OK means that
-     * each has its verdict; a failure is that of them all. */
-    tally_status (*append_many)(struct engine *engine, struct append_job *jobs, size_t count,
-                                struct call *call);
+    /* Commits a group (see commit.h), atomically and durably. It takes members once it has its
+     * lock, has conditions.h decide the appends, and stores those that pass at the positions given.
+     * It applies each change at most once, to 0 if the register is new. TALLY_OK means that each
+     * member has its status. A failure is the group's, and its message is in the group's call. */
+    tally_status (*commit)(struct engine *engine, struct commit_group *group);
 
     /* An append of one or more batches. A conflict may come from its batch's stage or any later
      * step. After a failure, and after the commit, only the close follows, which aborts what has
      * not committed. A batch is borrowed only for its stage. An engine whose transactions block
-     * other writers takes these four from spool.h. */
+     * other writers takes these from spool.h, and commit_spool. */
     tally_status (*stream_begin)(struct engine *engine, struct stream **stream, struct call *call);
     tally_status (*stream_stage)(struct stream *stream, const struct batch *batch,
                                  struct outcome *outcome, struct call *call);
@@ -181,11 +191,6 @@ struct engine_ops {
     tally_status (*register_get)(struct engine *engine, enum register_kind kind, const char *name,
                                  int64_t *value, struct call *call);
 
-    /* Applies the change at most once, to 0 if the register is new, and gives the durable result.
-     */
-    tally_status (*register_change)(struct engine *engine, const struct register_change *change,
-                                    int64_t *value, struct call *call);
-
     /* Fills the empty `page` with the next registers in byte order whose names are above `after`,
      * which is "" at first. An empty page ends the listing. */
     tally_status (*register_list)(struct engine *engine, enum register_kind kind, const char *after,
@@ -207,8 +212,8 @@ struct engine_ops {
     tally_status (*restore_begin)(struct engine *engine, struct restore **restore,
                                   struct call *call);
 
-    /* Stores a batch, which has no guards, at `positions`: one for each record, rising throughout
-     * the import, with any gaps. */
+    /* Stores a batch, which has no conditions, at `positions`: one for each record, rising
+     * throughout the import, with any gaps. */
     tally_status (*restore_records)(struct restore *restore, const struct batch *batch,
                                     const uint64_t *positions, struct call *call);
     tally_status (*restore_registers)(struct restore *restore, enum register_kind kind,

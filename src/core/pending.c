@@ -10,28 +10,14 @@
 
 static const struct fetch_policy policy = {.filter_by_types = true, .few_candidates = 2};
 
-struct pending_event {
-    const struct record *record;
-    uint64_t position;
-};
-
-static size_t event_count(const struct pending *pending)
-{
-    return pending->events.size / sizeof(struct pending_event);
-}
-
 tally_status pending_add(struct pending *pending, const struct batch *batch, uint64_t first,
                          struct call *call)
 {
-    struct pending_event *events =
-        buffer_extend(&pending->events, batch->record_count * sizeof *events);
-    if (events == NULL) {
-        return call_no_memory(call);
-    }
     for (size_t i = 0; i < batch->record_count; i++) {
-        events[i] = (struct pending_event){&batch->records[i], first + i};
+        vector_push(&pending->events,
+                    (struct pending_event){.record = &batch->records[i], .position = first + i});
     }
-    return TALLY_OK;
+    return pending->events.failed ? call_no_memory(call) : TALLY_OK;
 }
 
 /* The number of events at or below `position`. */
@@ -67,7 +53,7 @@ static bool extend_cursor(struct pending *pending, struct posting_cursor *cursor
 static bool find_by_postings(struct pending *pending, const tally_query *query, size_t from,
                              size_t to, uint64_t *match)
 {
-    const struct pending_event *events = (const void *)pending->events.bytes;
+    const struct pending_event *events = pending->events.items;
     for (; pending->indexed < to; pending->indexed++) {
         if (!postings_add_record(&pending->postings, events[pending->indexed].record,
                                  pending->indexed + 1)) {
@@ -93,9 +79,9 @@ static bool find_by_postings(struct pending *pending, const tally_query *query, 
 tally_status pending_find(struct pending *pending, const tally_query *query, uint64_t after,
                           uint64_t before, uint64_t *match, struct call *call)
 {
-    const struct pending_event *events = (const void *)pending->events.bytes;
-    size_t from = count_through(events, event_count(pending), after);
-    size_t to = before == 0 ? 0 : count_through(events, event_count(pending), before - 1);
+    const struct pending_event *events = pending->events.items;
+    size_t from = count_through(events, pending->events.count, after);
+    size_t to = before == 0 ? 0 : count_through(events, pending->events.count, before - 1);
     *match = 0;
     if (to > from + FEW_EVENTS && !plan_prefers_scan(query, to - from)) {
         return find_by_postings(pending, query, from, to, match) ? TALLY_OK : call_no_memory(call);
@@ -108,37 +94,8 @@ tally_status pending_find(struct pending *pending, const tally_query *query, uin
 
 void pending_free(struct pending *pending)
 {
-    buffer_free(&pending->events);
+    vector_free(&pending->events);
     postings_free(&pending->postings);
     intersection_free(&pending->search);
     pending->indexed = 0;
-}
-
-tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *condition,
-                               uint64_t *match, struct call *call)
-{
-    *condition = batch->condition_count;
-    *match = 0;
-    if (batch->condition_count == 0 || batch->conditions[batch->condition_count - 1].at == 0) {
-        return TALLY_OK;
-    }
-    struct pending own = {0};
-    tally_status status = TALLY_OK;
-    for (*condition = 0; *condition < batch->condition_count; ++*condition) {
-        const struct condition *next = &batch->conditions[*condition];
-        if (next->ignore_own || next->at == 0) {
-            continue;
-        }
-        if (event_count(&own) == 0) {
-            status = pending_add(&own, batch, first, call);
-        }
-        if (status == TALLY_OK) {
-            status = pending_find(&own, &next->query, next->after, first + next->at, match, call);
-        }
-        if (status != TALLY_OK || *match != 0) {
-            break;
-        }
-    }
-    pending_free(&own);
-    return status;
 }

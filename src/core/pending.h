@@ -1,5 +1,5 @@
 /* Events that have positions but are not yet in storage, and that conditions must see all the same:
- * the earlier commands of one batch, and the appends ahead in a shared commit. */
+ * the earlier commands of one batch, and the appends ahead in a commit group. */
 #ifndef TALLY_CORE_PENDING_H
 #define TALLY_CORE_PENDING_H
 
@@ -8,9 +8,14 @@
 #include "query/intersect.h"
 #include "query/postings.h"
 
+struct pending_event {
+    const struct record *record;
+    uint64_t position;
+};
+
 /* Starts zeroed. It borrows the records that it is given. */
 struct pending {
-    struct buffer events;
+    VECTOR(struct pending_event) events;
     struct postings postings; /* over the first `indexed` events; built only for a big search */
     size_t indexed;
     struct intersection search;
@@ -25,11 +30,5 @@ tally_status pending_find(struct pending *pending, const tally_query *query, uin
                           uint64_t before, uint64_t *match, struct call *call);
 
 void pending_free(struct pending *pending);
-
-/* Judges the batch's guards by its own records alone, were the first of them at `first`. Sets
- * `*condition` to the index of the first that fails and `*match` to the position that fails it, or
- * to `condition_count` and 0. The engine then need only check the guards before that one. */
-tally_status pending_check_own(const struct batch *batch, uint64_t first, size_t *condition,
-                               uint64_t *match, struct call *call);
 
 #endif

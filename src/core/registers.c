@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/backoff.h"
+#include "core/commit.h"
 #include "core/cursor.h"
 #include "format/event.h"
 
@@ -47,7 +48,7 @@ static tally_status change(tally_store *store, struct register_change wanted, in
                            tally_call *caller)
 {
     struct call call;
-    int64_t result = 0;
+    struct write write = {.call = &call, .change = &wanted};
     tally_status status = enter(store, wanted.kind, wanted.name, &call, caller);
     if (status == TALLY_OK && wanted.verb == REGISTER_ADD) {
         status = store_require(value != NULL, "value", &call);
@@ -57,10 +58,10 @@ static tally_status change(tally_store *store, struct register_change wanted, in
                                        &call);
     }
     if (status == TALLY_OK) {
-        status = store->engine->ops->register_change(store->engine, &wanted, &result, &call);
+        status = commit_write(store->engine, &write);
     }
     if (status == TALLY_OK && value != NULL) {
-        *value = result;
+        *value = write.value;
     }
     return store_leave(&call, status, caller);
 }

@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <stdlib.h>
 
+#include "core/commit.h"
 #include "core/url.h"
 
 /* About 30 years, so that deadlines cannot overflow. */
@@ -124,6 +125,7 @@ static tally_status open_store(const char *url, tally_open_options *options, tal
         free(store);
         return status;
     }
+    coordinator_init(store->engine, store->host);
     watch_init(&store->watch, store->host, store->engine, store->timeout_us);
     *opened = store;
     return TALLY_OK;
@@ -164,6 +166,7 @@ void tally_close(tally_store *store)
 {
     if (store != NULL && !store_is_inherited(store)) {
         watch_destroy(&store->watch);
+        coordinator_destroy(store->engine);
         store->engine->ops->close(store->engine);
         free(store);
     }

@@ -1,4 +1,5 @@
 /* tally_run: a subscription that keeps its place in a checkpoint. */
+#include "core/commit.h"
 #include "features/subscription.h"
 #include "format/event.h"
 
@@ -32,8 +33,7 @@ static tally_status save(struct run *run, struct call *call)
                                          .name = run->runner.checkpoint,
                                          .verb = REGISTER_RAISE,
                                          .operand = (int64_t)run->handled};
-        int64_t value;
-        status = run->engine->ops->register_change(run->engine, &change, &value, call);
+        status = commit_write(run->engine, &(struct write){.call = call, .change = &change});
         run->saved = status == TALLY_OK ? run->handled : run->saved;
         call_wrap(call, status, "save checkpoint \"%s\"", run->runner.checkpoint);
     }

@@ -30,9 +30,9 @@ static void note_line(struct json_append *append, const struct json_step *step)
     if (append->line_table.size >= MAX_LINE_TABLE_BYTES) {
         return;
     }
-    bool guarded = step->condition != NULL;
-    buffer_put_varint(&append->line_table, guarded ? step->line - append->last_line + 1 : 0);
-    append->last_line = guarded ? step->line : append->last_line;
+    bool conditional = step->condition != NULL;
+    buffer_put_varint(&append->line_table, conditional ? step->line - append->last_line + 1 : 0);
+    append->last_line = conditional ? step->line : append->last_line;
 }
 
 /* Where a command with a condition starts, or 0. */
@@ -55,7 +55,8 @@ static tally_status stage_step(void *context, const struct json_step *step, stru
         return append_extend(&append->core, step->event, 1, call);
     }
     note_line(append, step);
-    return append_stage(&append->core, &(tally_command){step->event, 1, step->condition}, 1, call);
+    tally_command command = {.events = step->event, .event_count = 1, .condition = step->condition};
+    return append_stage(&append->core, &command, 1, call);
 }
 
 /* Hands the message and the cost so far to the caller. */
@@ -94,7 +95,7 @@ tally_status json_append_begin(tally_store *store, const tally_append_options *o
 }
 
 /* Keeps the outcome of a step, which is final unless it is TALLY_OK. */
-static void settle(struct json_append *append, tally_status status)
+static void keep_status(struct json_append *append, tally_status status)
 {
     append->status = status;
     if (append->stage == READING && append->commands.parser.tokens.malformed &&
@@ -114,7 +115,7 @@ tally_status json_append_feed(struct json_append *append, struct slice text)
 {
     assert(append->stage == READING);
     if (append->status == TALLY_OK) {
-        settle(append, json_parser_feed(&append->commands.parser, text, &append->call));
+        keep_status(append, json_parser_feed(&append->commands.parser, text, &append->call));
     }
     return leave(append);
 }
@@ -131,7 +132,7 @@ static tally_status end_text(struct json_append *append)
 bool json_append_finish(struct json_append *append)
 {
     if (append->status == TALLY_OK && append->stage == READING) {
-        settle(append, end_text(append));
+        keep_status(append, end_text(append));
         append->stage = FINISHED;
         /* While it is in the cache, and so that the next parser gets the same memory. */
         json_commands_free(&append->commands, &append->call);
@@ -145,11 +146,11 @@ void json_append_commit_many(struct json_append *const *appends, size_t count)
     assert(count > 0 && count <= COUNT_OF(commits));
     for (size_t i = 0; i < count; i++) {
         assert(appends[i]->stage == FINISHED && appends[i]->status == TALLY_OK);
-        commits[i] = (struct shared_commit){&appends[i]->core, &appends[i]->call};
+        commits[i] = (struct shared_commit){.append = &appends[i]->core, .call = &appends[i]->call};
     }
     append_commit_many(commits, count);
     for (size_t i = 0; i < count; i++) {
-        settle(appends[i], commits[i].status);
+        keep_status(appends[i], commits[i].status);
         appends[i]->stage = COMMITTED;
     }
 }
@@ -158,7 +159,7 @@ tally_status json_append_commit(struct json_append *append, tally_receipt *recei
 {
     json_append_finish(append);
     if (append->status == TALLY_OK && append->stage == FINISHED) {
-        settle(append, append_commit(&append->core, &append->call));
+        keep_status(append, append_commit(&append->core, &append->call));
         append->stage = COMMITTED;
     }
     *receipt = append->core.receipt;

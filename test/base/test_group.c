@@ -28,7 +28,8 @@ static void lead(struct crowd *crowd, uint64_t *random)
     usleep(50);
     struct group_job *taken[3];
     size_t count = 0;
-    while (count < COUNT_OF(taken) && (taken[count] = group_take(&crowd->group)) != NULL) {
+    while (count < COUNT_OF(taken) &&
+           (taken[count] = group_take_if(&crowd->group, NULL, NULL)) != NULL) {
         count++;
     }
     crowd->leaders--;
@@ -96,7 +97,7 @@ static void queued_job_that_times_out_or_is_cancelled_leaves_the_queue(void **st
     assert_contains(call.message, "timed out after 1 ms");
     call.cancelled = at_once;
     assert_status(group_join(&group, &follower, &call), TALLY_CANCELLED, call);
-    assert_null(group_take(&group));
+    assert_null(group_take_if(&group, NULL, NULL));
     group_leave(&group);
     group_destroy(&group);
 }

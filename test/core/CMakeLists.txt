@@ -1,5 +1,5 @@
 # The rest of the core is reached through the contract suite.
-foreach(part formats intersect pending)
+foreach(part commit formats intersect pending)
   tally_test(core_${part} SOURCES test_${part}.c)
 endforeach()
 if(TALLY_WITH_EMBEDDED)

@@ -1,4 +1,5 @@
 /* Costly conditions, which are searched without the write lock. */
+#include "core/commit.h"
 #include "core/store.h"
 
 /* Last, since its variables have the names of the library's parameters. */
@@ -91,7 +92,7 @@ CLAIM(costly_condition_can_be_cancelled)
     assert_int_equal(head(), last);
 }
 
-CLAIM(appends_of_one_commit_have_their_own_verdicts_beside_a_costly_one)
+CLAIM(appends_of_one_commit_have_their_own_results_beside_a_costly_one)
 {
     uint64_t last = alternate_tags();
     struct buffer encoded = {0};
@@ -106,22 +107,22 @@ CLAIM(appends_of_one_commit_have_their_own_verdicts_beside_a_costly_one)
         {.query = *query("a b | n")},
     };
     struct batch batches[COUNT_OF(conditions)];
-    struct append_job jobs[COUNT_OF(conditions)];
+    struct write writes[COUNT_OF(conditions)];
+    struct call inner;
+    call_init(&inner, &host_system, PATIENCE_MS * MILLISECOND_US);
     for (size_t i = 0; i < COUNT_OF(conditions); i++) {
         batches[i] = (struct batch){.records = &record,
                                     .record_count = 1,
                                     .conditions = &conditions[i],
                                     .condition_count = 1};
-        jobs[i] = (struct append_job){.batch = &batches[i]};
+        writes[i] = (struct write){.call = &inner, .batch = &batches[i]};
     }
-    struct call inner;
-    call_init(&inner, &host_system, PATIENCE_MS * MILLISECOND_US);
-    assert_ok(store->engine->ops->append_many(store->engine, jobs, COUNT_OF(jobs), &inner), inner);
+    commit_appends(store->engine, writes, COUNT_OF(writes));
     buffer_free(&encoded);
 
-    assert_true(jobs[0].verdict == TALLY_OK && jobs[0].outcome.last == last + 1);
-    assert_true(jobs[1].verdict == TALLY_OK && jobs[1].outcome.last == last + 2);
-    assert_true(jobs[2].verdict == TALLY_INVALID && jobs[2].outcome.last == last + 2);
-    assert_true(jobs[3].verdict == TALLY_CONFLICT && jobs[3].outcome.match == last + 1);
+    assert_true(writes[0].status == TALLY_OK && writes[0].outcome.last == last + 1);
+    assert_true(writes[1].status == TALLY_OK && writes[1].outcome.last == last + 2);
+    assert_true(writes[2].status == TALLY_INVALID);
+    assert_true(writes[3].status == TALLY_CONFLICT && writes[3].outcome.match == last + 1);
     assert_read("n", NULL, "New n | New n");
 }

@@ -329,7 +329,7 @@ CLAIM(cancelled_call_gives_up_a_commit_that_gets_no_answer)
 
 static bool has_queued_append(tally_store *of)
 {
-    struct group *queue = &sql_engine_of(of->engine)->appends;
+    struct group *queue = &of->engine->coordinator.log;
     pthread_mutex_lock(&queue->mutex);
     bool any = queue->first != NULL;
     pthread_mutex_unlock(&queue->mutex);

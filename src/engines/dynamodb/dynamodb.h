@@ -11,7 +11,6 @@
 #ifndef TALLY_ENGINES_DYNAMODB_DYNAMODB_H
 #define TALLY_ENGINES_DYNAMODB_DYNAMODB_H
 
-#include "base/group.h"
 #include "core/engine.h"
 #include "engines/dynamodb/format/register_item.h"
 #include "engines/dynamodb/sequencer/txn_table.h"
@@ -20,7 +19,6 @@
 
 #define LEASE_OBSERVATIONS 256
 #define REGISTER_HINTS 256
-#define INCREMENT_GROUPS 64
 
 /* When a writer was first seen in one state. */
 struct lease_observation {
@@ -41,10 +39,8 @@ struct dynamodb {
     struct engine engine;
     struct client client;
     struct txn_table txn_table;
-    struct group appends;
-    struct group increments[INCREMENT_GROUPS]; /* by the hash of the counter's name */
-    int64_t lease_us;                          /* of a large transaction */
-    _Atomic int64_t congested_until_us;        /* the sequence item was lately full */
+    int64_t lease_us;                   /* of a large transaction */
+    _Atomic int64_t congested_until_us; /* the sequence item was lately full */
 
     /* What reads of the sequence item have shown. */
     _Atomic uint64_t highest_value;
@@ -68,8 +64,8 @@ static inline int64_t dynamodb_small_lease_us(const struct dynamodb *db)
 }
 
 /* small.c */
-tally_status dynamodb_append(struct engine *engine, const struct batch *batch,
-                             struct outcome *outcome, struct call *call);
+tally_status dynamodb_prepare(struct engine *engine, struct write *write);
+tally_status dynamodb_commit(struct engine *engine, struct commit_group *group);
 
 /* large.c */
 tally_status dynamodb_append_large(struct engine *engine, const struct batch *batch,
@@ -104,8 +100,7 @@ tally_status dynamodb_register_list(struct engine *engine, enum register_kind ki
                                     struct call *call);
 tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind, const char *after,
                                     struct register_page *page, struct call *call);
-tally_status dynamodb_register_change(struct engine *engine, const struct register_change *change,
-                                      int64_t *value, struct call *call);
+tally_status dynamodb_commit_increments(struct dynamodb *db, struct commit_group *group);
 
 /* restore.c */
 tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,

@@ -8,23 +8,20 @@
 /* Enough for one round's requests to hide behind another's, and few enough that rounds fill up and
  * one handle leaves most reservations to others. */
 #define GROUPS_AT_ONCE 4
-#define CHANGES_AT_ONCE 2 /* in each group of counters */
+#define CHANGES_AT_ONCE 2 /* of each counter */
 
 static void close_engine(struct engine *engine)
 {
     struct dynamodb *db = dynamodb_of(engine);
     aws_close(db->client.aws);
-    group_destroy(&db->appends);
-    for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
-        group_destroy(&db->increments[i]);
-    }
     pthread_mutex_destroy(&db->txn_table.mutex);
     pthread_mutex_destroy(&db->mutex);
     free(db);
 }
 
 static const struct engine_ops dynamodb_ops = {
-    .append = dynamodb_append,
+    .prepare = dynamodb_prepare,
+    .commit = dynamodb_commit,
     .stream_begin = dynamodb_stream_begin,
     .stream_stage = dynamodb_stream_stage,
     .stream_commit = dynamodb_stream_commit,
@@ -33,7 +30,6 @@ static const struct engine_ops dynamodb_ops = {
     .scan_next = dynamodb_scan_next,
     .scan_close = dynamodb_scan_close,
     .register_get = dynamodb_register_get,
-    .register_change = dynamodb_register_change,
     .register_list = dynamodb_register_list,
     .change_token = dynamodb_change_token,
     .restore_begin = dynamodb_restore_begin,
@@ -70,15 +66,13 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
     }
     db->engine.ops = &dynamodb_ops;
     db->engine.stream_locks = true;
+    db->engine.log_groups = GROUPS_AT_ONCE;
+    db->engine.register_groups = CHANGES_AT_ONCE;
     db->client.host = call->host;
     db->client.clock.host = call->host;
     db->txn_table.client = &db->client;
     pthread_mutex_init(&db->txn_table.mutex, NULL);
     pthread_mutex_init(&db->mutex, NULL);
-    group_init(&db->appends, call->host, GROUPS_AT_ONCE);
-    for (size_t i = 0; i < INCREMENT_GROUPS; i++) {
-        group_init(&db->increments[i], call->host, CHANGES_AT_ONCE);
-    }
 
     tally_status status = configure(db, url, call);
     if (status == TALLY_OK) {

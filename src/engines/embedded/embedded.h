@@ -36,7 +36,6 @@ static inline struct embedded *embedded_of(struct engine *engine)
     return CONTAINER_OF(engine, struct embedded, engine);
 }
 
-/* Takes the writer's connection for work that shares its commit with nobody. */
 static inline tally_status embedded_take_writer(struct embedded *embedded,
                                                 struct connection **connection, struct call *call)
 {
@@ -46,14 +45,8 @@ static inline tally_status embedded_take_writer(struct embedded *embedded,
 void embedded_return_writer(struct embedded *embedded, struct connection *connection);
 
 /* The methods of struct engine_ops. */
-tally_status embedded_append(struct engine *engine, const struct batch *batch,
-                             struct outcome *outcome, struct call *call);
-tally_status embedded_append_many(struct engine *engine, struct append_job *jobs, size_t count,
-                                  struct call *call);
-tally_status embedded_stream_commit(struct stream *stream, struct outcome *outcome,
-                                    struct call *call);
-tally_status embedded_register_change(struct engine *engine, const struct register_change *change,
-                                      int64_t *value, struct call *call);
+tally_status embedded_prepare(struct engine *engine, struct write *write);
+tally_status embedded_commit(struct engine *engine, struct commit_group *group);
 
 tally_status embedded_scan_open(struct engine *engine, const struct scan_request *request,
                                 struct scan **scan, struct call *call);

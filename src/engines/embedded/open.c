@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "core/commit.h"
 #include "core/spool.h"
 #include "engines/embedded/embedded.h"
 #include "engines/embedded/schema.h"
@@ -55,17 +56,16 @@ static void close_engine(struct engine *engine)
 }
 
 static const struct engine_ops ops = {
-    .append = embedded_append,
-    .append_many = embedded_append_many,
+    .prepare = embedded_prepare,
+    .commit = embedded_commit,
     .stream_begin = spool_begin,
     .stream_stage = spool_stage,
-    .stream_commit = embedded_stream_commit,
+    .stream_commit = commit_spool,
     .stream_close = spool_close,
     .scan_open = embedded_scan_open,
     .scan_next = embedded_scan_next,
     .scan_close = embedded_scan_close,
     .register_get = embedded_register_get,
-    .register_change = embedded_register_change,
     .register_list = embedded_register_list,
     .change_token = embedded_change_token,
     .await_notification = await_notification,

@@ -26,12 +26,12 @@ void pool_adopt(struct pool *pool, struct connection *connection)
     pthread_mutex_unlock(&pool->mutex);
 }
 
-tally_status pool_queue(struct pool *pool, struct ticket *ticket, struct connection **connection,
-                        struct call *call)
+tally_status pool_take(struct pool *pool, struct connection **connection, struct call *call)
 {
     *connection = NULL;
-    tally_status status = group_join(&pool->turns, &ticket->job, call);
-    if (!ticket->job.leads) {
+    struct group_job turn;
+    tally_status status = group_join(&pool->turns, &turn, call);
+    if (status != TALLY_OK) {
         return status;
     }
     pthread_mutex_lock(&pool->mutex);

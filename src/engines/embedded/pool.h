@@ -6,17 +6,11 @@
 #include "engines/embedded/connection.h"
 
 struct pool {
-    struct group turns; /* to lead is to have a right to a connection */
+    struct group turns; /* a semaphore, with a place for each connection */
     const struct location *location;
     struct cache *cache;
     pthread_mutex_t mutex;
     struct connection *idle; /* the last one used comes first, as it has least to catch up on */
-};
-
-/* A place in the queue. The work of a sharing ticket may be done by whoever has the connection. */
-struct ticket {
-    struct group_job job;
-    bool sharing;
 };
 
 void pool_init(struct pool *pool, const struct host *host, unsigned size, struct cache *cache);
@@ -25,16 +19,8 @@ void pool_destroy(struct pool *pool);
 /* Adds a connection that was opened elsewhere. */
 void pool_adopt(struct pool *pool, struct connection *connection);
 
-/* Waits for a connection. `*connection` is NULL on failure, or if another did the ticket's work. */
-tally_status pool_queue(struct pool *pool, struct ticket *ticket, struct connection **connection,
-                        struct call *call);
-
-static inline tally_status pool_take(struct pool *pool, struct connection **connection,
-                                     struct call *call)
-{
-    struct ticket ticket = {.sharing = false};
-    return pool_queue(pool, &ticket, connection, call);
-}
+/* Waits for a connection. `*connection` is NULL on failure. */
+tally_status pool_take(struct pool *pool, struct connection **connection, struct call *call);
 
 void pool_return(struct pool *pool, struct connection *connection);
 

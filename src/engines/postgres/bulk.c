@@ -1,4 +1,4 @@
-/* Appends that take many round trips: streams, large batches, and long searches.
+/* Appends that take many round trips: streams and large batches.
  *
  * On PostgreSQL the rows are first uploaded to temporary tables, which holds up nobody. Checksums
  * depend on positions, so if the head has moved meanwhile, new ones follow during the append's
@@ -6,15 +6,8 @@
  * commits.
  *
  * Without temporary tables, as on DSQL, the head row is locked first. */
-#include "core/pending.h"
-#include "core/spool.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/write.h"
-
-/* A search ahead is repeated, over what has come meanwhile, while that is more than a few events.
- */
-#define MOST_SEARCHES 4
-#define FEW_EVENTS 1000
 
 /* After so many it locks the head row first, as writers that take no turns would otherwise starve
  * it. */
@@ -35,7 +28,7 @@ static const char create_staging[] =
 /* One walk through the append's batches, as if it were to follow `head`. */
 struct pass {
     struct sql_connection *connection;
-    struct sql_write *write;
+    struct write *write;
     uint64_t head;
     uint64_t last; /* the position of the last record passed */
     struct sql_pack pack;
@@ -47,51 +40,32 @@ typedef tally_status pass_fn(struct pass *pass, const struct batch *batch);
 static tally_status walk(struct pass *pass, pass_fn *take)
 {
     struct call *call = pass->connection->call;
-    struct sql_write *write = pass->write;
-    const struct batch *batch = write->batch;
+    struct write *write = pass->write;
+    const struct batch *batch = NULL;
     pass->last = pass->head;
     pass->pack = sql_pack_start(pass->connection, pass->head);
-    tally_status status = TALLY_OK;
-    if (write->stream != NULL) {
-        spool_rewind(write->stream);
-        status = spool_next(write->stream, &batch, call);
-    }
-    while (status == TALLY_OK && batch != NULL &&
-           (status = batch_check_after(batch, pass->head, call)) == TALLY_OK &&
+    tally_status status;
+    while ((status = write_next_batch(write, &batch, call)) == TALLY_OK && batch != NULL &&
            (status = take(pass, batch)) == TALLY_OK &&
            (status = call_check_cancelled(call)) == TALLY_OK) {
         pass->last += batch->record_count;
-        batch = NULL;
-        status = write->stream == NULL ? TALLY_OK : spool_next(write->stream, &batch, call);
     }
     if (status == TALLY_OK) {
-        write->searched = pass->head;
-        write->outcome->first = pass->head + 1;
-        write->outcome->last = pass->last;
+        write->cleared = pass->head;
     }
     return status;
 }
 
-/* Where the append's earlier batches are, for guards to be judged by. */
+/* Where the append's earlier batches are, for its conditions to be checked against. */
 enum earlier { EARLIER_SKIPPED, EARLIER_STORED, EARLIER_STAGED };
 
-static tally_status judge(struct pass *pass, const struct batch *batch, enum earlier earlier)
+static tally_status check(struct pass *pass, const struct batch *batch, enum earlier earlier)
 {
-    struct sql_connection *connection = pass->connection;
-    struct sql_scope others = {.after = pass->write->searched, .through = pass->head};
-    struct sql_scope own = {.after = pass->head, .through = pass->last, .own = true};
-    struct sql_verdict verdict = {0};
-    tally_status status = pending_check_own(batch, pass->last + 1, &verdict.condition,
-                                            &verdict.match, connection->call);
-    if (status == TALLY_OK && earlier != EARLIER_SKIPPED) {
-        connection->staging = earlier == EARLIER_STAGED;
-        status = sql_conditions_judge(connection, batch, own, &verdict);
-        connection->staging = false;
-    }
-    if (status == TALLY_OK) {
-        status = sql_conditions_judge(connection, batch, others, &verdict);
-    }
-    return status == TALLY_OK ? sql_write_report(pass->write, batch, verdict) : status;
+    struct sql_finder finder = sql_finder_of(pass->connection);
+    finder.staged_above = earlier == EARLIER_STAGED ? pass->head : UINT64_MAX;
+    struct placement placement = {
+        .head = pass->head, .first = pass->last + 1, .earlier_stored = earlier != EARLIER_SKIPPED};
+    return conditions_check(&finder.finder, pass->write, batch, placement);
 }
 
 static void pack_batch(struct pass *pass, const struct batch *batch)
@@ -101,42 +75,11 @@ static void pack_batch(struct pass *pass, const struct batch *batch)
     }
 }
 
-/* ---- Searching ahead ---- */
-
-static tally_status search_batch(struct pass *pass, const struct batch *batch)
-{
-    return judge(pass, batch, EARLIER_SKIPPED);
-}
-
-static tally_status attempt_search(struct sql_connection *connection, void *context)
-{
-    struct sql_write *write = context;
-    tally_status status = TALLY_OK;
-    for (int round = 0; round < MOST_SEARCHES && status == TALLY_OK; round++) {
-        struct sql_head_row head_row = {0};
-        status = sql_head_row_require_no_import(sql_head_row_get(connection, &head_row), &head_row,
-                                                connection->call);
-        if (status != TALLY_OK || (round > 0 && head_row.head <= write->searched + FEW_EVENTS)) {
-            break;
-        }
-        struct pass pass = {.connection = connection, .write = write, .head = head_row.head};
-        status = walk(&pass, search_batch);
-        sql_pack_free(&pass.pack);
-    }
-    return status;
-}
-
-tally_status sql_write_search_ahead(struct sql_pool *pool, struct sql_write *write,
-                                    struct call *call)
-{
-    return sql_pool_run(pool, attempt_search, write, call);
-}
-
 /* ---- With the head row locked first ---- */
 
 static tally_status store_batch(struct pass *pass, const struct batch *batch)
 {
-    tally_status status = judge(pass, batch, EARLIER_STORED);
+    tally_status status = check(pass, batch, EARLIER_STORED);
     if (status != TALLY_OK) {
         return status;
     }
@@ -144,7 +87,7 @@ static tally_status store_batch(struct pass *pass, const struct batch *batch)
     return sql_write_store_locked(pass->connection, &pass->pack, false);
 }
 
-tally_status sql_write_locked(struct sql_connection *connection, struct sql_write *write)
+tally_status sql_write_locked(struct sql_connection *connection, struct write *write)
 {
     struct sql_head_row head_row = {0};
     tally_status status = sql_head_row_require_no_import(sql_head_row_lock(connection, &head_row),
@@ -176,7 +119,7 @@ static tally_status stage_batch(struct pass *pass, const struct batch *batch)
 {
     struct sql_step steps[2];
     size_t count = 0;
-    tally_status status = judge(pass, batch, EARLIER_STAGED);
+    tally_status status = check(pass, batch, EARLIER_STAGED);
     if (status == TALLY_OK) {
         pack_batch(pass, batch);
         status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
@@ -193,7 +136,7 @@ static tally_status restage_batch(struct pass *pass, const struct batch *batch)
     struct sql_step steps[3] = {{.statement = SQL_EXTEND_TURN}};
     size_t count = 1;
     struct sql_array sums = {0};
-    tally_status status = judge(pass, batch, EARLIER_SKIPPED);
+    tally_status status = check(pass, batch, EARLIER_SKIPPED);
     if (status == TALLY_OK) {
         pack_batch(pass, batch);
         status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
@@ -247,13 +190,13 @@ static tally_status commit_staged(const struct pass *staged)
     };
     status = sql_commit(connection, steps, 2);
     if (status != TALLY_OK && sql_state_in(connection, NOT_NULL_VIOLATION)) {
-        staged->write->losses++;
+        staged->write->setbacks++;
         return sql_head_row_fail_moved(connection);
     }
     return status;
 }
 
-static tally_status append_staged(struct sql_connection *connection, struct sql_write *write,
+static tally_status append_staged(struct sql_connection *connection, struct write *write,
                                   uint64_t head)
 {
     struct pass staged = {.connection = connection, .write = write, .head = head};
@@ -272,7 +215,7 @@ static tally_status append_staged(struct sql_connection *connection, struct sql_
         status = commit_staged(&staged);
         waits += sql_state_in(connection, SQL_LOCK_TIMED_OUT);
         if (status != TALLY_BUSY || !connection->transient || connection->pg == NULL ||
-            write->losses >= MOST_LOSSES || waits >= MOST_LOCK_WAITS ||
+            write->setbacks >= MOST_LOSSES || waits >= MOST_LOCK_WAITS ||
             call_now_us(connection->call) >= deadline_us) {
             return status;
         }
@@ -281,7 +224,7 @@ static tally_status append_staged(struct sql_connection *connection, struct sql_
 
 static tally_status attempt(struct sql_connection *connection, void *context)
 {
-    struct sql_write *write = context;
+    struct write *write = context;
     struct sql_head_row head_row = {0};
     struct sql_step steps[3] = {
         sql_begin_step(connection),
@@ -292,15 +235,15 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (status != TALLY_OK) {
         return status;
     }
-    if (PQntuples(steps[1].result) > 0 && write->losses < MOST_LOSSES) {
+    if (PQntuples(steps[1].result) > 0 && write->setbacks < MOST_LOSSES) {
         return append_staged(connection, write, head_row.head);
     }
     status = sql_query(connection, "ROLLBACK", NULL, 0, NULL);
-    status = status == TALLY_OK ? attempt_search(connection, write) : status;
+    status = status == TALLY_OK ? sql_write_presearch(connection, write) : status;
     return status == TALLY_OK ? sql_write_locked(connection, write) : status;
 }
 
-tally_status sql_write_bulk(struct sql_pool *pool, struct sql_write *write, struct call *call)
+tally_status sql_write_bulk(struct sql_pool *pool, struct write *write)
 {
-    return sql_pool_run(pool, attempt, write, call);
+    return sql_pool_run(pool, attempt, write, write->call);
 }

@@ -7,94 +7,80 @@
 #include "format/term.h"
 #include "query/match.h"
 
-/* A type nearly always has events, so an item with tags is probed by those alone. */
-static size_t probes_of(const tally_query_item *item)
+/* The steps of searching that an append may make others wait for. */
+#define MOST_STEPS_IN_TURN 4
+
+/* A type nearly always has events, so an item with tags is filtered by those alone. */
+static size_t terms_of(const tally_query_item *item)
 {
     return item->tag_count > 0 ? item->tag_count : item->type_count;
 }
 
-static uint64_t floor_of(const struct condition *condition, struct sql_scope scope)
+/* The part of the probe's range that lies in `table`, the range of one set of tables. */
+static struct position_range range_of(const struct probe *probe, struct position_range table)
 {
-    return GREATER(condition->after, scope.after);
-}
-
-static bool is_in_scope(const struct condition *condition, struct sql_scope scope)
-{
-    return floor_of(condition, scope) < scope.through && !(scope.own && condition->ignore_own);
+    return (struct position_range){.after = GREATER(probe->after, table.after),
+                                   .through = LESSER(probe->through, table.through)};
 }
 
 /* A large query goes straight to the search, which reads a short range in order rather than ask
  * about each term. */
-static size_t sieved_items(const struct condition *condition, struct sql_scope scope)
+static size_t filtered_items(const struct probe *probe, struct position_range table)
 {
-    return is_in_scope(condition, scope) && !query_is_large(&condition->query)
-               ? condition->query.item_count
-               : 0;
+    const tally_query *query = &probe->condition->query;
+    struct position_range range = range_of(probe, table);
+    return range.after < range.through && !query_is_large(query) ? query->item_count : 0;
 }
 
-void sql_prefilter_add(struct sql_prefilter *prefilter, const struct batch *batch,
-                       struct sql_scope scope)
+/* Sets `*found` to a flag for each term of each filtered item: whether it has an event in range. */
+static tally_status prefilter(struct sql_connection *connection, const struct probe *probes,
+                              size_t count, struct position_range table, bool **found)
 {
-    for (size_t at = 0; at < batch->condition_count; at++) {
-        const struct condition *condition = &batch->conditions[at];
-        for (size_t i = 0; i < sieved_items(condition, scope); i++) {
-            const tally_query_item *item = &condition->query.items[i];
-            for (size_t j = 0; j < probes_of(item); j++, prefilter->probe_count++) {
-                sql_array_add_number(&prefilter->terms, item->tag_count > 0
-                                                            ? term_of_tag(item->tags[j])
-                                                            : term_of_type(item->types[j]));
-                sql_array_add_number(&prefilter->afters, floor_of(condition, scope));
+    struct sql_array terms = {0};
+    struct sql_array afters = {0};
+    size_t term_count = 0;
+    for (const struct probe *probe = probes; probe < probes + count; probe++) {
+        for (size_t i = 0; i < filtered_items(probe, table); i++) {
+            const tally_query_item *item = &probe->condition->query.items[i];
+            for (size_t j = 0; j < terms_of(item); j++, term_count++) {
+                sql_array_add_number(&terms, item->tag_count > 0 ? term_of_tag(item->tags[j])
+                                                                 : term_of_type(item->types[j]));
+                sql_array_add_number(&afters, range_of(probe, table).after);
             }
         }
     }
-}
-
-tally_status sql_prefilter_run(struct sql_prefilter *prefilter, struct sql_connection *connection)
-{
-    if (prefilter->probe_count == 0) {
-        return TALLY_OK;
-    }
-    prefilter->found = calloc(prefilter->probe_count, sizeof *prefilter->found);
-    if (prefilter->found == NULL) {
-        return call_no_memory(connection->call);
-    }
-    struct sql_step step = {
-        .statement = SQL_POSTINGS_FORWARDS,
-        .values = {sql_array_value(&prefilter->terms, SQL_BIGINT),
-                   sql_array_value(&prefilter->afters, SQL_BIGINT), sql_number(1)},
-    };
+    *found = calloc(term_count + 1, sizeof **found);
+    tally_status status = *found == NULL ? call_no_memory(connection->call) : TALLY_OK;
     struct sql_page page = {0};
-    tally_status status = sql_page_fetch(&page, connection, step);
-    for (size_t i = 0; i < page.count && page.rows[i].list <= prefilter->probe_count; i++) {
-        prefilter->found[page.rows[i].list - 1] = true;
+    if (status == TALLY_OK && term_count > 0) {
+        struct sql_step step = {.statement = SQL_POSTINGS_FORWARDS,
+                                .values = {sql_array_value(&terms, SQL_BIGINT),
+                                           sql_array_value(&afters, SQL_BIGINT), sql_number(1)}};
+        status = sql_page_fetch(&page, connection, step);
+    }
+    for (size_t i = 0; i < page.count && page.rows[i].list <= term_count; i++) {
+        (*found)[page.rows[i].list - 1] = true;
     }
     sql_page_free(&page);
+    sql_array_free(&terms);
+    sql_array_free(&afters);
     return status;
 }
 
-void sql_prefilter_free(struct sql_prefilter *prefilter)
+/* Whether the probe, whose flags start at `*found`, needs a search. Moves `*found` past them. */
+static bool may_match(const struct probe *probe, struct position_range table, const bool **found)
 {
-    sql_array_free(&prefilter->terms);
-    sql_array_free(&prefilter->afters);
-    free(prefilter->found);
-}
-
-/* Whether the condition, whose probes start at `*probe`, needs a search. Moves `*probe` past them.
- */
-static bool is_suspect(const struct sql_prefilter *prefilter, const struct condition *condition,
-                       struct sql_scope scope, size_t *probe)
-{
-    bool suspect = is_in_scope(condition, scope) && sieved_items(condition, scope) == 0;
-    for (size_t i = 0; i < sieved_items(condition, scope); i++) {
-        const tally_query_item *item = &condition->query.items[i];
-        size_t found = 0;
-        for (size_t j = 0; j < probes_of(item); j++) {
-            assert(prefilter->found != NULL);
-            found += prefilter->found[(*probe)++];
+    struct position_range range = range_of(probe, table);
+    bool may = range.after < range.through && filtered_items(probe, table) == 0;
+    for (size_t i = 0; i < filtered_items(probe, table); i++) {
+        const tally_query_item *item = &probe->condition->query.items[i];
+        size_t present = 0;
+        for (size_t j = 0; j < terms_of(item); j++) {
+            present += *(*found)++;
         }
-        suspect = suspect || found >= GREATER(item->tag_count, 1);
+        may |= present >= GREATER(item->tag_count, 1);
     }
-    return suspect;
+    return may;
 }
 
 static tally_status check_patience(struct call *call, int64_t deadline_us)
@@ -106,54 +92,72 @@ static tally_status check_patience(struct call *call, int64_t deadline_us)
                            call->timeout_us / MILLISECOND_US);
 }
 
-static tally_status find_match(struct sql_connection *connection, const struct condition *condition,
-                               struct sql_scope scope, size_t *steps_left, uint64_t *match)
+static tally_status search_one(struct sql_connection *connection, const struct probe *probe,
+                               struct position_range range, size_t *steps_left)
 {
-    struct sql_search search = {.query = &condition->query,
-                                .left = {floor_of(condition, scope), scope.through},
-                                .wanted = 4};
+    struct sql_search search = {.query = &probe->condition->query, .left = range, .wanted = 4};
     int64_t deadline_us = call_deadline_us(connection->call);
     const struct sql_hit *hit = NULL;
     tally_status status = TALLY_OK;
-    while (status == TALLY_OK && hit == NULL && !sql_search_is_over(&search) && --*steps_left > 0 &&
+    while (status == TALLY_OK && hit == NULL && !sql_search_is_over(&search) && *steps_left > 0 &&
            (status = check_patience(connection->call, deadline_us)) == TALLY_OK) {
+        --*steps_left;
         status = sql_search_step(connection, &search);
         hit = sql_search_take(&search);
     }
-    *match = hit == NULL ? 0 : hit->position;
+    probe_answer(probe, hit == NULL ? 0 : hit->position);
+    probe->write->check.costly = hit == NULL && !sql_search_is_over(&search);
     sql_search_free(&search);
     return status;
 }
 
-tally_status sql_conditions_search(struct sql_connection *connection,
-                                   const struct sql_prefilter *prefilter, size_t probe,
-                                   const struct batch *batch, struct sql_scope scope,
-                                   size_t *steps_left, struct sql_verdict *verdict)
+static tally_status find_in(const struct sql_finder *sql, const struct probe *probes, size_t count,
+                            struct position_range table)
 {
-    tally_status status = TALLY_OK;
-    for (size_t i = 0; i < verdict->condition && status == TALLY_OK && *steps_left > 0; i++) {
-        uint64_t match = 0;
-        if (is_suspect(prefilter, &batch->conditions[i], scope, &probe)) {
-            status = find_match(connection, &batch->conditions[i], scope, steps_left, &match);
+    bool *found = NULL;
+    tally_status status = prefilter(sql->connection, probes, count, table, &found);
+    const bool *flags = found;
+    size_t steps_left = 0;
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        const struct probe *probe = &probes[i];
+        if (i == 0 || probe->write != probes[i - 1].write) {
+            steps_left = sql->in_turn && !probe->write->presearched ? MOST_STEPS_IN_TURN : SIZE_MAX;
         }
-        if (match != 0) {
-            *verdict = (struct sql_verdict){i, match};
+        if (may_match(probe, table, &flags) && probe_is_needed(probe)) {
+            status = search_one(sql->connection, probe, range_of(probe, table), &steps_left);
         }
+    }
+    free(found);
+    return status;
+}
+
+static tally_status find(struct finder *finder, const struct probe *probes, size_t count)
+{
+    const struct sql_finder *sql = CONTAINER_OF(finder, struct sql_finder, finder);
+    struct position_range log = {.through = sql->staged_above};
+    struct position_range staged = {.after = sql->staged_above, .through = UINT64_MAX};
+    tally_status status = find_in(sql, probes, count, log);
+    if (status == TALLY_OK && staged.after < staged.through) {
+        sql->connection->staging = true;
+        status = find_in(sql, probes, count, staged);
+        sql->connection->staging = false;
     }
     return status;
 }
 
-tally_status sql_conditions_judge(struct sql_connection *connection, const struct batch *batch,
-                                  struct sql_scope scope, struct sql_verdict *verdict)
+static tally_status read_head(struct finder *finder, uint64_t *head)
 {
-    struct sql_prefilter prefilter = {0};
-    size_t steps_left = SIZE_MAX;
-    sql_prefilter_add(&prefilter, batch, scope);
-    tally_status status = sql_prefilter_run(&prefilter, connection);
-    if (status == TALLY_OK) {
-        status =
-            sql_conditions_search(connection, &prefilter, 0, batch, scope, &steps_left, verdict);
-    }
-    sql_prefilter_free(&prefilter);
-    return status;
+    struct sql_connection *connection = CONTAINER_OF(finder, struct sql_finder, finder)->connection;
+    struct sql_head_row head_row = {0};
+    tally_status status = sql_head_row_get(connection, &head_row);
+    *head = head_row.head;
+    return sql_head_row_require_no_import(status, &head_row, connection->call);
+}
+
+struct sql_finder sql_finder_of(struct sql_connection *connection)
+{
+    return (struct sql_finder){
+        .finder = {.find = find, .read_head = read_head, .call = connection->call},
+        .connection = connection,
+        .staged_above = UINT64_MAX};
 }

@@ -15,13 +15,12 @@ static void close_engine(struct engine *engine)
     struct sql_engine *sql = sql_engine_of(engine);
     sql_stop_notifications(engine);
     sql_pool_close(&sql->pool);
-    group_destroy(&sql->appends);
-    pthread_mutex_destroy(&sql->key_queues_mutex);
     free(sql);
 }
 
 static const struct engine_ops ops = {
-    .append = sql_append,
+    .prepare = sql_prepare,
+    .commit = sql_commit_group,
     .stream_begin = spool_begin,
     .stream_stage = sql_stream_stage,
     .stream_commit = sql_stream_commit,
@@ -30,7 +29,6 @@ static const struct engine_ops ops = {
     .scan_next = sql_scan_next,
     .scan_close = sql_scan_close,
     .register_get = sql_register_get,
-    .register_change = sql_register_change,
     .register_list = sql_register_list,
     .change_token = sql_change_token,
     .await_notification = sql_await_notification,
@@ -56,11 +54,9 @@ tally_status sql_open(const char *url, const tally_open_options *options, struct
     if (sql == NULL) {
         return call_no_memory(call);
     }
-    *sql = (struct sql_engine){.key_queues_mutex = PTHREAD_MUTEX_INITIALIZER,
-                               .listener.server = &sql->pool.server};
-    group_init(&sql->appends, call->host, 1);
+    *sql = (struct sql_engine){.listener.server = &sql->pool.server};
     tally_status status = sql_pool_open(&sql->pool, url, call);
-    sql->engine = (struct engine){.ops = &ops};
+    sql->engine = (struct engine){.ops = &ops, .log_groups = 1, .register_groups = 1};
     if (status == TALLY_OK) {
         status = options->initialize ? sql_create_store(&sql->pool, call)
                                      : sql_require_store(&sql->pool, call);

@@ -8,10 +8,6 @@
 struct sql_engine {
     struct engine engine;
     struct sql_pool pool;
-    struct group appends;
-
-    pthread_mutex_t key_queues_mutex;
-    struct key_queue *key_queues; /* one for each register that is being changed */
 
     /* The watcher thread's. */
     struct sql_connection listener;
@@ -29,8 +25,8 @@ bool sql_is_engine(const struct engine *engine);
 bool sql_can_listen(const struct sql_engine *sql);
 
 /* The methods of struct engine_ops. */
-tally_status sql_append(struct engine *engine, const struct batch *batch, struct outcome *outcome,
-                        struct call *call);
+tally_status sql_prepare(struct engine *engine, struct write *write);
+tally_status sql_commit_group(struct engine *engine, struct commit_group *group);
 tally_status sql_stream_stage(struct stream *stream, const struct batch *batch,
                               struct outcome *outcome, struct call *call);
 tally_status sql_stream_commit(struct stream *stream, struct outcome *outcome, struct call *call);
@@ -43,8 +39,6 @@ void sql_scan_close(struct scan *scan);
 
 tally_status sql_register_get(struct engine *engine, enum register_kind kind, const char *name,
                               int64_t *value, struct call *call);
-tally_status sql_register_change(struct engine *engine, const struct register_change *change,
-                                 int64_t *value, struct call *call);
 tally_status sql_register_list(struct engine *engine, enum register_kind kind, const char *after,
                                struct register_page *page, struct call *call);
 

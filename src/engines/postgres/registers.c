@@ -1,68 +1,11 @@
-/* Counters and checkpoints. The changes that a handle makes to one register queue in that
- * register's queue, so they never conflict with each other, and waiting increments share one
- * upsert. Different registers go their own ways, since a user's transaction may hold one of them
- * for long. */
+/* Counters and checkpoints. A handle changes each register in one transaction at a time, so that
+ * its changes never conflict with each other, and waiting increments share one upsert. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "engines/postgres/client/failure.h"
-#include "engines/postgres/postgres.h"
-#include "engines/postgres/share.h"
+#include "engines/postgres/write.h"
 
 #define OUT_OF_RANGE "22003"
-
-struct key_queue {
-    struct key_queue *next;
-    size_t users;
-    struct group queue;
-    enum register_kind kind;
-    char name[];
-};
-
-struct change {
-    struct sql_share share;
-    const struct register_change *change;
-    int64_t value;
-};
-
-static struct key_queue *enter_key_queue(struct sql_engine *sql,
-                                         const struct register_change *change,
-                                         const struct host *host)
-{
-    pthread_mutex_lock(&sql->key_queues_mutex);
-    struct key_queue *key_queue = sql->key_queues;
-    while (key_queue != NULL &&
-           (key_queue->kind != change->kind || strcmp(key_queue->name, change->name) != 0)) {
-        key_queue = key_queue->next;
-    }
-    size_t name_size = strlen(change->name) + 1;
-    if (key_queue == NULL && (key_queue = malloc(sizeof *key_queue + name_size)) != NULL) {
-        *key_queue = (struct key_queue){.next = sql->key_queues, .kind = change->kind};
-        memcpy(key_queue->name, change->name, name_size);
-        group_init(&key_queue->queue, host, 1);
-        sql->key_queues = key_queue;
-    }
-    if (key_queue != NULL) {
-        key_queue->users++;
-    }
-    pthread_mutex_unlock(&sql->key_queues_mutex);
-    return key_queue;
-}
-
-static void leave_key_queue(struct sql_engine *sql, struct key_queue *key_queue)
-{
-    pthread_mutex_lock(&sql->key_queues_mutex);
-    if (--key_queue->users == 0) {
-        struct key_queue **link = &sql->key_queues;
-        while (*link != key_queue) {
-            link = &(*link)->next;
-        }
-        *link = key_queue->next;
-        group_destroy(&key_queue->queue);
-        free(key_queue);
-    }
-    pthread_mutex_unlock(&sql->key_queues_mutex);
-}
 
 static tally_status take_value(const PGresult *result, int64_t *value, struct call *call)
 {
@@ -169,30 +112,6 @@ tally_status sql_register_change_within(struct sql_connection *connection,
                : status;
 }
 
-/* With deltas of one sign, every value on the way fits if the last one does. */
-static bool adds_up(void *context, const struct sql_share *other)
-{
-    struct register_change *total = context;
-    const struct register_change *change = ((const struct change *)other)->change;
-    int64_t sum;
-    if (change->verb != REGISTER_ADD || (change->operand < 0) != (total->operand < 0) ||
-        __builtin_add_overflow(total->operand, change->operand, &sum)) {
-        return false;
-    }
-    total->operand = sum;
-    return true;
-}
-
-/* Gives each change of the chain the value that it would have got by itself. */
-static void deal_out(struct change *own, int64_t total, int64_t value)
-{
-    for (struct sql_share *share = &own->share; share != NULL; share = sql_share_next(share)) {
-        struct change *change = (struct change *)share;
-        total -= change->change->operand;
-        change->value = value - total;
-    }
-}
-
 /* PostgreSQL gets the upsert and the commit in one message, so the row never waits for this client.
  * The table's lock comes first, so that the upsert sees the mark of an import that it waited for.
  */
@@ -215,42 +134,22 @@ static tally_status upsert_and_commit(struct sql_connection *connection,
 
 /* BEGIN has a round trip to itself, so that a dead connection is found out while it is safe to
  * retry. More increments can queue meanwhile. */
-static tally_status attempt_change(struct sql_connection *connection, void *context)
+tally_status sql_commit_changes(struct sql_connection *connection, struct commit_group *group,
+                                bool locked_out)
 {
-    struct change *own = context;
-    struct register_change total = *own->change;
+    const struct register_change *own = group->first->change;
     struct sql_step begin = sql_begin_step(connection);
-    struct sql_step lock = {.statement = SQL_LOCK_COUNTER + total.kind,
-                            .values = {sql_text(total.name)}};
-    tally_status status = own->share.locked_out ? sql_await_row(connection, lock) : TALLY_OK;
+    struct sql_step lock = {.statement = SQL_LOCK_COUNTER + own->kind,
+                            .values = {sql_text(own->name)}};
+    tally_status status = locked_out ? sql_await_row(connection, lock) : TALLY_OK;
     if (status != TALLY_OK || (status = sql_run(connection, &begin, 1)) != TALLY_OK) {
         return status;
     }
-    if (total.verb == REGISTER_ADD) {
-        sql_share_gather(&own->share, connection, adds_up, &total);
-    }
+    struct register_change merged = commit_merge(group);
     int64_t value = 0;
-    status = upsert_and_commit(connection, &total, &value);
+    status = upsert_and_commit(connection, &merged, &value);
     if (status == TALLY_OK) {
-        deal_out(own, total.operand, value);
-    }
-    return status;
-}
-
-tally_status sql_register_change(struct engine *engine, const struct register_change *change,
-                                 int64_t *value, struct call *call)
-{
-    struct sql_engine *sql = sql_engine_of(engine);
-    struct key_queue *key_queue = enter_key_queue(sql, change, call->host);
-    if (key_queue == NULL) {
-        return call_no_memory(call);
-    }
-    struct change own = {.change = change};
-    tally_status status =
-        sql_share_submit(&own.share, &key_queue->queue, &sql->pool, attempt_change, call);
-    leave_key_queue(sql, key_queue);
-    if (status == TALLY_OK) {
-        *value = own.value;
+        commit_deal_out(group, value);
     }
     return status;
 }

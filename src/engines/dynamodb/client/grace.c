@@ -1,65 +1,23 @@
 #include "engines/dynamodb/client/grace.h"
 
-static void cancellation_init(struct cancellation *cancellation, const struct call *call)
-{
-    cancellation->host = call->host;
-    cancellation->cancelled = call->cancelled;
-    cancellation->context = call->context;
-    atomic_init(&cancellation->since_us, NEVER_US);
-}
-
-bool cancellation_is_known(const struct cancellation *cancellation)
-{
-    return atomic_load(&cancellation->since_us) != NEVER_US;
-}
-
-bool cancellation_is_past_grace(const struct cancellation *cancellation)
-{
-    const struct host *host = cancellation->host;
-    return atomic_load(&cancellation->since_us) <= host->now_us(host) - GRACE_US;
-}
-
-bool cancellation_ask(struct cancellation *cancellation)
-{
-    if (cancellation->cancelled != NULL && !cancellation_is_known(cancellation) &&
-        cancellation->cancelled(cancellation->context)) {
-        atomic_store(&cancellation->since_us, cancellation->host->now_us(cancellation->host));
-    }
-    return cancellation_is_known(cancellation);
-}
-
-static bool is_cancelled(void *context)
-{
-    return cancellation_ask(context);
-}
-
-void cancellation_attach(struct cancellation *cancellation, struct call *call)
-{
-    cancellation_init(cancellation, call);
-    if (call->cancelled != NULL) {
-        call->cancelled = is_cancelled;
-        call->context = cancellation;
-    }
-}
-
-void cancellation_detach(const struct cancellation *cancellation, struct call *call)
-{
-    call->cancelled = cancellation->cancelled;
-    call->context = cancellation->context;
-}
-
 static bool grace_is_over(void *context)
 {
-    return cancellation_ask(context) && cancellation_is_past_grace(context);
+    struct grace *grace = context;
+    const struct call *outer = grace->outer;
+    if (grace->cancelled_us == NEVER_US && outer->cancelled(outer->context)) {
+        grace->cancelled_us = call_now_us(outer);
+    }
+    return grace->cancelled_us <= call_now_us(outer) - GRACE_US;
 }
 
 void grace_begin(struct grace *grace, const struct call *outer, int64_t timeout_us)
 {
     call_init(&grace->call, outer->host, timeout_us);
-    cancellation_init(&grace->outer, outer);
+    grace->outer = outer;
+    grace->cancelled_us = NEVER_US;
     if (outer->cancelled != NULL) {
         grace->call.cancelled = grace_is_over;
-        grace->call.context = &grace->outer;
+        grace->call.context = grace;
     }
 }
 

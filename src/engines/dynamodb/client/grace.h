@@ -8,29 +8,11 @@
 /* Ample for a request that is answered, and little beside a caller's deadline. */
 #define GRACE_US (250 * MILLISECOND_US)
 
-/* When a call was first found to be cancelled. Other threads may ask that, while only the call's
- * own may ask its callback. */
-struct cancellation {
-    const struct host *host;
-    bool (*cancelled)(void *context); /* the call's own, or NULL */
-    void *context;
-    _Atomic int64_t since_us; /* or NEVER_US */
-};
-
-/* Puts `cancellation` between the call and its callback, and takes it out again. */
-void cancellation_attach(struct cancellation *cancellation, struct call *call);
-void cancellation_detach(const struct cancellation *cancellation, struct call *call);
-
-/* Asks the callback, on the call's own thread. */
-bool cancellation_ask(struct cancellation *cancellation);
-
-bool cancellation_is_known(const struct cancellation *cancellation);
-bool cancellation_is_past_grace(const struct cancellation *cancellation);
-
 /* A call within another, which is cancelled only a grace later than that. It must not move. */
 struct grace {
     struct call call;
-    struct cancellation outer;
+    const struct call *outer;
+    int64_t cancelled_us; /* when `outer` was first found to be cancelled, or NEVER_US */
 };
 
 void grace_begin(struct grace *grace, const struct call *outer, int64_t timeout_us);

@@ -76,31 +76,19 @@ static tally_status explain_damage(struct large *large, struct call *call)
 static tally_status check(struct large *large, const struct sequencer_state *sequencer,
                           const struct batch *batch, struct outcome *outcome, struct call *call)
 {
-    struct condition_set own = {.conditions = batch->conditions,
-                                .condition_count = batch->condition_count};
-    tally_status status = conditions_check_own(&own, batch, large->reservation.latest, call);
-    if (status != TALLY_OK) {
-        return status;
-    }
-
-    /* The guards before one that has failed get a look, but no wait. */
     struct read_view view = {.db = large->db,
                              .sequencer = sequencer,
                              .head = large->reservation.latest - 1,
                              .self = large->txn_status.id,
                              .waiter = &large->waiter};
-    struct condition_set set = {.conditions = batch->conditions,
-                                .condition_count = own.failed == NULL
-                                                       ? batch->condition_count
-                                                       : (size_t)(own.failed - own.conditions)};
-    status = conditions_check(&view, &set, 1, own.failed == NULL ? 0 : 1, call);
+    struct ddb_finder finder = ddb_finder_of(view, 0, call);
+    struct write write = {.call = call, .batch = batch};
+    struct placement placement = {.head = view.head, .first = large->reservation.latest};
+    tally_status status = conditions_check(&finder.finder, &write, batch, placement);
     if (status == TALLY_DAMAGED) {
         return explain_damage(large, call);
     }
-    conditions_fail(&set, own.failed, own.match);
-    if (status == TALLY_OK) {
-        status = conditions_verdict(&set, outcome);
-    }
+    *outcome = write.outcome;
     return status == TALLY_OK ? waiter_stop(&large->waiter, call) : status;
 }
 

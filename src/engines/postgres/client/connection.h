@@ -6,7 +6,7 @@
 #ifndef TALLY_ENGINES_POSTGRES_CLIENT_CONNECTION_H
 #define TALLY_ENGINES_POSTGRES_CLIENT_CONNECTION_H
 
-#include "base/group.h"
+#include "base/call.h"
 #include "engines/postgres/client/config.h"
 #include "engines/postgres/client/statements.h"
 #include "engines/postgres/client/values.h"
@@ -38,10 +38,10 @@ struct sql_connection {
     bool user_sql; /* on DSQL: a user's statements have run since the session was set up */
 
     /* These last until sql_tidy. */
-    bool unproven;                     /* it has lain idle, and has not answered since */
-    bool staging;                      /* statements use the staging tables for the log's */
-    const char *epilogue;              /* runs after COMMIT or ROLLBACK, in the same message */
-    const struct group_job *followers; /* whose writes the transaction also holds */
+    bool unproven;                    /* it has lain idle, and has not answered since */
+    bool staging;                     /* statements use the staging tables for the log's */
+    const char *epilogue;             /* runs after COMMIT or ROLLBACK, in the same message */
+    const struct commit_group *group; /* whose writes the transaction holds, or NULL */
 
     /* Of the last failure: its SQLSTATE or "", and whether another attempt is safe and may work. */
     char state[sizeof "40001"];

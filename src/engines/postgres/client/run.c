@@ -165,6 +165,6 @@ void sql_tidy(struct sql_connection *connection)
     }
     connection->unproven = connection->staging = false;
     connection->epilogue = NULL;
-    connection->followers = NULL;
+    connection->group = NULL;
     forget_results(connection);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <poll.h>
 
+#include "core/commit.h"
 #include "engines/postgres/client/failure.h"
 
 /* A connection from the pool that is silent for this long is taken for dropped. */
@@ -11,41 +12,23 @@
 /* A commit is still awaited for so long after a cancellation, since a known outcome is worth more.
  * Giving up a shared one makes it unknown to callers who have not cancelled. */
 #define GRACE_US (250 * MILLISECOND_US)
-#define SHARED_GRACE_US SECOND_US
+#define SHARED_GRACE_US (750 * MILLISECOND_US)
 
 static tally_status check_commit_cancelled(struct sql_connection *connection)
 {
     struct call *call = connection->call;
-    bool own = call->cancelled != NULL && call->cancelled(call->context);
-    bool any = own;
-    bool all = own;
-    for (const struct group_job *job = connection->followers; job != NULL; job = job->next) {
-        bool cancelled = atomic_load(&job->cancelled);
-        any |= cancelled;
-        all &= cancelled;
+    if (connection->cancelled_us == 0) {
+        bool cancelled = call->cancelled != NULL && call->cancelled(call->context);
+        connection->cancelled_us = cancelled ? call_now_us(call) : 0;
+        return TALLY_OK;
     }
-    if (any && connection->cancelled_us == 0) {
-        connection->cancelled_us = call_now_us(call);
-    }
-    if (connection->cancelled_us == 0 ||
-        call_now_us(call) - connection->cancelled_us < (all ? GRACE_US : SHARED_GRACE_US)) {
+    call->cancelled(call->context); /* so that a group learns of its leader's cancellation too */
+    bool shared = connection->group != NULL && commit_is_awaited(connection->group);
+    if (call_now_us(call) - connection->cancelled_us < (shared ? SHARED_GRACE_US : GRACE_US)) {
         return TALLY_OK;
     }
     return call_fail(call, TALLY_CANCELLED, "%s before the server answered",
-                     connection->followers == NULL ? "cancelled"
-                                                   : "a call that shared it was cancelled");
-}
-
-/* The attempt is made again without a follower that has cancelled. */
-static tally_status check_cancelled(struct sql_connection *connection)
-{
-    for (const struct group_job *job = connection->followers; job != NULL; job = job->next) {
-        if (atomic_load(&job->cancelled)) {
-            connection->transient = true;
-            return call_fail(connection->call, TALLY_BUSY, "the server did not answer");
-        }
-    }
-    return call_check_cancelled(connection->call);
+                     shared ? "a call that shared it was cancelled" : "cancelled");
 }
 
 tally_status sql_wait(struct sql_connection *connection, short events, int64_t until_us,
@@ -62,8 +45,7 @@ tally_status sql_wait(struct sql_connection *connection, short events, int64_t u
         return call_fail(call, TALLY_BUSY, "timed out after %" PRId64 " ms waiting for the server",
                          call->timeout_us / MILLISECOND_US);
     }
-    return connection->committing ? check_commit_cancelled(connection)
-                                  : check_cancelled(connection);
+    return connection->committing ? check_commit_cancelled(connection) : call_check_cancelled(call);
 }
 
 /* TLS may hold the rest of a record that the socket no longer shows, so that is read twice. */

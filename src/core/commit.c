@@ -1,0 +1,467 @@
+#include "core/commit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/spool.h"
+
+/* How long a cancelled member waits for a commit that others still want. */
+#define SHARED_GRACE_US (250 * MILLISECOND_US)
+
+#define FIRST_PAUSE_US (10 * MILLISECOND_US)
+#define LONGEST_PAUSE_US (250 * MILLISECOND_US)
+
+/* ---- Queues ---- */
+
+/* It exists while the register is being changed. One that is slow thus holds up no other. */
+struct register_queue {
+    struct group queue;
+    struct register_queue *next;
+    size_t users;
+    enum register_kind kind;
+    char name[];
+};
+
+void coordinator_init(struct engine *engine, const struct host *host)
+{
+    engine->coordinator = (struct coordinator){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    group_init(&engine->coordinator.log, host, GREATER(engine->log_groups, 1));
+}
+
+void coordinator_destroy(struct engine *engine)
+{
+    assert(engine->coordinator.registers == NULL);
+    group_destroy(&engine->coordinator.log);
+    pthread_mutex_destroy(&engine->coordinator.mutex);
+}
+
+/* NULL when memory runs out. */
+static struct group *enter_queue(struct engine *engine, const struct register_change *change)
+{
+    struct coordinator *coordinator = &engine->coordinator;
+    if (change == NULL || engine->register_groups == 0) {
+        return &coordinator->log;
+    }
+    pthread_mutex_lock(&coordinator->mutex);
+    struct register_queue *found = coordinator->registers;
+    while (found != NULL &&
+           (found->kind != change->kind || strcmp(found->name, change->name) != 0)) {
+        found = found->next;
+    }
+    size_t name_size = strlen(change->name) + 1;
+    if (found == NULL && (found = malloc(sizeof *found + name_size)) != NULL) {
+        *found = (struct register_queue){.next = coordinator->registers, .kind = change->kind};
+        memcpy(found->name, change->name, name_size);
+        group_init(&found->queue, coordinator->log.host, engine->register_groups);
+        coordinator->registers = found;
+    }
+    if (found != NULL) {
+        found->users++;
+    }
+    pthread_mutex_unlock(&coordinator->mutex);
+    return found == NULL ? NULL : &found->queue;
+}
+
+static void leave_queue(struct coordinator *coordinator, struct group *queue)
+{
+    if (queue == &coordinator->log) {
+        return;
+    }
+    struct register_queue *left = CONTAINER_OF(queue, struct register_queue, queue);
+    pthread_mutex_lock(&coordinator->mutex);
+    if (--left->users == 0) {
+        struct register_queue **link = &coordinator->registers;
+        while (*link != left) {
+            link = &(*link)->next;
+        }
+        *link = left->next;
+        group_destroy(queue);
+        free(left);
+    }
+    pthread_mutex_unlock(&coordinator->mutex);
+}
+
+/* ---- Cancellation ---- */
+
+static bool was_cancelled(const struct write *write)
+{
+    return atomic_load(&write->job.cancelled);
+}
+
+bool commit_is_awaited(const struct commit_group *group)
+{
+    const struct write *write = group->first;
+    while (write != NULL && was_cancelled(write)) {
+        write = write->next;
+    }
+    return write != NULL;
+}
+
+/* Rule 3. It runs on the leader's thread; the others ask their own callers while they wait. */
+static bool group_is_cancelled(void *context)
+{
+    struct commit_group *group = context;
+    const struct call *own = group->first->call;
+    if (own->cancelled != NULL && !was_cancelled(group->first) && own->cancelled(own->context)) {
+        atomic_store(&group->first->job.cancelled, true);
+    }
+    const struct write *cancelled = group->first;
+    while (cancelled != NULL && !was_cancelled(cancelled)) {
+        cancelled = cancelled->next;
+    }
+    if (cancelled == NULL) {
+        return false;
+    }
+    int64_t now_us = call_now_us(own);
+    group->cancelled_us = LESSER(group->cancelled_us, now_us);
+    return !commit_is_awaited(group) || now_us - group->cancelled_us >= SHARED_GRACE_US;
+}
+
+/* ---- Forming a group ---- */
+
+static void add_member(struct commit_group *group, struct write *write)
+{
+    assert(!write->done);
+    write->status = TALLY_OK;
+    write->deferred = false;
+    write->next = NULL;
+    *(group->last == NULL ? &group->first : &group->last->next) = write;
+    group->last = write;
+    group->count++;
+    group->record_bytes += write->batch == NULL ? 0 : write->batch->record_bytes;
+    group->deadline_us = LESSER(group->deadline_us, write->backoff.deadline_us);
+    if (write->call->cancelled != NULL) {
+        group->call.cancelled = group_is_cancelled;
+    }
+}
+
+static void clear_members(struct commit_group *group)
+{
+    group->first = group->last = NULL;
+    group->count = group->record_bytes = 0;
+    group->deadline_us = group->cancelled_us = NEVER_US;
+}
+
+struct vacancy {
+    const struct commit_group *group;
+    commit_fits_fn *fits;
+    void *context;
+};
+
+static bool may_join(const struct vacancy *vacancy, const struct write *write)
+{
+    const struct commit_group *group = vacancy->group;
+    return !write->alone && !was_cancelled(write) &&
+           (group->engine->local || write->call->timeout_us == group->first->call->timeout_us) &&
+           (vacancy->fits == NULL || vacancy->fits(vacancy->context, write));
+}
+
+static bool may_be_taken(void *vacancy, const struct group_job *job)
+{
+    const struct write *write = CONTAINER_OF(job, struct write, job);
+    return !write->must_lead && may_join(vacancy, write);
+}
+
+struct write *commit_take(struct commit_group *group, commit_fits_fn *fits, void *context)
+{
+    struct vacancy vacancy = {.group = group, .fits = fits, .context = context};
+    if (group->first->alone) {
+        return NULL;
+    }
+    while (group->own_next < group->own_end) {
+        struct write *own = group->own_next++;
+        if (!own->done && !own->deferred && may_join(&vacancy, own)) {
+            add_member(group, own);
+            return own;
+        }
+    }
+    struct group_job *job = group_take_if(group->queue, may_be_taken, &vacancy);
+    if (job == NULL) {
+        return NULL;
+    }
+    add_member(group, CONTAINER_OF(job, struct write, job));
+    return group->last;
+}
+
+void commit_release(struct commit_group *group)
+{
+    struct write *leader = group->first;
+    assert(!leader->must_lead);
+
+    /* Each goes to the front of the queue, so the newest goes first. */
+    struct write *reversed = NULL;
+    for (struct write *write = leader->next, *next; write != NULL; write = next) {
+        next = write->next;
+        write->next = reversed;
+        reversed = write;
+    }
+    for (struct write *next; reversed != NULL; reversed = next) {
+        next = reversed->next;
+        group_give_back(group->queue, &reversed->job);
+    }
+    clear_members(group);
+    add_member(group, leader);
+}
+
+tally_status commit_fail_all(struct commit_group *group, tally_status status)
+{
+    assert(status != TALLY_OK && status != TALLY_OUTCOME_UNKNOWN);
+    for (struct write *write = group->first; write != NULL; write = write->next) {
+        write->status = call_fail(write->call, status, "%s", group->call.message);
+        write->done = true;
+    }
+    return status;
+}
+
+/* ---- Merging increments ---- */
+
+bool commit_may_merge(const struct register_change *change)
+{
+    return change->verb == REGISTER_ADD && register_change_is_plain(change);
+}
+
+/* With deltas of one sign, every value on the way fits if the last one does. */
+static bool adds_up(void *context, const struct write *write)
+{
+    struct register_change *merged = context;
+    const struct register_change *change = write->change;
+    int64_t sum;
+    if (!commit_may_merge(change) || (change->operand < 0) != (merged->operand < 0) ||
+        __builtin_add_overflow(merged->operand, change->operand, &sum)) {
+        return false;
+    }
+    merged->operand = sum;
+    return true;
+}
+
+struct register_change commit_merge(struct commit_group *group)
+{
+    assert(group->count == 1 && group->engine->register_groups > 0);
+    struct register_change merged = *group->first->change;
+    while (commit_may_merge(&merged) && commit_take(group, adds_up, &merged) != NULL) {
+    }
+    int64_t later = merged.operand;
+    for (struct write *write = group->first; write != NULL; write = write->next) {
+        later -= write->change->operand;
+        write->added_later = later;
+    }
+    return merged;
+}
+
+void commit_deal_out(struct commit_group *group, int64_t value)
+{
+    for (struct write *write = group->first; write != NULL; write = write->next) {
+        write->value = value - write->added_later;
+    }
+}
+
+/* ---- Leading a group ---- */
+
+/* Takes the members that still wait for an unknown outcome out of the group, and chains them behind
+ * the first of them, which goes on with the commit. Only one thread may, or it could happen twice.
+ */
+static void hand_over(struct commit_group *group, const struct write *leader)
+{
+    struct write *heir = NULL;
+    struct write **tail = &heir;
+    int64_t now_us = call_now_us(&group->call);
+    for (struct write **link = &group->first, *write; (write = *link) != NULL;) {
+        if (write->status != TALLY_OK || was_cancelled(write) ||
+            now_us >= write->backoff.deadline_us) {
+            link = &write->next;
+            continue;
+        }
+        *link = write->next;
+        write->next = NULL;
+        *tail = write;
+        tail = &write->next;
+    }
+    if (heir == NULL) {
+        free(group->unfinished);
+        return;
+    }
+    heir->inherited = group->unfinished;
+    if (heir != leader) {
+        group_finish(group->queue, &heir->job, TALLY_OK);
+    }
+}
+
+/* Rules 1 and 4. A member that this leaves without `done` is tried again, and its message says why,
+ * should its time be up. */
+static void conclude(struct commit_group *group, tally_status status)
+{
+    bool contended = status == TALLY_BUSY || status == TALLY_CANCELLED;
+    bool explained = contended || status == TALLY_OUTCOME_UNKNOWN;
+    for (const struct write *write = group->first; write != NULL; write = write->next) {
+        explained |= write->done;
+    }
+    for (struct write *write = group->first; write != NULL; write = write->next) {
+        if (write->done || status == TALLY_OK) {
+            write->done |= !write->deferred;
+            continue;
+        }
+        write->done = status == TALLY_OUTCOME_UNKNOWN ? write->status == TALLY_OK
+                                                      : !contended && group->count == 1;
+        write->alone |= !explained;
+        write->status =
+            call_fail(write->call, write->done ? status : TALLY_BUSY, "%s", group->call.message);
+    }
+}
+
+/* Wakes the members from `write` on until `until_us`, and returns the first that is left. The
+ * leader's own writes have no thread to wake. */
+static struct write *wake(struct commit_group *group, const struct write *leader,
+                          struct write *write, int64_t until_us)
+{
+    for (struct write *next; write != NULL; write = next) {
+        next = write->next;
+        if (write == leader || write->must_lead) {
+            continue;
+        }
+        if (until_us != NEVER_US && call_now_us(&group->call) >= until_us) {
+            break;
+        }
+        group_finish(group->queue, &write->job, TALLY_OK);
+    }
+    return write;
+}
+
+/* Runs one group: a new one, or one that `leader` has inherited, which has no place in the queue.
+ */
+static void lead(struct engine *engine, struct group *queue, struct write *leader,
+                 struct write *own_end)
+{
+    struct commit_group group = {.unfinished = leader->inherited,
+                                 .engine = engine,
+                                 .queue = queue,
+                                 .own_next = leader + 1,
+                                 .own_end = own_end};
+    call_init(&group.call, leader->call->host, leader->call->timeout_us);
+    group.call.context = &group;
+    clear_members(&group);
+    const bool resumes = leader->inherited != NULL;
+    leader->inherited = NULL;
+    for (struct write *write = leader, *next; write != NULL; write = next) {
+        next = resumes ? write->next : NULL;
+        add_member(&group, write);
+    }
+
+    int64_t started_us = call_now_us(&group.call);
+    tally_status status = engine->ops->commit(engine, &group);
+    int64_t ended_us = call_now_us(&group.call);
+    cost_add(&leader->call->cost, &group.call.cost);
+
+    if (status == TALLY_OUTCOME_UNKNOWN && group.unfinished != NULL) {
+        hand_over(&group, leader);
+    } else {
+        free(group.unfinished);
+    }
+    conclude(&group, status);
+
+    /* The engine has said which wait used up the leader's timeout. */
+    if (status == TALLY_BUSY && !leader->deferred && ended_us >= leader->backoff.deadline_us &&
+        group.call.timeout_us == leader->call->timeout_us) {
+        leader->done = true;
+    }
+
+    /* Members that wake before the next leader starts can be back in time for its commit. That pays
+     * for as long as waking them is quick beside a commit. */
+    struct write *asleep =
+        wake(&group, leader, group.first, ended_us + (ended_us - started_us) / 2);
+    if (!resumes) {
+        group_leave(queue);
+    }
+    wake(&group, leader, asleep, NEVER_US);
+}
+
+/* ---- A caller's thread ---- */
+
+/* What comes before each time that a write joins its queue. */
+static tally_status get_ready(struct engine *engine, struct write *write, bool is_first)
+{
+    struct call *call = write->call;
+    tally_status status = TALLY_OK;
+    if (write->status != TALLY_OK) {
+        status = was_cancelled(write) ? call_fail(call, TALLY_CANCELLED, "cancelled")
+                 : write->deferred    ? TALLY_OK
+                                      : backoff_pause(&write->backoff, call);
+    }
+    if (status == TALLY_OK && !is_first && call_now_us(call) >= write->backoff.deadline_us) {
+        return call_fail(call, TALLY_BUSY, "timed out after %" PRId64 " ms behind other writes",
+                         call->timeout_us / MILLISECOND_US);
+    }
+    return status == TALLY_OK ? engine->ops->prepare(engine, write) : status;
+}
+
+/* Takes `write` as far as one group can. Those after it, up to `end`, may come along. */
+static tally_status attempt(struct engine *engine, struct group *queue, struct write *write,
+                            struct write *end)
+{
+    tally_status status = group_join(queue, &write->job, write->call);
+    if (status == TALLY_OK && write->job.leads) {
+        lead(engine, queue, write, end);
+    }
+    while (write->inherited != NULL) {
+        lead(engine, queue, write, end);
+    }
+    return status;
+}
+
+static void submit(struct engine *engine, struct group *queue, struct write *writes, size_t count)
+{
+    struct write *const end = writes + count;
+    for (struct write *write = writes; write < end; write++) {
+        write->backoff = backoff_start(write->call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
+        write->alone = write->stream != NULL;
+        write->must_lead = count > 1;
+    }
+    for (struct write *write = writes; write < end; write++) {
+        while (!write->done) {
+            tally_status status = get_ready(engine, write, write == writes);
+            if (status != TALLY_OK || write->done ||
+                (status = attempt(engine, queue, write, end)) != TALLY_OK) {
+                write->status = status;
+                write->done = true;
+            }
+        }
+    }
+}
+
+tally_status commit_write(struct engine *engine, struct write *write)
+{
+    struct group *queue = enter_queue(engine, write->change);
+    if (queue == NULL) {
+        return call_no_memory(write->call);
+    }
+    submit(engine, queue, write, 1);
+    leave_queue(&engine->coordinator, queue);
+    return write->status;
+}
+
+void commit_appends(struct engine *engine, struct write *writes, size_t count)
+{
+    assert(engine->local);
+    submit(engine, &engine->coordinator.log, writes, count);
+}
+
+tally_status commit_spool(struct stream *spool, struct outcome *outcome, struct call *call)
+{
+    struct write write = {.call = call, .stream = spool};
+    tally_status status = commit_write(spool->engine, &write);
+    *outcome = write.outcome;
+    return status;
+}
+
+tally_status write_next_batch(struct write *write, const struct batch **batch, struct call *call)
+{
+    if (write->stream == NULL) {
+        *batch = *batch == NULL ? write->batch : NULL;
+        return TALLY_OK;
+    }
+    bool is_first = *batch == NULL;
+    if (is_first) {
+        spool_rewind(write->stream);
+    }
+    tally_status status = spool_next(write->stream, batch, call);
+    return status == TALLY_OK && !is_first && *batch != NULL ? call_check_cancelled(call) : status;
+}
