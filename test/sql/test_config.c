@@ -16,13 +16,8 @@ static tally_status parse(const char *url)
 /* What libpq will take `keyword` to be. */
 static const char *value_of(const char *keyword)
 {
-    const char *const *keywords = (const void *)config.keywords.bytes;
-    const char *value = "";
-    for (size_t i = 0; i < config.keywords.size / sizeof *keywords; i++) {
-        value = strcmp(keywords[i], keyword) == 0 ? ((const char **)(void *)config.values.bytes)[i]
-                                                  : value;
-    }
-    return value;
+    const char *value = sql_config_get(&config, keyword);
+    return value == NULL ? "" : value;
 }
 
 static void own_settings_are_kept_and_the_rest_go_to_libpq(void **state)

@@ -175,7 +175,7 @@ CLAIM(error_from_a_pooler_is_no_proof_that_the_commit_was_skipped)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
     OK(tally_append(proxied, COMMANDS(command("A", NULL)), NULL, NULL, &call));
-    proxy_arm(PROXY_POOLER, in_dialect() ? 1 : 4, "C", in_dialect() ? "INSERT 0 1" : "SELECT 1");
+    proxy_arm(PROXY_POOLER, in_dialect() ? 1 : 5, "C", in_dialect() ? "INSERT 0 1" : "SELECT 1");
     FAILS(in_dialect() ? TALLY_OK : TALLY_OUTCOME_UNKNOWN,
           tally_append(proxied, COMMANDS(command("A", NULL)), NULL, NULL, &call));
     assert_true(proxy_disarm());

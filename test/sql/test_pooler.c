@@ -67,6 +67,40 @@ CLAIM(transaction_leaves_nothing_in_a_shared_session)
     }
 }
 
+/* The server skips the rest of a message after an error, and the pooler takes the session back. */
+CLAIM(transaction_whose_commit_fails_leaves_nothing_in_a_shared_session)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    ADMIN("CREATE TABLE t (a INT UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+    store = open_store(pooled(store_url()));
+    FAILS(TALLY_INVALID,
+          transact("PREPARE p AS SELECT 1 | SELECT pg_advisory_lock(1)"
+                   " | SET search_path FROM CURRENT | INSERT INTO t VALUES (1), (1)"));
+    assert_contains(call.message, "23505");
+    assert_string_equal(session_state(), "postgres");
+}
+
+CLAIM(advisory_locks_of_a_transaction_in_a_shared_session_last_through_its_commit)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    ADMIN("CREATE TABLE t (a INT); CREATE TABLE seen (lock TEXT);"
+          "CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO seen"
+          " SELECT concat_ws('/', classid, objid, objsubid, mode) FROM pg_locks"
+          " WHERE locktype = 'advisory'; RETURN NULL; END$$;"
+          "CREATE CONSTRAINT TRIGGER see AFTER INSERT ON t INITIALLY DEFERRED"
+          " FOR EACH ROW EXECUTE FUNCTION see()");
+    store = open_store(pooled(store_url()));
+    OK(transact("SELECT pg_advisory_lock(-2), pg_advisory_lock_shared(3, -1)"
+                " | INSERT INTO t VALUES (1)"));
+    assert_string_equal(ADMIN("SELECT * FROM seen ORDER BY 1"),
+                        "3/4294967295/2/ShareLock 4294967295/4294967294/1/ExclusiveLock");
+    assert_string_equal(session_state(), "postgres");
+}
+
 CLAIM(settings_that_another_client_left_in_the_session_do_not_move_the_store)
 {
     store = open_store(pooled(store_url()));

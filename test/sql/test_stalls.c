@@ -2,6 +2,7 @@
  * The proxy stops a writer, since the server cannot tell that from a frozen process. */
 #include <arpa/inet.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -229,6 +230,53 @@ CLAIM(stopped_transaction_that_waits_for_a_counter_leaves_the_queue)
     finish(&writer);
     release(proxied);
     proxy_stop();
+}
+
+/* A long COPY waits for its client nearly all the time, though that client is alive. */
+CLAIM(bulk_load_of_another_program_is_not_taken_for_a_stopped_client)
+{
+    shorten_stalls(store);
+    counter_next("n", 1);
+    ADMIN("CREATE TABLE t (a INT)");
+    PGconn *pg = PQconnectdb(admin_server());
+    PQclear(PQexec(pg, text("BEGIN; SET LOCAL search_path TO %s;"
+                            "UPDATE _blocks_counters SET value = 5; COPY t FROM STDIN",
+                            server_of(store)->config.search_path)));
+    await_answer("SELECT count(*) FROM pg_stat_activity WHERE state = 'active'"
+                 " AND query_start < now() - interval '" STALL_MS " ms'",
+                 "1");
+    tally_call brief = TALLY_CALL(.timeout_ms = in_dialect() ? 2500 : 400);
+    assert_int_not_equal(tally_counter_next(store, "n", 1, &(int64_t){0}, &brief), TALLY_OK);
+    PQputCopyEnd(pg, NULL);
+    PQclear(PQexec(pg, "COMMIT"));
+    PQfinish(pg);
+    assert_true(counter("n") >= 5);
+}
+
+/* As when NOTIFY's lock, which the whole server shares, is held by a commit that is slow. */
+CLAIM(commit_that_gives_up_a_lock_is_tried_again)
+{
+    ADMIN("CREATE SEQUENCE tries; CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS"
+          " $$BEGIN IF nextval('tries') = 1 THEN PERFORM pg_advisory_xact_lock(1); END IF;"
+          " RETURN NULL; END$$; CREATE CONSTRAINT TRIGGER wait AFTER INSERT ON _tally_chunks"
+          " INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION wait()");
+    rival_begin("SELECT pg_advisory_xact_lock(1)");
+    tally_status status = APPEND(NULL, command("A", NULL));
+    rival_end("ROLLBACK");
+    OK(status);
+    assert_log("A");
+}
+
+/* The server logs the text of a statement that fails, and shows it to those who watch. */
+CLAIM(events_never_reach_the_log_of_the_server)
+{
+    ADMIN("ALTER TABLE _tally_log ADD CONSTRAINT frozen_for_the_test CHECK (head = 0)");
+    assert_int_not_equal(APPEND(NULL, command("Confidential", NULL)), TALLY_OK);
+    assert_string_equal(ADMIN("SELECT l LIKE '%%frozen_for_the_test%%', l LIKE '%%Confid' ||"
+                              " 'ential%%', strpos(l, encode('Confid' || 'ential'::bytea, 'hex'))"
+                              " FROM encode(pg_read_binary_file('%s/../log'), 'escape') l",
+                              getenv("PGDATA")),
+                        "t,f,0");
 }
 
 static tally_status import_nothing(struct writer *writer)

@@ -202,7 +202,7 @@ CLAIM(common_calls_take_few_round_trips)
         assert_read(text("x%d", round), NULL, text("A x%d", round));
         requests[2] = requests_of(TALLY_OK);
     }
-    assert_int_equal(requests[0], in_dialect() ? 7 : 3);
+    assert_int_equal(requests[0], in_dialect() ? 7 : 4);
     assert_int_equal(requests[1], in_dialect() ? 3 : 2);
     assert_int_equal(requests[2], 1);
 }

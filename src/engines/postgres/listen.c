@@ -37,16 +37,16 @@ static bool start_listening(struct sql_connection *listener)
     return started;
 }
 
-/* The loss of the connection counts as a sign, since one may have been lost with it. */
-static bool take_signs(struct sql_connection *listener)
+/* The loss of the connection counts as a notification, since one may have been lost with it. */
+static bool take_notifications(struct sql_connection *listener)
 {
     if (!PQconsumeInput(listener->pg)) {
         sql_hang_up(listener);
         return true;
     }
     bool any = false;
-    for (PGnotify *sign; (sign = PQnotifies(listener->pg)) != NULL; any = true) {
-        PQfreemem(sign);
+    for (PGnotify *one; (one = PQnotifies(listener->pg)) != NULL; any = true) {
+        PQfreemem(one);
     }
     return any;
 }
@@ -70,7 +70,7 @@ bool sql_await_notification(struct engine *engine, int64_t until_us, struct call
     }
     bool ready;
     while (sql_wait(listener, POLLIN, until_us, &ready) == TALLY_OK) {
-        if (ready && take_signs(listener)) {
+        if (ready && take_notifications(listener)) {
             return true;
         }
     }

@@ -98,10 +98,11 @@ tally_status sql_pack_finish(struct sql_pack *pack, struct sql_step *steps, size
     close_chunk(pack);
     close_postings(pack);
     if (pack->chunks.count > 0) {
+        struct sql_value chunks = sql_array_value(&pack->chunks, SQL_BYTEA);
+        chunks.payload = true;
         steps[(*count)++] =
             (struct sql_step){.statement = SQL_ADD_CHUNKS,
-                              .values = {sql_array_value(&pack->chunk_lasts, SQL_BIGINT),
-                                         sql_array_value(&pack->chunks, SQL_BYTEA)}};
+                              .values = {sql_array_value(&pack->chunk_lasts, SQL_BIGINT), chunks}};
     }
     if (pack->terms.count > 0) {
         steps[(*count)++] =

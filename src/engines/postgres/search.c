@@ -32,13 +32,12 @@ static size_t rows_for_step(const struct sql_search *search)
 
 static size_t candidates_left(const struct sql_search *search)
 {
-    return search->candidates.size / sizeof(uint64_t) - search->candidates_done;
+    return search->candidates.count - search->candidates_done;
 }
 
 static uint64_t candidate_at(const struct sql_search *search, size_t index)
 {
-    return (
-        (const uint64_t *)(const void *)search->candidates.bytes)[search->candidates_done + index];
+    return search->candidates.items[search->candidates_done + index];
 }
 
 static void learn_head(struct sql_search *search, uint64_t head)
@@ -69,13 +68,13 @@ static tally_status add_hits(struct sql_search *search, const struct chunk *chun
 {
     struct decoder records = decoder_of(chunk->records);
     for (uint64_t position = chunk->first; position < chunk->first + chunk->count; position++) {
-        struct sql_hit hit = {position};
+        struct sql_hit hit = {.position = position};
         tally_status status = chunk_take_record(&records, position, &hit.record, call);
         if (status != TALLY_OK) {
             return status;
         }
         if (is_left(search, position) && query_matches(search->query, &hit.record)) {
-            buffer_put(&search->hits, &hit, sizeof hit);
+            vector_push(&search->hits, hit);
         }
     }
     return search->hits.failed ? call_no_memory(call) : TALLY_OK;
@@ -100,8 +99,8 @@ static uint64_t next_wanted(const struct sql_search *search)
 
 static void reverse_hits(struct sql_search *search, size_t from)
 {
-    struct sql_hit *hits = (void *)search->hits.bytes;
-    for (size_t to = search->hits.size / sizeof *hits; from + 1 < to; from++, to--) {
+    struct sql_hit *hits = search->hits.items;
+    for (size_t to = search->hits.count; from + 1 < to; from++, to--) {
         struct sql_hit swapped = hits[from];
         hits[from] = hits[to - 1];
         hits[to - 1] = swapped;
@@ -121,14 +120,14 @@ static tally_status take_chunk(struct sql_search *search, const struct sql_row *
     if (next_wanted(search) <= held.after || next_wanted(search) > held.through) {
         return report_missing(next_wanted(search), call);
     }
-    size_t size = search->hits.size;
+    size_t earlier = search->hits.count;
     status = add_hits(search, &chunk, call);
     if (status != TALLY_OK) {
-        search->hits.size = size;
+        search->hits.count = earlier;
         return status;
     }
     if (search->backwards) {
-        reverse_hits(search, size / sizeof(struct sql_hit));
+        reverse_hits(search, earlier);
     }
     advance(search, held);
     while (candidates_left(search) > 0 && !is_left(search, candidate_at(search, 0))) {
@@ -186,7 +185,7 @@ static tally_status fetch_candidates(struct sql_search *search, struct sql_conne
 }
 
 /* Uses those chunks that came with the postings and happen to be the next ones wanted. Whatever is
- * wrong with the others, or missing, comes to light when it is asked for. */
+ * wrong with the others, or missing, is reported when it is fetched by itself. */
 static void take_prefetched(struct sql_search *search, struct call *call)
 {
     const struct sql_page *page = &search->page;
@@ -202,22 +201,20 @@ static void take_prefetched(struct sql_search *search, struct call *call)
 static tally_status find_candidates(struct sql_search *search, enum intersection_step *last_step,
                                     struct call *call)
 {
-    buffer_clear(&search->candidates);
+    vector_clear(&search->candidates);
     search->candidates_done = 0;
 
     /* The room comes first, so that a candidate is never lost for lack of it. */
-    uint64_t *candidates = buffer_extend(&search->candidates, MOST_ROWS * sizeof *candidates);
-    if (candidates == NULL) {
+    if (!vector_reserve(&search->candidates, MOST_ROWS)) {
         return call_no_memory(call);
     }
     intersection_narrow(&search->intersection, search->left);
-    size_t count = 0;
     int64_t work = STEP_WORK;
-    while (count < MOST_ROWS && (*last_step = intersection_next(&search->intersection, &work)) ==
-                                    INTERSECTION_CANDIDATE) {
-        candidates[count++] = search->intersection.candidate;
+    while (search->candidates.count < MOST_ROWS &&
+           (*last_step = intersection_next(&search->intersection, &work)) ==
+               INTERSECTION_CANDIDATE) {
+        vector_push(&search->candidates, search->intersection.candidate);
     }
-    search->candidates.size = count * sizeof *candidates;
     return TALLY_OK;
 }
 
@@ -277,7 +274,7 @@ static bool prefers_scan(const struct sql_search *search)
 tally_status sql_search_step(struct sql_connection *connection, void *context)
 {
     struct sql_search *search = context;
-    buffer_clear(&search->hits);
+    vector_clear(&search->hits);
     search->hits_taken = 0;
     if (!search->indexed && !prefers_scan(search)) {
         if (!intersection_open(&search->intersection, search->query, search->left,
@@ -294,9 +291,8 @@ tally_status sql_search_step(struct sql_connection *connection, void *context)
 
 const struct sql_hit *sql_search_take(struct sql_search *search)
 {
-    const struct sql_hit *hits = (const void *)search->hits.bytes;
-    return search->hits_taken < search->hits.size / sizeof *hits ? &hits[search->hits_taken++]
-                                                                 : NULL;
+    return search->hits_taken < search->hits.count ? &search->hits.items[search->hits_taken++]
+                                                   : NULL;
 }
 
 bool sql_search_is_over(const struct sql_search *search)
@@ -307,7 +303,7 @@ bool sql_search_is_over(const struct sql_search *search)
 void sql_search_free(struct sql_search *search)
 {
     intersection_free(&search->intersection);
-    buffer_free(&search->candidates);
+    vector_free(&search->candidates);
     sql_page_free(&search->page);
-    buffer_free(&search->hits);
+    vector_free(&search->hits);
 }

@@ -4,6 +4,7 @@
 #ifndef TALLY_ENGINES_POSTGRES_SEARCH_H
 #define TALLY_ENGINES_POSTGRES_SEARCH_H
 
+#include "base/vector.h"
 #include "engines/postgres/index.h"
 #include "format/record.h"
 
@@ -25,11 +26,11 @@ struct sql_search {
     size_t steps;
     bool indexed; /* the intersection is open */
     struct intersection intersection;
-    struct buffer candidates; /* of uint64_t, in the order of the search */
+    u64_vector candidates; /* in the order of the search */
     size_t candidates_done;
     size_t most_posting_rows; /* for each term, once a page of them has been large; else 0 */
     struct sql_page page;
-    struct buffer hits;
+    VECTOR(struct sql_hit) hits;
     size_t hits_taken;
 };
 

@@ -35,20 +35,18 @@ static bool starts_with(const char *text, const char *prefix)
 
 static void set(struct sql_config *config, const char *keyword, const char *value)
 {
-    const char *copies[] = {arena_printf(&config->arena, "%s", keyword),
-                            arena_printf(&config->arena, "%s", value)};
-    buffer_put(&config->keywords, &copies[0], sizeof copies[0]);
-    buffer_put(&config->values, &copies[1], sizeof copies[1]);
-    config->values.failed |= copies[0] == NULL || copies[1] == NULL;
+    const char *keyword_copy = arena_printf(&config->arena, "%s", keyword);
+    const char *value_copy = arena_printf(&config->arena, "%s", value);
+    config->keywords.failed |= keyword_copy == NULL || value_copy == NULL;
+    vector_push(&config->keywords, keyword_copy);
+    vector_push(&config->values, value_copy);
 }
 
 const char *sql_config_get(const struct sql_config *config, const char *keyword)
 {
-    const char *const *keywords = (const void *)config->keywords.bytes;
-    const char *const *values = (const void *)config->values.bytes;
-    for (size_t i = config->keywords.size / sizeof *keywords; i-- > 0;) {
-        if (strcmp(keywords[i], keyword) == 0) {
-            return values[i];
+    for (size_t i = LESSER(config->keywords.count, config->values.count); i-- > 0;) {
+        if (strcmp(config->keywords.items[i], keyword) == 0) {
+            return config->values.items[i];
         }
     }
     return NULL;
@@ -238,7 +236,7 @@ tally_status sql_config_parse(const char *url, struct sql_config *config, struct
 
 void sql_config_free(struct sql_config *config)
 {
-    buffer_free(&config->keywords);
-    buffer_free(&config->values);
+    vector_free(&config->keywords);
+    vector_free(&config->values);
     arena_free(&config->arena);
 }

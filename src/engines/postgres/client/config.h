@@ -3,8 +3,8 @@
 #define TALLY_ENGINES_POSTGRES_CLIENT_CONFIG_H
 
 #include "base/arena.h"
-#include "base/buffer.h"
 #include "base/call.h"
+#include "base/vector.h"
 
 /* PostgreSQL cuts longer identifiers short without an error. */
 #define SQL_MAX_IDENTIFIER_BYTES 63
@@ -24,9 +24,8 @@ struct sql_config {
     const char *region;
     const char *profile;
 
-    /* Arrays of `const char *` for libpq, where a later entry outranks an earlier one. */
-    struct buffer keywords;
-    struct buffer values;
+    /* For libpq. A later entry overrides an earlier one. */
+    VECTOR(const char *) keywords, values;
 
     struct arena arena;
 };

@@ -26,7 +26,7 @@ struct sql_server {
     _Atomic bool pooled;       /* its sessions are, or may be, shared with other clients */
     _Atomic bool has_events;   /* so no import can begin */
     _Atomic size_t first_host; /* of the URL's, the one to try first */
-    _Atomic int64_t silent_us; /* when a connection was last found dropped without a word */
+    _Atomic int64_t silent_us; /* when a connection was last found silently dropped */
     _Atomic uint64_t conflicts_to_simulate;
 };
 
@@ -51,7 +51,7 @@ struct sql_connection {
     bool committing;
     int64_t cancelled_us; /* when a wait for the commit was first asked to stop, or 0 */
     unsigned slow_logins; /* in a row */
-    uint64_t prepared;    /* a bit for each enum sql_statement */
+    bool prepared[SQL_STATEMENT_COUNT];
     PGresult *results[SQL_MAX_STEPS];
 };
 
@@ -79,7 +79,7 @@ static inline void sql_hang_up(struct sql_connection *connection)
 {
     PQfinish(connection->pg);
     connection->pg = NULL;
-    connection->prepared = 0;
+    memset(connection->prepared, 0, sizeof connection->prepared);
     connection->user_sql = false;
     connection->unproven = false;
 }

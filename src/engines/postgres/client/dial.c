@@ -57,14 +57,14 @@ static size_t host_count(const struct sql_config *config)
 static PGconn *start(const struct sql_config *config, size_t first_host, const char *password,
                      const char *roots, struct arena *arena)
 {
-    size_t count = config->keywords.size / sizeof(char *);
+    size_t count = config->keywords.count;
     const char **keywords = arena_array(arena, count + COUNT_OF(lists) + 3, sizeof *keywords);
     const char **values = arena_array(arena, count + COUNT_OF(lists) + 3, sizeof *values);
     if (keywords == NULL || values == NULL) {
         return NULL;
     }
-    memcpy(keywords, config->keywords.bytes, config->keywords.size);
-    memcpy(values, config->values.bytes, config->values.size);
+    memcpy(keywords, config->keywords.items, count * sizeof *keywords);
+    memcpy(values, config->values.items, count * sizeof *values);
     for (size_t i = 0; i < COUNT_OF(lists) && first_host > 0; i++) {
         const char *list = sql_config_get(config, lists[i]);
         keywords[count] = lists[i];
@@ -90,7 +90,7 @@ static int64_t given_timeout_us(const struct sql_config *config)
                : 0;
 }
 
-static int64_t patience_us(const struct sql_connection *connection)
+static int64_t login_timeout_us(const struct sql_connection *connection)
 {
     const struct sql_config *config = &connection->server->config;
     int64_t given_us = given_timeout_us(config);
@@ -120,7 +120,7 @@ static tally_status shake_hands(struct login *login)
     PGconn *pg = connection->pg;
     PQsetNoticeProcessor(pg, ignore_notice, NULL);
     PQsetErrorVerbosity(pg, PQERRORS_VERBOSE);
-    int64_t allowed_us = patience_us(connection);
+    int64_t allowed_us = login_timeout_us(connection);
     int64_t until_us = call_now_us(call) + allowed_us;
     bool cut_short = false;
     PostgresPollingStatusType wants =

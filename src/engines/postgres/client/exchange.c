@@ -7,8 +7,6 @@
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/client/wait.h"
 
-_Static_assert(SQL_STATEMENT_COUNT <= 64, "`prepared` has a bit for each statement");
-
 /* A statement as the server gets it, which has one result unless its step is `several`. */
 struct part {
     struct sql_step *step;
@@ -19,8 +17,9 @@ struct part {
 struct exchange {
     struct sql_connection *connection;
     struct sql_step settings;
+    struct sql_step prologue[3];
     struct sql_step epilogue;
-    struct part parts[2 * (SQL_MAX_STEPS + 1) + 1];
+    struct part parts[2 * (SQL_MAX_STEPS + 1) + 4];
     size_t count;
     struct buffer text;
     size_t done; /* of the caller's steps */
@@ -44,36 +43,65 @@ static void add(struct exchange *exchange, struct sql_step *step, PGresult **kep
     const struct sql_connection *connection = exchange->connection;
     bool cached = step->statement != SQL_TEXT && !step->unprepared && !connection->staging &&
                   !atomic_load(&connection->server->pooled);
-    if (cached && (connection->prepared >> step->statement & 1) == 0) {
-        exchange->parts[exchange->count++] = (struct part){step, PART_PREPARE};
+    if (cached && !connection->prepared[step->statement]) {
+        exchange->parts[exchange->count++] = (struct part){.step = step, .kind = PART_PREPARE};
     }
     exchange->parts[exchange->count++] =
-        (struct part){step, cached ? PART_PREPARED : PART_PLAIN, kept};
+        (struct part){.step = step, .kind = cached ? PART_PREPARED : PART_PLAIN, .kept = kept};
 }
 
 static struct sql_step settings_step(const struct sql_server *server)
 {
     const char *path = server->config.search_path;
     return (struct sql_step){
-        .statement = server->for_scripts ? SQL_SCRIPT_SETTINGS : SQL_SETTINGS,
+        .statement = server->for_scripts         ? SQL_SCRIPT_SETTINGS
+                     : server->config.dsql_rules ? SQL_EMULATION_SETTINGS
+                                                 : SQL_SETTINGS,
         .values = {sql_text(path == NULL ? "" : path), sql_text(server->stall_ms)}};
 }
 
+/* A COMMIT that fails skips the epilogue, and a pooler then gives the session to another client. So
+ * what no rollback undoes is undone first. Advisory locks must outlast the commit, so the
+ * transaction takes over the session's. */
+static void add_prologue(struct exchange *exchange)
+{
+    static const char *const texts[COUNT_OF(exchange->prologue)] = {
+        "SELECT CASE WHEN objsubid = 1 AND alone THEN pg_advisory_xact_lock(key)"
+        " WHEN objsubid = 1 THEN pg_advisory_xact_lock_shared(key)"
+        " WHEN alone THEN pg_advisory_xact_lock(classid::int, objid::int)"
+        " ELSE pg_advisory_xact_lock_shared(classid::int, objid::int) END"
+        " FROM (SELECT *, classid::bigint << 32 | objid::bigint AS key,"
+        " mode = 'ExclusiveLock' AS alone FROM pg_locks"
+        " WHERE locktype = 'advisory' AND pid = pg_backend_pid()) held",
+        "SELECT pg_advisory_unlock_all()",
+        "DEALLOCATE ALL",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        exchange->prologue[i] = (struct sql_step){.text = texts[i]};
+        add(exchange, &exchange->prologue[i], NULL);
+    }
+}
+
 /* Steps outside BEGIN share an implicit transaction with their settings. */
-static void plan(struct exchange *exchange, struct sql_step *steps, size_t from, size_t to)
+static void plan(struct exchange *exchange, struct sql_step *steps, size_t from, size_t to,
+                 bool commits)
 {
     struct sql_connection *connection = exchange->connection;
-    bool settles = !connection->server->config.aurora && !steps[from].bare &&
-                   PQtransactionStatus(connection->pg) == PQTRANS_IDLE;
-    if (settles && steps[from].begins) {
+    bool needs_settings = !connection->server->config.aurora && !steps[from].bare &&
+                          PQtransactionStatus(connection->pg) == PQTRANS_IDLE;
+    if (needs_settings && steps[from].begins) {
         add(exchange, &steps[from], &connection->results[from]);
     }
-    if (settles) {
+    if (needs_settings) {
         exchange->settings = settings_step(connection->server);
         exchange->settings.user_sql = steps[from].user_sql;
         add(exchange, &exchange->settings, NULL);
     }
-    for (size_t i = from + (settles && steps[from].begins); i < to; i++) {
+    for (size_t i = from + (needs_settings && steps[from].begins); i < to; i++) {
+        if (commits && i == to - 1 && connection->epilogue != NULL &&
+            atomic_load(&connection->server->pooled)) {
+            add_prologue(exchange);
+        }
         add(exchange, &steps[i], &connection->results[i]);
     }
     if (steps[to - 1].ends && connection->epilogue != NULL) {
@@ -93,6 +121,15 @@ static size_t value_count(const struct sql_step *step)
 
 /* ---- As one message ---- */
 
+static void put_value(struct buffer *out, const struct sql_value *value)
+{
+    if (value->payload) {
+        buffer_put_text(out, "current_setting(" SQL_PAYLOAD ")::bytea[]");
+    } else {
+        sql_put_literal(out, value);
+    }
+}
+
 static void put_with_values(struct buffer *out, const struct sql_step *step)
 {
     for (const char *at = sql_statements[step->statement]; *at != '\0';) {
@@ -101,7 +138,7 @@ static void put_with_values(struct buffer *out, const struct sql_step *step)
         at += size;
         if (*at == '$') {
             assert(at[1] >= '1' && (size_t)(at[1] - '0') <= value_count(step));
-            sql_put_literal(out, &step->values[at[1] - '1']);
+            put_value(out, &step->values[at[1] - '1']);
             at += 2;
         }
     }
@@ -123,7 +160,7 @@ static void put_part(struct buffer *out, const struct part *part)
         size_t count = value_count(step);
         for (size_t i = 0; i < count; i++) {
             buffer_put_text(out, i == 0 ? "(" : ",");
-            sql_put_literal(out, &step->values[i]);
+            put_value(out, &step->values[i]);
         }
         buffer_put_text(out, count > 0 ? ")" : "");
     }
@@ -182,8 +219,8 @@ static bool send_part(struct exchange *exchange, const struct part *part)
 
 /* ---- The answers ---- */
 
-static tally_status judge(struct sql_connection *connection, const struct sql_step *step,
-                          const PGresult *result)
+static tally_status check_result(struct sql_connection *connection, const struct sql_step *step,
+                                 const PGresult *result)
 {
     switch (PQresultStatus(result)) {
     case PGRES_FATAL_ERROR:
@@ -213,9 +250,9 @@ static tally_status receive(struct exchange *exchange, size_t first, size_t last
             return waited == TALLY_OK ? status : waited;
         }
         const struct part *part = &exchange->parts[LESSER(i, last)];
-        status = status == TALLY_OK ? judge(connection, part->step, result) : status;
+        status = status == TALLY_OK ? check_result(connection, part->step, result) : status;
         if (status == TALLY_OK && part->kind == PART_PREPARE) {
-            connection->prepared |= UINT64_C(1) << part->step->statement;
+            connection->prepared[part->step->statement] = true;
         }
         if (part->kept == NULL) {
             PQclear(result);
@@ -300,7 +337,7 @@ tally_status sql_exchange(struct sql_connection *connection, enum sql_form form,
                           struct sql_step *steps, size_t to, size_t *done)
 {
     struct exchange exchange = {.connection = connection};
-    plan(&exchange, steps, *done, to);
+    plan(&exchange, steps, *done, to, commits);
     assert(exchange.count > 0);
     if (lacks_memory(&exchange)) {
         return call_no_memory(connection->call);

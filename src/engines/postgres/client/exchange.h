@@ -6,7 +6,7 @@
 
 enum sql_form {
     SQL_PIPELINE, /* a message for each statement, with binary values, and then Sync */
-    SQL_WHOLE,    /* one message of text */
+    SQL_WHOLE,    /* one message of text, which refers to a payload that was sent ahead */
     SQL_PINNED    /* a pipeline whose Sync is sent only once all has succeeded */
 };
 

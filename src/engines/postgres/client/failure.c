@@ -50,11 +50,11 @@ bool sql_lost_race(const struct sql_connection *connection)
     return sql_state_in(connection, RACES);
 }
 
-/* A lost race, a deferred constraint or trigger, or one of DSQL's limits; or the server had
- * ended the transaction while it waited for this client. */
+/* A lost race, a deferred constraint or trigger, one of DSQL's limits, or a wait for a lock, such
+ * as NOTIFY's; or the server had ended the transaction while it waited for this client. */
 bool sql_surely_rolled_back(const struct sql_connection *connection)
 {
-    return sql_state_in(connection, RACES " 0A 22 23 42 54 P0 " STALLED);
+    return sql_state_in(connection, RACES " 0A 22 23 42 54 P0 " SQL_LOCK_TIMED_OUT " " STALLED);
 }
 
 static const char *field_of(const PGresult *result, int field)

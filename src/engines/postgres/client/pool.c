@@ -80,7 +80,8 @@ static void put_back(struct sql_pool *pool, struct sql_connection *connection)
 }
 
 /* A connection that died while idle needs no test: nothing commits in an attempt's first round
- * trip, so its failure is transient. What dropped one without a word has dropped its elders too. */
+ * trip, so its failure is transient. Once one is found silently dropped, all older ones are
+ * replaced. */
 static tally_status make_ready(struct sql_connection *connection, bool user_sql)
 {
     int64_t age_us = call_now_us(connection->call) - connection->opened_us;

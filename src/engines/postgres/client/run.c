@@ -17,8 +17,8 @@ static void forget_results(struct sql_connection *connection)
 }
 
 /* The last of `count` steps was COMMIT, and `done` of them succeeded. */
-static tally_status judge_commit(struct sql_connection *connection, tally_status status,
-                                 size_t done, size_t count)
+static tally_status commit_outcome(struct sql_connection *connection, tally_status status,
+                                   size_t done, size_t count)
 {
     if (done == count) {
         if (status != TALLY_OK) {
@@ -28,13 +28,36 @@ static tally_status judge_commit(struct sql_connection *connection, tally_status
     }
     /* An error on an earlier step proves nothing by itself: it may be a pooler's, which has lost
      * the server. A transaction that is still there, and has failed, does. */
-    bool skipped = done < count - 1 && PQtransactionStatus(connection->pg) == PQTRANS_INERROR;
+    bool skipped = PQtransactionStatus(connection->pg) == PQTRANS_INERROR;
     if (skipped || sql_surely_rolled_back(connection)) {
+        /* Steps come along with COMMIT only in the engine's own transactions. */
+        connection->transient |= count > 1 && sql_state_in(connection, SQL_LOCK_TIMED_OUT);
         return status;
     }
     connection->transient = false;
     return call_wrap(connection->call, TALLY_OUTCOME_UNKNOWN,
                      "the commit may or may not have happened");
+}
+
+/* The server shows the text of a statement to those who watch it, and logs it if it fails. So the
+ * payload of a whole message goes ahead of it, as a parameter. */
+static tally_status send_payload(struct sql_connection *connection, const struct sql_step *steps,
+                                 size_t count)
+{
+    struct sql_step step = {.statement = SQL_SET_PAYLOAD};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < SQL_MAX_VALUES; j++) {
+            if (steps[i].values[j].payload) {
+                assert(!step.values[0].payload);
+                step.values[0] = steps[i].values[j];
+            }
+        }
+    }
+    if (!step.values[0].payload) {
+        return TALLY_OK;
+    }
+    assert(PQtransactionStatus(connection->pg) != PQTRANS_IDLE);
+    return sql_exchange(connection, SQL_PIPELINE, false, &step, 1, &(size_t){0});
 }
 
 static tally_status run_steps(struct sql_connection *connection, enum sql_form form,
@@ -53,7 +76,8 @@ static tally_status run_steps(struct sql_connection *connection, enum sql_form f
         form = form == SQL_WHOLE && steps[i].parameter_count > 0 ? SQL_PIPELINE : form;
     }
     bool apart = connection->server->config.dsql_rules && form != SQL_PINNED;
-    tally_status status = TALLY_OK;
+    tally_status status =
+        form == SQL_WHOLE && !apart ? send_payload(connection, steps, count) : TALLY_OK;
     size_t done = 0;
     while (done < count && status == TALLY_OK) {
         size_t to = apart ? done + 1 : count;
@@ -62,7 +86,7 @@ static tally_status run_steps(struct sql_connection *connection, enum sql_form f
     }
     if (connection->committing) {
         connection->committing = false;
-        return judge_commit(connection, status, done, count);
+        return commit_outcome(connection, status, done, count);
     }
     return status;
 }
@@ -94,11 +118,11 @@ static bool take_simulated_conflict(struct sql_server *server)
 
 tally_status sql_commit(struct sql_connection *connection, struct sql_step *steps, size_t count)
 {
-    bool spoiled = take_simulated_conflict(connection->server);
-    steps[count] =
-        (struct sql_step){.text = spoiled ? "ROLLBACK" : "COMMIT", .user_sql = true, .ends = true};
-    tally_status status = run_steps(connection, SQL_WHOLE, steps, count + 1, !spoiled);
-    if (status != TALLY_OK || !spoiled) {
+    bool conflicts = take_simulated_conflict(connection->server);
+    steps[count] = (struct sql_step){
+        .text = conflicts ? "ROLLBACK" : "COMMIT", .user_sql = true, .ends = true};
+    tally_status status = run_steps(connection, SQL_WHOLE, steps, count + 1, !conflicts);
+    if (status != TALLY_OK || !conflicts) {
         return status;
     }
     snprintf(connection->state, sizeof connection->state, "40001");

@@ -45,7 +45,7 @@ tally_status sql_set_up_session(struct sql_connection *connection)
 }
 
 /* DSQL takes its snapshot at BEGIN, and PostgreSQL at the first query. The lock keeps an import
- * from marking the store after that, unseen. */
+ * from starting after that, when the snapshot would not show it. */
 tally_status sql_begin_user_sql(struct sql_connection *connection)
 {
     const struct sql_config *config = &connection->server->config;
@@ -67,15 +67,15 @@ tally_status sql_begin_user_sql(struct sql_connection *connection)
 void sql_end_stalled_sessions(struct sql_connection *connection)
 {
     struct call *call = connection->call;
-    struct call quiet;
-    call_init(&quiet, call->host, LESSER(call->timeout_us, LONGEST_EVICTION_US));
+    struct call eviction;
+    call_init(&eviction, call->host, LESSER(call->timeout_us, LONGEST_EVICTION_US));
     struct sql_step step = {.statement = SQL_END_STALLED,
                             .values = {sql_text(connection->server->stall_ms)}};
-    connection->call = &quiet;
+    connection->call = &eviction;
     if (connection->pg != NULL) {
         sql_run(connection, &step, 1);
     }
     sql_tidy(connection);
-    cost_add(&call->cost, &quiet.cost);
+    cost_add(&call->cost, &eviction.cost);
     connection->call = call;
 }

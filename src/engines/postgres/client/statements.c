@@ -50,6 +50,12 @@
     "SELECT set_config('search_path', nullif($1::text, ''), true),"                                \
     " set_config('idle_in_transaction_session_timeout', $2::text, true), " SQL_USERS_SETTINGS
 #define AND_SET(name, value) ", set_config('" name "', '" value "', true)"
+#define ENGINE_SETTINGS                                                                            \
+    SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("jit", "off")
+#define PLANNER_SETTINGS                                                                           \
+    AND_SET("enable_seqscan", "off")                                                               \
+    AND_SET("enable_bitmapscan", "off") AND_SET("enable_sort", "off")                              \
+        AND_SET("plan_cache_mode", "force_generic_plan")
 
 /* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
 #define TURN(ahead)                                                                                \
@@ -77,17 +83,20 @@
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
 const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     /* Every statement walks a primary key, and a plan made while a table was small must not outlive
-     * that. */
-    [SQL_SETTINGS] =
-        SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("enable_seqscan", "off")
-            AND_SET("enable_bitmapscan", "off") AND_SET("enable_sort", "off") AND_SET("jit", "off")
-                AND_SET("plan_cache_mode", "force_generic_plan"),
+     * that. DSQL gets no such settings, so neither does PostgreSQL when it emulates DSQL. */
+    [SQL_SETTINGS] = ENGINE_SETTINGS PLANNER_SETTINGS,
+    [SQL_EMULATION_SETTINGS] = ENGINE_SETTINGS,
     [SQL_SCRIPT_SETTINGS] = SCRIPT_SETTINGS,
+    [SQL_SET_PAYLOAD] = "SELECT set_config(" SQL_PAYLOAD ", $1::bytea[]::text, true) IS NULL",
     [SQL_LIMIT_STALL] = "SELECT set_config('idle_in_transaction_session_timeout', $1::text, true)",
     [SQL_LIMIT_WAIT] = "SELECT set_config('lock_timeout', $1::bigint::text, true)",
+
+    /* Another program's COPY, or its slow reading of a result, waits for a client that is alive. */
     [SQL_END_STALLED] =
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE state = 'active'"
         " AND datname = current_database() AND wait_event IN ('ClientRead', 'ClientWrite')"
+        " AND (application_name IN ('tally', current_setting('application_name'))"
+        " OR wait_event = 'ClientRead' AND query NOT ILIKE '%copy%')"
         " AND query_start < clock_timestamp() - ($1::text || ' ms')::interval"
         " AND backend_xid IS NOT NULL AND pid IN (SELECT pid FROM pg_locks WHERE granted"
         " AND mode <> 'AccessShareLock' AND relation IN ('_tally_log'::regclass,"
@@ -99,18 +108,18 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
 
     /* It gives no row, and changes nothing, if the head is not $1. */
     [SQL_APPEND] =
-        "WITH tip AS (UPDATE _tally_log SET head = $2::bigint WHERE id = 1 AND " HEAD_ROW_IS_AT(
+        "WITH moved AS (UPDATE _tally_log SET head = $2::bigint WHERE id = 1 AND " HEAD_ROW_IS_AT(
             "$1::bigint") NOTIFY
     "),"
     " chunks AS (INSERT INTO _tally_chunks (last, bytes)"
-    " SELECT * FROM unnest($3::bigint[], $4::bytea[]) WHERE EXISTS (TABLE tip)),"
+    " SELECT * FROM unnest($3::bigint[], $4::bytea[]) WHERE EXISTS (TABLE moved)),"
     " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
-    " SELECT * FROM unnest($5::bigint[], $6::bigint[], $7::bytea[]) WHERE EXISTS (TABLE tip))"
-    " SELECT 1 FROM tip",
+    " SELECT * FROM unnest($5::bigint[], $6::bigint[], $7::bytea[]) WHERE EXISTS (TABLE moved))"
+    " SELECT 1 FROM moved",
 
     /* This one fails then, with a null head, so that its upload can be kept for another try. The
      * chunks move up by $3, and take the checksums that were staged for their new places. */
-    [SQL_APPEND_STAGED] = "WITH tip AS (UPDATE _tally_log SET head = CASE WHEN " HEAD_ROW_IS_AT(
+    [SQL_APPEND_STAGED] = "WITH moved AS (UPDATE _tally_log SET head = CASE WHEN " HEAD_ROW_IS_AT(
         "$1::bigint") " THEN $2::bigint END"
                       " WHERE id = 1" NOTIFY "),"
                       " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + "
@@ -118,10 +127,10 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
                       " coalesce((SELECT overlay(c.bytes PLACING s.bytes FROM "
                       "octet_length(c.bytes) - 7)"
                       " FROM " SQL_STAGED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
-                      " FROM " SQL_STAGED "chunks c WHERE EXISTS (TABLE tip)),"
+                      " FROM " SQL_STAGED "chunks c WHERE EXISTS (TABLE moved)),"
                       " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
-                      " SELECT * FROM " SQL_STAGED "postings WHERE EXISTS (TABLE tip))"
-                      " SELECT 1 FROM tip",
+                      " SELECT * FROM " SQL_STAGED "postings WHERE EXISTS (TABLE moved))"
+                      " SELECT 1 FROM moved",
     [SQL_ADD_STAGED_SUMS] =
         "INSERT INTO _tally_sums (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
 

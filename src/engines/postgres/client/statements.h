@@ -9,6 +9,9 @@
  * number of stopped clients, none is left in the queue to be handed the lock. */
 #define SQL_LOCK_WAIT_MS "1000"
 
+/* Where SQL_SET_PAYLOAD leaves its value, until the transaction ends. */
+#define SQL_PAYLOAD "'tally.payload'"
+
 /* A select list. Even a user's transaction is durable, and is read as Tally's parser reads it. */
 #define SQL_USERS_SETTINGS                                                                         \
     "set_config('standard_conforming_strings', 'on', true), set_config('synchronous_commit',"      \
@@ -20,6 +23,8 @@ enum sql_statement {
     /* PostgreSQL only. */
     SQL_SETTINGS,
     SQL_SCRIPT_SETTINGS,
+    SQL_EMULATION_SETTINGS,
+    SQL_SET_PAYLOAD,
     SQL_LIMIT_STALL,
     SQL_LIMIT_WAIT,
     SQL_END_STALLED,

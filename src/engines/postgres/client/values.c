@@ -28,12 +28,12 @@ struct sql_value sql_array_value(struct sql_array *array, enum sql_type type)
 {
     assert(array->count > 0);
     if (array->encoded.failed) {
-        return (struct sql_value){SQL_VALUE_NO_MEMORY};
+        return (struct sql_value){.kind = SQL_VALUE_NO_MEMORY};
     }
     uint32_t header[HEADER_WORDS] = {htonl(1), 0, htonl(type), htonl((uint32_t)array->count),
                                      htonl(1)};
     memcpy(array->encoded.bytes, header, sizeof header);
-    return (struct sql_value){SQL_VALUE_ARRAY, 0, buffer_slice(&array->encoded)};
+    return (struct sql_value){.kind = SQL_VALUE_ARRAY, .bytes = buffer_slice(&array->encoded)};
 }
 
 void sql_array_clear(struct sql_array *array)

@@ -1,5 +1,4 @@
-/* Parameters and results: in PostgreSQL's binary format, and as text where only that can be sent.
- */
+/* Parameters and results, in PostgreSQL's binary format or as text. */
 #ifndef TALLY_ENGINES_POSTGRES_CLIENT_VALUES_H
 #define TALLY_ENGINES_POSTGRES_CLIENT_VALUES_H
 
@@ -17,16 +16,17 @@ struct sql_value {
     } kind;
     uint64_t big_endian;
     struct slice bytes;
+    bool payload; /* an array of bytea with users' events, which no statement's text may hold */
 };
 
 static inline struct sql_value sql_number(uint64_t number)
 {
-    return (struct sql_value){SQL_VALUE_NUMBER, big_endian_u64(number)};
+    return (struct sql_value){.kind = SQL_VALUE_NUMBER, .big_endian = big_endian_u64(number)};
 }
 
 static inline struct sql_value sql_text(const char *text)
 {
-    return (struct sql_value){SQL_VALUE_TEXT, 0, slice_of_text(text)};
+    return (struct sql_value){.kind = SQL_VALUE_TEXT, .bytes = slice_of_text(text)};
 }
 
 /* An array under construction. Starts zeroed. A lack of memory is reported when it is sent. */
