@@ -26,6 +26,7 @@ struct check {
 };
 
 /* One caller's write. It starts zeroed, but for `call` and one of the three fields after it. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by use */
 struct write {
     struct call *call;
     const struct batch *batch;

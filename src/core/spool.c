@@ -1,5 +1,5 @@
-/* The file is a series of frames, one for each batch: a u64 size, then the guards and records, then
- * a checksum. */
+/* The file is a series of frames, one for each batch: a u64 size, then the conditions and records,
+ * then a checksum. */
 #include "core/spool.h"
 
 #include <errno.h>

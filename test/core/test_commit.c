@@ -80,7 +80,8 @@ static tally_status commit(struct engine *engine, struct commit_group *group)
     }
     tally_status status = TALLY_OK;
     int64_t value = fake.counter;
-    if (group->unfinished == NULL && group->first->change != NULL) {
+    const bool counts = group->first->change != NULL;
+    if (group->unfinished == NULL && counts) {
         struct register_change merged = commit_merge(group);
         status = register_apply(&merged, &value, &group->call);
     } else if (group->unfinished == NULL) {
@@ -101,7 +102,7 @@ static tally_status commit(struct engine *engine, struct commit_group *group)
             fake.log[fake.head++] = write->batch->records[i];
         }
     }
-    if (status == TALLY_OK && group->first->change != NULL) {
+    if (status == TALLY_OK && counts) {
         fake.counter = group->unfinished == NULL ? value : fake.counter;
         commit_deal_out(group, fake.counter);
     }

@@ -5,7 +5,7 @@
 #include "engines/dynamodb/client/url.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 
-/* Enough for one round's requests to hide behind another's, and few enough that rounds fill up and
+/* Enough for one group's requests to hide behind another's, and few enough that groups fill up and
  * one handle leaves most reservations to others. */
 #define GROUPS_AT_ONCE 4
 #define CHANGES_AT_ONCE 2 /* of each counter */
