@@ -27,8 +27,10 @@ static tally_status commit_outcome(struct sql_connection *connection, tally_stat
         return TALLY_OK;
     }
     /* An error on an earlier step proves nothing by itself: it may be a pooler's, which has lost
-     * the server. A transaction that is still there, and has failed, does. */
-    bool skipped = PQtransactionStatus(connection->pg) == PQTRANS_INERROR;
+     * the server. A transaction that is still there, and has failed, does; but DSQL does not
+     * promise that of an error on COMMIT itself. */
+    bool skipped = (done < count - 1 || !connection->server->config.aurora) &&
+                   PQtransactionStatus(connection->pg) == PQTRANS_INERROR;
     if (skipped || sql_surely_rolled_back(connection)) {
         /* Steps come along with COMMIT only in the engine's own transactions. */
         connection->transient |= count > 1 && sql_state_in(connection, SQL_LOCK_TIMED_OUT);
