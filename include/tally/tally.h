@@ -39,8 +39,8 @@
  *
  * HAZARDS
  *
- * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends a key and repeat
- *   them; repeating a counter's increment may skip a number.
+ * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends and increments a
+ *   key, and repeat them; repeating an increment without one may skip a number.
  * - If your program uses OpenSSL before its first tally_open, OpenSSL frees itself in exit(): close
  *   your stores before that.
  *
@@ -84,7 +84,8 @@ TALLY_API const char *tally_version(void);
 #define TALLY_MAX_TAGS 64               /* distinct tags of one event */
 #define TALLY_MAX_PAYLOAD_BYTES 1000000 /* data plus metadata, JSON counted without spacing */
 #define TALLY_MAX_QUERY_ITEMS 100000
-#define TALLY_MAX_JSON_DEPTH 100 /* of data, and of metadata */
+#define TALLY_MAX_JSON_DEPTH 100         /* of data, and of metadata */
+#define TALLY_MAX_COUNTER_KEY_BYTES 1000 /* of a counter's name and one of its keys together */
 #define TALLY_MAX_POSITION ((UINT64_C(1) << 53) - 1)
 
 /* ---- Statuses and calls ---- */
@@ -93,7 +94,7 @@ TALLY_API const char *tally_version(void);
  * TALLY_OUTCOME_UNKNOWN has changed nothing. */
 typedef enum tally_status {
     TALLY_OK = 0,
-    TALLY_CONFLICT = 1,        /* a condition failed: read and decide again */
+    TALLY_CONFLICT = 1,        /* a condition or a bound failed: read and decide again */
     TALLY_INVALID = 2,         /* bad input: the same call will fail again */
     TALLY_BUSY = 3,            /* locked, throttled or timed out: try again */
     TALLY_OUTCOME_UNKNOWN = 4, /* the write may have been applied */
@@ -101,7 +102,7 @@ typedef enum tally_status {
     TALLY_IO = 6,              /* the disk, network or service failed, or denied access */
     TALLY_NO_MEMORY = 7,
     TALLY_OVERFLOW = 8,     /* a counter would leave the range of int64_t */
-    TALLY_NOT_READY = 9,    /* the store is missing, is not Tally's, or has an unfinished import */
+    TALLY_NOT_READY = 9,    /* the store is missing, foreign, half imported or due an upgrade */
     TALLY_UNSUPPORTED = 10, /* a newer format, or an engine left out of this build */
     TALLY_CANCELLED = 11,   /* the call's `cancelled` function said so */
     TALLY_DECLINED = 12     /* for your callbacks to return; the library only passes it on */
@@ -150,8 +151,13 @@ typedef struct tally_store tally_store;
 typedef struct tally_open_options {
     size_t size;
     uint64_t timeout_ms; /* for calls that set none; by default TALLY_DEFAULT_TIMEOUT_MS */
-    bool initialize;     /* create the DynamoDB table or SQL schema if missing: a deployment step */
-    bool must_exist;     /* do not create a missing embedded store */
+
+    /* A deployment step: create the DynamoDB table or SQL schema if it is missing, and upgrade a
+     * store in format 1, which earlier releases then refuse. A client that may not change the store
+     * leaves it in format 1. */
+    bool initialize;
+
+    bool must_exist; /* do not create a missing embedded store */
 
     /* Open an embedded store whose -wal file is missing, damaged or another's, which is otherwise
      * TALLY_DAMAGED. What is sound is kept, and the commits that are not are given up for good. */
@@ -360,13 +366,42 @@ TALLY_API tally_status tally_last_position(tally_store *store, uint64_t *positio
 TALLY_API tally_status tally_counter_next(tally_store *store, const char *name, int64_t delta,
                                           int64_t *value, tally_call *call);
 
+typedef struct tally_counter_options {
+    size_t size;
+
+    /* An idempotency key: the counter counts once for it, until the counter is deleted. A repeat
+     * gets the first value again, whatever the bounds would now say. */
+    const char *key;
+
+    /* The least and the most that the sum may be. */
+    bool has_min;
+    bool has_max;
+    int64_t min;
+    int64_t max;
+} tally_counter_options;
+#define TALLY_COUNTER_OPTIONS(...) TALLY_SIZED(tally_counter_options, __VA_ARGS__)
+
+/* tally_counter_next with options. With a key, it repeats a request whose reply was lost.
+ * Errors: TALLY_CONFLICT         the sum is out of bounds; nothing changed, and the key is unused.
+ *         TALLY_INVALID          the key was used with another delta.
+ *         TALLY_NOT_READY        keys need a store in format 2: see `initialize`.
+ *         TALLY_OUTCOME_UNKNOWN  safe to repeat only with a key. */
+TALLY_API tally_status tally_counter_add(tally_store *store, const char *name, int64_t delta,
+                                         const tally_counter_options *options, int64_t *value,
+                                         tally_call *call);
+
 /* Gives the value, or 0 for a counter never written. It creates nothing. */
 TALLY_API tally_status tally_counter_current(tally_store *store, const char *name, int64_t *value,
                                              tally_call *call);
 
-/* Sets the value. Numbers above it will be handed out again. */
+/* Sets the value, and keeps the keys. Numbers above it will be handed out again. */
 TALLY_API tally_status tally_counter_reset(tally_store *store, const char *name, int64_t value,
                                            tally_call *call);
+
+/* Removes the counter, if it is there, and its keys. On DSQL more than 2,000 keys take several
+ * transactions, so there a call that fails may have removed some of them.
+ * Errors: TALLY_NOT_READY  this needs a store in format 2: see `initialize`. */
+TALLY_API tally_status tally_counter_delete(tally_store *store, const char *name, tally_call *call);
 
 /* Callbacks here and below run on the calling thread and may use the store. Any status but
  * TALLY_OK ends the call and becomes its result. */
@@ -375,6 +410,11 @@ typedef tally_status (*tally_visit_fn)(void *context, const char *name, int64_t 
 /* Visits every counter, in the byte order of the names. The listing is no snapshot. */
 TALLY_API tally_status tally_counter_list(tally_store *store, tally_visit_fn visit, void *context,
                                           tally_call *call);
+
+/* The same for the names that start with `prefix`, which may be "". It reads no others. */
+TALLY_API tally_status tally_counter_list_prefix(tally_store *store, const char *prefix,
+                                                 tally_visit_fn visit, void *context,
+                                                 tally_call *call);
 
 /* ---- Decisions ---- */
 
@@ -479,6 +519,10 @@ TALLY_API tally_status tally_checkpoint_advance(tally_store *store, const char *
 /* Sets the checkpoint, also backwards. Stop its runner first, or that will raise it again. */
 TALLY_API tally_status tally_checkpoint_reset(tally_store *store, const char *name,
                                               uint64_t position, tally_call *call);
+
+/* As tally_counter_delete. Stop its runner first, or that will write it again. */
+TALLY_API tally_status tally_checkpoint_delete(tally_store *store, const char *name,
+                                               tally_call *call);
 
 /* As tally_counter_list. */
 TALLY_API tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn visit,

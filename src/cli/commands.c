@@ -29,6 +29,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_CHECKPOINT] = {"--checkpoint", {VALUE_TEXT, "NAME"}},
     [OPTION_EXEC] = {"--exec", {VALUE_TEXT, "COMMAND"}},
     [OPTION_BY] = {"--by", {VALUE_SIGNED, "N"}},
+    [OPTION_MIN] = {"--min", {VALUE_SIGNED, "N"}},
+    [OPTION_MAX] = {"--max", {VALUE_SIGNED, "N"}},
+    [OPTION_PREFIX] = {"--prefix", {VALUE_TEXT, "TEXT"}},
     [OPTION_REBUILD_INDEX] = {"--rebuild-index"},
     [OPTION_ACCEPT_LOSS] = {"--accept-loss"},
     [OPTION_APP_ROLE] = {"--app-role", {VALUE_TEXT, "ROLE"}},
@@ -56,7 +59,7 @@ const struct definition exit_statuses[] = {
     {"0", "done, and durable"},
     {"1", "the store failed, is missing or is damaged; nothing written"},
     {"2", "bad usage or input; nothing written"},
-    {"3", "a condition failed; nothing written"},
+    {"3", "a condition or a bound failed; nothing written"},
     {"4", "busy, throttled or timed out; nothing written, so try again"},
     {"5", "it may have been written; the message says what is known"},
     {0},
@@ -110,6 +113,14 @@ static const struct option_use read_options[] = {
 
 static const struct option_use next_options[] = {
     {OPTION_BY, "what to add, which may be zero or negative; by default 1"},
+    {OPTION_KEY, "count once for this key; a repeat prints the first sum again"},
+    {OPTION_MIN, "change nothing, and exit with status 3, if the sum would be below this"},
+    {OPTION_MAX, "the same if it would be above this"},
+    {0},
+};
+
+static const struct option_use counter_list_options[] = {
+    {OPTION_PREFIX, "only the counters whose names start with this"},
     {0},
 };
 
@@ -161,9 +172,10 @@ const struct command commands[] = {
     },
     {
         .name = "init",
-        .summary = "create the store",
+        .summary = "create or upgrade the store",
         .description = "Creates the DynamoDB table, the SQL tables or the embedded store's file, "
-                       "and waits until it can be used. It is harmless to repeat.",
+                       "and waits until it can be used. It upgrades a store in format 1, which "
+                       "earlier releases then refuse. It is harmless to repeat.",
         .options = no_options,
         .examples = EXAMPLES({"tally init --store dynamodb://events", "Create a DynamoDB table"}),
         .run = run_init,
@@ -224,8 +236,10 @@ const struct command commands[] = {
         .least_operands = 1,
         .most_operands = 1,
         .options = next_options,
-        .examples = EXAMPLES({"tally counter next invoice", "Take a number"},
-                             {"tally counter next stock --by -3", "Count down by three"}),
+        .examples = EXAMPLES(
+            {"tally counter next invoice", "Take a number"},
+            {"tally counter next invoice --key order-7", "Take one, however often this runs"},
+            {"tally counter next stock --by -3 --min 0", "Take three, if there are that many"}),
         .run = run_counter_next,
     },
     {
@@ -252,11 +266,24 @@ const struct command commands[] = {
         .run = run_counter_reset,
     },
     {
-        .name = "counter list",
-        .summary = "print all counters",
-        .description = "Prints each counter's name and value as a line of JSON, in order of name.",
+        .name = "counter delete",
+        .summary = "remove a counter and its keys",
+        .description =
+            "Removes the counter, if it is there, and its keys. Used again, it starts from 0.",
+        .operands = {VALUE_TEXT, "NAME"},
+        .least_operands = 1,
+        .most_operands = 1,
         .options = no_options,
-        .examples = EXAMPLES({"tally counter list", "See them all"}),
+        .examples = EXAMPLES({"tally counter delete draft", "Forget a counter"}),
+        .run = run_counter_delete,
+    },
+    {
+        .name = "counter list",
+        .summary = "print the counters",
+        .description = "Prints each counter's name and value as a line of JSON, in order of name.",
+        .options = counter_list_options,
+        .examples = EXAMPLES({"tally counter list", "See them all"},
+                             {"tally counter list --prefix notes/", "See some"}),
         .run = run_counter_list,
     },
     {
@@ -287,6 +314,18 @@ const struct command commands[] = {
         .options = no_options,
         .examples = EXAMPLES({"tally checkpoint reset mailer", "Have a consumer start again"}),
         .run = run_checkpoint_reset,
+    },
+    {
+        .name = "checkpoint delete",
+        .summary = "remove a checkpoint",
+        .description = "Removes the checkpoint, if it is there. Stop its consumer first, or that "
+                       "will write it again.",
+        .operands = {VALUE_TEXT, "NAME"},
+        .least_operands = 1,
+        .most_operands = 1,
+        .options = no_options,
+        .examples = EXAMPLES({"tally checkpoint delete mailer", "Forget a consumer"}),
+        .run = run_checkpoint_delete,
     },
     {
         .name = "checkpoint wait",

@@ -29,6 +29,9 @@ enum option_id {
     OPTION_CHECKPOINT,
     OPTION_EXEC,
     OPTION_BY,
+    OPTION_MIN,
+    OPTION_MAX,
+    OPTION_PREFIX,
     OPTION_REBUILD_INDEX,
     OPTION_ACCEPT_LOSS,
     OPTION_APP_ROLE,
@@ -124,11 +127,13 @@ const char *command_word(const struct command *group, const struct command *comm
 
 command_fn run_append;
 command_fn run_check;
+command_fn run_checkpoint_delete;
 command_fn run_checkpoint_list;
 command_fn run_checkpoint_reset;
 command_fn run_checkpoint_wait;
 command_fn run_completion;
 command_fn run_counter_current;
+command_fn run_counter_delete;
 command_fn run_counter_list;
 command_fn run_counter_next;
 command_fn run_counter_reset;

@@ -31,33 +31,6 @@ tally_status batch_check_after(const struct batch *batch, uint64_t last, struct 
     return TALLY_OK;
 }
 
-tally_status register_apply(const struct register_change *change, int64_t *value, struct call *call)
-{
-    int64_t result = change->operand;
-    if (change->verb == REGISTER_RAISE) {
-        result = GREATER(*value, change->operand);
-    } else if (change->verb == REGISTER_ADD &&
-               __builtin_add_overflow(*value, change->operand, &result)) {
-        return call_fail(call, TALLY_OVERFLOW,
-                         "counter \"%s\" is %" PRId64 ", and adding %" PRId64 " would overflow",
-                         change->name, *value, change->operand);
-    }
-    *value = result;
-    return TALLY_OK;
-}
-
-tally_status register_page_add(struct register_page *page, struct slice name, int64_t value,
-                               struct call *call)
-{
-    assert(page->count < REGISTER_PAGE_REGISTERS);
-    const char *copy = arena_text(&page->names, name.bytes, name.size);
-    if (copy == NULL) {
-        return call_no_memory(call);
-    }
-    page->registers[page->count++] = (struct named_value){copy, value};
-    return TALLY_OK;
-}
-
 void audit_problem(struct audit *audit, const char *format, ...)
 {
     char description[TALLY_MESSAGE_BYTES];

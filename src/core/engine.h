@@ -11,6 +11,7 @@
 #include "base/arena.h"
 #include "base/group.h"
 #include "core/batch.h"
+#include "core/register.h"
 
 struct commit_group;
 struct write;
@@ -87,55 +88,6 @@ struct scan_request {
     bool no_wait;
 };
 
-/* Counters and checkpoints are both registers: named 64-bit numbers, in two separate name spaces.
- */
-enum register_kind { REGISTER_COUNTER = 0, REGISTER_CHECKPOINT = 1 };
-
-/* Counters are added to, checkpoints are raised, and both are set and deleted. */
-enum register_verb { REGISTER_ADD, REGISTER_RAISE, REGISTER_SET, REGISTER_DELETE };
-
-struct register_change {
-    enum register_kind kind;
-    const char *name;
-    enum register_verb verb;
-    int64_t operand;
-
-    /* For REGISTER_ADD, as in tally_counter_options. */
-    const char *key;
-    bool has_min;
-    bool has_max;
-    int64_t min;
-    int64_t max;
-};
-
-/* Whether the change has no key and no bound, and is no deletion. Only such changes may be merged.
- */
-static inline bool register_change_is_plain(const struct register_change *change)
-{
-    return change->key == NULL && !change->has_min && !change->has_max &&
-           change->verb != REGISTER_DELETE;
-}
-
-struct named_value {
-    const char *name;
-    int64_t value;
-};
-
-/* What `change` makes of `*value`, or TALLY_OVERFLOW with its message. */
-tally_status register_apply(const struct register_change *change, int64_t *value,
-                            struct call *call);
-
-#define REGISTER_PAGE_REGISTERS 256
-
-struct register_page {
-    struct named_value registers[REGISTER_PAGE_REGISTERS];
-    size_t count;
-    struct arena names;
-};
-
-tally_status register_page_add(struct register_page *page, struct slice name, int64_t value,
-                               struct call *call);
-
 /* Where `check` puts what it finds. */
 struct audit {
     tally_check_options options;
@@ -191,9 +143,9 @@ struct engine_ops {
     tally_status (*register_get)(struct engine *engine, enum register_kind kind, const char *name,
                                  int64_t *value, struct call *call);
 
-    /* Fills the empty `page` with the next registers in byte order whose names are above `after`,
-     * which is "" at first. An empty page ends the listing. */
-    tally_status (*register_list)(struct engine *engine, enum register_kind kind, const char *after,
+    /* Fills the empty `page` with the first registers of the range, in byte order. A page that is
+     * not full ends the listing. */
+    tally_status (*register_list)(struct engine *engine, const struct register_range *range,
                                   struct register_page *page, struct call *call);
 
     /* Gives, cheaply, a number that differs from the last whenever a `no_wait` scan may get further
@@ -207,7 +159,7 @@ struct engine_ops {
     /* Optional. The last subscription has closed, so nobody awaits hints until the next opens. */
     void (*stop_notifications)(struct engine *engine);
 
-    /* An import. The begin durably marks a store that is empty, or that holds only an unfinished
+    /* An import. The begin durably fences a store that is empty, or that holds only an unfinished
      * import, which it discards and whose writer it fences off. */
     tally_status (*restore_begin)(struct engine *engine, struct restore **restore,
                                   struct call *call);
@@ -216,14 +168,16 @@ struct engine_ops {
      * throughout the import, with any gaps. */
     tally_status (*restore_records)(struct restore *restore, const struct batch *batch,
                                     const uint64_t *positions, struct call *call);
+
+    /* Keys are TALLY_NOT_READY in a store of format 1. */
     tally_status (*restore_registers)(struct restore *restore, enum register_kind kind,
                                       const struct register_page *page, struct call *call);
 
-    /* Makes `head`, which is at or above every record, the last position used; lifts the mark. */
+    /* Makes `head`, which is at or above every record, the last position used; lifts the fence. */
     tally_status (*restore_commit)(struct restore *restore, uint64_t head, struct call *call);
 
-    /* Without a commit, tries to leave the store empty, and marked only if it was so before;
-     * failing that, marked. */
+    /* Without a commit, tries to leave the store empty, and fenced only if it was so before;
+     * failing that, fenced. */
     void (*restore_close)(struct restore *restore, struct call *call);
 
     /* Verifies everything stored. Damage goes to audit_problem, and the check goes on if it can; a

@@ -44,64 +44,105 @@ static tally_status get(tally_store *store, enum register_kind kind, const char 
     return store_leave(&call, status, caller);
 }
 
+static tally_status apply(tally_store *store, const struct register_change *wanted, int64_t *value,
+                          struct call *call)
+{
+    struct write write = {.call = call, .change = wanted};
+    tally_status status = commit_write(store->engine, &write);
+    *value = write.value;
+    return status;
+}
+
 static tally_status change(tally_store *store, struct register_change wanted, int64_t *value,
                            tally_call *caller)
 {
     struct call call;
-    struct write write = {.call = &call, .change = &wanted};
+    int64_t result = 0;
     tally_status status = enter(store, wanted.kind, wanted.name, &call, caller);
-    if (status == TALLY_OK && wanted.verb == REGISTER_ADD) {
-        status = store_require(value != NULL, "value", &call);
-    }
     if (status == TALLY_OK && wanted.kind == REGISTER_CHECKPOINT) {
         status = cursor_check_position(store, "the checkpoint's position", (uint64_t)wanted.operand,
                                        &call);
     }
     if (status == TALLY_OK) {
-        status = commit_write(store->engine, &write);
+        status = apply(store, &wanted, &result, &call);
     }
     if (status == TALLY_OK && value != NULL) {
-        *value = write.value;
+        *value = result;
     }
     return store_leave(&call, status, caller);
 }
 
-tally_status store_list_registers(tally_store *store, enum register_kind kind,
-                                  const char *start_after, tally_visit_fn visit, void *context,
-                                  struct call *call)
+tally_status register_change_of_add(const char *name, int64_t delta,
+                                    const tally_counter_options *options,
+                                    struct register_change *change, struct call *call)
 {
-    struct register_page page = {0};
-    char after[TALLY_MAX_NAME_BYTES + 1];
-    memcpy(after, start_after, strlen(start_after) + 1);
-    tally_status status = TALLY_OK;
-    do {
-        page.count = 0;
-        arena_clear(&page.names);
-        status = store->engine->ops->register_list(store->engine, kind, after, &page, call);
-        for (size_t i = 0; i < page.count && status == TALLY_OK; i++) {
-            const struct named_value *reg = &page.registers[i];
-            if (name_check("name", reg->name, call) != TALLY_OK) {
-                status = call_wrap(call, TALLY_DAMAGED, "a stored counter or checkpoint");
-                break;
-            }
-            memcpy(after, reg->name, strlen(reg->name) + 1);
-            status = store_callback_result(visit(context, reg->name, reg->value), "visit", call);
-        }
-    } while (status == TALLY_OK && page.count > 0);
-    arena_free(&page.names);
-    return status;
+    tally_counter_options whole = {0};
+    tally_status status =
+        store_take_sized("tally_counter_options", options, &whole, sizeof whole, call);
+    *change = (struct register_change){.kind = REGISTER_COUNTER,
+                                       .name = name,
+                                       .verb = REGISTER_ADD,
+                                       .operand = delta,
+                                       .key = whole.key,
+                                       .has_min = whole.has_min,
+                                       .has_max = whole.has_max,
+                                       .min = whole.min,
+                                       .max = whole.max};
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if ((!whole.has_min && whole.min != 0) || (!whole.has_max && whole.max != 0)) {
+        return call_fail(call, TALLY_INVALID, "a bound is set without has_min or has_max");
+    }
+    if (whole.has_min && whole.has_max && whole.min > whole.max) {
+        return call_fail(call, TALLY_INVALID,
+                         "the minimum, %" PRId64 ", is above the maximum, %" PRId64, whole.min,
+                         whole.max);
+    }
+    return whole.key != NULL ? register_key_check(name, whole.key, call)
+                             : name_check("counter name", name, call);
 }
 
-static tally_status list(tally_store *store, enum register_kind kind, tally_visit_fn visit,
-                         void *context, tally_call *caller)
+/* An increment with a key is safe to repeat, and the repeat tells what became of the first. If that
+ * fails too, the first may still be on its way, so the outcome stays unknown. */
+static tally_status add(tally_store *store, const struct register_change *wanted, int64_t *value,
+                        struct call *call)
+{
+    if (wanted->key == NULL) {
+        return apply(store, wanted, value, call);
+    }
+    struct backoff backoff = backoff_start(call, MILLISECOND_US, 200 * MILLISECOND_US);
+    tally_status status = apply(store, wanted, value, call);
+    if (status != TALLY_OUTCOME_UNKNOWN) {
+        return status;
+    }
+    while (status == TALLY_OUTCOME_UNKNOWN && backoff_pause(&backoff, call) == TALLY_OK) {
+        status = apply(store, wanted, value, call);
+    }
+    return status == TALLY_OK ? TALLY_OK
+                              : call_wrap(call, TALLY_OUTCOME_UNKNOWN,
+                                          "key \"%s\" may have been counted", wanted->key);
+}
+
+tally_status tally_counter_add(tally_store *store, const char *name, int64_t delta,
+                               const tally_counter_options *options, int64_t *value,
+                               tally_call *caller)
 {
     struct call call;
+    struct register_change wanted;
+    int64_t result = 0;
     tally_status status = store_enter(store, &call, caller);
     if (status == TALLY_OK) {
-        status = store_require(visit != NULL, "visit", &call);
+        status = register_change_of_add(name, delta, options, &wanted, &call);
     }
     if (status == TALLY_OK) {
-        status = store_list_registers(store, kind, "", visit, context, &call);
+        status = store_require(value != NULL, "value", &call);
+    }
+    if (status == TALLY_OK) {
+        status = add(store, &wanted, &result, &call);
+    }
+    if (status == TALLY_OK) {
+        *value = result;
     }
     return store_leave(&call, status, caller);
 }
@@ -109,11 +150,7 @@ static tally_status list(tally_store *store, enum register_kind kind, tally_visi
 tally_status tally_counter_next(tally_store *store, const char *name, int64_t delta, int64_t *value,
                                 tally_call *call)
 {
-    return change(
-        store,
-        (struct register_change){
-            .kind = REGISTER_COUNTER, .name = name, .verb = REGISTER_ADD, .operand = delta},
-        value, call);
+    return tally_counter_add(store, name, delta, NULL, value, call);
 }
 
 tally_status tally_counter_current(tally_store *store, const char *name, int64_t *value,
@@ -132,10 +169,12 @@ tally_status tally_counter_reset(tally_store *store, const char *name, int64_t v
         NULL, call);
 }
 
-tally_status tally_counter_list(tally_store *store, tally_visit_fn visit, void *context,
-                                tally_call *call)
+tally_status tally_counter_delete(tally_store *store, const char *name, tally_call *call)
 {
-    return list(store, REGISTER_COUNTER, visit, context, call);
+    return change(
+        store,
+        (struct register_change){.kind = REGISTER_COUNTER, .name = name, .verb = REGISTER_DELETE},
+        NULL, call);
 }
 
 tally_status tally_checkpoint_get(tally_store *store, const char *name, uint64_t *position,
@@ -166,10 +205,12 @@ tally_status tally_checkpoint_reset(tally_store *store, const char *name, uint64
                   NULL, call);
 }
 
-tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn visit, void *context,
-                                   tally_call *call)
+tally_status tally_checkpoint_delete(tally_store *store, const char *name, tally_call *call)
 {
-    return list(store, REGISTER_CHECKPOINT, visit, context, call);
+    return change(store,
+                  (struct register_change){
+                      .kind = REGISTER_CHECKPOINT, .name = name, .verb = REGISTER_DELETE},
+                  NULL, call);
 }
 
 static tally_status await_checkpoint(struct engine *engine, const char *name, uint64_t position,

@@ -73,9 +73,9 @@ static inline tally_status store_require(bool present, const char *argument, str
 /* Passes on the status of a user's callback, with a message if it ends the call. */
 tally_status store_callback_result(tally_status status, const char *callback, struct call *call);
 
-/* tally_counter_list and tally_checkpoint_list, inside a call, for the names above one or "". */
-tally_status store_list_registers(tally_store *store, enum register_kind kind,
-                                  const char *start_after, tally_visit_fn visit, void *context,
-                                  struct call *call);
+/* Validates the arguments of tally_counter_add, which `change` then borrows. */
+tally_status register_change_of_add(const char *name, int64_t delta,
+                                    const tally_counter_options *options,
+                                    struct register_change *change, struct call *call);
 
 #endif

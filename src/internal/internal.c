@@ -1,6 +1,7 @@
 #include "internal/internal.h"
 
 #include "core/append.h"
+#include "core/listing.h"
 #include "core/store.h"
 
 _Static_assert(INTERNAL_MOST_SHARED_APPENDS <= APPEND_MOST_SHARED, "a group fits one commit");
@@ -28,25 +29,14 @@ tally_status internal_check_name(const char *what, const char *name, tally_call 
     return store_leave(&call, name_check(what, name, &call), caller);
 }
 
-static tally_status list(tally_store *store, enum register_kind kind, const char *after,
-                         tally_visit_fn visit, void *context, tally_call *caller)
+tally_status internal_counter_list(tally_store *store, const char *prefix, const char *after,
+                                   tally_visit_fn visit, void *context, tally_call *call)
 {
-    struct call call;
-    tally_status status = store_enter(store, &call, caller);
-    if (status == TALLY_OK) {
-        status = store_list_registers(store, kind, after, visit, context, &call);
-    }
-    return store_leave(&call, status, caller);
-}
-
-tally_status internal_counter_list(tally_store *store, const char *after, tally_visit_fn visit,
-                                   void *context, tally_call *call)
-{
-    return list(store, REGISTER_COUNTER, after, visit, context, call);
+    return listing_visit(store, REGISTER_COUNTER, prefix, after, visit, context, call);
 }
 
 tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
                                       void *context, tally_call *call)
 {
-    return list(store, REGISTER_CHECKPOINT, after, visit, context, call);
+    return listing_visit(store, REGISTER_CHECKPOINT, "", after, visit, context, call);
 }

@@ -24,10 +24,10 @@ struct poll_intervals internal_poll_intervals(const tally_store *store);
 /* TALLY_INVALID unless `name` is within the limits on names. `what` is for the message. */
 tally_status internal_check_name(const char *what, const char *name, tally_call *call);
 
-/* As tally_counter_list and tally_checkpoint_list, for the names above `after`, so that a listing
- * can pause. `after` is copied before the first visit. */
-tally_status internal_counter_list(tally_store *store, const char *after, tally_visit_fn visit,
-                                   void *context, tally_call *call);
+/* As tally_counter_list_prefix and tally_checkpoint_list, for the names above `after`, so that a
+ * listing can pause. `after` is copied before the first visit. */
+tally_status internal_counter_list(tally_store *store, const char *prefix, const char *after,
+                                   tally_visit_fn visit, void *context, tally_call *call);
 tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
                                       void *context, tally_call *call);
 

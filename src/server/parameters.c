@@ -6,12 +6,12 @@
 
 static const struct {
     const char *name;
-    enum { NAMES, JSON, NUMBER, FLAG } kind;
+    enum { NAMES, TEXT, NUMBER, FLAG } kind;
 } specs[PARAMETER_COUNT] = {
     [PARAMETER_TYPE] = {"type", NAMES},
     [PARAMETER_TAG] = {"tag", NAMES},
-    [PARAMETER_QUERY] = {"query", JSON},
-    [PARAMETER_OPTIONS] = {"options", JSON},
+    [PARAMETER_QUERY] = {"query", TEXT},
+    [PARAMETER_OPTIONS] = {"options", TEXT},
     [PARAMETER_AFTER] = {"after", NUMBER},
     [PARAMETER_BEFORE] = {"before", NUMBER},
     [PARAMETER_LIMIT] = {"limit", NUMBER},
@@ -20,6 +20,7 @@ static const struct {
     [PARAMETER_BACKWARDS] = {"backwards", FLAG},
     [PARAMETER_NO_WAIT] = {"no_wait", FLAG},
     [PARAMETER_IGNORE_OWN_EVENTS] = {"ignore_own_events", FLAG},
+    [PARAMETER_PREFIX] = {"prefix", TEXT},
 };
 
 struct taking {
@@ -68,7 +69,7 @@ static tally_status set_value(enum parameter id, struct parameter_values *values
     if (values->count++ > 0) {
         return call_fail(call, TALLY_INVALID, "the parameter \"%s\" is repeated", name);
     }
-    if (specs[id].kind == JSON) {
+    if (specs[id].kind == TEXT) {
         values->text = text;
         return TALLY_OK;
     }

@@ -18,6 +18,7 @@ enum parameter {
     PARAMETER_BACKWARDS,
     PARAMETER_NO_WAIT,
     PARAMETER_IGNORE_OWN_EVENTS,
+    PARAMETER_PREFIX,
     PARAMETER_COUNT
 };
 
@@ -28,7 +29,7 @@ struct parameter_values {
     size_t count;
     union {
         const char **all; /* of a type or tag */
-        const char *text; /* of JSON */
+        const char *text; /* of JSON, or a prefix */
         uint64_t number;  /* of a number, or 0 or 1 of a flag */
     };
 };

@@ -4,7 +4,7 @@
 
 #include "server/access.h"
 
-#define ROUTE_COUNT 20
+#define ROUTE_COUNT 22
 
 /* Runs on the loop, once the body has arrived. It sets the reply, or defers the exchange. */
 struct exchange;

@@ -81,9 +81,14 @@ tally_store *open_store(const char *url)
     return open_with(url, &TALLY_OPEN_OPTIONS(.initialize = true));
 }
 
+tally_store *open_as_it_is(const char *url)
+{
+    return open_with(url, &TALLY_OPEN_OPTIONS(.must_exist = true));
+}
+
 tally_store *another_handle(void)
 {
-    return subject->shared ? open_with(urls[0], &TALLY_OPEN_OPTIONS(.must_exist = true)) : store;
+    return subject->shared ? open_as_it_is(urls[0]) : store;
 }
 
 void reopen(void)

@@ -51,6 +51,9 @@ const char *store_url(void);
 const char *other_url(void);
 tally_store *open_store(const char *url);
 
+/* The same without `initialize`, so that it upgrades nothing. */
+tally_store *open_as_it_is(const char *url);
+
 /* A new handle on the test's store, or the same one where stores are private to their handles. */
 tally_store *another_handle(void);
 void reopen(void);

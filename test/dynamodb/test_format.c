@@ -4,6 +4,8 @@
 #include "dynamodb/specimen.h"
 #include "dynamodb/tap.h"
 
+#include "contract/upgrade.h"
+
 static void load_specimen(void)
 {
     gzFile file = gzopen(SPECIMEN_FILE, "rb");
@@ -42,4 +44,65 @@ TAPPED(table_of_format_1_opens_whole)
     tally_check_report report;
     OK(tally_check(store, NULL, &report, &call));
     assert_int_equal(report.events, 6);
+}
+
+static void set_format_1(const char *url)
+{
+    service_call(url, "UpdateItem",
+                 SEQUENCE_KEY
+                 ",'UpdateExpression':'SET f = :f','ExpressionAttributeValues':{':f':{'N':'1'}}");
+}
+
+static void load_recovered_specimen(void)
+{
+    load_specimen();
+    OK(tally_recover(tap_open()->store, NULL, &call));
+}
+
+TAPPED(table_of_format_1_is_upgraded_beside_a_writer)
+{
+    load_recovered_specimen();
+    assert_upgrades_beside_a_writer(store_url());
+}
+
+/* The upgrade is one request. */
+TAPPED(table_of_format_1_survives_an_upgrade_that_is_denied_lost_or_late)
+{
+    load_recovered_specimen();
+    const char *before = export_text(open_as_it_is(store_url()));
+    tally_open_options initialize = TALLY_OPEN_OPTIONS(.initialize = true);
+    tally_store *opened = NULL;
+    OK(store_open_on(&tap_read_only(tap_open())->host, store_url(), &initialize, &opened, &call));
+    FAILS(TALLY_NOT_READY, tally_counter_delete(opened, "invoice", &call));
+    tally_close(opened);
+
+    const enum tap_action deaths[] = {DIE_BEFORE, DIE_AFTER};
+    for (size_t i = 0; i < COUNT_OF(deaths); i++) {
+        set_format_1(store_url());
+        struct tap *tap = tap_open();
+        struct rule *upgrade =
+            tap_rule(tap, (struct rule){.operation = "UpdateItem", .action = deaths[i]});
+        assert_int_not_equal(store_open_on(&tap->host, store_url(), &initialize, &opened, &call),
+                             TALLY_OK);
+        assert_upgrade_can_be_finished(store_url(), before);
+        tap_deliver_late(upgrade);
+        assert_string_equal(export_text(store), before);
+    }
+}
+
+CLAIM(table_of_format_1_imports_keys_only_after_an_upgrade)
+{
+    const char *url = other_url();
+    release(open_store(url));
+    set_format_1(url);
+    assert_keys_are_imported_only_after_an_upgrade(url);
+}
+
+CLAIM(attribute_that_is_unknown_is_refused)
+{
+    service_call(store_url(), "UpdateItem",
+                 SEQUENCE_KEY
+                 ",'UpdateExpression':'SET x = :x','ExpressionAttributeValues':{':x':{'N':'1'}}");
+    FAILS(TALLY_UNSUPPORTED, tally_head(store, &(uint64_t){0}, &call));
+    assert_contains(call.message, "upgrade Tally");
 }

@@ -121,7 +121,7 @@ CLAIM(many_may_initialize_one_table_at_once)
 
 CLAIM(newer_format_is_refused_even_by_an_open_handle)
 {
-    set(SEQUENCE_KEY, "f", "{'N':'2'}");
+    set(SEQUENCE_KEY, "f", "{'N':'3'}");
     assert_refused(store_url(), true, TALLY_UNSUPPORTED, "upgrade");
     FAILS(TALLY_UNSUPPORTED, append_if("A", NULL));
     assert_int_equal(count_open_reservations(), 0);
@@ -164,7 +164,7 @@ CLAIM(lost_or_altered_posting_block_is_damage)
 {
     append("A x y");
     service_call(store_url(), "DeleteItem", key_of_posting_block("x"));
-    assert_damaged("x", NULL, "disagree at positions 1 to 1");
+    assert_damaged("x", NULL, "disagree within positions 1 to 1");
     set(key_of_posting_block("y"), "d", "{'B':'AAAAAAAAAAAAAAAAAA=='}");
     assert_damaged("y", "posting block", "posting block");
 }

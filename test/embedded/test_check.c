@@ -220,7 +220,7 @@ CLAIM(check_finds_a_sound_index_of_another_log)
             text("ATTACH '%s' AS other; DELETE FROM %s; INSERT INTO %s SELECT * FROM other.%s",
                  path, table, table, table));
     }
-    assert_contains(findings_in(store, NULL), "index and log disagree");
+    assert_contains(findings_in(store, NULL), "the index and the log disagree");
     rebuild(store);
 }
 

@@ -9,6 +9,9 @@ target_link_libraries(fault_scene PUBLIC test_support)
 
 tally_test(faults_kills SOURCES test_kills.c LINK fault_scene LABELS plain)
 tally_test(faults_power_cuts SOURCES test_power_cuts.c LINK fault_scene LABELS plain)
+tally_test(faults_upgrade SOURCES test_upgrade.c LINK fault_scene LABELS plain)
+target_compile_definitions(faults_upgrade PRIVATE
+  SPECIMEN="${PROJECT_SOURCE_DIR}/test/embedded/format-1.db")
 tally_test(faults_disk_errors SOURCES test_disk_errors.c LINK fault_scene)
 tally_test(faults_shared_commits SOURCES test_shared_commits.c heap.c LINK fault_scene LABELS threads)
 tally_test(faults_stamp SOURCES test_stamp.c LINK fault_scene)

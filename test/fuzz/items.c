@@ -29,7 +29,8 @@ static void try_item(const struct node *node, struct call *call)
         rewrite_key(&address);
     }
     struct register_state reg;
-    fuzz_succeeded(dynamodb_register_parse(node, &reg, call), ALLOW(TALLY_DAMAGED), call->message);
+    fuzz_succeeded(dynamodb_register_parse(node, &reg, call),
+                   ALLOW(TALLY_DAMAGED) | ALLOW(TALLY_UNSUPPORTED), call->message);
 
     struct item item;
     address_vector addresses = {0};

@@ -74,7 +74,7 @@ storeTest("a silent source holds up neither an abort nor the close", async (stor
 storeTest("an export can be left, and one that is cut off never ends quietly", async (store) => {
   await store.append(bulky(20));
   for await (const piece of store.export()) {
-    assert.match(Buffer.from(piece).toString(), /^{"tally_export":1}/);
+    assert.match(Buffer.from(piece).toString(), /^{"tally_export":2}/);
     break;
   }
   const controller = new AbortController();

@@ -97,7 +97,7 @@ def test_problems_are_as_described(server):
 
 def test_it_names_every_route_and_parameter_of_the_server(server):
     table = (ROOT / "src" / "server" / "routes" / "routes.c").read_text()
-    routes = re.findall(r'\{"(GET|PUT|POST)", "([^"]+)"', table)
+    routes = re.findall(r'\{"(GET|PUT|POST|DELETE)", "([^"]+)"', table)
     assert sorted((method.lower(), path) for method, path in routes) == sorted(OPERATIONS)
     for method, path in OPERATIONS:
         detail = server.problem(400, method.upper(), path.format(name="n"), unheard="of")["detail"]

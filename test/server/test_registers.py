@@ -23,10 +23,31 @@ def test_a_refused_increment_changes_nothing(server):
     server.ok("PUT", "/v1/counters/n", {"value": 2**63 - 2})
     assert server.problem(422, "POST", "/v1/counters/n/next", {"by": 2})["code"] == "overflow"
     server.problem(400, "POST", "/v1/counters/n/next", {"delta": 1})
-    server.problem(400, "POST", "/v1/counters/n/next", None, {"Idempotency-Key": "k"})
+    server.problem(400, "POST", "/v1/counters/n/next", {"min": 2, "max": 1})
     server.problem(400, "POST", "/v1/counters/n%00x/next")
     server.problem(400, "PUT", "/v1/counters/n", {})
     assert server.ok("GET", "/v1/counters/n")["value"] == 2**63 - 2
+
+
+def test_an_increment_takes_a_key_and_bounds(any_server):
+    path, key = "/v1/counters/stock/next", {"Idempotency-Key": "order-7"}
+    assert any_server.problem(409, "POST", path, {"by": -1, "min": 0})["code"] == "conflict"
+    for _ in range(2):
+        assert any_server.ok("POST", path, {"by": 2, "max": 2}, key)["value"] == 2
+    any_server.problem(400, "POST", path, None, key)
+    any_server.problem(409, "POST", path, {"max": 2})
+
+
+def test_counters_and_checkpoints_are_deleted(server):
+    for name in ["a/1", "a/2", "b"]:
+        server.ok("POST", f"/v1/counters/{quote(name, safe='')}/next")
+    assert server.ok("DELETE", "/v1/counters/a%2F1") == {"name": "a/1", "value": 0}
+    assert server.ok("GET", "/v1/counters", prefix="a/")["counters"] == [
+        {"name": "a/2", "value": 1}
+    ]
+    server.ok("PUT", "/v1/checkpoints/p", {"position": 0})
+    server.ok("DELETE", "/v1/checkpoints/p")
+    assert server.ok("GET", "/v1/checkpoints") == {"checkpoints": []}
 
 
 def test_a_long_listing_is_whole(serve, tally):
@@ -35,6 +56,8 @@ def test_a_long_listing_is_whole(serve, tally):
     for name in names:
         server.ok("POST", f"/v1/counters/{name}/next")
     assert [counter["name"] for counter in server.ok("GET", "/v1/counters")["counters"]] == names
+    listed = server.ok("GET", "/v1/counters", prefix=names[100][:-2])["counters"]
+    assert [counter["name"] for counter in listed] == names[100:200]
 
 
 def test_a_checkpoint_only_rises_unless_it_is_reset(any_server):

@@ -24,7 +24,7 @@ tally_pytest(sim_model_against_ministack SOURCES model/test_against_ministack.py
              WRAP with-ministack LABELS plain)
 
 # The workload, and the verification of a run.
-add_library(sim_run STATIC run/actions.c run/calm.c run/input.c run/layout.c run/plan.c
+add_library(sim_run STATIC run/actions.c run/calm.c run/counters.c run/input.c run/layout.c run/plan.c
                            run/restores.c run/sharing.c run/simulate.c run/stalls.c
                            run/transfer.c)
 target_link_libraries(sim_run PUBLIC sim_world test_history)

@@ -23,6 +23,9 @@ static inline bool in_dialect(void)
 
 struct sql_server *server_of(tally_store *of);
 
+/* Loads the committed store of that format into other_url(), which it gives. */
+const char *load_specimen(int format);
+
 /* Runs the statements, which " | " sets apart, in one transaction of the test's store. */
 tally_status transact(const char *statements);
 

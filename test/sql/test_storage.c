@@ -4,21 +4,9 @@
 #include "embedded/specimen.h"
 #include "sql/sql_suite.h"
 
-static void load_version_1(void)
-{
-    FILE *file = fopen(SPECIMEN_FOLDER "/format-1.sql", "re");
-    assert_non_null(file);
-    char *script = ARRAY(char, MIB);
-    assert_in_range(fread(script, 1, MIB, file), 1, MIB - 1);
-    fclose(file);
-    const char *url = other_url();
-    admin_run(url, text("CREATE SCHEMA %.21s; %s", strstr(url, "test_"), script));
-    store = open_store(url);
-}
-
 CLAIM(format_1_opens_whole_and_takes_more)
 {
-    load_version_1();
+    store = open_as_it_is(load_specimen(1));
     struct found found = read_events("", NULL);
     assert_int_equal(found.count, 603);
     for (size_t i = 0; i < 600; i++) {
@@ -42,12 +30,13 @@ CLAIM(format_1_opens_whole_and_takes_more)
 CLAIM(newer_format_is_refused_also_by_a_handle_that_is_open)
 {
     tally_store *opened = NULL;
-    ADMIN("UPDATE _tally_log SET format = 2");
+    ADMIN("UPDATE _tally_log SET format = 3");
     FAILS(TALLY_UNSUPPORTED, tally_open(store_url(), NULL, &opened, &call));
     FAILS(TALLY_UNSUPPORTED, tally_sql_migrate(store_url(), NULL, NULL, &call));
     FAILS(TALLY_UNSUPPORTED, append_if("A", NULL));
-    assert_contains(call.message, "format 2");
-    ADMIN("UPDATE _tally_log SET format = 1");
+    assert_contains(call.message, "format 3");
+    FAILS(TALLY_UNSUPPORTED, tally_counter_next(store, "n", 1, &(int64_t){0}, &call));
+    ADMIN("UPDATE _tally_log SET format = 2");
 }
 
 CLAIM(append_that_the_server_refuses_is_a_known_outcome)

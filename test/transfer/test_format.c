@@ -2,8 +2,8 @@
 #include "base/buffer.h"
 #include "support/test.h"
 
-/* Backups like this one exist, so it must never be edited. Its checksum is from sha256sum. */
-static const char sample[] =
+/* Backups like these exist, so they must never be edited. Their checksums are from sha256sum. */
+static const char sample_1[] =
     "{\"tally_export\":1}\n"
     "{\"checkpoint\":{\"name\":\"mailer\",\"position\":3}}\n"
     "{\"event\":{\"position\":3,\"time\":\"2026-01-31T23:59:59.123456Z\",\"type\":\"Opened\","
@@ -14,6 +14,19 @@ static const char sample[] =
     "{\"counter\":{\"name\":\"invoice\",\"value\":-41}}\n"
     "{\"totals\":{\"events\":2,\"counters\":1,\"checkpoints\":1,\"head\":9}}\n"
     "{\"sha256\":\"2fb0f8917317db911bab8b63cd68f2ac2aaaf026ecbc98b522c6bbbe028c346a\"}\n";
+
+static const char sample[] =
+    "{\"tally_export\":2}\n"
+    "{\"checkpoint\":{\"name\":\"mailer\",\"position\":3}}\n"
+    "{\"event\":{\"position\":3,\"time\":\"2026-01-31T23:59:59.123456Z\",\"type\":\"Opened\","
+    "\"tags\":[\"course=c1\"],\"data\":{\"seats\":1.50}}}\n"
+    "{\"event\":{\"position\":7,\"time\":\"2026-02-01T00:00:00.000000Z\",\"type\":\"Scanned\","
+    "\"tags\":[],\"data_base64\":\"AP8=\",\"metadata\":{\"by\":\"web\"},\"key\":\"k1\",\"seal\":"
+    "\"zv2vZKggBCzE44p/KKLNRg==\"}}\n"
+    "{\"counter_key\":{\"counter\":\"invoice\",\"key\":\"order-7\",\"by\":-1,\"value\":-41}}\n"
+    "{\"counter\":{\"name\":\"invoice\",\"value\":-41}}\n"
+    "{\"totals\":{\"events\":2,\"counters\":1,\"checkpoints\":1,\"head\":9}}\n"
+    "{\"sha256\":\"484ca817374439d2fe4803ed1b842abd0dec426b75811d1b899bb4b066043c1a\"}\n";
 
 static tally_call call;
 
@@ -50,6 +63,18 @@ static void the_sample_comes_back_byte_for_byte(void **state)
     buffer_free(&text);
 }
 
+static void version_1_comes_back_with_the_same_lines(void **state)
+{
+    struct buffer text = {0};
+    assert_ok(import(*state, sample_1), call);
+    assert_ok(tally_export(*state, test_write_to_buffer, &text, NULL, &call), call);
+    const char *lines = strchr(sample_1, '\n');
+    assert_int_equal(text.size, strlen(sample_1));
+    assert_memory_equal(strchr(buffer_text(&text), '\n'), lines,
+                        (size_t)(strstr(lines, "sha256") - lines));
+    buffer_free(&text);
+}
+
 static void the_samples_key_and_head_still_hold(void **state)
 {
     const char *metadata = "{\"by\":\"web\"}";
@@ -77,7 +102,10 @@ static void every_altered_byte_is_refused(void **state)
 {
     for (size_t at = 0; at < strlen(sample); at++) {
         const char other[] = {(char)(sample[at] ^ 1), '\0'};
-        if (sample[at + 1] != '=') { /* before base64's padding, the lowest bit means nothing */
+        if (at == strlen("{\"tally_export\":")) {
+            assert_status(import_altered(*state, at, 1, "1"), TALLY_INVALID, call);
+        } else if (sample[at + 1] !=
+                   '=') { /* before base64's padding, the lowest bit means nothing */
             assert_status(import_altered(*state, at, 1, other), TALLY_INVALID, call);
         }
     }
@@ -98,8 +126,8 @@ static void every_lost_or_repeated_line_is_refused(void **state)
 
 static void a_newer_format_is_refused_as_such(void **state)
 {
-    assert_status(import(*state, "{\"tally_export\":2,\"new\":true}"), TALLY_UNSUPPORTED, call);
-    assert_contains(call.message, "version 2");
+    assert_status(import(*state, "{\"tally_export\":3,\"new\":true}"), TALLY_UNSUPPORTED, call);
+    assert_contains(call.message, "version 3");
 }
 
 static int open_store(void **state)
@@ -120,6 +148,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         WITH_STORE(the_sample_comes_back_byte_for_byte),
+        WITH_STORE(version_1_comes_back_with_the_same_lines),
         WITH_STORE(the_samples_key_and_head_still_hold),
         WITH_STORE(every_truncation_is_refused),
         WITH_STORE(every_altered_byte_is_refused),

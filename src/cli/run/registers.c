@@ -15,11 +15,17 @@ static tally_status print_number(struct cli *cli, tally_status status, int64_t v
 tally_status run_counter_next(struct cli *cli)
 {
     int64_t delta = cli_has(cli, OPTION_BY) ? cli_option(cli, OPTION_BY)->integer : 1;
+    tally_counter_options options =
+        TALLY_COUNTER_OPTIONS(.key = cli_option(cli, OPTION_KEY)->text,
+                              .has_min = cli_has(cli, OPTION_MIN),
+                              .min = cli_option(cli, OPTION_MIN)->integer,
+                              .has_max = cli_has(cli, OPTION_MAX),
+                              .max = cli_option(cli, OPTION_MAX)->integer);
     int64_t value = 0;
     tally_status status = cli_open(cli, OPEN_OR_CREATE);
     if (status == TALLY_OK) {
-        status = tally_counter_next(cli->store, cli->arguments.operands[0], delta, &value,
-                                    &cli->library);
+        status = tally_counter_add(cli->store, cli->arguments.operands[0], delta, &options, &value,
+                                   &cli->library);
     }
     return print_number(cli, cli_wrote(cli, status), value);
 }
@@ -50,6 +56,15 @@ tally_status run_counter_reset(struct cli *cli)
     return print_number(cli, cli_wrote(cli, status), value);
 }
 
+tally_status run_counter_delete(struct cli *cli)
+{
+    tally_status status = cli_open(cli, OPEN_EXISTING);
+    if (status == TALLY_OK) {
+        status = tally_counter_delete(cli->store, cli->arguments.operands[0], &cli->library);
+    }
+    return cli_wrote(cli, status);
+}
+
 static tally_status print_counter(void *context, const char *name, int64_t value)
 {
     struct output *output = context;
@@ -63,7 +78,9 @@ tally_status run_counter_list(struct cli *cli)
     if (status != TALLY_OK) {
         return status;
     }
-    return tally_counter_list(cli->store, print_counter, &cli->output, &cli->library);
+    const char *prefix = cli_has(cli, OPTION_PREFIX) ? cli_option(cli, OPTION_PREFIX)->text : "";
+    return tally_counter_list_prefix(cli->store, prefix, print_counter, &cli->output,
+                                     &cli->library);
 }
 
 tally_status run_checkpoint_reset(struct cli *cli)
@@ -80,6 +97,15 @@ tally_status run_checkpoint_reset(struct cli *cli)
             tally_checkpoint_reset(cli->store, cli->arguments.operands[0], position, &cli->library);
     }
     return print_number(cli, cli_wrote(cli, status), (int64_t)position);
+}
+
+tally_status run_checkpoint_delete(struct cli *cli)
+{
+    tally_status status = cli_open(cli, OPEN_EXISTING);
+    if (status == TALLY_OK) {
+        status = tally_checkpoint_delete(cli->store, cli->arguments.operands[0], &cli->library);
+    }
+    return cli_wrote(cli, status);
 }
 
 tally_status run_checkpoint_wait(struct cli *cli)

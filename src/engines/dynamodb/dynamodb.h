@@ -15,8 +15,6 @@
 #include "engines/dynamodb/format/register_item.h"
 #include "engines/dynamodb/sequencer/txn_table.h"
 
-#define DYNAMODB_FORMAT 1
-
 #define LEASE_OBSERVATIONS 256
 #define REGISTER_HINTS 256
 
@@ -43,6 +41,7 @@ struct dynamodb {
     _Atomic int64_t congested_until_us; /* the sequence item was lately full */
 
     /* What reads of the sequence item have shown. */
+    _Atomic uint64_t format;
     _Atomic uint64_t highest_value;
     _Atomic uint64_t generation; /* of the last that showed no import */
     _Atomic bool in_use;         /* the store is not empty, so no import can begin */
@@ -88,18 +87,19 @@ tally_status dynamodb_change_token(struct engine *engine, uint64_t *change_token
                                    struct call *call);
 
 /* read.c, increments.c. dynamodb_register_page is a listing that does not ask about imports, and
- * dynamodb_register_fetch a read that does. It gives the generation unless the store is `in_use`.
+ * may take deleted registers for present ones, and dynamodb_register_fetch a read that does. It
+ * gives the generation unless the store is `in_use`.
  */
 tally_status dynamodb_register_fetch(struct dynamodb *db, enum register_kind kind, const char *name,
                                      struct register_state *reg, uint64_t *generation,
                                      struct call *call);
 tally_status dynamodb_register_get(struct engine *engine, enum register_kind kind, const char *name,
                                    int64_t *value, struct call *call);
-tally_status dynamodb_register_list(struct engine *engine, enum register_kind kind,
-                                    const char *after, struct register_page *page,
-                                    struct call *call);
-tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind, const char *after,
+tally_status dynamodb_register_list(struct engine *engine, const struct register_range *range,
                                     struct register_page *page, struct call *call);
+tally_status dynamodb_register_page(struct dynamodb *db, const struct register_range *range,
+                                    bool with_deleted, struct register_page *page,
+                                    struct call *call);
 tally_status dynamodb_commit_increments(struct dynamodb *db, struct commit_group *group);
 
 /* restore.c */

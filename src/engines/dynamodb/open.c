@@ -81,6 +81,8 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
     }
     if (status == TALLY_NOT_READY && options->initialize) {
         status = dynamodb_initialize(db, call);
+    } else if (status == TALLY_OK && options->initialize) {
+        status = dynamodb_upgrade(db, call);
     }
     if (status != TALLY_OK) {
         close_engine(&db->engine);

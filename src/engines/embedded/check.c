@@ -1,10 +1,8 @@
 /* Verifying a store, in one snapshot, and making its index anew.
- *
- * A run agrees with the log if both give the same sum of a hash of each (term, position) pair. That
- * takes one pass over each, in its own order, and no memory. */
+ * Each run is compared with the events that it covers. */
 #include <inttypes.h>
 
-#include "base/hash.h"
+#include "core/index_balance.h"
 #include "engines/embedded/embedded.h"
 #include "engines/embedded/index/list.h"
 #include "engines/embedded/log/registers.h"
@@ -13,8 +11,8 @@ struct inspection {
     struct connection *connection;
     struct database *db;
     struct audit *audit;
-    uint64_t reached; /* in the log */
-    uint64_t sum;
+    uint64_t reached;             /* in the log */
+    struct index_balance balance; /* of the run being checked, if there is one */
 };
 
 /* Damage is a finding, after which the check goes on. */
@@ -27,25 +25,12 @@ static tally_status note(struct inspection *inspection, tally_status status)
     return TALLY_OK;
 }
 
-static uint64_t pair_hash(uint64_t term, uint64_t position)
-{
-    uint8_t bytes[sizeof position];
-    store_u64(bytes, position);
-    return hash64((struct slice){bytes, sizeof bytes}, term);
-}
-
 static tally_status count_event(void *context, const struct record *record, uint64_t position,
                                 bool *enough)
 {
     struct inspection *inspection = context;
-    uint64_t terms[RECORD_MAX_TERMS];
-    size_t count = terms_of_record(record, terms);
-    for (size_t i = 0; i < count; i++) {
-        size_t same = 0; /* names that share a term are indexed once */
-        while (terms[same] != terms[i]) {
-            same++;
-        }
-        inspection->sum += same == i ? pair_hash(terms[i], position) : 0;
+    if (inspection->balance.sums != NULL) {
+        index_balance_add_record(&inspection->balance, record, position, 0);
     }
     inspection->reached = position;
     return ++inspection->audit->report.events % 65536 == 0
@@ -87,8 +72,9 @@ static tally_status check_log(struct inspection *inspection, uint64_t through)
     tally_status status = TALLY_OK;
     while (inspection->reached < through && status == TALLY_OK) {
         struct visitor visitor = {.visit = count_event, .context = inspection};
-        status = log_walk(&inspection->connection->log,
-                          (struct range){inspection->reached, through}, &visitor);
+        status =
+            log_walk(&inspection->connection->log,
+                     (struct range){.after = inspection->reached, .through = through}, &visitor);
         if (status == TALLY_DAMAGED) {
             status = pass_damage(inspection, through);
         } else {
@@ -98,7 +84,8 @@ static tally_status check_log(struct inspection *inspection, uint64_t through)
     return status;
 }
 
-static tally_status sum_list(struct database *db, struct term_walk *walk, uint64_t *sum)
+static tally_status subtract_list(struct database *db, struct term_walk *walk,
+                                  struct index_balance *balance)
 {
     struct list *list = &walk->list;
     tally_status status = TALLY_OK;
@@ -108,7 +95,7 @@ static tally_status sum_list(struct database *db, struct term_walk *walk, uint64
             break;
         }
         for (size_t i = 0; i < list->position_count; i++) {
-            *sum += pair_hash(walk->term, list->positions[i]);
+            index_balance_subtract(balance, walk->term, list->positions[i], 0);
         }
     }
     return status;
@@ -125,7 +112,8 @@ static tally_status load_filters(struct database *db, const struct run *run, uin
     return status;
 }
 
-static tally_status sum_run(struct database *db, const struct run *run, uint64_t *sum)
+static tally_status subtract_run(struct database *db, const struct run *run,
+                                 struct index_balance *balance)
 {
     struct term_walk walk = {.run = run};
     struct slice filter = {0};
@@ -135,7 +123,7 @@ static tally_status sum_run(struct database *db, const struct run *run, uint64_t
         status = load_filters(db, run, run_block_of(run, BLOCK_FILTER, walk.term) + 1, &filters,
                               &filter);
         if (status == TALLY_OK) {
-            status = filter_admits(filter.bytes, walk.term) ? sum_list(db, &walk, sum)
+            status = filter_admits(filter.bytes, walk.term) ? subtract_list(db, &walk, balance)
                                                             : run_damaged(db, run);
         }
         if (status == TALLY_OK) {
@@ -149,20 +137,24 @@ static tally_status sum_run(struct database *db, const struct run *run, uint64_t
 
 static tally_status check_run(struct inspection *inspection, const struct run *run)
 {
-    uint64_t problems = inspection->audit->report.problems;
-    inspection->sum = 0;
-    tally_status status =
-        check_log(inspection, LESSER(run->through, inspection->audit->report.head));
-    bool log_is_sound = inspection->audit->report.problems == problems;
-    uint64_t sum = 0;
+    struct audit *audit = inspection->audit;
+    uint64_t problems = audit->report.problems;
+    uint64_t through = LESSER(run->through, audit->report.head);
+    tally_status status = index_balance_init(&inspection->balance, inspection->reached, through,
+                                             inspection->db->call);
     if (status == TALLY_OK) {
-        status = sum_run(inspection->db, run, &sum);
+        status = check_log(inspection, through);
     }
-    if (status == TALLY_OK && log_is_sound &&
-        (sum != inspection->sum || run->through > inspection->reached)) {
-        status = call_wrap(inspection->db->call, run_damaged(inspection->db, run),
-                           "index and log disagree");
+    if (status == TALLY_OK) {
+        status = subtract_run(inspection->db, run, &inspection->balance);
     }
+    if (status == TALLY_OK && audit->report.problems == problems) {
+        index_balance_report(&inspection->balance, audit);
+    }
+    if (status == TALLY_OK && audit->report.problems == problems && run->through > through) {
+        status = run_damaged(inspection->db, run);
+    }
+    index_balance_free(&inspection->balance);
     return note(inspection, status);
 }
 
@@ -175,17 +167,6 @@ static tally_status check_events(struct inspection *inspection)
     }
     vector_free(&runs);
     return status == TALLY_OK ? check_log(inspection, inspection->audit->report.head) : status;
-}
-
-static tally_status check_registers(struct inspection *inspection, enum register_kind kind)
-{
-    char name[TALLY_MAX_NAME_BYTES + 1] = "";
-    tally_status status;
-    do {
-        int64_t value;
-        status = registers_next(inspection->db, kind, name, &value);
-    } while (status == TALLY_OK && name[0] != '\0');
-    return note(inspection, status);
 }
 
 static tally_status check_pages(struct inspection *inspection)
@@ -220,11 +201,10 @@ static tally_status inspect(struct inspection *inspection)
     if (status == TALLY_OK) {
         status = check_events(inspection);
     }
-    if (status == TALLY_OK) {
-        status = check_registers(inspection, REGISTER_COUNTER);
-    }
-    if (status == TALLY_OK) {
-        status = check_registers(inspection, REGISTER_CHECKPOINT);
+    struct database *db = inspection->db;
+    for (enum register_kind kind = 0; kind <= registers_last_kind(db) && status == TALLY_OK;
+         kind++) {
+        status = note(inspection, registers_verify(db, kind));
     }
     return connection_end(connection, status == TALLY_OK ? check_pages(inspection) : status);
 }

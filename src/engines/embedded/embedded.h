@@ -55,9 +55,8 @@ tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64
 void embedded_scan_close(struct scan *scan);
 tally_status embedded_register_get(struct engine *engine, enum register_kind kind, const char *name,
                                    int64_t *value, struct call *call);
-tally_status embedded_register_list(struct engine *engine, enum register_kind kind,
-                                    const char *after, struct register_page *page,
-                                    struct call *call);
+tally_status embedded_register_list(struct engine *engine, const struct register_range *range,
+                                    struct register_page *page, struct call *call);
 tally_status embedded_change_token(struct engine *engine, uint64_t *change_token,
                                    struct call *call);
 

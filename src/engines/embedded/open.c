@@ -227,6 +227,17 @@ static tally_status open_file(struct embedded *embedded, const char *url,
     return status;
 }
 
+static tally_status upgrade(struct embedded *embedded, struct call *call)
+{
+    struct connection *writer;
+    tally_status status = embedded_take_writer(embedded, &writer, call);
+    if (writer != NULL) {
+        status = schema_upgrade(&writer->db);
+        embedded_return_writer(embedded, writer);
+    }
+    return status;
+}
+
 tally_status embedded_open(const char *url, const tally_open_options *options,
                            struct engine **engine, struct call *call)
 {
@@ -260,6 +271,9 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
         status = call_fail(call, TALLY_INVALID, "nothing may follow \"" MEMORY_URL "\"");
     } else {
         status = open_file(embedded, url, options, call);
+    }
+    if (status == TALLY_OK && options->initialize && embedded->read_only_cause[0] == '\0') {
+        status = upgrade(embedded, call);
     }
     if (status != TALLY_OK) {
         close_engine(&embedded->engine);

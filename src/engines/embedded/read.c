@@ -169,22 +169,14 @@ tally_status embedded_register_get(struct engine *engine, enum register_kind kin
     return end_reading(readers, connection, status);
 }
 
-tally_status embedded_register_list(struct engine *engine, enum register_kind kind,
-                                    const char *after, struct register_page *page,
-                                    struct call *call)
+tally_status embedded_register_list(struct engine *engine, const struct register_range *range,
+                                    struct register_page *page, struct call *call)
 {
-    char name[TALLY_MAX_NAME_BYTES + 1];
-    memcpy(name, after, strlen(after) + 1);
     struct pool *readers = embedded_of(engine)->readers;
     struct connection *connection;
     tally_status status = begin_reading(readers, &connection, call);
-    while (connection != NULL && status == TALLY_OK && page->count < REGISTER_PAGE_REGISTERS) {
-        int64_t value = 0;
-        status = registers_next(&connection->db, kind, name, &value);
-        if (status != TALLY_OK || name[0] == '\0') {
-            break;
-        }
-        status = register_page_add(page, slice_of_text(name), value, call);
+    if (connection != NULL && status == TALLY_OK) {
+        status = registers_list(&connection->db, range, page);
     }
     return end_reading(readers, connection, status);
 }

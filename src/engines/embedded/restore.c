@@ -1,4 +1,4 @@
-/* An import. Each step is a transaction of its own, and first makes sure that the log's tip still
+/* An import. Each step is a transaction of its own, and first makes sure that the log's state still
  * holds this import's id; while it does, every other use of the store is refused. */
 #include <stdlib.h>
 
@@ -47,12 +47,11 @@ static tally_status require_empty(struct connection *connection)
 {
     bool empty = connection->log.head == 0;
     tally_status status = TALLY_OK;
-    for (enum register_kind kind = REGISTER_COUNTER;
-         kind <= REGISTER_CHECKPOINT && status == TALLY_OK; kind++) {
-        char name[TALLY_MAX_NAME_BYTES + 1] = "";
-        int64_t value;
-        status = registers_next(&connection->db, kind, name, &value);
-        empty = empty && name[0] == '\0';
+    for (enum register_kind kind = 0; kind <= REGISTER_KEY && empty && status == TALLY_OK; kind++) {
+        struct register_page page = {0};
+        status = registers_list(&connection->db, &(struct register_range){.kind = kind}, &page);
+        empty = page.count == 0;
+        arena_free(&page.names);
     }
     return status == TALLY_OK && !empty ? engine_refuse_not_empty(connection->db.call) : status;
 }
@@ -114,12 +113,7 @@ tally_status embedded_restore_registers(struct restore *restore, enum register_k
     struct connection *connection;
     tally_status status = begin_step(import_of(restore), &connection, call);
     for (size_t i = 0; connection != NULL && i < page->count && status == TALLY_OK; i++) {
-        struct register_change change = {.kind = kind,
-                                         .name = page->registers[i].name,
-                                         .verb = REGISTER_SET,
-                                         .operand = page->registers[i].value};
-        int64_t value;
-        status = registers_change(&connection->db, &change, &value);
+        status = registers_restore(&connection->db, kind, &page->registers[i]);
     }
     return end_step(import_of(restore), connection, status);
 }

@@ -1,24 +1,31 @@
 #include "engines/embedded/schema.h"
 
-#include <inttypes.h>
-
 #include "engines/embedded/index/index.h"
 #include "engines/embedded/log/log.h"
 #include "engines/embedded/log/registers.h"
+#include "format/version.h"
 
-#define FORMAT_VERSION 1
+#define ENTRIES_TABLE                                                                              \
+    "CREATE TABLE entries (space INTEGER, name TEXT, value INTEGER, next TEXT, checksum INTEGER,"  \
+    " detail INTEGER, bytes BLOB, PRIMARY KEY (space, name)) WITHOUT ROWID;"
+#define SET_FORMAT "PRAGMA user_version = " DIGITS(FORMAT_NEWEST) ";"
+#define SET_APPLICATION "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID) ";"
 
 static const char tables[] =
-    "CREATE TABLE log (last INTEGER PRIMARY KEY, tip INTEGER, chunk BLOB);"
+    "CREATE TABLE log (last INTEGER PRIMARY KEY, state INTEGER, chunk BLOB);"
     "CREATE TABLE cells (kind INTEGER, name TEXT, value INTEGER, next TEXT, checksum INTEGER,"
     "                    PRIMARY KEY (kind, name)) WITHOUT ROWID;"
     "CREATE TABLE runs (id INTEGER PRIMARY KEY, block BLOB);"
     "CREATE TABLE run_filters (id INTEGER PRIMARY KEY, block BLOB);"
     "CREATE TABLE run_buckets (id INTEGER PRIMARY KEY, block BLOB);"
-    "CREATE TABLE run_segments (id INTEGER PRIMARY KEY, block BLOB);"
-    "PRAGMA application_id = " DIGITS(DATABASE_APPLICATION_ID) ";"
-                                                               "PRAGMA user_version = " DIGITS(
-                                                                   FORMAT_VERSION);
+    "CREATE TABLE run_segments (id INTEGER PRIMARY KEY, block BLOB);" ENTRIES_TABLE SET_APPLICATION
+        SET_FORMAT;
+
+/* Releases that know only format 1 look at the format only when they open a store. But they read
+ * the column `tip` after every commit of another's, so renaming it makes their open handles fail.
+ */
+static const char upgrade[] =
+    "ALTER TABLE log RENAME COLUMN tip TO state;" ENTRIES_TABLE SET_FORMAT;
 
 static tally_status read_number(struct database *db, const char *sql, uint64_t *number)
 {
@@ -48,14 +55,8 @@ static tally_status identify(struct database *db, bool *blank)
         return call_fail(db->call, TALLY_NOT_READY,
                          "this is another program's SQLite database, not a Tally store");
     }
-    if (version > FORMAT_VERSION) {
-        return call_fail(db->call, TALLY_UNSUPPORTED,
-                         "the store has format version %" PRIu64
-                         ", newer than the %d that Tally %s "
-                         "knows; upgrade Tally",
-                         version, FORMAT_VERSION, TALLY_VERSION);
-    }
-    return TALLY_OK;
+    db->format = version;
+    return format_check(version, db->call);
 }
 
 /* SQLite does not wait for the lock that this change needs. */
@@ -82,6 +83,7 @@ static tally_status create(struct database *db)
     }
     if (status == TALLY_OK && blank) {
         status = database_script(db, tables);
+        db->format = FORMAT_NEWEST;
     }
     if (status == TALLY_OK && blank) {
         status = schema_empty(db);
@@ -109,11 +111,38 @@ tally_status schema_ensure(struct database *db)
     return status == TALLY_OK && blank ? create(db) : status;
 }
 
+tally_status schema_upgrade(struct database *db)
+{
+    if (db->format == FORMAT_NEWEST) {
+        return TALLY_OK;
+    }
+    bool blank = false;
+    tally_status status = database_begin(db, true);
+    if (status == TALLY_OK) {
+        status = identify(db, &blank); /* another process may have been first */
+    }
+    if (status == TALLY_OK && db->format == 1) {
+        status = database_script(db, upgrade);
+        if (status == TALLY_OK) {
+            status = registers_empty_kind(db, REGISTER_KEY);
+        }
+    }
+    if (status == TALLY_OK) {
+        status = database_commit(db);
+    }
+    database_rollback(db);
+
+    /* Either format is a sound store, and the caller has stored nothing. */
+    return call_wrap(db->call, status == TALLY_OUTCOME_UNKNOWN ? TALLY_IO : status,
+                     "upgrade to format %d", FORMAT_NEWEST);
+}
+
 tally_status schema_empty(struct database *db)
 {
     tally_status status = log_empty(db);
-    if (status == TALLY_OK) {
-        status = registers_empty(db);
+    for (enum register_kind kind = 0; kind <= registers_last_kind(db) && status == TALLY_OK;
+         kind++) {
+        status = registers_empty_kind(db, kind);
     }
     return status == TALLY_OK ? index_empty(db) : status;
 }

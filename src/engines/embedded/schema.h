@@ -8,6 +8,9 @@
  * later release's. */
 tally_status schema_ensure(struct database *db);
 
+/* Brings a store in format 1 to the newest, in one transaction. */
+tally_status schema_upgrade(struct database *db);
+
 /* Inside a transaction: leaves the tables as they are in a new store. */
 tally_status schema_empty(struct database *db);
 

@@ -1,20 +1,17 @@
-/* Verifies the log up to the head that it starts with, a page at a time. The index must hold
- * exactly the (term, position) pairs of those events: for each stretch of the log, the sums of the
- * pairs' hashes are compared, which takes no memory. */
+/* Verifies the log up to the head that it starts with, a page at a time. */
 #include <inttypes.h>
 
-#include "base/hash.h"
+#include "core/index_balance.h"
 #include "engines/postgres/pack.h"
 #include "engines/postgres/postgres.h"
 #include "format/chunk.h"
 
 #define PAGE_ROWS 1024
-#define STRETCHES 256
 
 struct inspection {
     struct audit *audit;
     uint64_t head;
-    uint64_t balances[STRETCHES]; /* the log's hashes less the index's */
+    struct index_balance balance;
     bool more;
 
     /* The key of the last row seen. */
@@ -22,23 +19,8 @@ struct inspection {
     uint64_t last;
 
     struct sql_page page;
-    struct postings postings;
     struct buffer positions;
 };
-
-static uint64_t bucket_size(const struct inspection *inspection)
-{
-    return inspection->head / STRETCHES + 1;
-}
-
-static void weigh(struct inspection *inspection, uint64_t term, const uint64_t *positions,
-                  size_t count, bool in_log)
-{
-    for (size_t i = 0; i < count && positions[i] <= inspection->head; i++) {
-        uint64_t hash = hash64((struct slice){(const uint8_t *)&term, sizeof term}, positions[i]);
-        inspection->balances[(positions[i] - 1) / bucket_size(inspection)] += in_log ? hash : -hash;
-    }
-}
 
 static void report_missing(struct inspection *inspection, uint64_t through)
 {
@@ -62,10 +44,10 @@ static tally_status inspect_chunk(struct inspection *inspection, const struct sq
     for (uint64_t position = chunk.first; position <= row->last && status == TALLY_OK; position++) {
         struct record record;
         status = chunk_take_record(&records, position, &record, call);
-        if (status == TALLY_OK && !postings_add_record(&inspection->postings, &record, position)) {
-            return call_no_memory(call);
+        if (status == TALLY_OK) {
+            index_balance_add_record(&inspection->balance, &record, position, 0);
+            inspection->audit->report.events++;
         }
-        inspection->audit->report.events += status == TALLY_OK;
     }
     return status;
 }
@@ -98,11 +80,6 @@ static tally_status inspect_chunks(struct sql_connection *connection, void *cont
     if (i < page->count && page->rows[page->count - 1].last > page->head) {
         audit_problem(inspection->audit, "the log has events above its head, %" PRIu64, page->head);
     }
-    const struct posting_list *lists = (const void *)inspection->postings.lists.bytes;
-    for (size_t j = 0; j < inspection->postings.lists.size / sizeof *lists; j++) {
-        weigh(inspection, lists[j].term, lists[j].numbers, lists[j].count, true);
-    }
-    postings_clear(&inspection->postings);
     return status;
 }
 
@@ -111,7 +88,8 @@ static tally_status inspect_postings_row(struct inspection *inspection, const PG
 {
     uint64_t term = sql_number_at(result, i, 0);
     uint64_t floor = term == inspection->term ? inspection->last : 0;
-    struct sql_row row = {1, sql_number_at(result, i, 1), sql_bytes_at(result, i, 2)};
+    struct sql_row row = {
+        .list = 1, .last = sql_number_at(result, i, 1), .bytes = sql_bytes_at(result, i, 2)};
     inspection->term = term;
     inspection->last = row.last;
     buffer_clear(&inspection->positions);
@@ -120,7 +98,10 @@ static tally_status inspect_postings_row(struct inspection *inspection, const PG
         return status;
     }
     const uint64_t *positions = (const void *)inspection->positions.bytes;
-    weigh(inspection, term, positions, inspection->positions.size / sizeof *positions, false);
+    size_t count = inspection->positions.size / sizeof *positions;
+    for (size_t j = 0; j < count && positions[j] <= inspection->head; j++) {
+        index_balance_subtract(&inspection->balance, term, positions[j], 0);
+    }
     if (positions[0] <= floor || row.last > sql_number_at(result, i, 3)) {
         return call_fail(call, TALLY_DAMAGED,
                          "the index has a row out of place near position %" PRIu64, row.last);
@@ -156,26 +137,15 @@ static tally_status walk(struct sql_pool *pool, sql_attempt_fn *inspect_page,
     return status;
 }
 
-static void compare(struct inspection *inspection)
-{
-    uint64_t size = bucket_size(inspection);
-    for (uint64_t from = 0, to; from < STRETCHES; from = to + 1) {
-        for (to = from; to < STRETCHES && inspection->balances[to] != 0; to++) {
-        }
-        if (to > from) {
-            audit_problem(inspection->audit,
-                          "the index and the log disagree within positions %" PRIu64 " to %" PRIu64,
-                          from * size + 1, LESSER(to * size, inspection->head));
-        }
-    }
-}
-
 tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call)
 {
     struct sql_engine *sql = sql_engine_of(engine);
     struct inspection inspection = {.audit = audit};
     tally_status status = sql_head(sql, &inspection.head, call);
     audit->report.head = inspection.head;
+    if (status == TALLY_OK) {
+        status = index_balance_init(&inspection.balance, 0, inspection.head, call);
+    }
     if (status == TALLY_OK) {
         status = walk(&sql->pool, inspect_chunks, &inspection, call);
     }
@@ -188,10 +158,10 @@ tally_status sql_check(struct engine *engine, struct audit *audit, struct call *
         status = walk(&sql->pool, inspect_postings, &inspection, call);
     }
     if (status == TALLY_OK) {
-        compare(&inspection);
+        index_balance_report(&inspection.balance, audit);
     }
     sql_page_free(&inspection.page);
-    postings_free(&inspection.postings);
+    index_balance_free(&inspection.balance);
     buffer_free(&inspection.positions);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/engine.h"
+#include "format/version.h"
 
 static tally_status take_head_row(struct sql_connection *connection, const PGresult *result,
                                   struct sql_head_row *head_row)
@@ -15,10 +16,12 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
                          "Tally's tables are not set up: run `tally migrate` as an administrator");
     }
     uint64_t format = sql_number_at(result, 0, 0);
-    if (format != SQL_FORMAT) {
-        return call_fail(call, TALLY_UNSUPPORTED,
-                         "the store has format %" PRIu64 ", and Tally %s knows format %d; upgrade",
-                         format, TALLY_VERSION, SQL_FORMAT);
+    tally_status status = format_check(format, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if (format > atomic_load(&connection->server->format)) {
+        atomic_store(&connection->server->format, format);
     }
     *head_row = (struct sql_head_row){sql_number_at(result, 0, 1), sql_number_at(result, 0, 2)};
     if (head_row->head > 0 && head_row->import_id == 0) {
@@ -40,6 +43,22 @@ tally_status sql_head_row_get_after(struct sql_connection *connection, struct sq
 tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head_row *head_row)
 {
     return sql_head_row_get_after(connection, &(struct sql_step){0}, 0, head_row);
+}
+
+tally_status sql_current_format(struct sql_connection *connection, uint64_t *format)
+{
+    tally_status status = atomic_load(&connection->server->format) == FORMAT_NEWEST
+                              ? TALLY_OK
+                              : sql_head_row_get(connection, &(struct sql_head_row){0});
+    *format = atomic_load(&connection->server->format);
+    return status;
+}
+
+tally_status sql_require_format_2(struct sql_connection *connection, const char *what)
+{
+    uint64_t format = 0;
+    tally_status status = sql_current_format(connection, &format);
+    return status == TALLY_OK ? format_require_newest(format, what, connection->call) : status;
 }
 
 tally_status sql_head_row_lock(struct sql_connection *connection, struct sql_head_row *head_row)

@@ -4,8 +4,6 @@
 
 #include "engines/postgres/client/run.h"
 
-#define SQL_FORMAT 1
-
 struct sql_head_row {
     uint64_t head;
     uint64_t import_id; /* of the import under way, or 0 */
@@ -17,6 +15,12 @@ tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head
 /* The same in one run with `count` steps before it. `steps` must have room for one more. */
 tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
                                     size_t count, struct sql_head_row *head_row);
+
+/* Gives the store's format, which another client may have raised since this one last read it. */
+tally_status sql_current_format(struct sql_connection *connection, uint64_t *format);
+
+/* TALLY_NOT_READY if that is 1. `what` is the feature that needs more. */
+tally_status sql_require_format_2(struct sql_connection *connection, const char *what);
 
 /* Begins a transaction that no other writer of events can commit beside. */
 tally_status sql_head_row_lock(struct sql_connection *connection, struct sql_head_row *head_row);

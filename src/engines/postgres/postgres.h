@@ -39,7 +39,7 @@ void sql_scan_close(struct scan *scan);
 
 tally_status sql_register_get(struct engine *engine, enum register_kind kind, const char *name,
                               int64_t *value, struct call *call);
-tally_status sql_register_list(struct engine *engine, enum register_kind kind, const char *after,
+tally_status sql_register_list(struct engine *engine, const struct register_range *range,
                                struct register_page *page, struct call *call);
 
 tally_status sql_change_token(struct engine *engine, uint64_t *change_token, struct call *call);
@@ -56,7 +56,8 @@ void sql_restore_close(struct restore *restore, struct call *call);
 
 tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call);
 
-/* Makes a change in a user's transaction, which holds the register's row from then on. */
+/* Makes a change in a user's transaction, which holds the register's row from then on. It may have
+ * a key and bounds. A bound's TALLY_CONFLICT has written nothing, and is not transient. */
 tally_status sql_register_change_within(struct sql_connection *connection,
                                         const struct register_change *change, int64_t *value);
 

@@ -3,14 +3,16 @@
 #include <inttypes.h>
 
 #include "engines/postgres/client/failure.h"
+#include "engines/postgres/counters.h"
 #include "engines/postgres/write.h"
 
 #define OUT_OF_RANGE "22003"
 
-static tally_status take_value(const PGresult *result, int64_t *value, struct call *call)
+static tally_status take_value(struct sql_connection *connection, const PGresult *result,
+                               int64_t *value)
 {
     if (PQntuples(result) == 0) {
-        return engine_refuse_unfinished_import(call);
+        return sql_register_refuse(connection);
     }
     *value = (int64_t)sql_number_at(result, 0, 0);
     return TALLY_OK;
@@ -36,10 +38,10 @@ static tally_status take_change(struct sql_connection *connection, tally_status 
                          "adding %" PRId64 " to counter \"%s\" would overflow", change->operand,
                          change->name);
     }
-    return status == TALLY_OK ? take_value(upsert->result, value, connection->call) : status;
+    return status == TALLY_OK ? take_value(connection, upsert->result, value) : status;
 }
 
-/* DSQL has no lock to keep an import from marking an empty store beside this transaction, and then
+/* DSQL has no lock to keep an import from fencing an empty store beside this transaction, and then
  * discarding the register. So a store's first register also writes the head row, and one of the two
  * conflicts.
  */
@@ -101,6 +103,9 @@ tally_status sql_register_change_within(struct sql_connection *connection,
                                         const struct register_change *change, int64_t *value)
 {
     const struct sql_server *server = connection->server;
+    if (!register_change_is_plain(change)) {
+        return sql_counter_add_within(connection, change, value);
+    }
     if (!server->config.dsql_rules) {
         return upsert_in_turn(connection, change, value);
     }
@@ -113,7 +118,7 @@ tally_status sql_register_change_within(struct sql_connection *connection,
 }
 
 /* PostgreSQL gets the upsert and the commit in one message, so the row never waits for this client.
- * The table's lock comes first, so that the upsert sees the mark of an import that it waited for.
+ * The table's lock comes first, so that the upsert sees the fence of an import that it waited for.
  */
 static tally_status upsert_and_commit(struct sql_connection *connection,
                                       const struct register_change *change, int64_t *value)
@@ -147,7 +152,9 @@ tally_status sql_commit_changes(struct sql_connection *connection, struct commit
     }
     struct register_change merged = commit_merge(group);
     int64_t value = 0;
-    status = upsert_and_commit(connection, &merged, &value);
+    status = register_change_is_plain(&merged)
+                 ? upsert_and_commit(connection, &merged, &value)
+                 : sql_counter_change_and_commit(connection, &merged, &value);
     if (status == TALLY_OK) {
         commit_deal_out(group, value);
     }
@@ -158,7 +165,6 @@ struct lookup {
     enum register_kind kind;
     const char *name;
     int64_t *value;
-    struct register_page *page;
 };
 
 static tally_status attempt_get(struct sql_connection *connection, void *context)
@@ -167,7 +173,7 @@ static tally_status attempt_get(struct sql_connection *connection, void *context
     struct sql_step step = {.statement = SQL_GET_COUNTER + lookup->kind,
                             .values = {sql_text(lookup->name)}};
     tally_status status = sql_run(connection, &step, 1);
-    return status == TALLY_OK ? take_value(step.result, lookup->value, connection->call) : status;
+    return status == TALLY_OK ? take_value(connection, step.result, lookup->value) : status;
 }
 
 tally_status sql_register_get(struct engine *engine, enum register_kind kind, const char *name,
@@ -175,29 +181,4 @@ tally_status sql_register_get(struct engine *engine, enum register_kind kind, co
 {
     struct lookup lookup = {.kind = kind, .name = name, .value = value};
     return sql_pool_run(&sql_engine_of(engine)->pool, attempt_get, &lookup, call);
-}
-
-static tally_status attempt_list(struct sql_connection *connection, void *context)
-{
-    struct lookup *lookup = context;
-    struct sql_step step = {
-        .statement = SQL_LIST_COUNTERS + lookup->kind,
-        .values = {sql_text(lookup->name), sql_number(REGISTER_PAGE_REGISTERS)}};
-    tally_status status = sql_run(connection, &step, 1);
-    for (int i = 0;
-         status == TALLY_OK && i < LESSER(PQntuples(step.result), REGISTER_PAGE_REGISTERS); i++) {
-        status = register_page_add(lookup->page, sql_bytes_at(step.result, i, 0),
-                                   (int64_t)sql_number_at(step.result, i, 1), connection->call);
-    }
-    return status;
-}
-
-tally_status sql_register_list(struct engine *engine, enum register_kind kind, const char *after,
-                               struct register_page *page, struct call *call)
-{
-    struct sql_engine *sql = sql_engine_of(engine);
-    struct lookup lookup = {.kind = kind, .name = after, .page = page};
-    uint64_t head;
-    tally_status status = after[0] == '\0' ? sql_head(sql, &head, call) : TALLY_OK;
-    return status == TALLY_OK ? sql_pool_run(&sql->pool, attempt_list, &lookup, call) : status;
 }

@@ -6,6 +6,7 @@
 #include "engines/postgres/client/limits.h"
 #include "engines/postgres/pack.h"
 #include "engines/postgres/postgres.h"
+#include "format/version.h"
 
 struct import {
     struct restore restore;
@@ -37,16 +38,17 @@ static struct import *import_of(struct restore *restore)
 
 static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
 {
-    struct sql_step any_registers = {.statement = SQL_ANY_REGISTERS};
-    tally_status status = sql_run_whole(connection, &any_registers, 1);
+    struct sql_step any[] = {{.statement = SQL_ANY_REGISTERS}, {.statement = SQL_ANY_ENTRIES}};
+    bool has_entries = atomic_load(&connection->server->format) > 1;
+    tally_status status = sql_run_whole(connection, any, has_entries ? 2 : 1);
     if (status == TALLY_OK && stage->head_row.import_id == 0 &&
-        (stage->head_row.head > 0 || PQntuples(any_registers.result) > 0)) {
+        (stage->head_row.head > 0 || PQntuples(any[0].result) + PQntuples(any[1].result) > 0)) {
         return engine_refuse_not_empty(connection->call);
     }
     return status;
 }
 
-/* The lock waits for changes of registers that began before the mark, and for users' transactions,
+/* The lock waits for changes of registers that began before the fence, and for users' transactions,
  * whose snapshots would never show it. A store in use is refused first, so as to hold up nobody. */
 static tally_status claim(struct stage *stage, struct sql_connection *connection)
 {
@@ -58,7 +60,7 @@ static tally_status claim(struct stage *stage, struct sql_connection *connection
         status = status == TALLY_OK ? require_empty(stage, connection) : status;
     }
     stage->import->restore.replaced = stage->head_row.import_id != 0;
-    stage->head_row = (struct sql_head_row){0, stage->import->id};
+    stage->head_row = (struct sql_head_row){.import_id = stage->import->id};
     return status;
 }
 
@@ -98,11 +100,13 @@ static tally_status run_step(struct stage *stage, struct sql_connection *connect
 /* The application's role may not truncate, and DSQL deletes only so many rows at a time. */
 static tally_status discard(struct import *import, struct call *call)
 {
-    bool limited = sql_engine_of(import->restore.engine)->pool.server.config.dsql_rules;
-    size_t rows = limited ? DSQL_MAX_ROWS / 3 : 100000;
+    const struct sql_server *server = &sql_engine_of(import->restore.engine)->pool.server;
+    size_t rows = server->config.dsql_rules ? DSQL_MAX_ROWS / 3 : 100000;
     tally_status status = TALLY_OK;
     for (enum sql_statement table = SQL_DISCARD_CHUNKS;
-         table <= SQL_DISCARD_CHECKPOINTS && status == TALLY_OK;) {
+         table <=
+             (atomic_load(&server->format) > 1 ? SQL_DISCARD_ENTRIES : SQL_DISCARD_CHECKPOINTS) &&
+         status == TALLY_OK;) {
         struct stage stage = {.import = import,
                               .work = run_step,
                               .step = {.statement = table, .values = {sql_number(rows)}}};
@@ -118,7 +122,8 @@ tally_status sql_restore_begin(struct engine *engine, struct restore **restore, 
     if (import == NULL) {
         return call_no_memory(call);
     }
-    *import = (struct import){{engine}, 1 + (call->host->random(call->host) >> 2)};
+    *import = (struct import){.restore = {.engine = engine},
+                              .id = 1 + (call->host->random(call->host) >> 2)};
     tally_status status = perform(&(struct stage){.import = import, .work = claim}, call);
     if (status == TALLY_OK) {
         status = discard(import, call);
@@ -170,6 +175,13 @@ tally_status sql_restore_records(struct restore *restore, const struct batch *ba
     return status;
 }
 
+static tally_status add_keys(struct stage *stage, struct sql_connection *connection)
+{
+    tally_status status = format_require_newest(atomic_load(&connection->server->format),
+                                                "a counter's key", connection->call);
+    return status == TALLY_OK ? run_step(stage, connection) : status;
+}
+
 tally_status sql_restore_registers(struct restore *restore, enum register_kind kind,
                                    const struct register_page *page, struct call *call)
 {
@@ -178,16 +190,23 @@ tally_status sql_restore_registers(struct restore *restore, enum register_kind k
     }
     struct sql_array names = {0};
     struct sql_array values = {0};
+    struct sql_array deltas = {0};
     for (size_t i = 0; i < page->count; i++) {
         sql_array_add(&names, slice_of_text(page->registers[i].name));
         sql_array_add_number(&values, (uint64_t)page->registers[i].value);
+        sql_array_add_number(&deltas, (uint64_t)page->registers[i].delta);
     }
     struct sql_step step = {
         .statement = SQL_RESTORE_COUNTERS + kind,
         .values = {sql_array_value(&names, SQL_STRING), sql_array_value(&values, SQL_BIGINT)},
     };
-    tally_status status = perform(
-        &(struct stage){.import = import_of(restore), .work = run_step, .step = step}, call);
+    struct stage stage = {.import = import_of(restore), .work = run_step, .step = step};
+    if (kind == REGISTER_KEY) {
+        stage.work = add_keys;
+        stage.step.values[2] = sql_array_value(&deltas, SQL_BIGINT);
+    }
+    tally_status status = perform(&stage, call);
+    sql_array_free(&deltas);
     sql_array_free(&names);
     sql_array_free(&values);
     return status;
@@ -196,7 +215,7 @@ tally_status sql_restore_registers(struct restore *restore, enum register_kind k
 static tally_status lift_fence(struct stage *stage, struct sql_connection *connection)
 {
     sql_pack_skip_to(&stage->pack, stage->head);
-    stage->head_row = (struct sql_head_row){stage->head, 0};
+    stage->head_row = (struct sql_head_row){.head = stage->head};
     return sql_pack_finish(&stage->pack, stage->steps, &stage->step_count, connection->call);
 }
 

@@ -2,6 +2,9 @@
 
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/log.h"
+#include "format/version.h"
+
+#define INSUFFICIENT_PRIVILEGE "42501"
 
 #define REGISTER_COLUMNS "name TEXT PRIMARY KEY, value BIGINT NOT NULL DEFAULT 0"
 
@@ -11,6 +14,10 @@
 const struct sql_table sql_store_tables[] = {
     {"_blocks_counters", REGISTER_COLUMNS, REGISTER_TUNING},
     {"_tally_checkpoints", REGISTER_COLUMNS, REGISTER_TUNING},
+    {"_tally_entries",
+     "space INTEGER NOT NULL, name TEXT NOT NULL, value BIGINT NOT NULL, detail BIGINT NOT NULL,"
+     " bytes BYTEA, PRIMARY KEY (space, name)",
+     REGISTER_TUNING},
 
     /* A chunk that fits a page stays there, and is not compressed. */
     {"_tally_chunks", "last BIGINT PRIMARY KEY, bytes BYTEA NOT NULL",
@@ -19,10 +26,16 @@ const struct sql_table sql_store_tables[] = {
      "term BIGINT NOT NULL, last BIGINT NOT NULL, bytes BYTEA NOT NULL, PRIMARY KEY (term, last)"},
     {"_tally_log",
      "id INTEGER PRIMARY KEY, format BIGINT NOT NULL, head BIGINT NOT NULL,"
-     " import_id BIGINT NOT NULL",
+     " import_id BIGINT NOT NULL, erasures BIGINT, stager_id BIGINT, stager_until_ms BIGINT,"
+     " staged_from BIGINT",
      "SET (fillfactor = 10)"}, /* old versions of the row are then pruned early */
     {NULL},
 };
+
+/* What format 2 adds to the head row. Each is a BIGINT whose null means 0, since DSQL adds no
+ * column with a default. */
+static const char *const head_row_columns[] = {"erasures", "stager_id", "stager_until_ms",
+                                               "staged_from"};
 
 const struct sql_table sql_migration_tables[] = {
     {"_migrations", "id TEXT PRIMARY KEY DEFAULT gen_random_uuid(), name TEXT NOT NULL UNIQUE,"
@@ -96,26 +109,103 @@ tally_status sql_require_store(struct sql_pool *pool, struct call *call)
     return sql_pool_run(pool, attempt_look, NULL, call);
 }
 
-/* A log that has lost its head row must not start again from 1. */
-static tally_status attempt_head_row(struct sql_connection *connection, void *context)
+static tally_status add_head_row_column(struct sql_connection *connection, const char *name)
 {
-    _Static_assert(SQL_FORMAT == 1, "the statement below has the format");
-    tally_status status = sql_query(connection,
-                                    "INSERT INTO _tally_log (id, format, head, import_id)"
-                                    " SELECT 1, 1, coalesce(max(last), 0), 0 FROM _tally_chunks"
-                                    " ON CONFLICT (id) DO NOTHING",
-                                    NULL, 0, NULL);
+    struct buffer script = {0};
+    buffer_printf(&script, "ALTER TABLE _tally_log ADD COLUMN IF NOT EXISTS %s BIGINT", name);
+    return create(connection,
+                  "SELECT 1 FROM pg_attribute WHERE attrelid = '_tally_log'::regclass"
+                  " AND attname = $1",
+                  name, &script);
+}
+
+static tally_status add_head_row_columns(struct sql_connection *connection)
+{
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < COUNT_OF(head_row_columns) && status == TALLY_OK; i++) {
+        status = add_head_row_column(connection, head_row_columns[i]);
+    }
+    return status;
+}
+
+/* A log that has lost its head row must not start again from 1. */
+static tally_status attempt_create(struct sql_connection *connection, void *context)
+{
+    _Static_assert(FORMAT_NEWEST == 2, "the statements here have the format");
+    const struct sql_table *tables = sql_store_tables;
+    tally_status status = attempt_tables(connection, &tables);
+    if (status == TALLY_OK) {
+        status = add_head_row_columns(connection);
+    }
+    if (status == TALLY_OK) {
+        status = sql_query(connection,
+                           "INSERT INTO _tally_log (id, format, head, import_id)"
+                           " SELECT 1, 2, coalesce(max(last), 0), 0 FROM _tally_chunks"
+                           " ON CONFLICT (id) DO NOTHING",
+                           NULL, 0, NULL);
+    }
     return status == TALLY_OK ? attempt_look(connection, context) : status;
+}
+
+/* Whoever may use the counters may use their keys. */
+static tally_status grant_as_on_counters(struct sql_connection *connection)
+{
+    tally_status status =
+        sql_query(connection,
+                  "SELECT 'GRANT ' || a.privilege_type || ' ON _tally_entries TO '"
+                  " || coalesce(quote_ident(r.rolname), 'PUBLIC')"
+                  " FROM pg_class c CROSS JOIN aclexplode(c.relacl) a LEFT JOIN pg_roles r ON "
+                  "r.oid = a.grantee"
+                  " WHERE c.oid = '_blocks_counters'::regclass"
+                  " AND a.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')"
+                  " UNION SELECT 'GRANT SELECT, INSERT, UPDATE, DELETE ON _tally_entries TO '"
+                  " || quote_ident(r.rolname) FROM pg_class c JOIN pg_roles r ON r.oid = c.relowner"
+                  " WHERE c.oid = '_blocks_counters'::regclass",
+                  NULL, 0, NULL);
+    PGresult *grants = sql_keep_result(connection);
+    for (int i = 0; status == TALLY_OK && i < PQntuples(grants); i++) {
+        status = sql_query(connection, PQgetvalue(grants, i, 0), NULL, 0, NULL);
+        connection->transient |= sql_state_in(connection, "XX000"); /* a rival's same grant */
+    }
+    PQclear(grants);
+    return status;
+}
+
+/* Each step commits by itself, as DSQL requires, and can be repeated. Until the last the store is
+ * in format 1, whose users ignore what the others add. The columns come first, because only the
+ * owner of the tables may add them. */
+static tally_status attempt_upgrade(struct sql_connection *connection, void *context)
+{
+    const struct sql_table *tables = sql_store_tables;
+    tally_status status = add_head_row_columns(connection);
+    if (status == TALLY_OK) {
+        status = attempt_tables(connection, &tables);
+    }
+    if (status == TALLY_OK) {
+        status = grant_as_on_counters(connection);
+    }
+    if (status == TALLY_OK) {
+        status =
+            sql_query(connection, "UPDATE _tally_log SET format = 2 WHERE id = 1 AND format = 1",
+                      NULL, 0, NULL);
+    }
+    if (status == TALLY_OK) {
+        return attempt_look(connection, context);
+    }
+    return sql_state_in(connection, INSUFFICIENT_PRIVILEGE) ? TALLY_OK : status;
 }
 
 tally_status sql_create_store(struct sql_pool *pool, struct call *call)
 {
-    tally_status found = sql_require_store(pool, call);
-    if (found != TALLY_OK && found != TALLY_NOT_READY) {
-        return found;
+    tally_status status = sql_require_store(pool, call);
+    if (status == TALLY_NOT_READY) {
+        status = sql_pool_run(pool, attempt_create, NULL, call);
+    } else if (status == TALLY_OK && atomic_load(&pool->server.format) == FORMAT_NEWEST) {
+        status = sql_create_tables(pool, sql_store_tables, call);
     }
-    tally_status status = sql_create_tables(pool, sql_store_tables, call);
-    return status == TALLY_OK && found != TALLY_OK
-               ? sql_pool_run(pool, attempt_head_row, NULL, call)
-               : status;
+    if (status != TALLY_OK || atomic_load(&pool->server.format) == FORMAT_NEWEST) {
+        return status;
+    }
+    return call_wrap(call, sql_pool_run(pool, attempt_upgrade, NULL, call), "upgrade to format %d",
+                     FORMAT_NEWEST);
 }

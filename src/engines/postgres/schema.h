@@ -19,8 +19,8 @@ extern const struct sql_table sql_migration_tables[];
 tally_status sql_create_tables(struct sql_pool *pool, const struct sql_table *tables,
                                struct call *call);
 
-/* That for the store's tables, and then the log's head row, which makes the store ready. A store in
- * a newer format is left alone. */
+/* That for the store's tables, and then the log's head row, which makes the store ready. It
+ * upgrades a store in format 1, unless the role may not, and leaves one in a newer format alone. */
 tally_status sql_create_store(struct sql_pool *pool, struct call *call);
 
 /* Errors: TALLY_NOT_READY, TALLY_UNSUPPORTED. */

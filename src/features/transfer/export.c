@@ -1,29 +1,30 @@
-/* tally_export. The order of its three passes is what makes it safe beside writers:
+/* tally_export. The order of its passes is what makes it safe beside writers:
  *
  * 1. Checkpoints, first, so that none is ahead of the events and a restored projection skips none.
  * 2. Events, as of one head.
- * 3. Counters, last, so that no number that an exported event uses is handed out again. */
+ * 3. Counters' keys, so that each number that an exported event uses has its key.
+ * 4. Counters, last, so that no number that an exported event or key uses is handed out again. */
+#include "core/listing.h"
 #include "core/store.h"
 #include "features/transfer/export_writer.h"
 
 struct register_export {
     struct export_writer *export_writer;
     enum register_kind kind;
-    struct call *call;
 };
 
-static tally_status export_register(void *context, const char *name, int64_t value)
+static tally_status export_register(void *context, const struct named_value *reg, struct call *call)
 {
     const struct register_export *export = context;
-    return export_writer_add_register(export->export_writer, export->kind,
-                                      &(struct named_value){name, value}, export->call);
+    return export_writer_add_register(export->export_writer, export->kind, reg, call);
 }
 
 static tally_status export_registers(tally_store *store, enum register_kind kind,
                                      struct export_writer *export_writer, struct call *call)
 {
-    struct register_export export = {export_writer, kind, call};
-    return store_list_registers(store, kind, "", export_register, &export, call);
+    struct register_export export = {.export_writer = export_writer, .kind = kind};
+    return listing_walk(store->engine, (struct register_range){.kind = kind}, export_register,
+                        &export, call);
 }
 
 static tally_status export_scan(struct engine *engine, struct scan *scan,
@@ -63,12 +64,15 @@ static tally_status export_events(struct engine *engine, struct export_writer *e
 static tally_status export_store(tally_store *store, struct export_writer *export_writer,
                                  struct call *call)
 {
-    tally_status status = export_writer_begin(export_writer, call);
+    tally_status status = export_writer_begin(export_writer, EXPORT_WRITER_VERSION, call);
     if (status == TALLY_OK) {
         status = export_registers(store, REGISTER_CHECKPOINT, export_writer, call);
     }
     if (status == TALLY_OK) {
         status = export_events(store->engine, export_writer, call);
+    }
+    if (status == TALLY_OK) {
+        status = export_registers(store, REGISTER_KEY, export_writer, call);
     }
     if (status == TALLY_OK) {
         status = export_registers(store, REGISTER_COUNTER, export_writer, call);

@@ -1,5 +1,6 @@
 #include "features/transfer/export_writer.h"
 
+#include <inttypes.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdio.h>
@@ -46,7 +47,8 @@ static tally_status end_line(struct export_writer *export_writer, struct call *c
     return text->failed || text->size >= FLUSH_BYTES ? flush(export_writer, call) : TALLY_OK;
 }
 
-tally_status export_writer_begin(struct export_writer *export_writer, struct call *call)
+tally_status export_writer_begin(struct export_writer *export_writer, int version,
+                                 struct call *call)
 {
     export_writer->digest = EVP_MD_CTX_new();
     if (export_writer->digest == NULL) {
@@ -55,7 +57,7 @@ tally_status export_writer_begin(struct export_writer *export_writer, struct cal
     if (!EVP_DigestInit_ex(export_writer->digest, EVP_sha256(), NULL)) {
         return refuse_digest(call);
     }
-    buffer_printf(&export_writer->text, "{\"tally_export\":%d", EXPORT_WRITER_VERSION);
+    buffer_printf(&export_writer->text, "{\"tally_export\":%d", version);
     return end_line(export_writer, call);
 }
 
@@ -89,6 +91,12 @@ tally_status export_writer_add_register(struct export_writer *export_writer,
         buffer_put_text(text, "{\"counter\":");
         json_put_counter(text, reg->name, reg->value);
         export_writer->totals->counters++;
+    } else if (kind == REGISTER_KEY) {
+        buffer_put_text(text, "{\"counter_key\":{\"counter\":");
+        json_put_string(text, register_key_counter(reg->name).text);
+        buffer_put_text(text, ",\"key\":");
+        json_put_string(text, strchr(reg->name, REGISTER_KEY_SEPARATOR) + 1);
+        buffer_printf(text, ",\"by\":%" PRId64 ",\"value\":%" PRId64 "}", reg->delta, reg->value);
     } else {
         buffer_put_text(text, "{\"checkpoint\":");
         json_put_checkpoint(text, reg->name, (uint64_t)reg->value, NULL);

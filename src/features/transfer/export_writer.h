@@ -1,13 +1,14 @@
 /* The text of an export, and its checksum. This format is permanent; docs/export.md describes it.
  *
- *     {"tally_export":1}
+ *     {"tally_export":2}
  *     {"checkpoint":{"name":...,"position":...}}     in the byte order of their names
  *     {"event":{"position":...,"key":...,"seal":...}}  in the order of their positions
+ *     {"counter_key":{"counter":...,"key":...,"by":...,"value":...}}  by counter, then by key
  *     {"counter":{"name":...,"value":...}}           in the byte order of their names
  *     {"totals":{"events":...,"counters":...,"checkpoints":...,"head":...}}
  *     {"sha256":"..."}                               of all the lines above
  *
- * An import writes an export writer too, of what it understood, and compares the checksums. So they
+ * An import writes an export too, of what it understood, and compares the checksums. So they
  * vouch for what is stored, whatever became of the file's spacing and line ends on the way. */
 #ifndef TALLY_FEATURES_TRANSFER_EXPORT_WRITER_H
 #define TALLY_FEATURES_TRANSFER_EXPORT_WRITER_H
@@ -16,7 +17,7 @@
 
 #include "core/engine.h"
 
-#define EXPORT_WRITER_VERSION 1
+#define EXPORT_WRITER_VERSION 2
 #define EXPORT_WRITER_CHECKSUM_BYTES (2 * 32 + 1)
 
 /* Starts zeroed but for the first three fields. */
@@ -30,9 +31,10 @@ struct export_writer {
     EVP_MD_CTX *digest;
 };
 
-tally_status export_writer_begin(struct export_writer *export_writer, struct call *call);
+tally_status export_writer_begin(struct export_writer *export_writer, int version,
+                                 struct call *call);
 
-/* `key` and `seal` may be NULL. */
+/* `key` and `request_digest` may be NULL. */
 tally_status export_writer_add_event(struct export_writer *export_writer, const tally_event *event,
                                      const char *key, const uint8_t *request_digest,
                                      struct call *call);

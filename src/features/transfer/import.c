@@ -1,5 +1,5 @@
-/* tally_import: the grammar of an export (see export_writer.h). The store is marked first, and the
- * mark is lifted only once the checksum has matched and the input has ended. */
+/* tally_import: the grammar of an export (see export_writer.h). The store is fenced first, and the
+ * fence is lifted only once the checksum has matched and the input has ended. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,19 +15,22 @@
 #define READ_BYTES (64 * KIB)
 
 /* The parts of an export, in their order. */
-enum part { NOTHING, HEADER, CHECKPOINTS, EVENTS, COUNTERS, TOTALS, CHECKSUM };
+enum part { NOTHING, HEADER, CHECKPOINTS, EVENTS, KEYS, COUNTERS, TOTALS, CHECKSUM };
 
 struct import {
     struct json_parser parser;
     struct export_writer export_writer;
     struct loader loader;
     enum part part;
+    uint64_t version;
 
     /* The fields of the line being read. */
     struct event_draft event;
     char name[TALLY_MAX_NAME_BYTES + 1]; /* of a register, or an event's key; "" for none */
+    char counter_key[TALLY_MAX_NAME_BYTES + 1];
     struct buffer request_digest;
     int64_t value;
+    int64_t delta;
     tally_totals stated;
 
     /* The first time that is not written as exports write it, to explain a wrong checksum. */
@@ -41,7 +44,7 @@ struct import {
 static tally_status enter(struct import *import, enum part part, const struct json_value *value,
                           struct call *call)
 {
-    bool repeats = part == CHECKPOINTS || part == EVENTS || part == COUNTERS;
+    bool repeats = part == CHECKPOINTS || part == EVENTS || part == KEYS || part == COUNTERS;
     if (part < import->part || (part == import->part && !repeats) ||
         (part == HEADER) != (import->part == NOTHING) ||
         (part == CHECKSUM) != (import->part == TOTALS)) {
@@ -99,13 +102,15 @@ static tally_status take_header(void *target, const struct json_value *value, st
     if (status == TALLY_OK) {
         status = enter(import, HEADER, value, call);
     }
-    if (status == TALLY_OK && version != EXPORT_WRITER_VERSION) {
+    if (status == TALLY_OK && (version == 0 || version > EXPORT_WRITER_VERSION)) {
         return call_fail(call, version == 0 ? TALLY_INVALID : TALLY_UNSUPPORTED,
                          "the export has format version %" PRIu64
-                         ", and this release of Tally reads version %d",
+                         ", and this release of Tally reads versions 1 to %d",
                          version, EXPORT_WRITER_VERSION);
     }
-    return status == TALLY_OK ? export_writer_begin(&import->export_writer, call) : status;
+    import->version = version;
+    return status == TALLY_OK ? export_writer_begin(&import->export_writer, (int)version, call)
+                              : status;
 }
 
 static void open_line(void *target, struct json_place place)
@@ -136,12 +141,13 @@ static tally_status take_event(void *target, const struct json_value *value, str
                : status;
 }
 
-static tally_status take_register(struct import *import, enum register_kind kind,
+static tally_status take_register(struct import *import, enum register_kind kind, const char *name,
                                   const struct json_value *value, struct call *call)
 {
-    struct named_value reg = {import->name, import->value};
-    tally_status status =
-        enter(import, kind == REGISTER_COUNTER ? COUNTERS : CHECKPOINTS, value, call);
+    static const enum part parts[] = {
+        [REGISTER_COUNTER] = COUNTERS, [REGISTER_CHECKPOINT] = CHECKPOINTS, [REGISTER_KEY] = KEYS};
+    struct named_value reg = {.name = name, .value = import->value, .delta = import->delta};
+    tally_status status = enter(import, parts[kind], value, call);
     if (status == TALLY_OK) {
         status = loader_add_register(&import->loader, kind, &reg, call);
     }
@@ -151,7 +157,22 @@ static tally_status take_register(struct import *import, enum register_kind kind
 
 static tally_status take_counter(void *target, const struct json_value *value, struct call *call)
 {
-    return take_register(target, REGISTER_COUNTER, value, call);
+    struct import *import = target;
+    return take_register(import, REGISTER_COUNTER, import->name, value, call);
+}
+
+static tally_status take_key(void *target, const struct json_value *value, struct call *call)
+{
+    struct import *import = target;
+    if (import->version == 1) {
+        return call_fail(call, TALLY_INVALID, "an export of version 1 has no \"%s\"", value->name);
+    }
+    tally_status status = register_key_check(import->name, import->counter_key, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    struct register_name name = register_key_name(import->name, import->counter_key);
+    return take_register(import, REGISTER_KEY, name.text, value, call);
 }
 
 static tally_status take_checkpoint(void *target, const struct json_value *value, struct call *call)
@@ -160,7 +181,7 @@ static tally_status take_checkpoint(void *target, const struct json_value *value
     if ((uint64_t)import->value > TALLY_MAX_POSITION) {
         return call_fail(call, TALLY_INVALID, "%" PRId64 " is not a position", import->value);
     }
-    return take_register(import, REGISTER_CHECKPOINT, value, call);
+    return take_register(import, REGISTER_CHECKPOINT, import->name, value, call);
 }
 
 static tally_status take_totals(void *target, const struct json_value *value, struct call *call)
@@ -230,6 +251,13 @@ static const struct json_field counter_fields[] = {
     {"value", &json_signed, AT(value), true},
     {0},
 };
+static const struct json_field key_fields[] = {
+    {"counter", &name_rule, AT(name), true},
+    {"key", &name_rule, AT(counter_key), true},
+    {"by", &json_signed, AT(delta), true},
+    {"value", &json_signed, AT(value), true},
+    {0},
+};
 static const struct json_field checkpoint_fields[] = {
     {"name", &name_rule, AT(name), true},
     {"position", &json_signed, AT(value), true},
@@ -247,6 +275,8 @@ static const struct json_rule header = {JSON_NUMBER, "a version number", .take =
 static const struct json_rule event = {JSON_OBJECT, "an event", event_fields, .take = take_event};
 static const struct json_rule counter = {JSON_OBJECT, "a counter", counter_fields,
                                          .take = take_counter};
+static const struct json_rule counter_key = {JSON_OBJECT, "a counter's key", key_fields,
+                                             .take = take_key};
 static const struct json_rule checkpoint = {JSON_OBJECT, "a checkpoint", checkpoint_fields,
                                             .take = take_checkpoint};
 static const struct json_rule totals_rule = {JSON_OBJECT, "the totals", totals_fields,
@@ -254,13 +284,10 @@ static const struct json_rule totals_rule = {JSON_OBJECT, "the totals", totals_f
 static const struct json_rule checksum = {JSON_STRING, "a checksum", .take = take_checksum};
 
 static const struct json_field line_fields[] = {
-    {"tally_export", &header},
-    {"checkpoint", &checkpoint},
-    {"event", &event},
-    {"counter", &counter},
-    {"totals", &totals_rule},
-    {"sha256", &checksum},
-    {0},
+    {"tally_export", &header}, {"checkpoint", &checkpoint},
+    {"event", &event},         {"counter_key", &counter_key},
+    {"counter", &counter},     {"totals", &totals_rule},
+    {"sha256", &checksum},     {0},
 };
 static const struct json_rule line = {JSON_OBJECT, "a line of an export", line_fields, open_line,
                                       take_line};

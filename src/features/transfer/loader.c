@@ -16,11 +16,10 @@ static tally_status flush_events(struct loader *loader, struct call *call)
     if (batch.record_count == 0) {
         return TALLY_OK;
     }
-    const uint64_t *positions = (const void *)loader->positions.bytes;
-    tally_status status =
-        loader->engine->ops->restore_records(loader->restore, &batch, positions, call);
+    tally_status status = loader->engine->ops->restore_records(loader->restore, &batch,
+                                                               loader->positions.items, call);
     batch_clear(&loader->batch);
-    buffer_clear(&loader->positions);
+    vector_clear(&loader->positions);
     return status;
 }
 
@@ -35,7 +34,7 @@ tally_status loader_add_event(struct loader *loader, const tally_event *event, c
 
     buffer_clear(&loader->encoded);
     record_encode(&loader->encoded, event, key, request_digest);
-    buffer_put(&loader->positions, &event->position, sizeof event->position);
+    vector_push(&loader->positions, event->position);
     if (loader->encoded.failed || loader->positions.failed ||
         !batch_add_record(&loader->batch, buffer_slice(&loader->encoded))) {
         return call_no_memory(call);
@@ -60,7 +59,7 @@ tally_status loader_add_register(struct loader *loader, enum register_kind kind,
                                  const struct named_value *reg, struct call *call)
 {
     bool same_kind = kind == loader->page_kind;
-    if (same_kind && strcmp(reg->name, loader->last_name) <= 0) {
+    if (same_kind && strcmp(reg->name, loader->last_name.text) <= 0) {
         return call_fail(call, TALLY_INVALID, "the name \"%s\" is repeated or out of order",
                          reg->name);
     }
@@ -69,10 +68,10 @@ tally_status loader_add_register(struct loader *loader, enum register_kind kind,
         status = flush_registers(loader, call);
     }
     struct slice name = slice_of_text(reg->name);
-    assert(name.size < sizeof loader->last_name);
-    memcpy(loader->last_name, reg->name, name.size + 1);
+    assert(name.size < sizeof loader->last_name.text);
+    memcpy(loader->last_name.text, reg->name, name.size + 1);
     loader->page_kind = kind;
-    return status == TALLY_OK ? register_page_add(&loader->page, name, reg->value, call) : status;
+    return status == TALLY_OK ? register_page_add(&loader->page, *reg, call) : status;
 }
 
 tally_status loader_commit(struct loader *loader, uint64_t head, struct call *call)
@@ -99,7 +98,7 @@ void loader_close(struct loader *loader, struct call *call)
         cost_add(&call->cost, &cleanup.cost);
     }
     batch_free(&loader->batch);
-    buffer_free(&loader->positions);
+    vector_free(&loader->positions);
     buffer_free(&loader->encoded);
     arena_free(&loader->page.names);
 }

@@ -3,6 +3,7 @@
 #ifndef TALLY_FEATURES_TRANSFER_LOADER_H
 #define TALLY_FEATURES_TRANSFER_LOADER_H
 
+#include "base/vector.h"
 #include "core/engine.h"
 
 /* Starts zeroed but for its engine. */
@@ -11,18 +12,18 @@ struct loader {
     struct restore *restore;
 
     struct batch_builder batch;
-    struct buffer positions;
+    u64_vector positions;
     struct buffer encoded;
     uint64_t last_position;
 
     struct register_page page;
     enum register_kind page_kind;
-    char last_name[TALLY_MAX_NAME_BYTES + 1]; /* of that kind */
+    struct register_name last_name; /* of that kind */
 };
 
 tally_status loader_begin(struct loader *loader, struct call *call);
 
-/* Takes a clean event with its position and time. `key` and `seal` may be NULL. */
+/* Takes a clean event with its position and time. `key` and `request_digest` may be NULL. */
 tally_status loader_add_event(struct loader *loader, const tally_event *event, const char *key,
                               const uint8_t *request_digest, struct call *call);
 

@@ -6,11 +6,13 @@
 
 handler_fn handle_append;
 handler_fn handle_checkpoint_advance;
+handler_fn handle_checkpoint_delete;
 handler_fn handle_checkpoint_get;
 handler_fn handle_checkpoint_list;
 handler_fn handle_checkpoint_reset;
 handler_fn handle_checkpoint_wait;
 handler_fn handle_counter_current;
+handler_fn handle_counter_delete;
 handler_fn handle_counter_list;
 handler_fn handle_counter_next;
 handler_fn handle_counter_reset;

@@ -57,9 +57,14 @@ static enum fill_result fill(struct exchange *exchange)
     struct listing *listing = exchange->state;
     tally_status status = listing->progress.has_opening ? TALLY_OK : put_opening(exchange, listing);
     if (status == TALLY_OK) {
-        status = (listing->of_checkpoints ? internal_checkpoint_list : internal_counter_list)(
-            exchange->server->store, listing->progress.name, put_entry, exchange,
-            &exchange->library);
+        tally_store *store = exchange->server->store;
+        const char *prefix = exchange->parameters.of[PARAMETER_PREFIX].text;
+        const char *after = listing->progress.name;
+        status =
+            listing->of_checkpoints
+                ? internal_checkpoint_list(store, after, put_entry, exchange, &exchange->library)
+                : internal_counter_list(store, prefix != NULL ? prefix : "", after, put_entry,
+                                        exchange, &exchange->library);
     }
     if (status == TALLY_OK) {
         buffer_put_text(&listing->stream.piece, "]}");

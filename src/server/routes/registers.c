@@ -5,17 +5,46 @@
 #include "server/routes/waits.h"
 #include "json/writer.h"
 
-static const struct json_field by_fields[] = {{"by", &json_signed}, {0}};
+struct increment {
+    int64_t by;
+    tally_counter_options options;
+};
+
+static tally_status take_min(void *target, const struct json_value *value, struct call *call)
+{
+    tally_counter_options *options = target;
+    options->has_min = true;
+    return json_signed.take(&options->min, value, call);
+}
+
+static tally_status take_max(void *target, const struct json_value *value, struct call *call)
+{
+    tally_counter_options *options = target;
+    options->has_max = true;
+    return json_signed.take(&options->max, value, call);
+}
+
+static const struct json_rule min_rule = {
+    .kind = JSON_NUMBER, .noun = "a whole number", .take = take_min};
+static const struct json_rule max_rule = {
+    .kind = JSON_NUMBER, .noun = "a whole number", .take = take_max};
+
+static const struct json_field increment_fields[] = {
+    {"by", &json_signed, offsetof(struct increment, by)},
+    {"min", &min_rule, offsetof(struct increment, options)},
+    {"max", &max_rule, offsetof(struct increment, options)},
+    {0},
+};
 static const struct json_field value_fields[] = {{"value", &json_signed, .required = true}, {0}};
 static const struct json_field position_fields[] = {{"position", &json_unsigned, .required = true},
                                                     {0}};
 
-/* Reads a body that is an object with one number. */
+/* Reads a body that is an object of numbers. */
 static tally_status parse_body(struct exchange *exchange, const struct json_field *fields,
-                               void *number)
+                               void *target)
 {
     const struct json_rule body = {.kind = JSON_OBJECT, .noun = "an object", .fields = fields};
-    return json_parse(exchange_body(exchange), &body, number, &exchange->own);
+    return json_parse(exchange_body(exchange), &body, target, &exchange->own);
 }
 
 static enum work_result reply_counter(struct exchange *exchange, tally_status status, int64_t value)
@@ -44,17 +73,16 @@ static enum work_result get_counter(struct exchange *exchange)
 
 static enum work_result add_to_counter(struct exchange *exchange)
 {
-    int64_t delta = 1;
+    struct increment increment = {
+        .by = 1,
+        .options = TALLY_COUNTER_OPTIONS(.key = exchange->headers[HEADER_IDEMPOTENCY_KEY])};
     int64_t value = 0;
-    tally_status status =
-        exchange_body(exchange).size == 0 ? TALLY_OK : parse_body(exchange, by_fields, &delta);
-    if (status == TALLY_OK && exchange->headers[HEADER_IDEMPOTENCY_KEY] != NULL) {
-        status = call_fail(&exchange->own, TALLY_INVALID,
-                           "a counter takes no Idempotency-Key: a repeat would count again");
-    }
+    tally_status status = exchange_body(exchange).size == 0
+                              ? TALLY_OK
+                              : parse_body(exchange, increment_fields, &increment);
     if (status == TALLY_OK) {
-        status = tally_counter_next(exchange->server->store, exchange->name, delta, &value,
-                                    &exchange->library);
+        status = tally_counter_add(exchange->server->store, exchange->name, increment.by,
+                                   &increment.options, &value, &exchange->library);
     }
     return reply_counter(exchange, status, value);
 }
@@ -68,6 +96,13 @@ static enum work_result set_counter(struct exchange *exchange)
             tally_counter_reset(exchange->server->store, exchange->name, value, &exchange->library);
     }
     return reply_counter(exchange, status, value);
+}
+
+static enum work_result delete_counter(struct exchange *exchange)
+{
+    tally_status status =
+        tally_counter_delete(exchange->server->store, exchange->name, &exchange->library);
+    return reply_counter(exchange, status, 0);
 }
 
 static enum work_result get_checkpoint(struct exchange *exchange)
@@ -103,6 +138,13 @@ static enum work_result set_checkpoint(struct exchange *exchange)
     return reply_checkpoint(exchange, status, position);
 }
 
+static enum work_result delete_checkpoint(struct exchange *exchange)
+{
+    tally_status status =
+        tally_checkpoint_delete(exchange->server->store, exchange->name, &exchange->library);
+    return reply_checkpoint(exchange, status, 0);
+}
+
 void handle_counter_current(struct exchange *exchange)
 {
     dispatch_quick_read(exchange, get_counter);
@@ -118,6 +160,11 @@ void handle_counter_reset(struct exchange *exchange)
     dispatch_work(exchange, POOL_REGISTERS, set_counter);
 }
 
+void handle_counter_delete(struct exchange *exchange)
+{
+    dispatch_work(exchange, POOL_REGISTERS, delete_counter);
+}
+
 void handle_checkpoint_get(struct exchange *exchange)
 {
     dispatch_quick_read(exchange, get_checkpoint);
@@ -131,4 +178,9 @@ void handle_checkpoint_advance(struct exchange *exchange)
 void handle_checkpoint_reset(struct exchange *exchange)
 {
     dispatch_work(exchange, POOL_REGISTERS, set_checkpoint);
+}
+
+void handle_checkpoint_delete(struct exchange *exchange)
+{
+    dispatch_work(exchange, POOL_REGISTERS, delete_checkpoint);
 }

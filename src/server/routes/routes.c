@@ -17,14 +17,16 @@ const struct route routes[] = {
     {"POST", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, BIT(AFTER), handle_subscribe},
     {"GET", "/v1/head", ROUTE_READ, RIGHT_READ, 0, handle_head},
 
-    {"GET", "/v1/counters", ROUTE_READ, RIGHT_READ, 0, handle_counter_list},
+    {"GET", "/v1/counters", ROUTE_READ, RIGHT_READ, BIT(PREFIX), handle_counter_list},
     {"GET", "/v1/counters/{name}", ROUTE_READ, RIGHT_READ, 0, handle_counter_current},
     {"PUT", "/v1/counters/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_reset},
+    {"DELETE", "/v1/counters/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_delete},
     {"POST", "/v1/counters/{name}/next", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_next},
 
     {"GET", "/v1/checkpoints", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_list},
     {"GET", "/v1/checkpoints/{name}", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_get},
     {"PUT", "/v1/checkpoints/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_checkpoint_reset},
+    {"DELETE", "/v1/checkpoints/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_checkpoint_delete},
     {"POST", "/v1/checkpoints/{name}/advance", ROUTE_WRITE, RIGHT_WRITE, 0,
      handle_checkpoint_advance},
     {"GET", "/v1/checkpoints/{name}/wait", ROUTE_FOLLOW, RIGHT_READ,

@@ -75,6 +75,7 @@ struct run {
     void (*work)(struct site *site);
     size_t busy_sites;
     struct transfer *transfer;
+    struct counting *counting;
     uint64_t serial;          /* makes events, keys and resets differ */
     uint64_t newest_position; /* that any client has heard of */
     uint64_t last_acknowledged;
@@ -141,6 +142,9 @@ bool restores_demand_counting(struct site *counter, const struct buffer *export,
 
 /* Exports the store, and imports it into a new table under faults. The old one is then gone. */
 void transfer_under_faults(struct site *source);
+
+/* A storm of increments with keys or bounds, or of deletions. The history does not record it. */
+void counters_under_faults(struct site *spare);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);

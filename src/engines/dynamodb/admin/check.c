@@ -1,16 +1,12 @@
-/* tally_check: one Scan of the table, judging all that had committed when it began. That cannot
- * change, so it waits for nobody.
- *
- * Chunks and posting blocks come in no useful order. So each (term, event) pair is hashed, added to
- * the balance of its range of positions for the chunk, and taken off for the posting block. */
-#include <stdlib.h>
-
+/* tally_check: one Scan of the table, which verifies all that had committed when it began. That
+ * cannot change, so it waits for nobody. */
 #include "base/hash.h"
+#include "core/index_balance.h"
 #include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/format/key_item.h"
 #include "engines/dynamodb/read/chunk_set.h"
 #include "engines/dynamodb/sequencer/resolve.h"
-
-#define BALANCES 65536
+#include "format/version.h"
 
 /* For emulators, which do not end a page at 1 MB. */
 #define ITEMS_PER_PAGE 2000
@@ -22,37 +18,17 @@ struct checking {
     reservation_set unfinished; /* of its reservations, those that had not committed */
     uint64_t head;
     uint64_t highest; /* the position of any item */
-    uint64_t *balances;
-    uint64_t span; /* the positions that share a balance */
+    struct index_balance balance;
     struct chunk_set chunk_set;
     posting_vector postings;
     txn_status_vector txn_statuses; /* of the page's items */
 };
 
-static uint64_t *balance_of(const struct checking *checking, uint64_t position)
+/* What a posting says of its event besides the position. */
+static uint64_t detail_of(uint64_t chunk, uint64_t txn, uint16_t type)
 {
-    return &checking->balances[(position - 1) / checking->span];
-}
-
-static uint64_t weight_of(uint64_t term, const struct posting *posting)
-{
-    const uint64_t facts[] = {posting->position, posting->chunk, posting->txn, posting->type};
-    return hash64((struct slice){(const uint8_t *)facts, sizeof facts}, term);
-}
-
-static void weigh_record(struct checking *checking, const struct record *record,
-                         struct posting posting)
-{
-    uint64_t terms[RECORD_MAX_TERMS];
-    size_t count = terms_of_record(record, terms);
-    posting.type = write_set_fingerprint(terms[0]);
-    for (size_t i = 0; i < count; i++) {
-        size_t same = 0;
-        while (terms[same] != terms[i]) {
-            same++;
-        }
-        *balance_of(checking, posting.position) += same == i ? weight_of(terms[i], &posting) : 0;
-    }
+    const uint64_t facts[] = {chunk, txn, type};
+    return hash64((struct slice){.bytes = (const uint8_t *)facts, .size = sizeof facts}, 0);
 }
 
 static tally_status check_chunk(struct checking *checking, const struct item *item,
@@ -71,9 +47,9 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
                          chunk->first);
     }
     for (size_t i = 0; i < chunk->count; i++) {
-        weigh_record(checking, &chunk->records[i],
-                     (struct posting){
-                         .position = chunk->first + i, .chunk = chunk->first, .txn = item->txn});
+        uint16_t type = write_set_fingerprint(term_of_type(chunk->records[i].type));
+        index_balance_add_record(&checking->balance, &chunk->records[i], chunk->first + i,
+                                 detail_of(chunk->first, item->txn, type));
     }
     checking->audit->report.events += chunk->count;
     return TALLY_OK;
@@ -86,7 +62,8 @@ static tally_status check_posting_block(struct checking *checking, const struct 
     tally_status status = posting_block_decode(item, &checking->postings, call);
     for (size_t i = 0; i < checking->postings.count && status == TALLY_OK; i++) {
         const struct posting *posting = &checking->postings.items[i];
-        *balance_of(checking, posting->position) -= weight_of(item->address.major, posting);
+        index_balance_subtract(&checking->balance, item->address.major, posting->position,
+                               detail_of(posting->chunk, posting->txn, posting->type));
     }
     return status;
 }
@@ -121,6 +98,10 @@ static tally_status check_item(struct checking *checking, const struct node *nod
         return call_fail(call, TALLY_DAMAGED, "the item %s / %s is not Tally's",
                          attribute_text(node, "PK"), attribute_text(node, "SK"));
     }
+    if (address.kind == ITEM_ENTRY) {
+        return address.generation == KEY_SPACE ? key_item_parse(node, &(struct key_state){0}, call)
+                                               : format_refuse_unknown("a kind of entry", call);
+    }
     if (address.name != NULL) {
         return dynamodb_register_parse(node, &(struct register_state){0}, call);
     }
@@ -154,22 +135,6 @@ static tally_status take_item(void *context, const struct node *node, struct cal
         return TALLY_OK;
     }
     return status;
-}
-
-static void report_balances(const struct checking *checking)
-{
-    for (uint64_t i = 0; i < BALANCES; i++) {
-        uint64_t first = i * checking->span + 1;
-        if (checking->balances[i] != 0) {
-            while (i + 1 < BALANCES && checking->balances[i + 1] != 0) {
-                i++;
-            }
-            audit_problem(checking->audit,
-                          "the pointers and the events disagree at positions %" PRIu64
-                          " to %" PRIu64,
-                          first, LESSER((i + 1) * checking->span, checking->head));
-        }
-    }
 }
 
 /* An item above the head is a later append's, unless the sequence item is still below it. */
@@ -216,7 +181,6 @@ static tally_status find_head(struct checking *checking, struct call *call)
         return status;
     }
     checking->head = checking->audit->report.head = checking->sequencer.value;
-    checking->span = checking->head / BALANCES + 1;
     checking->chunk_set = (struct chunk_set){.client = &checking->db->client,
                                              .generation = checking->sequencer.generation};
     return find_unfinished(checking, call);
@@ -224,22 +188,21 @@ static tally_status find_head(struct checking *checking, struct call *call)
 
 tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call)
 {
-    struct checking checking = {
-        .db = dynamodb_of(engine), .audit = audit, .balances = calloc(BALANCES, sizeof(uint64_t))};
-    if (checking.balances == NULL) {
-        return call_no_memory(call);
-    }
+    struct checking checking = {.db = dynamodb_of(engine), .audit = audit};
     tally_status status = find_head(&checking, call);
+    if (status == TALLY_OK) {
+        status = index_balance_init(&checking.balance, 0, checking.head, call);
+    }
     if (status == TALLY_OK) {
         status = pager_drain(&checking.db->client,
                              &(struct pager){.span = SPAN_TABLE, .limit = ITEMS_PER_PAGE},
                              take_item, &checking, call);
     }
     if (status == TALLY_OK) {
-        report_balances(&checking);
+        index_balance_report(&checking.balance, audit);
         status = report_stale_sequence(&checking, call);
     }
-    free(checking.balances);
+    index_balance_free(&checking.balance);
     chunk_set_free(&checking.chunk_set);
     vector_free(&checking.postings);
     vector_free(&checking.txn_statuses);

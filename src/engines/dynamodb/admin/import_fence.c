@@ -9,23 +9,22 @@ tally_status import_fence_fail_replaced(struct call *call)
     return call_fail(call, TALLY_BUSY, "another import into this store has replaced this one");
 }
 
-/* Changes the sequence item if no position is in use and it is still as `mark` says. */
+/* Changes the sequence item if no position is in use and it is still as `fence` says. */
 static tally_status update(const struct import_fence *fence, const char *expression,
                            uint64_t number, uint64_t new_id, struct sequencer_state *sequencer,
                            struct call *call)
 {
+    struct action action = {
+        .operation = UPDATE_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .update = expression,
+        .condition = fence->id != 0 ? "v = :zero AND g = :now AND attribute_exists(i)"
+                                    : "v = :zero AND g = :now",
+        .values = {value_u64(":zero", 0), value_u64(":now", fence->generation),
+                   value_u64(":number", number), value_id(":id", new_id)},
+    };
     struct request request;
-    ddb_start_at(&request, &fence->db->client, UPDATE_ITEM, &ADDRESS_OF_SEQUENCE);
-    ddb_put(&request,
-            ",'ReturnValues':'ALL_NEW','UpdateExpression':'%s'"
-            ",'ConditionExpression':'v = :zero AND g = :now%s','ExpressionAttributeValues':{"
-            "':zero':{'N':'0'},':now':" AS_U64 ",':number':" AS_U64,
-            expression, fence->id != 0 ? " AND attribute_exists(i)" : "", fence->generation,
-            number);
-    if (new_id != 0) {
-        ddb_put(&request, ",':id':" AS_ID, address_id_text(new_id).text);
-    }
-    ddb_put(&request, "}");
+    ddb_build(&request, &fence->db->client, &action);
     return sequence_send(fence->db, &request, sequencer, call);
 }
 

@@ -1,5 +1,5 @@
-/* The mark of an import on the sequence item. It keeps everyone else out, and comes with a
- * generation that no other mark has had. */
+/* The fence of an import on the sequence item. It keeps everyone else out, and comes with a
+ * generation that no other fence has had. */
 #ifndef TALLY_ENGINES_DYNAMODB_ADMIN_IMPORT_FENCE_H
 #define TALLY_ENGINES_DYNAMODB_ADMIN_IMPORT_FENCE_H
 
@@ -12,33 +12,32 @@ struct import_fence {
     uint64_t register_writes;
 };
 
-/* Replaces the mark with a new one, which fences off all that was sent under the old. Only a
+/* Replaces the fence with a new one, which makes void all that was sent under the old. Only a
  * renewal that `keeps_names` leaves those of the latest registers in the item. Errors:
- * TALLY_INVALID if the store is not empty, TALLY_BUSY if the mark is not the store's. */
+ * TALLY_INVALID if the store is not empty, TALLY_BUSY if the fence is not the store's. */
 tally_status import_fence_renew(struct import_fence *fence, bool keeps_names, struct call *call);
 
-/* TALLY_BUSY unless the mark is still the store's. */
+/* TALLY_BUSY unless the fence is still the store's. */
 tally_status import_fence_verify(const struct import_fence *fence, struct call *call);
 
-/* Lifts the mark and keeps its generation, which commits the import. */
+/* Lifts the fence and keeps its generation, which commits the import. */
 tally_status import_fence_commit(const struct import_fence *fence, uint64_t head,
                                  struct call *call);
 
-/* Lifts the mark and leaves its generation behind. */
+/* Lifts the fence and leaves its generation behind. */
 tally_status import_fence_abandon(const struct import_fence *fence, struct call *call);
 
 tally_status import_fence_fail_replaced(struct call *call);
 
 /* import_registers.c: registers have no generation, so they change in transactions that check the
- * mark.
- */
+ * fence. */
 tally_status import_fence_write_registers(struct import_fence *fence, enum register_kind kind,
                                           const struct register_page *page, struct call *call);
 tally_status import_fence_refuse_registers(struct import_fence *fence,
                                            struct call *call); /* if the store has any */
 
-/* Renews the mark, so that no late write can follow, and deletes every register. The caller changes
- * the mark once more, so that no late deletion can. */
+/* Renews the fence, so that no late write can follow, and deletes every register. The caller
+ * changes the fence once more, so that no late deletion can. */
 tally_status import_fence_discard_registers(struct import_fence *fence, struct call *call);
 
 #endif

@@ -1,18 +1,20 @@
 /* Writing and deleting the registers of an import. */
 #include "engines/dynamodb/admin/import_fence.h"
+#include "engines/dynamodb/admin/table.h"
+#include "engines/dynamodb/format/key_item.h"
+#include "format/version.h"
 
 /* The first action of a transaction on registers, which holds only for the present importer. A
  * write also leaves its names there, as its kind's byte and each name with its NUL. */
 static void put_fence(struct request *request, struct import_fence *fence, enum register_kind kind,
                       const struct named_value *registers, size_t count, bool deleting)
 {
-    ddb_put(request, "{'%s':{'TableName':'%s','Key':{", deleting ? "ConditionCheck" : "Update",
-            fence->db->client.table);
-    ddb_put_key(request, &ADDRESS_OF_SEQUENCE);
-    ddb_put(request, "},'ExpressionAttributeValues':{':id':" AS_ID,
-            address_id_text(fence->id).text);
+    struct action action = {.operation = CONDITION_CHECK,
+                            .key = ADDRESS_OF_SEQUENCE,
+                            .condition = "i = :id",
+                            .values = {value_id(":id", fence->id)}};
     if (deleting) {
-        ddb_put(request, "},'ConditionExpression':'i = :id'}}");
+        ddb_add(request, &action);
         return;
     }
     struct buffer names = {0};
@@ -20,11 +22,12 @@ static void put_fence(struct request *request, struct import_fence *fence, enum 
     for (size_t i = 0; i < count; i++) {
         buffer_put_string(&names, registers[i].name);
     }
-    ddb_put(request, ",':number':" AS_U64 ",':names':", ++fence->register_writes);
-    ddb_put_bytes(request, buffer_slice(&names));
-    ddb_put(request, "},'UpdateExpression':'SET c = :number, k = :names','ConditionExpression':"
-                     "'i = :id AND (attribute_not_exists(c) OR c <= :number)'}}");
-    request->body.failed |= names.failed;
+    action.operation = UPDATE_ITEM;
+    action.update = "SET c = :number, k = :names";
+    action.condition = "i = :id AND (attribute_not_exists(c) OR c <= :number)";
+    action.values[1] = value_u64(":number", ++fence->register_writes);
+    action.values[2] = value_buffer(":names", &names);
+    ddb_add(request, &action);
     buffer_free(&names);
 }
 
@@ -34,20 +37,17 @@ static tally_status transact_registers(struct import_fence *fence, enum register
 {
     struct client *client = &fence->db->client;
     struct request request;
-    ddb_start(&request, client, TRANSACT_WRITE_ITEMS);
-    ddb_put(&request, ",'TransactItems':[");
+    ddb_begin(&request, client, TRANSACT_WRITE_ITEMS);
     put_fence(&request, fence, kind, registers, count, deleting);
     for (size_t i = 0; i < count; i++) {
-        struct address address = dynamodb_register_address(kind, registers[i].name);
-        ddb_put(&request, ",{'%s':{'TableName':'%s','%s':{", deleting ? "Delete" : "Put",
-                client->table, deleting ? "Key" : "Item");
-        ddb_put_key(&request, &address);
+        struct action action = {.operation = DELETE_ITEM,
+                                .key = dynamodb_register_address(kind, registers[i].name)};
         if (!deleting) {
-            dynamodb_register_put(&request, registers[i].value);
+            action = kind == REGISTER_KEY ? key_item_put(&(struct key_state){.named = registers[i]})
+                                          : dynamodb_register_put(kind, &registers[i]);
         }
-        ddb_put(&request, "}}}");
+        ddb_add(&request, &action);
     }
-    ddb_put(&request, "]");
     tally_status status = ddb_send(client, &request, 1, call);
     status =
         status == TALLY_OK && ddb_refused(&request) ? import_fence_fail_replaced(call) : status;
@@ -68,14 +68,15 @@ static tally_status write_registers(struct import_fence *fence, enum register_ki
     return status;
 }
 
-/* Deletes every register, or else refuses a store that has any. */
+/* Deletes every register, or else refuses a store that has any. Deleted ones count: handles that
+ * have seen one no longer look out for an import. */
 static tally_status clear_registers(struct import_fence *fence, bool deleting, struct call *call)
 {
     tally_status status = TALLY_OK;
-    for (enum register_kind kind = REGISTER_COUNTER;
-         kind <= REGISTER_CHECKPOINT && status == TALLY_OK;) {
+    for (enum register_kind kind = REGISTER_COUNTER; kind <= REGISTER_KEY && status == TALLY_OK;) {
         struct register_page page = {0};
-        status = dynamodb_register_page(fence->db, kind, "", &page, call);
+        status = dynamodb_register_page(fence->db, &(struct register_range){.kind = kind}, true,
+                                        &page, call);
         if (status == TALLY_OK && page.count > 0) {
             status = deleting ? write_registers(fence, kind, &page, true, call)
                               : engine_refuse_not_empty(call);
@@ -90,11 +91,12 @@ static tally_status clear_registers(struct import_fence *fence, bool deleting, s
 static tally_status delete_latest_registers(struct import_fence *fence, struct call *call)
 {
     struct request request;
-    ddb_start_at(&request, &fence->db->client, GET_ITEM, &ADDRESS_OF_SEQUENCE);
-    tally_status status = ddb_send(&fence->db->client, &request, 1, call);
+    tally_status status = ddb_perform(
+        &fence->db->client, &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE},
+        &request, call);
     struct decoder names = decoder_of(attribute_bytes(ddb_item(&request), "k"));
-    enum register_kind kind =
-        decode_byte(&names) == REGISTER_COUNTER ? REGISTER_COUNTER : REGISTER_CHECKPOINT;
+    uint8_t kind_byte = decode_byte(&names);
+    enum register_kind kind = LESSER(kind_byte, REGISTER_KEY);
     struct register_page page = {0};
     while (names.left > 0 && page.count < REGISTER_PAGE_REGISTERS) {
         page.registers[page.count++].name = decode_string(&names);
@@ -109,7 +111,12 @@ static tally_status delete_latest_registers(struct import_fence *fence, struct c
 tally_status import_fence_write_registers(struct import_fence *fence, enum register_kind kind,
                                           const struct register_page *page, struct call *call)
 {
-    return write_registers(fence, kind, page, false, call);
+    uint64_t format = 0;
+    tally_status status = dynamodb_current_format(fence->db, &format, call);
+    if (status == TALLY_OK && kind == REGISTER_KEY) {
+        status = format_require_newest(format, "a counter's key", call);
+    }
+    return status == TALLY_OK ? write_registers(fence, kind, page, false, call) : status;
 }
 
 tally_status import_fence_refuse_registers(struct import_fence *fence, struct call *call)

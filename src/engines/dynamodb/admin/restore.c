@@ -1,5 +1,5 @@
 /* Imports. Their events need no record: they have a generation of their own, and nobody reads it
- * until the mark is lifted. */
+ * until the fence is lifted. */
 #include <stdlib.h>
 
 #include "engines/dynamodb/admin/import_fence.h"
@@ -31,7 +31,7 @@ static tally_status clean_up_imports(struct dynamodb *db, struct call *call)
     return status;
 }
 
-/* A client may have made its first register just before the mark: see rule_out_import in change.c.
+/* A client may have made its first register just before the fence: see rule_out_import in change.c.
  */
 static tally_status refuse_late_registers(struct import_fence *fence, struct call *call)
 {
@@ -74,13 +74,14 @@ tally_status dynamodb_restore_begin(struct engine *engine, struct restore **rest
     if (importing == NULL) {
         return call_no_memory(call);
     }
-    *importing = (struct importing){.restore = {engine}, .fence = {.db = dynamodb_of(engine)}};
+    *importing =
+        (struct importing){.restore = {.engine = engine}, .fence = {.db = dynamodb_of(engine)}};
     tally_status status = begin(importing, call);
     if (status != TALLY_OK) {
         free(importing);
         return status;
     }
-    importing->manifest = (struct manifest){importing->fence.id, .of_import = true};
+    importing->manifest = (struct manifest){.owner = importing->fence.id, .of_import = true};
     *restore = &importing->restore;
     return TALLY_OK;
 }
@@ -154,7 +155,7 @@ tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, str
     return grace_end(&grace, import_fence_commit(&importing->fence, head, &grace.call), call);
 }
 
-/* A commit that may still land must find its registers, so after one was sent the mark stays. */
+/* A commit that may still land must find its registers, so after one was sent the fence stays. */
 void dynamodb_restore_close(struct restore *restore, struct call *call)
 {
     struct importing *importing = importing_of(restore);

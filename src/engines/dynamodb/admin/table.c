@@ -3,16 +3,12 @@
 #include "base/backoff.h"
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/sequencer/sequence.h"
+#include "format/version.h"
 
 static tally_status create(struct client *client, struct call *call)
 {
     struct request request;
-    ddb_start(&request, client, CREATE_TABLE);
-    ddb_put(&request, ",'BillingMode':'PAY_PER_REQUEST'"
-                      ",'AttributeDefinitions':[{'AttributeName':'PK','AttributeType':'S'}"
-                      ",{'AttributeName':'SK','AttributeType':'S'}]"
-                      ",'KeySchema':[{'AttributeName':'PK','KeyType':'HASH'}"
-                      ",{'AttributeName':'SK','KeyType':'RANGE'}]");
+    ddb_begin(&request, client, CREATE_TABLE);
     tally_status status = ddb_send(client, &request, 1, call);
     status = request.reply.kind == REPLY_TABLE_EXISTS ? TALLY_OK : status;
     ddb_free(&request, 1);
@@ -29,7 +25,7 @@ static bool lists(const struct node *list, const char *name, const char *field, 
     return false;
 }
 
-static tally_status judge_table(const struct client *client, const struct node *table, bool *usable,
+static tally_status check_table(const struct client *client, const struct node *table, bool *usable,
                                 struct call *call)
 {
     const struct node *keys = node_get(table, "KeySchema");
@@ -64,11 +60,11 @@ static tally_status await_table(struct client *client, struct call *call)
     for (;;) {
         struct request request;
         bool usable = false;
-        ddb_start(&request, client, DESCRIBE_TABLE);
+        ddb_begin(&request, client, DESCRIBE_TABLE);
         tally_status status = ddb_send(client, &request, 1, call);
         bool creates = status == TALLY_NOT_READY && !created;
         if (status == TALLY_OK) {
-            status = judge_table(client, node_get(request.reply.root, "Table"), &usable, call);
+            status = check_table(client, node_get(request.reply.root, "Table"), &usable, call);
         } else if (status == TALLY_NOT_READY) {
             status = creates ? create(client, call) : TALLY_OK;
             created = true;
@@ -110,4 +106,34 @@ tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
                      call, status,
                      "table %s is not a Tally store, and holds other data; choose another name",
                      db->client.table);
+}
+
+/* Releases that know only format 1 reserve positions on condition that it still is that, and read
+ * this item before every scan. */
+tally_status dynamodb_upgrade(struct dynamodb *db, struct call *call)
+{
+    if (atomic_load(&db->format) == FORMAT_NEWEST) {
+        return TALLY_OK;
+    }
+    struct action upgrade = {.operation = UPDATE_ITEM,
+                             .key = ADDRESS_OF_SEQUENCE,
+                             .update = "SET f = :format",
+                             .condition = "f < :format",
+                             .values = {value_u64(":format", FORMAT_NEWEST)}};
+    struct request request;
+    ddb_build(&request, &db->client, &upgrade);
+    struct sequencer_state sequencer;
+    tally_status status = sequence_send(db, &request, &sequencer, call);
+    return ddb_is_read_only(&db->client)
+               ? TALLY_OK
+               : call_wrap(call, status, "upgrade to format %d", FORMAT_NEWEST);
+}
+
+tally_status dynamodb_current_format(struct dynamodb *db, uint64_t *format, struct call *call)
+{
+    struct sequencer_state sequencer;
+    tally_status status =
+        atomic_load(&db->format) == FORMAT_NEWEST ? TALLY_OK : sequence_read(db, &sequencer, call);
+    *format = atomic_load(&db->format);
+    return status;
 }

@@ -53,12 +53,13 @@ bool address_parse(const struct node *item, struct address *address)
     if (strcmp(partition, "_SEQ") == 0) {
         return strcmp(sort, "_SEQ") == 0;
     }
-    if (partition[0] == '\0' || strchr("EPIGTLMCKR", *partition++) == NULL ||
+    if (partition[0] == '\0' || strchr("EPIGTLMCKNR", *partition++) == NULL ||
         !take_number(&partition, '#', &address->generation) ||
         !take_number(&partition, '\0', &address->major)) {
         return false;
     }
-    if (address->kind == ITEM_COUNTER || address->kind == ITEM_CHECKPOINT) {
+    if (address->kind == ITEM_COUNTER || address->kind == ITEM_CHECKPOINT ||
+        address->kind == ITEM_ENTRY) {
         address->name = sort;
         return sort[0] != '\0';
     }

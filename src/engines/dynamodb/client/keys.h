@@ -11,6 +11,7 @@
  *     manifest            M0#0                   the owner's id, '#', its number
  *     counter             C0#<shard>             its name
  *     checkpoint          K0#<shard>             its name
+ *     counter's key       N1#<shard>             its counter's name, a tab, the key
  *     counter's receipts  R0#<hash of its name>  a place in their ring
  *
  * Numbers are decimal, and have 20 digits in sort keys. Every import starts a new generation, so
@@ -39,6 +40,7 @@ enum item_kind {
     ITEM_MANIFEST = 'M',
     ITEM_COUNTER = 'C',
     ITEM_CHECKPOINT = 'K',
+    ITEM_ENTRY = 'N', /* its `generation` is the number of its space */
     ITEM_RECEIPTS = 'R'
 };
 
@@ -47,7 +49,7 @@ struct address {
     uint64_t generation;
     uint64_t major;   /* the number in the partition key; for a manifest, its owner */
     uint64_t minor;   /* the number in the sort key */
-    const char *name; /* of a counter or checkpoint */
+    const char *name; /* of a counter, checkpoint or entry */
 };
 
 typedef VECTOR(struct address) address_vector;

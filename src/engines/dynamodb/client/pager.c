@@ -24,6 +24,7 @@ static void build_page(struct request *request, const struct client *client,
 {
     static const char *const conditions[] = {[SPAN_RANGE] = "PK = :p AND SK BETWEEN :a AND :z",
                                              [SPAN_ABOVE] = "PK = :p AND SK > :a",
+                                             [SPAN_FROM] = "PK = :p AND SK >= :a",
                                              [SPAN_PARTITION] = "PK = :p",
                                              [SPAN_TABLE] = NULL};
     struct page_request page = {.condition = conditions[pager->span],

@@ -7,6 +7,7 @@
 enum pager_span {
     SPAN_RANGE,     /* sort keys from `from` through `through` */
     SPAN_ABOVE,     /* sort keys above `from` */
+    SPAN_FROM,      /* sort keys at or above `from` */
     SPAN_PARTITION, /* all of the partition of `from` */
     SPAN_TABLE
 };

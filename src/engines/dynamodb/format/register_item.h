@@ -1,12 +1,16 @@
 /* A counter or checkpoint as it is stored. They are spread over shards by the hash of their names.
  *
- *     v  the value
+ *     v  the value; a deleted register has none
+ *     n  its incarnation, which is how often it has been deleted; none for 0
  *     r  receipts: for each recent change, by its id, the value that it found
  *     e  the epoch, which rises when `r` is full...
  *     p  ...and `r` becomes the receipts of the previous epoch
  *
  * A change names an epoch, and applies only in that one or the next, and only if it has no receipt.
  * So however late a copy arrives, it either finds its receipt or is out of date.
+ *
+ * A deleted register keeps its item, since that is what refuses late copies. Releases that know
+ * only format 1 take an item without a value for damage, and so leave it alone.
  *
  * Before a counter's epoch ends, its receipts go into a ring of archive items, so that a sender who
  * is out of date can still learn whether a copy was applied. Each has the epoch in "e", and in "d"
@@ -15,9 +19,10 @@
 #define TALLY_ENGINES_DYNAMODB_FORMAT_REGISTER_ITEM_H
 
 #include "core/engine.h"
-#include "engines/dynamodb/client/client.h"
+#include "engines/dynamodb/client/builder.h"
 
 #define REGISTER_SHARDS 16
+#define KEY_SPACE 1
 
 /* Two epochs of these fit one write unit. */
 #define RECEIPTS_PER_EPOCH 20
@@ -26,8 +31,10 @@
 #define ARCHIVED_EPOCHS 1024
 
 struct register_state {
-    bool exists;
+    bool exists; /* as an item */
+    bool deleted;
     int64_t value;
+    uint64_t incarnation;
     uint64_t epoch;
     size_t receipt_count;
     uint8_t receipts[RECEIPTS_PER_EPOCH][2][sizeof(uint64_t)]; /* as the archive has them */
@@ -35,8 +42,10 @@ struct register_state {
 
 struct address dynamodb_register_address(enum register_kind kind, const char *name);
 
-/* Adds the attributes, but for the key, of a register that has no receipts. */
-void dynamodb_register_put(struct request *request, int64_t value);
+struct action dynamodb_register_get_action(enum register_kind kind, const char *name);
+
+/* Writes a counter or checkpoint that has no receipts. */
+struct action dynamodb_register_put(enum register_kind kind, const struct named_value *reg);
 
 /* `item` may be NULL, for a register that is not there. */
 tally_status dynamodb_register_parse(const struct node *item, struct register_state *reg,

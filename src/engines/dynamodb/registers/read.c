@@ -1,11 +1,12 @@
-/* Reading counters and checkpoints: one, or all in order by merging their shards. */
+/* Reading registers: one, or all in order by merging their shards. */
 #include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/registers/keys.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 
 #define REGISTERS_PER_SHARD_PAGE (2 * REGISTER_PAGE_REGISTERS / REGISTER_SHARDS)
 
 /* Every import raises the generation, so what is read between two looks that show the same one, and
- * no mark, is no import's unfinished work. */
+ * no fence, is no import's unfinished work. */
 tally_status dynamodb_register_fetch(struct dynamodb *db, enum register_kind kind, const char *name,
                                      struct register_state *reg, uint64_t *generation,
                                      struct call *call)
@@ -42,6 +43,9 @@ tally_status dynamodb_register_get(struct engine *engine, enum register_kind kin
 }
 
 struct shards {
+    const struct register_range *range;
+    bool with_deleted;
+    uint64_t incarnations[REGISTER_PAGE_REGISTERS]; /* of the keys on the page */
     struct pager pagers[REGISTER_SHARDS];
     const struct node *next[REGISTER_SHARDS]; /* on each one's page */
 };
@@ -83,34 +87,58 @@ static const struct node *take_lowest(struct shards *shards)
     return item;
 }
 
+static tally_status add_item(struct shards *shards, const struct node *item,
+                             struct register_page *page, struct call *call)
+{
+    if (shards->range->kind == REGISTER_KEY) {
+        struct key_state key;
+        tally_status status = key_item_parse(item, &key, call);
+        shards->incarnations[page->count] = key.incarnation;
+        return status == TALLY_OK ? register_page_add(page, key.named, call) : status;
+    }
+    struct register_state reg;
+    tally_status status = dynamodb_register_parse(item, &reg, call);
+    if (status != TALLY_OK || (reg.deleted && !shards->with_deleted)) {
+        return status;
+    }
+    return register_page_add(
+        page, (struct named_value){.name = attribute_text(item, "SK"), .value = reg.value}, call);
+}
+
 static tally_status fill_page(struct client *client, struct shards *shards,
                               struct register_page *page, struct call *call)
 {
     tally_status status = TALLY_OK;
-    while (status == TALLY_OK && page->count < REGISTER_PAGE_REGISTERS) {
-        status = top_up(client, shards, call);
-        const struct node *item = status == TALLY_OK ? take_lowest(shards) : NULL;
-        if (item == NULL) {
-            break;
+    bool ended = false;
+    while (status == TALLY_OK && !ended && page->count < REGISTER_PAGE_REGISTERS) {
+        size_t first = page->count;
+        while (status == TALLY_OK && !ended && page->count < REGISTER_PAGE_REGISTERS) {
+            status = top_up(client, shards, call);
+            const struct node *item = status == TALLY_OK ? take_lowest(shards) : NULL;
+            ended =
+                item == NULL || register_range_ends_by(shards->range, attribute_text(item, "SK"));
+            status = ended ? status : add_item(shards, item, page, call);
         }
-        struct register_state reg;
-        status = dynamodb_register_parse(item, &reg, call);
-        if (status == TALLY_OK) {
-            status =
-                register_page_add(page, slice_of_text(attribute_text(item, "SK")), reg.value, call);
+        if (status == TALLY_OK && shards->range->kind == REGISTER_KEY && !shards->with_deleted) {
+            status = keys_drop_deleted(client, page, first, shards->incarnations, call);
         }
     }
     return status;
 }
 
-tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind, const char *after,
-                                    struct register_page *page, struct call *call)
+tally_status dynamodb_register_page(struct dynamodb *db, const struct register_range *range,
+                                    bool with_deleted, struct register_page *page,
+                                    struct call *call)
 {
-    struct shards shards = {0};
+    struct pager pager = {.span = range->below.text[0] != '\0'  ? SPAN_RANGE
+                                  : range->from.text[0] != '\0' ? SPAN_FROM
+                                                                : SPAN_PARTITION,
+                          .from = dynamodb_register_address(range->kind, range->from.text),
+                          .through = dynamodb_register_address(range->kind, range->below.text),
+                          .limit = REGISTERS_PER_SHARD_PAGE};
+    struct shards shards = {.range = range, .with_deleted = with_deleted};
     for (size_t i = 0; i < REGISTER_SHARDS; i++) {
-        shards.pagers[i] = (struct pager){.span = after[0] == '\0' ? SPAN_PARTITION : SPAN_ABOVE,
-                                          .from = dynamodb_register_address(kind, after),
-                                          .limit = REGISTERS_PER_SHARD_PAGE};
+        shards.pagers[i] = pager;
         shards.pagers[i].from.major = i;
     }
     tally_status status = fill_page(&db->client, &shards, page, call);
@@ -120,14 +148,13 @@ tally_status dynamodb_register_page(struct dynamodb *db, enum register_kind kind
     return status;
 }
 
-tally_status dynamodb_register_list(struct engine *engine, enum register_kind kind,
-                                    const char *after, struct register_page *page,
-                                    struct call *call)
+tally_status dynamodb_register_list(struct engine *engine, const struct register_range *range,
+                                    struct register_page *page, struct call *call)
 {
     struct dynamodb *db = dynamodb_of(engine);
     tally_status status = sequence_refuse_import(db, call);
     if (status == TALLY_OK) {
-        status = dynamodb_register_page(db, kind, after, page, call);
+        status = dynamodb_register_page(db, range, false, page, call);
     }
     return status == TALLY_OK ? sequence_refuse_import(db, call) : status;
 }

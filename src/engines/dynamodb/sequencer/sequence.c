@@ -1,6 +1,7 @@
 #include "engines/dynamodb/sequencer/sequence.h"
 
 #include "engines/dynamodb/client/grace.h"
+#include "engines/dynamodb/format/attributes.h"
 
 #define LONGEST_LEASE_MS (UINT64_C(1) << 40)
 #define LATEST_STAMP_S (UINT64_C(1) << 40)
@@ -104,13 +105,17 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
                          "table %s is not a Tally store; if it is new and empty, run `tally init`",
                          table);
     }
-    if (format > DYNAMODB_FORMAT) {
-        return call_fail(call, TALLY_UNSUPPORTED,
-                         "table %s has format %" PRIu64
-                         ", and Tally %s knows only %d; upgrade Tally",
-                         table, format, TALLY_VERSION, DYNAMODB_FORMAT);
+    tally_status status = format_check(format, call);
+    if (status == TALLY_OK && format > 1) {
+        status = item_require_known(item, "fgickvosln", call);
     }
-    if (format != DYNAMODB_FORMAT || !parse_sequencer(item, sequencer)) {
+    if (status != TALLY_OK) {
+        return call_wrap(call, status, "table %s", table);
+    }
+    if (format > atomic_load(&db->format)) {
+        atomic_store(&db->format, format);
+    }
+    if (!parse_sequencer(item, sequencer)) {
         return call_fail(call, TALLY_DAMAGED, "the item _SEQ of table %s is malformed", table);
     }
     return TALLY_OK;
@@ -237,7 +242,7 @@ tally_status sequence_create(struct dynamodb *db, struct call *call)
     struct action put = {
         .operation = PUT_ITEM,
         .key = ADDRESS_OF_SEQUENCE,
-        .attributes = {value_u64("f", DYNAMODB_FORMAT), value_u64("g", 0), value_u64("v", 0),
+        .attributes = {value_u64("f", FORMAT_NEWEST), value_u64("g", 0), value_u64("v", 0),
                        value_map("o", NULL, 0), value_map("s", NULL, 0), value_map("l", NULL, 0),
                        value_map("n", NULL, 0)},
         .condition = IF_ABSENT,
@@ -246,7 +251,7 @@ tally_status sequence_create(struct dynamodb *db, struct call *call)
 }
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
-#define RESERVE_IF "f = :format AND attribute_not_exists(i) AND v BETWEEN :lowest AND :highest"
+#define RESERVE_IF "f <= :format AND attribute_not_exists(i) AND v BETWEEN :lowest AND :highest"
 #define AS_NEW_RESERVATION " AND attribute_not_exists(o.#id) AND size(o) < :most"
 
 tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wanted,
@@ -260,8 +265,7 @@ tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wan
         .operation = UPDATE_ITEM,
         .key = ADDRESS_OF_SEQUENCE,
         .values = {value_id("#id", wanted->id), value_u64(":count", wanted->count),
-                   value_buffer(":description", &description),
-                   value_u64(":format", DYNAMODB_FORMAT),
+                   value_buffer(":description", &description), value_u64(":format", FORMAT_NEWEST),
                    value_u64(":lowest", LESSER(lowest, highest)), value_u64(":highest", highest),
                    value_u64(":most", MAX_OPEN_RESERVATIONS),
                    value_u64(":large", MAX_LARGE_RESERVATIONS),

@@ -317,7 +317,9 @@ tally_status dynamodb_prepare(struct engine *engine, struct write *write)
 {
     struct dynamodb *db = dynamodb_of(engine);
     if (write->change != NULL) {
-        write->done = !commit_may_merge(write->change);
+        /* Increments with keys are not merged, but queue too, since they would refuse each other.
+         */
+        write->done = !commit_may_merge(write->change) && write->change->key == NULL;
         return write->done ? dynamodb_change_once(db, write->change, &write->value, write->call)
                            : TALLY_OK;
     }

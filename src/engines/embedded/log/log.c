@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "format/version.h"
+
 /* With its trailer and SQLite's header, a chunk of this many bytes of records just fits one page.
  * A bigger record has a chunk to itself. */
 #define CHUNK_RECORD_BYTES 4040
@@ -44,11 +46,30 @@ static void start_chunk(struct log *log)
     log->stored_head = log->head;
 }
 
-tally_status log_load(struct log *log)
+/* Another process may have upgraded the store since it was opened. */
+static tally_status load_format(struct database *db)
 {
     sqlite3_stmt *row;
-    tally_status status = database_query(
-        log->db, "SELECT last, chunk, tip FROM log ORDER BY last DESC LIMIT 1", NO_VALUES, &row);
+    tally_status status = database_query(db, "PRAGMA user_version", NO_VALUES, &row);
+    if (row == NULL) {
+        return status;
+    }
+    db->format = database_number(row, 0);
+    sqlite3_reset(row);
+    return format_check(db->format, db->call);
+}
+
+tally_status log_load(struct log *log)
+{
+    sqlite3_stmt *row = NULL;
+    tally_status status = load_format(log->db);
+    if (status == TALLY_OK) {
+        status = database_query(
+            log->db,
+            log->db->format == 1 ? "SELECT last, chunk, tip FROM log ORDER BY last DESC LIMIT 1"
+                                 : "SELECT last, chunk, state FROM log ORDER BY last DESC LIMIT 1",
+            NO_VALUES, &row);
+    }
     if (status != TALLY_OK) {
         return status;
     }
@@ -59,6 +80,9 @@ tally_status log_load(struct log *log)
     if (log->state == 0) {
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the end of the log is missing, after position %" PRIu64, log->head);
+    }
+    if ((int64_t)log->state < 0) {
+        return format_refuse_unknown("erased events", log->db->call);
     }
     struct chunk chunk;
     status = log_open_row(log->db, row, &chunk);
@@ -196,7 +220,9 @@ static tally_status store_state(struct log *log, uint64_t state)
 {
     log_release(log);
     log->state_is_stored = state != 0;
-    return database_run(log->db, "UPDATE OR FAIL log SET tip = ? WHERE last = ?",
+    return database_run(log->db,
+                        log->db->format == 1 ? "UPDATE OR FAIL log SET tip = ? WHERE last = ?"
+                                             : "UPDATE OR FAIL log SET state = ? WHERE last = ?",
                         VALUES(NUMBER(state), NUMBER(log->stored_head)));
 }
 

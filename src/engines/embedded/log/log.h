@@ -4,8 +4,8 @@
  * a row that damage has hidden from one that never was:
  *
  * 1. The chunks, with their gaps, account for every position up to the head exactly once.
- * 2. `tip` is 0 in every row but the last. There it is LOG_STATE_READY, or the id of an unfinished
- *    import.
+ * 2. `state` (`tip` in format 1) is 0 in every row but the last. There it is LOG_STATE_READY, or
+ * the id of an unfinished import.
  *
  * So that there is a last row, the log starts with an empty chunk at 0. The head lives in that last
  * row rather than a table of its own so that a small commit writes one page, not two. */
@@ -59,7 +59,7 @@ struct range {
 /* Leaves only the first, empty row. */
 tally_status log_empty(struct database *db);
 
-/* Reads `head` and `state`, and forgets whatever was added and not committed. */
+/* Reads the format, `head` and `state`, and forgets whatever was added and not committed. */
 tally_status log_load(struct log *log);
 
 /* Verifies a row whose first two columns are `last` and `chunk`. */

@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "engines/embedded/vfs/vfs.h"
 
-#define DATABASE_MAX_STATEMENTS 48
+#define DATABASE_MAX_STATEMENTS 64
 #define DATABASE_APPLICATION_ID 1415670905 /* "Taly" */
 
 #define QUOTED(text) #text
@@ -28,6 +28,7 @@ struct database {
     sqlite3 *handle;
     struct vfs_file *file; /* NULL in memory */
     struct call *call;     /* of its present user, who gets its messages and bounds its waits */
+    uint64_t format;       /* of the store, as of the transaction */
     int wal_frames;        /* in the -wal after this connection's last commit */
 
     /* Private. */

@@ -22,6 +22,7 @@ struct sql_server {
     struct aws *aws;  /* on DSQL itself */
     bool for_scripts; /* its connections run users' files, so they keep the server's settings */
     char stall_ms[sizeof "20000"]; /* how long a client may be silent while it holds a lock */
+    _Atomic uint64_t format;       /* the highest that the head row has shown */
     _Atomic bool reached;
     _Atomic bool pooled;       /* its sessions are, or may be, shared with other clients */
     _Atomic bool has_events;   /* so no import can begin */

@@ -3,6 +3,7 @@
 
 #define COUNTERS "_blocks_counters"
 #define CHECKPOINTS "_tally_checkpoints"
+#define ENTRIES "_tally_entries"
 #define FROM_HEAD_ROW " FROM _tally_log WHERE id = 1"
 
 /* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
@@ -43,7 +44,7 @@
 #define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
 
 #define NOTIFY " RETURNING pg_notify('tally_' || tableoid, '')"
-#define HEAD_ROW_IS_AT(head) "head = " head " AND import_id = 0 AND format = 1"
+#define HEAD_ROW_IS_AT(head) "head = " head " AND import_id = 0 AND format <= 2"
 
 /* Without a schema, the role's own path: not one that another client left in a pooled session. */
 #define SCRIPT_SETTINGS                                                                            \
@@ -54,26 +55,35 @@
     SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("jit", "off")
 #define PLANNER_SETTINGS                                                                           \
     AND_SET("enable_seqscan", "off")                                                               \
-    AND_SET("enable_bitmapscan", "off") AND_SET("enable_sort", "off")                              \
-        AND_SET("plan_cache_mode", "force_generic_plan")
+    AND_SET("enable_bitmapscan", "off")                                                            \
+    AND_SET("enable_sort", "off") AND_SET("plan_cache_mode", "force_generic_plan")
 
 /* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
 #define TURN(ahead)                                                                                \
     "('_tally_log'::regclass::oid::int,"                                                           \
     " ((date_part('epoch', clock_timestamp()) / 2)::bigint % 2000000000)::int" ahead ")"
 
-/* These give no row during an import. */
+#define IF_READY FROM_HEAD_ROW " AND import_id = 0 AND format <= 2"
+#define IS_READY "EXISTS (SELECT 1" IF_READY ")"
+
+/* These give no row during an import, or in a newer format. */
 #define GET_REGISTER(table)                                                                        \
-    "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" FROM_HEAD_ROW        \
-    " AND import_id = 0"
+    "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" IF_READY
 #define CHANGE_REGISTER(table, value)                                                              \
-    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" FROM_HEAD_ROW           \
-    " AND import_id = 0 ON CONFLICT (name) DO UPDATE SET value = " value " RETURNING value"
+    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" IF_READY                \
+    " ON CONFLICT (name) DO UPDATE SET value = " value " RETURNING value"
+
+/* Adds $2 to a counter that is there, if its value is from $3 to $4. */
+#define ADD_WITHIN_BOUNDS                                                                          \
+    "UPDATE " COUNTERS " SET value = value + $2::bigint WHERE name = $1::text"                     \
+    " AND value BETWEEN $3::bigint AND $4::bigint AND " IS_READY
+
+/* Counters' keys are the entries of space 1. */
+#define FROM_KEYS " FROM " ENTRIES " WHERE space = 1"
+#define INSERT_KEYS "INSERT INTO " ENTRIES " (space, name, value, detail)"
 
 #define LOCK_REGISTER(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
-#define LIST_REGISTERS(table)                                                                      \
-    "SELECT name, value FROM " table " WHERE name COLLATE \"C\" > $1::text"                        \
-    " ORDER BY name COLLATE \"C\" LIMIT $2::bigint"
+#define DELETE_REGISTER(table) "DELETE FROM " table " WHERE name = $1::text AND " IS_READY
 #define RESTORE_REGISTERS(table)                                                                   \
     "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"           \
     " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -166,14 +176,27 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_GET_CHECKPOINT] = GET_REGISTER(CHECKPOINTS),
     [SQL_LOCK_COUNTER] = LOCK_REGISTER(COUNTERS),
     [SQL_LOCK_CHECKPOINT] = LOCK_REGISTER(CHECKPOINTS),
-    [SQL_LIST_COUNTERS] = LIST_REGISTERS(COUNTERS),
-    [SQL_LIST_CHECKPOINTS] = LIST_REGISTERS(CHECKPOINTS),
+    [SQL_DELETE_COUNTER] = DELETE_REGISTER(COUNTERS),
+    [SQL_DELETE_CHECKPOINT] = DELETE_REGISTER(CHECKPOINTS),
     [SQL_SET_COUNTER] = CHANGE_REGISTER(COUNTERS, "excluded.value"),
     [SQL_SET_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, "excluded.value"),
     [SQL_RESTORE_COUNTERS] = RESTORE_REGISTERS(COUNTERS),
     [SQL_RESTORE_CHECKPOINTS] = RESTORE_REGISTERS(CHECKPOINTS),
+    [SQL_RESTORE_KEYS] =
+        INSERT_KEYS " SELECT 1, * FROM unnest($1::text[], $2::bigint[], $3::bigint[])",
     [SQL_ADD_TO_COUNTER] = CHANGE_REGISTER(COUNTERS, "c.value + excluded.value"),
     [SQL_RAISE_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, "greatest(c.value, excluded.value)"),
+    [SQL_ADD_WITHIN_BOUNDS] = ADD_WITHIN_BOUNDS " RETURNING value",
+
+    [SQL_GET_KEY] = "SELECT value, detail" FROM_KEYS " AND name = $1::text",
+    [SQL_ADD_KEY] = INSERT_KEYS " VALUES (1, $1::text, $2::bigint, $3::bigint)",
+    [SQL_ADD_WITH_KEY] = "WITH counted AS (" ADD_WITHIN_BOUNDS " AND NOT EXISTS (SELECT 1" FROM_KEYS
+                         " AND name = $5::text) RETURNING value) " INSERT_KEYS
+                         " SELECT 1, $5::text, value, $2::bigint FROM counted RETURNING value",
+    [SQL_DELETE_KEYS] =
+        "DELETE" FROM_KEYS " AND name = ANY (ARRAY(SELECT name" FROM_KEYS
+        " AND name >= $1::text AND name < $2::text LIMIT $3::bigint)) AND " IS_READY,
+    [SQL_ANY_ENTRIES] = "SELECT 1 FROM " ENTRIES " LIMIT 1",
 
     [SQL_ANY_REGISTERS] = "SELECT 1 WHERE EXISTS (SELECT 1 FROM " COUNTERS ")"
                           " OR EXISTS (SELECT 1 FROM " CHECKPOINTS ")",
@@ -181,5 +204,6 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_DISCARD_POSTINGS] = DISCARD("_tally_postings", "term, last"),
     [SQL_DISCARD_COUNTERS] = DISCARD(COUNTERS, "name"),
     [SQL_DISCARD_CHECKPOINTS] = DISCARD(CHECKPOINTS, "name"),
+    [SQL_DISCARD_ENTRIES] = DISCARD(ENTRIES, "space, name"),
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */

@@ -1,0 +1,113 @@
+#include "contract/upgrade.h"
+
+#include "base/buffer.h"
+
+const char *export_text(tally_store *from)
+{
+    struct buffer buffer = {0};
+    OK(tally_export(from, test_write_to_buffer, &buffer, NULL, &call));
+    const char *copy = text("%s", buffer_text(&buffer));
+    buffer_free(&buffer);
+    return copy;
+}
+
+static tally_status count_once(tally_store *in, int64_t *value)
+{
+    return tally_counter_add(in, "keyed", 5, &TALLY_COUNTER_OPTIONS(.key = "k"), value, &call);
+}
+
+static void assert_is_format_1(tally_store *old)
+{
+    FAILS(TALLY_NOT_READY, count_once(old, &(int64_t){0}));
+    assert_contains(call.message, "`tally init`");
+    FAILS(TALLY_NOT_READY, tally_counter_delete(old, "keyed", &call));
+    FAILS(TALLY_NOT_READY, tally_checkpoint_delete(old, "keyed", &call));
+}
+
+static void assert_is_format_2(tally_store *upgraded)
+{
+    for (int i = 0; i < 2; i++) {
+        int64_t value = 0;
+        OK(count_once(upgraded, &value));
+        assert_int_equal(value, 5);
+    }
+    OK(tally_counter_delete(upgraded, "keyed", &call));
+    OK(tally_check(upgraded, NULL, NULL, &call));
+}
+
+#define WRITES 6
+
+/* Two of the racers upgrade, and the third writes. */
+static tally_status upgrade_or_write(struct racer *racer)
+{
+    tally_status status = TALLY_OK;
+    if (racer->index > 0) {
+        tally_store *opened = NULL;
+        status = tally_open(racer->context, &TALLY_OPEN_OPTIONS(.initialize = true), &opened,
+                            &racer->call);
+        tally_close(opened);
+        return status;
+    }
+    tally_event one = {.type = "Beside"};
+    for (int i = 0; i < WRITES && status == TALLY_OK; i++) {
+        status = tally_counter_next(store, "beside", 1, &racer->value, &racer->call);
+        if (status == TALLY_OK) {
+            status = tally_append(store, &(tally_command){.events = &one, .event_count = 1}, 1,
+                                  NULL, NULL, &racer->call);
+        }
+    }
+    return status;
+}
+
+void assert_upgrades_beside_a_writer(const char *url)
+{
+    store = open_as_it_is(url);
+    tally_store *idle = open_as_it_is(url);
+    int64_t value = 0;
+    OK(tally_checkpoint_advance(store, "old", append("Old"), NULL, &call));
+    tally_counter_options one = TALLY_COUNTER_OPTIONS(.has_max = true, .max = 1);
+    OK(tally_counter_add(store, "bounded", 1, &one, &value, &call));
+    FAILS(TALLY_CONFLICT, tally_counter_add(store, "bounded", 1, &one, &value, &call));
+    OK(tally_check(store, NULL, NULL, &call));
+    assert_is_format_1(store);
+    assert_is_format_1(idle);
+    size_t events = read_events("", NULL).count;
+
+    assert_all_ok(race(3, upgrade_or_write, text("%s", url)), 3);
+    assert_int_equal(read_events("", NULL).count, events + WRITES);
+    assert_int_equal(counter("beside"), WRITES);
+    OK(tally_counter_add(store, "kept", 1, &TALLY_COUNTER_OPTIONS(.key = "k"), &value, &call));
+    assert_contains(export_text(idle), "{\"counter_key\":{\"counter\":\"kept\",\"key\":\"k\",");
+    assert_is_format_2(idle);
+}
+
+void assert_upgrade_can_be_finished(const char *url, const char *before)
+{
+    tally_store *found = open_as_it_is(url);
+    assert_true(strcmp(export_text(found), before) == 0);
+    release(open_store(url));
+    assert_true(strcmp(export_text(found), before) == 0);
+    assert_is_format_2(found);
+    release(found);
+}
+
+static tally_status import_text(tally_store *into, const char *export)
+{
+    struct decoder input = decoder_of(slice_of_text(export));
+    return tally_import(into, test_read_from_decoder, &input, NULL, &call);
+}
+
+void assert_keys_are_imported_only_after_an_upgrade(const char *url)
+{
+    tally_store *old = open_as_it_is(url);
+    const char *empty = export_text(old);
+    append("A");
+    OK(count_once(store, &(int64_t){0}));
+    const char *export = export_text(store);
+    FAILS(TALLY_NOT_READY, import_text(old, export));
+    assert_contains(call.message, "`tally init`");
+    assert_string_equal(export_text(old), empty);
+    open_store(url);
+    OK(import_text(old, export));
+    assert_string_equal(export_text(old), export);
+}
