@@ -254,12 +254,22 @@ static bool is_lasting(CURLcode result)
            result == CURLE_URL_MALFORMAT || result == CURLE_UNSUPPORTED_PROTOCOL;
 }
 
+/* libcurl quotes a proxy's URL that it cannot use, password and all. */
+static bool quotes_proxy(const char *error)
+{
+    static const char start[] = "Unsupported proxy";
+    return strncmp(error, start, sizeof start - 1) == 0;
+}
+
 bool transfer_end(struct transfer *transfer, CURLcode result)
 {
     struct http_reply *reply = &transfer->exchange->reply;
     reply->timed_out = result == CURLE_OPERATION_TIMEDOUT;
     if (result == CURLE_OK) {
         take_answer(transfer, reply);
+    } else if (quotes_proxy(transfer->error)) {
+        explain(reply, "https_proxy, http_proxy or all_proxy is no URL that libcurl can use");
+        reply->lasting = true;
     } else if (reply->failure[0] == '\0') {
         explain(reply, transfer->error[0] != '\0' ? transfer->error : curl_easy_strerror(result));
         reply->lasting = is_lasting(result);

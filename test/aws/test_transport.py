@@ -181,6 +181,15 @@ def test_the_proxy_variables_apply(start, serve):
     assert start(http_proxy=proxy.url, no_proxy="127.0.0.1").open().send(server.url).body == "ok"
 
 
+@pytest.mark.parametrize("form", ["http://me:hunter#2@{}", "htp://me:hunter2@{}"])
+def test_a_malformed_proxy_is_named_without_its_password(start, serve, form):
+    server, proxy = serve(in_turn(OK)), serve(in_turn(OK))
+    reply = start(http_proxy=form.format(proxy.url.removeprefix("http://"))).open().send(server.url)
+    assert "hunter" not in reply.failure
+    assert "https_proxy" in reply.failure
+    assert (reply.outcome, server.requests, proxy.requests) == ("not_sent", [], [])
+
+
 def test_tls_serves_a_trusted_certificate_on_a_reused_connection(start, serve, tls):
     server = serve(in_turn(OK), tls[0])
     probe = start(AWS_CA_BUNDLE=tls[1]).open()
