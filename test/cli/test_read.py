@@ -142,6 +142,14 @@ def test_a_batch_that_its_command_failed_on_comes_again(tally, ending, told):
     assert tally.json("checkpoint", "list") == dict(name="c", position=3000, lag=0)
 
 
+def test_a_command_is_awaited_even_if_the_parent_ignores_its_children(tally):
+    tally.append({"type": "T"})
+    follow = ["read", "--follow", "--checkpoint", "c", "--limit", 1, "--exec", "cat"]
+    out = tally(*follow, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert out == tally("read")
+    assert tally.json("checkpoint", "list")["position"] == 1
+
+
 def test_positions_that_the_log_never_gave_out_are_refused(any_tally):
     any_tally.append({"type": "A"})
     for command in (

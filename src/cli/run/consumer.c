@@ -67,6 +67,7 @@ static tally_status run_on_batch(const struct consumer *consumer, struct call *c
     if (fseek(consumer->batch, 0, SEEK_SET) != 0) {
         return temporary_fail("read", call);
     }
+    signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would discard the exit status */
     pid_t child = 0;
     int ending = 0;
     int cause = spawn(consumer->command, fileno(consumer->batch), &child);
