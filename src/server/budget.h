@@ -4,7 +4,7 @@
  * names), so text that may be parsed counts at that rate. With the default options, in MiB:
  *
  *     connections   4,096 + 256, each with its headers and a small body or reply     480
- *     uploads       UPLOADS_BYTES                                                    256
+ *     uploads       UPLOADS_BYTES, and the reserves                                  272
  *     queries       twice the largest body, some of it still being parsed            480
  *     appends       the threads of each pool, times its largest body, parsed         680
  *     streams       their limit, and a piece and a cursor for each reading thread  1,150
@@ -21,6 +21,9 @@
 /* Connections over the limit that are kept, to be refused or to make one short request. */
 #define SURPLUS_CONNECTIONS 256
 
+/* So many of them may wait for the store. The rest stay free for refusals and /health. */
+#define SURPLUS_REQUESTS 192
+
 /* A body or query up to this size counts as part of its connection, so there is always room. */
 #define SMALL_BODY_BYTES (32 * KIB)
 #define SMALL_QUERY_BYTES (2 * KIB)
@@ -29,6 +32,10 @@
  * one is larger. */
 #define UPLOADS_BODIES 16
 #define UPLOADS_BYTES (256 * MIB)
+
+/* Whole bodies that wait for the store cannot be evicted. So those of up to LARGE_APPEND_BYTES may
+ * take this much more, and those of up to MEDIUM_APPEND_BYTES twice this. */
+#define UPLOADS_RESERVE_BYTES (8 * MIB)
 
 /* The limits on all larger queries together are multiples of the largest body, or of this. */
 #define QUERIES_BYTES (2 * MIB)

@@ -42,6 +42,9 @@ void exchange_close(struct exchange *exchange)
 {
     struct server *server = exchange->server;
     exchange_release(exchange);
+    if (exchange->is_surplus) {
+        server->surplus_requests--;
+    }
     metrics_take_cost(&server->metrics, &exchange->library.cost);
     buffer_free(&exchange->reply.text);
     arena_free(&exchange->arena);

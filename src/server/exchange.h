@@ -79,6 +79,7 @@ struct exchange {
     bool has_body;      /* by its method */
     bool is_head;       /* the method is HEAD */
     bool is_whole;      /* the client has sent all of it */
+    bool is_surplus;    /* it counts among the server's `surplus_requests` */
 
     void *state;                                /* the route's own */
     void (*release)(struct exchange *exchange); /* frees that; may be NULL */

@@ -99,6 +99,15 @@ static bool may_exceed_limit(const struct exchange *exchange)
                                                : exchange->route->kind != ROUTE_FOLLOW;
 }
 
+static bool admit_surplus(struct exchange *exchange)
+{
+    if (exchange->route->kind == ROUTE_HEALTH) {
+        return true;
+    }
+    exchange->is_surplus = true;
+    return exchange->server->surplus_requests++ < SURPLUS_REQUESTS;
+}
+
 static bool check_room(struct exchange *exchange)
 {
     struct server *server = exchange->server;
@@ -106,7 +115,7 @@ static bool check_room(struct exchange *exchange)
         reply_failure(exchange, TALLY_CANCELLED);
     } else if (!connections_claim_slot(&server->connections, exchange->client)) {
         exchange->reply.is_last = true;
-        if (!may_exceed_limit(exchange)) {
+        if (!may_exceed_limit(exchange) || !admit_surplus(exchange)) {
             reply_refusal(exchange, REFUSAL_BUSY,
                           "the server has its limit of %" PRIu64 " connections",
                           server->options.max_connections);

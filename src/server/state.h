@@ -85,6 +85,7 @@ struct server {
     _Atomic enum phase phase;
     atomic_bool had_traffic; /* in a shutdown: a client has sent or taken something */
     atomic_size_t exchanges;
+    atomic_size_t surplus_requests; /* the exchanges that count against SURPLUS_REQUESTS */
     atomic_size_t suspended;
     atomic_size_t lingering;
     _Atomic int64_t usual_attempt_us; /* of the reads that succeed */

@@ -55,6 +55,12 @@ static bool evict_one(struct uploads *uploads, const struct upload *newcomer, ui
     return victim != NULL;
 }
 
+static size_t limit_for(const struct uploads *uploads, uint64_t size)
+{
+    size_t reserves = (size_t)(size <= LARGE_APPEND_BYTES) + (size <= MEDIUM_APPEND_BYTES);
+    return uploads->most_bytes + reserves * UPLOADS_RESERVE_BYTES;
+}
+
 bool uploads_add(struct uploads *uploads, struct upload *upload, struct slice bytes,
                  uint64_t stated_size)
 {
@@ -75,8 +81,10 @@ bool uploads_add(struct uploads *uploads, struct upload *upload, struct slice by
         LIST_INSERT_HEAD(&uploads->unfinished, upload, link);
     }
     bool added = !upload->is_evicted;
-    while (added && uploads->held_bytes - upload->counted_bytes + size > uploads->most_bytes) {
-        added = evict_one(uploads, upload, GREATER(stated_size, size), now_us);
+    uint64_t whole_size = GREATER(stated_size, size);
+    size_t limit = limit_for(uploads, whole_size);
+    while (added && uploads->held_bytes - upload->counted_bytes + size > limit) {
+        added = evict_one(uploads, upload, whole_size, now_us);
     }
     if (added) {
         uploads->held_bytes += size - upload->counted_bytes;

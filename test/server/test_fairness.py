@@ -1,5 +1,6 @@
 """No kind of client starves another, and none takes the server past its bound on memory."""
 
+import contextlib
 import http.client
 import json
 import re
@@ -179,6 +180,25 @@ def test_stalled_uploads_give_way_to_others_and_store_nothing(server):
     assert server.types(type="Stalled") == []
 
 
+def test_large_bodies_that_wait_for_the_store_leave_room_for_smaller_ones(serve, tally, eventually):
+    size = 3 * MIB
+    server = serve(tally, "--timeout-ms", NEVER_MS, "--max-body-bytes", size)
+    query = b'{"items":[]}'
+    waiting = []
+
+    def add_one_and_see_if_full():
+        waiting.append(server.send("POST", "/v1/append", b'{"type":"Large"}'.ljust(size)))
+        probe = server.request("POST", "/v1/read", query.ljust(size))
+        return probe.status == 503 and sum(map(is_unanswered, waiting)) >= 16
+
+    with contextlib.closing(sqlite3.connect(tally.url)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        eventually(add_one_and_see_if_full)
+        for smaller in [100_000, MIB]:
+            assert server.ok("POST", "/v1/read", query.ljust(smaller))["events"] == []
+    assert sum(server.reply(each).status == 200 for each in waiting) >= 15
+
+
 # ---- Clients that do not take their replies ----
 
 
@@ -252,7 +272,7 @@ def test_subscriptions_with_long_queries_leave_room_for_everything_else(server, 
 
 
 @pytest.mark.parametrize("sent", ["", "GET /v1/head HTTP/1.1\nHost: loc"], ids=["idle", "slow"])
-def test_connections_without_a_request_give_way(serve, tally, sent):
+def test_connections_without_a_request_give_way(serve, tally, eventually, sent):
     server = serve(tally, "--max-connections", 8, "--idle-timeout-ms", NEVER_MS)
     silent = [server.socket(sent) for _ in range(600)]
     assert server.open("GET", "/v1/subscribe").event()["event"] == "caught-up"
@@ -260,7 +280,7 @@ def test_connections_without_a_request_give_way(serve, tally, sent):
     closed = select.poll()
     for connection in silent:
         closed.register(connection, select.POLLIN)
-    assert len(closed.poll(0)) >= 600 - 8 - 256
+    eventually(lambda: len(closed.poll(0)) >= 600 - 8 - 256)
 
 
 def test_a_connection_between_requests_gives_way(serve, tally, eventually):
@@ -269,6 +289,21 @@ def test_a_connection_between_requests_gives_way(serve, tally, eventually):
     assert reply_on(kept).read() == b'{"head":0}'
     eventually(lambda: server.request("GET", "/v1/head").status == 200)
     assert kept.recv(1) == b""
+
+
+def test_writes_that_wait_beyond_the_limit_do_not_keep_out_the_health_check(serve, tally):
+    server = serve(tally, "--max-connections", 4, "--timeout-ms", NEVER_MS)
+    request = f"{APPEND}Expect: 100-continue\nContent-Length: 12\n\n"
+    admitted = []
+    with contextlib.closing(sqlite3.connect(tally.url)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        while (answer := (each := server.socket(request)).recv(4096)).startswith(b"HTTP/1.1 100"):
+            each.sendall(b'{"type":"T"}')
+            admitted.append(each)
+        assert answer.startswith(b"HTTP/1.1 503")
+        assert server.ok("GET", "/health") == {"status": "ok"}
+    assert len(admitted) > 100
+    assert {reply_on(each).status for each in admitted} == {200}
 
 
 def test_subscribers_that_fill_the_limit_keep_out_only_their_like(serve, tally):
