@@ -35,7 +35,7 @@
  *
  * Positions rise from 1. Compare them, never compute with them: DynamoDB leaves gaps, and may put
  * other writers' events inside a streamed transaction. On DynamoDB a read waits for unfinished
- * appends that it overlaps. Aurora DSQL refuses an append too big for one of its transactions.
+ * appends that it overlaps.
  *
  * HAZARDS
  *

@@ -18,7 +18,7 @@
 
 static inline bool in_dialect(void)
 {
-    return !subject->any_size;
+    return strcmp(subject->name, "dialect") == 0 || strcmp(subject->name, "dsql") == 0;
 }
 
 struct sql_server *server_of(tally_store *of);

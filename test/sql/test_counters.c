@@ -156,7 +156,7 @@ static tally_status count_once_an_import_has_tried(void *restore, tally_sql_txn 
     return tally_sql_counter_next(txn, "n", 1, NULL);
 }
 
-/* On PostgreSQL the import waits. On DSQL it marks the store, and the transaction conflicts. */
+/* On PostgreSQL the import waits. On DSQL it fences the store, and the transaction conflicts. */
 CLAIM(import_does_not_discard_the_number_of_a_transaction_that_began_before_it)
 {
     struct restore *restore = NULL;

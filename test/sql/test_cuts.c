@@ -1,5 +1,5 @@
 /* The connection is cut at each message of each kind of call, and the server is restarted under
- * load. The simulator's checker judges what the callers were told. */
+ * load. The simulator's checker verifies what the callers were told. */
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -150,6 +150,69 @@ CLAIM(cut_at_any_message_is_retried_or_reported_as_unknown)
     release(client.store);
     proxy_stop();
     assert_sound(client.history);
+}
+
+/* Under DSQL's rules a stream is staged, and finds out what became of each of its commits. */
+CLAIM(staged_append_cut_at_any_message_is_published_once)
+{
+    if (!in_dialect()) {
+        skip();
+    }
+    struct client client = {.history = history_new(),
+                            .store = open_store(proxy_start(store_url())),
+                            .call = TALLY_CALL()};
+    assert_int_equal(sweep(&client, stream, stride(2)), 0);
+    release(client.store);
+    proxy_stop();
+    assert_sound(client.history);
+}
+
+struct stopped {
+    struct client client;
+    tally_status status;
+    _Atomic bool over;
+};
+
+static void run_stream(void *context)
+{
+    struct stopped *stopped = context;
+    stopped->status = stream(&stopped->client);
+    atomic_store(&stopped->over, true);
+}
+
+/* The stager stops in each round trip in turn, and loses its transaction and its lease. Others go
+ * on, and then it wakes. */
+CLAIM(staged_append_stopped_anywhere_is_whole_or_absent)
+{
+    if (!in_dialect()) {
+        skip();
+    }
+    struct client other = {.history = history_new(), .store = store, .call = TALLY_CALL()};
+    tally_store *proxied = open_store(text("%s&application_name=stager", proxy_start(store_url())));
+    size_t stops = 0;
+    for (bool struck = true; struck; stops += struck) {
+        struct stopped stopped = {
+            .client = {.history = other.history, .store = proxied, .call = TALLY_CALL()}};
+        proxy_arm(PROXY_HOLD, stops + 1, "S", NULL);
+        struct thread *thread = host_system.start(&host_system, run_stream, &stopped);
+        while (!proxy_has_struck() && !atomic_load(&stopped.over)) {
+            usleep(500);
+        }
+        struck = proxy_disarm();
+        ADMIN("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name ="
+              " 'stager' AND xact_start IS NOT NULL; SET lock_timeout TO 0; UPDATE _tally_log SET "
+              "stager_until_ms = 1");
+        OK(observe_read(other.history, store, query("y"), READ(.backwards = true), NULL, &call));
+        assert_ok(append_with_key(&other), other.call);
+        proxy_resume();
+        host_system.join(&host_system, thread);
+        bool excused = struck && stopped.status == TALLY_OUTCOME_UNKNOWN;
+        assert_status(stopped.status, excused ? stopped.status : TALLY_OK, stopped.client.call);
+    }
+    assert_true(stops > 20);
+    release(proxied);
+    proxy_stop();
+    assert_sound(other.history);
 }
 
 CLAIM(counter_whose_commit_is_cut_is_never_counted_again)

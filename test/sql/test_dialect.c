@@ -67,39 +67,6 @@ CLAIM(index_is_async_and_within_the_limits_of_keys)
     assert_beyond(transact(text("CREATE TABLE wide (%s)", columns)), "255 columns");
 }
 
-static tally_command tagged(size_t count, size_t tag_count, size_t data_size)
-{
-    tally_command many = bulk("A", count, data_size);
-    tally_event *events = ARRAY(tally_event, count);
-    for (size_t i = 0; i < count; i++) {
-        const tally_event *names =
-            event(text("T%zu case%zu by%zu at%zu", i % 27, i * tag_count / count, i % 48, i % 5));
-        events[i] = (tally_event){names->type, names->tags, 3, many.events[i].data,
-                                  many.events[i].data_size};
-    }
-    return (tally_command){events, count, NULL};
-}
-
-CLAIM(append_shaped_like_a_year_of_permits_fits_one_transaction)
-{
-    OK(APPEND(KEY("permits"), tagged(8577, 1434, 130)));
-    assert_int_equal(read_events("T0", NULL).count, 318);
-}
-
-CLAIM(append_beyond_a_limit_is_refused_by_name_and_leaves_nothing)
-{
-    assert_beyond(APPEND(NULL, tagged(3000, 3000, 8)), "3000 rows");
-    assert_beyond(APPEND(NULL, bulk("B", 11, 999999)), "10 MiB");
-    assert_int_equal(append("C"), in_dialect() ? 1 : 3012);
-    OK(APPEND(NULL, bulk("D", 10, 999999)));
-}
-
-CLAIM(stream_is_refused_as_soon_as_it_cannot_fit)
-{
-    tally_txn *txn = begin(NULL);
-    assert_beyond(STAGE(txn, bulk("A", 14, 999999)), "10 MiB");
-}
-
 static tally_status append_many_tags(struct racer *racer)
 {
     return tally_append(store, &((tally_command *)racer->context)[racer->index], 1, NULL, NULL,

@@ -140,6 +140,9 @@ def use_everything(postgres, tally, source):
             "condition": {"failIfEventsMatch": {"items": [{"tags": ["y"]}]}},
         }
     )
+    tally.append(*({"type": "C", "tags": [f"c{number}"]} for number in range(1100)))
+    postgres.sql("UPDATE _tally_log SET head = 2, staged_from = 3")  # as if it had died instead
+    tally.append({"type": "D"})
     for arguments in [], ["--backwards"], ["--tag", "x"], ["--tag", "x", "--backwards"]:
         assert "A" in tally.types(*arguments)
     tally("read", "--follow", "--checkpoint", "p", "--limit", 1, "--exec", "cat")
@@ -153,6 +156,7 @@ def test_dsql_lint_passes_all_that_tally_sends(front, postgres, tally, make_tall
     use_everything(postgres, tally, make_tally())
     statements = sorted(set(front.statements))
     assert sum("_tally_" in statement for statement in statements) >= 25
+    assert any("DELETE FROM _tally_chunks WHERE last >" in statement for statement in statements)
     linter = Path(sys.executable).with_name("dsql-lint")
     paths = [tally.folder / f"{number}.sql" for number in range(len(statements))]
     for path, statement in zip(paths, statements, strict=True):

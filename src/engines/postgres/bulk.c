@@ -1,12 +1,14 @@
-/* Appends that take many round trips: streams and large batches.
+/* Streams and large batches on PostgreSQL. The rows are first uploaded to temporary tables, as if
+ * they followed the head, which holds up nobody. Invariants:
  *
- * On PostgreSQL the rows are first uploaded to temporary tables, which holds up nobody. Checksums
- * depend on positions, so if the head has moved meanwhile, new ones follow during the append's
- * turn, with the postings, which are little else. The last message locks the head row, copies and
- * commits.
+ * 1. The conditions have been checked up to the head that the commit expects.
+ * 2. The uploaded checksums and postings are those for the positions after that head. If it has
+ *    moved since the upload, they are sent again during the append's turn; the events are not.
+ * 3. One message locks the head row, compares the head, copies the rows and commits.
  *
- * Without temporary tables, as on DSQL, the head row is locked first. */
+ * Without temporary tables, as on DSQL in format 1, the head row is locked first. */
 #include "engines/postgres/client/failure.h"
+#include "engines/postgres/reclaim.h"
 #include "engines/postgres/write.h"
 
 /* After so many it locks the head row first, as writers that take no turns would otherwise starve
@@ -95,6 +97,9 @@ tally_status sql_write_locked(struct sql_connection *connection, struct write *w
     if (status != TALLY_OK) {
         return status;
     }
+    if (head_row.staged_from != 0) {
+        return sql_reclaim_and_retry(connection, TALLY_MAX_POSITION);
+    }
     struct pass pass = {.connection = connection, .write = write, .head = head_row.head};
     status = walk(&pass, store_batch);
     if (status == TALLY_OK) {
@@ -181,6 +186,8 @@ static tally_status commit_staged(const struct pass *staged)
     if (status != TALLY_OK) {
         return status;
     }
+    assert(staged->write->cleared == head_row.head);           /* 1 */
+    assert(staged->write->outcome.first == head_row.head + 1); /* 2 */
     uint64_t shift = head_row.head - staged->head;
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
@@ -188,7 +195,7 @@ static tally_status commit_staged(const struct pass *staged)
          .values = {sql_number(head_row.head), sql_number(staged->last + shift), sql_number(shift)},
          .unprepared = true},
     };
-    status = sql_commit(connection, steps, 2);
+    status = sql_commit(connection, steps, 2); /* 3 */
     if (status != TALLY_OK && sql_state_in(connection, NOT_NULL_VIOLATION)) {
         staged->write->setbacks++;
         return sql_head_row_fail_moved(connection);
@@ -226,16 +233,16 @@ static tally_status attempt(struct sql_connection *connection, void *context)
 {
     struct write *write = context;
     struct sql_head_row head_row = {0};
-    struct sql_step steps[3] = {
-        sql_begin_step(connection),
-        {.text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"},
-    };
+    struct sql_step steps[2] = {sql_begin_step(connection)};
+    struct sql_step may_stage = {
+        .text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"};
     tally_status status = sql_head_row_require_no_import(
-        sql_head_row_get_after(connection, steps, 2, &head_row), &head_row, connection->call);
-    if (status != TALLY_OK) {
+        sql_head_row_get_after(connection, steps, 1, &head_row), &head_row, connection->call);
+    if (status != TALLY_OK || (status = sql_run(connection, &may_stage, 1)) != TALLY_OK) {
         return status;
     }
-    if (PQntuples(steps[1].result) > 0 && write->setbacks < MOST_LOSSES) {
+    if (PQntuples(may_stage.result) > 0 && head_row.staged_from == 0 &&
+        write->setbacks < MOST_LOSSES) {
         return append_staged(connection, write, head_row.head);
     }
     status = sql_query(connection, "ROLLBACK", NULL, 0, NULL);

@@ -18,9 +18,22 @@ struct inspection {
     uint64_t term;
     uint64_t last;
 
+    struct sql_head_row head_row; /* in the snapshot of the page */
     struct sql_page page;
-    struct buffer positions;
+    u64_vector positions;
 };
+
+static tally_status begin_page(struct sql_connection *connection, struct inspection *inspection)
+{
+    struct sql_step steps[2] = {{.text = SQL_BEGIN_SNAPSHOT, .begins = true}};
+    return sql_head_row_get_after(connection, steps, 1, &inspection->head_row);
+}
+
+/* Only a stager may have rows above the head. */
+static bool is_stray(const struct inspection *inspection, uint64_t last)
+{
+    return last > inspection->head_row.head && !sql_is_staged(&inspection->head_row, last);
+}
 
 static void report_missing(struct inspection *inspection, uint64_t through)
 {
@@ -69,7 +82,10 @@ static tally_status inspect_chunks(struct sql_connection *connection, void *cont
     struct sql_page *page = &inspection->page;
     struct sql_step step = {.statement = SQL_CHUNKS_FORWARDS,
                             .values = {sql_number(inspection->last), sql_number(PAGE_ROWS)}};
-    tally_status status = sql_page_fetch(page, connection, step);
+    tally_status status = begin_page(connection, inspection);
+    if (status != TALLY_OK || (status = sql_page_fetch(page, connection, step)) != TALLY_OK) {
+        return status;
+    }
     size_t i = 0;
     for (; i < page->count && page->rows[i].last <= inspection->head && status == TALLY_OK; i++) {
         status = inspect_chunk(inspection, &page->rows[i], connection->call);
@@ -77,7 +93,7 @@ static tally_status inspect_chunks(struct sql_connection *connection, void *cont
         inspection->last = page->rows[i].last;
     }
     inspection->more = i > 0 && i == page->count;
-    if (i < page->count && page->rows[page->count - 1].last > page->head) {
+    if (i < page->count && is_stray(inspection, page->rows[page->count - 1].last)) {
         audit_problem(inspection->audit, "the log has events above its head, %" PRIu64, page->head);
     }
     return status;
@@ -92,17 +108,17 @@ static tally_status inspect_postings_row(struct inspection *inspection, const PG
         .list = 1, .last = sql_number_at(result, i, 1), .bytes = sql_bytes_at(result, i, 2)};
     inspection->term = term;
     inspection->last = row.last;
-    buffer_clear(&inspection->positions);
+    vector_clear(&inspection->positions);
     tally_status status = sql_unpack_postings(&row, term, &inspection->positions, call);
     if (status != TALLY_OK) {
         return status;
     }
-    const uint64_t *positions = (const void *)inspection->positions.bytes;
-    size_t count = inspection->positions.size / sizeof *positions;
+    const uint64_t *positions = inspection->positions.items;
+    size_t count = inspection->positions.count;
     for (size_t j = 0; j < count && positions[j] <= inspection->head; j++) {
         index_balance_subtract(&inspection->balance, term, positions[j], 0);
     }
-    if (positions[0] <= floor || row.last > sql_number_at(result, i, 3)) {
+    if (positions[0] <= floor || is_stray(inspection, row.last)) {
         return call_fail(call, TALLY_DAMAGED,
                          "the index has a row out of place near position %" PRIu64, row.last);
     }
@@ -117,7 +133,8 @@ static tally_status inspect_postings(struct sql_connection *connection, void *co
         .values = {sql_number(inspection->term), sql_number(inspection->last),
                    sql_number(PAGE_ROWS)},
     };
-    tally_status status = sql_run(connection, &step, 1);
+    tally_status status = begin_page(connection, inspection);
+    status = status == TALLY_OK ? sql_run(connection, &step, 1) : status;
     for (int i = 0; status == TALLY_OK && i < PQntuples(step.result); i++) {
         status = inspect_postings_row(inspection, step.result, i, connection->call);
         status = note_damage(inspection, status, connection->call);
@@ -162,6 +179,6 @@ tally_status sql_check(struct engine *engine, struct audit *audit, struct call *
     }
     sql_page_free(&inspection.page);
     index_balance_free(&inspection.balance);
-    buffer_free(&inspection.positions);
+    vector_free(&inspection.positions);
     return status;
 }

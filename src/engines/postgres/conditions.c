@@ -83,7 +83,7 @@ static bool may_match(const struct probe *probe, struct position_range table, co
     return may;
 }
 
-static tally_status check_patience(struct call *call, int64_t deadline_us)
+static tally_status check_deadline(struct call *call, int64_t deadline_us)
 {
     return call_now_us(call) < deadline_us
                ? call_check_cancelled(call)
@@ -100,7 +100,7 @@ static tally_status search_one(struct sql_connection *connection, const struct p
     const struct sql_hit *hit = NULL;
     tally_status status = TALLY_OK;
     while (status == TALLY_OK && hit == NULL && !sql_search_is_over(&search) && *steps_left > 0 &&
-           (status = check_patience(connection->call, deadline_us)) == TALLY_OK) {
+           (status = check_deadline(connection->call, deadline_us)) == TALLY_OK) {
         --*steps_left;
         status = sql_search_step(connection, &search);
         hit = sql_search_take(&search);

@@ -37,17 +37,17 @@ static tally_status fetch_rows(struct sql_connection *connection, struct sql_loo
 /* `positions` is scratch memory. */
 static tally_status extend(struct intersection *intersection, struct posting_cursor *cursor,
                            struct sql_lookup lookup, const struct sql_row *rows, size_t row_count,
-                           struct buffer *positions, struct call *call)
+                           u64_vector *positions, struct call *call)
 {
-    buffer_clear(positions);
+    vector_clear(positions);
     for (size_t i = 0; i < row_count; i++) {
         tally_status status = sql_unpack_postings(&rows[i], cursor->term, positions, call);
         if (status != TALLY_OK) {
             return status;
         }
     }
-    const uint64_t *numbers = (const void *)positions->bytes;
-    size_t count = positions->size / sizeof *numbers;
+    const uint64_t *numbers = positions->items;
+    size_t count = positions->count;
     for (size_t i = 1; i < count; i++) {
         if (numbers[i] <= numbers[i - 1]) {
             return call_fail(call, TALLY_DAMAGED, "the index near position %" PRIu64 " is damaged",
@@ -77,7 +77,7 @@ tally_status sql_index_fetch(struct sql_connection *connection, struct sql_looku
     if (status == TALLY_OK && lookup.finds_head) {
         intersection_narrow(intersection, (struct position_range){.through = page->head});
     }
-    struct buffer positions = {0};
+    u64_vector positions = {0};
     size_t at = 0;
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         size_t first = at;
@@ -87,6 +87,6 @@ tally_status sql_index_fetch(struct sql_connection *connection, struct sql_looku
         status = extend(intersection, cursors[i], lookup, at == first ? NULL : &page->rows[first],
                         at - first, &positions, connection->call);
     }
-    buffer_free(&positions);
+    vector_free(&positions);
     return status;
 }

@@ -9,7 +9,7 @@ struct listing {
 
 /* On PostgreSQL a table that another program made may have any collation. DSQL has only the order
  * of bytes, and to name a collation there could cost the use of the key. */
-static void put_query(struct buffer *query, const struct register_range *range, bool aurora)
+void sql_put_listing(struct buffer *query, const struct register_range *range, bool aurora)
 {
     static const char *const sources[] = {
         [REGISTER_COUNTER] = "0 FROM _blocks_counters WHERE",
@@ -37,7 +37,7 @@ static tally_status attempt_list(struct sql_connection *connection, void *contex
         return status;
     }
     struct buffer query = {0};
-    put_query(&query, range, connection->server->config.aurora);
+    sql_put_listing(&query, range, connection->server->config.aurora);
     const char *bounds[] = {range->from.text, range->below.text};
     PGresult *rows = NULL;
     status = buffer_text(&query) == NULL ? call_no_memory(connection->call)

@@ -1,7 +1,6 @@
 #include "engines/postgres/log.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "core/engine.h"
 #include "format/version.h"
@@ -23,7 +22,13 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
     if (format > atomic_load(&connection->server->format)) {
         atomic_store(&connection->server->format, format);
     }
-    *head_row = (struct sql_head_row){sql_number_at(result, 0, 1), sql_number_at(result, 0, 2)};
+    head_row->head = sql_number_at(result, 0, 1);
+    head_row->import_id = sql_number_at(result, 0, 2);
+    if (PQnfields(result) > 3) {
+        head_row->staged_from = sql_number_at(result, 0, 3);
+        head_row->stager_id = sql_number_at(result, 0, 4);
+        head_row->leased = (int64_t)sql_number_at(result, 0, 5) > 0;
+    }
     if (head_row->head > 0 && head_row->import_id == 0) {
         atomic_store(&connection->server->has_events, true);
     }
@@ -32,12 +37,28 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
                : call_fail(call, TALLY_DAMAGED, "the head in _tally_log is out of range");
 }
 
+/* Runs `count` steps and then a read of the head row, which needs a second try if the store turns
+ * out to have more columns. */
+static tally_status read_head_row(struct sql_connection *connection, struct sql_step *steps,
+                                  size_t count, bool locks, struct sql_head_row *head_row)
+{
+    for (;; count = 0) {
+        bool format_2 = atomic_load(&connection->server->format) >= 2;
+        steps[count] = (struct sql_step){
+            .statement = (format_2 ? SQL_GET_HEAD_ROW_2 : SQL_GET_HEAD_ROW) + locks};
+        tally_status status = (locks ? sql_run_whole : sql_run)(connection, steps, count + 1);
+        status =
+            status == TALLY_OK ? take_head_row(connection, steps[count].result, head_row) : status;
+        if (status != TALLY_OK || format_2 || sql_number_at(steps[count].result, 0, 0) == 1) {
+            return status;
+        }
+    }
+}
+
 tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
                                     size_t count, struct sql_head_row *head_row)
 {
-    steps[count] = (struct sql_step){.statement = SQL_GET_HEAD_ROW};
-    tally_status status = sql_run(connection, steps, count + 1);
-    return status == TALLY_OK ? take_head_row(connection, steps[count].result, head_row) : status;
+    return read_head_row(connection, steps, count, false, head_row);
 }
 
 tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head_row *head_row)
@@ -63,9 +84,8 @@ tally_status sql_require_format_2(struct sql_connection *connection, const char 
 
 tally_status sql_head_row_lock(struct sql_connection *connection, struct sql_head_row *head_row)
 {
-    struct sql_step steps[] = {sql_begin_step(connection), {.statement = SQL_LOCK_HEAD_ROW}};
-    tally_status status = sql_run_whole(connection, steps, COUNT_OF(steps));
-    return status == TALLY_OK ? take_head_row(connection, steps[1].result, head_row) : status;
+    struct sql_step steps[2] = {sql_begin_step(connection)};
+    return read_head_row(connection, steps, 1, true, head_row);
 }
 
 tally_status sql_head_row_require_no_import(tally_status status,
@@ -102,29 +122,29 @@ static int compare_rows(const void *left, const void *right)
 static tally_status take_rows(struct sql_page *page, struct call *call)
 {
     for (int i = 0; i < PQntuples(page->result); i++) {
-        struct sql_row row = {sql_number_at(page->result, i, 0), sql_number_at(page->result, i, 1),
-                              sql_bytes_at(page->result, i, 2)};
+        struct sql_row row = {.list = sql_number_at(page->result, i, 0),
+                              .last = sql_number_at(page->result, i, 1),
+                              .bytes = sql_bytes_at(page->result, i, 2)};
         if (row.list != 0) {
-            buffer_put(&page->storage, &row, sizeof row);
+            vector_push(&page->storage, row);
         } else if (row.last <= TALLY_MAX_POSITION) {
             page->head = row.last;
         } else {
             return engine_refuse_unfinished_import(call);
         }
         if (PQnfields(page->result) > 3 && !PQgetisnull(page->result, i, 4)) {
-            row = (struct sql_row){SQL_CHUNK_LIST, sql_number_at(page->result, i, 3),
-                                   sql_bytes_at(page->result, i, 4)};
-            buffer_put(&page->storage, &row, sizeof row);
+            row = (struct sql_row){.list = SQL_CHUNK_LIST,
+                                   .last = sql_number_at(page->result, i, 3),
+                                   .bytes = sql_bytes_at(page->result, i, 4)};
+            vector_push(&page->storage, row);
         }
     }
     if (page->storage.failed) {
         return call_no_memory(call);
     }
-    page->rows = (const void *)page->storage.bytes;
-    page->count = page->storage.size / sizeof *page->rows;
-    if (page->count > 1) {
-        qsort(page->storage.bytes, page->count, sizeof *page->rows, compare_rows);
-    }
+    vector_sort(&page->storage, compare_rows);
+    page->rows = page->storage.items;
+    page->count = page->storage.count;
     return TALLY_OK;
 }
 
@@ -132,7 +152,7 @@ tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connec
                             struct sql_step step)
 {
     PQclear(page->result);
-    buffer_clear(&page->storage);
+    vector_clear(&page->storage);
     page->count = 0;
     page->head = UINT64_MAX;
     tally_status status = sql_run(connection, &step, 1);
@@ -152,6 +172,6 @@ tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connec
 void sql_page_free(struct sql_page *page)
 {
     PQclear(page->result);
-    buffer_free(&page->storage);
+    vector_free(&page->storage);
     *page = (struct sql_page){0};
 }

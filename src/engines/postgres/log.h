@@ -2,17 +2,24 @@
 #ifndef TALLY_ENGINES_POSTGRES_LOG_H
 #define TALLY_ENGINES_POSTGRES_LOG_H
 
+#include "base/vector.h"
 #include "engines/postgres/client/run.h"
 
 struct sql_head_row {
     uint64_t head;
     uint64_t import_id; /* of the import under way, or 0 */
+
+    /* See stager.c. All are 0 in format 1. */
+    uint64_t staged_from; /* no row above the head lies below this position; 0 if there is none */
+    uint64_t stager_id;
+    bool leased; /* the stager's lease has not expired */
 };
 
 /* These refuse a store in a newer format. */
 tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head_row *head_row);
 
-/* The same in one run with `count` steps before it. `steps` must have room for one more. */
+/* The same in one run with `count` steps before it, whose results are not kept. `steps` must have
+ * room for one more. */
 tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
                                     size_t count, struct sql_head_row *head_row);
 
@@ -32,9 +39,15 @@ tally_status sql_head_row_require_no_import(tally_status status,
 /* The transient failure of an append whose commit found another head than it was made for. */
 tally_status sql_head_row_fail_moved(struct sql_connection *connection);
 
-/* The step that stores the head row, and on PostgreSQL wakes the listeners. */
+/* The step that stores the head and the import's id, and on PostgreSQL wakes the listeners. */
 struct sql_step sql_head_row_step(const struct sql_connection *connection,
                                   struct sql_head_row head_row);
+
+/* Whether staged rows, or a lease to write some, may have positions up to `through`. */
+static inline bool sql_is_staged(const struct sql_head_row *head_row, uint64_t through)
+{
+    return head_row->staged_from != 0 && head_row->staged_from <= through;
+}
 
 /* The `list` of chunks that come along with postings. */
 #define SQL_CHUNK_LIST UINT64_MAX
@@ -54,7 +67,7 @@ struct sql_page {
 
     /* Private. */
     PGresult *result;
-    struct buffer storage;
+    VECTOR(struct sql_row) storage;
 };
 
 /* Replaces the page's rows, with none on failure. */

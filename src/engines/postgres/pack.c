@@ -135,7 +135,7 @@ void sql_pack_free(struct sql_pack *pack)
     postings_free(&pack->postings);
 }
 
-tally_status sql_unpack_postings(const struct sql_row *row, uint64_t term, struct buffer *positions,
+tally_status sql_unpack_postings(const struct sql_row *row, uint64_t term, u64_vector *positions,
                                  struct call *call)
 {
     struct slice bytes = row->bytes;
@@ -143,12 +143,11 @@ tally_status sql_unpack_postings(const struct sql_row *row, uint64_t term, struc
     struct decoder distances = decoder_of(bytes);
     for (uint64_t farthest = row->last; sound && distances.left > 0;) {
         uint64_t distance = decode_varint(&distances);
-        uint64_t position = row->last - distance;
-        buffer_put(positions, &position, sizeof position);
+        vector_push(positions, row->last - distance);
         sound = distance > 0 && distance < farthest;
         farthest = distance;
     }
-    buffer_put(positions, &row->last, sizeof row->last);
+    vector_push(positions, row->last);
     if (!sound) {
         return call_fail(call, TALLY_DAMAGED, "the index near position %" PRIu64 " is damaged",
                          row->last);

@@ -30,6 +30,12 @@ struct sql_pack {
     struct sql_array terms, posting_lasts, posting_bytes;
 };
 
+/* What a record can add to a pack: a row for each tag, one for its type, and a chunk. */
+static inline size_t sql_most_rows_of(const struct record *record)
+{
+    return record->tag_count + 2;
+}
+
 struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head);
 
 /* Adds a record at the next position. */
@@ -47,8 +53,8 @@ tally_status sql_pack_finish(struct sql_pack *pack, struct sql_step *steps, size
 void sql_pack_clear(struct sql_pack *pack);
 void sql_pack_free(struct sql_pack *pack);
 
-/* Adds the positions in a row of `term` to an array of uint64_t. Errors: TALLY_DAMAGED. */
-tally_status sql_unpack_postings(const struct sql_row *row, uint64_t term, struct buffer *positions,
+/* Adds the positions in a row of `term` to `positions`. Errors: TALLY_DAMAGED. */
+tally_status sql_unpack_postings(const struct sql_row *row, uint64_t term, u64_vector *positions,
                                  struct call *call);
 
 #endif

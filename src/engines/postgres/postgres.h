@@ -27,8 +27,6 @@ bool sql_can_listen(const struct sql_engine *sql);
 /* The methods of struct engine_ops. */
 tally_status sql_prepare(struct engine *engine, struct write *write);
 tally_status sql_commit_group(struct engine *engine, struct commit_group *group);
-tally_status sql_stream_stage(struct stream *stream, const struct batch *batch,
-                              struct outcome *outcome, struct call *call);
 tally_status sql_stream_commit(struct stream *stream, struct outcome *outcome, struct call *call);
 
 tally_status sql_scan_open(struct engine *engine, const struct scan_request *request,
@@ -60,6 +58,9 @@ tally_status sql_check(struct engine *engine, struct audit *audit, struct call *
  * a key and bounds. A bound's TALLY_CONFLICT has written nothing, and is not transient. */
 tally_status sql_register_change_within(struct sql_connection *connection,
                                         const struct register_change *change, int64_t *value);
+
+/* Adds the query for a page of the range, whose bounds are its parameters. */
+void sql_put_listing(struct buffer *query, const struct register_range *range, bool aurora);
 
 /* Reads the head row through the pool. Errors: TALLY_NOT_READY during an import. */
 tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call);

@@ -6,6 +6,7 @@
 #include "engines/postgres/client/limits.h"
 #include "engines/postgres/pack.h"
 #include "engines/postgres/postgres.h"
+#include "engines/postgres/reclaim.h"
 #include "format/version.h"
 
 struct import {
@@ -53,6 +54,9 @@ static tally_status require_empty(const struct stage *stage, struct sql_connecti
 static tally_status claim(struct stage *stage, struct sql_connection *connection)
 {
     tally_status status = require_empty(stage, connection);
+    if (status == TALLY_OK && stage->head_row.staged_from != 0) {
+        return sql_reclaim_and_retry(connection, TALLY_MAX_POSITION);
+    }
     if (status == TALLY_OK && stage->head_row.import_id == 0 &&
         !connection->server->config.dsql_rules) {
         struct sql_step lock = {.text = "LOCK _blocks_counters, _tally_checkpoints"};

@@ -1,9 +1,11 @@
-/* Committing a group in one transaction, and the choice between that and bulk.c. */
+/* Committing a group in one transaction, and the choice between that, bulk.c and stager.c. */
 #include "engines/postgres/write.h"
 
 #include "core/spool.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/client/limits.h"
+#include "engines/postgres/reclaim.h"
+#include "engines/postgres/stager.h"
 
 /* Appends share a transaction only while they would surely fit one of DSQL's together, and on
  * PostgreSQL a message that is sent well within a turn. */
@@ -21,11 +23,13 @@
 struct attempts {
     struct commit_group *group;
     bool locked_out; /* the last one gave up waiting for a lock */
+    bool reclaimed;  /* one has removed staged rows */
 };
 
-/* What the members so far may need of a transaction that follows `head`. */
+/* What the members so far may need of a transaction. */
 struct footprint {
-    uint64_t head;
+    const struct sql_head_row *head_row;
+    uint64_t last; /* position */
     size_t rows;
     size_t bytes;
 };
@@ -34,7 +38,7 @@ static size_t most_rows_of(const struct batch *batch)
 {
     size_t rows = 0;
     for (size_t i = 0; i < batch->record_count; i++) {
-        rows += batch->records[i].tag_count + 2; /* and its type, and its chunk */
+        rows += sql_most_rows_of(&batch->records[i]);
     }
     return rows;
 }
@@ -55,14 +59,16 @@ static bool fits(void *context, const struct write *write)
 
     /* One that was queued after the head row was read may know of a later head. */
     for (size_t i = 0; i < batch->condition_count; i++) {
-        if (batch->conditions[i].after > footprint->head) {
+        if (batch->conditions[i].after > footprint->head_row->head) {
             return false;
         }
     }
     size_t rows = footprint->rows + most_rows_of(batch);
-    if (rows > SHARED_ROWS || footprint->bytes + batch->record_bytes > SHARED_BYTES) {
+    if (rows > SHARED_ROWS || footprint->bytes + batch->record_bytes > SHARED_BYTES ||
+        sql_is_staged(footprint->head_row, footprint->last + batch->record_count)) {
         return false;
     }
+    footprint->last += batch->record_count;
     footprint->rows = rows;
     footprint->bytes += batch->record_bytes;
     return true;
@@ -74,12 +80,16 @@ tally_status sql_write_store_locked(struct sql_connection *connection, struct sq
     struct sql_step steps[SQL_MAX_STEPS];
     size_t count = 0;
     tally_status status = sql_pack_finish(pack, steps, &count, connection->call);
-    if (status == TALLY_OK && connection->server->config.dsql_rules) {
-        status = dsql_require_fit("append", pack->row_count + 1, pack->byte_count + KIB,
-                                  connection->call);
+    if (status == TALLY_OK && connection->server->config.dsql_rules &&
+        !dsql_fits(pack->row_count + 1, pack->byte_count + KIB)) {
+        status =
+            sql_require_format_2(connection, "an append beyond the limits of one DSQL transaction");
+        status = status == TALLY_OK
+                     ? call_fail(connection->call, TALLY_BUSY, "the store was being upgraded")
+                     : status;
     }
     if (status == TALLY_OK && commit) {
-        steps[count++] = sql_head_row_step(connection, (struct sql_head_row){pack->head, 0});
+        steps[count++] = sql_head_row_step(connection, (struct sql_head_row){.head = pack->head});
         status = sql_commit(connection, steps, count);
     } else if (status == TALLY_OK) {
         status = sql_run_whole(connection, steps, count);
@@ -129,24 +139,33 @@ static tally_status take_turn(struct sql_connection *connection, bool locked_out
  * 3. The transaction commits only if the head is still that one. On DSQL it has locked the head row
  *    from the start. On PostgreSQL its last message locks, compares, writes and commits, so the row
  *    never waits for a client. Writers take turns so that the comparison nearly always holds, but a
- *    turn lapses by itself, and safety does not rest on it. */
-static tally_status commit_batches(struct sql_connection *connection, struct commit_group *group,
-                                   bool locked_out)
+ *    turn lapses by itself, and safety does not rest on it.
+ * 4. No position is given out that a stager may have rows for. Each group removes some of those
+ * that a dead one has left, and as many more as it must. */
+static tally_status commit_batches(struct sql_connection *connection, struct attempts *attempts)
 {
+    struct commit_group *group = attempts->group;
     struct write *leader = group->first;
     bool locks = connection->server->config.dsql_rules || leader->setbacks >= MOST_LOSSES;
     struct sql_head_row head_row = {0};
     tally_status status = locks ? sql_head_row_lock(connection, &head_row)
-                                : take_turn(connection, locked_out, &head_row);
+                                : take_turn(connection, attempts->locked_out, &head_row);
     status = sql_head_row_require_no_import(status, &head_row, connection->call);
     if (status != TALLY_OK) {
         return status;
     }
     const uint64_t head = head_row.head;
+    const uint64_t last = head + leader->batch->record_count;
+    if (sql_is_staged(&head_row, attempts->reclaimed ? last : TALLY_MAX_POSITION)) {
+        attempts->reclaimed = true;
+        return sql_reclaim_and_retry(connection, last);
+    }
 
     assert(group->count == 1); /* 1 */
-    struct footprint footprint = {
-        .head = head, .rows = most_rows_of(leader->batch), .bytes = leader->batch->record_bytes};
+    struct footprint footprint = {.head_row = &head_row,
+                                  .last = last,
+                                  .rows = most_rows_of(leader->batch),
+                                  .bytes = leader->batch->record_bytes};
     while (commit_take(group, fits, &footprint) != NULL) {
     }
 
@@ -161,6 +180,7 @@ static tally_status commit_batches(struct sql_connection *connection, struct com
             sql_pack_add(&pack, &write->batch->records[i]);
         }
     }
+    assert(!sql_is_staged(&head_row, pack.head)); /* 4 */
     if (status == TALLY_OK && pack.head > head) {
         status = locks ? sql_write_store_locked(connection, &pack, true) /* 3 */
                        : commit_unless_moved(connection, &pack, head, leader);
@@ -179,7 +199,7 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (leader->change != NULL) {
         status = sql_commit_changes(connection, group, attempts->locked_out);
     } else if (leader->batch != NULL) {
-        status = commit_batches(connection, group, attempts->locked_out);
+        status = commit_batches(connection, attempts);
     } else {
         status = sql_write_locked(connection, leader);
     }
@@ -190,10 +210,22 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     return status;
 }
 
+static bool is_large(const struct sql_pool *pool, const struct write *write)
+{
+    return write->change == NULL &&
+           (write->stream != NULL || write->batch->record_bytes > SHARED_BYTES ||
+            (pool->server.config.dsql_rules && most_rows_of(write->batch) > SHARED_ROWS));
+}
+
+/* A large append gets here only under DSQL's rules, and its presearch has read the format. In
+ * format 1 it must fit one transaction. */
 tally_status sql_commit_group(struct engine *engine, struct commit_group *group)
 {
-    return sql_pool_run(&sql_engine_of(engine)->pool, attempt, &(struct attempts){.group = group},
-                        &group->call);
+    struct sql_pool *pool = &sql_engine_of(engine)->pool;
+    if (is_large(pool, group->first) && atomic_load(&pool->server.format) >= 2) {
+        return sql_append_staged(pool, group->first, &group->call);
+    }
+    return sql_pool_run(pool, attempt, &(struct attempts){.group = group}, &group->call);
 }
 
 tally_status sql_write_presearch(struct sql_connection *connection, void *write)
@@ -202,32 +234,21 @@ tally_status sql_write_presearch(struct sql_connection *connection, void *write)
     return conditions_presearch(&finder.finder, write);
 }
 
-/* On DSQL even a stream takes its place in the queue, or it would lose to its own handle's appends.
- */
+/* On DSQL even a large append takes its place in the queue, so as not to conflict with its own
+ * handle's. */
 tally_status sql_prepare(struct engine *engine, struct write *write)
 {
     struct sql_pool *pool = &sql_engine_of(engine)->pool;
     if (write->change != NULL) {
         return TALLY_OK;
     }
-    if (!pool->server.config.dsql_rules &&
-        (write->stream != NULL || write->batch->record_bytes > SHARED_BYTES)) {
+    if (!pool->server.config.dsql_rules && is_large(pool, write)) {
         write->done = true;
         return sql_write_bulk(pool, write);
     }
     bool is_costly =
-        write->deferred || write->stream != NULL || items_of(write->batch) > MOST_ITEMS_IN_TURN;
+        write->deferred || is_large(pool, write) || items_of(write->batch) > MOST_ITEMS_IN_TURN;
     return is_costly ? sql_pool_run(pool, sql_write_presearch, write, write->call) : TALLY_OK;
-}
-
-/* What cannot fit is refused without waiting for the rest of it. */
-tally_status sql_stream_stage(struct stream *stream, const struct batch *batch,
-                              struct outcome *outcome, struct call *call)
-{
-    tally_status status = spool_stage(stream, batch, outcome, call);
-    return status == TALLY_OK && sql_engine_of(stream->engine)->pool.server.config.dsql_rules
-               ? dsql_require_fit("append", 0, spool_record_bytes(stream), call)
-               : status;
 }
 
 /* A stream of one small batch can share a commit. */

@@ -22,6 +22,7 @@ struct sql_server {
     struct aws *aws;  /* on DSQL itself */
     bool for_scripts; /* its connections run users' files, so they keep the server's settings */
     char stall_ms[sizeof "20000"]; /* how long a client may be silent while it holds a lock */
+    char lease_ms[sizeof "10000"]; /* and a stager, between its transactions */
     _Atomic uint64_t format;       /* the highest that the head row has shown */
     _Atomic bool reached;
     _Atomic bool pooled;       /* its sessions are, or may be, shared with other clients */

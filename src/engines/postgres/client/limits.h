@@ -15,7 +15,7 @@ static inline bool dsql_fits(uint64_t rows, uint64_t bytes)
     return rows <= DSQL_MAX_ROWS && bytes <= DSQL_MAX_BYTES;
 }
 
-/* TALLY_INVALID, naming the limit, unless it fits. `what` is "append" or "transaction". */
+/* TALLY_INVALID, naming the limit, unless it fits. */
 static inline tally_status dsql_require_fit(const char *what, uint64_t rows, uint64_t bytes,
                                             struct call *call)
 {

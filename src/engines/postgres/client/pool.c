@@ -13,7 +13,8 @@
 
 tally_status sql_pool_open(struct sql_pool *pool, const char *url, struct call *call)
 {
-    *pool = (struct sql_pool){.server.stall_ms = "20000", .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (struct sql_pool){.server = {.stall_ms = "20000", .lease_ms = "10000"},
+                              .mutex = PTHREAD_MUTEX_INITIALIZER};
     struct sql_config *config = &pool->server.config;
     tally_status status = sql_config_parse(url, config, call);
     group_init(&pool->turns, call->host, (unsigned)config->pool_size);

@@ -6,6 +6,9 @@
 #define ENTRIES "_tally_entries"
 #define FROM_HEAD_ROW " FROM _tally_log WHERE id = 1"
 
+/* Rows may lie above the head, so a read backwards starts no higher. */
+#define UP_TO_HEAD(position) "least(" position ", (SELECT head" FROM_HEAD_ROW "))"
+
 /* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
  * of the same snapshot as the `last` of list 0, or -1 during an import. */
 #define AND_HEAD_WITH(nulls)                                                                       \
@@ -29,10 +32,10 @@
     " LATERAL (SELECT last, bytes FROM _tally_postings WHERE term = p.term AND " test              \
     " ORDER BY last " order " LIMIT $3::bigint) r"
 #define FORWARDS FROM_POSTINGS("last > p.bound", "ASC")
+#define POSTING_OF(position)                                                                       \
+    "(SELECT min(last) FROM _tally_postings WHERE term = p.term AND last >= " position ")"
 #define BACKWARDS                                                                                  \
-    FROM_POSTINGS("last <= coalesce((SELECT min(last) FROM _tally_postings"                        \
-                  " WHERE term = p.term AND last >= p.bound), p.bound)",                           \
-                  "DESC")
+    FROM_POSTINGS("last <= coalesce(" POSTING_OF(UP_TO_HEAD("p.bound")) ", p.bound)", "DESC")
 #define POSTINGS(from) "SELECT p.list, r.last, r.bytes" from AND_HEAD
 
 /* Two more columns have the chunk of each row's last position, unless that is a large one. */
@@ -44,7 +47,17 @@
 #define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
 
 #define NOTIFY " RETURNING pg_notify('tally_' || tableoid, '')"
-#define HEAD_ROW_IS_AT(head) "head = " head " AND import_id = 0 AND format <= 2"
+
+/* Whether the head may move from $1 to $2. By way of JSON, since format 1 lacks the column. */
+#define HEAD_MAY_MOVE                                                                              \
+    "head = $1::bigint AND import_id = 0 AND format <= 2 AND coalesce((to_jsonb(_tally_log) ->> "  \
+    "'staged_from')::bigint, 0) NOT BETWEEN 1 AND $2::bigint"
+
+#define NOW_MS "(extract(epoch FROM now()) * 1000)::bigint"
+#define LEASE_FOR(ms) "stager_until_ms = " NOW_MS " + " ms "::text::bigint"
+#define GET_HEAD_ROW_2                                                                             \
+    "SELECT format, head, import_id, staged_from, stager_id, stager_until_ms - " NOW_MS            \
+        FROM_HEAD_ROW
 
 /* Without a schema, the role's own path: not one that another client left in a pooled session. */
 #define SCRIPT_SETTINGS                                                                            \
@@ -87,8 +100,15 @@
 #define RESTORE_REGISTERS(table)                                                                   \
     "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"           \
     " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-#define DISCARD(table, key)                                                                        \
-    "DELETE FROM " table " WHERE (" key ") IN (SELECT " key " FROM " table " LIMIT $1::bigint)"
+
+/* Ordered, so that the key is used. */
+#define FIRST_NAME(from) "(SELECT min(name) FROM " from ")"
+
+/* Deletes the first $1 rows. The planner expects few from an array, so it finds each by its key. */
+#define UNNEST(column) "unnest(array_agg(" column "))"
+#define DISCARD(table, key, unnested)                                                              \
+    "DELETE FROM " table " WHERE (" key ") IN (SELECT " unnested " FROM (SELECT " key              \
+    " FROM " table " ORDER BY " key " LIMIT $1::bigint) page)"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
 const char *const sql_statements[SQL_STATEMENT_COUNT] = {
@@ -116,48 +136,75 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_EXTEND_TURN] =
         "SELECT pg_try_advisory_xact_lock" TURN("") ", pg_try_advisory_xact_lock" TURN(" + 1"),
 
-    /* It gives no row, and changes nothing, if the head is not $1. */
+    /* It gives no row, and changes nothing, if the head may not move. */
     [SQL_APPEND] =
-        "WITH moved AS (UPDATE _tally_log SET head = $2::bigint WHERE id = 1 AND " HEAD_ROW_IS_AT(
-            "$1::bigint") NOTIFY
-    "),"
-    " chunks AS (INSERT INTO _tally_chunks (last, bytes)"
-    " SELECT * FROM unnest($3::bigint[], $4::bytea[]) WHERE EXISTS (TABLE moved)),"
-    " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
-    " SELECT * FROM unnest($5::bigint[], $6::bigint[], $7::bytea[]) WHERE EXISTS (TABLE moved))"
-    " SELECT 1 FROM moved",
+        "WITH moved AS (UPDATE _tally_log SET head = $2::bigint"
+        " WHERE id = 1 AND " HEAD_MAY_MOVE NOTIFY "),"
+        " chunks AS (INSERT INTO _tally_chunks (last, bytes)"
+        " SELECT * FROM unnest($3::bigint[], $4::bytea[]) WHERE EXISTS (TABLE moved)),"
+        " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
+        " SELECT * FROM unnest($5::bigint[], $6::bigint[], $7::bytea[]) WHERE EXISTS (TABLE moved))"
+        " SELECT 1 FROM moved",
 
     /* This one fails then, with a null head, so that its upload can be kept for another try. The
      * chunks move up by $3, and take the checksums that were staged for their new places. */
-    [SQL_APPEND_STAGED] = "WITH moved AS (UPDATE _tally_log SET head = CASE WHEN " HEAD_ROW_IS_AT(
-        "$1::bigint") " THEN $2::bigint END"
-                      " WHERE id = 1" NOTIFY "),"
-                      " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + "
-                      "$3::bigint,"
-                      " coalesce((SELECT overlay(c.bytes PLACING s.bytes FROM "
-                      "octet_length(c.bytes) - 7)"
-                      " FROM " SQL_STAGED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
-                      " FROM " SQL_STAGED "chunks c WHERE EXISTS (TABLE moved)),"
-                      " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
-                      " SELECT * FROM " SQL_STAGED "postings WHERE EXISTS (TABLE moved))"
-                      " SELECT 1 FROM moved",
+    [SQL_APPEND_STAGED] =
+        "WITH moved AS (UPDATE _tally_log SET head = CASE WHEN " HEAD_MAY_MOVE
+        " THEN $2::bigint END"
+        " WHERE id = 1" NOTIFY "),"
+        " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + $3::bigint,"
+        " coalesce((SELECT overlay(c.bytes PLACING s.bytes FROM octet_length(c.bytes) - 7)"
+        " FROM " SQL_STAGED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
+        " FROM " SQL_STAGED "chunks c WHERE EXISTS (TABLE moved)),"
+        " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
+        " SELECT * FROM " SQL_STAGED "postings WHERE EXISTS (TABLE moved))"
+        " SELECT 1 FROM moved",
     [SQL_ADD_STAGED_SUMS] =
         "INSERT INTO _tally_sums (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
 
     [SQL_GET_HEAD_ROW] = "SELECT format, head, import_id" FROM_HEAD_ROW,
     [SQL_LOCK_HEAD_ROW] = "SELECT format, head, import_id" FROM_HEAD_ROW " FOR UPDATE",
+    [SQL_GET_HEAD_ROW_2] = GET_HEAD_ROW_2,
+    [SQL_LOCK_HEAD_ROW_2] = GET_HEAD_ROW_2 " FOR UPDATE",
     [SQL_SET_HEAD_ROW] = SET_HEAD_ROW,
     [SQL_SET_HEAD_ROW_AND_NOTIFY] = SET_HEAD_ROW NOTIFY,
     [SQL_TOUCH_EMPTY_HEAD_ROW] =
         "UPDATE _tally_log SET head = 0 WHERE id = 1 AND head = 0"
-        " AND NOT EXISTS (SELECT 1 FROM " COUNTERS " WHERE name <> $1::text)"
-        " AND NOT EXISTS (SELECT 1 FROM " CHECKPOINTS " WHERE name <> $1::text)",
+        " AND " FIRST_NAME(
+            COUNTERS
+            " WHERE name <> $1::text") " IS NULL"
+                                       " AND " FIRST_NAME(CHECKPOINTS
+                                                          " WHERE name <> $1::text") " IS NULL",
+
+    /* For the id $1, if nothing is staged or the lease is one of the caller's own, from $2 up. */
+    [SQL_TAKE_LEASE] =
+        "UPDATE _tally_log SET stager_id = $1::bigint, staged_from = head + 1, " LEASE_FOR(
+            "$3") " WHERE id = 1 AND import_id = 0 AND format = 2"
+                  " AND (coalesce(staged_from, 0) = 0 OR stager_id BETWEEN $2::bigint AND "
+                  "$1::bigint)"
+                  " RETURNING head",
+    [SQL_RENEW_LEASE] = "UPDATE _tally_log SET " LEASE_FOR("$1") " WHERE id = 1",
+    [SQL_PUBLISH] = "UPDATE _tally_log SET head = $1::bigint, staged_from = 0, stager_until_ms = 0 "
+                    "WHERE id = 1",
+
+    /* In a transaction that removes the staged rows up to $1. */
+    [SQL_REVOKE_LEASE] =
+        "UPDATE _tally_log SET stager_id = 0, stager_until_ms = 0, staged_from ="
+        " CASE WHEN " CHUNK_OF(
+            "$1::bigint + 1") " IS NULL THEN 0 ELSE $1::bigint + 1 END WHERE id = 1",
+    [SQL_NEXT_CHUNK] =
+        "SELECT last FROM _tally_chunks WHERE last > $1::bigint ORDER BY last LIMIT 1",
+    [SQL_REMOVE_CHUNKS] =
+        "DELETE FROM _tally_chunks WHERE last > $1::bigint AND last <= $2::bigint",
+    [SQL_REMOVE_POSTINGS] =
+        "DELETE FROM _tally_postings WHERE (term, last) IN (SELECT p.term, " POSTING_OF(
+            "p.at") " FROM unnest($1::bigint[], $2::bigint[]) p (term, at))",
 
     [SQL_ADD_CHUNKS] =
         "INSERT INTO _tally_chunks (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
     [SQL_CHUNKS_FORWARDS] = CHUNKS("last > $1::bigint", "ASC") AND_HEAD,
     [SQL_CHUNKS_BACKWARDS] =
-        CHUNKS("last <= coalesce(" CHUNK_OF("$1::bigint") ", $1)", "DESC") AND_HEAD,
+        CHUNKS("last <= coalesce(" CHUNK_OF(UP_TO_HEAD("$1::bigint")) ", $1)", "DESC") AND_HEAD,
     [SQL_PICK_CHUNKS_FORWARDS] = CHUNKS(HOLDS_ANY, "ASC"),
     [SQL_PICK_CHUNKS_BACKWARDS] = CHUNKS(HOLDS_ANY, "DESC"),
 
@@ -167,10 +214,9 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_POSTINGS_BACKWARDS] = POSTINGS(BACKWARDS),
     [SQL_PREFETCH_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),
     [SQL_PREFETCH_BACKWARDS] = POSTINGS_AND_CHUNKS(BACKWARDS),
-    [SQL_ALL_POSTINGS] =
-        "SELECT term, last, bytes, (SELECT head" FROM_HEAD_ROW ") FROM _tally_postings"
-        " WHERE (term, last) > ($1::bigint, $2::bigint)"
-        " ORDER BY term, last LIMIT $3::bigint",
+    [SQL_ALL_POSTINGS] = "SELECT term, last, bytes FROM _tally_postings"
+                         " WHERE (term, last) > ($1::bigint, $2::bigint)"
+                         " ORDER BY term, last LIMIT $3::bigint",
 
     [SQL_GET_COUNTER] = GET_REGISTER(COUNTERS),
     [SQL_GET_CHECKPOINT] = GET_REGISTER(CHECKPOINTS),
@@ -196,14 +242,15 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_DELETE_KEYS] =
         "DELETE" FROM_KEYS " AND name = ANY (ARRAY(SELECT name" FROM_KEYS
         " AND name >= $1::text AND name < $2::text LIMIT $3::bigint)) AND " IS_READY,
-    [SQL_ANY_ENTRIES] = "SELECT 1 FROM " ENTRIES " LIMIT 1",
+    [SQL_ANY_ENTRIES] = "SELECT 1 FROM " ENTRIES " ORDER BY space, name LIMIT 1",
 
-    [SQL_ANY_REGISTERS] = "SELECT 1 WHERE EXISTS (SELECT 1 FROM " COUNTERS ")"
-                          " OR EXISTS (SELECT 1 FROM " CHECKPOINTS ")",
-    [SQL_DISCARD_CHUNKS] = DISCARD("_tally_chunks", "last"),
-    [SQL_DISCARD_POSTINGS] = DISCARD("_tally_postings", "term, last"),
-    [SQL_DISCARD_COUNTERS] = DISCARD(COUNTERS, "name"),
-    [SQL_DISCARD_CHECKPOINTS] = DISCARD(CHECKPOINTS, "name"),
-    [SQL_DISCARD_ENTRIES] = DISCARD(ENTRIES, "space, name"),
+    [SQL_ANY_REGISTERS] = "SELECT 1 WHERE coalesce(" FIRST_NAME(COUNTERS) ", " FIRST_NAME(
+        CHECKPOINTS) ") IS NOT NULL",
+    [SQL_DISCARD_CHUNKS] = DISCARD("_tally_chunks", "last", UNNEST("last")),
+    [SQL_DISCARD_POSTINGS] =
+        DISCARD("_tally_postings", "term, last", UNNEST("term") ", " UNNEST("last")),
+    [SQL_DISCARD_COUNTERS] = DISCARD(COUNTERS, "name", UNNEST("name")),
+    [SQL_DISCARD_CHECKPOINTS] = DISCARD(CHECKPOINTS, "name", UNNEST("name")),
+    [SQL_DISCARD_ENTRIES] = DISCARD(ENTRIES, "space, name", UNNEST("space") ", " UNNEST("name")),
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */

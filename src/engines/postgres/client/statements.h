@@ -33,12 +33,23 @@ enum sql_statement {
     SQL_APPEND,
     SQL_ADD_STAGED_SUMS,
     SQL_APPEND_STAGED,
+    SQL_SET_HEAD_ROW_AND_NOTIFY,
 
+    /* From here on, DSQL runs them too. */
     SQL_GET_HEAD_ROW,
     SQL_LOCK_HEAD_ROW,
+    SQL_GET_HEAD_ROW_2, /* with the columns of format 2 */
+    SQL_LOCK_HEAD_ROW_2,
     SQL_SET_HEAD_ROW,
-    SQL_SET_HEAD_ROW_AND_NOTIFY, /* PostgreSQL only */
     SQL_TOUCH_EMPTY_HEAD_ROW,
+
+    SQL_TAKE_LEASE,
+    SQL_RENEW_LEASE,
+    SQL_PUBLISH,
+    SQL_REVOKE_LEASE,
+    SQL_NEXT_CHUNK,
+    SQL_REMOVE_CHUNKS,
+    SQL_REMOVE_POSTINGS,
 
     SQL_ADD_CHUNKS,
     SQL_CHUNKS_FORWARDS,

@@ -36,7 +36,7 @@ tally_status sql_wait(struct sql_connection *connection, short events, int64_t u
 {
     struct call *call = connection->call;
     int64_t left_us = LESSER(until_us - call_now_us(call), CALL_POLL_US);
-    struct pollfd socket = {PQsocket(connection->pg), events};
+    struct pollfd socket = {.fd = PQsocket(connection->pg), .events = events};
     *ready = poll(&socket, 1, left_us <= 0 ? 0 : (int)(left_us / MILLISECOND_US) + 1) > 0;
     if (*ready) {
         return TALLY_OK;
@@ -66,8 +66,8 @@ static tally_status give_up_silent(struct sql_connection *connection)
 tally_status sql_next_result(struct sql_connection *connection, PGresult **result)
 {
     struct call *call = connection->call;
-    bool suspect = connection->unproven && !connection->committing;
-    int64_t until_us = suspect
+    bool may_be_dropped = connection->unproven && !connection->committing;
+    int64_t until_us = may_be_dropped
                            ? call_now_us(call) + LESSER(call->timeout_us / 2, LONGEST_SILENCE_US)
                            : call_deadline_us(call);
     *result = NULL;
@@ -80,7 +80,7 @@ tally_status sql_next_result(struct sql_connection *connection, PGresult **resul
         }
         if (status != TALLY_OK) {
             sql_hang_up(connection);
-            return status == TALLY_BUSY && suspect ? give_up_silent(connection) : status;
+            return status == TALLY_BUSY && may_be_dropped ? give_up_silent(connection) : status;
         }
         if (unsent < 0 || !consume(connection->pg)) {
             return sql_fail_lost(connection);
