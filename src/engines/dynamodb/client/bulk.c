@@ -21,30 +21,6 @@ struct job {
     size_t todo_count;
 };
 
-void bulk_put_item(struct request *request, const struct item *item)
-{
-    size_t start = request->body.size;
-    ddb_put_key(request, &item->address);
-    size_t bytes =
-        request->body.size - start - strlen("'':{'S':''},'':{'S':''}") + 1 + item->data.size;
-    ddb_put(request, ",'d':");
-    ddb_put_bytes(request, item->data);
-    if (item->txn != 0) {
-        ddb_put(request, ",'x':" AS_ID, address_id_text(item->txn).text);
-        bytes += 1 + ID_DIGITS;
-    }
-    if (item->parts != 0) {
-        ddb_put(request, ",'p':" AS_U64, item->parts);
-        bytes += 3;
-    }
-    if (item->others.size != 0) {
-        ddb_put(request, ",'k':");
-        ddb_put_bytes(request, item->others);
-        bytes += 1 + item->others.size;
-    }
-    request->put_units += (bytes - 1) / WRITE_UNIT_BYTES + 1;
-}
-
 struct action bulk_put_action(const struct item *item)
 {
     return (struct action){

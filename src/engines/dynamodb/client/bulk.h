@@ -13,9 +13,6 @@ struct item {
     struct slice others; /* "k": in a fence, the list of its transaction's other addresses */
 };
 
-/* Adds the attributes, key included, without braces. */
-void bulk_put_item(struct request *request, const struct item *item);
-
 /* The action that puts it, which borrows its bytes. */
 struct action bulk_put_action(const struct item *item);
 

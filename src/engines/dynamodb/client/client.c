@@ -81,33 +81,6 @@ tally_status ddb_client_open(struct client *client, const struct dynamodb_url *u
     return TALLY_OK;
 }
 
-void ddb_start(struct request *request, const struct client *client, enum operation operation)
-{
-    *request = (struct request){.operation = operation, .closers = "}", .depth = 1};
-    if (operation == CREATE_TABLE || operation == DESCRIBE_TABLE) {
-        ddb_put(request, "{'TableName':'%s'", client->table);
-        return;
-    }
-    ddb_put(request, "{'ReturnConsumedCapacity':'TOTAL'");
-    if (operation == GET_ITEM || operation == QUERY || operation == SCAN) {
-        ddb_put(request, ",'TableName':'%s','ConsistentRead':true", client->table);
-    } else if (operation == PUT_ITEM || operation == UPDATE_ITEM || operation == DELETE_ITEM) {
-        ddb_put(request, ",'TableName':'%s','ReturnValuesOnConditionCheckFailure':'ALL_OLD'",
-                client->table);
-    }
-}
-
-void ddb_start_at(struct request *request, const struct client *client, enum operation operation,
-                  const struct address *address)
-{
-    ddb_start(request, client, operation);
-    ddb_put(request, operation == PUT_ITEM ? ",'Item':{" : ",'Key':{");
-    ddb_put_key(request, address);
-    if (operation != PUT_ITEM) {
-        ddb_put(request, "}");
-    }
-}
-
 uint64_t ddb_new_id(const struct client *client)
 {
     uint64_t id = client->host->random(client->host);

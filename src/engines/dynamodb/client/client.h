@@ -1,4 +1,4 @@
-/* Requests to one table: written as JSON, signed, sent side by side, retried and costed.
+/* Requests to one table: signed, sent side by side, retried and costed.
  *
  * A request whose outcome is in doubt is sent again as it is. So every write of this engine is
  * harmless when it arrives twice or late, and its sender knows that a refusal may be the work of
@@ -26,14 +26,6 @@ struct client {
 /* Sets `aws`, which the caller closes, and `table`. It sends nothing. */
 tally_status ddb_client_open(struct client *client, const struct dynamodb_url *url,
                              struct call *call);
-
-/* Opens the body with what every such request has: the table, a strongly consistent read, the
- * stored item on a refusal. Whatever is put after that starts with a comma. */
-void ddb_start(struct request *request, const struct client *client, enum operation operation);
-
-/* The same for an operation on one item, with its key. A PutItem's "Item" is left open. */
-void ddb_start_at(struct request *request, const struct client *client, enum operation operation,
-                  const struct address *address);
 
 /* Ends the bodies, and sends until each request is done or refused: TALLY_OK.
  * Errors: TALLY_BUSY       the timeout ran out.

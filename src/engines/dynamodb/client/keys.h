@@ -22,10 +22,6 @@
 #include "base/vector.h"
 #include "engines/dynamodb/client/reply.h"
 
-/* A buffer as an array of `type`. */
-#define ARRAY_OF(buffer, type) ((type *)(void *)(buffer).bytes)
-#define LENGTH_OF(buffer, type) ((buffer).size / sizeof(type))
-
 /* So few that no partition takes the log's writes for long. */
 #define BUCKET_POSITIONS 256
 

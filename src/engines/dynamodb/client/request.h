@@ -39,17 +39,6 @@ struct request {
     struct reply reply;
 };
 
-/* Adds JSON that is written with ' for ". The arguments must not hold a user's text. */
-void ddb_put(struct request *request, const char *format, ...) PRINTF_LIKE(2);
-
-/* Formats for the values of numbers and ids. */
-#define AS_U64 "{'N':'%" PRIu64 "'}"
-#define AS_I64 "{'N':'%" PRId64 "'}"
-#define AS_ID "{'S':'%s'}"
-
-void ddb_put_bytes(struct request *request, struct slice bytes);
-void ddb_put_key(struct request *request, const struct address *address); /* without braces */
-
 /* Ends the objects and arrays of the body until `depth` are left open. */
 void ddb_close_to(struct request *request, size_t depth);
 
