@@ -36,6 +36,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_ACCEPT_LOSS] = {"--accept-loss"},
     [OPTION_APP_ROLE] = {"--app-role", {VALUE_TEXT, "ROLE"}},
     [OPTION_IAM_ARN] = {"--iam-arn", {VALUE_TEXT, "ARN"}},
+    [OPTION_DRY_RUN] = {"--dry-run"},
+    [OPTION_BASELINE] = {"--baseline", {VALUE_FILE, "FILE"}},
     [OPTION_LISTEN] = {"--listen", {VALUE_TEXT, "HOST:PORT"}},
     [OPTION_TOKEN_FILE] = {"--token-file", {VALUE_FILE, "FILE"}},
     [OPTION_READ_TOKEN_FILE] = {"--read-token-file", {VALUE_FILE, "FILE"}},
@@ -135,6 +137,8 @@ static const struct option_use recover_options[] = {
 };
 
 static const struct option_use migrate_options[] = {
+    {OPTION_DRY_RUN, "check the files and name those that would be applied; change nothing"},
+    {OPTION_BASELINE, "record the files up to FILE as applied, without running them"},
     {OPTION_APP_ROLE, "create this role, and let it read and write the tables"},
     {OPTION_IAM_ARN, "on DSQL, the IAM role that may connect as that role",
      .needs = OPTION_BIT(OPTION_APP_ROLE)},
@@ -386,8 +390,8 @@ const struct command commands[] = {
     {
         .name = "migrate",
         .summary = "deploy to PostgreSQL or Aurora DSQL",
-        .description = "Creates Tally's tables, applies those of DIR's .sql files that are new, in "
-                       "order of name, and then grants the application's role its rights. Run it "
+        .description = "Creates Tally's tables, applies DIR's new migrations as the tool that "
+                       "wrote them would, and grants the application's role its rights. Run it "
                        "as an administrator. It is safe to repeat, also after an interruption.",
         .operands = {VALUE_FOLDER, "[DIR]"},
         .most_operands = 1,

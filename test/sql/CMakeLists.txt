@@ -43,4 +43,7 @@ tally_test(sql_script SOURCES test_script.c LINK contract_harness)
 if(TALLY_WITH_CLI)
   tally_pytest(sql_commands SOURCES test_migrate.py test_deployed.py test_dsql.py
                WRAP with-postgres with-pgbouncer)
+  tally_pytest(sql_migrations SOURCES test_migrate_folders.py test_migrate_history.py
+               test_migrate_transactions.py test_migrate_protection.py test_migrate_generated.py
+               test_migrate_jobs.py test_dsql_rules.py WRAP with-postgres)
 endif()

@@ -38,10 +38,18 @@ class Database:
 
     def write(self, files):
         for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
     def migrate(self, *arguments, status=0):
         return self.tally.run("migrate", "migrations", *arguments, status=status)
+
+    def applied(self, *arguments):
+        """Migrates, and gives the names of the files that ran."""
+        return [
+            line.removeprefix("tally: applied ")
+            for line in self.migrate(*arguments)[1].splitlines()
+        ]
 
     def url_as(self, role):
         self.sql(f"""ALTER ROLE "{role.replace('"', '""')}" PASSWORD 'word'""")

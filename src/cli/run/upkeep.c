@@ -1,5 +1,6 @@
 /* tally init, check, recover and migrate */
 #include <inttypes.h>
+#include <stdio.h>
 #include <tally/sql.h>
 
 #include "cli/cli.h"
@@ -60,27 +61,58 @@ tally_status run_recover(struct cli *cli)
 
 #ifdef TALLY_WITH_SQL
 
+struct migration_log {
+    bool dry_run;
+    size_t causes;
+    char first_cause[TALLY_MESSAGE_BYTES];
+};
+
 static void say_applied(void *context, const char *file_name)
 {
-    cli_say("applied %s", file_name);
+    const struct migration_log *log = context;
+    cli_say("%s %s", log->dry_run ? "would apply" : "applied", file_name);
+}
+
+/* A lone cause is the failure's own message, so the first is held back until a second comes. */
+static void say_refused(void *context, const char *cause)
+{
+    struct migration_log *log = context;
+    if (++log->causes == 1) {
+        snprintf(log->first_cause, sizeof log->first_cause, "%s", cause);
+        return;
+    }
+    if (log->causes == 2) {
+        cli_say("%s", log->first_cause);
+    }
+    cli_say("%s", cause);
 }
 
 tally_status run_migrate(struct cli *cli)
 {
+    struct migration_log log = {.dry_run = cli_has(cli, OPTION_DRY_RUN)};
     tally_sql_migrate_options options =
         TALLY_SQL_MIGRATE_OPTIONS(.directory = cli->arguments.operands[0],
                                   .app_role = cli_option(cli, OPTION_APP_ROLE)->text,
                                   .iam_arn = cli_option(cli, OPTION_IAM_ARN)->text,
-                                  .applied = say_applied);
+                                  .applied = say_applied, .context = &log, .dry_run = log.dry_run,
+                                  .baseline = cli_option(cli, OPTION_BASELINE)->text,
+                                  .refused = say_refused);
     if (options.directory != NULL && strstr(options.directory, "://") != NULL) {
         return call_fail(&cli->own, TALLY_INVALID, "DIR is a folder; give a URL with --store");
     }
     tally_sql_migrate_report report = {0};
     tally_status status = tally_sql_migrate(cli_store_url(cli), &options, &report, &cli->library);
-    cli->written = report.applied + report.statements > 0 ? WRITTEN_PART : WRITTEN_NOTHING;
-    if (cli_wrote(cli, status) == TALLY_OK) {
-        buffer_printf(&cli->output.text, "{\"applied\":%" PRIu64 ",\"skipped\":%" PRIu64 "}\n",
-                      report.applied, report.skipped);
+    if (status == TALLY_INVALID && log.causes > 1) {
+        return call_fail(&cli->own, status, "the migrations are refused for these %zu causes",
+                         log.causes);
+    }
+    if (!log.dry_run) {
+        cli->written = report.applied + report.statements > 0 ? WRITTEN_PART : WRITTEN_NOTHING;
+        cli_wrote(cli, status);
+    }
+    if (status == TALLY_OK) {
+        buffer_printf(&cli->output.text, "{\"%s\":%" PRIu64 ",\"skipped\":%" PRIu64 "}\n",
+                      log.dry_run ? "pending" : "applied", report.applied, report.skipped);
     }
     return status;
 }

@@ -2,12 +2,26 @@
 #ifndef TALLY_SQLTOOLS_DSQL_RULES_RULES_H
 #define TALLY_SQLTOOLS_DSQL_RULES_RULES_H
 
+#include "base/vector.h"
 #include "sqltools/dsql_rules/tree.h"
 
-/* TALLY_INVALID, naming the alternative, if the statement breaks a rule. `*offset` is then the
- * place in its text. `async` tells that ASYNC was taken out before it was parsed. */
-tally_status sql_rules_check(const struct sql_node *statement, bool async, size_t *offset,
-                             struct call *call);
+/* What a statement's text says and its tree does not. */
+struct sql_wording {
+    bool async;     /* ASYNC, which was taken out before it was parsed */
+    bool has_using; /* USING; an index's tree names btree with or without it */
+};
+
+struct sql_violation {
+    const char *what;
+    const char *instead;
+    size_t offset; /* in the statement's text */
+};
+
+typedef VECTOR(struct sql_violation) sql_violations;
+
+/* Adds each place where the statement breaks a rule. */
+void sql_rules_check(const struct sql_node *statement, struct sql_wording wording,
+                     sql_violations *violations);
 
 /* Whether the body of a function or DO block has one of `words`, followed by one of `then` unless
  * that is NULL. */

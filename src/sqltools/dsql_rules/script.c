@@ -19,6 +19,7 @@ struct reader {
     struct call *call;
     struct sql_tokens tokens;
     struct arena tree;
+    sql_violations violations;
     const char *counted; /* the place that `line` is the line of */
     size_t line;
 };
@@ -88,83 +89,66 @@ static bool is_too_deep(const struct sql_tokens *tokens, size_t from, size_t to)
     return false;
 }
 
-static enum sql_kind kind_of(const struct sql_node *statement)
+/* Passes on a failure at `line`. A file's hook takes a fault, and the reading then goes on. */
+static tally_status report(struct reader *reader, size_t line, tally_status status)
 {
-    struct slice name = slice_of_text(statement->name);
-    if (sql_word_in(name, "VariableSetStmt")) {
-        return SQL_KIND_SETTING;
+    const struct sql_file_hooks *file = reader->script->file;
+    if (status != TALLY_INVALID) {
+        return status;
     }
-    if (sql_word_in(name, "DoStmt")) {
-        return sql_body_has(statement, "create alter drop grant revoke", NULL) ? SQL_KIND_DDL
-                                                                               : SQL_KIND_WRITE;
+    reader->script->bad_line = line;
+    if (file == NULL) {
+        return status;
     }
-    if (sql_word_in(name, "InsertStmt UpdateStmt DeleteStmt MergeStmt CopyStmt CallStmt")) {
-        return SQL_KIND_WRITE;
-    }
-    return sql_word_in(name, "SelectStmt ExplainStmt VariableShowStmt LockStmt ConstraintsSetStmt")
-               ? SQL_KIND_READ
-               : SQL_KIND_DDL;
+    file->fault(file->context, line, reader->call->message);
+    return TALLY_OK;
 }
 
-/* SET but for SET LOCAL and SET TRANSACTION, and pg_dump's way of setting the search path. */
-static bool is_lasting(const struct sql_command *command, const struct sql_node *statement)
+static tally_status check_rules(struct reader *reader, const struct sql_command *command,
+                                const struct sql_node *statement, struct sql_wording wording)
 {
-    if (command->kind == SQL_KIND_SETTING) {
-        return sql_node_find(statement, "is_local", NULL) == NULL &&
-               sql_node_find(statement, "kind", "VAR_SET_MULTI") == NULL;
-    }
-    const struct sql_node *function =
-        sql_node_find(statement, "targetList.ResTarget.val.FuncCall", NULL);
-    return sql_node_find(function, "funcname.String.sval", "set_config") != NULL &&
-           sql_node_find(function, "args.A_Const.boolval.boolval", "true") == NULL &&
-           sql_node_find(statement, "fromClause", NULL) == NULL;
-}
-
-static bool describe(struct sql_command *command, const struct sql_node *statement,
-                     struct arena *arena)
-{
-    command->kind = kind_of(statement);
-    command->outside = sql_node_find(statement, "concurrent", NULL) != NULL ||
-                       sql_word_in(slice_of_text(statement->name), "VacuumStmt ReindexStmt");
-    command->lasting = is_lasting(command, statement);
-    for (const struct sql_node *node = statement; node != NULL && !command->computes;
-         node = sql_node_after(node, statement)) {
-        command->computes = sql_word_in(slice_of_text(node->name),
-                                        "FuncCall funccall CommonTableExpr DoStmt ExplainStmt") ||
-                            sql_node_find(node, "name.String.sval", "||") != NULL;
-    }
-    if (strcmp(statement->name, "IndexStmt") != 0) {
-        return true;
-    }
-    command->indexed = arena_printf(arena, "%s", sql_node_value(statement, "relation.relname"));
-    return command->indexed != NULL;
-}
-
-/* `parsable` is the command's text without ASYNC. On failure `*where` is a place in it. */
-static tally_status examine(struct reader *reader, struct sql_command *command,
-                            const char *parsable, bool async, const char **where)
-{
-    struct sql_script *script = reader->script;
-    const struct sql_node *statement = NULL;
-    arena_clear(&reader->tree);
-    tally_status status = sql_tree_parse(parsable, &reader->tree, &statement, where, reader->call);
-    if (statement == NULL) {
-        bool newer = !script->dsql_rules && script->server_version > PG_VERSION_NUM / 10000;
-        return status == TALLY_INVALID && newer ? TALLY_OK : status;
-    }
-    size_t offset = 0;
-    if (script->dsql_rules) {
-        status = sql_rules_check(statement, async, &offset, reader->call);
-        *where = parsable + strnlen(parsable, offset);
-    }
-    if (status == TALLY_OK && strcmp(statement->name, "TransactionStmt") == 0) {
-        return call_fail(reader->call, TALLY_INVALID,
-                         "Tally begins and ends the transactions; leave this statement out");
-    }
-    if (status == TALLY_OK && !describe(command, statement, &script->arena)) {
-        return call_no_memory(reader->call);
+    vector_clear(&reader->violations);
+    sql_rules_check(statement, wording, &reader->violations);
+    tally_status status = reader->violations.failed ? call_no_memory(reader->call) : TALLY_OK;
+    for (size_t i = 0; i < reader->violations.count && status == TALLY_OK; i++) {
+        const struct sql_violation *violation = &reader->violations.items[i];
+        const char *where = command->text + strnlen(command->text, violation->offset);
+        status = report(reader, command->line + sql_lines_between(command->text, where),
+                        call_fail(reader->call, TALLY_INVALID, "DSQL does not support %s: %s",
+                                  violation->what, violation->instead));
     }
     return status;
+}
+
+/* The command's text is without ASYNC for now. */
+static tally_status examine(struct reader *reader, struct sql_command *command,
+                            struct sql_wording wording)
+{
+    struct sql_script *script = reader->script;
+    struct call *call = reader->call;
+    const struct sql_node *statement = NULL;
+    const char *where = command->text;
+    arena_clear(&reader->tree);
+    tally_status status = sql_tree_parse(command->text, &reader->tree, &statement, &where, call);
+    if (statement == NULL) {
+        bool newer = !script->dsql_rules && script->server_version > PG_VERSION_NUM / 10000;
+        if (status != TALLY_INVALID || !newer) {
+            return report(reader, command->line + sql_lines_between(command->text, where), status);
+        }
+    } else if (!sql_command_describe(command, statement, &script->arena)) {
+        return call_no_memory(call);
+    } else if (script->dsql_rules &&
+               (status = check_rules(reader, command, statement, wording)) != TALLY_OK) {
+        return status;
+    }
+    status = TALLY_OK;
+    if (script->file != NULL) {
+        status = script->file->check(script->file->context, command, statement, call);
+    } else if (statement != NULL && sql_node_is(statement, "TransactionStmt")) {
+        status = call_fail(call, TALLY_INVALID,
+                           "Tally begins and ends the transactions; leave this statement out");
+    }
+    return report(reader, command->line, status);
 }
 
 /* The index of the token ASYNC in CREATE [UNIQUE] INDEX ASYNC or ALTER TABLE ASYNC, or 0. */
@@ -195,21 +179,26 @@ static tally_status read_command(struct reader *reader, size_t from, size_t to, 
     if (gap != NULL) {
         memset(gap, ' ', tokens->items[async].size);
     }
-    struct sql_command command = {.text = text, .line = reader->line, .kind = SQL_KIND_DDL};
-    const char *where = text;
+    struct sql_command command = {
+        .text = text, .line = reader->line, .kind = SQL_KIND_DDL, .async = gap != NULL};
+    struct sql_wording wording = {.async = command.async};
+    for (size_t i = from; i < to && !wording.has_using; i++) {
+        wording.has_using = sql_token_is(tokens, i, "using");
+    }
     tally_status status = TALLY_OK;
     if (sql_token_is(tokens, from, "aws") && sql_token_is(tokens, from + 1, "iam")) {
         command.kind = script->aurora ? SQL_KIND_DDL : SQL_KIND_SKIPPED;
     } else if (is_too_deep(tokens, from, to)) {
-        status = call_fail(reader->call, TALLY_INVALID, "the statement is nested too deeply");
+        status =
+            report(reader, command.line,
+                   call_fail(reader->call, TALLY_INVALID, "the statement is nested too deeply"));
     } else {
-        status = examine(reader, &command, text, gap != NULL, &where);
+        status = examine(reader, &command, wording);
     }
     if (gap != NULL && script->aurora) {
         memcpy(gap, start_of(reader, async), tokens->items[async].size);
     }
-    script->bad_line = reader->line + sql_lines_between(text, where);
-    buffer_put(&script->storage, &command, sizeof command);
+    vector_push(&script->storage, command);
     return script->storage.failed ? call_no_memory(reader->call) : status;
 }
 
@@ -217,7 +206,7 @@ static tally_status read_commands(struct reader *reader, const char *text, size_
 {
     const char *where = text;
     tally_status status = sql_tokens_scan(text, &reader->tokens, &where, reader->call);
-    reader->script->bad_line = 1 + sql_lines_between(text, where);
+    status = report(reader, 1 + sql_lines_between(text, where), status);
     for (size_t from = 0, to; from < reader->tokens.count && status == TALLY_OK; from = to + 1) {
         to = find_end(&reader->tokens, from);
         if (to > from) {
@@ -252,18 +241,18 @@ tally_status sql_script_read(struct sql_script *script, struct slice given, stru
     size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     struct reader reader = {.script = script, .call = call, .counted = text, .line = 1};
     tally_status status = require_utf8(script, text, given.size, call);
-    if (status == TALLY_OK) {
-        status = read_commands(&reader, text + mark, given.size - mark);
-    }
-    script->commands = (const void *)script->storage.bytes;
-    script->count = status == TALLY_OK ? script->storage.size / sizeof *script->commands : 0;
-    buffer_free(&reader.tokens.storage);
+    status = status == TALLY_OK ? read_commands(&reader, text + mark, given.size - mark)
+                                : report(&reader, script->bad_line, status);
+    script->commands = script->storage.items;
+    script->count = status == TALLY_OK ? script->storage.count : 0;
+    sql_tokens_free(&reader.tokens);
+    vector_free(&reader.violations);
     arena_free(&reader.tree);
     return status;
 }
 
 void sql_script_free(struct sql_script *script)
 {
-    buffer_free(&script->storage);
+    vector_free(&script->storage);
     arena_free(&script->arena);
 }

@@ -2,46 +2,41 @@
 #ifndef TALLY_SQLTOOLS_DSQL_RULES_SCRIPT_H
 #define TALLY_SQLTOOLS_DSQL_RULES_SCRIPT_H
 
-#include "base/arena.h"
 #include "base/buffer.h"
-#include "base/call.h"
+#include "base/vector.h"
+#include "sqltools/dsql_rules/command.h"
 
-enum sql_kind {
-    SQL_KIND_READ,
-    SQL_KIND_WRITE,
-    SQL_KIND_SETTING,
-    SQL_KIND_DDL,
-    SQL_KIND_SKIPPED /* only DSQL has it, and the server is PostgreSQL */
+/* What makes a script a migration file. It may then begin and commit transactions, and the reading
+ * goes on after a fault. */
+struct sql_file_hooks {
+    /* A further check of each statement, whose tree is NULL if only the server can parse it.
+     * TALLY_INVALID is a fault. */
+    tally_status (*check)(void *context, struct sql_command *command,
+                          const struct sql_node *statement, struct call *call);
+    void (*fault)(void *context, size_t line, const char *cause);
+    void *context;
 };
 
-struct sql_command {
-    const char *text; /* as the server is to get it */
-    size_t line;
-    enum sql_kind kind;
-    bool outside;        /* DDL that PostgreSQL will not run inside a transaction */
-    bool lasting;        /* it makes a setting that outlasts the transaction */
-    bool computes;       /* it may write far more than its text and its count of rows show */
-    const char *indexed; /* for CREATE INDEX, the table's name */
-};
-
-/* Set the first three fields, and zero the rest. */
+/* Set the first four fields, and zero the rest. */
 struct sql_script {
     bool dsql_rules;
     bool aurora;
     int server_version; /* PostgreSQL's major one, or 0; one above the parser's judges syntax itself
                          */
+    const struct sql_file_hooks *file; /* or NULL */
 
     const struct sql_command *commands;
     size_t count;
     size_t bad_line; /* after TALLY_INVALID */
 
     /* Private. */
-    struct buffer storage;
+    VECTOR(struct sql_command) storage;
     struct arena arena;
 };
 
 /* Errors: TALLY_INVALID for text that is not UTF-8, bad syntax, a statement that begins or ends a
- * transaction, and with `dsql_rules` what DSQL rejects. The free follows in any case. */
+ * transaction, and with `dsql_rules` what DSQL rejects. A file's faults go to its hook instead.
+ * The free follows in any case. */
 tally_status sql_script_read(struct sql_script *script, struct slice text, struct call *call);
 void sql_script_free(struct sql_script *script);
 

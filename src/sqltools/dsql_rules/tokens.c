@@ -35,11 +35,13 @@ static void take_tokens(const char *text, PgQueryProtobuf answer, struct sql_tok
         uint64_t size = decode_varint(&fields);
         if (is_token) {
             struct slice token = token_of(text, decode_bytes(&fields, size));
-            buffer_put(&tokens->storage, &token, is_comment(token) ? 0 : sizeof token);
+            if (!is_comment(token)) {
+                vector_push(&tokens->storage, token);
+            }
         }
     }
-    tokens->items = (const void *)tokens->storage.bytes;
-    tokens->count = tokens->storage.size / sizeof *tokens->items;
+    tokens->items = tokens->storage.items;
+    tokens->count = tokens->storage.count;
 }
 
 tally_status sql_tokens_scan(const char *text, struct sql_tokens *tokens, const char **where,
@@ -57,6 +59,11 @@ tally_status sql_tokens_scan(const char *text, struct sql_tokens *tokens, const 
     }
     pg_query_free_scan_result(scanned);
     return tokens->storage.failed ? call_no_memory(call) : status;
+}
+
+void sql_tokens_free(struct sql_tokens *tokens)
+{
+    vector_free(&tokens->storage);
 }
 
 bool sql_token_is(const struct sql_tokens *tokens, size_t index, const char *words)

@@ -4,17 +4,21 @@
 
 #include "base/buffer.h"
 #include "base/call.h"
+#include "base/vector.h"
 
 /* Starts zeroed. Comments are left out. */
 struct sql_tokens {
     const struct slice *items; /* they point into the text */
     size_t count;
-    struct buffer storage; /* free this */
+
+    /* Private. */
+    VECTOR(struct slice) storage;
 };
 
 /* Errors: TALLY_INVALID, with `*where` at the fault. */
 tally_status sql_tokens_scan(const char *text, struct sql_tokens *tokens, const char **where,
                              struct call *call);
+void sql_tokens_free(struct sql_tokens *tokens);
 
 /* Whether there is a token at `index` that is one of `words`, in any case. */
 bool sql_token_is(const struct sql_tokens *tokens, size_t index, const char *words);

@@ -65,21 +65,34 @@ static const yajl_callbacks callbacks = {.yajl_boolean = on_boolean,
                                          .yajl_map_key = on_key,
                                          .yajl_end_map = on_close};
 
-static tally_status build(const char *json, struct arena *arena, const struct sql_node **statement,
-                          struct call *call)
+tally_status sql_tree_of_json(struct slice json, struct arena *arena, const struct sql_node **root,
+                              struct call *call)
 {
     struct sql_node *top = arena_array(arena, 1, sizeof *top);
     if (top == NULL) {
         return call_no_memory(call);
     }
-    top->key = "result";
-    struct syntax syntax = {.callbacks = &callbacks, .context = &(struct builder){arena, top}};
-    tally_status status = syntax_feed(&syntax, slice_of_text(json), true);
+    top->key = "root";
+    struct builder builder = {.arena = arena, .open = top};
+    struct syntax syntax = {.callbacks = &callbacks, .context = &builder};
+    tally_status status = syntax_feed(&syntax, json, true);
     syntax_free(&syntax);
-    if (status != TALLY_OK && status != TALLY_INVALID) {
-        return call_no_memory(call);
+    *root = top->first;
+    if (status == TALLY_INVALID) {
+        return call_fail(call, status, "this is not JSON");
     }
-    const struct sql_node *found = sql_node_find(top, "result.stmts.stmt", NULL);
+    return status == TALLY_OK ? status : call_no_memory(call);
+}
+
+static tally_status build(const char *json, struct arena *arena, const struct sql_node **statement,
+                          struct call *call)
+{
+    const struct sql_node *root = NULL;
+    tally_status status = sql_tree_of_json(slice_of_text(json), arena, &root, call);
+    if (status == TALLY_NO_MEMORY) {
+        return status;
+    }
+    const struct sql_node *found = sql_node_find(root, "stmts.stmt", NULL);
     if (status != TALLY_OK || found == NULL || found->first == NULL ||
         found->parent->next != NULL) {
         return call_fail(call, TALLY_INVALID, "this cannot be read as one statement");
@@ -99,6 +112,11 @@ tally_status sql_tree_parse(const char *text, struct arena *arena,
                               : call_fail(call, TALLY_INVALID, "%.200s", parsed.error->message);
     pg_query_free_parse_result(parsed);
     return status;
+}
+
+bool sql_node_is(const struct sql_node *node, const char *names)
+{
+    return sql_word_in(slice_of_text(node->name), names);
 }
 
 const struct sql_node *sql_node_after(const struct sql_node *node, const struct sql_node *root)

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "engines/postgres/client/failure.h"
-#include "sqltools/migrate/apply.h"
+#include "sqltools/migrate/history.h"
 
 #define ARN_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+=,.@_-/:"
 #define IN_SCHEMA                                                                                  \
@@ -21,7 +21,8 @@ static const char *const lacks[] = {
     " WHERE NOT has_schema_privilege($1::name, current_schema(), 'USAGE')",
 
     "SELECT 'GRANT SELECT, INSERT, UPDATE, DELETE ON ' || c.oid::regclass::text" TO_ROLE IN_SCHEMA
-    " c.relkind IN ('r', 'p', 'v') AND c.relname NOT IN ('_migrations', '_migrations_progress')"
+    " c.relkind IN ('r', 'p', 'v') AND c.relname NOT IN ('_migrations', '_migrations_progress',"
+    " '_migrations_checksums')"
     " AND NOT (" HAS("SELECT") " AND " HAS("INSERT") " AND " HAS("UPDATE") " AND " HAS(
         "DELETE") ")",
 

@@ -13,6 +13,7 @@ struct sql_budget {
     uint64_t ddl_count;
     bool writes;
     bool computes;
+    bool copies;
 };
 
 /* Whether PostgreSQL stands in for DSQL. If not, the functions below do nothing. */
@@ -21,7 +22,12 @@ static inline bool sql_emulates(const struct sql_connection *connection)
     return connection->server->config.dsql_rules && !connection->server->config.aurora;
 }
 
-/* Counts a command that `step` has run. Errors, here and below: TALLY_INVALID names the limit. */
+/* Checks a command that is about to run against the rules that need the catalog.
+ * Errors, here and below: TALLY_INVALID names the rule or limit. */
+tally_status sql_budget_check_command(struct sql_connection *connection,
+                                      const struct sql_command *command);
+
+/* Counts a command that `step` has run. */
 tally_status sql_budget_spend(struct sql_budget *budget, struct sql_connection *connection,
                               const struct sql_command *command, const struct sql_step *step);
 
