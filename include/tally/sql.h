@@ -107,7 +107,7 @@ TALLY_API tally_status tally_sql_simulate_conflict(tally_store *store, tally_cal
 
 typedef struct tally_sql_migrate_options {
     size_t size;
-    const char *directory; /* whose *.sql files to apply; NULL for none */
+    const char *directory; /* whose migrations to apply; NULL for none */
     const char *app_role;  /* the application's database role; NULL for none */
     const char *iam_arn;   /* the IAM role that may connect as `app_role`; used on DSQL only */
 
@@ -136,15 +136,16 @@ typedef struct tally_sql_migrate_report {
 
 /* Brings the database at `url`, which names an administrator, up to date:
  *
- * 1. Checks every file that is not yet recorded in the table _migrations, and stops if one is bad.
+ * 1. Checks the folder, and every file that is not yet recorded in the table _migrations. It stops
+ *    if one is bad, would change Tally's tables, or was edited after it was applied.
  * 2. Creates Tally's tables.
- * 3. Applies those files in the byte order of their names, and records them. Each DDL statement
- *    has a transaction to itself; the statements between two of them share one.
+ * 3. Applies the new files as the tool that wrote them would, and records them. An undo never runs.
+ *    docs/migrations.md has the layouts, and which statements share a transaction.
  * 4. Creates `app_role`, and lets it select, insert, update and delete in every table of the schema
- *    but _migrations and _migrations_progress.
+ *    but those that record migrations.
  *
- * It is safe to repeat. After an interruption or a failure it goes on from the statement that it
- * had reached. `report` may be NULL.
+ * It is safe to repeat. After an interruption or a failure it goes on from the transaction that
+ * it had reached. `report` may be NULL.
  * Errors: TALLY_INVALID  the message names the file, the line and, for SQL that DSQL rejects, the
  *                        alternative. Unlike other calls, this one keeps the steps that it made. */
 TALLY_API tally_status tally_sql_migrate(const char *url, const tally_sql_migrate_options *options,

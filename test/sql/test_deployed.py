@@ -23,7 +23,11 @@ def test_role_may_change_rows_of_all_but_the_migrations_and_nothing_else(postgre
         "SELECT table_name || ':' || string_agg(privilege_type, ',' ORDER BY privilege_type)"
         f" FROM information_schema.table_privileges WHERE grantee = '{role}' GROUP BY table_name"
     )
-    tables = set(postgres.tables()) - {"_migrations", "_migrations_progress"}
+    tables = set(postgres.tables()) - {
+        "_migrations",
+        "_migrations_progress",
+        "_migrations_checksums",
+    }
     assert {"Early", "late", "_blocks_counters"} < tables
     assert set(grants) == {f"{table}:DELETE,INSERT,SELECT,UPDATE" for table in tables}
     quoted = role.replace('"', '""')

@@ -152,9 +152,10 @@ DISAGREEMENTS = [
             "DO $$ BEGIN NULL; END $$",
         ],
     ),
-    # The user guide is silent. AWS's DSQL plugin and aws-blocks have these as refused.
+    # AWS's aws-blocks found schema-wide grants on public refused. Users' records of live
+    # clusters give "unsupported object type in GRANT" for a database.
     Disagreement(
-        "https://github.com/awslabs/agent-plugins",
+        "https://github.com/aws-devtools-labs/aws-blocks",
         False,
         [
             "GRANT USAGE ON SCHEMA public TO r",
@@ -207,7 +208,7 @@ def test_tally_and_dsql_lint_agree_except_where_aws_documents_decide(dialect: Da
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("ALTER TABLE t DROP CONSTRAINT identity", "primary key"),
+        ("ALTER TABLE t DROP CONSTRAINT id", "primary key"),
         ("ALTER TABLE t DROP c, DROP b", "primary key"),
         ("ALTER TABLE t DROP c", None),
         ("INSERT INTO t VALUES (2, repeat('x', 1020))", None),
@@ -225,7 +226,7 @@ def test_primary_key_stays_and_keys_hold_1_kib(
 ) -> None:
     dialect.write(
         {
-            "1.sql": "CREATE TABLE t (a INT, b TEXT, c TEXT, CONSTRAINT identity PRIMARY KEY (a, b));"
+            "1.sql": "CREATE TABLE t (a INT, b TEXT, c TEXT, CONSTRAINT id PRIMARY KEY (a, b));"
             "INSERT INTO t VALUES (1, 'b', repeat('c', 2000))",
             "2.sql": statement,
         }

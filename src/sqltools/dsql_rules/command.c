@@ -120,6 +120,7 @@ static bool describe_table(struct sql_command *command, const struct sql_node *s
 bool sql_command_describe(struct sql_command *command, const struct sql_node *statement,
                           struct arena *arena)
 {
+    assert(statement != NULL);
     command->kind = kind_of(statement);
     command->outside = runs_outside(statement);
     for (const struct sql_node *node = statement; node != NULL && !command->computes;

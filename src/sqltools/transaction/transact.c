@@ -92,7 +92,8 @@ static tally_status run_as_dsql_would(tally_sql_txn *txn, struct sql_step *step)
     }
     if (status == TALLY_OK && script.count == 1 && script.commands[0].kind != SQL_KIND_SKIPPED) {
         step->text = script.commands[0].text;
-        status = sql_run(txn->connection, step, 1);
+        status = sql_budget_check_command(txn->connection, &script.commands[0]);
+        status = status == TALLY_OK ? sql_run(txn->connection, step, 1) : status;
         if (status == TALLY_OK) {
             status = sql_budget_spend(&txn->budget, txn->connection, &script.commands[0], step);
         }
