@@ -19,8 +19,9 @@ static tally_status check_files(struct deployment *deployment, struct call *call
 {
     const tally_sql_migrate_options *options = &deployment->options;
     if (options->directory == NULL) {
+        /* Only an administrator may read the history, so another role is told at once. */
         return options->baseline == NULL
-                   ? TALLY_OK
+                   ? sql_history_read(&deployment->history, &deployment->pool, call)
                    : call_fail(call, TALLY_INVALID, "a baseline needs a folder of migrations");
     }
     struct sql_refusals refusals = {.listener = options->refused, .context = options->context};
