@@ -287,9 +287,11 @@ static void hand_over(struct commit_group *group, const struct write *leader)
 }
 
 /* Rules 1 and 4. A member that this leaves without `done` is tried again, and its message says why,
- * should its time be up. */
-static void conclude(struct commit_group *group, tally_status status)
+ * should its time be up. A commit that `resumes` also holds the writes of members that have left,
+ * so its failure is not the fault of the one that remains. */
+static void conclude(struct commit_group *group, tally_status status, bool resumes)
 {
+    bool has_one_write = group->count == 1 && !resumes;
     bool contended = status == TALLY_BUSY || status == TALLY_CANCELLED;
     bool explained = contended || status == TALLY_OUTCOME_UNKNOWN;
     for (const struct write *write = group->first; write != NULL; write = write->next) {
@@ -301,7 +303,7 @@ static void conclude(struct commit_group *group, tally_status status)
             continue;
         }
         write->done = status == TALLY_OUTCOME_UNKNOWN ? write->status == TALLY_OK
-                                                      : !contended && group->count == 1;
+                                                      : !contended && has_one_write;
         write->alone |= !explained;
         write->status =
             call_fail(write->call, write->done ? status : TALLY_BUSY, "%s", group->call.message);
@@ -356,7 +358,7 @@ static void lead(struct engine *engine, struct group *queue, struct write *leade
     } else {
         free(group.unfinished);
     }
-    conclude(&group, status);
+    conclude(&group, status, resumes);
 
     /* The engine has said which wait used up the leader's timeout. */
     if (status == TALLY_BUSY && !leader->deferred && ended_us >= leader->backoff.deadline_us &&

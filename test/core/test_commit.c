@@ -400,6 +400,47 @@ static void unfinished_commit_of_a_cancelled_leader_is_finished_once_by_the_othe
     assert_true(third->write.status == TALLY_OK && third->write.value == 7);
 }
 
+static tally_status refuse_the_sum(struct commit_group *group)
+{
+    fake.interfere = NULL;
+    return call_fail(&group->call, TALLY_OVERFLOW, "the sum would overflow");
+}
+
+static tally_status lose_the_leader_before_a_refusal(struct commit_group *group)
+{
+    apply_and_lose_the_leader(group);
+    fake.counter = INT64_MAX - 2;
+    fake.interfere = refuse_the_sum;
+    return TALLY_OUTCOME_UNKNOWN;
+}
+
+static void last_member_of_an_unfinished_commit_is_not_refused_for_those_that_left(void **state)
+{
+    struct writer *leader = adds(1);
+    struct writer *fitting = adds(2);
+    fake.interfere = lose_the_leader_before_a_refusal;
+    run(leader);
+    assert_ok(fitting->write.status, fitting->call);
+    assert_true(fitting->write.value == INT64_MAX);
+    assert_string_equal(fake.groups, "211");
+}
+
+static void keyed_and_deleting_changes_neither_merge_nor_take_members(void **state)
+{
+    struct writer *keyed = adds(1);
+    struct writer *plain = adds(2);
+    struct writer *also_keyed = adds(4);
+    struct writer *deletion = adds(0);
+    struct writer *also_plain = adds(8);
+    keyed->change.key = also_keyed->change.key = "k";
+    deletion->change.verb = REGISTER_DELETE;
+    run(keyed);
+    assert_string_equal(fake.groups, "1211");
+    assert_true(keyed->write.value == 1 && plain->write.value == 3);
+    assert_true(also_plain->write.value == 11 && also_keyed->write.value == 15);
+    assert_true(deletion->write.status == TALLY_OK && fake.counter == 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(int argc, char **argv)
@@ -414,6 +455,8 @@ int main(int argc, char **argv)
         TEST(increments_of_one_sign_merge_and_get_their_own_values),
         TEST(merged_increments_overflow_only_where_each_alone_would),
         TEST(unfinished_commit_of_a_cancelled_leader_is_finished_once_by_the_others),
+        TEST(last_member_of_an_unfinished_commit_is_not_refused_for_those_that_left),
+        TEST(keyed_and_deleting_changes_neither_merge_nor_take_members),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
