@@ -2,6 +2,8 @@
 #include "dynamodb/tap.h"
 #include "engines/dynamodb/format/register_item.h"
 
+#include "contract/upgrade.h"
+
 #define CHANGE "UpdateItem", NULL
 
 static int64_t value;
@@ -86,4 +88,40 @@ TAPPED(late_copy_of_a_reset_or_an_advance_undoes_nothing)
     tap_deliver_late(advance);
     assert_int_equal(counter("n"), 1);
     assert_int_equal(checkpoint("p"), 2);
+}
+
+TAPPED(keyed_increments_give_1_to_1000_though_a_tenth_of_the_replies_are_lost)
+{
+    struct tap *tap = tap_open();
+    struct rule *loss =
+        tap_rule(tap, (struct rule){.operation = "TransactWriteItems", .action = LOSE_REPLY});
+    for (int64_t number = 1; number <= 1000; number++) {
+        loss->times = (size_t)number / 10;
+        tally_counter_options key = TALLY_COUNTER_OPTIONS(.key = text("k%" PRId64, number));
+        OK(tally_counter_add(tap->store, "n", 1, &key, &value, &call));
+        assert_int_equal(value, number);
+    }
+    assert_int_equal(loss->applied, 100);
+    assert_int_equal(counter("n"), 1000);
+}
+
+TAPPED(deletion_hides_the_keys_at_once_and_a_repeat_removes_their_items)
+{
+    tally_counter_options key = TALLY_COUNTER_OPTIONS(.key = "k");
+    OK(tally_counter_add(store, "n", 5, &key, &value, &call));
+    OK(tally_counter_add(store, "n", 1, &TALLY_COUNTER_OPTIONS(.key = "other"), &value, &call));
+    struct tap *tap = tap_open();
+    struct rule *sweep =
+        tap_rule(tap, (struct rule){.operation = "DeleteItem", .action = DIE_BEFORE});
+    FAILS(TALLY_OUTCOME_UNKNOWN, tally_counter_delete(tap->store, "n", &call));
+    assert_int_equal(count_items('N'), 2);
+    assert_null(strstr(export_text(store), "counter_key"));
+
+    for (int i = 0; i < 2; i++) {
+        OK(tally_counter_add(store, "n", 2, &key, &value, &call));
+        assert_int_equal(value, 2);
+        tap_deliver_late(sweep);
+    }
+    OK(tally_counter_delete(store, "n", &call));
+    assert_int_equal(count_items('N'), 0);
 }

@@ -4,6 +4,7 @@
 #include "core/store.h"
 
 /* Last, since its variables have the names of the library's parameters. */
+#include "sql/proxy.h"
 #include "sql/sql_suite.h"
 
 CLAIM(counter_carries_on_from_a_table_that_aws_blocks_made)
@@ -210,4 +211,33 @@ CLAIM(import_refuses_a_store_in_use_without_waiting_for_its_transactions)
 {
     counter_next("n", 1);
     OK(tally_sql_transact(store, count_and_import, NULL, NULL, &call));
+}
+
+/* The connection is cut at the answer to COMMIT. */
+CLAIM(keyed_increments_give_1_to_1000_though_a_tenth_of_the_replies_are_lost)
+{
+    tally_store *by_proxy = open_store(proxy_start(store_url()));
+    for (int64_t number = 1; number <= 1000; number++) {
+        if (number % 10 == 0) {
+            proxy_arm(PROXY_CUT, 1, "C", "COMMIT");
+        }
+        tally_counter_options key = TALLY_COUNTER_OPTIONS(.key = text("k%" PRId64, number));
+        int64_t value = 0;
+        OK(tally_counter_add(by_proxy, "n", 1, &key, &value, &call));
+        assert_int_equal(value, number);
+        assert_true(number % 10 != 0 || proxy_disarm());
+    }
+    release(by_proxy);
+    proxy_stop();
+    assert_int_equal(counter("n"), 1000);
+}
+
+CLAIM(deletion_takes_more_keys_than_one_transaction_of_dsql_could)
+{
+    counter_next("n", 4500);
+    ADMIN("INSERT INTO _tally_entries SELECT 1, name || E'\\t' || i, i, 1"
+          " FROM generate_series(1, 4500) i, unnest('{n,o}'::text[]) name");
+    OK(tally_counter_delete(store, "n", &call));
+    assert_string_equal(ADMIN("SELECT left(min(name), 1), count(*) FROM _tally_entries"), "o,4500");
+    assert_string_equal(counters_of(store), "");
 }
