@@ -9,10 +9,19 @@
 #include "engines/postgres/reclaim.h"
 #include "format/version.h"
 
+/* Pages share a commit, since each takes a sync and three round trips. */
+#define REGISTERS_PER_COMMIT 16384
+
 struct import {
     struct restore restore;
     uint64_t id;
     bool committed;
+
+    /* Registers of one kind that wait to be written. */
+    enum register_kind kind;
+    struct sql_array names;
+    struct sql_array values;
+    struct sql_array deltas;
 };
 
 /* One transaction. `work` may move the head row, and leave steps to go with the commit. */
@@ -186,33 +195,42 @@ static tally_status add_keys(struct stage *stage, struct sql_connection *connect
     return status == TALLY_OK ? run_step(stage, connection) : status;
 }
 
+static tally_status flush_registers(struct import *import, struct call *call)
+{
+    if (import->names.count == 0) {
+        return TALLY_OK;
+    }
+    struct stage stage = {.import = import,
+                          .work = run_step,
+                          .step = {.statement = SQL_RESTORE_COUNTERS + import->kind,
+                                   .values = {sql_array_value(&import->names, SQL_STRING),
+                                              sql_array_value(&import->values, SQL_BIGINT)}}};
+    if (import->kind == REGISTER_KEY) {
+        stage.work = add_keys;
+        stage.step.values[2] = sql_array_value(&import->deltas, SQL_BIGINT);
+    }
+    tally_status status = perform(&stage, call);
+    sql_array_clear(&import->names);
+    sql_array_clear(&import->values);
+    sql_array_clear(&import->deltas);
+    return status;
+}
+
 tally_status sql_restore_registers(struct restore *restore, enum register_kind kind,
                                    const struct register_page *page, struct call *call)
 {
-    if (page->count == 0) {
-        return TALLY_OK;
-    }
-    struct sql_array names = {0};
-    struct sql_array values = {0};
-    struct sql_array deltas = {0};
+    struct import *import = import_of(restore);
+    bool limited = sql_engine_of(restore->engine)->pool.server.config.dsql_rules;
+    size_t most = limited ? DSQL_MAX_ROWS - 1 : REGISTERS_PER_COMMIT; /* and the head row */
+    tally_status status = kind != import->kind || import->names.count + page->count > most
+                              ? flush_registers(import, call)
+                              : TALLY_OK;
+    import->kind = kind;
     for (size_t i = 0; i < page->count; i++) {
-        sql_array_add(&names, slice_of_text(page->registers[i].name));
-        sql_array_add_number(&values, (uint64_t)page->registers[i].value);
-        sql_array_add_number(&deltas, (uint64_t)page->registers[i].delta);
+        sql_array_add(&import->names, slice_of_text(page->registers[i].name));
+        sql_array_add_number(&import->values, (uint64_t)page->registers[i].value);
+        sql_array_add_number(&import->deltas, (uint64_t)page->registers[i].delta);
     }
-    struct sql_step step = {
-        .statement = SQL_RESTORE_COUNTERS + kind,
-        .values = {sql_array_value(&names, SQL_STRING), sql_array_value(&values, SQL_BIGINT)},
-    };
-    struct stage stage = {.import = import_of(restore), .work = run_step, .step = step};
-    if (kind == REGISTER_KEY) {
-        stage.work = add_keys;
-        stage.step.values[2] = sql_array_value(&deltas, SQL_BIGINT);
-    }
-    tally_status status = perform(&stage, call);
-    sql_array_free(&deltas);
-    sql_array_free(&names);
-    sql_array_free(&values);
     return status;
 }
 
@@ -226,8 +244,10 @@ static tally_status lift_fence(struct stage *stage, struct sql_connection *conne
 tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call)
 {
     struct import *import = import_of(restore);
-    tally_status status =
-        perform(&(struct stage){.import = import, .work = lift_fence, .head = head}, call);
+    tally_status status = flush_registers(import, call);
+    if (status == TALLY_OK) {
+        status = perform(&(struct stage){.import = import, .work = lift_fence, .head = head}, call);
+    }
     import->committed = status == TALLY_OK;
     return status;
 }
@@ -238,5 +258,8 @@ void sql_restore_close(struct restore *restore, struct call *call)
     if (!import->committed && discard(import, call) == TALLY_OK && !restore->replaced) {
         perform(&(struct stage){.import = import, .work = lift_fence, .head = 0}, call);
     }
+    sql_array_free(&import->names);
+    sql_array_free(&import->values);
+    sql_array_free(&import->deltas);
     free(import);
 }

@@ -97,9 +97,10 @@
 
 #define LOCK_REGISTER(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
 #define DELETE_REGISTER(table) "DELETE FROM " table " WHERE name = $1::text AND " IS_READY
+
+/* The table is empty and the names differ, so this spares the cost of ON CONFLICT. */
 #define RESTORE_REGISTERS(table)                                                                   \
-    "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"           \
-    " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+    "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"
 
 /* Ordered, so that the key is used. */
 #define FIRST_NAME(from) "(SELECT min(name) FROM " from ")"
