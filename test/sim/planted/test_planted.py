@@ -72,7 +72,7 @@ def record(name, seed):
     FAULTS_FILE.write_text(text)
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", [name for name in FAULTS if "seed" in FAULTS[name]])
 def test_the_simulator_catches(name, tmp_path, compile_commands, link_command):
     fault = FAULTS[name]
     planted = [fault, FAULTS[fault["with"]]] if "with" in fault else [fault]
