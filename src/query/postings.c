@@ -5,20 +5,10 @@
 #define FIRST_SLOT_COUNT 64
 #define FIRST_LIST_CAPACITY 2
 
-static struct posting_list *lists_of(const struct buffer *lists)
-{
-    return (struct posting_list *)(void *)lists->bytes;
-}
-
-static size_t list_count(const struct postings *postings)
-{
-    return postings->lists.size / sizeof(struct posting_list);
-}
-
 /* The slot that holds the term, or the empty one where it belongs. Terms are hashes already. */
 static uint32_t *slot_of(const struct postings *postings, uint64_t term)
 {
-    const struct posting_list *lists = lists_of(&postings->lists);
+    const struct posting_list *lists = postings->lists.items;
     size_t mask = postings->slot_count - 1;
     size_t at = term & mask;
     while (postings->slots[at] != 0 && lists[postings->slots[at] - 1].term != term) {
@@ -37,27 +27,26 @@ static bool grow_slots(struct postings *postings)
     free(postings->slots);
     postings->slots = slots;
     postings->slot_count = count;
-    for (size_t i = 0; i < list_count(postings); i++) {
-        *slot_of(postings, lists_of(&postings->lists)[i].term) = (uint32_t)i + 1;
+    for (size_t i = 0; i < postings->lists.count; i++) {
+        *slot_of(postings, postings->lists.items[i].term) = (uint32_t)i + 1;
     }
     return true;
 }
 
 static struct posting_list *find_or_add(struct postings *postings, uint64_t term)
 {
-    if (list_count(postings) * 2 >= postings->slot_count && !grow_slots(postings)) {
+    if (postings->lists.count * 2 >= postings->slot_count && !grow_slots(postings)) {
         return NULL;
     }
     uint32_t *slot = slot_of(postings, term);
     if (*slot == 0) {
-        struct posting_list *list = buffer_extend(&postings->lists, sizeof *list);
-        if (list == NULL) {
+        vector_push(&postings->lists, (struct posting_list){.term = term});
+        if (postings->lists.failed) {
             return NULL;
         }
-        *list = (struct posting_list){.term = term};
-        *slot = (uint32_t)list_count(postings);
+        *slot = (uint32_t)postings->lists.count;
     }
-    return &lists_of(&postings->lists)[*slot - 1];
+    return &postings->lists.items[*slot - 1];
 }
 
 bool postings_add(struct postings *postings, uint64_t term, uint64_t number)
@@ -103,7 +92,7 @@ bool postings_add_record(struct postings *postings, const struct record *record,
 const struct posting_list *postings_find(const struct postings *postings, uint64_t term)
 {
     uint32_t slot = postings->slot_count == 0 ? 0 : *slot_of(postings, term);
-    return slot == 0 ? NULL : &lists_of(&postings->lists)[slot - 1];
+    return slot == 0 ? NULL : &postings->lists.items[slot - 1];
 }
 
 static int compare_lists(const void *left, const void *right)
@@ -113,20 +102,17 @@ static int compare_lists(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool postings_sort(const struct postings *postings, struct buffer *sorted)
+bool postings_sort(const struct postings *postings, posting_lists *sorted)
 {
-    buffer_clear(sorted);
-    buffer_put(sorted, postings->lists.bytes, postings->lists.size);
-    if (sorted->failed) {
-        return false;
-    }
-    qsort(sorted->bytes, list_count(postings), sizeof(struct posting_list), compare_lists);
-    return true;
+    vector_clear(sorted);
+    vector_append(sorted, postings->lists.items, postings->lists.count);
+    vector_sort(sorted, compare_lists);
+    return !sorted->failed;
 }
 
 void postings_clear(struct postings *postings)
 {
-    buffer_clear(&postings->lists);
+    vector_clear(&postings->lists);
     if (postings->slots != NULL) {
         memset(postings->slots, 0, postings->slot_count * sizeof *postings->slots);
     }
@@ -136,7 +122,7 @@ void postings_clear(struct postings *postings)
 
 void postings_free(struct postings *postings)
 {
-    buffer_free(&postings->lists);
+    vector_free(&postings->lists);
     free(postings->slots);
     arena_free(&postings->arena);
     *postings = (struct postings){0};

@@ -3,6 +3,7 @@
 #define TALLY_QUERY_POSTINGS_H
 
 #include "base/arena.h"
+#include "base/vector.h"
 #include "format/term.h"
 
 struct posting_list {
@@ -11,9 +12,11 @@ struct posting_list {
     size_t count;
 };
 
+typedef VECTOR(struct posting_list) posting_lists;
+
 /* Starts zeroed. */
 struct postings {
-    struct buffer lists; /* of struct posting_list, in the order that their terms first came */
+    posting_lists lists; /* in the order that their terms first came */
     uint32_t *slots;     /* a hash table of indexes into `lists`, plus one */
     size_t slot_count;
     size_t total; /* of all lists' counts */
@@ -28,7 +31,7 @@ bool postings_add_record(struct postings *postings, const struct record *record,
 const struct posting_list *postings_find(const struct postings *postings, uint64_t term);
 
 /* All lists in the order of their terms, in `sorted`. False when memory runs out. */
-bool postings_sort(const struct postings *postings, struct buffer *sorted);
+bool postings_sort(const struct postings *postings, posting_lists *sorted);
 
 void postings_clear(struct postings *postings);
 void postings_free(struct postings *postings);

@@ -76,16 +76,16 @@ static void add_postings_row(struct sql_pack *pack, uint64_t term, const uint64_
 /* In the order of the terms, so that the server goes through its index once. */
 static void close_postings(struct sql_pack *pack)
 {
-    struct buffer sorted = {0};
+    posting_lists sorted = {0};
     pack->failed |= !postings_sort(&pack->postings, &sorted);
-    const struct posting_list *lists = (const void *)sorted.bytes;
-    for (size_t i = 0; !pack->failed && i < sorted.size / sizeof *lists; i++) {
+    const struct posting_list *lists = sorted.items;
+    for (size_t i = 0; !pack->failed && i < sorted.count; i++) {
         for (size_t at = 0; at < lists[i].count; at += POSITIONS_IN_A_ROW) {
             add_postings_row(pack, lists[i].term, &lists[i].numbers[at],
                              LESSER(lists[i].count - at, POSITIONS_IN_A_ROW));
         }
     }
-    buffer_free(&sorted);
+    vector_free(&sorted);
     postings_clear(&pack->postings);
 }
 

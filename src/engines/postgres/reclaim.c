@@ -47,8 +47,8 @@ static tally_status commit_removal(struct sql_connection *connection, uint64_t h
 {
     struct sql_array terms = {0};
     struct sql_array positions = {0};
-    const struct posting_list *lists = (const void *)removal->postings.lists.bytes;
-    for (size_t i = 0; i < removal->postings.lists.size / sizeof *lists; i++) {
+    const struct posting_list *lists = removal->postings.lists.items;
+    for (size_t i = 0; i < removal->postings.lists.count; i++) {
         for (size_t j = 0; j < lists[i].count && lists[i].numbers[j] <= removal->last; j++) {
             sql_array_add_number(&terms, lists[i].term);
             sql_array_add_number(&positions, lists[i].numbers[j]);

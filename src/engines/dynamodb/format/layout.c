@@ -135,8 +135,8 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
         work.postings[i].type = write_set_fingerprint(term_of_type(records[i].type));
         fine = postings_add_record(&work.terms, &records[i], i);
     }
-    const struct posting_list *lists = (const void *)work.terms.lists.bytes;
-    size_t term_count = work.terms.lists.size / sizeof *lists;
+    const struct posting_list *lists = work.terms.lists.items;
+    size_t term_count = work.terms.lists.count;
     for (size_t from = 0, to = 0; from < count && fine; from = to) {
         to = end_of_chunk(&work, from, from == 0 && layout->fenced ? term_count * LISTED_BYTES : 0);
         fine = add_chunk(&work, from, to);

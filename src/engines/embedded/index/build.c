@@ -136,20 +136,19 @@ static tally_status finish(struct builder *builder)
 tally_status build_from_postings(struct database *db, const struct postings *postings,
                                  struct run *run)
 {
-    struct buffer sorted = {0};
+    posting_lists sorted = {0};
     if (!postings_sort(postings, &sorted)) {
-        buffer_free(&sorted);
+        vector_free(&sorted);
         return call_no_memory(db->call);
     }
-    const struct posting_list *lists = (const void *)sorted.bytes;
-    size_t count = sorted.size / sizeof *lists;
+    const struct posting_list *lists = sorted.items;
     struct builder builder;
-    start(&builder, db, run, count, postings->total);
-    for (size_t i = 0; i < count && builder.status == TALLY_OK; i++) {
+    start(&builder, db, run, sorted.count, postings->total);
+    for (size_t i = 0; i < sorted.count && builder.status == TALLY_OK; i++) {
         add_positions(&builder, lists[i].numbers, lists[i].count);
         end_term(&builder, lists[i].term);
     }
-    buffer_free(&sorted);
+    vector_free(&sorted);
     return finish(&builder);
 }
 
