@@ -137,12 +137,12 @@ void group_give_back(struct group *group, struct group_job *job)
 void group_leave(struct group *group)
 {
     pthread_mutex_lock(&group->mutex);
-    struct group_job *heir = dequeue(group, NULL, NULL);
-    if (heir == NULL) {
+    struct group_job *successor = dequeue(group, NULL, NULL);
+    if (successor == NULL) {
         group->free_leads++;
     }
     pthread_mutex_unlock(&group->mutex);
-    if (heir != NULL) {
-        promote(group, heir);
+    if (successor != NULL) {
+        promote(group, successor);
     }
 }

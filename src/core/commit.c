@@ -13,7 +13,7 @@
 
 /* ---- Queues ---- */
 
-/* It exists while the register is being changed. One that is slow thus holds up no other. */
+/* A register has its own queue while it is being changed, so a slow one holds up no other. */
 struct register_queue {
     struct group queue;
     struct register_queue *next;
@@ -97,7 +97,7 @@ bool commit_is_awaited(const struct commit_group *group)
     return write != NULL;
 }
 
-/* Rule 3. It runs on the leader's thread; the others ask their own callers while they wait. */
+/* Rule 3. It runs on the leader's thread. Each other member polls its own `cancelled` callback. */
 static bool group_is_cancelled(void *context)
 {
     struct commit_group *group = context;
@@ -142,40 +142,40 @@ static void clear_members(struct commit_group *group)
     group->deadline_us = group->cancelled_us = NEVER_US;
 }
 
-struct vacancy {
+struct admission {
     const struct commit_group *group;
     commit_fits_fn *fits;
     void *context;
 };
 
-static bool may_join(const struct vacancy *vacancy, const struct write *write)
+static bool may_join(const struct admission *admission, const struct write *write)
 {
-    const struct commit_group *group = vacancy->group;
+    const struct commit_group *group = admission->group;
     return !write->alone && !was_cancelled(write) &&
            (group->engine->local || write->call->timeout_us == group->first->call->timeout_us) &&
-           (vacancy->fits == NULL || vacancy->fits(vacancy->context, write));
+           (admission->fits == NULL || admission->fits(admission->context, write));
 }
 
-static bool may_be_taken(void *vacancy, const struct group_job *job)
+static bool may_be_taken(void *admission, const struct group_job *job)
 {
     const struct write *write = CONTAINER_OF(job, struct write, job);
-    return !write->must_lead && may_join(vacancy, write);
+    return !write->must_lead && may_join(admission, write);
 }
 
 struct write *commit_take(struct commit_group *group, commit_fits_fn *fits, void *context)
 {
-    struct vacancy vacancy = {.group = group, .fits = fits, .context = context};
+    struct admission admission = {.group = group, .fits = fits, .context = context};
     if (group->first->alone) {
         return NULL;
     }
     while (group->own_next < group->own_end) {
         struct write *own = group->own_next++;
-        if (!own->done && !own->deferred && may_join(&vacancy, own)) {
+        if (!own->done && !own->deferred && may_join(&admission, own)) {
             add_member(group, own);
             return own;
         }
     }
-    struct group_job *job = group_take_if(group->queue, may_be_taken, &vacancy);
+    struct group_job *job = group_take_if(group->queue, may_be_taken, &admission);
     if (job == NULL) {
         return NULL;
     }
@@ -248,7 +248,7 @@ struct register_change commit_merge(struct commit_group *group)
     return merged;
 }
 
-void commit_deal_out(struct commit_group *group, int64_t value)
+void commit_set_values(struct commit_group *group, int64_t value)
 {
     for (struct write *write = group->first; write != NULL; write = write->next) {
         write->value = value - write->added_later;
@@ -262,8 +262,8 @@ void commit_deal_out(struct commit_group *group, int64_t value)
  */
 static void hand_over(struct commit_group *group, const struct write *leader)
 {
-    struct write *heir = NULL;
-    struct write **tail = &heir;
+    struct write *successor = NULL;
+    struct write **tail = &successor;
     int64_t now_us = call_now_us(&group->call);
     for (struct write **link = &group->first, *write; (write = *link) != NULL;) {
         if (write->status != TALLY_OK || was_cancelled(write) ||
@@ -276,26 +276,26 @@ static void hand_over(struct commit_group *group, const struct write *leader)
         *tail = write;
         tail = &write->next;
     }
-    if (heir == NULL) {
+    if (successor == NULL) {
         free(group->unfinished);
         return;
     }
-    heir->inherited = group->unfinished;
-    if (heir != leader) {
-        group_finish(group->queue, &heir->job, TALLY_OK);
+    successor->handed_over = group->unfinished;
+    if (successor != leader) {
+        group_finish(group->queue, &successor->job, TALLY_OK);
     }
 }
 
 /* Rules 1 and 4. A member that this leaves without `done` is tried again, and its message says why,
  * should its time be up. A commit that `resumes` also holds the writes of members that have left,
  * so its failure is not the fault of the one that remains. */
-static void conclude(struct commit_group *group, tally_status status, bool resumes)
+static void set_results(struct commit_group *group, tally_status status, bool resumes)
 {
     bool has_one_write = group->count == 1 && !resumes;
     bool contended = status == TALLY_BUSY || status == TALLY_CANCELLED;
-    bool explained = contended || status == TALLY_OUTCOME_UNKNOWN;
+    bool retry_together = contended || status == TALLY_OUTCOME_UNKNOWN;
     for (const struct write *write = group->first; write != NULL; write = write->next) {
-        explained |= write->done;
+        retry_together |= write->done;
     }
     for (struct write *write = group->first; write != NULL; write = write->next) {
         if (write->done || status == TALLY_OK) {
@@ -304,7 +304,7 @@ static void conclude(struct commit_group *group, tally_status status, bool resum
         }
         write->done = status == TALLY_OUTCOME_UNKNOWN ? write->status == TALLY_OK
                                                       : !contended && has_one_write;
-        write->alone |= !explained;
+        write->alone |= !retry_together;
         write->status =
             call_fail(write->call, write->done ? status : TALLY_BUSY, "%s", group->call.message);
     }
@@ -328,12 +328,12 @@ static struct write *wake(struct commit_group *group, const struct write *leader
     return write;
 }
 
-/* Runs one group: a new one, or one that `leader` has inherited, which has no place in the queue.
- */
+/* Runs one group: a new one, or one that was handed over to `leader`. The second kind does not
+ * count among the queue's leaders. */
 static void lead(struct engine *engine, struct group *queue, struct write *leader,
                  struct write *own_end)
 {
-    struct commit_group group = {.unfinished = leader->inherited,
+    struct commit_group group = {.unfinished = leader->handed_over,
                                  .engine = engine,
                                  .queue = queue,
                                  .own_next = leader + 1,
@@ -341,8 +341,8 @@ static void lead(struct engine *engine, struct group *queue, struct write *leade
     call_init(&group.call, leader->call->host, leader->call->timeout_us);
     group.call.context = &group;
     clear_members(&group);
-    const bool resumes = leader->inherited != NULL;
-    leader->inherited = NULL;
+    const bool resumes = leader->handed_over != NULL;
+    leader->handed_over = NULL;
     for (struct write *write = leader, *next; write != NULL; write = next) {
         next = resumes ? write->next : NULL;
         add_member(&group, write);
@@ -358,9 +358,10 @@ static void lead(struct engine *engine, struct group *queue, struct write *leade
     } else {
         free(group.unfinished);
     }
-    conclude(&group, status, resumes);
+    set_results(&group, status, resumes);
 
-    /* The engine has said which wait used up the leader's timeout. */
+    /* Unless the engine shortened the timeout, its message already names the wait that used up the
+     * leader's, so that is final as it stands. */
     if (status == TALLY_BUSY && !leader->deferred && ended_us >= leader->backoff.deadline_us &&
         group.call.timeout_us == leader->call->timeout_us) {
         leader->done = true;
@@ -403,7 +404,7 @@ static tally_status attempt(struct engine *engine, struct group *queue, struct w
     if (status == TALLY_OK && write->job.leads) {
         lead(engine, queue, write, end);
     }
-    while (write->inherited != NULL) {
+    while (write->handed_over != NULL) {
         lead(engine, queue, write, end);
     }
     return status;

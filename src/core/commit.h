@@ -55,7 +55,7 @@ struct write {
     bool alone;
     bool must_lead;      /* its thread has other writes too */
     int64_t added_later; /* by the increments that were merged after it */
-    void *inherited;     /* an `unfinished` commit that it is to go on with */
+    void *handed_over;   /* an `unfinished` commit that it is to go on with */
 };
 
 struct commit_group {
@@ -123,6 +123,6 @@ bool commit_may_merge(const struct register_change *change);
 struct register_change commit_merge(struct commit_group *group);
 
 /* Gives each member the value that it would have got by itself, from that of the merged change. */
-void commit_deal_out(struct commit_group *group, int64_t value);
+void commit_set_values(struct commit_group *group, int64_t value);
 
 #endif

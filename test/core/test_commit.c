@@ -104,7 +104,7 @@ static tally_status commit(struct engine *engine, struct commit_group *group)
     }
     if (status == TALLY_OK && counts) {
         fake.counter = group->unfinished == NULL ? value : fake.counter;
-        commit_deal_out(group, fake.counter);
+        commit_set_values(group, fake.counter);
     }
     return status;
 }

@@ -20,12 +20,12 @@
 
 #define NOT_NULL_VIOLATION "23502"
 
-static const char create_staging[] =
-    "CREATE TABLE " SQL_STAGED "chunks (last BIGINT PRIMARY KEY, bytes BYTEA)"
+static const char create_upload_tables[] =
+    "CREATE TABLE " SQL_UPLOADED "chunks (last BIGINT PRIMARY KEY, bytes BYTEA)"
     " WITH (toast_tuple_target = 8160) ON COMMIT DROP;"
-    "CREATE TABLE " SQL_STAGED "postings (term BIGINT, last BIGINT, bytes BYTEA,"
+    "CREATE TABLE " SQL_UPLOADED "postings (term BIGINT, last BIGINT, bytes BYTEA,"
     " PRIMARY KEY (term, last)) ON COMMIT DROP;"
-    "CREATE TABLE " SQL_STAGED "sums (last BIGINT PRIMARY KEY, bytes BYTEA) ON COMMIT DROP";
+    "CREATE TABLE " SQL_UPLOADED "sums (last BIGINT PRIMARY KEY, bytes BYTEA) ON COMMIT DROP";
 
 /* One walk through the append's batches, as if it were to follow `head`. */
 struct pass {
@@ -59,12 +59,12 @@ static tally_status walk(struct pass *pass, pass_fn *take)
 }
 
 /* Where the append's earlier batches are, for its conditions to be checked against. */
-enum earlier { EARLIER_SKIPPED, EARLIER_STORED, EARLIER_STAGED };
+enum earlier { EARLIER_SKIPPED, EARLIER_STORED, EARLIER_UPLOADED };
 
 static tally_status check(struct pass *pass, const struct batch *batch, enum earlier earlier)
 {
     struct sql_finder finder = sql_finder_of(pass->connection);
-    finder.staged_above = earlier == EARLIER_STAGED ? pass->head : UINT64_MAX;
+    finder.uploaded_above = earlier == EARLIER_UPLOADED ? pass->head : UINT64_MAX;
     struct placement placement = {
         .head = pass->head, .first = pass->last + 1, .earlier_stored = earlier != EARLIER_SKIPPED};
     return conditions_check(&finder.finder, pass->write, batch, placement);
@@ -109,34 +109,34 @@ tally_status sql_write_locked(struct sql_connection *connection, struct write *w
     return status;
 }
 
-/* ---- Staged ---- */
+/* ---- Uploaded ---- */
 
-static tally_status run_staged(struct sql_connection *connection, struct sql_step *steps,
-                               size_t count)
+static tally_status run_on_uploads(struct sql_connection *connection, struct sql_step *steps,
+                                   size_t count)
 {
-    connection->staging = true;
+    connection->uses_uploads = true;
     tally_status status = sql_run(connection, steps, count);
-    connection->staging = false;
+    connection->uses_uploads = false;
     return status;
 }
 
-static tally_status stage_batch(struct pass *pass, const struct batch *batch)
+static tally_status upload_batch(struct pass *pass, const struct batch *batch)
 {
     struct sql_step steps[2];
     size_t count = 0;
-    tally_status status = check(pass, batch, EARLIER_STAGED);
+    tally_status status = check(pass, batch, EARLIER_UPLOADED);
     if (status == TALLY_OK) {
         pack_batch(pass, batch);
         status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
     }
-    status = status == TALLY_OK ? run_staged(pass->connection, steps, count) : status;
+    status = status == TALLY_OK ? run_on_uploads(pass->connection, steps, count) : status;
     sql_pack_clear(&pass->pack);
     return status;
 }
 
 /* Of the chunks, only the checksums at their ends are sent again. The turn lasts while this goes
  * on. */
-static tally_status restage_batch(struct pass *pass, const struct batch *batch)
+static tally_status reindex_batch(struct pass *pass, const struct batch *batch)
 {
     struct sql_step steps[3] = {{.statement = SQL_EXTEND_TURN}};
     size_t count = 1;
@@ -153,21 +153,21 @@ static tally_status restage_batch(struct pass *pass, const struct batch *batch)
             sql_array_add(&sums, (struct slice){chunk.bytes + chunk.size - sizeof(uint64_t),
                                                 sizeof(uint64_t)});
         }
-        steps[1].statement = SQL_ADD_STAGED_SUMS;
+        steps[1].statement = SQL_ADD_UPLOADED_SUMS;
         steps[1].values[1] = sql_array_value(&sums, SQL_BYTEA);
     }
-    status = status == TALLY_OK ? run_staged(pass->connection, steps, count) : status;
+    status = status == TALLY_OK ? run_on_uploads(pass->connection, steps, count) : status;
     sql_array_free(&sums);
     sql_pack_clear(&pass->pack);
     return status;
 }
 
-/* One try at the commit of what `staged` uploaded. It starts from the savepoint that follows the
+/* One try at the commit of what `upload` sent. It starts from the savepoint that follows the
  * upload, and first waits, keeping nothing, for any commit that has the head row. */
-static tally_status commit_staged(const struct pass *staged)
+static tally_status commit_uploaded(const struct pass *upload)
 {
-    struct sql_connection *connection = staged->connection;
-    struct sql_step undo = {.text = "ROLLBACK TO staged"};
+    struct sql_connection *connection = upload->connection;
+    struct sql_step undo = {.text = "ROLLBACK TO uploaded"};
     struct sql_step wait[] = {undo, {.statement = SQL_LOCK_HEAD_ROW}, undo};
     struct sql_step turn[3] = {{.statement = SQL_AWAIT_TURN}, {.statement = SQL_EXTEND_TURN}};
     struct sql_head_row head_row = {0};
@@ -176,50 +176,50 @@ static tally_status commit_staged(const struct pass *staged)
         status = sql_head_row_get_after(connection, turn, 2, &head_row);
     }
     status = sql_head_row_require_no_import(status, &head_row, connection->call);
-    if (status == TALLY_OK && head_row.head != staged->head) {
+    if (status == TALLY_OK && head_row.head != upload->head) {
         struct pass pass = {
-            .connection = connection, .write = staged->write, .head = head_row.head};
-        status = sql_query(connection, "TRUNCATE " SQL_STAGED "postings", NULL, 0, NULL);
-        status = status == TALLY_OK ? walk(&pass, restage_batch) : status;
+            .connection = connection, .write = upload->write, .head = head_row.head};
+        status = sql_query(connection, "TRUNCATE " SQL_UPLOADED "postings", NULL, 0, NULL);
+        status = status == TALLY_OK ? walk(&pass, reindex_batch) : status;
         sql_pack_free(&pass.pack);
     }
     if (status != TALLY_OK) {
         return status;
     }
-    assert(staged->write->cleared == head_row.head);           /* 1 */
-    assert(staged->write->outcome.first == head_row.head + 1); /* 2 */
-    uint64_t shift = head_row.head - staged->head;
+    assert(upload->write->cleared == head_row.head);           /* 1 */
+    assert(upload->write->outcome.first == head_row.head + 1); /* 2 */
+    uint64_t shift = head_row.head - upload->head;
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
-        {.statement = SQL_APPEND_STAGED,
-         .values = {sql_number(head_row.head), sql_number(staged->last + shift), sql_number(shift)},
+        {.statement = SQL_APPEND_UPLOADED,
+         .values = {sql_number(head_row.head), sql_number(upload->last + shift), sql_number(shift)},
          .unprepared = true},
     };
     status = sql_commit(connection, steps, 2); /* 3 */
     if (status != TALLY_OK && sql_state_in(connection, NOT_NULL_VIOLATION)) {
-        staged->write->setbacks++;
+        upload->write->setbacks++;
         return sql_head_row_fail_moved(connection);
     }
     return status;
 }
 
-static tally_status append_staged(struct sql_connection *connection, struct write *write,
-                                  uint64_t head)
+static tally_status append_uploaded(struct sql_connection *connection, struct write *write,
+                                    uint64_t head)
 {
-    struct pass staged = {.connection = connection, .write = write, .head = head};
-    struct sql_step create = {.text = create_staging, .several = true};
+    struct pass upload = {.connection = connection, .write = write, .head = head};
+    struct sql_step create = {.text = create_upload_tables, .several = true};
     tally_status status = sql_run(connection, &create, 1);
     if (status == TALLY_OK) {
-        status = walk(&staged, stage_batch);
+        status = walk(&upload, upload_batch);
     }
-    sql_pack_free(&staged.pack);
+    sql_pack_free(&upload.pack);
     if (status != TALLY_OK ||
-        (status = sql_query(connection, "SAVEPOINT staged", NULL, 0, NULL)) != TALLY_OK) {
+        (status = sql_query(connection, "SAVEPOINT uploaded", NULL, 0, NULL)) != TALLY_OK) {
         return status;
     }
     int64_t deadline_us = call_deadline_us(connection->call);
     for (int waits = 0;;) {
-        status = commit_staged(&staged);
+        status = commit_uploaded(&upload);
         waits += sql_state_in(connection, SQL_LOCK_TIMED_OUT);
         if (status != TALLY_BUSY || !connection->transient || connection->pg == NULL ||
             write->setbacks >= MOST_LOSSES || waits >= MOST_LOCK_WAITS ||
@@ -234,16 +234,16 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     struct write *write = context;
     struct sql_head_row head_row = {0};
     struct sql_step steps[2] = {sql_begin_step(connection)};
-    struct sql_step may_stage = {
+    struct sql_step may_upload = {
         .text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"};
     tally_status status = sql_head_row_require_no_import(
         sql_head_row_get_after(connection, steps, 1, &head_row), &head_row, connection->call);
-    if (status != TALLY_OK || (status = sql_run(connection, &may_stage, 1)) != TALLY_OK) {
+    if (status != TALLY_OK || (status = sql_run(connection, &may_upload, 1)) != TALLY_OK) {
         return status;
     }
-    if (PQntuples(may_stage.result) > 0 && head_row.staged_from == 0 &&
+    if (PQntuples(may_upload.result) > 0 && head_row.staged_from == 0 &&
         write->setbacks < MOST_LOSSES) {
-        return append_staged(connection, write, head_row.head);
+        return append_uploaded(connection, write, head_row.head);
     }
     status = sql_query(connection, "ROLLBACK", NULL, 0, NULL);
     status = status == TALLY_OK ? sql_write_presearch(connection, write) : status;

@@ -134,13 +134,13 @@ static tally_status find_in(const struct sql_finder *sql, const struct probe *pr
 static tally_status find(struct finder *finder, const struct probe *probes, size_t count)
 {
     const struct sql_finder *sql = CONTAINER_OF(finder, struct sql_finder, finder);
-    struct position_range log = {.through = sql->staged_above};
-    struct position_range staged = {.after = sql->staged_above, .through = UINT64_MAX};
+    struct position_range log = {.through = sql->uploaded_above};
+    struct position_range uploaded = {.after = sql->uploaded_above, .through = UINT64_MAX};
     tally_status status = find_in(sql, probes, count, log);
-    if (status == TALLY_OK && staged.after < staged.through) {
-        sql->connection->staging = true;
-        status = find_in(sql, probes, count, staged);
-        sql->connection->staging = false;
+    if (status == TALLY_OK && uploaded.after < uploaded.through) {
+        sql->connection->uses_uploads = true;
+        status = find_in(sql, probes, count, uploaded);
+        sql->connection->uses_uploads = false;
     }
     return status;
 }
@@ -159,5 +159,5 @@ struct sql_finder sql_finder_of(struct sql_connection *connection)
     return (struct sql_finder){
         .finder = {.find = find, .read_head = read_head, .call = connection->call},
         .connection = connection,
-        .staged_above = UINT64_MAX};
+        .uploaded_above = UINT64_MAX};
 }

@@ -14,8 +14,8 @@ struct sql_finder {
     struct sql_connection *connection;
 
     /* The user may set these. */
-    bool in_turn;          /* others wait, so a long search is costly unless it was presearched */
-    uint64_t staged_above; /* events above this position are in the staging tables */
+    bool in_turn;            /* others wait, so a long search is costly unless it was presearched */
+    uint64_t uploaded_above; /* events above this position are in the upload tables */
 };
 
 struct sql_finder sql_finder_of(struct sql_connection *connection);

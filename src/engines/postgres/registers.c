@@ -156,7 +156,7 @@ tally_status sql_commit_changes(struct sql_connection *connection, struct commit
                  ? upsert_and_commit(connection, &merged, &value)
                  : sql_counter_change_and_commit(connection, &merged, &value);
     if (status == TALLY_OK) {
-        commit_deal_out(group, value);
+        commit_set_values(group, value);
     }
     return status;
 }

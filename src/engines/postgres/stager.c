@@ -4,8 +4,8 @@
  * 1. Rows above the head lie at or above the head row's `staged_from`, and no other append commits
  *    a position that high. A lease starts with `staged_from` just above the head, and no such rows.
  * 2. Every transaction of a stager's writes the head row, after it has found its own id there.
- *    Whoever removes a staged row takes that id away in the same transaction. So a stager that
- * still has its lease has all its rows, and one that has lost it can commit nothing.
+ *    Whoever removes a staged row takes that id away in the same transaction. So a stager
+ *    that still has its lease has all its rows, and one that has lost it can commit nothing.
  * 3. No row names positions of two pieces, and a piece fits one transaction. So whatever a stager
  *    leaves can be removed from the bottom up (reclaim.h).
  *

@@ -140,8 +140,8 @@ static tally_status take_turn(struct sql_connection *connection, bool locked_out
  *    from the start. On PostgreSQL its last message locks, compares, writes and commits, so the row
  *    never waits for a client. Writers take turns so that the comparison nearly always holds, but a
  *    turn lapses by itself, and safety does not rest on it.
- * 4. No position is given out that a stager may have rows for. Each group removes some of those
- * that a dead one has left, and as many more as it must. */
+ * 4. No position is given out that a stager may have rows for. Each group removes a page of
+ *    the rows that a dead stager has left, and more if it needs their positions. */
 static tally_status commit_batches(struct sql_connection *connection, struct attempts *attempts)
 {
     struct commit_group *group = attempts->group;

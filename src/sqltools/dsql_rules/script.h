@@ -21,7 +21,7 @@ struct sql_file_hooks {
 struct sql_script {
     bool dsql_rules;
     bool aurora;
-    int server_version; /* PostgreSQL's major one, or 0; one above the parser's judges syntax itself
+    int server_version; /* PostgreSQL's major one, or 0; one above the parser's checks syntax itself
                          */
     const struct sql_file_hooks *file; /* or NULL */
 

@@ -50,7 +50,7 @@ static tally_status apply_options(struct sql_listing *listing, struct sql_migrat
     if (options == NULL) {
         status = call_no_memory(call);
     } else if (strstr(options, "shouldExecute=") != NULL) {
-        migration->fault = "its .conf file has shouldExecute, which only Flyway can judge";
+        migration->fault = "its .conf file has shouldExecute, which only Flyway can evaluate";
     } else {
         migration->source.autocommit |= strstr(options, "executeInTransaction=false") != NULL ||
                                         strstr(options, "run_in_transaction=false") != NULL;

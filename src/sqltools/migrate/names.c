@@ -79,8 +79,8 @@ static bool shares_version(const struct sql_listing *listing, const char *name, 
 }
 
 /* The name's bytes [from, to) are a word such as "down". 007_scale_down.sql is no undo for that. */
-static void judge_undo_word(const struct sql_listing *listing, const char *name, size_t from,
-                            size_t to, struct sql_name *read)
+static void classify_undo_word(const struct sql_listing *listing, const char *name, size_t from,
+                               size_t to, struct sql_name *read)
 {
     bool dotted = from > 0 && name[from - 1] == '.' && name[to] == '.';
     if (dotted || has_variant(listing, name, from, to, "up") ||
@@ -104,7 +104,7 @@ static struct sql_name read_flat_name(const struct sql_listing *listing, const c
     for (size_t from = 0, to; from < stem && !up; from = to + 1) {
         to = from + strcspn(name + from, SEPARATORS);
         if (sql_word_in(span(name + from, to - from), UNDO_WORDS)) {
-            judge_undo_word(listing, name, from, to, &read);
+            classify_undo_word(listing, name, from, to, &read);
         }
     }
     if (tolower((unsigned char)name[0]) == 'u' && isdigit((unsigned char)name[1])) {

@@ -12,7 +12,7 @@
  *     counter             C0#<shard>             its name
  *     checkpoint          K0#<shard>             its name
  *     counter's key       N1#<shard>             its counter's name, a tab, the key
- *     counter's receipts  R0#<hash of its name>  a place in their ring
+ *     counter's receipts  R0#<hash of its name>  the number of an archive item
  *
  * Numbers are decimal, and have 20 digits in sort keys. Every import starts a new generation, so
  * that nothing its fenced predecessor still sends can land on its items. */

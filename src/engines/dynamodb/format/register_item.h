@@ -12,9 +12,9 @@
  * A deleted register keeps its item, since that is what refuses late copies. Releases that know
  * only format 1 take an item without a value for damage, and so leave it alone.
  *
- * Before a counter's epoch ends, its receipts go into a ring of archive items, so that a sender who
- * is out of date can still learn whether a copy was applied. Each has the epoch in "e", and in "d"
- * the id and the value of each receipt as u64s. */
+ * Before a counter's epoch ends, its receipts go into one of its archive items, which are reused in
+ * turn, so that a sender who is out of date can still learn whether a copy was applied. Each has
+ * the epoch in "e", and in "d" the id and the value of each receipt as u64s. */
 #ifndef TALLY_ENGINES_DYNAMODB_FORMAT_REGISTER_ITEM_H
 #define TALLY_ENGINES_DYNAMODB_FORMAT_REGISTER_ITEM_H
 
@@ -27,7 +27,7 @@
 /* Two epochs of these fit one write unit. */
 #define RECEIPTS_PER_EPOCH 20
 
-/* An item takes 1,000 writes a second, so the ring lasts 20 seconds at the least. */
+/* An item takes 1,000 writes a second, so an archive item is kept for 20 seconds at the least. */
 #define ARCHIVED_EPOCHS 1024
 
 struct register_state {
@@ -59,7 +59,7 @@ tally_status dynamodb_register_archive(struct client *client, const char *name,
                                        const struct register_state *reg, struct call *call);
 
 /* Looks for the receipt `id` in an epoch that has ended, and if it is there sets both results.
- * Errors: TALLY_OUTCOME_UNKNOWN  the ring has come round since. */
+ * Errors: TALLY_OUTCOME_UNKNOWN  its archive item has been reused since. */
 tally_status dynamodb_register_recall(struct client *client, const char *name, uint64_t epoch,
                                       uint64_t id, bool *found, int64_t *value, struct call *call);
 

@@ -383,8 +383,8 @@ tally_status dynamodb_change_continue(struct changing *changing, struct call *ca
     return status;
 }
 
-tally_status dynamodb_change_verdict(const struct changing *changing, tally_status status,
-                                     struct call *call)
+tally_status dynamodb_change_status(const struct changing *changing, tally_status status,
+                                    struct call *call)
 {
     return status == TALLY_OK || (!changing->in_doubt && status != TALLY_OUTCOME_UNKNOWN)
                ? status
@@ -400,5 +400,5 @@ tally_status dynamodb_change_once(struct dynamodb *db, const struct register_cha
     if (status == TALLY_OK) {
         *value = changing.result;
     }
-    return dynamodb_change_verdict(&changing, status, call);
+    return dynamodb_change_status(&changing, status, call);
 }

@@ -23,8 +23,8 @@ struct changing dynamodb_change_start(struct dynamodb *db, const struct register
 tally_status dynamodb_change_continue(struct changing *changing, struct call *call);
 
 /* What to tell the caller of a change that is given up, or done, with `status`. */
-tally_status dynamodb_change_verdict(const struct changing *changing, tally_status status,
-                                     struct call *call);
+tally_status dynamodb_change_status(const struct changing *changing, tally_status status,
+                                    struct call *call);
 
 /* All three in turn. */
 tally_status dynamodb_change_once(struct dynamodb *db, const struct register_change *change,

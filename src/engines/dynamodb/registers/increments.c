@@ -21,10 +21,10 @@ tally_status dynamodb_commit_increments(struct dynamodb *db, struct commit_group
 
     tally_status status = dynamodb_change_continue(changing, &group->call);
     if (status == TALLY_OK) {
-        commit_deal_out(group, changing->result);
+        commit_set_values(group, changing->result);
     }
     bool interrupted = status == TALLY_CANCELLED;
-    status = dynamodb_change_verdict(changing, status, &group->call);
+    status = dynamodb_change_status(changing, status, &group->call);
     if (!interrupted) {
         free(group->unfinished);
         group->unfinished = NULL;

@@ -297,7 +297,7 @@ tally_status dynamodb_commit(struct engine *engine, struct commit_group *group)
 
 /* Waits for the writers in the way, holding no reservation. They may well leave a match, which ends
  * the append at once. If not, the next attempt has only what is new to check. */
-static tally_status stand_by(struct dynamodb *db, struct write *write)
+static tally_status await_blockers(struct dynamodb *db, struct write *write)
 {
     struct sequencer_state sequencer;
     tally_status status = sequence_read_ready(db, &sequencer, write->call);
@@ -317,13 +317,13 @@ tally_status dynamodb_prepare(struct engine *engine, struct write *write)
 {
     struct dynamodb *db = dynamodb_of(engine);
     if (write->change != NULL) {
-        /* Increments with keys are not merged, but queue too, since they would refuse each other.
-         */
+        /* Increments with keys are not merged, but they queue, or each would make the others'
+         * conditional writes fail. Other changes that cannot be merged skip the queue. */
         write->done = !commit_may_merge(write->change) && write->change->key == NULL;
         return write->done ? dynamodb_change_once(db, write->change, &write->value, write->call)
                            : TALLY_OK;
     }
-    tally_status status = write->deferred ? stand_by(db, write) : TALLY_OK;
+    tally_status status = write->deferred ? await_blockers(db, write) : TALLY_OK;
     write->done = write->setbacks >= MOST_EXPIRIES || !fits(&(struct footprint){0}, write);
     return status == TALLY_OK && write->done
                ? dynamodb_append_large(engine, write->batch, &write->outcome, write->call)

@@ -21,10 +21,11 @@ struct chain {
     const char *empty;
 };
 
-#define SELECT_CELL "SELECT name, next, value, checksum, 0 FROM cells WHERE kind = ? AND name "
+#define SELECT_FROM_CELLS                                                                          \
+    "SELECT name, next, value, checksum, 0 FROM cells WHERE kind = ? AND name "
 #define LAST_ONE " ? ORDER BY name DESC LIMIT 1"
 #define IN_CELLS                                                                                   \
-    .find = SELECT_CELL "<=" LAST_ONE, .find_below = SELECT_CELL "<" LAST_ONE,                     \
+    .find = SELECT_FROM_CELLS "<=" LAST_ONE, .find_below = SELECT_FROM_CELLS "<" LAST_ONE,         \
     .put = "REPLACE INTO cells VALUES (?, ?, ?, ?, ?)",                                            \
     .remove = "DELETE FROM cells WHERE kind = ? AND name BETWEEN ? AND ?",                         \
     .empty = "DELETE FROM cells WHERE kind = ?"

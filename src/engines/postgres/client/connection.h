@@ -41,7 +41,7 @@ struct sql_connection {
 
     /* These last until sql_tidy. */
     bool unproven;                    /* it has lain idle, and has not answered since */
-    bool staging;                     /* statements use the staging tables for the log's */
+    bool uses_uploads;                /* statements use the upload tables for the log's */
     const char *epilogue;             /* runs after COMMIT or ROLLBACK, in the same message */
     const struct commit_group *group; /* whose writes the transaction holds, or NULL */
 

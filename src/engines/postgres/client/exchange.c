@@ -41,7 +41,7 @@ static struct name name_of(enum sql_statement statement)
 static void add(struct exchange *exchange, struct sql_step *step, PGresult **kept)
 {
     const struct sql_connection *connection = exchange->connection;
-    bool cached = step->statement != SQL_TEXT && !step->unprepared && !connection->staging &&
+    bool cached = step->statement != SQL_TEXT && !step->unprepared && !connection->uses_uploads &&
                   !atomic_load(&connection->server->pooled);
     if (cached && !connection->prepared[step->statement]) {
         exchange->parts[exchange->count++] = (struct part){.step = step, .kind = PART_PREPARE};
@@ -173,14 +173,14 @@ static const char *text_of(struct exchange *exchange, enum sql_statement stateme
 {
     static const char prefix[] = "_tally_";
     const char *at = sql_statements[statement];
-    if (!exchange->connection->staging) {
+    if (!exchange->connection->uses_uploads) {
         return at;
     }
     buffer_clear(&exchange->text);
     for (const char *table; (table = strstr(at, prefix)) != NULL; at = table + strlen(prefix)) {
         buffer_put(&exchange->text, at, (size_t)(table - at));
         bool head_row = strncmp(table, "_tally_log", strlen("_tally_log")) == 0;
-        buffer_put_text(&exchange->text, head_row ? prefix : SQL_STAGED);
+        buffer_put_text(&exchange->text, head_row ? prefix : SQL_UPLOADED);
     }
     buffer_put_text(&exchange->text, at);
     return buffer_text(&exchange->text);

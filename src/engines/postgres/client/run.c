@@ -189,7 +189,7 @@ void sql_tidy(struct sql_connection *connection)
         cost_add(&call->cost, &cleanup.cost);
         connection->call = call;
     }
-    connection->unproven = connection->staging = false;
+    connection->unproven = connection->uses_uploads = false;
     connection->epilogue = NULL;
     connection->group = NULL;
     forget_results(connection);

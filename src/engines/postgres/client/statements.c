@@ -148,19 +148,19 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
         " SELECT 1 FROM moved",
 
     /* This one fails then, with a null head, so that its upload can be kept for another try. The
-     * chunks move up by $3, and take the checksums that were staged for their new places. */
-    [SQL_APPEND_STAGED] =
+     * chunks move up by $3, and take the checksums that were uploaded for their new places. */
+    [SQL_APPEND_UPLOADED] =
         "WITH moved AS (UPDATE _tally_log SET head = CASE WHEN " HEAD_MAY_MOVE
         " THEN $2::bigint END"
         " WHERE id = 1" NOTIFY "),"
         " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + $3::bigint,"
         " coalesce((SELECT overlay(c.bytes PLACING s.bytes FROM octet_length(c.bytes) - 7)"
-        " FROM " SQL_STAGED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
-        " FROM " SQL_STAGED "chunks c WHERE EXISTS (TABLE moved)),"
+        " FROM " SQL_UPLOADED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
+        " FROM " SQL_UPLOADED "chunks c WHERE EXISTS (TABLE moved)),"
         " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
-        " SELECT * FROM " SQL_STAGED "postings WHERE EXISTS (TABLE moved))"
+        " SELECT * FROM " SQL_UPLOADED "postings WHERE EXISTS (TABLE moved))"
         " SELECT 1 FROM moved",
-    [SQL_ADD_STAGED_SUMS] =
+    [SQL_ADD_UPLOADED_SUMS] =
         "INSERT INTO _tally_sums (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",
 
     [SQL_GET_HEAD_ROW] = "SELECT format, head, import_id" FROM_HEAD_ROW,

@@ -2,8 +2,8 @@
 #ifndef TALLY_ENGINES_POSTGRES_CLIENT_STATEMENTS_H
 #define TALLY_ENGINES_POSTGRES_CLIENT_STATEMENTS_H
 
-/* Where a staged append's tables have "_tally_" in the names of the log's. */
-#define SQL_STAGED "pg_temp._tally_staged_"
+/* Where an upload's temporary tables have "_tally_" in the names of the log's. */
+#define SQL_UPLOADED "pg_temp._tally_uploaded_"
 
 /* A statement that has waited this long for a lock gives up its place and is tried again. So of any
  * number of stopped clients, none is left in the queue to be handed the lock. */
@@ -31,8 +31,8 @@ enum sql_statement {
     SQL_AWAIT_TURN,
     SQL_EXTEND_TURN,
     SQL_APPEND,
-    SQL_ADD_STAGED_SUMS,
-    SQL_APPEND_STAGED,
+    SQL_ADD_UPLOADED_SUMS,
+    SQL_APPEND_UPLOADED,
     SQL_SET_HEAD_ROW_AND_NOTIFY,
 
     /* From here on, DSQL runs them too. */
