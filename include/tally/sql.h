@@ -50,6 +50,9 @@ typedef struct tally_sql_options {
     bool retry;
 
     uint64_t max_attempts; /* with `retry`; by default as many as the timeout allows */
+
+    /* Optional. Gets what tally_sql_state would give for the last attempt, its commit included. */
+    char (*state)[sizeof "40001"];
 } tally_sql_options;
 #define TALLY_SQL_OPTIONS(...) TALLY_SIZED(tally_sql_options, __VA_ARGS__)
 
@@ -78,7 +81,7 @@ typedef struct tally_sql_result {
  * a setting lasts no longer than the transaction.
  *
  * Ownership: `result` may be NULL. What it points to is lent until `work` returns.
- * Errors:    a failure dooms the transaction: later statements repeat it, nothing commits, and the
+ * Errors:    a failure aborts the transaction: later statements repeat it, nothing commits, and the
  *            message goes to the call of tally_sql_transact.
  *            TALLY_CONFLICT  a rival wrote the same row.
  *            TALLY_INVALID   the server refused the statement, a value or a broken constraint, or
@@ -88,15 +91,36 @@ TALLY_API tally_status tally_sql_execute(tally_sql_txn *txn, const char *stateme
                                          const char *const *parameters, size_t parameter_count,
                                          tally_sql_result *result);
 
-/* The SQLSTATE of the failure that doomed the transaction, such as "23505" for a duplicate key, or
- * "" if the server gave none. It is lent until `work` returns. */
+/* The type of a column of the latest result, as its OID in pg_type; 0 if there is no such column.
+ */
+TALLY_API uint32_t tally_sql_column_type(const tally_sql_txn *txn, size_t column);
+
+/* The SQLSTATE of the failure that aborted the transaction, such as "23505" for a duplicate key, or
+ * "" if the server gave none; and that failure's message. They are lent until `work` returns. */
 TALLY_API const char *tally_sql_state(const tally_sql_txn *txn);
+TALLY_API const char *tally_sql_message(const tally_sql_txn *txn);
 
 /* tally_counter_next as a statement of the transaction: if that rolls back, so does the counter.
  * Others wait for the counter until the transaction ends. So on PostgreSQL one that then pauses for
  * 20 seconds is rolled back, as if its connection was lost. */
 TALLY_API tally_status tally_sql_counter_next(tally_sql_txn *txn, const char *name, int64_t delta,
                                               int64_t *value);
+
+/* The same for tally_counter_add. The key commits with the transaction. A sum beyond a bound is
+ * TALLY_CONFLICT with no SQLSTATE: it aborts the transaction, and is not retried. */
+TALLY_API tally_status tally_sql_counter_add(tally_sql_txn *txn, const char *name, int64_t delta,
+                                             const tally_counter_options *options, int64_t *value);
+
+/* The counter as the transaction sees it. Like any read, it is not checked at the commit. */
+TALLY_API tally_status tally_sql_counter_current(tally_sql_txn *txn, const char *name,
+                                                 int64_t *value);
+
+/* Removes the counter and its keys. On DSQL each key counts towards the limit on rows. */
+TALLY_API tally_status tally_sql_counter_delete(tally_sql_txn *txn, const char *name);
+
+/* The counters whose names start with `prefix`, in byte order, as rows of `name` and `value`. */
+TALLY_API tally_status tally_sql_counter_list(tally_sql_txn *txn, const char *prefix,
+                                              tally_sql_result *result);
 
 /* For your tests: the handle's next commit, be it of a transaction, a counter or an append, is
  * rolled back and fails as a conflict with a rival does. Each call spoils one more commit.

@@ -149,8 +149,8 @@ class Python(Driver):
     def head(self):
         return self.store.head()
 
-    def counter_next(self, name, by=1):
-        return self.store.counter(name).next(by)
+    def counter_next(self, name, by=1, **options):
+        return self.store.counter(name).next(by, **self._value(options))
 
     def counter_current(self, name):
         return self.store.counter(name).current()
@@ -158,8 +158,15 @@ class Python(Driver):
     def counter_reset(self, name, value):
         self.store.counter(name).reset(value)
 
-    def counters(self):
-        return [{"name": name, "value": value} for name, value in self.store.counters().items()]
+    def counter_delete(self, name):
+        self.store.counter(name).delete()
+
+    def counters(self, prefix=""):
+        values = self.store.counters(prefix)
+        return [{"name": name, "value": value} for name, value in values.items()]
+
+    def checkpoint_delete(self, name):
+        self.store.checkpoint(name).delete()
 
     def checkpoint_get(self, name):
         return self.store.checkpoint(name).current()
@@ -236,8 +243,8 @@ class CommandLine(Driver):
     def head(self):
         return self.read(limit=0, backwards=True)["head"]
 
-    def counter_next(self, name, by=None):
-        return self._run("counter", "next", name, by=by)[0]
+    def counter_next(self, name, **options):
+        return self._run("counter", "next", name, **options)[0]
 
     def counter_current(self, name):
         return self._run("counter", "current", name)[0]
@@ -245,8 +252,14 @@ class CommandLine(Driver):
     def counter_reset(self, name, value):
         self._run("counter", "reset", name, value)
 
-    def counters(self):
-        return self._run("counter", "list")
+    def counter_delete(self, name):
+        self._run("counter", "delete", name)
+
+    def counters(self, **options):
+        return self._run("counter", "list", **options)
+
+    def checkpoint_delete(self, name):
+        self._run("checkpoint", "delete", name)
 
     def checkpoint_get(self, name):
         return self._run("checkpoint", "wait", name, 0)[0]
@@ -286,7 +299,8 @@ class Http(Driver):
     def _send(self, method, *path, body=None, headers=None, **parameters):
         target = "/v1/" + "/".join(quote(part, safe="") for part in path)
         if parameters:
-            target += "?" + urlencode({name: dumps(value) for name, value in parameters.items()})
+            texts = {n: v if n == "prefix" else dumps(v) for n, v in parameters.items()}
+            target += "?" + urlencode(texts)
         headers = {"Content-Type": "application/json", **(headers or {})}
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_S)
         self.connections.append(connection)
@@ -321,8 +335,10 @@ class Http(Driver):
     def head(self):
         return self._json("GET", "head")["head"]
 
-    def counter_next(self, name, **body):
-        return self._json("POST", "counters", name, "next", body=body or None)["value"]
+    def counter_next(self, name, key=None, **body):
+        headers = {} if key is None else {"Idempotency-Key": key.encode()}
+        reply = self._json("POST", "counters", name, "next", body=body or None, headers=headers)
+        return reply["value"]
 
     def counter_current(self, name):
         return self._json("GET", "counters", name)["value"]
@@ -330,8 +346,14 @@ class Http(Driver):
     def counter_reset(self, name, **body):
         self._json("PUT", "counters", name, body=body)
 
-    def counters(self):
-        return self._json("GET", "counters")["counters"]
+    def counter_delete(self, name):
+        self._json("DELETE", "counters", name)
+
+    def counters(self, **parameters):
+        return self._json("GET", "counters", **parameters)["counters"]
+
+    def checkpoint_delete(self, name):
+        self._json("DELETE", "checkpoints", name)
 
     def checkpoint_get(self, name):
         return self._json("GET", "checkpoints", name)["position"]

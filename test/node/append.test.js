@@ -187,5 +187,5 @@ storeTest(
       }
     }
   },
-  { skip: engine !== "dynamodb" },
+  { skip: engine === "embedded" },
 );

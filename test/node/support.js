@@ -87,6 +87,7 @@ export async function startProxy(url) {
   return {
     url: url.replace(server.host, `127.0.0.1:${proxy.address().port}`),
     silenceFrom: (text) => new Promise((resolve) => (trigger = { text, resolve })),
+    dropConnections: () => sockets.splice(0).forEach((socket) => socket.destroy()),
     close() {
       proxy.close();
       sockets.forEach((socket) => socket.destroy());

@@ -2,6 +2,8 @@
 import { buildDecisionModel, type EventStore } from "@dcb-es/event-store";
 import { ConflictError, open, type Receipt } from "tally-store";
 import { TallyEventStore } from "tally-store/dcb-es";
+export * as pg from "tally-store/pg";
+export * as testing from "tally-store/testing";
 
 await using store = await open("memory:");
 const query = { items: [{ tags: ["course=c1"] }] };

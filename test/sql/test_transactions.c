@@ -190,6 +190,45 @@ CLAIM(counter_in_a_transaction_refuses_to_overflow)
     assert_int_equal(counter("n"), INT64_MIN);
 }
 
+static tally_status take_seat(void *key, tally_sql_txn *txn)
+{
+    tally_counter_options options = TALLY_COUNTER_OPTIONS(.key = key, .has_max = true, .max = 1);
+    int64_t seat = 0;
+    tally_status status = tally_sql_counter_add(txn, "seats", 1, &options, &seat);
+    assert_int_equal(seat, status == TALLY_OK);
+    assert_int_equal(tally_sql_message(txn)[0] == '\0', status == TALLY_OK);
+    return status;
+}
+
+static tally_status delete_seats(void *context, tally_sql_txn *txn)
+{
+    tally_sql_result result;
+    OK(tally_sql_counter_list(txn, "se", &result));
+    assert_int_equal(result.row_count, 1);
+    assert_string_equal(result.values[0], "seats");
+    assert_int_equal(tally_sql_column_type(txn, 1), 20); /* bigint */
+    assert_int_equal(tally_sql_column_type(txn, 2), 0);
+    OK(tally_sql_counter_delete(txn, "seats"));
+    int64_t value = -1;
+    OK(tally_sql_counter_current(txn, "seats", &value));
+    assert_int_equal(value, 0);
+    return TALLY_OK;
+}
+
+CLAIM(counter_in_a_transaction_has_keys_and_bounds_until_it_is_deleted)
+{
+    char sqlstate[] = "stale";
+    OK(tally_sql_transact(store, take_seat, "ada", NULL, &call));
+    OK(tally_sql_transact(store, take_seat, "ada", NULL, &call));
+    FAILS(TALLY_CONFLICT,
+          tally_sql_transact(store, take_seat, "bob",
+                             &TALLY_SQL_OPTIONS(.retry = true, .state = &sqlstate), &call));
+    assert_string_equal(sqlstate, "");
+    OK(tally_sql_transact(store, delete_seats, NULL, NULL, &call));
+    OK(tally_sql_transact(store, take_seat, "bob", NULL, &call));
+    FAILS(TALLY_CONFLICT, tally_sql_transact(store, take_seat, "ada", NULL, &call));
+}
+
 CLAIM(transaction_needs_a_store_of_the_sql_engine)
 {
     FAILS(TALLY_INVALID, tally_sql_transact(store, NULL, NULL, NULL, &call));

@@ -27,13 +27,15 @@ static tally_status close_handle(struct job *job)
     return TALLY_OK;
 }
 
-/* name, delta -> value */
+/* name, increment -> value */
 static tally_status counter_next(struct job *job)
 {
     const char *name = wire_string(&job->request);
-    int64_t delta = (int64_t)decode_u64(&job->request.decoder);
+    int64_t delta;
+    tally_counter_options options = wire_increment(&job->request, &delta);
     int64_t value = 0;
-    tally_status status = tally_counter_next(job->target->object, name, delta, &value, &job->call);
+    tally_status status =
+        tally_counter_add(job->target->object, name, delta, &options, &value, &job->call);
     buffer_put_u64(&job->output, (uint64_t)value);
     return status;
 }
@@ -56,6 +58,18 @@ static tally_status counter_reset(struct job *job)
     return tally_counter_reset(job->target->object, name, value, &job->call);
 }
 
+/* name */
+static tally_status counter_delete(struct job *job)
+{
+    return tally_counter_delete(job->target->object, wire_string(&job->request), &job->call);
+}
+
+/* name */
+static tally_status checkpoint_delete(struct job *job)
+{
+    return tally_checkpoint_delete(job->target->object, wire_string(&job->request), &job->call);
+}
+
 static tally_status put_entry(void *context, const char *name, int64_t value)
 {
     struct buffer *output = context;
@@ -64,13 +78,14 @@ static tally_status put_entry(void *context, const char *name, int64_t value)
     return output->failed ? TALLY_NO_MEMORY : TALLY_OK;
 }
 
-/* -> (name, value) to the end */
+/* prefix -> (name, value) to the end */
 static tally_status counter_list(struct job *job)
 {
-    return tally_counter_list(job->target->object, put_entry, &job->output, &job->call);
+    return tally_counter_list_prefix(job->target->object, wire_string(&job->request), put_entry,
+                                     &job->output, &job->call);
 }
 
-/* As counter_list. */
+/* -> (name, position) to the end */
 static tally_status checkpoint_list(struct job *job)
 {
     return tally_checkpoint_list(job->target->object, put_entry, &job->output, &job->call);
@@ -143,10 +158,12 @@ const struct operation store_operations[] = {
     {"counterNext", counter_next},
     {"counterCurrent", counter_current},
     {"counterReset", counter_reset},
+    {"counterDelete", counter_delete},
     {"counterList", counter_list},
     {"checkpointGet", checkpoint_get},
     {"checkpointAdvance", checkpoint_advance},
     {"checkpointReset", checkpoint_reset},
+    {"checkpointDelete", checkpoint_delete},
     {"checkpointList", checkpoint_list},
     {"check", check},
     {"recover", recover},

@@ -90,9 +90,21 @@ const tally_command *wire_commands(struct request *request, size_t *count)
 tally_append_options wire_append_options(struct request *request)
 {
     tally_append_options options = TALLY_APPEND_OPTIONS();
-    options.key = wire_flag(request) ? wire_string(request) : NULL;
+    options.key = wire_optional_string(request);
     options.condition = take_condition(request);
     options.ignore_own_events = wire_flag(request);
+    return options;
+}
+
+tally_counter_options wire_increment(struct request *request, int64_t *delta)
+{
+    tally_counter_options options = TALLY_COUNTER_OPTIONS();
+    *delta = (int64_t)decode_u64(&request->decoder);
+    options.key = wire_optional_string(request);
+    options.has_min = wire_flag(request);
+    options.min = options.has_min ? (int64_t)decode_u64(&request->decoder) : 0;
+    options.has_max = wire_flag(request);
+    options.max = options.has_max ? (int64_t)decode_u64(&request->decoder) : 0;
     return options;
 }
 

@@ -10,7 +10,8 @@
  *     stored      position, time as a string, event
  *     query       list of (list of types, list of tags)
  *     condition   optional (query, after)
- *     command     condition, list of events */
+ *     command     condition, list of events
+ *     increment   delta, optional key, optional min, optional max */
 #ifndef TALLY_NODE_WIRE_H
 #define TALLY_NODE_WIRE_H
 
@@ -52,6 +53,13 @@ tally_query wire_query(struct request *request);
 
 /* Optional key, condition, and the flag ignore_own_events. */
 tally_append_options wire_append_options(struct request *request);
+
+static inline const char *wire_optional_string(struct request *request)
+{
+    return wire_flag(request) ? wire_string(request) : NULL;
+}
+
+tally_counter_options wire_increment(struct request *request, int64_t *delta);
 
 void wire_put_stored(struct buffer *out, const tally_event *event);
 

@@ -51,6 +51,7 @@ function load() {
 
 const addon = load();
 export const { version, defaultTimeoutMs } = addon;
+export const hasSql = "sqlTransact" in addon.operations;
 
 /** @type {Map<number, Listener>} */
 const listeners = new Map();

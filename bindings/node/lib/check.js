@@ -1,4 +1,5 @@
 // Checks the shape of what users pass. Limits on the values are the library's to enforce.
+import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 
 import { InvalidError } from "./errors.js";
@@ -127,6 +128,41 @@ export function callable(value, what) {
  */
 export const optionalCallable = (value, what) =>
   value === undefined ? undefined : callable(value, what);
+
+/**
+ * A path or URL as text.
+ * @param {unknown} url
+ */
+export function location(url) {
+  if (!(url instanceof URL)) return url;
+  return url.protocol === "file:" ? fileURLToPath(url) : url.href;
+}
+
+/** @typedef {{ by: bigint, key?: string, min?: bigint, max?: bigint }} Increment */
+
+/**
+ * The arguments of a counter's `next`, which are a step, options, or both.
+ * @param {unknown} by
+ * @param {unknown} given
+ * @param {(options: unknown, ...names: string[]) => Record<string, unknown>} take checks options
+ */
+export function increment(by, given, take = onlyOptions) {
+  if (typeof by === "object" && by !== null && given === undefined) [by, given] = [undefined, by];
+  const { key, min, max, ...rest } = take(given, "key", "min", "max");
+  /** @type {Increment} */
+  const change = { by: by === undefined ? 1n : int64(by, "the step") };
+  if (key !== undefined) change.key = text(key, "key");
+  if (min !== undefined) change.min = int64(min, "min");
+  if (max !== undefined) change.max = int64(max, "max");
+  return { change, rest };
+}
+
+/**
+ * The options of a call that has no signal or timeout of its own.
+ * @param {unknown} value
+ * @param {string[]} known
+ */
+export const onlyOptions = (value = {}, ...known) => fields(value, "the options", known);
 
 /** @typedef {{ signal?: AbortSignal, timeoutMs?: number }} CallOptions */
 

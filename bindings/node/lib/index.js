@@ -2,4 +2,5 @@
 export { version } from "./addon.js";
 export * from "./errors.js";
 export { parseJson, RawJson, stringifyJson } from "./json.js";
+export { migrate } from "./migrate.js";
 export { open } from "./store.js";

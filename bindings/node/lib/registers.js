@@ -10,6 +10,8 @@ import { Writer } from "./wire.js";
 
 /** @type {Partial<Call>} */
 const WRITE = { semaphore: "write", finishes: true };
+/** @type {Partial<Call>} A bound's conflict has no command or position. */
+const INCREMENT = { ...WRITE, details: () => ({}) };
 /** @type {Partial<Call>} */
 const READ = { semaphore: "read" };
 
@@ -45,9 +47,11 @@ export function counter(session, name) {
   const named = () => new Writer().string(name, "a counter's name");
   return {
     name,
-    async next(by = 1, options) {
-      const request = named().int64(check.int64(by, "the step"));
-      return (await call(session, WRITE, "counterNext", request, options)).int64();
+    async next(/** @type {unknown} */ by, /** @type {unknown} */ options = undefined) {
+      const { change, rest } = check.increment(by, options, check.options);
+      return (
+        await call(session, INCREMENT, "counterNext", named().increment(change), rest)
+      ).int64();
     },
     async current(options) {
       return (await call(session, READ, "counterCurrent", named(), options)).int64();
@@ -55,6 +59,9 @@ export function counter(session, name) {
     async reset(value = 0, options) {
       const request = named().int64(check.int64(value, "the value"));
       await call(session, WRITE, "counterReset", request, options);
+    },
+    async delete(options) {
+      await call(session, WRITE, "counterDelete", named(), options);
     },
   };
 }
@@ -83,6 +90,9 @@ export function checkpoint(session, name) {
     async reset(position = 0, options) {
       await call(session, WRITE, "checkpointReset", at(position), options);
     },
+    async delete(options) {
+      await call(session, WRITE, "checkpointDelete", named(), options);
+    },
     async wait(position, options) {
       const wanted = check.whole(position, "the position");
       await waitForCheckpoint(session, { name, get }, wanted, check.options(options));
@@ -93,10 +103,11 @@ export function checkpoint(session, name) {
 /**
  * @param {Session} session
  * @param {"counterList" | "checkpointList"} operation
+ * @param {Writer} request
  * @param {unknown} options
  */
-export async function list(session, operation, options) {
-  const result = await call(session, READ, operation, new Writer(), options);
+async function list(session, operation, request, options) {
+  const result = await call(session, READ, operation, request, options);
   const entries = [];
   while (result.hasMore) entries.push({ name: result.string(), value: result.int64() });
   return entries;
@@ -104,10 +115,19 @@ export async function list(session, operation, options) {
 
 /**
  * @param {Session} session
+ * @param {unknown} given
+ */
+export async function listCounters(session, given) {
+  const { prefix = "", ...options } = check.options(given, "prefix");
+  return list(session, "counterList", new Writer().string(prefix, "prefix"), options);
+}
+
+/**
+ * @param {Session} session
  * @param {unknown} options
  */
 export async function listCheckpoints(session, options) {
-  const entries = await list(session, "checkpointList", options);
+  const entries = await list(session, "checkpointList", new Writer(), options);
   const last = await lastPosition(session, options);
   return entries.map(({ name, value }) => {
     const position = Number(value);

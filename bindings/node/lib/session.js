@@ -21,6 +21,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {(question: Reader) => Promise<{ bytes: Buffer } | void>} [answer]
  * @property {boolean} [abortsAnswer] an abort ends the call without waiting for `answer`
  * @property {boolean} [idlesWhileAsking] the process may end while `answer` is pending
+ * @property {(result: Reader) => object} [details] the fields that a failure's error gets
  * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
  * @typedef {{ id: number, result: Reader, resource?: Resource }} Reply
@@ -32,6 +33,7 @@ const WIDTHS = {
   write: 128,
   read: 32,
   decide: 64,
+  sql: 64,
   follow: 8,
   step: 32,
   commit: 64,
@@ -50,12 +52,20 @@ const NOTHING = new Writer();
 export const closedError = () => new errors.ClosedError("the store is closed");
 
 /**
+ * @param {string} status
+ * @param {string} message
+ */
+export const errorFor = (status, message) =>
+  new (ERROR_CLASSES.get(status) ?? errors.TallyError)(message || "out of memory");
+
+/**
  * @param {Outcome} outcome
  * @param {Call} call
  */
-function errorOf({ status, message, bytes }, { operation, options }) {
-  const error = new (ERROR_CLASSES.get(status) ?? errors.TallyError)(message || "out of memory");
-  if (status === "conflict") Object.assign(error, new Reader(bytes).conflict());
+function errorOf({ status, message, bytes }, { operation, options, details }) {
+  const error = errorFor(status, message);
+  if (details) Object.assign(error, bytes.length > 0 && details(new Reader(bytes)));
+  else if (status === "conflict") Object.assign(error, new Reader(bytes).conflict());
   if (status === "damaged" && operation === "check") {
     Object.assign(error, { problems: new Reader(bytes).strings() });
   }

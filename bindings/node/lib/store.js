@@ -1,11 +1,10 @@
-import { fileURLToPath } from "node:url";
-
 import { append, transaction } from "./append.js";
 import * as check from "./check.js";
 import { decide, run } from "./project.js";
 import { Read, Subscription } from "./read.js";
-import { checkpoint, counter, lastPosition, list, listCheckpoints } from "./registers.js";
+import { checkpoint, counter, lastPosition, listCheckpoints, listCounters } from "./registers.js";
 import { Session } from "./session.js";
+import { sqlOn } from "./sql.js";
 import { exportStore, importStore } from "./transfer.js";
 import { Writer } from "./wire.js";
 
@@ -41,9 +40,10 @@ function storeOn(session) {
     decide: (projections, propose, options) => decide(session, projections, propose, options),
     run: (runner) => run(session, runner),
     counter: (name) => counter(session, name),
-    counters: (options) => list(session, "counterList", options),
+    counters: (options) => listCounters(session, options),
     checkpoint: (name) => checkpoint(session, name),
     checkpoints: (options) => listCheckpoints(session, options),
+    sql: sqlOn(session),
     export: (options) => exportStore(session, options),
     import: (source, options) => importStore(session, source, options),
     async check(given) {
@@ -69,17 +69,11 @@ function storeOn(session) {
   };
 }
 
-/** @param {unknown} url */
-function textOf(url) {
-  if (!(url instanceof URL)) return url;
-  return url.protocol === "file:" ? fileURLToPath(url) : url.href;
-}
-
 /** @type {typeof api.open} */
 export async function open(url, given) {
   const options = check.options(given, "initialize", "mustExist", "acceptLoss");
   const request = new Writer()
-    .string(textOf(url), "the store's URL")
+    .string(check.location(url), "the store's URL")
     .number(options.timeoutMs ?? 0)
     .number(check.flag(options.initialize, "initialize"))
     .number(check.flag(options.mustExist, "mustExist"))

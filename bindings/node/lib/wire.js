@@ -67,6 +67,24 @@ export class Writer {
   }
 
   /**
+   * @param {unknown} value
+   * @param {string} what
+   */
+  optionalString(value, what) {
+    return value === undefined ? this.number(false) : this.number(true).string(value, what);
+  }
+
+  /** @param {check.Increment} increment */
+  increment({ by, key, min, max }) {
+    this.int64(by).optionalString(key, "key");
+    for (const bound of [min, max]) {
+      this.number(bound !== undefined);
+      if (bound !== undefined) this.int64(bound);
+    }
+    return this;
+  }
+
+  /**
    * @param {unknown} values
    * @param {"type" | "tag"} what
    */

@@ -9,6 +9,12 @@ export const version: string;
  */
 export function open(url: string | URL, options?: OpenOptions): Promise<Store>;
 
+/**
+ * Creates Tally's tables in the database at `url`, which names an administrator, and applies the
+ * files that are not yet recorded there. It is safe to repeat. Its errors are `MigrateError`s.
+ */
+export function migrate(url: string | URL, options?: MigrateOptions): Promise<MigrateReport>;
+
 /** What every call takes. An unknown option is refused. */
 export interface CallOptions {
   /**
@@ -73,9 +79,13 @@ export interface Store extends AsyncDisposable {
   run(runner: Runner): Promise<void>;
 
   counter(name: string): Counter;
-  counters(options?: CallOptions): Promise<{ name: string; value: bigint }[]>;
+  /** In the byte order of their names. */
+  counters(options?: ListOptions & CallOptions): Promise<CounterEntry[]>;
   checkpoint(name: string): Checkpoint;
   checkpoints(options?: CallOptions): Promise<{ name: string; position: number; lag: number }[]>;
+
+  /** Your own tables, on PostgreSQL and DSQL. On other engines its calls are an `InvalidError`. */
+  readonly sql: Sql;
 
   /** The whole store, as `tally export` writes it. It is safe beside writers. */
   export(options?: CallOptions): AsyncIterableIterator<Uint8Array>;
@@ -271,10 +281,32 @@ export interface Runner extends CallOptions {
 export interface Counter {
   readonly name: string;
   /** Adds `by`, by default 1, and gives the sum once it is durable. */
-  next(by?: number | bigint, options?: CallOptions): Promise<bigint>;
+  next(by?: number | bigint, options?: NextOptions & CallOptions): Promise<bigint>;
+  next(options: NextOptions & CallOptions): Promise<bigint>;
   current(options?: CallOptions): Promise<bigint>;
   /** Sets the value, by default to 0. Numbers above it will be handed out again. */
   reset(value?: number | bigint, options?: CallOptions): Promise<void>;
+  /** Removes it, with its keys. */
+  delete(options?: CallOptions): Promise<void>;
+}
+
+export interface NextOptions {
+  /** It counts once for each key. A repeat gives the first sum; with another step it is invalid. */
+  key?: string | undefined;
+  /** A sum below this is a `ConflictError`, and changes nothing. */
+  min?: number | bigint | undefined;
+  /** So is a sum above this. */
+  max?: number | bigint | undefined;
+}
+
+export interface ListOptions {
+  /** Only the names that start with this. */
+  prefix?: string | undefined;
+}
+
+export interface CounterEntry {
+  name: string;
+  value: bigint;
 }
 
 /** How far a named consumer has come. It starts at 0. */
@@ -287,8 +319,98 @@ export interface Checkpoint {
   advance(position: number, options?: CallOptions): Promise<number>;
   /** Sets it, by default to 0. Stop its runner first. */
   reset(position?: number, options?: CallOptions): Promise<void>;
+  /** Removes it. Stop its runner first. */
+  delete(options?: CallOptions): Promise<void>;
   /** Waits until it has reached `position`, such as a receipt's `last`. */
   wait(position: number, options?: CallOptions): Promise<void>;
+}
+
+// ---- SQL ----
+
+export interface Sql {
+  /**
+   * Runs `work` under snapshot isolation, and gives its result once that has committed. If `work`
+   * throws, or any of its steps fails, nothing commits. An unknown commit is never retried.
+   */
+  transaction<Result>(
+    work: (tx: SqlTransaction) => Result | Promise<Result>,
+    options?: SqlTransactionOptions,
+  ): Promise<Result>;
+
+  /** For your tests: the store's next commit is rolled back, and fails as a conflict does. */
+  simulateConflict(options?: CallOptions): Promise<void>;
+}
+
+export interface SqlTransactionOptions extends CallOptions {
+  /**
+   * After a conflict, or a connection lost before the commit, run `work` again. It should then have
+   * no effect outside the transaction.
+   */
+  retryOnConflict?: boolean | undefined;
+  /** With `retryOnConflict`; by default as many as the timeout allows. */
+  maxAttempts?: number | undefined;
+}
+
+/** Steps run in the order of their calls, awaited or not. It ends when `work` does. */
+export interface SqlTransaction {
+  /** Runs one statement, with `values` for $1, $2 and so on. docs/sql.md lists the types. */
+  query<Row = Record<string, unknown>>(
+    statement: string,
+    values?: readonly SqlValue[],
+  ): Promise<SqlResult<Row>>;
+  counter(name: string): SqlCounter;
+  counters(options?: ListOptions): Promise<CounterEntry[]>;
+}
+
+/** An array is an SQL array, bytes are `bytea`, and any other object but a `Date` is JSON. */
+export type SqlValue = null | boolean | number | bigint | string | object;
+
+export interface SqlResult<Row> {
+  rows: Row[];
+  columns: string[];
+  /** The rows that the statement changed, or else those that it gave. */
+  rowCount: number;
+}
+
+/** A counter whose changes commit, or roll back, with their transaction. */
+export interface SqlCounter {
+  readonly name: string;
+  /** Adds `by`, by default 1. The sum holds only once the transaction has committed. */
+  next(by?: number | bigint, options?: NextOptions): Promise<bigint>;
+  next(options: NextOptions): Promise<bigint>;
+  /** Like any read, it is not checked at the commit. */
+  current(): Promise<bigint>;
+  /** Removes it, with its keys. */
+  delete(): Promise<void>;
+}
+
+export interface MigrateOptions extends CallOptions {
+  /** The folder of migrations. Without one, only Tally's tables and the role are made. */
+  directory?: string | URL | undefined;
+  /** The application's database role, which is created and given its rights. */
+  appRole?: string | undefined;
+  /** The IAM role that may connect as `appRole`, on DSQL. */
+  iamArn?: string | undefined;
+  /** Check everything and change nothing. The report names the files that a run would apply. */
+  dryRun?: boolean | undefined;
+  /** Record this file and those before it, without running them. */
+  baseline?: string | undefined;
+}
+
+export interface MigrateReport {
+  /** The files that this call applied, in order. */
+  applied: string[];
+  /** How many were recorded before, or by `baseline`. */
+  skipped: number;
+  /** How many statements this call ran. */
+  statements: number;
+}
+
+export interface MigrateError extends TallyError {
+  /** The files that were applied before the failure, and stay so. */
+  readonly applied?: readonly string[];
+  /** Every cause for which the files were refused. */
+  readonly problems?: readonly string[];
 }
 
 // ---- Maintenance ----
@@ -339,9 +461,11 @@ export type Status =
 export class TallyError extends Error {
   constructor(message?: string, options?: { cause?: unknown });
   readonly status: Status;
+  /** The server's code for a failure in an SQL transaction, such as "23505" for a duplicate key. */
+  readonly sqlState?: string;
 }
 
-/** A condition failed: read and decide again. */
+/** A condition failed, a counter would pass a bound, or an SQL transaction lost to a rival. */
 export class ConflictError extends TallyError {
   /** A command whose condition failed, counted from 0. */
   readonly commandIndex: number;

@@ -67,6 +67,21 @@ int convert_signed(PyObject *object, void *number)
     return check_range("a counter's value or step must fit a signed 64-bit integer");
 }
 
+int convert_counter_options(PyObject *object, void *result)
+{
+    tally_counter_options *options = result;
+    *options = TALLY_COUNTER_OPTIONS();
+    PyObject *min;
+    PyObject *max;
+    if (!PyArg_ParseTuple(object, "O&OO", convert_optional_name, &options->key, &min, &max)) {
+        return false;
+    }
+    options->has_min = min != Py_None;
+    options->has_max = max != Py_None;
+    return (!options->has_min || convert_signed(min, &options->min)) &&
+           (!options->has_max || convert_signed(max, &options->max));
+}
+
 void *convert_array(struct scratch *scratch, PyObject *tuple, convert_fn *convert, size_t item_size,
                     size_t *count)
 {

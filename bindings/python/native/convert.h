@@ -12,6 +12,9 @@ int convert_unsigned(PyObject *object, void *number);    /* uint64_t */
 int convert_signed(PyObject *object, void *number);      /* int64_t */
 int convert_flag(PyObject *object, void *flag);          /* bool */
 
+/* (key, min, max), each perhaps None, as tally_counter_options. */
+int convert_counter_options(PyObject *object, void *options);
+
 /* Converts each item of a tuple into zeroed memory. Returns the array, or raises. */
 typedef bool convert_fn(struct scratch *scratch, PyObject *object, void *item);
 void *convert_array(struct scratch *scratch, PyObject *tuple, convert_fn *convert, size_t item_size,

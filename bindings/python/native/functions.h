@@ -17,5 +17,6 @@ extern PyMethodDef append_functions[];
 extern PyMethodDef read_functions[];
 extern PyMethodDef register_functions[];
 extern PyMethodDef projection_functions[];
+extern PyMethodDef sql_functions[]; /* empty without the SQL engine */
 
 #endif

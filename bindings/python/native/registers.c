@@ -6,32 +6,26 @@ struct change {
     const char *name;
     int64_t value;     /* of a counter */
     uint64_t position; /* of a checkpoint */
+    tally_counter_options options;
 };
-
-static bool change_counter(PyObject *arguments, write_fn *write, struct change *change)
-{
-    struct call call;
-    if (!call_begin(&call, arguments, STORE, "O&O&", convert_name, &change->name, convert_signed,
-                    &change->value)) {
-        return false;
-    }
-    call_write(&call, write, change);
-    return call_end(&call);
-}
 
 static tally_status write_counter_next(struct call *call, void *arguments)
 {
     struct change *change = arguments;
-    return tally_counter_next(call->handle->pointer, change->name, change->value, &change->value,
-                              &call->tally);
+    return tally_counter_add(call->handle->pointer, change->name, change->value, &change->options,
+                             &change->value, &call->tally);
 }
 
 static PyObject *counter_next(PyObject *module, PyObject *arguments)
 {
+    struct call call;
     struct change change = {0};
-    return change_counter(arguments, write_counter_next, &change)
-               ? PyLong_FromLongLong(change.value)
-               : NULL;
+    if (!call_begin(&call, arguments, STORE, "O&O&O&", convert_name, &change.name, convert_signed,
+                    &change.value, convert_counter_options, &change.options)) {
+        return NULL;
+    }
+    call_write(&call, write_counter_next, &change);
+    return call_end(&call) ? PyLong_FromLongLong(change.value) : NULL;
 }
 
 static PyObject *counter_current(PyObject *module, PyObject *arguments)
@@ -54,8 +48,47 @@ static tally_status write_counter_reset(struct call *call, void *arguments)
 
 static PyObject *counter_reset(PyObject *module, PyObject *arguments)
 {
-    return change_counter(arguments, write_counter_reset, &(struct change){0}) ? Py_NewRef(Py_None)
-                                                                               : NULL;
+    struct call call;
+    struct change change = {0};
+    if (!call_begin(&call, arguments, STORE, "O&O&", convert_name, &change.name, convert_signed,
+                    &change.value)) {
+        return NULL;
+    }
+    call_write(&call, write_counter_reset, &change);
+    return call_end_with(&call, Py_NewRef(Py_None));
+}
+
+static PyObject *delete_register(PyObject *arguments, write_fn *write)
+{
+    struct call call;
+    struct change change = {0};
+    if (!call_begin(&call, arguments, STORE, "O&", convert_name, &change.name)) {
+        return NULL;
+    }
+    call_write(&call, write, &change);
+    return call_end_with(&call, Py_NewRef(Py_None));
+}
+
+static tally_status write_counter_delete(struct call *call, void *arguments)
+{
+    const struct change *change = arguments;
+    return tally_counter_delete(call->handle->pointer, change->name, &call->tally);
+}
+
+static PyObject *counter_delete(PyObject *module, PyObject *arguments)
+{
+    return delete_register(arguments, write_counter_delete);
+}
+
+static tally_status write_checkpoint_delete(struct call *call, void *arguments)
+{
+    const struct change *change = arguments;
+    return tally_checkpoint_delete(call->handle->pointer, change->name, &call->tally);
+}
+
+static PyObject *checkpoint_delete(PyObject *module, PyObject *arguments)
+{
+    return delete_register(arguments, write_checkpoint_delete);
 }
 
 static PyObject *checkpoint_get(PyObject *module, PyObject *arguments)
@@ -139,37 +172,39 @@ static tally_status visit(void *call, const char *name, int64_t value)
     return call_python(call, call_visitor, &(struct entry){.name = name, .value = value});
 }
 
-typedef tally_status list_fn(tally_store *, tally_visit_fn, void *, tally_call *);
+static PyObject *counter_list(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    const char *prefix;
+    if (!call_begin(&call, arguments, STORE, "O&O", convert_name, &prefix, &call.callback)) {
+        return NULL;
+    }
+    CALL_RUN(&call,
+             tally_counter_list_prefix(call.handle->pointer, prefix, visit, &call, &call.tally));
+    return call_end_with(&call, Py_NewRef(Py_None));
+}
 
-static PyObject *list(list_fn *function, PyObject *arguments)
+static PyObject *checkpoint_list(PyObject *module, PyObject *arguments)
 {
     struct call call;
     if (!call_begin(&call, arguments, STORE, "O", &call.callback)) {
         return NULL;
     }
-    CALL_RUN(&call, function(call.handle->pointer, visit, &call, &call.tally));
+    CALL_RUN(&call, tally_checkpoint_list(call.handle->pointer, visit, &call, &call.tally));
     return call_end_with(&call, Py_NewRef(Py_None));
-}
-
-static PyObject *counter_list(PyObject *module, PyObject *arguments)
-{
-    return list(tally_counter_list, arguments);
-}
-
-static PyObject *checkpoint_list(PyObject *module, PyObject *arguments)
-{
-    return list(tally_checkpoint_list, arguments);
 }
 
 PyMethodDef register_functions[] = {
     {"counter_next", counter_next, METH_VARARGS},
     {"counter_current", counter_current, METH_VARARGS},
     {"counter_reset", counter_reset, METH_VARARGS},
+    {"counter_delete", counter_delete, METH_VARARGS},
     {"counter_list", counter_list, METH_VARARGS},
     {"checkpoint_get", checkpoint_get, METH_VARARGS},
     {"checkpoint_advance", checkpoint_advance, METH_VARARGS},
     {"checkpoint_reset", checkpoint_reset, METH_VARARGS},
     {"checkpoint_wait", checkpoint_wait, METH_VARARGS},
+    {"checkpoint_delete", checkpoint_delete, METH_VARARGS},
     {"checkpoint_list", checkpoint_list, METH_VARARGS},
     {0},
 };

@@ -34,11 +34,13 @@ from ._errors import (
     UnsupportedError,
 )
 from ._json import Json, Number, dumps
+from ._migrate import migrate
 from ._model import Command, Condition, Event, Query, Receipt, RecordedEvent
 from ._projection import Projection
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
-from ._reports import CheckReport, Cost, Recovery, Totals
+from ._reports import CheckReport, Cost, MigrateReport, Recovery, Totals
+from ._sql import Sql, SqlCounter, SqlResult, SqlTransaction
 from ._store import Store, open
 from ._transaction import Transaction
 
@@ -61,6 +63,7 @@ __all__ = [
     "ForkedError",
     "InvalidError",
     "Json",
+    "MigrateReport",
     "NoMemoryError",
     "NotReadyError",
     "Number",
@@ -71,6 +74,10 @@ __all__ = [
     "Receipt",
     "RecordedEvent",
     "Recovery",
+    "Sql",
+    "SqlCounter",
+    "SqlResult",
+    "SqlTransaction",
     "StorageError",
     "Store",
     "Subscription",
@@ -79,5 +86,6 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "dumps",
+    "migrate",
     "open",
 ]

@@ -18,8 +18,9 @@ def call(function: Callable[..., _Result], *arguments: object) -> _Result:
     return result
 
 
-def perform(function: Callable[..., object], *arguments: object) -> None:
+def perform(function: Callable[..., _Result], *arguments: object) -> _Result:
     """As `call`, for a function that is called for its effect. A generator would have none."""
     result = call(function, *arguments)
     if isinstance(result, (GeneratorType, AsyncGeneratorType)):
         raise TypeError(f"{result.__qualname__} is a generator, so calling it does nothing")
+    return result

@@ -12,9 +12,18 @@ class Error(Exception):
     status: ClassVar[str]
     """The library's name for the status, such as "conflict"."""
 
+    sqlstate: str | None = None
+    """The server's code for a failure in a transaction, such as "23505" for a duplicate key."""
+
+    problems: tuple[str, ...] = ()
+    """Every finding of Store.check, or every cause for which migrate refused its files."""
+
+    applied: tuple[str, ...] = ()
+    """The files that migrate applied before it failed."""
+
 
 class ConflictError(Error):
-    """A condition failed: read and decide again."""
+    """A condition failed, a counter would pass a bound, or an SQL transaction lost to a rival."""
 
     status = "conflict"
 
@@ -47,9 +56,6 @@ class DamagedError(Error):
     """Stored data failed a check."""
 
     status = "damaged"
-
-    problems: tuple[str, ...] = ()
-    """Every finding, when Store.check raised this."""
 
 
 class StorageError(Error):

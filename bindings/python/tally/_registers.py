@@ -18,10 +18,24 @@ class _Register:
 class Counter(_Register):
     """A named, durable, signed 64-bit integer. It starts at 0."""
 
-    def next(self, by: int = 1, *, timeout: float | None = None) -> int:
-        """Adds `by` atomically and returns the sum. After OutcomeUnknownError a repeat may skip a
-        number."""
-        return _native.counter_next(self._store, timeout_ms(timeout), self.name, by)
+    def next(
+        self,
+        by: int = 1,
+        *,
+        key: str | None = None,
+        min: int | None = None,
+        max: int | None = None,
+        timeout: float | None = None,
+    ) -> int:
+        """Adds `by` atomically and returns the sum.
+
+        key:      it counts once for each key, and a repeat gets the first sum. Without one, a
+                  repeat after OutcomeUnknownError may skip a number.
+        min, max: a sum beyond one raises ConflictError, and changes nothing
+        """
+        return _native.counter_next(
+            self._store, timeout_ms(timeout), self.name, by, (key, min, max)
+        )
 
     def current(self, *, timeout: float | None = None) -> int:
         return _native.counter_current(self._store, timeout_ms(timeout), self.name)
@@ -29,6 +43,10 @@ class Counter(_Register):
     def reset(self, value: int = 0, *, timeout: float | None = None) -> None:
         """Sets the value. Numbers above it will be handed out again."""
         _native.counter_reset(self._store, timeout_ms(timeout), self.name, value)
+
+    def delete(self, *, timeout: float | None = None) -> None:
+        """Removes it, with its keys."""
+        _native.counter_delete(self._store, timeout_ms(timeout), self.name)
 
 
 class Checkpoint(_Register):
@@ -50,6 +68,10 @@ class Checkpoint(_Register):
     def reset(self, position: int = 0, *, timeout: float | None = None) -> None:
         """Sets it, also backwards. Stop its runner first, or that will raise it again."""
         _native.checkpoint_reset(self._store, timeout_ms(timeout), self.name, position)
+
+    def delete(self, *, timeout: float | None = None) -> None:
+        """Removes it. Stop its runner first."""
+        _native.checkpoint_delete(self._store, timeout_ms(timeout), self.name)
 
     def wait(self, position: int, *, timeout: float | None = None) -> None:
         """Waits until it has reached `position`, such as a receipt's `last`, or raises

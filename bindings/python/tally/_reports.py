@@ -32,6 +32,15 @@ class Recovery:
 
 
 @dataclass(frozen=True)
+class MigrateReport:
+    """What a migration did. A dry run names the files that it would apply, and runs none."""
+
+    applied: tuple[str, ...]
+    skipped: int
+    statements: int
+
+
+@dataclass(frozen=True)
 class Cost:
     """What calls cost on a remote engine. Only DynamoDB has capacity units."""
 

@@ -32,6 +32,7 @@ from ._projection import Folding, Projection
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
 from ._reports import CheckReport, Cost, Recovery, Totals
+from ._sql import Sql
 from ._transaction import Transaction
 
 if TYPE_CHECKING:
@@ -225,10 +226,10 @@ class Store(Resource):
     def checkpoint(self, name: str) -> Checkpoint:
         return Checkpoint(self._handle, name)
 
-    def counters(self, *, timeout: float | None = None) -> dict[str, int]:
-        """Every counter's value, in the byte order of the names. This is no snapshot."""
+    def counters(self, prefix: str = "", *, timeout: float | None = None) -> dict[str, int]:
+        """The counters whose names start with `prefix`, in byte order. This is no snapshot."""
         values: dict[str, int] = {}
-        _native.counter_list(self._handle, timeout_ms(timeout), values.__setitem__)
+        _native.counter_list(self._handle, timeout_ms(timeout), prefix, values.__setitem__)
         return values
 
     def checkpoints(self, *, timeout: float | None = None) -> dict[str, int]:
@@ -236,6 +237,11 @@ class Store(Resource):
         positions: dict[str, int] = {}
         _native.checkpoint_list(self._handle, timeout_ms(timeout), positions.__setitem__)
         return positions
+
+    @property
+    def sql(self) -> Sql:
+        """Your own tables, on PostgreSQL and DSQL."""
+        return Sql(self._handle, self._decoder)
 
     def export_to(self, file: SupportsWrite[bytes], *, timeout: float | None = None) -> Totals:
         """Writes the whole store to a binary file, as `tally export` does. It is safe beside

@@ -1,27 +1,16 @@
 /* Users' transactions. */
 #include <ctype.h>
+#include <stdio.h>
 #include <tally/sql.h>
 
 #include "core/store.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/client/session.h"
 #include "engines/postgres/postgres.h"
-#include "format/event.h"
 #include "sqltools/dsql_rules/tokens.h"
-#include "sqltools/transaction/budget.h"
+#include "sqltools/transaction/txn.h"
 
-#define MOST_PARAMETERS 65535
-
-struct tally_sql_txn {
-    struct sql_connection *connection;
-    tally_status doom;
-    char state[sizeof "40001"];
-    bool transient;
-    bool changed_session; /* so the connection is not to be used again */
-    struct sql_budget budget;
-    struct buffer results; /* of PGresult pointers, which are lent */
-    struct arena arena;
-};
+#define MAX_PARAMETERS 65535
 
 struct job {
     tally_sql_fn work;
@@ -30,14 +19,14 @@ struct job {
     uint64_t attempts;
 };
 
-static tally_status note(tally_sql_txn *txn, tally_status status)
+tally_status sql_txn_record(tally_sql_txn *txn, tally_status status)
 {
     if (status != TALLY_OK) {
-        txn->doom = sql_lost_race(txn->connection) ? TALLY_CONFLICT : status;
+        txn->failure = sql_lost_race(txn->connection) ? TALLY_CONFLICT : status;
         txn->transient = txn->connection->transient;
         memcpy(txn->state, txn->connection->state, sizeof txn->state);
     }
-    return txn->doom;
+    return txn->failure;
 }
 
 /* Takes the next word off `*text`, past spacing, comments and semicolons. */
@@ -58,7 +47,7 @@ static struct slice take_word(const char **text)
 }
 
 /* The server takes only one statement at a time, so its first words tell what it does. */
-static tally_status screen(tally_sql_txn *txn, const char *statement)
+static tally_status check_statement(tally_sql_txn *txn, const char *statement)
 {
     const char *whole = statement;
     struct slice first = take_word(&statement);
@@ -66,23 +55,23 @@ static tally_status screen(tally_sql_txn *txn, const char *statement)
     if (sql_word_in(first, "begin start commit end rollback abort") ||
         (sql_word_in(first, "prepare") && sql_word_in(second, "transaction"))) {
         return call_fail(txn->connection->call, TALLY_INVALID,
-                         "tally_sql_transact begins and ends the transaction; a statement may not");
+                         "Tally begins and ends the transaction; a statement may not");
     }
     bool sets = sql_word_in(first, "set reset discard listen") &&
                 !sql_word_in(second, "local constraints transaction");
     bool prepares = sql_word_in(first, "prepare deallocate");
-    bool may_linger = sets || sql_word_in(first, "declare do call create") ||
-                      strcasestr(whole, "set_config") != NULL ||
-                      strcasestr(whole, "advisory_lock") != NULL;
+    bool may_outlast = sets || sql_word_in(first, "declare do call create") ||
+                       strcasestr(whole, "set_config") != NULL ||
+                       strcasestr(whole, "advisory_lock") != NULL;
     txn->changed_session |= prepares || (sets && txn->connection->server->config.aurora);
-    if (!txn->connection->server->config.aurora && (may_linger || prepares)) {
+    if (!txn->connection->server->config.aurora && (may_outlast || prepares)) {
         txn->connection->epilogue =
             txn->changed_session ? SQL_RESET_SESSION "; DEALLOCATE ALL" : SQL_RESET_SESSION;
     }
     return TALLY_OK;
 }
 
-static tally_status run_as_dsql_would(tally_sql_txn *txn, struct sql_step *step)
+static tally_status run_under_dsql_rules(tally_sql_txn *txn, struct sql_step *step)
 {
     struct call *call = txn->connection->call;
     struct sql_script script = {.dsql_rules = true};
@@ -104,11 +93,11 @@ static tally_status run_as_dsql_would(tally_sql_txn *txn, struct sql_step *step)
 
 static tally_status lend_result(tally_sql_txn *txn, tally_sql_result *result)
 {
-    PGresult **kept = buffer_extend(&txn->results, sizeof(PGresult *));
-    if (kept == NULL) {
+    if (!vector_reserve(&txn->results, 1)) {
         return call_no_memory(txn->connection->call);
     }
-    PGresult *answer = *kept = sql_keep_result(txn->connection);
+    PGresult *answer = sql_keep_result(txn->connection);
+    vector_push(&txn->results, answer);
     size_t rows = (size_t)PQntuples(answer);
     size_t columns = (size_t)PQnfields(answer);
     const char **names = arena_array(&txn->arena, (rows + 1) * columns + 1, sizeof *names);
@@ -139,15 +128,15 @@ static tally_status execute(tally_sql_txn *txn, struct sql_step *step, tally_sql
         status = store_require(step->parameters != NULL || step->parameter_count == 0,
                                "the list of parameters", call);
     }
-    if (status == TALLY_OK && step->parameter_count > MOST_PARAMETERS) {
+    if (status == TALLY_OK && step->parameter_count > MAX_PARAMETERS) {
         return call_fail(call, TALLY_INVALID, "a statement takes %d parameters at most",
-                         MOST_PARAMETERS);
+                         MAX_PARAMETERS);
     }
     if (status == TALLY_OK) {
-        status = screen(txn, step->text);
+        status = check_statement(txn, step->text);
     }
     if (status == TALLY_OK) {
-        status = sql_emulates(txn->connection) ? run_as_dsql_would(txn, step)
+        status = sql_emulates(txn->connection) ? run_under_dsql_rules(txn, step)
                                                : sql_run(txn->connection, step, 1);
     }
     return status == TALLY_OK && result != NULL && step->result != NULL ? lend_result(txn, result)
@@ -161,14 +150,28 @@ tally_status tally_sql_execute(tally_sql_txn *txn, const char *statement,
     if (result != NULL) {
         *result = (tally_sql_result){0};
     }
-    if (txn == NULL || txn->doom != TALLY_OK) {
-        return txn == NULL ? TALLY_INVALID : txn->doom;
+    if (sql_txn_status(txn) != TALLY_OK) {
+        return sql_txn_status(txn);
     }
     struct sql_step step = {.text = statement,
                             .parameters = parameters,
                             .parameter_count = parameter_count,
                             .user_sql = true};
-    return note(txn, execute(txn, &step, result));
+    return sql_txn_record(txn, execute(txn, &step, result));
+}
+
+uint32_t tally_sql_column_type(const tally_sql_txn *txn, size_t column)
+{
+    if (txn == NULL || txn->results.count == 0) {
+        return 0;
+    }
+    const PGresult *latest = txn->results.items[txn->results.count - 1];
+    return column < (size_t)PQnfields(latest) ? PQftype(latest, (int)column) : 0;
+}
+
+const char *tally_sql_message(const tally_sql_txn *txn)
+{
+    return txn == NULL || txn->failure == TALLY_OK ? "" : txn->connection->call->message;
 }
 
 const char *tally_sql_state(const tally_sql_txn *txn)
@@ -176,44 +179,12 @@ const char *tally_sql_state(const tally_sql_txn *txn)
     return txn == NULL ? "" : txn->state;
 }
 
-static tally_status advance(tally_sql_txn *txn, const char *name, int64_t delta, int64_t *value)
-{
-    struct sql_connection *connection = txn->connection;
-    int64_t next = 0;
-    tally_status status = name_check("counter name", name, connection->call);
-    if (status == TALLY_OK) {
-        struct register_change change = {
-            .kind = REGISTER_COUNTER, .name = name, .verb = REGISTER_ADD, .operand = delta};
-        status = sql_register_change_within(connection, &change, &next);
-    }
-    if (status == TALLY_OK) {
-        txn->budget.rows++;
-        status = sql_budget_spend(&txn->budget, connection,
-                                  &(struct sql_command){.text = name, .kind = SQL_KIND_WRITE},
-                                  &(struct sql_step){0});
-    }
-    if (status == TALLY_OK && value != NULL) {
-        *value = next;
-    }
-    return status;
-}
-
-tally_status tally_sql_counter_next(tally_sql_txn *txn, const char *name, int64_t delta,
-                                    int64_t *value)
-{
-    if (txn == NULL || txn->doom != TALLY_OK) {
-        return txn == NULL ? TALLY_INVALID : txn->doom;
-    }
-    return note(txn, advance(txn, name, delta, value));
-}
-
 static void end_txn(tally_sql_txn *txn)
 {
-    PGresult **results = (void *)txn->results.bytes;
-    for (size_t i = 0; i < txn->results.size / sizeof(PGresult *); i++) {
-        PQclear(results[i]);
+    for (size_t i = 0; i < txn->results.count; i++) {
+        PQclear(txn->results.items[i]);
     }
-    buffer_free(&txn->results);
+    vector_free(&txn->results);
     arena_free(&txn->arena);
     if (txn->changed_session) {
         sql_tidy(txn->connection);
@@ -221,19 +192,26 @@ static void end_txn(tally_sql_txn *txn)
     }
 }
 
-/* A failure that is the transaction's bad luck outranks whatever `work` made of it. */
-static tally_status conclude(tally_sql_txn *txn, tally_status returned)
+/* A transient failure is reported whatever `work` returned, so that it can be retried. */
+static tally_status commit_or_fail(tally_sql_txn *txn, tally_status returned)
 {
     struct sql_connection *connection = txn->connection;
-    if (txn->doom != TALLY_OK) {
-        return returned == TALLY_OK || txn->transient ? txn->doom : returned;
+    if (txn->failure != TALLY_OK) {
+        return returned == TALLY_OK || txn->transient ? txn->failure : returned;
     }
     if (returned != TALLY_OK) {
         return store_callback_result(returned, "work", connection->call);
     }
     tally_status status = sql_budget_check_limits(&txn->budget, connection);
-    return note(txn,
-                status == TALLY_OK ? sql_commit(connection, &(struct sql_step){0}, 0) : status);
+    return sql_txn_record(txn, status == TALLY_OK ? sql_commit(connection, &(struct sql_step){0}, 0)
+                                                  : status);
+}
+
+static void report_state(const tally_sql_options *options, const char *state)
+{
+    if (options->state != NULL) {
+        snprintf(*options->state, sizeof *options->state, "%s", state);
+    }
 }
 
 /* Until `work` has run, the pool may retry whatever the options say. */
@@ -251,7 +229,8 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (!connection->server->config.aurora && !atomic_load(&connection->server->pooled)) {
         connection->epilogue = SQL_RESET_SETTINGS;
     }
-    status = conclude(&txn, job->work(job->context, &txn));
+    status = commit_or_fail(&txn, job->work(job->context, &txn));
+    report_state(&job->options, txn.state);
     end_txn(&txn);
     connection->transient =
         txn.transient && job->options.retry && ++job->attempts != job->options.max_attempts;
@@ -280,6 +259,7 @@ tally_status tally_sql_transact(tally_store *store, tally_sql_fn work, void *con
             store_take_sized("tally_sql_options", options, &job.options, sizeof job.options, &call);
     }
     if (status == TALLY_OK) {
+        report_state(&job.options, "");
         status = sql_pool_run_user_sql(&sql_engine_of(store->engine)->pool, attempt, &job, &call);
     }
     return store_leave(&call, status, caller);

@@ -1,0 +1,4 @@
+// tally-store/pg: counters and the retry loop on the user's own driver. It must load no addon.
+export * from "./errors.js";
+export { counter, counters } from "./pg/counter.js";
+export { withRetry } from "./pg/retry.js";

@@ -1,0 +1,73 @@
+// Counters in a transaction of your own, on node-postgres, or on Drizzle or Kysely above it.
+// This module loads no addon.
+import type { CounterEntry, ListOptions, SqlCounter } from "./index.js";
+
+export {
+  AbortError,
+  BusyError,
+  ClosedError,
+  ConflictError,
+  DamagedError,
+  DeclinedError,
+  InvalidError,
+  IOError,
+  NoMemoryError,
+  NotReadyError,
+  OutcomeUnknownError,
+  OverflowError,
+  TallyError,
+  UnsupportedError,
+} from "./index.js";
+
+/**
+ * A counter on `tx`: a node-postgres client, or a Drizzle or Kysely transaction. Changing it outside
+ * a transaction is an `InvalidError`. The driver's own errors are passed on.
+ */
+export function counter(tx: object, name: string, options?: SchemaOptions): SqlCounter;
+
+/** In the byte order of their names. It needs no transaction. */
+export function counters(
+  db: object,
+  options?: ListOptions & SchemaOptions,
+): Promise<CounterEntry[]>;
+
+export interface SchemaOptions {
+  /** Where Tally's tables are; by default on the connection's search path. */
+  schema?: string | undefined;
+}
+
+/**
+ * Runs `work` under snapshot isolation, and again after a conflict, so it should have no effect
+ * outside the transaction. `db` is a node-postgres pool or client, or a Drizzle or Kysely database.
+ * A commit whose outcome is unknown is an `OutcomeUnknownError`, and is never retried.
+ */
+export function withRetry<Db extends object, Result>(
+  db: Db,
+  work: (tx: TransactionOf<Db>) => Result | Promise<Result>,
+  options?: RetryOptions,
+): Promise<Result>;
+
+export interface RetryOptions {
+  /** Then it throws `ConflictError`. By default it tries until the timeout, and `BusyError`. */
+  maxAttempts?: number | undefined;
+  /** No attempt begins after this; 60,000 by default. */
+  timeoutMs?: number | undefined;
+  /** After an abort nothing begins or commits. It does not interrupt a statement. */
+  signal?: AbortSignal | undefined;
+}
+
+/** What `work` gets from Kysely, from Drizzle, from a pool, and from a client. */
+export type TransactionOf<Db> = Db extends {
+  isTransaction: boolean;
+  transaction(): { execute(work: (tx: infer Tx) => never): unknown };
+}
+  ? Tx
+  : Db extends { transaction(work: (tx: infer Tx) => never): unknown }
+    ? Tx
+    : Db extends {
+          totalCount: number;
+          connect(): Promise<infer Client>;
+          connect(callback: never): void;
+        }
+      ? Client
+      : Db;
