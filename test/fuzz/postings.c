@@ -15,26 +15,21 @@ static struct buffer with_checksum(struct slice bytes, uint64_t seed)
     return stored;
 }
 
-static uint64_t load_position(const struct buffer *positions, size_t index)
-{
-    return ((const uint64_t *)(const void *)positions->bytes)[index];
-}
-
 static void try_row(struct slice bytes, uint64_t last, struct call *call)
 {
     struct buffer stored = with_checksum(bytes, TERM + last);
-    struct buffer found = {0};
+    u64_vector found = {0};
     struct sql_row row = {1, last, buffer_slice(&stored)};
     if (fuzz_succeeded(sql_unpack_postings(&row, TERM, &found, call), ALLOW(TALLY_DAMAGED),
                        call->message)) {
         uint64_t previous = 0;
-        for (size_t i = 0; i < found.size / sizeof(uint64_t); i++) {
-            assert(load_position(&found, i) > previous);
-            previous = load_position(&found, i);
+        for (size_t i = 0; i < found.count; i++) {
+            assert(found.items[i] > previous);
+            previous = found.items[i];
         }
         assert(previous == last);
     }
-    buffer_free(&found);
+    vector_free(&found);
     buffer_free(&stored);
 }
 

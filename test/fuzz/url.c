@@ -55,7 +55,7 @@ static void parse_sql(const char *url)
     call_init(&call, &host_system, 0);
     struct sql_config config = {0};
     if (fuzz_succeeded(sql_config_parse(url, &config, &call), ALLOW(TALLY_INVALID), call.message)) {
-        assert(config.keywords.size == config.values.size);
+        assert(config.keywords.count == config.values.count);
         assert(!config.aurora || (config.hostname && config.role && config.region));
     } else if (has_password(url)) {
         assert(strstr(call.message, PASSWORD) == NULL);
