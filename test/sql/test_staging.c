@@ -1,7 +1,9 @@
 /* Appends that need more than one of DSQL's transactions. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "format/term.h"
 #include "sql/proxy.h"
 #include "sql/sql_suite.h"
 
@@ -205,6 +207,62 @@ CLAIM(staged_rows_of_a_dead_writer_are_removed_by_whoever_writes_next)
     assert_string_equal(ADMIN(ROWS_ABOVE_THE_HEAD), "0");
     assert_read("Big", NULL, "");
     assert_int_equal(head(), 4404);
+}
+
+CLAIM(staged_rows_are_not_adopted_when_the_head_row_is_lost)
+{
+    enforce_the_row_limit();
+    append("A x");
+    kill_after(2);
+    ADMIN("DROP TABLE _tally_log");
+    FAILS(TALLY_DAMAGED, tally_sql_migrate(store_url(), NULL, NULL, &call));
+    assert_contains(call.message, "_tally_log");
+    FAILS(TALLY_NOT_READY, append_if("B x", NULL));
+
+    /* As docs/sql-design.md says. */
+    ADMIN("INSERT INTO _tally_log (id, format, head, import_id, staged_from)"
+          " VALUES (1, 2, 1, 0, 1 + 1)");
+    append("B x");
+    assert_log("A x | B x");
+}
+
+static void run_check(void *context)
+{
+    struct stager *checker = context;
+    checker->status = tally_check(checker->store, NULL, NULL, &checker->call);
+}
+
+/* The first page of postings ends with a staged row. Before the second is read, an append replaces
+ * it with one of the same term that starts lower and ends higher. */
+CLAIM(staged_rows_that_are_replaced_during_a_check_are_no_damage)
+{
+    enforce_the_row_limit();
+    kill_after(2);
+    const char *event_words = NULL;
+    uint64_t last = 0;
+    const char *row =
+        ADMIN("SELECT term, last FROM _tally_postings ORDER BY 1, 2 OFFSET 1023 LIMIT 1");
+    for (size_t i = 0; i < 2 * PIECE_EVENTS; i++) {
+        if (strcmp(row, text("%" PRId64 ",%zu", (int64_t)term_of_tag(text("own%zu", i)), i + 1)) ==
+            0) {
+            event_words = text("Other own%zu", i);
+            last = i + 1;
+        }
+    }
+    assert_non_null(event_words);
+
+    struct stager checker = {.store = open_store(proxy_start(store_url())), .call = TALLY_CALL()};
+    proxy_arm(PROXY_HOLD, 3, "P", SQL_BEGIN_SNAPSHOT);
+    checker.thread = host_system.start(&host_system, run_check, &checker);
+    while (!proxy_has_struck()) {
+        usleep(500);
+    }
+    tally_event *events = ARRAY(tally_event, last + 1);
+    for (size_t i = 0; i <= last; i++) {
+        events[i] = *event(i + 1 < last ? "Other" : event_words);
+    }
+    OK(APPEND(NULL, ((tally_command){.events = events, .event_count = last + 1})));
+    assert_ok(resume(&checker), checker.call);
 }
 
 CLAIM(staged_append_that_stops_within_a_transaction_is_passed_after_its_lease)

@@ -53,13 +53,12 @@ CLAIM(missing_tables_name_the_command_that_makes_them)
     FAILS(TALLY_NOT_READY, tally_open(other_url(), NULL, &opened, &call));
     assert_contains(call.message, "tally migrate");
 
-    append("A");
     ADMIN("DROP TABLE _blocks_counters, _tally_log");
     FAILS(TALLY_NOT_READY, tally_counter_next(store, "n", 1, &(int64_t){0}, &call));
     assert_contains(call.message, "tally migrate");
     OK(tally_sql_migrate(store_url(), NULL, NULL, &call));
     assert_int_equal(counter_next("n", 1), 1);
-    assert_int_equal(append("B"), 2);
+    assert_int_equal(append("B"), 1);
 }
 
 /* Reads to the end or to the failure, which must come again when it is tried again. */

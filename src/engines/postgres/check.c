@@ -103,7 +103,9 @@ static tally_status inspect_postings_row(struct inspection *inspection, const PG
                                          int i, struct call *call)
 {
     uint64_t term = sql_number_at(result, i, 0);
-    uint64_t floor = term == inspection->term ? inspection->last : 0;
+
+    /* A row above the head may have been a stager's, and replaced since its page was read. */
+    uint64_t floor = term == inspection->term ? LESSER(inspection->last, inspection->head) : 0;
     struct sql_row row = {
         .list = 1, .last = sql_number_at(result, i, 1), .bytes = sql_bytes_at(result, i, 2)};
     inspection->term = term;

@@ -128,7 +128,8 @@ static tally_status add_head_row_columns(struct sql_connection *connection)
     return status;
 }
 
-/* A log that has lost its head row must not start again from 1. */
+/* A log that has lost its head row gets no new one. It must not start again from 1, and its last
+ * chunks may be those of an append or an import that never finished. */
 static tally_status attempt_create(struct sql_connection *connection, void *context)
 {
     _Static_assert(FORMAT_NEWEST == 2, "the statements here have the format");
@@ -140,11 +141,16 @@ static tally_status attempt_create(struct sql_connection *connection, void *cont
     if (status == TALLY_OK) {
         status = sql_query(connection,
                            "INSERT INTO _tally_log (id, format, head, import_id)"
-                           " SELECT 1, 2, coalesce(max(last), 0), 0 FROM _tally_chunks"
+                           " SELECT 1, 2, 0, 0 WHERE (SELECT min(last) FROM _tally_chunks) IS NULL"
                            " ON CONFLICT (id) DO NOTHING",
                            NULL, 0, NULL);
     }
-    return status == TALLY_OK ? attempt_look(connection, context) : status;
+    if (status != TALLY_OK || (status = attempt_look(connection, context)) != TALLY_NOT_READY) {
+        return status;
+    }
+    return call_fail(connection->call, TALLY_DAMAGED,
+                     "the store has events, but the row of _tally_log that tells where they end is "
+                     "missing; restore a backup, or see \"A lost head row\" in docs/sql-design.md");
 }
 
 /* Whoever may use the counters may use their keys. */
