@@ -399,8 +399,9 @@ TALLY_API tally_status tally_counter_reset(tally_store *store, const char *name,
                                            tally_call *call);
 
 /* Removes the counter, if it is there, and its keys. On DSQL more than 2,000 keys take several
- * transactions, so there a call that fails may have removed some of them.
- * Errors: TALLY_NOT_READY  this needs a store in format 2: see `initialize`. */
+ * transactions, so there a call that is interrupted may have removed only some of them.
+ * Errors: TALLY_NOT_READY        this needs a store in format 2: see `initialize`.
+ *         TALLY_OUTCOME_UNKNOWN  call it again. */
 TALLY_API tally_status tally_counter_delete(tally_store *store, const char *name, tally_call *call);
 
 /* Callbacks here and below run on the calling thread and may use the store. Any status but

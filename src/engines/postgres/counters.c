@@ -61,7 +61,9 @@ static struct register_name key_name_of(const struct register_change *change)
     return register_key_name(change->name, change->key != NULL ? change->key : "");
 }
 
-/* If the counter has changed since the snapshot, the upsert conflicts. */
+/* If the counter has changed since the snapshot, the upsert conflicts. But if it was deleted,
+ * PostgreSQL inserts a new row, for which the bounds were not checked. A lock on the old row then
+ * conflicts. */
 static tally_status add_on_snapshot(struct sql_connection *connection,
                                     const struct register_change *change, bool unprepared,
                                     int64_t *value, bool *known)
@@ -80,7 +82,14 @@ static tally_status add_on_snapshot(struct sql_connection *connection,
                                     .name = change->name,
                                     .verb = REGISTER_ADD,
                                     .operand = change->operand};
+    const int64_t checked = *value;
     status = sql_register_change_within(connection, &plain, value);
+    if (status == TALLY_OK && *value != checked) {
+        struct sql_step lock = {.statement = SQL_LOCK_COUNTER,
+                                .values = {sql_text(change->name)},
+                                .unprepared = unprepared};
+        status = sql_run_whole(connection, &lock, 1);
+    }
     if (status != TALLY_OK || change->key == NULL) {
         return status;
     }
@@ -192,7 +201,7 @@ static tally_status delete_under_lock(struct sql_connection *connection,
 /* Keys that do not fit the last transaction go before it. A counter that outlives some of its keys
  * skips numbers at worst, whereas keys that outlived their counter would repeat numbers. */
 static tally_status delete_on_snapshot(struct sql_connection *connection,
-                                       const struct register_change *change)
+                                       const struct register_change *change, bool *partly_done)
 {
     struct register_range keys = register_range_of_keys(change->name);
     struct sql_step steps[] = {
@@ -209,6 +218,7 @@ static tally_status delete_on_snapshot(struct sql_connection *connection,
         }
         status = sql_commit(connection, steps, 0);
         if (status == TALLY_OK) {
+            *partly_done = true;
             steps[0] = sql_begin_step(connection);
             status = sql_run(connection, steps, 1);
         }
@@ -218,7 +228,8 @@ static tally_status delete_on_snapshot(struct sql_connection *connection,
 }
 
 tally_status sql_counter_change_and_commit(struct sql_connection *connection,
-                                           const struct register_change *change, int64_t *value)
+                                           const struct register_change *change, int64_t *value,
+                                           bool *partly_done)
 {
     bool on_snapshot = connection->server->config.dsql_rules;
     tally_status status = check_format(connection, change);
@@ -227,7 +238,7 @@ tally_status sql_counter_change_and_commit(struct sql_connection *connection,
     }
     if (change->verb == REGISTER_DELETE) {
         *value = 0;
-        return on_snapshot ? delete_on_snapshot(connection, change)
+        return on_snapshot ? delete_on_snapshot(connection, change, partly_done)
                            : delete_under_lock(connection, change);
     }
     if (!on_snapshot) {

@@ -140,7 +140,7 @@ static tally_status upsert_and_commit(struct sql_connection *connection,
 /* BEGIN has a round trip to itself, so that a dead connection is found out while it is safe to
  * retry. More increments can queue meanwhile. */
 tally_status sql_commit_changes(struct sql_connection *connection, struct commit_group *group,
-                                bool locked_out)
+                                bool locked_out, bool *partly_done)
 {
     const struct register_change *own = group->first->change;
     struct sql_step begin = sql_begin_step(connection);
@@ -154,7 +154,7 @@ tally_status sql_commit_changes(struct sql_connection *connection, struct commit
     int64_t value = 0;
     status = register_change_is_plain(&merged)
                  ? upsert_and_commit(connection, &merged, &value)
-                 : sql_counter_change_and_commit(connection, &merged, &value);
+                 : sql_counter_change_and_commit(connection, &merged, &value, partly_done);
     if (status == TALLY_OK) {
         commit_set_values(group, value);
     }

@@ -22,8 +22,9 @@
 /* What lasts through the attempts at one group. */
 struct attempts {
     struct commit_group *group;
-    bool locked_out; /* the last one gave up waiting for a lock */
-    bool reclaimed;  /* one has removed staged rows */
+    bool locked_out;  /* the last one gave up waiting for a lock */
+    bool reclaimed;   /* one has removed staged rows */
+    bool partly_done; /* one has committed part of a deletion */
 };
 
 /* What the members so far may need of a transaction. */
@@ -197,7 +198,8 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     connection->group = group;
     tally_status status;
     if (leader->change != NULL) {
-        status = sql_commit_changes(connection, group, attempts->locked_out);
+        status =
+            sql_commit_changes(connection, group, attempts->locked_out, &attempts->partly_done);
     } else if (leader->batch != NULL) {
         status = commit_batches(connection, attempts);
     } else {
@@ -225,7 +227,12 @@ tally_status sql_commit_group(struct engine *engine, struct commit_group *group)
     if (is_large(pool, group->first) && atomic_load(&pool->server.format) >= 2) {
         return sql_append_staged(pool, group->first, &group->call);
     }
-    return sql_pool_run(pool, attempt, &(struct attempts){.group = group}, &group->call);
+    struct attempts attempts = {.group = group};
+    tally_status status = sql_pool_run(pool, attempt, &attempts, &group->call);
+    return status != TALLY_OK && attempts.partly_done
+               ? call_wrap(&group->call, TALLY_OUTCOME_UNKNOWN,
+                           "some of the counter's keys are gone; delete it again")
+               : status;
 }
 
 tally_status sql_write_presearch(struct sql_connection *connection, void *write)

@@ -7,9 +7,9 @@
 #include "engines/postgres/postgres.h"
 
 /* One attempt at a group of changes to one register. With `locked_out`, the last attempt gave up
- * waiting for a lock. */
+ * waiting for a lock. For `partly_done`, see sql_counter_change_and_commit. */
 tally_status sql_commit_changes(struct sql_connection *connection, struct commit_group *group,
-                                bool locked_out);
+                                bool locked_out, bool *partly_done);
 
 /* conditions_presearch, as an sql_attempt_fn whose context is the write. */
 tally_status sql_write_presearch(struct sql_connection *connection, void *write);
