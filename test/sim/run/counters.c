@@ -2,6 +2,8 @@
  * bookkeeping says what must hold once all late requests have landed. */
 #include <inttypes.h>
 
+#include "core/listing.h"
+#include "core/store.h"
 #include "sim/run/run.h"
 
 #define SITES 3
@@ -52,11 +54,38 @@ static tally_status note(struct site *site, const char *what, tally_status statu
 
 /* ---- Keys: all sites use the same few, and only some fit below the bound ---- */
 
+static tally_status note_highest(void *highest, const struct named_value *key, struct call *call)
+{
+    *(int64_t *)highest = GREATER(*(int64_t *)highest, key->value);
+    return TALLY_OK;
+}
+
+/* A store restored with a counter behind its keys would give one number to two of them. */
+static void read_as_an_export_does(struct site *site)
+{
+    tally_call call = next_call(site);
+    struct call inner;
+    int64_t highest = 0;
+    int64_t value = 0;
+    tally_status status = store_enter(site->store, &inner, &call);
+    if (status == TALLY_OK) {
+        status = listing_walk(site->store->engine, register_range_of_keys("keyed"), note_highest,
+                              &highest, &inner);
+    }
+    if (note(site, "keys", store_leave(&inner, status, &call), &call) == TALLY_OK &&
+        note(site, "keyed", tally_counter_current(site->store, "keyed", &value, &call), &call) ==
+            TALLY_OK &&
+        value < highest) {
+        run_fail(site->run, "a key has %" PRId64 ", and then its counter %" PRId64, highest, value);
+    }
+}
+
 static void take_numbers(struct site *site)
 {
     struct run *run = site->run;
     struct counting *counting = run->counting;
     for (int step = 0; step < STEPS / 2 && !site->process->dead; step++) {
+        read_as_an_export_does(site);
         size_t key = world_below(&run->world, KEYS);
         tally_call call = next_call(site);
         tally_counter_options options =
@@ -196,6 +225,9 @@ void counters_under_faults(struct site *spare)
     struct run *run = spare->run;
     size_t kind = world_below(&run->world, COUNT_OF(kinds));
     run->counting = world_allocate(&run->world, sizeof *run->counting);
+    if (kinds[kind].work == take_numbers && run->plan.has_faults) {
+        run->plan.sure_faults |= 1U << FAULT_STALLED_COMMIT;
+    }
     run_storm(run, SITES, kinds[kind].work);
     kinds[kind].verify(spare);
 }

@@ -53,6 +53,26 @@ tally_status keys_sweep(struct client *client, const char *counter, uint64_t inc
     return status;
 }
 
+/* A plain read can see a transaction half applied, and so a key whose counter is still one
+ * increment behind it. */
+static bool may_be_ahead(const struct named_value *key, const struct register_state *counter)
+{
+    return (uint64_t)counter->value + (uint64_t)key->delta == (uint64_t)key->value;
+}
+
+/* A transactional read succeeds only when no transaction is writing the counter. */
+static tally_status await_counter(struct client *client, const char *key_name, struct call *call)
+{
+    struct register_name counter = register_key_counter(key_name);
+    struct action get = dynamodb_register_get_action(REGISTER_COUNTER, counter.text);
+    struct request request;
+    ddb_begin(&request, client, TRANSACT_GET_ITEMS);
+    ddb_add(&request, &get);
+    tally_status status = ddb_send(client, &request, 1, call);
+    ddb_free(&request, 1);
+    return status;
+}
+
 tally_status keys_drop_deleted(struct client *client, struct register_page *page, size_t first,
                                const uint64_t *incarnations, struct call *call)
 {
@@ -77,9 +97,15 @@ tally_status keys_drop_deleted(struct client *client, struct register_page *page
         for (size_t i = 0; i < count && status == TALLY_OK; i++) {
             struct register_state counter;
             status = dynamodb_register_parse(ddb_item(&requests[i]), &counter, call);
-            for (; first < ends[i]; first++) {
-                if (incarnations[first] >= counter.incarnation) {
-                    page->registers[kept++] = page->registers[first];
+            bool awaited = false;
+            for (; first < ends[i] && status == TALLY_OK; first++) {
+                if (incarnations[first] < counter.incarnation) {
+                    continue;
+                }
+                page->registers[kept++] = page->registers[first];
+                if (!awaited && may_be_ahead(&page->registers[first], &counter)) {
+                    awaited = true;
+                    status = await_counter(client, page->registers[first].name, call);
                 }
             }
         }

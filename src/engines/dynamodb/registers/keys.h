@@ -11,7 +11,7 @@ tally_status keys_sweep(struct client *client, const char *counter, uint64_t inc
                         struct call *call);
 
 /* Takes the deleted keys out of the page, from index `first` on. `incarnations` has that of each
- * key at its index. */
+ * key at its index. A later read of a counter shows the increments of the keys that are left. */
 tally_status keys_drop_deleted(struct client *client, struct register_page *page, size_t first,
                                const uint64_t *incarnations, struct call *call);
 
