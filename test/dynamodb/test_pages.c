@@ -1,4 +1,7 @@
 /* Reads that take many pages, of posting blocks and of buckets. */
+#include "engines/dynamodb/read/buckets.h"
+
+/* Last, since its variables have the names of the library's parameters. */
 #include "dynamodb/tap.h"
 
 #define APPENDS 280
@@ -46,4 +49,45 @@ CLAIM(reads_of_a_long_history_are_exact_and_a_rare_tag_spares_the_pages_of_a_com
     call.cost = (tally_cost){0};
     assert_every("all rare", RARE_EVERY, *READ(.limit = 8));
     assert_int_equal(call.cost.requests, 4); /* the head, a page of each tag, the chunks */
+}
+
+#define BUCKETS 4
+#define CURSORS 24
+_Static_assert((BUCKETS - 1) * CURSORS > MOST_PAGES_AHEAD, "they want more than there is");
+
+/* How many pages the first event of a new read of the whole log fetches. */
+static uint64_t start_reading(tally_cursor **cursor)
+{
+    const tally_event *first = NULL;
+    *cursor = open_cursor("", NULL);
+    call.cost = (tally_cost){0};
+    OK(tally_cursor_next(*cursor, &first, &call));
+    assert_int_equal(first->position, 1);
+    return call.cost.requests;
+}
+
+CLAIM(the_cursors_of_a_handle_share_a_limit_on_pages_read_ahead)
+{
+    const size_t count = BUCKETS * BUCKET_POSITIONS - 1;
+    tally_event events[BUCKETS * BUCKET_POSITIONS];
+    for (size_t i = 0; i < count; i++) {
+        events[i] = (tally_event){.type = "A"};
+    }
+    OK(APPEND(NULL, {.events = events, .event_count = count}));
+
+    tally_cursor *cursors[CURSORS];
+    uint64_t pages = 0;
+    for (size_t i = 0; i < CURSORS; i++) {
+        pages += start_reading(&cursors[i]);
+    }
+    assert_int_equal(pages, CURSORS + MOST_PAGES_AHEAD);
+
+    /* The last could claim none. A page is given back when it is read, or its cursor closed. */
+    assert_int_equal(drain(cursors[CURSORS - 1]).count, count - 1);
+    assert_int_equal(drain(cursors[0]).count, count - 1);
+    tally_cursor *later = NULL;
+    assert_int_equal(start_reading(&later), BUCKETS);
+    release(cursors[1]);
+    assert_int_equal(start_reading(&later), BUCKETS);
+    assert_int_equal(start_reading(&later), 1);
 }

@@ -97,7 +97,7 @@ static tally_status plan_window(struct buckets *buckets, const struct scan_range
     size_t width =
         buckets->width == 0 ? (size_t)LESSER(wanted, FIRST_WIDE_WINDOW) : 2 * buckets->width;
     width = buckets->found ? (size_t)LESSER(width, wanted) : width;
-    buckets_free(buckets);
+    buckets_free(buckets, range);
     *buckets = (struct buckets){.width = LESSER(width, WIDEST_WINDOW), .planned = buckets->planned};
     for (size_t i = 0; i < buckets->width && buckets->planned < scan_range_length(range); i++) {
         plan_bucket(buckets, range);
@@ -145,6 +145,41 @@ static void list_postings(const struct chunk_set *chunk_set, const struct scan_r
     }
 }
 
+/* Gives how many of the `wanted` pages it could claim. */
+static size_t claim_pages(struct dynamodb *db, size_t wanted)
+{
+    size_t held = db->pages_ahead;
+    size_t claimed;
+    do {
+        assert(held <= MOST_PAGES_AHEAD);
+        claimed = LESSER(wanted, MOST_PAGES_AHEAD - held);
+    } while (!atomic_compare_exchange_weak(&db->pages_ahead, &held, held + claimed));
+    return claimed;
+}
+
+/* Gives back the claims beyond the pages that it still holds. */
+static void release_pages(struct buckets *buckets, struct dynamodb *db)
+{
+    size_t held = 0;
+    for (size_t i = buckets->at; i < buckets->count; i++) {
+        held += buckets->window[i].has_page;
+    }
+    assert(held <= buckets->claimed);
+    db->pages_ahead -= buckets->claimed - held;
+    buckets->claimed = held;
+}
+
+/* Fetches the current page, and beside it as many later ones as it can claim. */
+static tally_status fetch_pages(struct buckets *buckets, struct dynamodb *db, struct call *call)
+{
+    buckets->claimed += claim_pages(db, buckets->count - buckets->at - 1 - buckets->claimed);
+    struct pager *pagers[COUNT_OF(buckets->window)];
+    for (size_t i = 0; i <= buckets->claimed; i++) {
+        pagers[i] = &buckets->window[buckets->at + i];
+    }
+    return pager_turn_all(&db->client, pagers, buckets->claimed + 1, call);
+}
+
 tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
                           struct chunk_set *chunk_set, posting_vector *postings, struct call *call)
 {
@@ -153,12 +188,7 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
     }
     struct pager *pager = &buckets->window[buckets->at];
     chunk_set_clear(chunk_set);
-    struct pager *pagers[COUNT_OF(buckets->window)];
-    for (size_t i = buckets->at; i < buckets->count; i++) {
-        pagers[i - buckets->at] = &buckets->window[i];
-    }
-    tally_status status =
-        pager_turn_all(&range->db->client, pagers, buckets->count - buckets->at, call);
+    tally_status status = pager->has_page ? TALLY_OK : fetch_pages(buckets, range->db, call);
     if (status == TALLY_OK) {
         status = load_page(pager, range, chunk_set, call);
     }
@@ -173,12 +203,14 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
     pager_drop_page(pager);
     pager->limit = LESSER(2 * pager->limit, BUCKET_POSITIONS);
     buckets->at += pager->at_end;
+    release_pages(buckets, range->db);
     return TALLY_OK;
 }
 
-void buckets_free(struct buckets *buckets)
+void buckets_free(struct buckets *buckets, const struct scan_range *range)
 {
     for (size_t i = 0; i < buckets->count; i++) {
         pager_free(&buckets->window[i]);
     }
+    release_pages(buckets, range->db);
 }

@@ -8,6 +8,10 @@
 
 #define WIDEST_WINDOW 16
 
+/* A page has up to 1 MB. Beyond the one that each is reading, all the scans of a handle together
+ * hold at most this many. A scan that can claim none fetches its pages one at a time. */
+#define MOST_PAGES_AHEAD 64
+
 /* An import notes each run of unused positions this long in a gap item, which a scan can jump. Its
  * data is the run's first position as a u64, and its key has the last. */
 #define SHORTEST_NOTED_GAP (WIDEST_WINDOW * BUCKET_POSITIONS)
@@ -17,6 +21,7 @@ struct buckets {
     struct pager window[WIDEST_WINDOW + 1];
     size_t count;
     size_t at;
+    size_t claimed; /* pages, for the pagers that were fetched before their turn */
     size_t width;
     bool found;       /* anything, in this window */
     uint64_t planned; /* the rank up to which windows have been planned */
@@ -29,6 +34,6 @@ bool buckets_at_end(const struct buckets *buckets, const struct scan_range *rang
 tally_status buckets_step(struct buckets *buckets, const struct scan_range *range,
                           struct chunk_set *chunk_set, posting_vector *postings, struct call *call);
 
-void buckets_free(struct buckets *buckets);
+void buckets_free(struct buckets *buckets, const struct scan_range *range);
 
 #endif

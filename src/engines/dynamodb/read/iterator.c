@@ -291,7 +291,7 @@ tally_status iterator_firsts(struct iterator *iters, size_t count, uint64_t *pos
 void iterator_free(struct iterator *iter)
 {
     if (iter->bucket_scan != NULL) {
-        buckets_free(&iter->bucket_scan->buckets);
+        buckets_free(&iter->bucket_scan->buckets, &iter->range);
         missing_free(&iter->bucket_scan->missing);
         free(iter->bucket_scan);
     }
