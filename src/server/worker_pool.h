@@ -1,8 +1,12 @@
-/* A queue of jobs, and the threads that run them. More threads start when they are needed. */
+/* A queue of jobs, and the threads that run them. More threads start when they are needed.
+ *
+ * Jobs that may all be held up by one thing have the same key. Together they get no more threads
+ * than they leave free, but always one. The rest of them wait in order, without a thread. */
 #ifndef TALLY_SERVER_WORKER_POOL_H
 #define TALLY_SERVER_WORKER_POOL_H
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 #include "base/call.h"
 
@@ -13,7 +17,16 @@ struct job {
     /* From this time on, `run` only refuses the job, which any thread can do. 0 for never. */
     int64_t expires_us;
 
+    uint64_t key; /* 0 for none. A pool that gets keys runs one job at a time on each thread. */
+
     struct job *next;
+    struct key_share *share; /* private: what it counts against, or NULL */
+};
+
+struct job_queue {
+    struct job *first;
+    struct job **end; /* where the next job is linked in */
+    size_t count;
 };
 
 struct worker_pool_options {
@@ -27,9 +40,9 @@ struct worker_pool {
     struct worker_pool_options options;
     pthread_mutex_t mutex;
     pthread_cond_t work;
-    struct job *first;
-    struct job **end; /* where the next job is linked in */
-    size_t queued;
+    struct job_queue ready;
+    LIST_HEAD(, key_share) shares;
+    size_t admitted; /* the sum over the shares */
     size_t idle;
     bool closing;
     size_t thread_count;

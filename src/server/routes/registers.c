@@ -1,9 +1,12 @@
 /* The routes of one counter or checkpoint. */
+#include "base/hash.h"
 #include "server/dispatch.h"
 #include "server/reply.h"
 #include "server/routes/handlers.h"
 #include "server/routes/waits.h"
 #include "json/writer.h"
+
+enum kind { COUNTER, CHECKPOINT };
 
 struct increment {
     int64_t by;
@@ -145,6 +148,14 @@ static enum work_result delete_checkpoint(struct exchange *exchange)
     return reply_checkpoint(exchange, status, 0);
 }
 
+/* The key keeps a register that is locked from taking every thread. It still gets many, since the
+ * library merges only the increments that are waiting in it. */
+static void dispatch_change(struct exchange *exchange, enum kind kind, work_fn *change)
+{
+    exchange->dispatch.job.key = hash64(slice_of_text(exchange->name), kind) | 1;
+    dispatch_work(exchange, POOL_REGISTERS, change);
+}
+
 void handle_counter_current(struct exchange *exchange)
 {
     dispatch_quick_read(exchange, get_counter);
@@ -152,17 +163,17 @@ void handle_counter_current(struct exchange *exchange)
 
 void handle_counter_next(struct exchange *exchange)
 {
-    dispatch_work(exchange, POOL_REGISTERS, add_to_counter);
+    dispatch_change(exchange, COUNTER, add_to_counter);
 }
 
 void handle_counter_reset(struct exchange *exchange)
 {
-    dispatch_work(exchange, POOL_REGISTERS, set_counter);
+    dispatch_change(exchange, COUNTER, set_counter);
 }
 
 void handle_counter_delete(struct exchange *exchange)
 {
-    dispatch_work(exchange, POOL_REGISTERS, delete_counter);
+    dispatch_change(exchange, COUNTER, delete_counter);
 }
 
 void handle_checkpoint_get(struct exchange *exchange)
@@ -172,15 +183,15 @@ void handle_checkpoint_get(struct exchange *exchange)
 
 void handle_checkpoint_advance(struct exchange *exchange)
 {
-    dispatch_work(exchange, POOL_REGISTERS, raise_checkpoint);
+    dispatch_change(exchange, CHECKPOINT, raise_checkpoint);
 }
 
 void handle_checkpoint_reset(struct exchange *exchange)
 {
-    dispatch_work(exchange, POOL_REGISTERS, set_checkpoint);
+    dispatch_change(exchange, CHECKPOINT, set_checkpoint);
 }
 
 void handle_checkpoint_delete(struct exchange *exchange)
 {
-    dispatch_work(exchange, POOL_REGISTERS, delete_checkpoint);
+    dispatch_change(exchange, CHECKPOINT, delete_checkpoint);
 }
