@@ -260,8 +260,12 @@ static tally_status store_all(struct append *append, struct outcome *outcome, st
     struct engine *engine = append->store->engine;
     if (append->stream == NULL && append->spool == NULL) {
         struct batch batch = batch_of(&append->batch);
-        struct write write = {.call = call, .batch = &batch};
+        struct write write = {.call = call,
+                              .batch = &batch,
+                              .txn_patience_us = append->txn_patience_us,
+                              .deferred = append->blocked};
         tally_status status = commit_write(engine, &write);
+        append->blocked = status == TALLY_BUSY && write.check.blocked;
         *outcome = write.outcome;
         return explain(append, status, outcome, call);
     }

@@ -19,6 +19,13 @@ struct append {
      * nobody. A caller that has all the events at hand may clear this after append_begin. */
     bool holds_back;
 
+    /* For a caller that has other uses for its thread. With a patience, an append that fits a
+     * commit group fails with TALLY_BUSY and sets `blocked` when it finds another writer's open
+     * transaction in its way. A repeat that starts `blocked` first waits that long for the
+     * transaction, and writes nothing while it is open. */
+    int64_t txn_patience_us;
+    bool blocked;
+
     /* Private. */
     uint64_t events_in_command;
     bool ignore_own;

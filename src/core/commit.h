@@ -25,13 +25,19 @@ struct check {
     bool blocked;   /* an unfinished append of another writer could still make one fail */
 };
 
-/* One caller's write. It starts zeroed, but for `call` and one of the three fields after it. */
+/* One caller's write. It starts zeroed, but for `call`, one of the three fields after it, and
+ * perhaps `txn_patience_us` and `deferred`. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are grouped by use */
 struct write {
     struct call *call;
     const struct batch *batch;
     struct stream *stream; /* a spool, which has a group to itself */
     const struct register_change *change;
+
+    /* Unless 0, `prepare` waits only this long for another writer's open transaction, and not at
+     * all if a group has left the write blocked. It then fails with TALLY_BUSY and `check.blocked`.
+     */
+    int64_t txn_patience_us;
 
     /* The result. Within a group, TALLY_OK means that the write is part of the commit, and any
      * other status that it stores nothing. */

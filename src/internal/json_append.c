@@ -166,6 +166,18 @@ tally_status json_append_commit(struct json_append *append, tally_receipt *recei
     return leave(append);
 }
 
+void json_append_limit_wait(struct json_append *append, int64_t patience_us, bool was_blocked)
+{
+    assert(append->stage != COMMITTED && patience_us > 0);
+    append->core.txn_patience_us = patience_us;
+    append->core.blocked = was_blocked;
+}
+
+bool json_append_is_blocked(const struct json_append *append)
+{
+    return append->status == TALLY_BUSY && append->core.blocked;
+}
+
 uint64_t json_append_events(const struct json_append *append)
 {
     return append->core.event_count;

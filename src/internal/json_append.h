@@ -23,6 +23,13 @@ bool json_append_finish(struct json_append *append);
 /* As append_commit_many. Afterwards json_append_commit gives each one's result at once. */
 void json_append_commit_many(struct json_append *const *appends, size_t count);
 
+/* Before the commit: it is to wait at most so long for another writer's open transaction.
+ * Afterwards json_append_is_blocked says whether it gave up for that, with nothing stored. Pass
+ * what that said of the last attempt as `was_blocked`, so that this one writes nothing while it
+ * must wait. */
+void json_append_limit_wait(struct json_append *append, int64_t patience_us, bool was_blocked);
+bool json_append_is_blocked(const struct json_append *append);
+
 /* The number of events staged so far. */
 uint64_t json_append_events(const struct json_append *append);
 

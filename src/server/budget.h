@@ -6,10 +6,11 @@
  *     connections   4,096 + 256, each with its headers and a small body or reply     480
  *     uploads       UPLOADS_BYTES, and the reserves                                  272
  *     queries       twice the largest body, some of it still being parsed            480
- *     appends       the threads of each pool, times its largest body, parsed         680
+ *     appends       the threads of each pool, times its largest body, parsed         816
  *     streams       their limit, and a piece and a cursor for each reading thread  1,150
+ *     read-ahead    the 64 pages of 1 MB that all cursors share, parsed              128
  *
- * That share is DynamoDB's. A local store's is 200, with its cache and connections. */
+ * The last two are DynamoDB's. A local store takes 200, with its cache and connections. */
 #ifndef TALLY_SERVER_BUDGET_H
 #define TALLY_SERVER_BUDGET_H
 
@@ -58,5 +59,6 @@
 #define LARGE_APPEND_BYTES (2 * MIB)
 #define LARGE_APPEND_THREADS 4
 #define HUGE_APPEND_THREADS 1
+#define BLOCKED_APPEND_THREADS 32 /* for bodies of up to MEDIUM_APPEND_BYTES */
 
 #endif

@@ -1,8 +1,9 @@
 /* Where an exchange's work runs: on its loop, or in a pool while its connection is suspended.
  *
- * A write runs once, with the store's timeout. A read is safe to repeat, so it runs in attempts of
- * one time slice each, and all but the first take turns in POOL_SLOW_READS. However many reads
- * search for long or wait for an open transaction, a quick one then waits for few of them. */
+ * A write runs with the store's timeout, and is repeated only if it has stored nothing. A read is
+ * safe to repeat, so it runs in attempts of one time slice each, and all but the first take turns
+ * in POOL_SLOW_READS. However many reads search for long or wait for an open transaction, a quick
+ * one then waits for few of them. */
 #ifndef TALLY_SERVER_DISPATCH_H
 #define TALLY_SERVER_DISPATCH_H
 

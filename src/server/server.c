@@ -177,6 +177,7 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
         [POOL_MEDIUM_APPENDS] = {.most_threads = MEDIUM_APPEND_THREADS},
         [POOL_LARGE_APPENDS] = {.most_threads = LARGE_APPEND_THREADS},
         [POOL_HUGE_APPENDS] = {.most_threads = HUGE_APPEND_THREADS},
+        [POOL_BLOCKED_APPENDS] = {.most_threads = BLOCKED_APPEND_THREADS},
         [POOL_LINGER] = {.most_threads = LINGER_MOST_SOCKETS},
     };
     server->store = store;

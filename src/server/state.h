@@ -28,7 +28,8 @@ enum pool_id {
     POOL_MEDIUM_APPENDS,
     POOL_LARGE_APPENDS,
     POOL_HUGE_APPENDS,
-    POOL_LINGER, /* connections that are closed while the client still sends */
+    POOL_BLOCKED_APPENDS, /* small and medium ones that wait for an open transaction, in turn */
+    POOL_LINGER,          /* connections that are closed while the client still sends */
     POOL_COUNT
 };
 

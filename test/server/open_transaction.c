@@ -1,5 +1,5 @@
 /* Flushes a transaction with one event tagged "held" to the store argv[1], prints a line, and
- * commits when its input ends. */
+ * commits when its input ends, or aborts if there is any input. */
 #include <stdio.h>
 #include <tally/tally.h>
 
@@ -17,9 +17,7 @@ int main(int argc, char **argv)
     if (ok) {
         puts("open");
         fflush(stdout);
-        while (getchar() != EOF) {
-        }
-        ok = tally_txn_commit(txn, NULL, &call) == TALLY_OK;
+        ok = getchar() != EOF || tally_txn_commit(txn, NULL, &call) == TALLY_OK;
     }
     fputs(call.message, stderr);
     tally_txn_close(txn, NULL);

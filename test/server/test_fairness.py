@@ -94,22 +94,110 @@ def test_pending_waits_hold_up_no_other_wait(serve, tally, eventually, names):
     eventually(lambda: server.metrics()["tally_checkpoint_waits"] == 0)
 
 
-def test_reads_that_wait_for_an_open_transaction_hold_up_nobody(serve, make_tally, engines):
+@pytest.fixture
+def dynamodb(make_tally, engines):
     if "dynamodb" not in engines:
         pytest.skip("needs scripts/with-ministack")
-    tally = make_tally("dynamodb")
-    server = serve(tally, "--timeout-ms", NEVER_MS)
+    return make_tally("dynamodb")
+
+
+@contextlib.contextmanager
+def open_transaction(tally, abort=False):
+    """Another process has a transaction with an event tagged "held", until the block ends."""
     program = tally.program.parent / "test" / "server" / "open_transaction"
     command = [program, f"{tally.url}&lease_ms={NEVER_MS}"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         assert writer.stdout.readline() == b"open\n"
+        yield
+        writer.stdin.write(b"abort" if abort else b"")
+    assert writer.returncode == 0
+
+
+def test_reads_that_wait_for_an_open_transaction_hold_up_nobody(serve, dynamodb):
+    server = serve(dynamodb, "--timeout-ms", NEVER_MS)
+    with open_transaction(dynamodb):
         waiting = [server.send("GET", "/v1/read", tag="held") for _ in range(260)]
         assert_others_are_served(server)
         assert all(map(is_unanswered, waiting))
-    assert writer.returncode == 0
     for connection in waiting:
         events = server.reply(connection).read().json["events"]
         assert [event["type"] for event in events] == ["Held"]
+
+
+def unless_held(padding=0):
+    condition = {"failIfEventsMatch": {"items": [{"types": ["Held"]}]}}
+    return (
+        json.dumps({"events": [{"type": "Late"}], "condition": condition}).ljust(padding).encode()
+    )
+
+
+def test_appends_that_wait_for_an_open_transaction_hold_up_nobody(serve, dynamodb):
+    count, size = 36, 10_000  # more than the threads for this size; the emulator is slow for 512
+    server = serve(dynamodb, "--timeout-ms", NEVER_MS)
+    with open_transaction(dynamodb):
+        waiting = [server.send("POST", "/v1/append", unless_held(size)) for _ in range(count)]
+        assert_others_are_served(server)
+        server.ok("POST", "/v1/append", b'{"type":"Unrelated"}'.ljust(size))
+        assert all(map(is_unanswered, waiting))
+    replies = [server.reply(each).read() for each in waiting]
+    assert {(reply.status, reply.json["position"]) for reply in replies} == {(409, 1)}
+    assert server.types() == ["Held", "Tiny", "Unrelated"]
+
+
+def test_an_append_behind_an_open_transaction_times_out_or_is_stored_once(serve, dynamodb):
+    patient = serve(dynamodb, "--timeout-ms", NEVER_MS)
+    hasty = serve(dynamodb, "--timeout-ms", 2000)
+    with open_transaction(dynamodb, abort=True):
+        waiting = patient.send("POST", "/v1/append", unless_held())
+        assert "timed out" in hasty.problem(503, "POST", "/v1/append", unless_held())["detail"]
+        assert is_unanswered(waiting)
+    assert patient.reply(waiting).read().status == 200
+    assert patient.types() == ["Late"]
+
+
+@pytest.fixture
+def postgres(make_tally, engines):
+    if "postgres" not in engines:
+        pytest.skip("needs scripts/with-postgres")
+    return make_tally("postgres")
+
+
+@contextlib.contextmanager
+def locked_counters(tally):
+    """A user's transaction holds the row of every counter that exists."""
+    url, schema = tally.url.split("?schema=")
+    command = ["psql", "-qAtX", "-v", "ON_ERROR_STOP=1", url]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as user:
+        lock = f"SELECT count(*) FROM (SELECT FROM {schema}._blocks_counters FOR UPDATE) AS locked"
+        user.stdin.write(f"BEGIN; {lock};\n".encode())
+        user.stdin.flush()
+        assert int(user.stdout.readline()) > 0
+        yield
+
+
+def test_increments_of_locked_counters_hold_up_no_other_and_are_still_merged(serve, postgres):
+    server = serve(postgres, "--timeout-ms", NEVER_MS)
+    paths = [f"/v1/counters/{name}/next" for name in ["x", "y"]]
+    for path in paths:
+        server.ok("POST", path)
+    with locked_counters(postgres):
+        waiting = [[server.send("POST", path) for _ in range(300)] for path in paths]
+        assert_others_are_served(server)
+        assert all(is_unanswered(each) for some in waiting for each in some)
+        requests = server.metrics()["tally_store_requests_total"]
+    for some in waiting:
+        assert sorted(server.reply(each).read().json["value"] for each in some) == [*range(2, 302)]
+    # Alone, each takes two round trips.
+    assert server.metrics()["tally_store_requests_total"] - requests < 2 * 600
+
+
+def test_increments_that_wait_without_a_thread_time_out(serve, postgres):
+    server = serve(postgres, "--timeout-ms", 1500)
+    postgres("counter", "next", "x")
+    with locked_counters(postgres):
+        waiting = [server.send("POST", "/v1/counters/x/next") for _ in range(300)]
+        assert {server.reply(each).read().status for each in waiting} == {503}
+    assert postgres.json("counter", "next", "x") == 2
 
 
 def test_large_appends_behind_a_lock_leave_threads_for_small_ones(serve, tally):

@@ -2,8 +2,11 @@
  *
  * For a local store a small append is parsed on the loop, and one thread then commits all that have
  * gathered while it waited for the last sync. Any other append gets a thread of its own, from a
- * pool for bodies of its size, so large ones hold up no small one. */
+ * pool for bodies of its size, so large ones hold up no small one. One that has to wait for an
+ * open transaction gives that thread back, and takes turns with its like in another pool. */
 #include "internal/json_append.h"
+
+#include <inttypes.h>
 
 #include "internal/internal.h"
 #include "server/budget.h"
@@ -18,6 +21,11 @@
 
 /* What a parsed append takes beside its events, in the unit of GROUP_COMMIT_BYTES. */
 #define APPEND_OVERHEAD_BYTES 512
+
+/* How long an append keeps its thread while an open transaction blocks it. Each turn searches anew,
+ * so turns are longer while no other blocked append needs the thread. */
+#define SHORT_TURN_US (250 * MILLISECOND_US)
+#define LONG_TURN_US (2 * SECOND_US)
 
 struct appending {
     struct json_append *append;
@@ -80,6 +88,20 @@ static void answer(struct exchange *exchange, tally_status status, const tally_r
     appending->answer(exchange, status, receipt);
 }
 
+/* Larger bodies keep their threads, since POOL_BLOCKED_APPENDS has no memory for them. */
+static void limit_wait(struct exchange *exchange)
+{
+    const struct appending *appending = exchange->state;
+    if (exchange_body(exchange).size > MEDIUM_APPEND_BYTES) {
+        return;
+    }
+    struct worker_pool *pool = &exchange->server->pools[POOL_BLOCKED_APPENDS];
+    bool was_blocked = exchange->dispatch.pool == POOL_BLOCKED_APPENDS;
+    int64_t turn_us = was_blocked && !worker_pool_is_saturated(pool) ? LONG_TURN_US : SHORT_TURN_US;
+    int64_t left_us = exchange->dispatch.job.expires_us - server_now_us();
+    json_append_limit_wait(appending->append, GREATER(LESSER(turn_us, left_us), 1), was_blocked);
+}
+
 /* Aborting a large append may wait for the store, so that too is done here. */
 static enum work_result append_alone(struct exchange *exchange)
 {
@@ -88,7 +110,18 @@ static enum work_result append_alone(struct exchange *exchange)
     exchange->library.timeout_ms = 0;
     tally_status status = parse(exchange);
     if (appending->append != NULL) {
+        limit_wait(exchange);
         status = json_append_commit(appending->append, &receipt);
+    }
+    if (appending->append != NULL && json_append_is_blocked(appending->append)) {
+        if (server_now_us() < exchange->dispatch.job.expires_us) {
+            release(exchange);
+            dispatch_requeue(exchange, POOL_BLOCKED_APPENDS, append_alone);
+            return WORK_DEFERRED;
+        }
+        call_fail(&exchange->own, status,
+                  "timed out after %" PRId64 " ms behind another writer's unfinished append",
+                  exchange->server->timeout_us / MILLISECOND_US);
     }
     answer(exchange, status, &receipt);
     release(exchange);

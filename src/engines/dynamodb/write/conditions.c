@@ -101,9 +101,11 @@ static reservation_set worth_waiting_for(const struct probing *probing, reservat
 
 /* Each search comes after the closes that it relies on. The first does not wait for any, since a
  * committed match makes waiting pointless. */
-static tally_status search_and_wait(const struct probing *probing, int64_t patience_us,
-                                    struct call *call)
+static tally_status search_and_wait(const struct probing *probing, const struct ddb_finder *ddb)
 {
+    struct call *call = ddb->finder.call;
+    const int64_t patience_us = ddb->patience_us;
+    bool may_leave_blocked = patience_us != 0;
     const struct read_view *view = probing->view;
     struct backoff backoff = resolve_backoff(call);
     if (patience_us != 0) {
@@ -122,8 +124,13 @@ static tally_status search_and_wait(const struct probing *probing, int64_t patie
         if (status != TALLY_OK || awaited == 0) {
             break;
         }
+        if (ddb->txn_patience_us != 0 && (awaited & view->sequencer->large) != 0) {
+            int64_t until_us = call_now_us(call) + ddb->txn_patience_us;
+            backoff.deadline_us = LESSER(backoff.deadline_us, until_us);
+            may_leave_blocked = true;
+        }
         status = resolve_await(view->db, view->sequencer, &open, &backoff, view->waiter, call);
-        if (status == TALLY_BUSY && patience_us != 0) {
+        if (status == TALLY_BUSY && may_leave_blocked) {
             return TALLY_OK;
         }
     }
@@ -143,8 +150,7 @@ static tally_status find(struct finder *finder, const struct probe *probes, size
         probing.read_sets[i] =
             (struct read_set){.query = &probes[i].condition->query, .after = probes[i].after};
     }
-    tally_status status = allocated ? search_and_wait(&probing, ddb->patience_us, finder->call)
-                                    : call_no_memory(finder->call);
+    tally_status status = allocated ? search_and_wait(&probing, ddb) : call_no_memory(finder->call);
     free(probing.read_sets);
     free(probing.searched);
     return status;

@@ -10,6 +10,7 @@ struct ddb_finder {
     struct finder finder;
     struct read_view view;
     int64_t patience_us;
+    int64_t txn_patience_us; /* unless 0, a large writer leaves an append `blocked` after this */
 };
 
 /* A finder that waits for the writers that overlap, until each append has failed or holds.

@@ -304,6 +304,7 @@ static tally_status await_blockers(struct dynamodb *db, struct write *write)
     if (status == TALLY_OK) {
         struct read_view view = {.db = db, .sequencer = &sequencer, .head = sequencer.value};
         struct ddb_finder finder = ddb_finder_of(view, 0, write->call);
+        finder.txn_patience_us = write->txn_patience_us;
         status = conditions_clear(&finder.finder, write, view.head);
     }
     if (status != TALLY_OK) {
@@ -322,6 +323,9 @@ tally_status dynamodb_prepare(struct engine *engine, struct write *write)
         write->done = !commit_may_merge(write->change) && write->change->key == NULL;
         return write->done ? dynamodb_change_once(db, write->change, &write->value, write->call)
                            : TALLY_OK;
+    }
+    if (write->txn_patience_us != 0 && write->deferred && write->check.blocked) {
+        return call_fail(write->call, TALLY_BUSY, "another writer's append is unfinished");
     }
     tally_status status = write->deferred ? await_blockers(db, write) : TALLY_OK;
     write->done = write->setbacks >= MOST_EXPIRIES || !fits(&(struct footprint){0}, write);
