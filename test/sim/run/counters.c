@@ -228,6 +228,13 @@ void counters_under_faults(struct site *spare)
     if (kinds[kind].work == take_numbers && run->plan.has_faults) {
         run->plan.sure_faults |= 1U << FAULT_STALLED_COMMIT;
     }
+
+    /* Much of what can go wrong here takes a request that outlives its call. */
+    if (run->plan.has_faults && kinds[kind].work != take_numbers) {
+        run->plan.sure_faults = 1U << FAULT_LATE_REQUEST;
+        run->plan.impatient = kinds[kind].work == count_and_delete;
+        run->plan.longest_rest_us = run->plan.lease_us / 2;
+    }
     run_storm(run, SITES, kinds[kind].work);
     kinds[kind].verify(spare);
 }
