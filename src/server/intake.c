@@ -178,7 +178,7 @@ static tally_status check_framing(struct exchange *exchange)
 {
     const char *coding = exchange->headers[HEADER_TRANSFER_ENCODING];
     if (!exchange->has_body && promises_body(exchange)) {
-        return call_fail(&exchange->own, TALLY_INVALID, "GET takes no body");
+        return call_fail(&exchange->own, TALLY_INVALID, "only POST and PUT take a body");
     }
     /* A proxy in front might see the body end elsewhere. */
     if (coding != NULL &&
@@ -202,7 +202,8 @@ static void check_request(struct exchange *exchange, const char *method, const c
         route_refuse(exchange, path);
         return;
     }
-    exchange->has_body = strcmp(route->method, MHD_HTTP_METHOD_GET) != 0;
+    exchange->has_body = strcmp(route->method, MHD_HTTP_METHOD_POST) == 0 ||
+                         strcmp(route->method, MHD_HTTP_METHOD_PUT) == 0;
     if (exchange->has_body &&
         !(check_type(exchange) && check_size(exchange, stated_length(exchange)))) {
         return;

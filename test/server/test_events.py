@@ -119,7 +119,7 @@ def test_a_query_too_long_for_a_url_goes_in_the_body(letters):
         ("POST", "/v1/append", b'{"type":"A"}' * 20000 + b"{", "cut short"),
         ("POST", "/v1/append?after=3", b'{"type":"A"}', 'unknown parameter "after"'),
         ("POST", "/v1/read", b"", "expected a query"),
-        ("GET", "/v1/read", b'{"items":[]}', "GET takes no body"),
+        ("GET", "/v1/read", b'{"items":[]}', "take a body"),
         ("GET", "/v1/read?tags=x", None, '"tags"; this route takes: type tag query'),
         ("GET", "/v1/read?tag", None, "must not be empty"),
         ("GET", "/v1/read?tag=a%00b", None, "control character"),
