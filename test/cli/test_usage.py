@@ -84,7 +84,7 @@ def test_the_manuals_cover_every_command_and_option(tally, request):
     ("line", "offered"),
     [
         ("tally ch", ["checkpoint", "check"]),
-        ("tally --store check counter ''", ["next", "current", "reset", "list"]),
+        ("tally --store check counter ''", ["next", "current", "reset", "delete", "list"]),
         ("tally read --f", ["--format", "--follow"]),
         ("tally counter next n --b", ["--by"]),
         ("tally read --format j", ["jsonl", "json"]),
