@@ -98,6 +98,14 @@ for (const [library, { wrap, run }] of Object.entries(LIBRARIES)) {
     await assert.rejects(withRetry(db, lose, { timeoutMs: 20 }), BusyError);
   });
 
+  poolTest(`${library}: a counter's call that is not awaited is no commit`, async (pool, store) => {
+    let call;
+    const work = (tx) => void (call = next(tx).catch((error) => error));
+    await assert.rejects(withRetry(wrap(pool), work), /await/);
+    assert.ok((await call) instanceof Error);
+    assert.equal(await store.counter("n").current(), 0n);
+  });
+
   storeTest(`${library}: a commit of unknown outcome is not retried`, async (_, url) => {
     const proxy = await startProxy(url);
     const pool = poolAt(proxy.url);
@@ -114,6 +122,76 @@ for (const [library, { wrap, run }] of Object.entries(LIBRARIES)) {
     await pool.end();
   });
 }
+
+poolTest("a call that its transaction's end overtakes changes nothing", async (pool, store) => {
+  await store.counter("n").next({ key: "old" });
+  const client = await pool.connect();
+  const send = client.query.bind(client);
+  const changes = [
+    () => [counter(client, "n").next({ key: "new" })],
+    () => [counter(client, "n").delete()],
+    () => [next(client), next(client)],
+  ];
+  try {
+    for (const change of changes) {
+      for (let before = 2, isOvertaken = true; isOvertaken; before++) {
+        // As when Promise.all rejects, and the pool then lends the client to another transaction.
+        let sent = 0;
+        client.query = async (...statement) => {
+          if (sent++ === before) await send("ROLLBACK; BEGIN");
+          return send(...statement);
+        };
+        await send("BEGIN");
+        const outcomes = await Promise.allSettled(change());
+        isOvertaken = sent > before;
+        await send(isOvertaken ? "COMMIT" : "ROLLBACK");
+        assert.equal(outcomes.at(-1).status, isOvertaken ? "rejected" : "fulfilled");
+        const { rows } = await send(
+          "SELECT value FROM _blocks_counters UNION ALL SELECT value FROM _tally_entries",
+        );
+        assert.deepEqual(rows, [{ value: "1" }, { value: "1" }]);
+      }
+    }
+  } finally {
+    client.release(true);
+  }
+});
+
+poolTest("a function that rolls back by itself gives no number", async (pool) => {
+  const work = async (client) => {
+    const number = await next(client);
+    await client.query("ROLLBACK");
+    return number;
+  };
+  await assert.rejects(withRetry(pool, work), /its function may not/);
+});
+
+poolTest("a conflict at the commit keeps its connection", async (pool) => {
+  await pool.query(`CREATE TABLE t (a INT);
+    CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE serialization_failure; END';
+    CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON t INITIALLY DEFERRED
+      FOR EACH ROW EXECUTE FUNCTION lose()`);
+  const clients = new Set();
+  const work = (client) => (clients.add(client), client.query("INSERT INTO t VALUES (1)"));
+  await assert.rejects(withRetry(pool, work, { maxAttempts: 8 }), ConflictError);
+  assert.equal(clients.size, 1);
+});
+
+poolTest("a listing is in byte order, and names no collation on DSQL", async (pool, store) => {
+  for (const name of ["a", "B"]) await store.counter(name).next();
+  const client = await pool.connect();
+  const names = async () => (await counters(client)).map(({ name }) => name);
+  try {
+    await client.query(
+      `BEGIN; ALTER TABLE _blocks_counters ALTER name TYPE TEXT COLLATE "en-x-icu"`,
+    );
+    assert.deepEqual(await names(), ["B", "a"]);
+    await client.query("CREATE SCHEMA sys; CREATE TABLE sys.jobs ()");
+    assert.deepEqual(await names(), ["a", "B"]);
+  } finally {
+    client.release(true);
+  }
+});
 
 poolTest("a connection lost before the commit is replaced", async (pool) => {
   let runs = 0;

@@ -75,6 +75,17 @@ storeTest("a failed step commits nothing, be it caught or never awaited", async 
   assert.equal(await store.counter("n").current(), 0n);
 });
 
+storeTest("a function that returns before its steps end commits nothing", async (store) => {
+  let insert;
+  const work = (tx) => {
+    insert = next(tx).then((number) => tx.query("SELECT $1::bigint", [number]));
+    insert.catch(() => {});
+  };
+  await assert.rejects(store.sql.transaction(work), /await/);
+  await assert.rejects(insert, ClosedError);
+  assert.equal(await store.counter("n").current(), 0n);
+});
+
 storeTest("steps run in the order of their calls, and none after the end", async (store) => {
   let leaked;
   const numbers = await store.sql.transaction((tx) => {

@@ -138,6 +138,11 @@ export function location(url) {
   return url.protocol === "file:" ? fileURLToPath(url) : url.href;
 }
 
+export const unawaitedError = () =>
+  new InvalidError(
+    "nothing was committed: the function returned before its calls had ended, so await each one",
+  );
+
 /** @typedef {{ by: bigint, key?: string, min?: bigint, max?: bigint }} Increment */
 
 /**

@@ -38,6 +38,7 @@ class Attempt {
   /** @type {Step | undefined} */
   #running;
   #hasEnded = false;
+  #returnedEarly = false;
   #wake = () => {};
 
   /** @param {(tx: api.SqlTransaction) => unknown} work */
@@ -48,6 +49,7 @@ class Attempt {
       this.failure = { error };
     }
     this.#hasEnded = true;
+    this.#returnedEarly = this.#running !== undefined || this.#steps.length > 0;
     this.#wake();
   }
 
@@ -106,6 +108,8 @@ class Attempt {
         if (this.#taken === this.#steps.length) this.#taken = this.#steps.length = 0;
         return this.#running.request;
       }
+      // The steps that would have followed these are missing. A step's own failure says more.
+      if (this.#returnedEarly) this.failure ??= { error: check.unawaitedError() };
       if (this.#hasEnded) return new Writer().number(this.failure ? STEP.rollback : STEP.commit);
       await new Promise((resolve) => (this.#wake = () => resolve(undefined)));
     }

@@ -351,7 +351,7 @@ export interface SqlTransactionOptions extends CallOptions {
   maxAttempts?: number | undefined;
 }
 
-/** Steps run in the order of their calls, awaited or not. It ends when `work` does. */
+/** Steps run in the order of their calls. If `work` returns before they end, nothing commits. */
 export interface SqlTransaction {
   /** Runs one statement, with `values` for $1, $2 and so on. docs/sql.md lists the types. */
   query<Row = Record<string, unknown>>(

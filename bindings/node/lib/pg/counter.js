@@ -61,11 +61,19 @@ function checkIncrement(name, { key, min, max }) {
   }
 }
 
+/** Only DSQL has this table. */
+const FIND_DSQL = `SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE n.nspname = 'sys' AND c.relname = 'jobs'`;
+
 /**
- * The statements of one call must not mix with those of another on the same connection.
+ * The writes of one call must not mix with those of another on the same connection. This has each
+ * connection's last call, until it ends.
  * @type {WeakMap<object, Promise<unknown>>}
  */
 const lastCalls = new WeakMap();
+
+/** @param {Connection} connection */
+export const unfinishedCallOn = (connection) => lastCalls.get(connection.identity);
 
 /** One call on the tables of a store. */
 class Call {
@@ -101,12 +109,16 @@ class Call {
   static run(db, schema, body) {
     const connection = connectionOf(db);
     const call = new Call(connection, schema);
-    const before = lastCalls.get(connection.identity) ?? Promise.resolve();
-    const outcome = before.then(() => call.#open()).then(() => body(call));
-    lastCalls.set(
-      connection.identity,
-      outcome.catch(() => {}),
-    );
+    // It opens at once, since by its turn the connection may be in someone else's transaction.
+    const opened = call.#open();
+    /** @type {Promise<T>} */
+    const outcome = Promise.allSettled([unfinishedCallOn(connection), opened])
+      .then(() => opened)
+      .then(() => body(call))
+      .finally(() => {
+        if (unfinishedCallOn(connection) === outcome) lastCalls.delete(connection.identity);
+      });
+    lastCalls.set(connection.identity, outcome);
     return outcome;
   }
 
@@ -207,9 +219,19 @@ class Call {
     }
   }
 
+  /**
+   * Makes a later write, unless the transaction has ended meanwhile, as when Promise.all rejects.
+   * @param {string} sql ends in a WHERE clause, and changes one row
+   * @param {(string | bigint)[]} values
+   */
+  async #write(sql, ...values) {
+    const guarded = `${sql} AND now()::text = $${values.length + 1}::text RETURNING name`;
+    if ((await this.#query(guarded, ...values, this.#began)).length === 0) throw outsideError();
+  }
+
   /** @param {string} name */
   #deleteRow(name) {
-    return this.#query(`DELETE FROM ${this.#counters} WHERE name = $1::text`, name);
+    return this.#write(`DELETE FROM ${this.#counters} WHERE name = $1::text`, name);
   }
 
   /**
@@ -252,15 +274,15 @@ class Call {
       throw new ConflictError(`counter "${name}" is ${value}, and ${sum} would be ${bound}`);
     }
     if (BigInt.asIntN(64, sum) !== sum) throw overflowError(name);
-    await this.#query(
+    await this.#write(
       `UPDATE ${this.#counters} SET value = $2::bigint WHERE name = $1::text`,
       name,
       sum,
     );
     if (key !== undefined) {
-      await this.#query(
+      await this.#write(
         `INSERT INTO ${this.#entries} (space, name, value, detail)
-         VALUES (1, $1::text, $2::bigint, $3::bigint)`,
+         SELECT 1, $1::text, $2::bigint, $3::bigint WHERE true`,
         entry,
         sum,
         by,
@@ -274,9 +296,11 @@ class Call {
     this.#requireKeys("deleting a counter");
     await this.#lock(name);
     await this.#query(
-      `DELETE FROM ${this.#entries} WHERE space = 1 AND name >= $1::text AND name < $2::text`,
+      `DELETE FROM ${this.#entries} WHERE space = 1 AND name >= $1::text AND name < $2::text
+       AND now()::text = $3::text`,
       `${name}\t`,
       `${name}\n`,
+      this.#began,
     );
     await this.#deleteRow(name);
   }
@@ -289,9 +313,11 @@ class Call {
 
   /** @param {string} prefix */
   async list(prefix) {
+    // DSQL has only the order of bytes, and to name a collation there could cost the use of the key.
+    const name = (await this.#query(FIND_DSQL)).length > 0 ? "name" : 'name COLLATE "C"';
     const rows = await this.#query(
       `SELECT name, value::text AS value FROM ${this.#counters}
-       WHERE name COLLATE "C" >= $1::text AND name COLLATE "C" < $2::text ORDER BY name COLLATE "C"`,
+       WHERE ${name} >= $1::text AND ${name} < $2::text ORDER BY ${name}`,
       prefix,
       prefix + AFTER_ALL,
     );

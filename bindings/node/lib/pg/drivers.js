@@ -80,19 +80,19 @@ const abortedError = () =>
 const onClient = (client) => async (work, progress) => {
   if (isInTransaction(client)) throw alreadyOpenError();
   await client.query(`BEGIN ISOLATION LEVEL ${SNAPSHOT}`);
-  let result;
   try {
-    result = await work(client);
+    const result = await work(client);
+    if (progress.isLost) throw new Error("the connection was lost before the commit");
+    progress.isCommitting = true;
+    // The server answers the COMMIT of a failed transaction with "ROLLBACK", and no error.
+    if ((await client.query("COMMIT")).command === "COMMIT") return result;
+    progress.isCommitting = false;
+    throw abortedError();
   } catch (error) {
+    // Also after a failed COMMIT, whose error comes before the client knows that it is idle.
     await client.query("ROLLBACK").catch(() => {}); // it fails only with its connection
     throw error;
   }
-  if (progress.isLost) throw new Error("the connection was lost before the commit");
-  progress.isCommitting = true;
-  // The server answers the COMMIT of a failed transaction with "ROLLBACK", and no error.
-  if ((await client.query("COMMIT")).command === "COMMIT") return result;
-  progress.isCommitting = false;
-  throw abortedError();
 };
 
 /**

@@ -4,7 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { abortError, throwIfAborted } from "../abort.js";
 import * as check from "../check.js";
 import { BusyError, ConflictError, InvalidError, OutcomeUnknownError } from "../errors.js";
-import { onlyClientOf, sqlStateOf, transactOn } from "./drivers.js";
+import { unfinishedCallOn } from "./counter.js";
+import { connectionOf, onlyClientOf, sqlStateOf, transactOn } from "./drivers.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const LONGEST_PAUSE_MS = 200;
@@ -21,6 +22,22 @@ const ROLLED_BACK = /^(40001|40P01|OC00[01]|0A|22|23|42|54|55P03|P0|25P03)/;
 const busyClients = new WeakSet();
 
 /**
+ * Runs `work`, and throws unless it has left the transaction fit to commit.
+ * @param {(tx: unknown) => unknown} work
+ * @param {unknown} tx
+ */
+async function runToEnd(work, tx) {
+  const connection = connectionOf(tx);
+  const earlier = unfinishedCallOn(connection);
+  const result = await work(tx);
+  if (![undefined, earlier].includes(unfinishedCallOn(connection))) throw check.unawaitedError();
+  if (connection.isOutsideTransaction()) {
+    throw new InvalidError("withRetry ends the transaction; its function may not");
+  }
+  return result;
+}
+
+/**
  * @param {import("./drivers.js").Transact} transact
  * @param {(tx: unknown) => unknown} work
  * @param {number} maxAttempts 0 for any number
@@ -33,7 +50,7 @@ async function retry(transact, work, maxAttempts, { signal, timeoutMs = DEFAULT_
     const progress = { isCommitting: false, isLost: false };
     try {
       return await transact(async (tx) => {
-        const result = await work(tx);
+        const result = await runToEnd(work, tx);
         throwIfAborted(signal);
         return result;
       }, progress);
