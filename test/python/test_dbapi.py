@@ -128,6 +128,53 @@ def test_a_commit_of_unknown_outcome_is_not_retried(library, connect, store):
     assert len(runs) == 1
 
 
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_function_that_rolls_back_by_itself_commits_nothing(library, connect, store):
+    def work(connection):
+        number = take(connection)
+        connection.rollback()
+        run(connection, "SELECT 1")
+        return number
+
+    with pytest.raises(tally.InvalidError, match="its function may not"):
+        with_retry(connect(library), work)
+    assert store.counter("n").current() == 0
+
+
+@pytest.mark.parametrize("autocommit", [False, True])
+def test_psycopg2_gets_snapshot_isolation_and_its_settings_back(autocommit, connect):
+    def isolation(connection):
+        cursor = connection.cursor()
+        cursor.execute("SHOW transaction_isolation")
+        return cursor.fetchone()["transaction_isolation"]
+
+    connection = connect("psycopg2")
+    connection.autocommit = autocommit
+    assert with_retry(connection, isolation) == "repeatable read"
+    assert (connection.autocommit, isolation(connection)) == (autocommit, "read committed")
+
+
+def test_two_threads_do_not_begin_on_one_connection(connect, monkeypatch):
+    def let_a_rival_in(_):
+        monkeypatch.undo()
+        rivals.append(in_thread(with_retry, connection, take).exception(PATIENCE))
+
+    connection, rivals = connect(), []
+    monkeypatch.setattr(connection, "set_autocommit", let_a_rival_in)
+    assert with_retry(connection, take) == 1
+    assert isinstance(rivals[0], tally.InvalidError)
+
+
+def test_a_listing_is_in_byte_order_and_names_no_collation_on_dsql(connect, store):
+    for name in "a", "B":
+        store.counter(name).next()
+    connection = connect()
+    run(connection, 'ALTER TABLE _blocks_counters ALTER name TYPE TEXT COLLATE "en-x-icu"')
+    assert list(counters(connection)) == ["B", "a"]
+    run(connection, "CREATE SCHEMA sys; CREATE TABLE sys.jobs ()")
+    assert list(counters(connection)) == ["a", "B"]
+
+
 def test_an_engine_replaces_a_connection_lost_before_the_commit(connect):
     def work(connection):
         numbers.append(take(connection))

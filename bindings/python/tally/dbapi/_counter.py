@@ -29,6 +29,12 @@ _IMPORTING = "the store has an unfinished import: wait for it, or run it again"
 # now() is the time at which a transaction began.
 _IN_SAME_TRANSACTION = "CAST(now() AS text) = {began}"
 
+# Only DSQL has this table.
+_FIND_DSQL = (
+    "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+    " WHERE n.nspname = 'sys' AND c.relname = 'jobs'"
+)
+
 
 def _check_name(name: object, what: str) -> str:
     if not isinstance(name, str):
@@ -199,9 +205,11 @@ class _Call:
         return rows[0][0] if rows else 0
 
     def starting_with(self, prefix: str) -> dict[str, int]:
+        # DSQL has only the order of bytes, and to name a collation could cost the use of the key.
+        name = "name" if self._query(_FIND_DSQL) else 'name COLLATE "C"'
         template = (
-            'SELECT name, value FROM {counters} WHERE name COLLATE "C" >= {first}'
-            ' AND name COLLATE "C" < {end} ORDER BY name COLLATE "C"'
+            "SELECT name, value FROM {counters}"
+            f" WHERE {name} >= {{first}} AND {name} < {{end}} ORDER BY {name}"
         )
         return dict(self._query(template, first=prefix, end=prefix + _AFTER_ALL))
 

@@ -19,6 +19,9 @@ _IDLE = 0
 _IN_TRANSACTION = 2
 _IN_FAILED_TRANSACTION = 3
 
+# By the id of a connection. Two transactions that began on one at once would become one.
+_borrowers: dict[int, object] = {}
+
 
 def _refuse(wanted: str, given: object) -> TypeError:
     return TypeError(f"expected {wanted}, not {type(given).__name__}")
@@ -105,6 +108,43 @@ def _require_idle(is_idle: bool) -> None:
 
 @contextmanager
 def _on_psycopg(connection: Any) -> Iterator[Transaction]:
+    borrower = object()
+    _require_idle(_borrowers.setdefault(id(connection), borrower) is borrower)
+    try:
+        _require_idle(connection.closed or connection.info.transaction_status == _IDLE)
+        on_version = _on_psycopg3 if hasattr(connection, "row_factory") else _on_psycopg2
+        with on_version(connection) as transaction:
+            yield transaction
+    finally:
+        del _borrowers[id(connection)]
+
+
+@contextmanager
+def _on_psycopg2(connection: Any) -> Iterator[Transaction]:
+    """It ignores rollback() in a transaction that it did not begin, so it must begin this one."""
+
+    def time_begun() -> object:
+        return query(connection, "SELECT CAST(extract(epoch FROM now()) AS text)", {}, {})
+
+    def prepare() -> None:
+        _require_healthy(connection)
+        _require_open(time_begun() == began)
+
+    autocommit, isolation_level = connection.autocommit, connection.isolation_level
+    try:
+        connection.autocommit = False
+        connection.isolation_level = _SNAPSHOT
+        began = time_begun()
+        yield Transaction(connection, prepare, connection.commit)
+    finally:
+        with suppress(connection.Error):  # these fail only with the connection
+            connection.rollback()
+            connection.isolation_level = isolation_level
+            connection.autocommit = autocommit
+
+
+@contextmanager
+def _on_psycopg3(connection: Any) -> Iterator[Transaction]:
     def run(statement: str) -> None:
         query(connection, statement, {}, {})
 
@@ -112,7 +152,6 @@ def _on_psycopg(connection: Any) -> Iterator[Transaction]:
         _require_healthy(connection)
         _require_open(connection.info.transaction_status == _IN_TRANSACTION)
 
-    _require_idle(connection.closed or connection.info.transaction_status == _IDLE)
     autocommit = connection.autocommit
     connection.autocommit = True  # so that the driver sends no BEGIN of its own
     try:
