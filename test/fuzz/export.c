@@ -1,5 +1,5 @@
 /* An export, to which the right checksum is added. If it is refused, the store stays empty. If not,
- * the store passes its check, and exports the same text. */
+ * the store passes its check, and exports the same text, in the present version. */
 #include <openssl/sha.h>
 
 #include "fuzz.h"
@@ -29,21 +29,29 @@ static bool pass_through(struct slice text, struct buffer *out)
     return accepted;
 }
 
-void fuzz_one(struct slice input)
+static struct buffer with_its_checksum(struct slice lines)
 {
     uint8_t digest[SHA256_DIGEST_LENGTH];
-    SHA256(input.bytes, input.size, digest);
+    SHA256(lines.bytes, lines.size, digest);
     struct buffer text = {0};
-    buffer_put(&text, input.bytes, input.size);
+    buffer_put(&text, lines.bytes, lines.size);
     buffer_put_text(&text, "{\"sha256\":\"");
     for (size_t i = 0; i < sizeof digest; i++) {
         buffer_printf(&text, "%02x", digest[i]);
     }
     buffer_put_text(&text, "\"}\n");
+    return text;
+}
 
+void fuzz_one(struct slice input)
+{
+    struct buffer text = with_its_checksum(input);
     struct buffer exported = {0};
     if (pass_through(buffer_slice(&text), &exported)) {
-        assert(fuzz_same(buffer_slice(&text), buffer_slice(&exported)));
+        text.bytes[strlen("{\"tally_export\":")] = '2';
+        struct buffer expected = with_its_checksum((struct slice){text.bytes, input.size});
+        assert(fuzz_same(buffer_slice(&expected), buffer_slice(&exported)));
+        buffer_free(&expected);
     }
     buffer_free(&exported);
     buffer_free(&text);
