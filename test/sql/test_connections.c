@@ -58,6 +58,24 @@ CLAIM(pool_that_is_used_up_says_so)
     OK(tally_sql_transact(store, use_the_store, NULL, NULL, &call));
 }
 
+static tally_status pause_and_read_the_head(void *context, tally_sql_txn *txn)
+{
+    tally_status status = tally_sql_execute(txn, "SELECT pg_sleep(0.05)", NULL, 0, NULL);
+    tally_call patient = TALLY_CALL(.timeout_ms = PATIENCE_MS);
+    return status == TALLY_OK ? tally_head(store, &(uint64_t){0}, &patient) : status;
+}
+
+static tally_status transact_and_use_the_store(struct racer *racer)
+{
+    return tally_sql_transact(store, pause_and_read_the_head, NULL, NULL, &racer->call);
+}
+
+CLAIM(pool_keeps_a_connection_for_the_calls_that_transactions_make)
+{
+    open_ours("&pool_size=3");
+    assert_all_ok(race(8, transact_and_use_the_store, NULL), 8);
+}
+
 CLAIM(connections_that_died_while_idle_cost_no_call)
 {
     open_ours("");

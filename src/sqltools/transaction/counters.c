@@ -112,19 +112,21 @@ tally_status tally_sql_counter_delete(tally_sql_txn *txn, const char *name)
     return status == TALLY_OK ? sql_txn_record(txn, delete_with_keys(txn, name)) : status;
 }
 
-/* No name is as long as 129 of the last character, so that ends the range. */
+/* No name is as long as 129 of the last character, so that ends the range. DSQL has only the order
+ * of bytes, and to name a collation there could cost the use of the key. */
+#define LISTING(name)                                                                              \
+    "SELECT name, value FROM _blocks_counters WHERE " name " >= $1::text AND " name                \
+    " < $1::text || repeat(chr(1114111), 129) ORDER BY " name
+
 tally_status tally_sql_counter_list(tally_sql_txn *txn, const char *prefix,
                                     tally_sql_result *result)
 {
-    _Static_assert(TALLY_MAX_NAME_BYTES < 129 * 4, "the statement below has the limit");
+    _Static_assert(TALLY_MAX_NAME_BYTES < 129 * 4, "the statement above has the limit");
     prefix = prefix == NULL ? "" : prefix;
 
     /* This checks the prefix, and that the store is ready. */
     tally_sql_counter_current(txn, prefix[0] == '\0' ? "any" : prefix, &(int64_t){0});
-    return tally_sql_execute(txn,
-                             "SELECT name, value FROM _blocks_counters"
-                             " WHERE name COLLATE \"C\" >= $1::text"
-                             " AND name COLLATE \"C\" < $1::text || repeat(chr(1114111), 129)"
-                             " ORDER BY name COLLATE \"C\"",
-                             &prefix, 1, result);
+    bool aurora = sql_txn_status(txn) == TALLY_OK && txn->connection->server->config.aurora;
+    return tally_sql_execute(txn, aurora ? LISTING("name") : LISTING("name COLLATE \"C\""), &prefix,
+                             1, result);
 }

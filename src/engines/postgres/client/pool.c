@@ -18,6 +18,7 @@ tally_status sql_pool_open(struct sql_pool *pool, const char *url, struct call *
     struct sql_config *config = &pool->server.config;
     tally_status status = sql_config_parse(url, config, call);
     group_init(&pool->turns, call->host, (unsigned)config->pool_size);
+    group_init(&pool->user_turns, call->host, (unsigned)GREATER(config->pool_size, 2) - 1);
     if (status != TALLY_OK) {
         return status;
     }
@@ -43,20 +44,27 @@ void sql_pool_close(struct sql_pool *pool)
     aws_close(pool->server.aws);
     sql_config_free(&pool->server.config);
     group_destroy(&pool->turns);
+    group_destroy(&pool->user_turns);
     pthread_mutex_destroy(&pool->mutex);
 }
 
-static tally_status take(struct sql_pool *pool, struct sql_connection **connection,
-                         struct call *call)
+static tally_status await_turn(const struct sql_pool *pool, struct group *turns, struct call *call)
 {
     struct group_job turn;
-    tally_status status = group_join(&pool->turns, &turn, call);
+    tally_status status = group_join(turns, &turn, call);
     if (status == TALLY_BUSY) {
         call_fail(call, status,
                   "timed out after %" PRId64 " ms with all %" PRIu64
                   " connections in use; see the URL's pool_size",
                   call->timeout_us / MILLISECOND_US, pool->server.config.pool_size);
     }
+    return status;
+}
+
+static tally_status take(struct sql_pool *pool, struct sql_connection **connection,
+                         struct call *call)
+{
+    tally_status status = await_turn(pool, &pool->turns, call);
     if (status == TALLY_OK) {
         pthread_mutex_lock(&pool->mutex);
         *connection = &pool->connections[pool->idle[--pool->idle_count]];
@@ -129,5 +137,10 @@ tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *
 tally_status sql_pool_run_user_sql(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
                                    struct call *call)
 {
-    return run(pool, true, attempt, context, call);
+    tally_status status = await_turn(pool, &pool->user_turns, call);
+    if (status == TALLY_OK) {
+        status = run(pool, true, attempt, context, call);
+        group_leave(&pool->user_turns);
+    }
+    return status;
 }

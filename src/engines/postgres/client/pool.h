@@ -9,6 +9,10 @@
 struct sql_pool {
     struct sql_server server;
     struct group turns; /* a leader may take a connection */
+
+    /* Users' transactions leave one connection for the calls that they make on the store. */
+    struct group user_turns;
+
     struct sql_connection *connections;
 
     pthread_mutex_t mutex; /* guards the rest */
