@@ -19,7 +19,7 @@ struct subject {
     bool gapless;  /* positions are 1, 2, 3... */
     bool shared;   /* a second handle on the URL sees the same store */
     bool any_size; /* an append has no size limit */
-    bool slow;     /* an emulator: run fewer rounds of the random tests */
+    bool slow;     /* an emulator or a pooler: run fewer rounds of the random tests */
 };
 
 /* Chooses by the program's argument, for engines that come in several forms. NULL if unknown. */

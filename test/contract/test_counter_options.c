@@ -173,8 +173,8 @@ static const char *names_with(const char *prefix)
 
 CLAIM(counters_are_listed_by_prefix)
 {
-    const char *names[] = {"a", "a%", "a/", "a/1", "a/" HIGHEST, "a/" HIGHEST "x", "a0",
-                           "ÿ", "ÿÿ", "Ā",  "A/",  (HIGHEST),    BELOW_SURROGATES};
+    const char *names[] = {"a", "a%", "a/", "a/1", ("a/" HIGHEST), ("a/" HIGHEST "x"), "a0",
+                           "ÿ", "ÿÿ", "Ā",  "A/",  (HIGHEST),      BELOW_SURROGATES};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         counter_next(names[i], 1);
     }

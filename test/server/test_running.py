@@ -128,7 +128,7 @@ def test_one_connection_serves_many_requests_also_after_a_refusal(server):
     server.append(*[{"type": "T", "data": "x" * 1000}] * 100)
     for method, path, status in [
         ("GET", "/nowhere", 404),
-        ("DELETE", "/v1/counters/n", 405),
+        ("PATCH", "/v1/counters/n", 405),
         ("HEAD", "/health", 200),
         ("GET", "/v1/read", 200),
         ("POST", "/v1/counters/n/next", 200),

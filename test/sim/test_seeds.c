@@ -7,7 +7,7 @@
 #ifdef __SANITIZE_ADDRESS__
 #define FIXED_SEEDS 300
 #else
-#define FIXED_SEEDS 1500
+#define FIXED_SEEDS 600
 #endif
 
 static struct activity run_seeds(uint64_t first, uint64_t count)

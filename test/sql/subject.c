@@ -34,7 +34,8 @@ static void leave(const char *url)
 
 static const struct subject subjects[] = {
     {"postgres", create_plain, leave, .gapless = true, .shared = true, .any_size = true},
-    {"pooled", create_pooled, leave, .gapless = true, .shared = true, .any_size = true},
+    {"pooled", create_pooled, leave, .gapless = true, .shared = true, .any_size = true,
+     .slow = true},
     {"dialect", create_dialect, leave, .gapless = true, .shared = true, .any_size = true},
     {"dsql", create_cluster, admin_drop, .gapless = true, .shared = true, .any_size = true},
 };

@@ -125,7 +125,7 @@ CLAIM(writer_holds_no_row_wherever_it_stops)
     proxy_stop();
 }
 
-CLAIM(stopped_writers_lose_their_turn_and_are_judged_again_if_they_wake)
+CLAIM(stopped_writers_lose_their_turn_and_are_checked_again_if_they_wake)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
     shorten_stalls(proxied);
@@ -151,7 +151,7 @@ CLAIM(large_append_is_placed_after_what_came_during_its_upload)
     tally_store *proxied = open_store(proxy_start(store_url()));
     for (int rival = 0; rival < 2; rival++) {
         struct writer writer;
-        proxy_arm(PROXY_HOLD, 1, "P", "SAVEPOINT staged");
+        proxy_arm(PROXY_HOLD, 1, "P", "SAVEPOINT uploaded");
         assert_true(start(&writer, proxied, append_stream));
         append(rival ? "Rival" : "A");
         proxy_resume();

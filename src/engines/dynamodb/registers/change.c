@@ -289,9 +289,10 @@ static tally_status read_with_key(struct changing *changing, const char *key_nam
     tally_status status = ddb_send(&changing->db->client, &request, 1, call);
     const struct node *first = node_first(node_get(request.reply.root, "Responses"));
     if (status == TALLY_OK && (first == NULL || first->next == NULL)) {
-        status =
-            call_fail(call, TALLY_IO, "a reply from DynamoDB lacks an item that was asked for");
-    } else if (status == TALLY_OK) {
+        ddb_free(&request, 1);
+        return call_fail(call, TALLY_IO, "a reply from DynamoDB lacks an item that was asked for");
+    }
+    if (status == TALLY_OK) {
         status = take_item(changing, node_get(first, "Item"), call);
     }
     if (status == TALLY_OK && !changing->done) {

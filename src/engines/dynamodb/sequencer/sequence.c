@@ -199,10 +199,9 @@ tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *se
 
 tally_status sequence_refuse_import(struct dynamodb *db, struct call *call)
 {
-    struct sequencer_state sequencer;
     return atomic_load(&db->in_use) && !atomic_load(&db->rewound)
                ? TALLY_OK
-               : sequence_read_ready(db, &sequencer, call);
+               : sequence_read_ready(db, &(struct sequencer_state){0}, call);
 }
 
 const struct reservation *sequence_find(const struct sequencer_state *sequencer, uint64_t id)
