@@ -121,8 +121,8 @@ static void what_dsql_has_is_taken(void **state)
         "ALTER TABLE ASYNC t VALIDATE CONSTRAINT c; ALTER TABLE async ADD a INT",
         "create unique index /* a */ async if not exists i on t (lower(a)) where a <> ''",
         "CREATE VIEW v AS SELECT ARRAY[1]::int[] FROM t FOR KEY SHARE",
-        "CREATE FUNCTION f(a INT[]) RETURNS INT LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION "
-        "'when'; END $$",
+        ("CREATE FUNCTION f(a INT[]) RETURNS INT LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION "
+         "'when'; END $$"),
         "SET TIME ZONE 'UTC'; SET enable_hashjoin = off; RESET ALL; ANALYZE t",
         "ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO r",
     };
