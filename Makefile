@@ -15,7 +15,10 @@ left_out := $(patsubst %,-DTALLY_WITH_%=OFF,$(shell echo $(WITHOUT) | tr a-z A-Z
 
 # $(call configure,FOLDER,FLAGS)
 configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(2) >/dev/null
-ctest = ctest --test-dir $(1) -j $(JOBS) --timeout 600 --output-on-failure --no-tests=error
+
+# Tests often wait, so one more runs than there are cores. SKIP=REGEX leaves some out.
+ctest = ctest --test-dir $(1) -j $$(($(JOBS) + 1)) --timeout 600 --output-on-failure \
+	--no-tests=error $(if $(SKIP),-E '$(SKIP)')
 
 .PHONY: all install package demo develop test test-asan test-tsan fuzz bench sim lint format clean
 

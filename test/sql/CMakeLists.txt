@@ -24,7 +24,7 @@ foreach(program sql_contract sql_claims)
                       WRAP with-postgres with-pgbouncer LABELS plain)
 endforeach()
 tally_register_test(sql_contract_pooled COMMAND $<TARGET_FILE:sql_contract> pooled
-                    WRAP with-postgres with-pgbouncer LABELS plain)
+                    WRAP with-postgres with-pgbouncer LABELS threads)
 
 add_executable(sql_allocations test_allocations.c ../faults/heap.c)
 target_link_libraries(sql_allocations PRIVATE sql_subject)
