@@ -4,13 +4,10 @@
 #ifndef TALLY_AWS_CREDENTIALS_DOCUMENT_H
 #define TALLY_AWS_CREDENTIALS_DOCUMENT_H
 
-#include <tally/tally.h>
-
-#include "base/arena.h"
-#include "base/buffer.h"
+#include "json/tree.h"
 
 struct document {
-    struct document_node *root;
+    const struct node *root;
 };
 
 /* It lives in `arena`, and is empty after TALLY_INVALID or TALLY_NO_MEMORY. */

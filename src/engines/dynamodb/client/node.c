@@ -1,26 +1,6 @@
-/* Looking things up in a reply's tree. */
+/* The attributes of items in a reply's tree. */
 #include "base/text.h"
 #include "engines/dynamodb/client/reply.h"
-
-const struct node *node_first(const struct node *parent)
-{
-    return parent == NULL ? NULL : parent->first;
-}
-
-const struct node *node_get(const struct node *object, const char *name)
-{
-    const struct node *member = node_first(object);
-    while (member != NULL && strcmp(member->name, name) != 0) {
-        member = member->next;
-    }
-    return member;
-}
-
-const char *node_text(const struct node *node)
-{
-    bool has_text = node != NULL && (node->kind == NODE_TEXT || node->kind == NODE_NUMBER);
-    return has_text ? (const char *)node->value.bytes : "";
-}
 
 const char *attribute_text(const struct node *item, const char *name)
 {
@@ -57,7 +37,7 @@ static size_t value_size(const struct node *typed)
         return 1 + (typed->value.size + 1) / 2;
     }
     if (typed->kind != NODE_OBJECT) {
-        return typed->value.size;
+        return typed->kind == NODE_LITERAL ? 1 : typed->value.size;
     }
     size_t size = 3 + node_item_size(typed);
     for (const struct node *member = typed->first; member != NULL; member = member->next) {

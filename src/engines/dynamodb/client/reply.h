@@ -3,25 +3,9 @@
 #ifndef TALLY_ENGINES_DYNAMODB_CLIENT_REPLY_H
 #define TALLY_ENGINES_DYNAMODB_CLIENT_REPLY_H
 
-#include "base/arena.h"
-#include "base/buffer.h"
+#include "json/tree.h"
 
-enum node_kind { NODE_OTHER, NODE_OBJECT, NODE_ARRAY, NODE_TEXT, NODE_NUMBER, NODE_BYTES };
-
-struct node {
-    enum node_kind kind;
-    const char *name;         /* within its object, or "" */
-    struct slice value;       /* text and numbers end with NUL; a string named "B" is decoded */
-    const struct node *first; /* of its members */
-    const struct node *next;
-};
-
-/* All of these take NULL, and then give NULL, "" or false. */
-const struct node *node_get(const struct node *object, const char *name);
-const struct node *node_first(const struct node *parent);
-const char *node_text(const struct node *node);
-
-/* The attributes of an item, or the members of a map, by their DynamoDB type. */
+/* The attributes of an item, or the members of a map, by their DynamoDB type. They take NULL. */
 const char *attribute_text(const struct node *item, const char *name);
 struct slice attribute_bytes(const struct node *item, const char *name); /* empty if missing */
 const struct node *attribute_map(const struct node *item, const char *name);
