@@ -137,7 +137,7 @@ def test_one_connection_serves_many_requests_also_after_a_refusal(server):
         reply = connection.getresponse()
         reply.read()
         assert (reply.status, connection.sock) == (status, first)
-        assert reply.headers["Allow"] == ("GET, PUT" if status == 405 else None)
+        assert reply.headers["Allow"] == ("GET, PUT, DELETE" if status == 405 else None)
 
 
 @pytest.mark.parametrize("path", ["/v1/subscribe", "/v1/read"])
