@@ -141,6 +141,10 @@ typedef struct tally_call {
 
     /* Out: why the call failed, for a person, or "". It holds no secret or control character. */
     char message[TALLY_MESSAGE_BYTES];
+
+    /* Out: how many attempts the last call made, whether or not it succeeded. A decision makes one
+     * for each time that it reads; other calls make 1, and their resent requests are in `cost`. */
+    TALLY_NEW_FIELD uint64_t attempts;
 } tally_call;
 #define TALLY_CALL(...) TALLY_SIZED(tally_call, __VA_ARGS__)
 
@@ -427,6 +431,44 @@ typedef struct tally_projection {
     tally_status (*fold)(void *state, const tally_event *event);
 } tally_projection;
 
+/* More about a projection. Its callbacks get the projection's `state`, and may return
+ * TALLY_DECLINED, which costs time and changes no result.
+ *
+ * In each attempt a state is first set by `resume`, `decode` or `reset`: the next is tried if one
+ * declines. Then come its folds, in order, and then perhaps `encode`. So a fold may only queue its
+ * event, if the queue is worked off before `encode` or `decide` answers and after tally_fold. */
+typedef struct tally_projection_options {
+    size_t size;
+    bool latest_only; /* fold only the newest event that matches; `snapshot` then has no effect */
+
+    /* Names the fold and its version, such as "balance-v1", and needs `encode` and `decode`. The
+     * encoded state is then cached under that name and the query, in the handle and, when that
+     * pays, in the store. Change the name whenever `reset`, `fold` or the encoding changes. */
+    const char *snapshot;
+
+    /* Lends the state's bytes until the next callback. It must decline a state that `decode` would
+     * not bring back exactly. More than TALLY_MAX_SNAPSHOT_BYTES are not cached. */
+    tally_status (*encode)(void *state, const void **bytes, size_t *size);
+
+    /* Replaces the state with a copy of what `encode` gave, perhaps in another process. */
+    tally_status (*decode)(void *state, const void *bytes, size_t size);
+
+    /* Optional. Before a retry, puts the state as it was after its last fold, so that only newer
+     * events are folded. If `decide` never changes the state it need only return TALLY_OK. Without
+     * it or a snapshot, a retry folds the earlier events again, from memory if they fit 16 MB. */
+    tally_status (*resume)(void *state);
+} tally_projection_options;
+#define TALLY_PROJECTION_OPTIONS(...) TALLY_SIZED(tally_projection_options, __VA_ARGS__)
+
+#define TALLY_MAX_SNAPSHOT_BYTES 8000000
+
+/* Brings `count` projections to their states as of one head, which is safe as the `after` of a
+ * condition on their queries. `options` is NULL, or has one for each projection, all of one size.
+ * `head` may be NULL. */
+TALLY_API tally_status tally_fold(tally_store *store, const tally_projection *projections,
+                                  const tally_projection_options *options, size_t count,
+                                  uint64_t *head, tally_call *call);
+
 /* Gathers the events that a decision wants to append. */
 typedef struct tally_proposal tally_proposal;
 
@@ -439,20 +481,30 @@ typedef struct tally_decision {
     size_t projection_count;
 
     /* Looks at the states, and proposes events or returns TALLY_DECLINED. It runs once for each
-     * attempt, so it should have no other effect. */
+     * attempt, so it should have no other effect. What it does to the states is not kept. */
     tally_status (*decide)(void *context, tally_proposal *proposal);
     void *context;
 
     uint64_t max_attempts; /* by default as many as the timeout allows */
-    bool latest_only;      /* fold only the newest event that matches any projection */
+    bool latest_only;      /* sets that option for every projection */
+
+    TALLY_NEW_FIELD const tally_projection_options *projection_options; /* as in tally_fold */
+
+    /* An idempotency key, of the same kind as an append's. The first events stored under it stand:
+     * a repeat gets their receipt, whatever `decide` would now say, and as a rule without calling
+     * it. A decision that stores nothing does not use up its key. */
+    const char *key;
 } tally_decision;
 #define TALLY_DECISION(...) TALLY_SIZED(tally_decision, __VA_ARGS__)
 
-/* Resets the projections, folds them in one read, calls `decide`, and appends its events on
- * condition that no projection has missed an event. After a conflict it backs off and starts again.
- * If nothing is proposed the result is TALLY_OK, with a receipt of zeroes.
- * Errors: TALLY_CONFLICT  `max_attempts` were all lost.
- *         TALLY_BUSY      the timeout ran out first. Otherwise as tally_append. */
+/* Does tally_fold, calls `decide`, and appends its events on condition that no projection has
+ * missed an event. After a conflict it backs off, reads what is new and calls `decide` again. If
+ * nothing is proposed the result is TALLY_OK, with a receipt of zeroes.
+ * Threads: decisions in one handle that bear on each other take turns, in order. One that keeps its
+ *          turn too long is passed, so a callback may itself decide.
+ * Errors:  TALLY_CONFLICT         `max_attempts` were all lost.
+ *          TALLY_BUSY             the timeout ran out first.
+ *          TALLY_OUTCOME_UNKNOWN  safe to repeat only with a key. Otherwise as tally_append. */
 TALLY_API tally_status tally_decide(tally_store *store, const tally_decision *decision,
                                     tally_receipt *receipt, tally_call *call);
 

@@ -19,6 +19,7 @@ struct call {
     bool (*cancelled)(void *context); /* may be NULL; only the calling thread may ask it */
     void *context;
     tally_cost cost;
+    uint64_t attempts;
     char message[TALLY_MESSAGE_BYTES];
 };
 

@@ -282,11 +282,27 @@ static tally_status conclude(struct append *append, const struct outcome *outcom
                              struct call *call)
 {
     if (is_repeat(append)) {
-        return key_repeat(&append->key, &append->receipt, call);
+        tally_status status =
+            append->first_outcome_stands ? TALLY_OK : key_check_events(&append->key, call);
+        if (status == TALLY_OK) {
+            append->receipt = key_receipt(&append->key);
+        }
+        return status;
     }
     append->receipt = (tally_receipt){.first = outcome->first, .last = outcome->last};
     close_stream(append, call);
     return TALLY_OK;
+}
+
+tally_status append_find_outcome(struct append *append, struct call *call)
+{
+    tally_status status = append->key.text == NULL
+                              ? TALLY_OK
+                              : key_look_up(&append->key, append->store->engine, call);
+    if (status == TALLY_OK && is_repeat(append)) {
+        append->receipt = key_receipt(&append->key);
+    }
+    return call_wrap(call, status, "look up the key");
 }
 
 tally_status append_commit(struct append *append, struct call *call)

@@ -15,6 +15,10 @@ struct append {
     uint64_t event_count;
     bool events_are_clean; /* a caller that knows (see event.h) may set this, to save the work */
 
+    /* A caller whose events may rightly differ from one try to the next sets this after
+     * append_begin. A key that is taken then gives its receipt, whatever events it was used for. */
+    bool first_outcome_stands;
+
     /* Full batches wait in `spool` until a flush or the commit, so that a slow producer holds up
      * nobody. A caller that has all the events at hand may clear this after append_begin. */
     bool holds_back;
@@ -49,6 +53,10 @@ tally_status append_extend(struct append *append, const tally_event *events, siz
 tally_status append_flush(struct append *append, struct call *call);
 tally_status append_commit(struct append *append, struct call *call);
 void append_end(struct append *append, struct call *call);
+
+/* Looks for the key before any event is added. If it is taken, `receipt` is that of its append,
+ * with `repeated` set, and only append_end may follow. Without a key it does nothing. */
+tally_status append_find_outcome(struct append *append, struct call *call);
 
 /* For an event loop, which cannot spare a thread for each append that waits. */
 #define APPEND_MOST_SHARED 256

@@ -61,13 +61,12 @@ tally_status key_look_up(struct key *key, struct engine *engine, struct call *ca
     return status;
 }
 
-tally_status key_repeat(const struct key *key, tally_receipt *receipt, struct call *call)
+tally_status key_check_events(const struct key *key, struct call *call)
 {
     if (memcmp(key->request_digest, key->stored_digest, sizeof key->request_digest) != 0) {
         return call_fail(call, TALLY_INVALID,
                          "key \"%s\" was already used for other events, at position %" PRIu64,
                          key->text, key->first);
     }
-    *receipt = (tally_receipt){.first = key->first, .last = key->last, .repeated = true};
     return TALLY_OK;
 }

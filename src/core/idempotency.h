@@ -36,7 +36,13 @@ bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratc
 
 tally_status key_look_up(struct key *key, struct engine *engine, struct call *call);
 
-/* Gives the found append's receipt, or TALLY_INVALID if it had other events. */
-tally_status key_repeat(const struct key *key, tally_receipt *receipt, struct call *call);
+/* TALLY_INVALID if the append that was found had other events. */
+tally_status key_check_events(const struct key *key, struct call *call);
+
+/* The receipt for a repeat of the append that was found. */
+static inline tally_receipt key_receipt(const struct key *key)
+{
+    return (tally_receipt){.first = key->first, .last = key->last, .repeated = true};
+}
 
 #endif

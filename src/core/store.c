@@ -92,6 +92,9 @@ void store_report_cost(const struct call *call, tally_call *caller)
 tally_status store_leave(const struct call *call, tally_status status, tally_call *caller)
 {
     store_report_cost(call, caller);
+    if (caller != NULL && HAS_FIELD(caller, attempts)) {
+        caller->attempts = call->attempts;
+    }
 
     /* A size of 0 is `tally_call call = {0}`, which has room for the message that says so. */
     if (caller != NULL && (HAS_FIELD(caller, message) || caller->size == 0)) {
