@@ -43,12 +43,6 @@ LIBRARY = [
         modules={"libxxhash": "-lxxhash"},
     ),
     Package(
-        name="libinih",
-        version="59-1",
-        sha256="ec3334b0ad6a817e84b0bfa7599097536f8433c7fc36f82561dc9c4930fe9779",
-        modules={"inih": "-linih"},
-    ),
-    Package(
         name="expat",
         version="2.9.0-1~deb13u1",
         sha256="09fe168e2186a2672e077d9fda02287b51fa08f73914fcc425b3307b503df8ff",

@@ -7,6 +7,8 @@ if [[ $HOST == *-apple-* ]]; then
     # certificate has no use for it.
     sed -i 's/__APPLE__/WITH_KEYCHAIN/' lib/system/certs.c
 fi
+# A patch of Debian's defines this in configure.ac, from which we do not make configure again.
+CPPFLAGS+=' -DGNUTLSDOMAIN=PACKAGE'
 configure --with-included-{libtasn1,unistring} \
     --without-{p11-kit,idn,tpm,tpm2,zlib,brotli,zstd} \
     --with-{system-priority-file,default-trust-store-file}= \

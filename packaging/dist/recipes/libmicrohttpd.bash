@@ -7,7 +7,7 @@ answers=(mhd_cv_eventfd_usable=no)
 if [[ $HOST == *-linux-* ]]; then
     answers=(mhd_cv_eventfd_usable=yes --enable-epoll)
 fi
-configure --enable-https --enable-build-type=neutral "${answers[@]}" \
+configure --enable-https "${answers[@]}" \
     --disable-{shared,doc,examples,tools,curl,dependency-tracking} \
     --disable-{bauth,dauth,cookie,httpupgrade,postprocessor}
 make -j"$JOBS" -C src/microhttpd libmicrohttpd.la
