@@ -9,14 +9,21 @@ option(TALLY_WITH_EMBEDDED "Build the embedded engine" ON)
 option(TALLY_WITH_DYNAMODB "Build the DynamoDB engine" ON)
 option(TALLY_WITH_SQL "Build the PostgreSQL and Aurora DSQL engine" ON)
 option(TALLY_WITH_CLI "Build the tally command" ON)
-option(TALLY_WITH_SERVER "Build `tally serve`" ON)
+option(TALLY_WITH_SERVER "Build `tally serve`; with AUTO, if libmicrohttpd is there" ON)
 option(TALLY_DEVELOP "Build tests, examples and benchmarks, with warnings as errors" OFF)
 option(TALLY_INSTALL "Add the static library, and the rules to install and package"
        ${PROJECT_IS_TOP_LEVEL})
+option(TALLY_SELF_CONTAINED "Build for `make dist`, with its toolchain file" OFF)
 set(TALLY_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined")
 
 include(cmake/compiler.cmake)
 include(cmake/library.cmake)
+include(cmake/exports.cmake)
+
+if(TALLY_WITH_SERVER STREQUAL AUTO)
+  pkg_check_modules(server_library QUIET libmicrohttpd>=0.9.75)
+  set(TALLY_WITH_SERVER "${server_library_FOUND}")
+endif()
 
 add_subdirectory(src)
 
@@ -38,11 +45,15 @@ elseif(EXISTS ${PROJECT_SOURCE_DIR}/examples) # the Node and Python packages lea
 endif()
 
 # pip builds this through pyproject.toml. Developers' builds hold it to the same warnings and linter.
-if(SKBUILD OR (TALLY_DEVELOP AND NOT TALLY_SANITIZE))
+if(SKBUILD OR TALLY_SELF_CONTAINED OR (TALLY_DEVELOP AND NOT TALLY_SANITIZE))
   add_subdirectory(bindings/python)
 endif()
 
 # npm builds this through package.json.
 if(TALLY_NODE_HEADERS OR (TALLY_DEVELOP AND NOT TALLY_SANITIZE))
   add_subdirectory(bindings/node)
+endif()
+
+if(TALLY_SELF_CONTAINED)
+  add_subdirectory(packaging/dist)
 endif()

@@ -10,14 +10,21 @@ static const char *const system_paths[] = {
     "/etc/ssl/cert.pem",                                 /* macOS, Alpine, the BSDs */
 };
 
+const char *ca_bundle_of_system(void)
+{
+    for (size_t i = 0; i < COUNT_OF(system_paths); i++) {
+        if (access(system_paths[i], R_OK) == 0) {
+            return system_paths[i];
+        }
+    }
+    return NULL;
+}
+
 const char *ca_bundle_find(const struct profile *profile)
 {
     const char *path = profile_setting(profile, "AWS_CA_BUNDLE", "ca_bundle");
     if (path == NULL) {
         path = config_variable("SSL_CERT_FILE");
     }
-    for (size_t i = 0; path == NULL && i < COUNT_OF(system_paths); i++) {
-        path = access(system_paths[i], R_OK) == 0 ? system_paths[i] : NULL;
-    }
-    return path;
+    return path == NULL ? ca_bundle_of_system() : path;
 }

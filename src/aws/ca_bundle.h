@@ -9,4 +9,7 @@
  * that a mistake fails the connection and never widens the trust. */
 const char *ca_bundle_find(const struct profile *profile);
 
+/* The system's own file, whatever the settings say. NULL if there is none. */
+const char *ca_bundle_of_system(void);
+
 #endif

@@ -11,6 +11,8 @@ configure --with-ssl=openssl --without-{icu,readline,zlib} --sysconfdir=/etc/pos
 make -C src/backend generated-headers
 make -j"$JOBS" -C src/port libpgport_shlib.a
 make -j"$JOBS" -C src/common libpgcommon_shlib.a
-make -j"$JOBS" -C src/interfaces/libpq libpq.a SHLIB_PREREQS=
+# For sslrootcert=system: see trust.c.
+make -j"$JOBS" -C src/interfaces/libpq libpq.a SHLIB_PREREQS= \
+    COPT=-DSSL_CTX_set_default_verify_paths=trust_system_authorities
 cp src/{port/libpgport_shlib,common/libpgcommon_shlib,interfaces/libpq/libpq}.a "$OUT/lib"
 cp src/interfaces/libpq/libpq-fe.h src/include/{postgres_ext,pg_config_ext}.h "$OUT/include"
