@@ -1,5 +1,6 @@
-// The package's install script: compiles the library and the addon into tally.node, beside this
+// The package's install script: compiles the addon and the command, and leaves them beside this
 // file. It downloads nothing. TALLY_ENGINES, such as "embedded,dynamodb", leaves the others out.
+// The tarball of `make dist` has both prebuilt, and no install script.
 import { spawnSync } from "node:child_process";
 import { mkdtempSync, renameSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -34,19 +35,20 @@ function build(folder) {
   const headers = createRequire(import.meta.url)("node-api-headers").include_dir;
   const needs =
     "The build needs cmake, make, pkg-config, a C compiler and the development files of some " +
-    "libraries. docs/node.md lists them, and shows how to leave out an engine that you do not use.";
+    "libraries, which docs/install.md lists. A release's prebuilt tarball needs none of them.";
   cmake(
     needs,
     `-S${ROOT}`,
     `-B${folder}`,
     `-DTALLY_NODE_HEADERS=${headers}`,
-    "-DTALLY_WITH_CLI=OFF",
+    "-DTALLY_WITH_SERVER=AUTO",
     "-DTALLY_INSTALL=OFF",
     ...engineOptions(),
   );
   const jobs = String(availableParallelism());
-  cmake(needs, "--build", folder, "--target", "tally_node", "--parallel", jobs);
+  cmake(needs, "--build", folder, "--target", "tally_node", "tally", "--parallel", jobs);
   renameSync(join(folder, "bindings/node/tally.node"), join(ROOT, "bindings/node/tally.node"));
+  renameSync(join(folder, "tally"), join(ROOT, "bindings/node/tally"));
 }
 
 // To install from git, npm runs this script in a clone that it throws away, and then for real.

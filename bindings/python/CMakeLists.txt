@@ -17,10 +17,12 @@ add_library(
 target_link_libraries(tally_python PRIVATE tally_internal Python::Module)
 target_compile_definitions(tally_python PRIVATE Py_LIMITED_API=0x030A0000)
 set_target_properties(tally_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so)
-
-# Another copy of the library in the process must not take this one's calls.
-target_link_options(tally_python PRIVATE LINKER:--exclude-libs,ALL)
+tally_export_only(tally_python PyInit__native)
 
 if(SKBUILD)
   install(TARGETS tally_python DESTINATION tally)
+  if(TARGET tally)
+    add_dependencies(tally_python tally)
+    install(TARGETS tally DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  endif()
 endif()

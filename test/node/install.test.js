@@ -25,6 +25,16 @@ test("the package has the library's version", () => {
   assert.equal(createRequire(import.meta.url)("tally-store/package.json").version, tally.version);
 });
 
+test("the package brings the command, with its server", async () => {
+  const command = resolve("../node_modules/.bin/tally");
+  const run = (...words) => execute(command, [...words, "--store", "command's store.db"]);
+  assert.equal((await run("counter", "next", "two words")).stdout, "1\n");
+  await assert.rejects(run("serve", "--listen", "nowhere"), {
+    code: 2,
+    stderr: /address to listen on/,
+  });
+});
+
 test("every status of the library has its error", async () => {
   const [statuses] = (await textOf("include/tally/tally.h")).match(/TALLY_CONFLICT = [^}]*/);
   const errors = Object.values(tally).filter((each) => each.prototype instanceof tally.TallyError);

@@ -1,4 +1,4 @@
-// The addon is bound past Node's own symbols (see lib/addon.js). These are what that bears on.
+// A compiled addon is bound past Node's own symbols (see lib/load-addon.js). That bears on these.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";

@@ -1,4 +1,5 @@
 // What does not depend on the engine.
+import "./bundle.test.js";
 import "./files.test.js";
 import "./input.test.js";
 import "./install.test.js";

@@ -27,6 +27,11 @@ def test_the_package_is_an_installed_copy_with_types():
     assert importlib.metadata.version("tally-store") == tally.__version__
 
 
+def test_the_package_brings_the_command():
+    command = PACKAGE.parent / "bin/tally"
+    assert tally.__version__ in subprocess.check_output([command, "--version"], text=True)
+
+
 def test_a_build_without_a_library_says_what_to_install(tmp_path):
     pytest.importorskip("scikit_build_core")
     build = "-m", "pip", "wheel", "--no-build-isolation", "--no-index", "-w", tmp_path, ROOT

@@ -1,8 +1,8 @@
 /* Gives a credential process its environment.
  *
  * Node's executable has its own copy of `environ`, which is the live one. Deep binding (see
- * lib/addon.js) makes the library see libc's instead, which stays empty. So the linker sends the
- * library's calls of posix_spawnp here. */
+ * lib/load-addon.js) makes the library see libc's instead, which stays empty. So the linker sends
+ * the library's calls of posix_spawnp here. */
 #include <dlfcn.h>
 #include <spawn.h>
 

@@ -1,9 +1,6 @@
-// Loads the addon, and turns its jobs into promises.
-import { existsSync } from "node:fs";
-import { constants } from "node:os";
-import { fileURLToPath } from "node:url";
-
+// Turns the addon's jobs into promises.
 import { NoMemoryError } from "./errors.js";
+import { loadAddon } from "./load-addon.js";
 
 /**
  * @import { Cost } from "../types/index.js"
@@ -25,31 +22,7 @@ import { NoMemoryError } from "./errors.js";
  * @property {number} defaultTimeoutMs
  */
 
-function load() {
-  const path = fileURLToPath(new URL("../tally.node", import.meta.url));
-  if (!existsSync(path)) {
-    throw new Error(
-      `tally-store: ${path} has not been built. Allow the package's install script, and run ` +
-        "`npm rebuild tally-store`.",
-    );
-  }
-  // Node exports its own OpenSSL and zlib, which libcurl and libpq must not mix with the system's.
-  // Deep binding would also bypass a preloaded malloc, and mixing two of those is worse.
-  const { RTLD_NOW, RTLD_DEEPBIND = 0 } = constants.dlopen;
-  const module = { exports: /** @type {Addon} */ ({}) };
-  try {
-    process.dlopen(module, path, RTLD_NOW | (process.env.LD_PRELOAD ? 0 : RTLD_DEEPBIND));
-  } catch (cause) {
-    throw new Error(
-      `tally-store: cannot load its addon (${cause}). This machine needs the system libraries ` +
-        "of the one that built it: install them, or run `npm rebuild tally-store`.",
-      { cause },
-    );
-  }
-  return module.exports;
-}
-
-const addon = load();
+const addon = /** @type {Addon} */ (loadAddon());
 export const { version, defaultTimeoutMs } = addon;
 export const hasSql = "sqlTransact" in addon.operations;
 
