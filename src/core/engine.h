@@ -11,7 +11,7 @@
 #include "base/arena.h"
 #include "base/group.h"
 #include "core/batch.h"
-#include "core/register.h"
+#include "core/entry.h"
 
 struct commit_group;
 struct write;
@@ -147,6 +147,16 @@ struct engine_ops {
      * not full ends the listing. */
     tally_status (*register_list)(struct engine *engine, const struct register_range *range,
                                   struct register_page *page, struct call *call);
+
+    /* Reads one entry. register_list gives the names and numbers of many. */
+    tally_status (*entry_read)(struct engine *engine, struct entry_read *read, struct call *call);
+
+    /* Errors: TALLY_CONFLICT         something expected did not hold.
+     *         TALLY_NOT_READY        the store has format 1.
+     *         TALLY_OUTCOME_UNKNOWN  it may have been applied.
+     * After any result, a late copy may be applied for as long as all that it expects holds. */
+    tally_status (*entry_write)(struct engine *engine, const struct entry_write *write,
+                                struct call *call);
 
     /* Gives, cheaply, a number that differs from the last whenever a `no_wait` scan may get further
      * than it could then. Only the handle's watcher thread calls this and `await_notification`. */

@@ -9,8 +9,17 @@
 /* Each kind has a name space of its own. The numbers are stored.
  *
  * A counter's key holds the value that its increment gave, and the delta. It is listed and restored
- * as a register is, but changes only with its counter. Format 1 has none. */
-enum register_kind { REGISTER_COUNTER = 0, REGISTER_CHECKPOINT = 1, REGISTER_KEY = 2 };
+ * as a register is, but changes only with its counter. Format 1 has none.
+ *
+ * The kinds after that are entries (see entry.h), which are only listed as registers are. */
+enum register_kind {
+    REGISTER_COUNTER = 0,
+    REGISTER_CHECKPOINT = 1,
+    REGISTER_KEY = 2,
+    REGISTER_LEASE = 3,
+    REGISTER_SNAPSHOT = 4,
+    REGISTER_LAST_KIND = REGISTER_SNAPSHOT
+};
 
 /* A key's name is its counter's, this, and the key. No name has it, and it sorts below all that
  * names do have, so keys are in the order of their counters. */
@@ -87,7 +96,7 @@ static inline bool register_accepts(const struct register_change *change, int64_
 struct named_value {
     const char *name;
     int64_t value;
-    int64_t delta; /* of a key */
+    int64_t delta; /* of a key; or an entry's detail */
 };
 
 /* The result of a change whose key is `known`: its value, or TALLY_INVALID for another delta. */

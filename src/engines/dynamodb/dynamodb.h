@@ -103,6 +103,11 @@ tally_status dynamodb_register_page(struct dynamodb *db, const struct register_r
                                     struct call *call);
 tally_status dynamodb_commit_increments(struct dynamodb *db, struct commit_group *group);
 
+/* entries.c */
+tally_status dynamodb_entry_read(struct engine *engine, struct entry_read *read, struct call *call);
+tally_status dynamodb_entry_write(struct engine *engine, const struct entry_write *write,
+                                  struct call *call);
+
 /* restore.c */
 tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,
                                     struct call *call);

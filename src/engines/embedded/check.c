@@ -5,6 +5,7 @@
 #include "core/index_balance.h"
 #include "engines/embedded/embedded.h"
 #include "engines/embedded/index/list.h"
+#include "engines/embedded/log/entries.h"
 #include "engines/embedded/log/registers.h"
 
 struct inspection {
@@ -205,6 +206,9 @@ static tally_status inspect(struct inspection *inspection)
     for (enum register_kind kind = 0; kind <= registers_last_kind(db) && status == TALLY_OK;
          kind++) {
         status = note(inspection, registers_verify(db, kind));
+    }
+    if (status == TALLY_OK) {
+        status = note(inspection, entries_verify(db));
     }
     return connection_end(connection, status == TALLY_OK ? check_pages(inspection) : status);
 }

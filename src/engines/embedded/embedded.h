@@ -57,6 +57,9 @@ tally_status embedded_register_get(struct engine *engine, enum register_kind kin
                                    int64_t *value, struct call *call);
 tally_status embedded_register_list(struct engine *engine, const struct register_range *range,
                                     struct register_page *page, struct call *call);
+tally_status embedded_entry_read(struct engine *engine, struct entry_read *read, struct call *call);
+tally_status embedded_entry_write(struct engine *engine, const struct entry_write *write,
+                                  struct call *call);
 tally_status embedded_change_token(struct engine *engine, uint64_t *change_token,
                                    struct call *call);
 

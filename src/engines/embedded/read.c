@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engines/embedded/embedded.h"
+#include "engines/embedded/log/entries.h"
 #include "engines/embedded/log/registers.h"
 #include "query/deadline.h"
 
@@ -176,7 +177,19 @@ tally_status embedded_register_list(struct engine *engine, const struct register
     struct connection *connection;
     tally_status status = begin_reading(readers, &connection, call);
     if (connection != NULL && status == TALLY_OK) {
-        status = registers_list(&connection->db, range, page);
+        status = register_kind_is_entry(range->kind) ? entries_list(&connection->db, range, page)
+                                                     : registers_list(&connection->db, range, page);
+    }
+    return end_reading(readers, connection, status);
+}
+
+tally_status embedded_entry_read(struct engine *engine, struct entry_read *read, struct call *call)
+{
+    struct pool *readers = embedded_of(engine)->readers;
+    struct connection *connection;
+    tally_status status = begin_reading(readers, &connection, call);
+    if (connection != NULL && status == TALLY_OK) {
+        status = entries_read(&connection->db, read);
     }
     return end_reading(readers, connection, status);
 }

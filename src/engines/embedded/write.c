@@ -1,6 +1,7 @@
 /* Committing a group: appends and register changes, in one SQLite transaction with one sync. */
 #include "engines/embedded/conditions.h"
 #include "engines/embedded/embedded.h"
+#include "engines/embedded/log/entries.h"
 #include "engines/embedded/log/registers.h"
 
 /* Bounds on what one commit takes on, so that its first callers are not kept waiting. */
@@ -84,6 +85,24 @@ tally_status embedded_commit(struct engine *engine, struct commit_group *group)
     if (commits && status == TALLY_IO) {
         commit_fail_all(group, status);
     }
+    embedded_return_writer(embedded, connection);
+    return status;
+}
+
+tally_status embedded_entry_write(struct engine *engine, const struct entry_write *write,
+                                  struct call *call)
+{
+    struct embedded *embedded = embedded_of(engine);
+    struct connection *connection;
+    tally_status status = embedded_take_writer(embedded, &connection, call);
+    if (connection == NULL) {
+        return status;
+    }
+    status = connection_begin(connection, true);
+    if (status == TALLY_OK) {
+        status = entries_write(&connection->db, write);
+    }
+    status = connection_end(connection, status);
     embedded_return_writer(embedded, connection);
     return status;
 }

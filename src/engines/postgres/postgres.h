@@ -39,6 +39,9 @@ tally_status sql_register_get(struct engine *engine, enum register_kind kind, co
                               int64_t *value, struct call *call);
 tally_status sql_register_list(struct engine *engine, const struct register_range *range,
                                struct register_page *page, struct call *call);
+tally_status sql_entry_read(struct engine *engine, struct entry_read *read, struct call *call);
+tally_status sql_entry_write(struct engine *engine, const struct entry_write *write,
+                             struct call *call);
 
 tally_status sql_change_token(struct engine *engine, uint64_t *change_token, struct call *call);
 bool sql_await_notification(struct engine *engine, int64_t until_us, struct call *call);

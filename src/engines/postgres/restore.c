@@ -48,7 +48,7 @@ static struct import *import_of(struct restore *restore)
 
 static tally_status require_empty(const struct stage *stage, struct sql_connection *connection)
 {
-    struct sql_step any[] = {{.statement = SQL_ANY_REGISTERS}, {.statement = SQL_ANY_ENTRIES}};
+    struct sql_step any[] = {{.statement = SQL_ANY_REGISTERS}, {.statement = SQL_ANY_KEYS}};
     bool has_entries = atomic_load(&connection->server->format) > 1;
     tally_status status = sql_run_whole(connection, any, has_entries ? 2 : 1);
     if (status == TALLY_OK && stage->head_row.import_id == 0 &&

@@ -1,5 +1,5 @@
 /* Counters as steps of a user's transaction. */
-#include "engines/postgres/counters.h"
+#include "engines/postgres/registers/counters.h"
 #include "core/store.h"
 #include "engines/postgres/log.h"
 #include "engines/postgres/postgres.h"

@@ -1,5 +1,5 @@
 // Counters in the user's own transaction, at any isolation level. This follows the rules of
-// src/engines/postgres/counters.h, as does bindings/python/tally/dbapi/_counter.py.
+// src/engines/postgres/registers/counters.h, as does bindings/python/tally/dbapi/_counter.py.
 import * as check from "../check.js";
 import {
   ConflictError,

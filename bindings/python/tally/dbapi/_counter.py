@@ -1,5 +1,5 @@
 """Counters in the user's own transaction, at any isolation level. This follows the rules of
-src/engines/postgres/counters.h, as does bindings/node/lib/pg/counter.js."""
+src/engines/postgres/registers/counters.h, as does bindings/node/lib/pg/counter.js."""
 
 from __future__ import annotations
 

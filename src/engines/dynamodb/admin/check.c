@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "core/index_balance.h"
 #include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/format/entry_item.h"
 #include "engines/dynamodb/format/key_item.h"
 #include "engines/dynamodb/read/chunk_set.h"
 #include "engines/dynamodb/sequencer/resolve.h"
@@ -90,6 +91,16 @@ static bool was_unfinished(const struct checking *checking, const struct item *i
     return false;
 }
 
+static tally_status check_entry(uint64_t space, const struct node *node, struct call *call)
+{
+    if (space == 0 || space > (uint64_t)entry_space(REGISTER_LAST_KIND)) {
+        return format_refuse_unknown("a kind of entry", call);
+    }
+    return space == (uint64_t)entry_space(REGISTER_KEY)
+               ? key_item_parse(node, &(struct key_state){0}, call)
+               : entry_item_parse(node, &(struct entry_version){0}, call);
+}
+
 static tally_status check_item(struct checking *checking, const struct node *node,
                                struct call *call)
 {
@@ -99,8 +110,7 @@ static tally_status check_item(struct checking *checking, const struct node *nod
                          attribute_text(node, "PK"), attribute_text(node, "SK"));
     }
     if (address.kind == ITEM_ENTRY) {
-        return address.generation == KEY_SPACE ? key_item_parse(node, &(struct key_state){0}, call)
-                                               : format_refuse_unknown("a kind of entry", call);
+        return check_entry(address.generation, node, call);
     }
     if (address.name != NULL) {
         return dynamodb_register_parse(node, &(struct register_state){0}, call);

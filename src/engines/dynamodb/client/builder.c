@@ -246,3 +246,23 @@ tally_status ddb_perform(struct client *client, const struct action *action,
     ddb_free(&dropped, 1);
     return status;
 }
+
+tally_status ddb_get_pair(struct client *client, const struct action gets[2],
+                          struct request *request, const struct node *items[2], struct call *call)
+{
+    items[0] = items[1] = NULL;
+    ddb_begin(request, client, TRANSACT_GET_ITEMS);
+    ddb_add(request, &gets[0]);
+    ddb_add(request, &gets[1]);
+    tally_status status = ddb_send(client, request, 1, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    const struct node *first = node_first(node_get(request->reply.root, "Responses"));
+    if (first == NULL || first->next == NULL) {
+        return call_fail(call, TALLY_IO, "a reply from DynamoDB lacks an item that was asked for");
+    }
+    items[0] = node_get(first, "Item");
+    items[1] = node_get(first->next, "Item");
+    return TALLY_OK;
+}

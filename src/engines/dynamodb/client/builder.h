@@ -119,4 +119,9 @@ void ddb_build_page(struct request *request, const struct client *client,
 tally_status ddb_perform(struct client *client, const struct action *action,
                          struct request *request, struct call *call);
 
+/* Reads two items as of one moment. Each of `items` is NULL or part of `request`, which the caller
+ * frees whatever the status. */
+tally_status ddb_get_pair(struct client *client, const struct action gets[2],
+                          struct request *request, const struct node *items[2], struct call *call);
+
 #endif

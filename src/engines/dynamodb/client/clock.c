@@ -51,3 +51,15 @@ bool clock_is_past(const struct service_clock *clock, struct stamp stamp, int64_
     }
     return lease_us >= 0 && stamp.time_us <= date_us - lease_us;
 }
+
+void clock_bounds(const struct service_clock *clock, int64_t *earliest_us, int64_t *latest_us)
+{
+    const struct host *host = clock->host;
+    if (atomic_load(&clock->date_us) == 0) {
+        *earliest_us = host->wall_us(host) - DATELESS_ALLOWANCE_US;
+        *latest_us = *earliest_us + 2 * DATELESS_ALLOWANCE_US;
+    } else {
+        *earliest_us = host->now_us(host) + atomic_load(&clock->offset_us);
+        *latest_us = *earliest_us + SECOND_US;
+    }
+}

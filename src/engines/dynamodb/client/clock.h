@@ -29,4 +29,7 @@ struct stamp clock_stamp(const struct service_clock *clock, int64_t at_us, int64
 
 bool clock_is_past(const struct service_clock *clock, struct stamp stamp, int64_t lease_us);
 
+/* The least and the most that the service's clock can show now. */
+void clock_bounds(const struct service_clock *clock, int64_t *earliest_us, int64_t *latest_us);
+
 #endif

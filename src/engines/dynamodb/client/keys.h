@@ -12,6 +12,8 @@
  *     counter             C0#<shard>             its name
  *     checkpoint          K0#<shard>             its name
  *     counter's key       N1#<shard>             its counter's name, a tab, the key
+ *     lease               N2#<shard>             its checkpoint's name
+ *     snapshot            N3#<shard>             its name
  *     counter's receipts  R0#<hash of its name>  the number of an archive item
  *
  * Numbers are decimal, and have 20 digits in sort keys. Every import starts a new generation, so

@@ -5,10 +5,10 @@
 
 struct address dynamodb_register_address(enum register_kind kind, const char *name)
 {
-    if (kind == REGISTER_KEY) {
+    if (kind >= REGISTER_KEY) { /* an entry's name has no separator, so all of it counts */
         struct register_name counter = register_key_counter(name);
         return (struct address){.kind = ITEM_ENTRY,
-                                .generation = KEY_SPACE,
+                                .generation = (uint64_t)entry_space(kind),
                                 .major = hash64(slice_of_text(counter.text), 0) % REGISTER_SHARDS,
                                 .name = name};
     }

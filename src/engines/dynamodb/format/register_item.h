@@ -22,7 +22,6 @@
 #include "engines/dynamodb/client/builder.h"
 
 #define REGISTER_SHARDS 16
-#define KEY_SPACE 1
 
 /* Two epochs of these fit one write unit. */
 #define RECEIPTS_PER_EPOCH 20

@@ -4,7 +4,8 @@
  *    item for ever.
  * 2. A write is either exact, and applies only to the state that its sender saw, or relative. A
  *    relative one applies only to a register that is there, in the incarnation that was seen.
- * 3. A key is written in one transaction with an exact write of its counter.
+ * 3. A key is written in one transaction with an exact write of its counter, and an entry with one
+ *    of its checkpoint.
  * 4. No result is reported while a copy could still be applied. If the result needs no write, and a
  *    relative copy is in doubt, a receipt is written all the same. */
 #include "engines/dynamodb/registers/change.h"
@@ -15,6 +16,7 @@
 #include "base/hash.h"
 #include "engines/dynamodb/admin/table.h"
 #include "engines/dynamodb/client/grace.h"
+#include "engines/dynamodb/format/entry_item.h"
 #include "engines/dynamodb/registers/keys.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 #include "format/version.h"
@@ -240,38 +242,44 @@ static tally_status attempt(struct changing *changing, struct call *call)
     return status;
 }
 
-/* ---- With a key ---- */
+/* ---- With a key or an entry ---- */
 
-/* A transaction returns no values, so the result must be known before it is sent. */
-static tally_status write_with_key(struct changing *changing, const char *key_name,
-                                   struct call *call)
+/* An exact write that leaves `next`, in one transaction with `other`. A transaction returns no
+ * values, so the result must be known before it is sent. */
+static tally_status write_together(struct changing *changing, const struct register_state *next,
+                                   const struct action *other, struct call *call)
 {
     tally_status status = archive_if_full(changing, call);
     if (status != TALLY_OK) {
         return status;
     }
-    struct register_state next = state_after(changing, call);
     struct exact_write write;
-    describe_exact_write(&write, changing, &next);
+    describe_exact_write(&write, changing, next);
+    struct request request;
+    ddb_begin(&request, &changing->db->client, TRANSACT_WRITE_ITEMS);
+    ddb_add(&request, &write.action);
+    ddb_add(&request, other);
+    status = grace_send_write(&changing->db->client, &request, call);
+    changing->in_doubt |= request.in_doubt;
+    if (status == TALLY_OK && !ddb_refused(&request)) {
+        status = finish(changing, changing->reg.value, call);
+        changing->reg = *next;
+        keep_hint(changing, call);
+    }
+    ddb_free(&request, 1);
+    return status;
+}
+
+static tally_status write_with_key(struct changing *changing, const char *key_name,
+                                   struct call *call)
+{
+    struct register_state next = state_after(changing, call);
     struct action put = key_item_put(&(struct key_state){
         .named = {.name = key_name, .value = next.value, .delta = changing->change.operand},
         .incarnation = next.incarnation});
     put.condition = IF_ABSENT " OR n < :incarnation";
     put.values[0] = value_u64(":incarnation", next.incarnation);
-
-    struct request request;
-    ddb_begin(&request, &changing->db->client, TRANSACT_WRITE_ITEMS);
-    ddb_add(&request, &write.action);
-    ddb_add(&request, &put);
-    status = grace_send_write(&changing->db->client, &request, call);
-    changing->in_doubt |= request.in_doubt;
-    if (status == TALLY_OK && !ddb_refused(&request)) {
-        status = finish(changing, changing->reg.value, call);
-        changing->reg = next;
-        keep_hint(changing, call);
-    }
-    ddb_free(&request, 1);
-    return status;
+    return write_together(changing, &next, &put, call);
 }
 
 /* A plain read can see a transaction half applied, and so a counter without its latest key. Each
@@ -283,21 +291,14 @@ static tally_status read_with_key(struct changing *changing, const char *key_nam
     struct action gets[] = {dynamodb_register_get_action(REGISTER_COUNTER, change->name),
                             dynamodb_register_get_action(REGISTER_KEY, key_name)};
     struct request request;
-    ddb_begin(&request, &changing->db->client, TRANSACT_GET_ITEMS);
-    ddb_add(&request, &gets[0]);
-    ddb_add(&request, &gets[1]);
-    tally_status status = ddb_send(&changing->db->client, &request, 1, call);
-    const struct node *first = node_first(node_get(request.reply.root, "Responses"));
-    if (status == TALLY_OK && (first == NULL || first->next == NULL)) {
-        ddb_free(&request, 1);
-        return call_fail(call, TALLY_IO, "a reply from DynamoDB lacks an item that was asked for");
-    }
+    const struct node *items[2];
+    tally_status status = ddb_get_pair(&changing->db->client, gets, &request, items, call);
     if (status == TALLY_OK) {
-        status = take_item(changing, node_get(first, "Item"), call);
+        status = take_item(changing, items[0], call);
     }
     if (status == TALLY_OK && !changing->done) {
         changing->in_doubt = false;
-        const struct node *item = node_get(first->next, "Item");
+        const struct node *item = items[1];
         struct key_state key = {0};
         status = item == NULL ? TALLY_OK : key_item_parse(item, &key, call);
         if (status == TALLY_OK && item != NULL && key.incarnation >= changing->reg.incarnation) {
@@ -321,6 +322,43 @@ static tally_status attempt_with_key(struct changing *changing, bool first, stru
     }
     return status != TALLY_OK || changing->done ? status
                                                 : write_with_key(changing, name.text, call);
+}
+
+/* Finds out which of the two items refused the transaction. The entry never returns to the version
+ * that was expected, so of all copies at most one is applied. */
+static tally_status read_with_entry(struct changing *changing, struct call *call)
+{
+    const struct entry_write *entry = changing->entry;
+    struct action gets[] = {
+        dynamodb_register_get_action(REGISTER_CHECKPOINT, changing->change.name),
+        dynamodb_register_get_action(entry->kind, entry->name)};
+    struct request request;
+    const struct node *items[2];
+    struct entry_version version = {0};
+    tally_status status = ddb_get_pair(&changing->db->client, gets, &request, items, call);
+    if (status == TALLY_OK) {
+        status = take_item(changing, items[0], call);
+    }
+    if (status == TALLY_OK && !changing->done) {
+        status = entry_item_parse(items[1], &version, call);
+    }
+    if (status == TALLY_OK && !changing->done && !entry_version_equals(version, *entry->expected)) {
+        status = entry_fail_changed(entry, call);
+    }
+    ddb_free(&request, 1);
+    return status;
+}
+
+static tally_status attempt_with_entry(struct changing *changing, bool first, struct call *call)
+{
+    assert(changing->entry->expected != NULL && changing->entry->guard == NULL);
+    tally_status status = first ? TALLY_OK : read_with_entry(changing, call);
+    if (status != TALLY_OK || changing->done) {
+        return status;
+    }
+    struct register_state next = state_after(changing, call);
+    struct action put = entry_item_write(changing->entry);
+    return write_together(changing, &next, &put, call);
 }
 
 /* ---- The whole ---- */
@@ -369,8 +407,9 @@ tally_status dynamodb_change_continue(struct changing *changing, struct call *ca
             status = backoff_pause(&backoff, call);
         }
         if (status == TALLY_OK) {
-            status = change->key != NULL ? attempt_with_key(changing, attempts == 0, call)
-                                         : attempt(changing, call);
+            status = change->key != NULL       ? attempt_with_key(changing, attempts == 0, call)
+                     : changing->entry != NULL ? attempt_with_entry(changing, attempts == 0, call)
+                                               : attempt(changing, call);
         }
     }
     if (status != TALLY_OK || !changing->reg.exists) {

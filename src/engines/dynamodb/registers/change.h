@@ -8,6 +8,7 @@
 struct changing {
     struct dynamodb *db;
     struct register_change change;
+    const struct entry_write *entry; /* to be written with it, or NULL */
     uint64_t id;
     struct register_state reg; /* as last seen, when no copy of the change had been applied */
     bool may_meet_import;      /* the store was empty, and at this generation */

@@ -96,6 +96,12 @@ static tally_status add_item(struct shards *shards, const struct node *item,
         shards->incarnations[page->count] = key.incarnation;
         return status == TALLY_OK ? register_page_add(page, key.named, call) : status;
     }
+    if (register_kind_is_entry(shards->range->kind)) { /* a malformed one too, to be removed */
+        struct named_value entry = {.name = attribute_text(item, "SK")};
+        attribute_i64(item, "v", &entry.value);
+        attribute_i64(item, "b", &entry.delta);
+        return register_page_add(page, entry, call);
+    }
     struct register_state reg;
     tally_status status = dynamodb_register_parse(item, &reg, call);
     if (status != TALLY_OK || (reg.deleted && !shards->with_deleted)) {

@@ -95,6 +95,13 @@
 #define FROM_KEYS " FROM " ENTRIES " WHERE space = 1"
 #define INSERT_KEYS "INSERT INTO " ENTRIES " (space, name, value, detail)"
 
+/* Other entries have their name in $1, and their space in $2. */
+#define IS_THE_ENTRY " space = $2::bigint::integer AND name = $1::text"
+#define LOCK_ENTRY "SELECT value, detail FROM " ENTRIES " WHERE" IS_THE_ENTRY " FOR UPDATE"
+#define ADD_ENTRY                                                                                  \
+    "INSERT INTO " ENTRIES " (name, space, value, detail, bytes) SELECT $1::text,"                 \
+    " $2::bigint::integer, $3::bigint, $4::bigint, ($5::bytea[])[1]" IF_READY
+
 #define LOCK_REGISTER(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
 #define DELETE_REGISTER(table) "DELETE FROM " table " WHERE name = $1::text AND " IS_READY
 
@@ -243,7 +250,20 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_DELETE_KEYS] =
         "DELETE" FROM_KEYS " AND name = ANY (ARRAY(SELECT name" FROM_KEYS
         " AND name >= $1::text AND name < $2::text LIMIT $3::bigint)) AND " IS_READY,
-    [SQL_ANY_ENTRIES] = "SELECT 1 FROM " ENTRIES " ORDER BY space, name LIMIT 1",
+    [SQL_ANY_KEYS] = "SELECT 1" FROM_KEYS " ORDER BY name LIMIT 1",
+
+    [SQL_GET_ENTRY] =
+        "SELECT coalesce((SELECT value FROM " CHECKPOINTS " WHERE name = $1::text), 0), " NOW_MS
+        ", e.value, e.detail, e.bytes FROM (SELECT 1" IF_READY ") ready LEFT JOIN " ENTRIES
+        " e ON" IS_THE_ENTRY,
+    [SQL_LOCK_ENTRY] = LOCK_ENTRY,
+    [SQL_REQUIRE_ENTRY] =
+        "WITH locked AS MATERIALIZED (" LOCK_ENTRY ") SELECT 1 / count(*) FROM locked"
+        " WHERE value = $3::bigint AND detail = $4::bigint",
+    [SQL_ADD_ENTRY] = ADD_ENTRY " RETURNING value",
+    [SQL_PUT_ENTRY] = ADD_ENTRY " ON CONFLICT (space, name) DO UPDATE SET value = excluded.value,"
+                                " detail = excluded.detail, bytes = excluded.bytes RETURNING value",
+    [SQL_DELETE_ENTRY] = "DELETE FROM " ENTRIES " WHERE" IS_THE_ENTRY,
 
     [SQL_ANY_REGISTERS] = "SELECT 1 WHERE coalesce(" FIRST_NAME(COUNTERS) ", " FIRST_NAME(
         CHECKPOINTS) ") IS NOT NULL",

@@ -86,7 +86,13 @@ enum sql_statement {
     SQL_ADD_KEY,
     SQL_ADD_WITH_KEY, /* PostgreSQL only */
     SQL_DELETE_KEYS,
-    SQL_ANY_ENTRIES,
+    SQL_ANY_KEYS,
+    SQL_GET_ENTRY,
+    SQL_LOCK_ENTRY,
+    SQL_REQUIRE_ENTRY, /* PostgreSQL only */
+    SQL_ADD_ENTRY,
+    SQL_PUT_ENTRY,
+    SQL_DELETE_ENTRY,
 
     SQL_ANY_REGISTERS,
     SQL_DISCARD_CHUNKS,

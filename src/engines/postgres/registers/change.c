@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "engines/postgres/client/failure.h"
-#include "engines/postgres/counters.h"
+#include "engines/postgres/registers/counters.h"
 #include "engines/postgres/write.h"
 
 #define OUT_OF_RANGE "22003"

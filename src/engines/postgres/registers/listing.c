@@ -15,6 +15,8 @@ void sql_put_listing(struct buffer *query, const struct register_range *range, b
         [REGISTER_COUNTER] = "0 FROM _blocks_counters WHERE",
         [REGISTER_CHECKPOINT] = "0 FROM _tally_checkpoints WHERE",
         [REGISTER_KEY] = "detail FROM _tally_entries WHERE space = 1 AND",
+        [REGISTER_LEASE] = "detail FROM _tally_entries WHERE space = 2 AND",
+        [REGISTER_SNAPSHOT] = "detail FROM _tally_entries WHERE space = 3 AND",
     };
     const char *name = aurora ? "name" : "name COLLATE \"C\"";
     buffer_printf(query, "SELECT name, value, %s %s >= $1::text", sources[range->kind], name);
@@ -24,7 +26,7 @@ void sql_put_listing(struct buffer *query, const struct register_range *range, b
     buffer_printf(query, " ORDER BY %s LIMIT %d", name, REGISTER_PAGE_REGISTERS);
 }
 
-/* The head row tells of an import, and whether the store has keys. */
+/* The head row tells of an import, and whether the store has keys and entries. */
 static tally_status attempt_list(struct sql_connection *connection, void *context)
 {
     const struct listing *listing = context;
@@ -33,7 +35,7 @@ static tally_status attempt_list(struct sql_connection *connection, void *contex
     tally_status status = sql_head_row_require_no_import(sql_head_row_get(connection, &head_row),
                                                          &head_row, connection->call);
     if (status != TALLY_OK ||
-        (range->kind == REGISTER_KEY && atomic_load(&connection->server->format) == 1)) {
+        (range->kind >= REGISTER_KEY && atomic_load(&connection->server->format) == 1)) {
         return status;
     }
     struct buffer query = {0};

@@ -2,8 +2,8 @@
  *
  * A key's row is written only in a transaction that also writes its counter's row. So
  * whoever holds that row, or will conflict on it, knows all the counter's keys. */
-#ifndef TALLY_ENGINES_POSTGRES_COUNTERS_H
-#define TALLY_ENGINES_POSTGRES_COUNTERS_H
+#ifndef TALLY_ENGINES_POSTGRES_REGISTERS_COUNTERS_H
+#define TALLY_ENGINES_POSTGRES_REGISTERS_COUNTERS_H
 
 #include "core/register.h"
 #include "engines/postgres/client/connection.h"

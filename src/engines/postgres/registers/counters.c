@@ -1,4 +1,4 @@
-#include "engines/postgres/counters.h"
+#include "engines/postgres/registers/counters.h"
 
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/log.h"
