@@ -7,9 +7,10 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 #define WHITE_SPACE " \t\r\n\f\v"
 #define NO_BREAK_SPACE "\xC2\xA0" /* comes with text that is pasted from a web page */
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 const char *config_variable(const char *name)
 {
@@ -182,8 +183,8 @@ tally_status config_read_file(const char *path, size_t max_bytes, struct arena *
         } else if (strlen(*text) != bytes.size) {
             status = call_fail(call, TALLY_INVALID,
                                "%s holds NUL bytes, as UTF-16 does: save it as UTF-8", path);
-        } else if (strncmp(*text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
-            *text += strlen(BYTE_ORDER_MARK);
+        } else {
+            *text += text_byte_order_mark_size(*text);
         }
     }
     buffer_free(&bytes);

@@ -4,6 +4,15 @@
 
 #include "base/buffer.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* 0 if `text` does not start with one. */
+static inline size_t text_byte_order_mark_size(const char *text)
+{
+    size_t size = strlen(BYTE_ORDER_MARK);
+    return strncmp(text, BYTE_ORDER_MARK, size) == 0 ? size : 0;
+}
+
 bool text_is_utf8(struct slice text);
 
 /* The length of the longest prefix that is UTF-8 without control characters (C0, DEL and C1). */

@@ -39,6 +39,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_DRY_RUN] = {"--dry-run"},
     [OPTION_BASELINE] = {"--baseline", {VALUE_FILE, "FILE"}},
     [OPTION_LISTEN] = {"--listen", {VALUE_TEXT, "HOST:PORT"}},
+    [OPTION_TOKENS] = {"--tokens", {VALUE_FILE, "FILE"}},
+    [OPTION_REQUEST_LOG] = {"--request-log", {VALUE_FILE, "FILE"}},
     [OPTION_TOKEN_FILE] = {"--token-file", {VALUE_FILE, "FILE"}},
     [OPTION_READ_TOKEN_FILE] = {"--read-token-file", {VALUE_FILE, "FILE"}},
     [OPTION_TLS_CERT] = {"--tls-cert", {VALUE_FILE, "FILE"}},
@@ -147,8 +149,10 @@ static const struct option_use migrate_options[] = {
 
 static const struct option_use serve_options[] = {
     {OPTION_LISTEN, "where to listen; by default " SERVE_ADDRESS ", and port 0 takes a free one"},
-    {OPTION_TOKEN_FILE, "the bearer token that clients must send; or else $TALLY_TOKEN"},
+    {OPTION_TOKENS, "named bearer tokens, a line each: NAME read|consume|write|erase TOKEN"},
+    {OPTION_TOKEN_FILE, "one token that may read and write; or else $TALLY_TOKEN"},
     {OPTION_READ_TOKEN_FILE, "a token that may only read; or else $TALLY_READ_TOKEN"},
+    {OPTION_REQUEST_LOG, "add a line of JSON for each request; - for standard output"},
     {OPTION_TLS_CERT, "serve HTTPS, with this certificate chain in PEM",
      .needs = OPTION_BIT(OPTION_TLS_KEY)},
     {OPTION_TLS_KEY, "the private key of that certificate", .needs = OPTION_BIT(OPTION_TLS_CERT)},
@@ -405,10 +409,11 @@ const struct command commands[] = {
         .summary = "offer the store over HTTP",
         .description = "Prints its URL when it is ready, and serves the API that /v1/openapi.json "
                        "describes. Any address but loopback needs a token. On SIGTERM or SIGINT it "
-                       "finishes the requests that it has begun.",
+                       "finishes the requests that it has begun. On SIGHUP it reads the files of "
+                       "tokens again, and opens the request log anew.",
         .options = serve_options,
         .examples = EXAMPLES({"tally serve", "Serve programs on this machine"},
-                             {"tally serve --listen 0.0.0.0:8470 --token-file token \\\n"
+                             {"tally serve --listen 0.0.0.0:8470 --tokens tokens \\\n"
                               "    --tls-cert cert.pem --tls-key key.pem",
                               "Serve the network"}),
         .run = run_serve,

@@ -10,6 +10,7 @@
 #define POLL_MS 200
 
 static atomic_int caught;
+static atomic_bool reload;
 
 static void note(int number)
 {
@@ -28,6 +29,21 @@ void signals_catch(void)
 int signals_caught(void)
 {
     return caught;
+}
+
+static void note_reload(int number)
+{
+    reload = true;
+}
+
+void signals_catch_reload(void)
+{
+    sigaction(SIGHUP, &(struct sigaction){.sa_handler = note_reload, .sa_flags = SA_RESTART}, NULL);
+}
+
+bool signals_take_reload(void)
+{
+    return atomic_exchange(&reload, false);
 }
 
 bool signals_await(int fd, short events)

@@ -11,6 +11,12 @@ void signals_catch(void);
 /* The signal that asked, or 0. */
 int signals_caught(void);
 
+/* From now on SIGHUP asks for a reload, and no longer ends the process. */
+void signals_catch_reload(void);
+
+/* Whether one has come since the last call. */
+bool signals_take_reload(void);
+
 /* Waits until `fd` is ready for the poll(2) `events`. False if a signal asks to stop before that.
  */
 bool signals_await(int fd, short events);

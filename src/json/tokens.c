@@ -1,8 +1,9 @@
 #include "json/tokens.h"
 
+#include "base/text.h"
+
 #define PIECE_BYTES (64 * KIB)
 #define LONG_TOKEN_BYTES KIB
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Steps to the start of the next token. Line breaks stand nowhere else, so they are counted here.
  */

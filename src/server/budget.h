@@ -7,6 +7,7 @@
  *     uploads       UPLOADS_BYTES, and the reserves                                  272
  *     queries       twice the largest body, some of it still being parsed            480
  *     appends       the threads of each pool, times its largest body, parsed         816
+ *     reports       the metrics of the most checkpoints, and the request log          40
  *     streams       their limit, and a piece and a cursor for each reading thread  1,150
  *     read-ahead    the 64 pages of 1 MB that all cursors share, parsed              128
  *
@@ -47,6 +48,12 @@
 
 /* A reply that grows to this size is streamed, in pieces of about this size. */
 #define PIECE_BYTES (64 * KIB)
+
+/* Whole replies over SMALL_BODY_BYTES that are being sent. Only the metrics can be that large. */
+#define MOST_LARGE_REPLIES 8
+
+/* Lines that wait for the request log's writer, which holds as many again. */
+#define REQUEST_LOG_BYTES MIB
 
 /* The text of the appends that wait, parsed, for a group commit. */
 #define GROUP_COMMIT_BYTES (2 * MIB)

@@ -25,6 +25,18 @@ struct exchange *exchange_open(struct server *server, struct MHD_Connection *con
     return exchange;
 }
 
+void exchange_check_access(struct exchange *exchange)
+{
+    const struct credentials credentials = {
+        .authorization = exchange->headers[HEADER_AUTHORIZATION],
+        .host = exchange->headers[HEADER_HOST],
+        .origin = exchange->headers[HEADER_ORIGIN],
+        .fetch_site = exchange->headers[HEADER_FETCH_SITE],
+    };
+    exchange->verdict =
+        access_check(&exchange->server->access, &credentials, route_permission(exchange->route));
+}
+
 void exchange_release(struct exchange *exchange)
 {
     if (exchange->release != NULL) {
@@ -44,6 +56,9 @@ void exchange_close(struct exchange *exchange)
     exchange_release(exchange);
     if (exchange->is_surplus) {
         server->surplus_requests--;
+    }
+    if (exchange->has_large_reply) {
+        server->large_replies--;
     }
     metrics_take_cost(&server->metrics, &exchange->library.cost);
     buffer_free(&exchange->reply.text);

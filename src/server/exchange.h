@@ -29,6 +29,7 @@ enum header {
 struct reply {
     unsigned status; /* 0 until there is a reply */
     const char *type;
+    const char *code;        /* of a problem */
     const char *header_name; /* of one more header, or NULL */
     const char *header_value;
     struct buffer text;          /* the body of a whole reply */
@@ -71,15 +72,17 @@ struct exchange {
     const struct route *route; /* NULL if there is none */
     const char *name;          /* of the counter or checkpoint in the path */
     const char *headers[HEADER_COUNT];
+    struct verdict verdict;
     struct parameters parameters;
     struct upload upload;
     uint64_t received_bytes;
     uint64_t dropped_bytes;
-    size_t query_bytes; /* its share of the server's */
-    bool has_body;      /* by its method */
-    bool is_head;       /* the method is HEAD */
-    bool is_whole;      /* the client has sent all of it */
-    bool is_surplus;    /* it counts among the server's `surplus_requests` */
+    size_t query_bytes;   /* its share of the server's */
+    bool has_body;        /* by its method */
+    bool is_head;         /* the method is HEAD */
+    bool is_whole;        /* the client has sent all of it */
+    bool is_surplus;      /* it counts among the server's `surplus_requests` */
+    bool has_large_reply; /* it counts among the server's `large_replies` */
 
     void *state;                                /* the route's own */
     void (*release)(struct exchange *exchange); /* frees that; may be NULL */
@@ -94,6 +97,9 @@ struct exchange {
 struct exchange *exchange_open(struct server *server, struct MHD_Connection *connection,
                                struct client_connection *client);
 void exchange_close(struct exchange *exchange);
+
+/* Sets `verdict`, from the request's headers and the server's present tokens. */
+void exchange_check_access(struct exchange *exchange);
 
 /* Frees the route's state, the body and the query, which a whole reply no longer needs. */
 void exchange_release(struct exchange *exchange);

@@ -126,22 +126,30 @@ static bool check_room(struct exchange *exchange)
 
 static bool check_access(struct exchange *exchange)
 {
-    const struct credentials credentials = {
-        .authorization = exchange->headers[HEADER_AUTHORIZATION],
-        .host = exchange->headers[HEADER_HOST],
-        .origin = exchange->headers[HEADER_ORIGIN],
-        .fetch_site = exchange->headers[HEADER_FETCH_SITE],
-    };
-    enum right needed = exchange->route == NULL ? RIGHT_READ : exchange->route->right;
-    struct denial denial = access_check(&exchange->server->access, &credentials, needed);
-    if (denial.needs_token) {
+    exchange_check_access(exchange);
+    switch (exchange->verdict.denial) {
+    case DENIAL_NONE:
+        return true;
+    case DENIAL_TOKEN:
         reply_header(exchange, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+        reply_refusal(exchange, REFUSAL_UNAUTHORIZED,
+                      "send a valid token, as Authorization: Bearer TOKEN");
+        break;
+    case DENIAL_PERMISSION:
+        reply_refusal(exchange, REFUSAL_FORBIDDEN, "this needs a token that may %s",
+                      permission_name(route_permission(exchange->route)));
+        break;
+    case DENIAL_HOST:
+        reply_refusal(exchange, REFUSAL_FORBIDDEN,
+                      "a server without a token answers only if Host is "
+                      "localhost, 127.0.0.1 or [::1]");
+        break;
+    case DENIAL_SITE:
+        reply_refusal(exchange, REFUSAL_FORBIDDEN,
+                      "a server without a token does not answer other sites' pages");
+        break;
     }
-    if (denial.reason != NULL) {
-        reply_refusal(exchange, denial.needs_token ? REFUSAL_UNAUTHORIZED : REFUSAL_FORBIDDEN, "%s",
-                      denial.reason);
-    }
-    return denial.reason == NULL;
+    return false;
 }
 
 /* A web page can send a form or plain text anywhere, but these only where it has been allowed. */
@@ -313,6 +321,25 @@ enum MHD_Result intake_request(void *server, struct MHD_Connection *connection, 
     return given > 0 ? take_piece(*exchange, bytes, given) : take_end(*exchange);
 }
 
+static void log_request(const struct exchange *exchange)
+{
+    const struct route *route = exchange->route;
+    const union MHD_ConnectionInfo *peer =
+        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+    const char *method = route == NULL ? NULL : route->method;
+    request_log_add(&exchange->server->request_log,
+                    &(struct logged_request){
+                        .route = route,
+                        .method = exchange->is_head ? MHD_HTTP_METHOD_HEAD : method,
+                        .status = exchange->reply.status,
+                        .code = exchange->reply.code,
+                        .token_name = exchange->verdict.bearer.name,
+                        .client = peer->client_addr,
+                        .duration_us = server_now_us() - exchange->started_us,
+                        .received_bytes = exchange->received_bytes,
+                    });
+}
+
 void intake_completed(void *server, struct MHD_Connection *connection, void **exchange,
                       enum MHD_RequestTerminationCode reason)
 {
@@ -322,6 +349,9 @@ void intake_completed(void *server, struct MHD_Connection *connection, void **ex
     }
     if (ended->reply.begun && !ended->is_whole) {
         linger_start(server, ended->socket);
+    }
+    if (ended->server->request_log.writer != NULL) {
+        log_request(ended);
     }
     connection_protect(ended->client, server_now_us() + KEEP_ALIVE_US);
     exchange_close(ended);

@@ -45,19 +45,24 @@ bool socket_address_is_loopback(const union socket_address *address)
     return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
+const char *socket_address_host(const struct sockaddr *address, char host[INET6_ADDRSTRLEN])
+{
+    const void *any = address;
+    return address->sa_family == AF_INET6
+               ? inet_ntop(AF_INET6, &((const struct sockaddr_in6 *)any)->sin6_addr, host,
+                           INET6_ADDRSTRLEN)
+               : inet_ntop(AF_INET, &((const struct sockaddr_in *)any)->sin_addr, host,
+                           INET6_ADDRSTRLEN);
+}
+
 static void set_url(struct socket_listener *listener, const char *scheme,
                     const union socket_address *address)
 {
     char host[INET6_ADDRSTRLEN];
-    if (address->any.sa_family == AF_INET6) {
-        snprintf(listener->url, sizeof listener->url, "%s://[%s]:%hu", scheme,
-                 inet_ntop(AF_INET6, &address->v6.sin6_addr, host, sizeof host),
-                 ntohs(address->v6.sin6_port));
-    } else {
-        snprintf(listener->url, sizeof listener->url, "%s://%s:%hu", scheme,
-                 inet_ntop(AF_INET, &address->v4.sin_addr, host, sizeof host),
-                 ntohs(address->v4.sin_port));
-    }
+    bool is_v6 = address->any.sa_family == AF_INET6;
+    snprintf(listener->url, sizeof listener->url, is_v6 ? "%s://[%s]:%hu" : "%s://%s:%hu", scheme,
+             socket_address_host(&address->any, host),
+             ntohs(is_v6 ? address->v6.sin6_port : address->v4.sin_port));
 }
 
 tally_status listener_open(struct socket_listener *listener, const union socket_address *address,

@@ -23,6 +23,9 @@ struct socket_listener {
 bool socket_address_parse(const char *text, bool needs_port, union socket_address *address);
 bool socket_address_is_loopback(const union socket_address *address);
 
+/* Writes the IP address to `host`, and gives that. */
+const char *socket_address_host(const struct sockaddr *address, char host[INET6_ADDRSTRLEN]);
+
 tally_status listener_open(struct socket_listener *listener, const union socket_address *address,
                            const char *scheme, struct call *call);
 void listener_close(struct socket_listener *listener);

@@ -2,17 +2,16 @@
 #ifndef TALLY_SERVER_OPTIONS_H
 #define TALLY_SERVER_OPTIONS_H
 
-#include "base/call.h"
-
-#define SERVER_MAX_TOKEN_BYTES 512
+#include "server/access/tokens.h"
 
 /* The strings are borrowed until the close. */
 struct server_options {
     const char *address; /* HOST:PORT */
 
+    struct token_texts tokens; /* borrowed only for the open */
+
     /* Each may be NULL. */
-    const char *token;
-    const char *read_token;
+    const char *request_log;     /* a path, or "-" */
     const char *tls_certificate; /* in PEM, and given with its key */
     const char *tls_key;
 

@@ -50,6 +50,7 @@ static void set_problem(struct exchange *exchange, struct problem problem,
     }
     reply->stream = NULL;
     reply->status = problem.status;
+    reply->code = problem.code;
     reply->type = "application/problem+json";
     if (problem.status == MHD_HTTP_SERVICE_UNAVAILABLE) {
         reply_header(exchange, MHD_HTTP_HEADER_RETRY_AFTER, "1");

@@ -11,6 +11,12 @@
 static ssize_t read_content(void *context, uint64_t offset, char *bytes, size_t capacity)
 {
     struct exchange *exchange = context;
+    if (exchange->verdict.version != exchange->server->access.version) {
+        exchange_check_access(exchange);
+    }
+    if (exchange->verdict.denial != DENIAL_NONE) {
+        return MHD_CONTENT_READER_END_WITH_ERROR; /* its token has been revoked */
+    }
     server_note_traffic(exchange->server);
     connection_protect(exchange->client, server_now_us() + STALLED_READER_US);
     return stream_read(exchange->reply.stream, bytes, capacity);

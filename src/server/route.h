@@ -2,9 +2,9 @@
 #ifndef TALLY_SERVER_ROUTE_H
 #define TALLY_SERVER_ROUTE_H
 
-#include "server/access.h"
+#include "server/access/tokens.h"
 
-#define ROUTE_COUNT 22
+#define MOST_ROUTES 48
 
 /* Runs on the loop, once the body has arrived. It sets the reply, or defers the exchange. */
 struct exchange;
@@ -22,10 +22,16 @@ struct route {
     const char *method;
     const char *path; /* which may have one {name} */
     enum route_kind kind;
-    enum right right;
+    enum permission permission;
     uint32_t parameters; /* a set of PARAMETER_BIT */
     handler_fn *handle;
 };
+
+/* Only a reader may learn that a route does not exist. */
+static inline enum permission route_permission(const struct route *route)
+{
+    return route == NULL ? PERMISSION_READ : route->permission;
+}
 
 /* The route's path, or a word for NULL. */
 static inline const char *route_label(const struct route *route)

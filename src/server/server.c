@@ -117,10 +117,10 @@ static tally_status start_listening(struct server *server, struct call *call)
                          "the address to listen on must be an IP address or localhost, and a port: "
                          "127.0.0.1:8470, or [::1]:8470");
     }
-    if (!socket_address_is_loopback(&address) && !access_has_tokens(&server->access)) {
+    if (!socket_address_is_loopback(&address) && !server->access.has_tokens) {
         return call_fail(call, TALLY_INVALID,
                          "%s can be reached from other machines, so it needs a token: give "
-                         "--token-file, or set TALLY_TOKEN",
+                         "--tokens or --token-file, or set TALLY_TOKEN",
                          options->address);
     }
     if (!socket_address_is_loopback(&address) && !tls) {
@@ -147,7 +147,10 @@ tally_status server_open(const struct server_options *options, struct server **s
     pthread_mutex_init(&made->streams.mutex, NULL);
     pthread_mutex_init(&made->subscribers.mutex, NULL);
     pthread_mutex_init(&made->waits.mutex, NULL);
-    tally_status status = access_init(&made->access, options, call);
+    tally_status status = access_init(&made->access, &options->tokens, call);
+    if (status == TALLY_OK && options->request_log != NULL) {
+        status = request_log_open(&made->request_log, options->request_log, call);
+    }
     if (status == TALLY_OK) {
         status = start_listening(made, call);
     }
@@ -171,6 +174,7 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
         [POOL_SLOW_READS] = {.most_threads = local ? 2 : 8},
         [POOL_POLLS] = {.most_threads = local ? 1 : 8},
         [POOL_HEALTH] = {.most_threads = 1},
+        [POOL_METRICS] = {.most_threads = 1},
         [POOL_REGISTERS] = {.most_threads = REGISTER_THREADS},
         [POOL_GROUP_COMMITS] = {.most_threads = 1, .jobs_per_run = INTERNAL_MOST_SHARED_APPENDS},
         [POOL_SMALL_APPENDS] = {.most_threads = SMALL_APPEND_THREADS},
@@ -194,6 +198,17 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
 const char *server_url(const struct server *server)
 {
     return server->listener.url;
+}
+
+tally_status server_reload_tokens(struct server *server, const struct token_texts *tokens,
+                                  struct call *call)
+{
+    return access_reload(&server->access, tokens, call);
+}
+
+tally_status server_reopen_log(struct server *server, struct call *call)
+{
+    return request_log_reopen(&server->request_log, call);
 }
 
 /* ---- Running ---- */
@@ -231,11 +246,11 @@ static void drain(struct server *server)
     }
 }
 
-void server_run(struct server *server, bool (*should_stop)(void))
+void server_run(struct server *server, bool (*tick)(void *context), void *context)
 {
     int64_t expiry_due_us = 0;
     int64_t client_check_due_us = 0;
-    for (size_t turn = 0; !should_stop();) {
+    for (size_t turn = 0; tick(context);) {
         if (poll(&(struct pollfd){server->listener.fd, POLLIN, 0}, 1, ACCEPT_POLL_MS) > 0) {
             accept_one(server, turn++);
         }
@@ -268,6 +283,8 @@ void server_close(struct server *server, tally_cost *cost)
     for (size_t i = 0; i < POOL_COUNT; i++) {
         worker_pool_close(&server->pools[i]);
     }
+    request_log_close(&server->request_log);
+    access_destroy(&server->access);
     tally_cost total = metrics_cost(&server->metrics);
     cost_add(cost, &total);
     pthread_mutex_destroy(&server->waits.mutex);

@@ -6,11 +6,10 @@
  *
  * A file includes only those above it:
  *
- *     options budget listener access route parameters   what a request and a route are
- *     worker_pool connections uploads metrics state     what all requests share
+ *     budget listener access/ options route parameters  what a request and a route are
+ *     worker_pool connections uploads reports/ state    what all requests share
  *     exchange reply dispatch stream response linger    one request's way through the server
- *     append read subscribe registers listings waits status   the handlers
- *     routes intake server */
+ *     routes/ intake server */
 #ifndef TALLY_SERVER_SERVER_H
 #define TALLY_SERVER_SERVER_H
 
@@ -28,9 +27,14 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
 /* Where it listens, such as "http://127.0.0.1:8470". */
 const char *server_url(const struct server *server);
 
-/* Serves until `should_stop` says so, and then finishes the requests that it has begun, for at most
- * the store's timeout. */
-void server_run(struct server *server, bool (*should_stop)(void));
+/* Serves for as long as `tick`, which it calls at least ten times a second, gives true. Then it
+ * finishes the requests that it has begun, for at most the store's timeout. */
+void server_run(struct server *server, bool (*tick)(void *context), void *context);
+
+/* For `tick` to call. A failure changes nothing. Only a server that began with tokens has any. */
+tally_status server_reload_tokens(struct server *server, const struct token_texts *tokens,
+                                  struct call *call);
+tally_status server_reopen_log(struct server *server, struct call *call);
 
 /* Adds what the requests cost to `cost`. It accepts NULL. */
 void server_close(struct server *server, tally_cost *cost);

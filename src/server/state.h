@@ -4,11 +4,12 @@
 
 #include <sys/queue.h>
 
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/connections.h"
 #include "server/listener.h"
-#include "server/metrics.h"
 #include "server/options.h"
+#include "server/reports/metrics.h"
+#include "server/reports/request_log.h"
 #include "server/uploads.h"
 #include "server/worker_pool.h"
 
@@ -22,6 +23,7 @@ enum pool_id {
     POOL_SLOW_READS,  /* further attempts of all three, in turn */
     POOL_POLLS,       /* of checkpoints that requests wait for */
     POOL_HEALTH,
+    POOL_METRICS,
     POOL_REGISTERS,     /* changes of counters and checkpoints */
     POOL_GROUP_COMMITS, /* appends that can share a commit */
     POOL_SMALL_APPENDS, /* other appends, by the size of their bodies */
@@ -87,6 +89,7 @@ struct server {
     atomic_bool had_traffic; /* in a shutdown: a client has sent or taken something */
     atomic_size_t exchanges;
     atomic_size_t surplus_requests; /* the exchanges that count against SURPLUS_REQUESTS */
+    atomic_size_t large_replies;
     atomic_size_t suspended;
     atomic_size_t lingering;
     _Atomic int64_t usual_attempt_us; /* of the reads that succeed */
@@ -100,6 +103,7 @@ struct server {
     struct waits waits;
     struct health health;
     struct metrics metrics;
+    struct request_log request_log;
 };
 
 static inline int64_t server_now_us(void)

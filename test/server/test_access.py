@@ -79,9 +79,18 @@ def test_without_a_token_host_must_name_this_machine(server):
         server.problem(403, "GET", "/v1/read", None, {"Host": host})
 
 
-def test_without_a_token_a_browser_is_answered_only_in_its_address_bar(server):
+def test_without_a_token_a_browser_is_answered_only_in_its_address_bar_and_our_pages(server):
     server.ok("GET", "/v1/read", None, {"Sec-Fetch-Site": "none"})
-    for headers in [{"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}]:
+    own = {"Origin": f"http://{server.url.netloc}", "Sec-Fetch-Site": "same-origin"}
+    server.ok("POST", "/v1/append", EVENT, own)
+    server.ok("GET", "/v1/openapi.json", None, {"Sec-Fetch-Site": "cross-site"})
+    for headers in [
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": own["Origin"] + ".example"},
+        {"Sec-Fetch-Site": "same-site"},
+        own | {"Sec-Fetch-Site": "cross-site"},
+    ]:
         server.problem(403, "GET", "/v1/read", None, headers)
         server.problem(403, "POST", "/v1/append", EVENT, headers)
     preflight = server.request("OPTIONS", "/v1/append", None, {"Origin": "http://page.example"})

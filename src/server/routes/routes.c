@@ -10,35 +10,38 @@
 #define RANGE (BIT(AFTER) | BIT(BEFORE) | BIT(LIMIT) | BIT(BACKWARDS) | BIT(NO_WAIT))
 
 const struct route routes[] = {
-    {"POST", "/v1/append", ROUTE_WRITE, RIGHT_WRITE, BIT(IGNORE_OWN_EVENTS), handle_append},
-    {"GET", "/v1/read", ROUTE_READ, RIGHT_READ, SELECTION | RANGE, handle_read},
-    {"POST", "/v1/read", ROUTE_READ, RIGHT_READ, RANGE, handle_read},
-    {"GET", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, SELECTION | BIT(AFTER), handle_subscribe},
-    {"POST", "/v1/subscribe", ROUTE_FOLLOW, RIGHT_READ, BIT(AFTER), handle_subscribe},
-    {"GET", "/v1/head", ROUTE_READ, RIGHT_READ, 0, handle_head},
+    {"POST", "/v1/append", ROUTE_WRITE, PERMISSION_WRITE, BIT(IGNORE_OWN_EVENTS), handle_append},
+    {"GET", "/v1/read", ROUTE_READ, PERMISSION_READ, SELECTION | RANGE, handle_read},
+    {"POST", "/v1/read", ROUTE_READ, PERMISSION_READ, RANGE, handle_read},
+    {"GET", "/v1/subscribe", ROUTE_FOLLOW, PERMISSION_READ, SELECTION | BIT(AFTER),
+     handle_subscribe},
+    {"POST", "/v1/subscribe", ROUTE_FOLLOW, PERMISSION_READ, BIT(AFTER), handle_subscribe},
+    {"GET", "/v1/head", ROUTE_READ, PERMISSION_READ, 0, handle_head},
 
-    {"GET", "/v1/counters", ROUTE_READ, RIGHT_READ, BIT(PREFIX), handle_counter_list},
-    {"GET", "/v1/counters/{name}", ROUTE_READ, RIGHT_READ, 0, handle_counter_current},
-    {"PUT", "/v1/counters/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_reset},
-    {"DELETE", "/v1/counters/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_delete},
-    {"POST", "/v1/counters/{name}/next", ROUTE_WRITE, RIGHT_WRITE, 0, handle_counter_next},
+    {"GET", "/v1/counters", ROUTE_READ, PERMISSION_READ, BIT(PREFIX), handle_counter_list},
+    {"GET", "/v1/counters/{name}", ROUTE_READ, PERMISSION_READ, 0, handle_counter_current},
+    {"PUT", "/v1/counters/{name}", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_counter_reset},
+    {"DELETE", "/v1/counters/{name}", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_counter_delete},
+    {"POST", "/v1/counters/{name}/next", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_counter_next},
 
-    {"GET", "/v1/checkpoints", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_list},
-    {"GET", "/v1/checkpoints/{name}", ROUTE_READ, RIGHT_READ, 0, handle_checkpoint_get},
-    {"PUT", "/v1/checkpoints/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_checkpoint_reset},
-    {"DELETE", "/v1/checkpoints/{name}", ROUTE_WRITE, RIGHT_WRITE, 0, handle_checkpoint_delete},
-    {"POST", "/v1/checkpoints/{name}/advance", ROUTE_WRITE, RIGHT_WRITE, 0,
+    {"GET", "/v1/checkpoints", ROUTE_READ, PERMISSION_READ, 0, handle_checkpoint_list},
+    {"GET", "/v1/checkpoints/{name}", ROUTE_READ, PERMISSION_READ, 0, handle_checkpoint_get},
+    {"PUT", "/v1/checkpoints/{name}", ROUTE_WRITE, PERMISSION_CONSUME, 0, handle_checkpoint_reset},
+    {"DELETE", "/v1/checkpoints/{name}", ROUTE_WRITE, PERMISSION_WRITE, 0,
+     handle_checkpoint_delete},
+    {"POST", "/v1/checkpoints/{name}/advance", ROUTE_WRITE, PERMISSION_CONSUME, 0,
      handle_checkpoint_advance},
-    {"GET", "/v1/checkpoints/{name}/wait", ROUTE_FOLLOW, RIGHT_READ,
+    {"GET", "/v1/checkpoints/{name}/wait", ROUTE_FOLLOW, PERMISSION_READ,
      BIT(POSITION) | BIT(TIMEOUT_MS), handle_checkpoint_wait},
 
-    {"GET", "/v1/openapi.json", ROUTE_READ, RIGHT_NONE, 0, handle_openapi},
-    {"GET", "/health", ROUTE_HEALTH, RIGHT_NONE, 0, handle_health},
-    {"GET", "/metrics", ROUTE_READ, RIGHT_READ, 0, handle_metrics},
+    {"GET", "/v1/openapi.json", ROUTE_READ, PERMISSION_NONE, 0, handle_openapi},
+    {"GET", "/health", ROUTE_HEALTH, PERMISSION_NONE, 0, handle_health},
+    {"GET", "/metrics", ROUTE_READ, PERMISSION_READ, 0, handle_metrics},
 
-    {"POST", "/append", ROUTE_WRITE, RIGHT_WRITE, 0, handle_dcb_append},
-    {"GET", "/read", ROUTE_READ, RIGHT_READ, BIT(QUERY) | BIT(OPTIONS), handle_dcb_read},
+    {"POST", "/append", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_dcb_append},
+    {"GET", "/read", ROUTE_READ, PERMISSION_READ, BIT(QUERY) | BIT(OPTIONS), handle_dcb_read},
 };
+_Static_assert(COUNT_OF(routes) <= MOST_ROUTES, "the metrics have room for each route");
 
 static bool path_matches(const struct route *route, const char *path)
 {
@@ -56,7 +59,7 @@ static bool path_matches(const struct route *route, const char *path)
 
 const struct route *route_find(const char *method, const char *path)
 {
-    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (strcmp(route->method, method) == 0 && path_matches(route, path)) {
             return route;
         }
@@ -75,7 +78,7 @@ struct slice route_name(const struct route *route, const char *path)
 void route_refuse(struct exchange *exchange, const char *path)
 {
     const char *methods = "";
-    for (const struct route *route = routes; route < routes + ROUTE_COUNT; route++) {
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
         if (methods != NULL && path_matches(route, path)) {
             methods = arena_printf(&exchange->arena, "%s%s%s", methods,
                                    methods[0] == '\0' ? "" : ", ", route->method);

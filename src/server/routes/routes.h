@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "server/route.h"
 
-extern const struct route routes[ROUTE_COUNT];
+extern const struct route routes[];
 
 /* NULL if there is none. */
 const struct route *route_find(const char *method, const char *path);

@@ -1,4 +1,4 @@
-/* What the server says about itself: /health, /metrics and /v1/openapi.json. */
+/* What the server says about itself: /health and /v1/openapi.json. */
 #include "server/dispatch.h"
 #include "server/reply.h"
 #include "server/routes/handlers.h"
@@ -16,16 +16,6 @@ void handle_openapi(struct exchange *exchange)
 {
     buffer_put(&exchange->reply.text, openapi, sizeof openapi);
     reply_ok(exchange, TYPE_JSON);
-}
-
-void handle_metrics(struct exchange *exchange)
-{
-    const struct server *server = exchange->server;
-    struct gauges gauges = {.connections = server->connections.used_slots,
-                            .subscribers = server->subscribers.count,
-                            .waits = server->waits.count};
-    metrics_write(&exchange->reply.text, &server->metrics, &gauges);
-    reply_ok(exchange, "text/plain; version=0.0.4; charset=utf-8");
 }
 
 static bool can_read(struct exchange *exchange, uint64_t timeout_ms)

@@ -8,8 +8,6 @@
 #include "sqltools/dsql_rules/rules.h"
 #include "sqltools/dsql_rules/tokens.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* The parser's output recurses without looking at its stack. */
 #define MOST_NESTING 200
 #define MOST_DEPTH 2000
@@ -238,7 +236,7 @@ tally_status sql_script_read(struct sql_script *script, struct slice given, stru
     if (text == NULL) {
         return call_no_memory(call);
     }
-    size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    size_t mark = text_byte_order_mark_size(text);
     struct reader reader = {.script = script, .call = call, .counted = text, .line = 1};
     tally_status status = require_utf8(script, text, given.size, call);
     status = status == TALLY_OK ? read_commands(&reader, text + mark, given.size - mark)

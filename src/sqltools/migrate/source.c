@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "sqltools/dsql_rules/tokens.h"
 
 #define LARGEST_FILE_MIB 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SPACING " \t\n\r\f\v"
 
 enum meaning {
@@ -77,7 +77,7 @@ struct reducer {
 static void drop_carriage_returns(struct buffer *text)
 {
     size_t size = 0;
-    size_t from = strncmp((const char *)text->bytes, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    size_t from = text_byte_order_mark_size((const char *)text->bytes);
     uint8_t line_end = memchr(text->bytes, '\n', text->size) == NULL ? '\r' : '\n';
     for (size_t i = from; i < text->size; i++) {
         if (text->bytes[i] != '\r' || text->bytes[i + 1] != '\n') {

@@ -1,4 +1,4 @@
-#include "server/metrics.h"
+#include "server/reports/metrics.h"
 
 #include <inttypes.h>
 
@@ -9,7 +9,7 @@ void metrics_count_reply(struct metrics *metrics, const struct route *route, uns
                          int64_t duration_us)
 {
     struct route_metrics *counts =
-        &metrics->routes[route == NULL ? ROUTE_COUNT : route - metrics->table];
+        &metrics->routes[route == NULL ? MOST_ROUTES : route - metrics->table];
     size_t bucket = 0;
     while (bucket < COUNT_OF(bucket_bounds_us) && duration_us > bucket_bounds_us[bucket]) {
         bucket++;
@@ -40,6 +40,8 @@ tally_cost metrics_cost(const struct metrics *metrics)
 
 #define REQUESTS "tally_http_requests_total"
 #define DURATIONS "tally_http_request_duration_seconds"
+#define POSITIONS "tally_checkpoint_position"
+#define LAGS "tally_checkpoint_lag"
 
 static void put_heading(struct buffer *out, const char *name, const char *type, const char *help)
 {
@@ -53,12 +55,18 @@ static void start_sample(struct buffer *out, const char *name, const struct rout
                   route_label(route));
 }
 
-static void put_requests(struct buffer *out, const struct route_metrics *counts,
-                         const struct route *route)
+/* Only for a route that has been counted: the table is shorter than the room for it. */
+static const struct route *route_at(const struct metrics *metrics, size_t index)
 {
+    return index < MOST_ROUTES ? &metrics->table[index] : NULL;
+}
+
+static void put_requests(struct buffer *out, const struct metrics *metrics, size_t index)
+{
+    const struct route_metrics *counts = &metrics->routes[index];
     for (unsigned status = 0; status < METRICS_STATUSES; status++) {
         if (counts->by_status[status] > 0) {
-            start_sample(out, REQUESTS, route);
+            start_sample(out, REQUESTS, route_at(metrics, index));
             buffer_printf(out, ",status=\"%u\"} %" PRIu64 "\n", status, counts->by_status[status]);
         }
     }
@@ -84,14 +92,24 @@ static void put_durations(struct buffer *out, const struct route_metrics *counts
     buffer_printf(out, "} %" PRIu64 "\n", total);
 }
 
+struct sample {
+    const char *name, *type, *help;
+    double value;
+};
+
+static void put_samples(struct buffer *out, const struct sample *samples, size_t count)
+{
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        put_heading(out, sample->name, sample->type, sample->help);
+        buffer_printf(out, "%s %.16g\n", sample->name, sample->value);
+    }
+}
+
 static void put_totals(struct buffer *out, const struct metrics *metrics,
                        const struct gauges *gauges)
 {
     tally_cost cost = metrics_cost(metrics);
-    const struct {
-        const char *name, *type, *help;
-        double value;
-    } totals[] = {
+    const struct sample totals[] = {
         {"tally_http_connections", "gauge", "Open connections.", (double)gauges->connections},
         {"tally_subscribers", "gauge", "Open subscriptions.", (double)gauges->subscribers},
         {"tally_checkpoint_waits", "gauge", "Requests that wait for a checkpoint.",
@@ -102,30 +120,62 @@ static void put_totals(struct buffer *out, const struct metrics *metrics,
          (double)cost.requests},
         {"tally_store_read_units_total", "counter", "DynamoDB read units.", cost.read_units},
         {"tally_store_write_units_total", "counter", "DynamoDB write units.", cost.write_units},
+        {"tally_request_log_dropped_total", "counter", "Lines that the request log has lost.",
+         (double)gauges->dropped_log_lines},
+        {"tally_store_up", "gauge", "Whether the store could be read.", gauges->store != NULL},
     };
-    for (size_t i = 0; i < COUNT_OF(totals); i++) {
-        put_heading(out, totals[i].name, totals[i].type, totals[i].help);
-        buffer_printf(out, "%s %.15g\n", totals[i].name, totals[i].value);
-    }
+    put_samples(out, totals, COUNT_OF(totals));
 }
 
-static const struct route *route_at(const struct metrics *metrics, size_t index)
+/* A name has no line break, the one other character that a label must escape. */
+static void put_checkpoint(struct buffer *out, const char *metric, const char *name, uint64_t value)
 {
-    return index < ROUTE_COUNT ? &metrics->table[index] : NULL;
+    buffer_printf(out, "%s{checkpoint=\"", metric);
+    for (; *name != '\0'; name++) {
+        buffer_put_text(out, *name == '"' || *name == '\\' ? "\\" : "");
+        buffer_put_byte(out, (uint8_t)*name);
+    }
+    buffer_printf(out, "\"} %" PRIu64 "\n", value);
+}
+
+static void put_store(struct buffer *out, const struct store_gauges *store)
+{
+    const struct sample samples[] = {
+        {"tally_head", "gauge", "The position up to which the log is final.", (double)store->head},
+        {"tally_last_position", "gauge", "The last position given out.",
+         (double)store->last_position},
+        {"tally_checkpoints_truncated", "gauge", "Whether there are too many to show.",
+         store->has_more_checkpoints},
+    };
+    put_samples(out, samples, COUNT_OF(samples));
+
+    const struct checkpoint_gauge *checkpoints = store->checkpoints.items;
+    put_heading(out, POSITIONS, "gauge", "How far each consumer has come.");
+    for (size_t i = 0; i < store->checkpoints.count; i++) {
+        put_checkpoint(out, POSITIONS, checkpoints[i].name, checkpoints[i].position);
+    }
+    put_heading(out, LAGS, "gauge", "Positions from each checkpoint to the last one given out.");
+    for (size_t i = 0; i < store->checkpoints.count; i++) {
+        uint64_t position = LESSER(checkpoints[i].position, store->last_position);
+        put_checkpoint(out, LAGS, checkpoints[i].name, store->last_position - position);
+    }
 }
 
 void metrics_write(struct buffer *out, const struct metrics *metrics, const struct gauges *gauges)
 {
     const struct route_metrics *counts = metrics->routes;
     put_heading(out, REQUESTS, "counter", "Replies, by route and status.");
-    for (size_t i = 0; i <= ROUTE_COUNT; i++) {
-        put_requests(out, &counts[i], route_at(metrics, i));
+    for (size_t i = 0; i <= MOST_ROUTES; i++) {
+        put_requests(out, metrics, i);
     }
     put_heading(out, DURATIONS, "histogram", "From a request's headers to the start of its reply.");
-    for (size_t i = 0; i <= ROUTE_COUNT; i++) {
+    for (size_t i = 0; i <= MOST_ROUTES; i++) {
         if (counts[i].duration_us > 0) {
             put_durations(out, &counts[i], route_at(metrics, i));
         }
     }
     put_totals(out, metrics, gauges);
+    if (gauges->store != NULL) {
+        put_store(out, gauges->store);
+    }
 }
