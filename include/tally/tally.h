@@ -214,6 +214,10 @@ typedef struct tally_event {
     int64_t time_us; /* the writer's clock, since 1970 UTC; never used for order */
 } tally_event;
 
+/* Whether an erasure has removed something from an event. It takes only the very pointer that the
+ * library has lent, and no copy of the struct. */
+TALLY_API bool tally_event_erased(const tally_event *event);
+
 /* Matches an event that has any of `types` and all of `tags`. An empty list restricts nothing. */
 typedef struct tally_query_item {
     const char *const *types;

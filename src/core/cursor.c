@@ -128,6 +128,11 @@ tally_status tally_cursor_next(tally_cursor *cursor, const tally_event **event, 
     return store_leave(&call, status, caller);
 }
 
+bool tally_event_erased(const tally_event *event)
+{
+    return event != NULL && (event_flags(event) & RECORD_ERASED) != 0;
+}
+
 uint64_t tally_cursor_head(const tally_cursor *cursor)
 {
     return cursor == NULL ? 0 : cursor->head;
@@ -147,7 +152,7 @@ tally_status cursor_find_end(tally_store *store, struct log_end *end, struct cal
     const tally_read_options options = {.head_only = true, .backwards = true, .no_wait = true};
     tally_cursor cursor = {0};
     tally_status status = cursor_start(&cursor, store, &(tally_query){0}, &options, call);
-    *end = (struct log_end){.head = cursor.head, .last_position = cursor.last_position};
+    *end = (struct log_end){.head = cursor.head, .last_position = cursor.last_position, .erasures = cursor.erasures};
     cursor_stop(&cursor);
     return status;
 }

@@ -8,6 +8,7 @@ struct tally_cursor {
     tally_store *store;
     uint64_t head;
     uint64_t last_position; /* of the log, if the read has no `before` */
+    uint64_t erasures;      /* the store's count of them as the read began: see struct scan */
     struct record record;   /* of the event last lent */
 
     /* Private. */
@@ -31,6 +32,7 @@ void cursor_stop(tally_cursor *cursor);
 struct log_end {
     uint64_t head;
     uint64_t last_position;
+    uint64_t erasures;
 };
 
 tally_status cursor_find_end(tally_store *store, struct log_end *end, struct call *call);

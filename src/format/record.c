@@ -1,6 +1,8 @@
 #include "format/record.h"
 
-enum { HAS_DATA = 1, DATA_IS_BYTES = 2, HAS_METADATA = 4, HAS_DIGEST = 8, KNOWN_FLAGS = 15 };
+enum { HAS_DATA = 1, DATA_IS_BYTES = 2, HAS_METADATA = 4, HAS_DIGEST = 8, KNOWN_FLAGS = 63 };
+
+const uint8_t record_erased_digest[RECORD_DIGEST_BYTES] = {0};
 
 static size_t field_size(const void *bytes, size_t size)
 {
@@ -30,6 +32,12 @@ static uint8_t flags_of(const tally_event *event, const uint8_t *request_digest)
 void record_encode(struct buffer *out, const tally_event *event, const char *key,
                    const uint8_t *request_digest)
 {
+    record_encode_flagged(out, event, key, request_digest, 0);
+}
+
+void record_encode_flagged(struct buffer *out, const tally_event *event, const char *key,
+                           const uint8_t *request_digest, unsigned flags)
+{
     assert(event->tag_count <= TALLY_MAX_TAGS);
 
     size_t size = 1 + sizeof(uint64_t) + strlen(event->type) + 1 + 1;
@@ -46,7 +54,7 @@ void record_encode(struct buffer *out, const tally_event *event, const char *key
     if (at == NULL) {
         return;
     }
-    *at++ = flags_of(event, request_digest);
+    *at++ = (uint8_t)(flags_of(event, request_digest) | flags);
     store_u64(at, (uint64_t)event->time_us);
     at = put_string(at + sizeof(uint64_t), event->type);
     *at++ = (uint8_t)(event->tag_count + (key != NULL));
@@ -78,6 +86,7 @@ bool record_decode(struct decoder *input, struct record *record)
     record->encoded = (struct slice){start, left - input->left};
 
     uint8_t flags = decode_byte(&body);
+    record->flags = flags & (RECORD_ERASED | RECORD_ERASURE);
     record->time_us = (int64_t)decode_u64(&body);
     record->type = decode_string(&body);
     record->tag_count = decode_byte(&body);
@@ -118,6 +127,7 @@ void record_view(const struct record *record, uint64_t position, struct event_vi
     for (size_t i = 0; i < count; i++) {
         view->tags[i] = i == 0 ? record->tags : record_next_tag(view->tags[i - 1]);
     }
+    view->flags = record->flags;
     view->event = (tally_event){
         .type = record->type,
         .tags = view->tags,

@@ -1,7 +1,8 @@
 /* An event as every engine stores it. This format is permanent.
  *
  *     varint   size of the rest
- *     byte     flags: 1 has data, 2 the data is bytes, 4 has metadata, 8 has a digest
+ *     byte     flags: 1 has data, 2 the data is bytes, 4 has metadata, 8 has a digest,
+ *              and those of enum record_flag
  *     u64      time, in microseconds since 1970
  *     string   type, ending with NUL
  *     byte     number of tags
@@ -15,7 +16,7 @@
  * The first and the last event of an append with an idempotency key end their tags with a hidden
  * one: RECORD_KEY_MARK, then the key. No user's tag can look like that, and engines index it as
  * any other. The last event also has the request digest: that of all the append's events (see
- * idempotency.h). */
+ * idempotency.h). An erasure of any of them leaves 16 zero bytes in its place. */
 #ifndef TALLY_FORMAT_RECORD_H
 #define TALLY_FORMAT_RECORD_H
 
@@ -28,6 +29,12 @@
 #define RECORD_MAX_TAGS (TALLY_MAX_TAGS + 1)
 #define RECORD_MAX_TAG_BYTES (TALLY_MAX_NAME_BYTES + 1)
 
+/* No append of a user's sets these, and format 1 has neither. */
+enum record_flag {
+    RECORD_ERASED = 16, /* an erasure has removed something from the event */
+    RECORD_ERASURE = 32 /* the event is the record of an erasure */
+};
+
 /* A view of an encoded record; everything points into `encoded`. */
 struct record {
     struct slice encoded; /* size prefix included */
@@ -39,6 +46,7 @@ struct record {
     struct slice metadata;
     const uint8_t *request_digest; /* or NULL */
     tally_encoding data_encoding;
+    unsigned flags; /* of enum record_flag */
 };
 
 static inline const char *record_next_tag(const char *tag)
@@ -50,6 +58,11 @@ static inline const char *record_next_tag(const char *tag)
  */
 void record_encode(struct buffer *out, const tally_event *event, const char *key,
                    const uint8_t *request_digest);
+
+void record_encode_flagged(struct buffer *out, const tally_event *event, const char *key,
+                           const uint8_t *request_digest, unsigned flags);
+
+extern const uint8_t record_erased_digest[RECORD_DIGEST_BYTES];
 
 /* Takes one record from `input`. False if it is malformed. */
 bool record_decode(struct decoder *input, struct record *record);
@@ -63,8 +76,15 @@ const char *record_key(const struct record *record);
 /* A record as users see it, without its hidden tag. */
 struct event_view {
     tally_event event;
+    unsigned flags; /* of enum record_flag */
     const char *tags[RECORD_MAX_TAGS];
 };
+
+/* For an event that is part of a view, as all are that the library lends. */
+static inline unsigned event_flags(const tally_event *event)
+{
+    return ((const struct event_view *)event)->flags;
+}
 
 void record_view(const struct record *record, uint64_t position, struct event_view *view);
 

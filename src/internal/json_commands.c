@@ -36,6 +36,7 @@ static const struct json_field listed_fields[] = {
     {"position", &json_ignored},
     JSON_EVENT_FIELDS(offsetof(struct json_commands, listed), true),
     {"time", &json_ignored},
+    {"erased", &json_ignored},
     {0},
 };
 static const struct json_rule listed = {JSON_OBJECT, "an event", listed_fields, open_listed,
@@ -51,6 +52,7 @@ static const struct json_field entry_fields[] = {
     JSON_EVENT_FIELDS(offsetof(struct json_commands, alone), false),
     {"position", &json_ignored},
     {"time", &json_ignored},
+    {"erased", &json_ignored},
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "format/record.h"
 
 /* Spares the strlen of text that is known when compiling. */
 #define PUT_LITERAL(out, text) buffer_put(out, "" text, sizeof(text) - 1)
@@ -112,6 +113,9 @@ void json_put_event_fields(struct buffer *out, const tally_event *event)
     }
     buffer_put_byte(out, ']');
     put_payload(out, event);
+    if (event_flags(event) & RECORD_ERASED) {
+        PUT_LITERAL(out, ",\"erased\":true");
+    }
 }
 
 void json_put_event(struct buffer *out, const tally_event *event)

@@ -12,7 +12,8 @@ void json_put_string(struct buffer *out, const char *text);
 
 void json_put_unsigned(struct buffer *out, uint64_t value);
 
-/* An event that a store gave. Its data and metadata are copied byte for byte. */
+/* An event that a store lent, or any other that is part of a struct event_view. Its data and
+ * metadata are copied byte for byte. */
 void json_put_event(struct buffer *out, const tally_event *event);
 
 /* The same without the braces, for an object that has more fields. */

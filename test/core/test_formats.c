@@ -51,7 +51,7 @@ static void record_that_is_cut_or_has_an_unknown_flag_is_malformed(void **state)
     uint8_t bytes[sizeof paid_record];
     memcpy(bytes, paid_record, sizeof bytes);
     assert_true(decodes(bytes, sizeof bytes));
-    bytes[1] |= 16;
+    bytes[1] |= 64;
     assert_false(decodes(bytes, sizeof bytes));
     bytes[1] = paid_record[1];
     for (size_t size = 1; size < sizeof bytes; size++) {

@@ -1,4 +1,5 @@
 #include "support/test.h"
+#include "format/record.h"
 #include "json/writer.h"
 
 static void expect(struct buffer *out, const char *text)
@@ -17,13 +18,13 @@ static void strings_escape_what_json_or_a_terminal_would_trip_on(void **state)
 static void an_event_has_a_payload_only_if_it_was_given_one(void **state)
 {
     struct buffer out = {0};
-    tally_event event = {.type = "A", .position = TALLY_MAX_POSITION, .time_us = 1};
-    json_put_event(&out, &event);
+    struct event_view view = {{.type = "A", .position = TALLY_MAX_POSITION, .time_us = 1}};
+    json_put_event(&out, &view.event);
     expect(&out, "{\"position\":9007199254740991,\"time\":\"1970-01-01T00:00:00.000001Z\","
                  "\"type\":\"A\",\"tags\":[]}");
 
-    event = (tally_event){"A", (const char *[]){"x", "y"}, 2, "", 0, TALLY_BYTES, "null", 4, 1};
-    json_put_event(&out, &event);
+    view.event = (tally_event){"A", (const char *[]){"x", "y"}, 2, "", 0, TALLY_BYTES, "null", 4, 1};
+    json_put_event(&out, &view.event);
     expect(&out, "{\"position\":1,\"time\":\"1970-01-01T00:00:00.000000Z\",\"type\":\"A\","
                  "\"tags\":[\"x\",\"y\"],\"data_base64\":\"\",\"metadata\":null}");
 }
