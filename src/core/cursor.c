@@ -26,6 +26,7 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
     cursor->scan = scan;
     cursor->head = scan->head;
     cursor->last_position = GREATER(scan->head, scan->reserved);
+    cursor->erasures = scan->erasures;
     cursor->left = request.limit;
     cursor->backwards = request.backwards;
     if (request.limit == 0 && !request.backwards) {

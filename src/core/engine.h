@@ -14,6 +14,7 @@
 #include "core/entry.h"
 
 struct commit_group;
+struct rewrite;
 struct write;
 
 /* The queues of writes. They belong to commit.c. */
@@ -52,6 +53,10 @@ struct scan {
     /* The last position given out, whatever `through` is. Only an engine whose unfinished appends
      * can hold the head below that position sets it. */
     uint64_t reserved;
+
+    /* The count of erasures, read before any record. It only rises, and has risen by the time that
+     * an erasure returns. So whatever was made from records is out of date once this differs. */
+    uint64_t erasures;
 };
 
 struct restore {
@@ -93,6 +98,11 @@ struct audit {
     tally_check_options options;
     tally_check_report report; /* the engine fills in `events` and `head` */
     char first_problem[TALLY_MESSAGE_BYTES];
+
+    /* A check that has no snapshot may see an erasure's index and log at different times. So with
+     * `defers`, where the two disagree is no finding yet: pairs of first and last positions. */
+    bool defers;
+    u64_vector disagreements;
 };
 
 void audit_problem(struct audit *audit, const char *format, ...) PRINTF_LIKE(2);
@@ -189,6 +199,22 @@ struct engine_ops {
     /* Without a commit, tries to leave the store empty, and fenced only if it was so before;
      * failing that, fenced. */
     void (*restore_close)(struct restore *restore, struct call *call);
+
+    /* The three steps of an erasure, for format 2 (see features/erasure/erasure.c). Each may be
+     * repeated, also by many callers at once, and a failure may leave it partly done.
+     *
+     * Replaces records durably, and takes the tags that they lose out of the index. A read
+     * meanwhile gets each record as it was or as it will be, and misses no other. Nothing that was
+     * sent before, and no slower rewrite, brings back what it removed. */
+    tally_status (*rewrite)(struct engine *engine, const struct rewrite *rewrite,
+                            struct call *call);
+
+    /* Raises the count of erasures. */
+    tally_status (*count_erasure)(struct engine *engine, struct call *call);
+
+    /* Removes the copies that no read can reach: what was replaced or deleted, and what failed
+     * appends left. */
+    tally_status (*purge)(struct engine *engine, struct call *call);
 
     /* Verifies everything stored. Damage goes to audit_problem, and the check goes on if it can; a
      * failure means that it could not look. */
