@@ -88,17 +88,89 @@ CLAIM(table_with_other_keys_is_left_alone)
     assert_null(service_scan(url));
 }
 
-CLAIM(table_made_by_others_is_taken_only_while_it_is_empty)
+static void delete_sequence_item(void)
 {
     service_call(store_url(), "DeleteItem", SEQUENCE_KEY);
-    assert_refused(store_url(), false, TALLY_NOT_READY, "tally init");
-    store = open_store(store_url());
-    append("A");
+}
 
-    service_call(store_url(), "DeleteItem", SEQUENCE_KEY);
+static const char *stored_format(void)
+{
+    const struct reply *reply = service_call(store_url(), "GetItem", SEQUENCE_KEY);
+    return node_text(node_get(node_get(node_get(reply->root, "Item"), "f"), "N"));
+}
+
+/* Opens the store once more through the tap, and closes it. */
+static tally_status open_through(struct tap *tap)
+{
+    tally_store *opened = NULL;
+    tally_status status = store_open_on(&tap->host, store_url(), NULL, &opened, &call);
+    tally_close(opened);
+    return status;
+}
+
+static void deny(struct tap *tap, const char *operation)
+{
+    tap_rule(tap, (struct rule){operation, NULL, ANSWER, .times = SIZE_MAX, .status = 400,
+                                .reply = "{'__type':'#AccessDeniedException'}"});
+}
+
+TAPPED(empty_table_made_by_others_needs_no_init)
+{
+    struct tap *tap = tap_open();
+    deny(tap, "CreateTable");
+    delete_sequence_item();
+    OK(open_through(tap));
+    assert_string_equal(stored_format(), "2");
+    OK(tap_append(tap_open(), "A", NULL));
+    assert_log("A");
+}
+
+TAPPED(store_that_has_lost_its_sequence_item_is_not_begun_again)
+{
+    append("A");
+    delete_sequence_item();
+    assert_refused(store_url(), false, TALLY_NOT_READY, "lost its item _SEQ");
     assert_refused(store_url(), true, TALLY_NOT_READY, "holds other data");
     FAILS(TALLY_DAMAGED, append_if("B", NULL));
     assert_int_equal(count_items('_'), 0);
+}
+
+TAPPED(client_that_may_not_begin_a_store_is_told_what_it_lacks)
+{
+    const char *const needed[] = {"DescribeTable", "Scan", "PutItem"};
+    struct tap *taps[] = {tap_open(), tap_open(), tap_open()};
+    delete_sequence_item();
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        deny(taps[i], needed[i]);
+        FAILS(TALLY_NOT_READY, open_through(taps[i]));
+        assert_contains(call.message, "tally init");
+        assert_contains(call.message, text("%s on table", needed[i]));
+    }
+    assert_null(service_scan(store_url()));
+}
+
+static void initialize_in_format_1(void)
+{
+    service_call(store_url(), "PutItem",
+                 "'Item':{'PK':{'S':'_SEQ'},'SK':{'S':'_SEQ'},'f':{'N':'1'},'g':{'N':'0'},"
+                 "'v':{'N':'0'},'o':{'M':{}},'s':{'M':{}},'l':{'M':{}},'n':{'M':{}}}");
+}
+
+TAPPED(store_that_an_earlier_release_begins_first_stays_in_its_format)
+{
+    struct tap *tap = tap_open();
+    delete_sequence_item();
+    struct rule *put = tap_rule(tap, (struct rule){"PutItem", .before = initialize_in_format_1});
+    OK(open_through(tap));
+    assert_int_equal(put->applied, 1);
+    assert_string_equal(stored_format(), "1");
+}
+
+CLAIM(created_table_has_a_stream_of_keys)
+{
+    const struct reply *reply = service_call(store_url(), "DescribeTable", "");
+    const struct node *stream = node_get(node_get(reply->root, "Table"), "StreamSpecification");
+    assert_string_equal(node_text(node_get(stream, "StreamViewType")), "KEYS_ONLY");
 }
 
 static tally_status initialize_and_append(struct racer *racer)

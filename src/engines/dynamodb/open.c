@@ -77,13 +77,16 @@ tally_status dynamodb_open(const char *url, const tally_open_options *options,
     pthread_mutex_init(&db->mutex, NULL);
 
     tally_status status = configure(db, url, call);
+    struct sequencer_state sequencer = {0};
     if (status == TALLY_OK) {
-        struct sequencer_state sequencer;
         status = sequence_read(db, &sequencer, call);
     }
     if (status == TALLY_NOT_READY && options->initialize) {
         status = dynamodb_initialize(db, call);
-    } else if (status == TALLY_OK && options->initialize) {
+    } else if (status == TALLY_NOT_READY && sequencer.absent) {
+        status = dynamodb_adopt(db, call);
+    }
+    if (status == TALLY_OK && options->initialize) {
         status = dynamodb_upgrade(db, call);
     }
     if (status != TALLY_OK) {

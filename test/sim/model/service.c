@@ -60,7 +60,8 @@ static void reply_table(struct request *request, const char *member)
 
 void create_table(struct request *request)
 {
-    allow_fields(request, request->body, "TableName KeySchema AttributeDefinitions BillingMode ");
+    allow_fields(request, request->body,
+                 "TableName KeySchema AttributeDefinitions BillingMode StreamSpecification ");
     if (request->table->name != NULL) {
         refuse(request, "ResourceInUseException", "Table already exists");
     }

@@ -53,7 +53,7 @@ static tally_status check_table(const struct client *client, const struct node *
 }
 
 /* A table that was just created may be unknown for a while, so this creates it only once. */
-static tally_status await_table(struct client *client, struct call *call)
+static tally_status await_table(struct client *client, bool may_create, struct call *call)
 {
     struct backoff backoff = backoff_start(call, 200 * MILLISECOND_US, 2 * SECOND_US);
     bool created = false;
@@ -65,7 +65,7 @@ static tally_status await_table(struct client *client, struct call *call)
         bool creates = status == TALLY_NOT_READY && !created;
         if (status == TALLY_OK) {
             status = check_table(client, node_get(request.reply.root, "Table"), &usable, call);
-        } else if (status == TALLY_NOT_READY) {
+        } else if (status == TALLY_NOT_READY && may_create) {
             status = creates ? create(client, call) : TALLY_OK;
             created = true;
         }
@@ -85,27 +85,47 @@ static tally_status note_item(void *found, const struct node *item, struct call 
     return TALLY_OK;
 }
 
-tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
+/* 1. The sequence item is written only into a table that a scan has found empty. Nothing less tells
+ *    a new table from a store that has lost the item, and would give its positions out again.
+ * 2. It is written only if it is absent, and read afterwards: another client may have been quicker,
+ *    even one of a release that makes format 1. */
+static tally_status make_store(struct dynamodb *db, bool may_create_table, struct call *call)
 {
     bool has_items = false;
-    tally_status status = await_table(&db->client, call);
+    tally_status status = await_table(&db->client, may_create_table, call);
     if (status == TALLY_OK) {
         status = pager_drain(&db->client, &(struct pager){.span = SPAN_TABLE, .one_item = true},
                              note_item, &has_items, call);
     }
-    if (status != TALLY_OK || !has_items) {
-        return status == TALLY_OK ? sequence_create(db, call) : status;
+    if (status == TALLY_OK && !has_items) { /* 1 */
+        status = sequence_create(db, call);
     }
-
-    /* Another client may have been quicker. */
-    struct sequencer_state sequencer;
-    status = sequence_read(db, &sequencer, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    status = sequence_read(db, &(struct sequencer_state){0}, call); /* 2 */
     return status != TALLY_NOT_READY
                ? status
-               : call_fail(
-                     call, status,
-                     "table %s is not a Tally store, and holds other data; choose another name",
-                     db->client.table);
+               : call_fail(call, status,
+                           "table %s is not a Tally store, and holds other data; choose another "
+                           "name. If it was a store, it has lost its item _SEQ: restore a backup",
+                           db->client.table);
+}
+
+tally_status dynamodb_adopt(struct dynamodb *db, struct call *call)
+{
+    tally_status status = make_store(db, false, call);
+    return status != TALLY_IO
+               ? status
+               : call_wrap(call, TALLY_NOT_READY,
+                           "table %s holds no store; if it is empty, `tally init` makes one, as "
+                           "does any client that is allowed DescribeTable, Scan and PutItem",
+                           db->client.table);
+}
+
+tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
+{
+    return make_store(db, true, call);
 }
 
 /* Releases that know only format 1 reserve positions on condition that it still is that, and read

@@ -169,6 +169,8 @@ void ddb_begin(struct request *request, const struct client *client, enum operat
         put_text(request, "BillingMode", "PAY_PER_REQUEST");
         put_key_schema(request, "AttributeDefinitions", "AttributeType", "S", "S");
         put_key_schema(request, "KeySchema", "KeyType", "HASH", "RANGE");
+        buffer_put_text(member(request, "StreamSpecification"),
+                        "{\"StreamEnabled\":true,\"StreamViewType\":\"KEYS_ONLY\"}");
     }
 }
 

@@ -99,11 +99,10 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
 {
     const char *table = db->client.table;
     uint64_t format = 0;
-    *sequencer = (struct sequencer_state){0};
+    *sequencer = (struct sequencer_state){.absent = item == NULL};
     if (!attribute_u64(item, "f", &format)) {
         return call_fail(call, TALLY_NOT_READY,
-                         "table %s is not a Tally store; if it is new and empty, run `tally init`",
-                         table);
+                         "table %s is not a Tally store, or has lost its item _SEQ", table);
     }
     tally_status status = format_check(format, call);
     if (status == TALLY_OK && format > 1) {

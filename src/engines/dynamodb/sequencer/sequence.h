@@ -53,6 +53,7 @@ struct sequencer_state {
     struct reservation reservations[MAX_OPEN_RESERVATIONS];
     size_t count;
     reservation_set large;
+    bool absent; /* with TALLY_NOT_READY: the table exists, and has no such item */
 };
 
 static inline reservation_set sequencer_all(const struct sequencer_state *sequencer)
