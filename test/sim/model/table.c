@@ -62,6 +62,10 @@ struct slot *table_find_or_add(struct table *table, struct key key)
 
 void table_store(struct table *table, struct slot *slot, const struct value *item, int64_t now_us)
 {
-    table->changes += slot->item != item && !value_equal(slot->item, item);
+    bool differs = slot->item != item && !value_equal(slot->item, item);
+    table->changes += differs;
     *slot = (struct slot){slot->key, item, now_us};
+    if (differs && table->on_change != NULL) {
+        table->on_change(table->context, slot->key);
+    }
 }

@@ -29,6 +29,10 @@ struct table {
     struct arena *arena;
     struct buffer slots;
     uint64_t changes; /* writes that made a difference */
+
+    /* Its stream of keys: told of each such write, if it is set. */
+    void (*on_change)(void *context, struct key key);
+    void *context;
 };
 
 size_t table_slot_count(const struct table *table);

@@ -25,6 +25,11 @@ void layout_skip_to(struct run *run, uint64_t position)
     run->newest_position = position - 1;
 }
 
+void layout_lose_sequence_item(struct run *run)
+{
+    table_store(&run->service.table, sequence_slot(run), NULL, run->world.now_us);
+}
+
 /* The status item of the transaction that the attribute names, or NULL if there is no such
  * attribute. */
 static const struct slot *status_named_by(struct run *run, const struct slot *slot,

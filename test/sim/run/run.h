@@ -146,8 +146,13 @@ void transfer_under_faults(struct site *source);
 /* A storm of increments with keys or bounds, or of deletions. The history does not record it. */
 void counters_under_faults(struct site *spare);
 
+/* In a new table: a storm of appends, and a projection that only the stream wakes. The old table is
+ * then gone, and the history does not record it. */
+void waking_under_faults(struct run *run);
+
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
+void layout_lose_sequence_item(struct run *run);
 void layout_lose_active_status_items(struct run *run);
 bool layout_verify_remnants(struct run *run);
 

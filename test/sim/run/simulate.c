@@ -156,6 +156,8 @@ static void run_stages(void *context)
         restores_demand_refusal_and_repair(&spare);
     } else if (run->violation[0] == '\0' && world_one_in(&run->world, 4)) {
         counters_under_faults(&spare);
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 6)) {
+        waking_under_faults(run);
     }
     close_sites(run);
     tally_close(spare.store);
