@@ -20,6 +20,7 @@ struct call {
     void *context;
     tally_cost cost;
     uint64_t attempts;
+    bool write_in_doubt; /* a write that it sent got no clear answer, and may yet arrive */
     char message[TALLY_MESSAGE_BYTES];
 };
 

@@ -84,7 +84,10 @@ static inline tally_status entry_fail_changed(const struct entry_write *write, s
 /* What an entry of the kind is called, with its article. */
 static inline const char *entry_noun(enum register_kind kind)
 {
-    return kind == REGISTER_LEASE ? "a lease" : "a snapshot";
+    return kind == REGISTER_LEASE      ? "a lease"
+           : kind == REGISTER_SNAPSHOT ? "a snapshot"
+           : kind == REGISTER_ERASURE  ? "an erasure"
+                                       : "the receipt of an import";
 }
 
 #endif

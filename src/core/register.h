@@ -18,7 +18,9 @@ enum register_kind {
     REGISTER_KEY = 2,
     REGISTER_LEASE = 3,
     REGISTER_SNAPSHOT = 4,
-    REGISTER_LAST_KIND = REGISTER_SNAPSHOT
+    REGISTER_RECEIPT = 5, /* of the last import */
+    REGISTER_ERASURE = 6, /* how far erasures are finished; it is never listed */
+    REGISTER_LAST_KIND = REGISTER_ERASURE
 };
 
 /* A key's name is its counter's, this, and the key. No name has it, and it sorts below all that
