@@ -45,11 +45,14 @@ test("every status of the library has its error", async () => {
 });
 
 test("the types declare what is exported, and serve a strict program", async () => {
-  const types = await textOf("bindings/node/types/index.d.ts");
-  const declared = types.match(/(?<=^export (?:class|const|function) )\w+/gm);
-  assert.deepEqual(declared.sort(), Object.keys(tally));
+  const index = await textOf("bindings/node/types/index.d.ts");
+  const parts = index.match(/(?<=^export \* from "\.\/)[\w-]+/gm);
+  const texts = await Promise.all(parts.map((part) => textOf(`bindings/node/types/${part}.d.ts`)));
+  const declared = (index + texts.join("")).match(/(?<=^export (?:class|const|function) )\w+/gm);
+  assert.deepEqual(new Set(declared), new Set(Object.keys(tally)));
   const options = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"];
-  await execute(`${tools}/.bin/tsc`, [...options, "--skipDefaultLibCheck", "usage.ts"]).catch(
+  const programs = ["usage.ts", "usage-typed.ts"];
+  await execute(`${tools}/.bin/tsc`, [...options, "--skipDefaultLibCheck", ...programs]).catch(
     ({ stdout }) => assert.fail(stdout),
   );
 });

@@ -5,4 +5,5 @@ import "./input.test.js";
 import "./install.test.js";
 import "./json.test.js";
 import "./loading.test.js";
+import "./match.test.js";
 import "./threads.test.js";

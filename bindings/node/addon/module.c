@@ -138,6 +138,7 @@ static void report_job(napi_env env, napi_value callback, void *context, void *d
         new_number(env, (double)job->call.cost.requests),
         new_number(env, job->call.cost.read_units),
         new_number(env, job->call.cost.write_units),
+        new_number(env, (double)job->call.attempts),
     };
     job_free(job);
     call_back(env, callback, COUNT_OF(result), result);

@@ -6,7 +6,7 @@ import { loadAddon } from "./load-addon.js";
  * @import { Cost } from "../types/index.js"
  * @typedef {object} Handle
  * @typedef {{ id: number, bytes: Buffer, status: string, message: string, handle?: Handle,
- *   cost: Cost }} Outcome
+ *   cost: Cost, attempts: number }} Outcome
  * @typedef {{ finish: (outcome: Outcome) => void, ask: (question: Buffer) => void }} Listener
  *
  * @typedef {object} Addon addon/module.c describes it.
@@ -54,8 +54,9 @@ export function release() {
  * @param {string} [status] absent for a question
  * @param {string} message
  * @param {Handle} [handle]
+ * @param {number[]} counts
  */
-function receive(id, bytes, status, message = "", handle, requests = 0, read = 0, write = 0) {
+function receive(id, bytes, status, message = "", handle, ...counts) {
   const listener = /** @type {Listener} */ (listeners.get(id));
   if (status === undefined) {
     listener.ask(bytes);
@@ -63,8 +64,9 @@ function receive(id, bytes, status, message = "", handle, requests = 0, read = 0
   }
   listeners.delete(id);
   release();
-  const cost = { requests, readUnits: read, writeUnits: write };
-  listener.finish({ id, bytes, status, message, handle, cost });
+  const [requests, readUnits, writeUnits, attempts] = counts;
+  const cost = { requests, readUnits, writeUnits };
+  listener.finish({ id, bytes, status, message, handle, cost, attempts });
 }
 
 addon.listen(receive, (id) => wakers.get(id)?.());

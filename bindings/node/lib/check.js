@@ -178,7 +178,7 @@ export const onlyOptions = (value = {}, ...known) => fields(value, "the options"
  * @returns {CallOptions & Record<string, unknown>}
  */
 export function options(value = {}, ...others) {
-  const known = [...others, "signal", "timeoutMs"];
+  const known = [...others, "signal", "timeoutMs", "onReport"];
   const object = fields(value, "the options", known);
   // Taken by name, since a spread would drop what is inherited, such as a runner's flush method.
   const given = Object.fromEntries(known.map((name) => [name, object[name]]));
@@ -186,6 +186,7 @@ export function options(value = {}, ...others) {
   if (signal !== undefined && !(signal instanceof AbortSignal)) {
     throw refuse("signal", "an AbortSignal", signal);
   }
+  optionalCallable(given.onReport, "onReport");
   return {
     ...given,
     signal,

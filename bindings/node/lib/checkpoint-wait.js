@@ -42,7 +42,7 @@ class Poller {
   }
 }
 
-/** @type {WeakMap<Session, Map<string, Poller>>} */
+/** @type {WeakMap<AbortSignal, Map<string, Poller>>} by what all views of a session share */
 const pollersOf = new WeakMap();
 
 /**
@@ -60,10 +60,10 @@ export async function waitForCheckpoint(session, { name, get }, position, option
   throwIfAborted(options.signal);
   if (session.closing.aborted) throw closedError();
 
-  const pollers = pollersOf.get(session) ?? new Map();
+  const pollers = pollersOf.get(session.closing) ?? new Map();
   /** @type {Poller} */
   const poller = pollers.get(name) ?? new Poller();
-  pollersOf.set(session, pollers.set(name, poller));
+  pollersOf.set(session.closing, pollers.set(name, poller));
   poller.reached = reached;
   poller.pauseMs = SHORTEST_POLL_MS;
   return new Promise((resolve, reject) => {

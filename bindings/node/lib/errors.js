@@ -1,4 +1,5 @@
 // One error for each status of the library. types/index.d.ts says what each means.
+import { brand } from "./brand.js";
 
 export class TallyError extends Error {
   /** @type {import("../types/index.js").Status} */
@@ -42,3 +43,26 @@ export class AbortError extends errorWith("cancelled") {
 }
 export class DeclinedError extends errorWith("declined") {}
 export class ClosedError extends InvalidError {}
+export class SchemaError extends InvalidError {
+  /** @type {readonly import("../types/index.js").SchemaIssue[]} */
+  issues = [];
+}
+
+const classes = {
+  TallyError,
+  ConflictError,
+  InvalidError,
+  BusyError,
+  OutcomeUnknownError,
+  DamagedError,
+  IOError,
+  NoMemoryError,
+  OverflowError,
+  NotReadyError,
+  UnsupportedError,
+  AbortError,
+  DeclinedError,
+  ClosedError,
+  SchemaError,
+};
+for (const [name, kind] of Object.entries(classes)) brand(kind, name);

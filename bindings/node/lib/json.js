@@ -4,6 +4,7 @@ import { Blob } from "node:buffer";
 import { randomUUID } from "node:crypto";
 import { types } from "node:util";
 
+import { brand } from "./brand.js";
 import { refuse, text } from "./check.js";
 import { InvalidError } from "./errors.js";
 
@@ -33,6 +34,7 @@ export class RawJson {
     return this.text;
   }
 }
+brand(RawJson, "RawJson");
 
 /**
  * A number's digits and power of ten, the same however it is spelled.

@@ -1,5 +1,6 @@
 // Migrations. addon/sql.c describes the request and the result.
 import * as check from "./check.js";
+import { reported } from "./report.js";
 import { Session } from "./session.js";
 import { requireSqlEngine } from "./sql.js";
 import { Writer } from "./wire.js";
@@ -37,12 +38,9 @@ export async function migrate(url, given) {
     const lines = readLines(result);
     return lines.problems.length > 1 ? { ...lines, message: lines.problems.join("\n") } : lines;
   };
-  const { result } = await new Session().call({
-    operation: "sqlMigrate",
-    request,
-    options,
-    details,
-  });
+  const { result } = await reported(new Session(), "migrate", options, (session) =>
+    session.call({ operation: "sqlMigrate", request, options, details }),
+  );
   const { applied } = readLines(result);
   return { applied, skipped: result.number(), statements: result.number() };
 }

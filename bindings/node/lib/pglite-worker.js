@@ -48,12 +48,21 @@ function sharedSession(db) {
   };
 }
 
-const db = /** @type {PGlite} */ (/** @type {unknown} */ (sharedSession(await PGlite.create())));
+async function serve() {
+  const db = /** @type {PGlite} */ (/** @type {unknown} */ (sharedSession(await PGlite.create())));
 
-// PostgreSQL's timeouts run on this thread's timers, and nothing else here does. One that fired, as
-// for a transaction that is held at a breakpoint, would end the one session and the database with it.
-Object.assign(globalThis, { setTimeout: () => 1 });
+  // PostgreSQL's timeouts run on this thread's timers, and nothing else here does. One that fired,
+  // as for a transaction that is held at a breakpoint, would end the one session and the database.
+  Object.assign(globalThis, { setTimeout: () => 1 });
 
-const server = new PGLiteSocketServer({ db, host: "127.0.0.1", port: 0, maxConnections: 1000 });
-await server.start();
-parentPort?.postMessage(server.getServerConn());
+  const server = new PGLiteSocketServer({ db, host: "127.0.0.1", port: 0, maxConnections: 1000 });
+  await server.start();
+  parentPort?.postMessage(server.getServerConn());
+}
+
+// Thrown outside the promise, a failure reaches the parent however Node treats rejections.
+serve().catch((error) =>
+  queueMicrotask(() => {
+    throw error;
+  }),
+);

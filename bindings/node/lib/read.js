@@ -86,7 +86,7 @@ export class Read {
       for (;;) {
         for (const event of page.events) {
           throwIfAborted(options.signal);
-          yield event;
+          yield raw ? event : session.schemas.read(event);
         }
         if (page.isLast || !cursor) break;
         page = (await cursor.call({ operation: "readMore", options, semaphore: "read" })).page(raw);
@@ -234,8 +234,9 @@ export class Subscription {
    * @returns {Events}
    */
   async *#deliver(page, wakeup) {
-    for (const event of page.events) {
+    for (const stored of page.events) {
       if (!this.#goesOn()) return;
+      const event = this.#raw ? stored : await this.#session.schemas.read(stored);
       this.#position = event.position;
       yield event;
     }

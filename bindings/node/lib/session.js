@@ -5,6 +5,7 @@ import { AsyncResource } from "node:async_hooks";
 import { abortError, onAbort, throwIfAborted, unlessAborted } from "./abort.js";
 import { defaultTimeoutMs, Job } from "./addon.js";
 import * as errors from "./errors.js";
+import { Schemas } from "./schemas.js";
 import { Semaphore } from "./semaphore.js";
 import { Reader, Writer } from "./wire.js";
 
@@ -22,6 +23,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {boolean} [abortsAnswer] an abort ends the call without waiting for `answer`
  * @property {boolean} [idlesWhileAsking] the process may end while `answer` is pending
  * @property {(result: Reader) => object} [details] the fields that a failure's error gets
+ * @property {Meter} [meter] set by a metered view of the session
  * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
  * @typedef {{ id: number, result: Reader, resource?: Resource }} Reply
@@ -43,7 +45,9 @@ const WIDTHS = {
 
 const ERROR_CLASSES = new Map(
   Object.values(errors)
-    .filter((kind) => kind !== errors.TallyError && kind !== errors.ClosedError)
+    .filter(
+      (kind) => kind !== errors.TallyError && !(kind.prototype instanceof errors.InvalidError),
+    )
     .map((kind) => [String(new kind().status), kind]),
 );
 
@@ -73,8 +77,22 @@ function errorOf({ status, message, bytes }, { operation, options, details }) {
   return error;
 }
 
-export class Session {
+/** Adds up what calls have cost. */
+export class Meter {
   cost = { requests: 0, readUnits: 0, writeUnits: 0 };
+  attempts = 0;
+
+  /** @param {Outcome} outcome */
+  add({ cost, attempts }) {
+    this.cost.requests += cost.requests;
+    this.cost.readUnits += cost.readUnits;
+    this.cost.writeUnits += cost.writeUnits;
+    this.attempts = Math.max(this.attempts, attempts, 1);
+  }
+}
+
+export class Session {
+  total = new Meter();
 
   /** @type {Handle | undefined} */
   #handle;
@@ -82,19 +100,31 @@ export class Session {
     Object.entries(WIDTHS).map(([name, width]) => [name, new Semaphore(width)]),
   );
   #closing = new AbortController();
+  /** Aborts as soon as the store begins to close. */
+  closing = this.#closing.signal;
   /** @type {Promise<void> | undefined} */
   #closed;
   /** @type {Set<Promise<unknown>>} */
   #pending = new Set();
 
-  /** @param {number} [timeoutMs] */
-  constructor(timeoutMs) {
+  /** @param {CallOptions & { schemas?: unknown, onReport?: unknown }} options */
+  constructor({ timeoutMs, schemas, onReport } = {}) {
     this.timeoutMs = timeoutMs || defaultTimeoutMs;
+    this.schemas = new Schemas(schemas);
+    this.onReport = onReport;
   }
 
-  /** Aborts as soon as the store begins to close. */
-  get closing() {
-    return this.#closing.signal;
+  /**
+   * A view whose calls, and those on what they open, also count on `meter`. It has the public
+   * fields, `open` and `call`.
+   * @param {Meter} meter
+   * @returns {Session}
+   */
+  metered(meter) {
+    const view = Object.create(this);
+    view.open = (/** @type {Call} */ call) => this.open({ ...call, meter });
+    view.call = (/** @type {Call} */ call) => this.call({ ...call, meter });
+    return view;
   }
 
   /** @param {Call} call */
@@ -124,7 +154,8 @@ export class Session {
    */
   async #reply(call, target) {
     const { id, bytes, handle } = await this.#perform(call, target);
-    return { id, result: new Reader(bytes), resource: handle && new Resource(this, handle) };
+    const resource = handle && new Resource(this, handle, call.meter);
+    return { id, result: new Reader(bytes), resource };
   }
 
   /**
@@ -133,6 +164,9 @@ export class Session {
    */
   async #perform(call, target) {
     const { signal, timeoutMs } = call.options ?? {};
+    if (this.#needsValidation(call.request)) {
+      await unlessAborted(this.schemas.validate(call.request.writtenEvents()), signal);
+    }
     const semaphore = call.semaphore && this.#semaphores[call.semaphore];
     // A close that gave up would leave its handle open.
     const queueMs = call.operation === "close" ? Infinity : timeoutMs || this.timeoutMs;
@@ -155,7 +189,7 @@ export class Session {
   async #runJob(call, target, request) {
     const { operation, options = {}, finishes } = call;
     // Questions arrive in the asynchronous context of whoever first imported the package.
-    const answer = call.answer && AsyncResource.bind(call.answer);
+    const answer = call.answer && AsyncResource.bind(this.#validating(call.answer));
     /** @type {unknown[]} */
     const thrown = [];
     const job = new Job(operation, target, options.timeoutMs ?? 0, request.bytes, (question) => {
@@ -181,18 +215,30 @@ export class Session {
     const outcome = await job.outcome;
     unwatchSignal();
     unwatchClose();
-    this.#addCost(outcome);
+    this.total.add(outcome);
+    call.meter?.add(outcome);
     if (outcome.status === "ok") return outcome;
     if (outcome.status !== "cancelled") throw errorOf(outcome, call);
     if (thrown.length > 0) throw thrown[0];
     throw options.signal?.aborted ? abortError(options.signal) : closedError();
   }
 
-  /** @param {Outcome} outcome */
-  #addCost({ cost }) {
-    this.cost.requests += cost.requests;
-    this.cost.readUnits += cost.readUnits;
-    this.cost.writeUnits += cost.writeUnits;
+  /**
+   * Every event on its way to the library, in a request or an answer, comes by here.
+   * @param {unknown} message
+   * @returns {message is Writer}
+   */
+  #needsValidation(message) {
+    return this.schemas.areGiven && message instanceof Writer && message.hasEvents;
+  }
+
+  /** @param {NonNullable<Call["answer"]>} answer */
+  #validating(answer) {
+    return async (/** @type {Reader} */ question) => {
+      const reply = await answer(question);
+      if (this.#needsValidation(reply)) await this.schemas.validate(reply.writtenEvents());
+      return reply;
+    };
   }
 
   /**
@@ -210,11 +256,12 @@ export class Session {
   /**
    * @param {Handle | undefined} handle
    * @param {number} [timeoutMs] bounds the clean-up
+   * @param {Meter} [meter]
    */
-  async closeHandle(handle, timeoutMs) {
+  async closeHandle(handle, timeoutMs, meter) {
     const options = { timeoutMs };
     await this.#perform(
-      { operation: "close", options, finishes: true, semaphore: "close" },
+      { operation: "close", options, finishes: true, semaphore: "close", meter },
       handle,
     );
   }
@@ -234,6 +281,7 @@ export class Session {
 export class Resource {
   #session;
   #handle;
+  #meter;
   #unwatch;
   /** @type {Promise<unknown>} */
   #lastCall = Promise.resolve();
@@ -243,8 +291,10 @@ export class Resource {
   /**
    * @param {Session} session
    * @param {Handle} handle
+   * @param {Meter | undefined} meter
    */
-  constructor(session, handle) {
+  constructor(session, handle, meter) {
+    this.#meter = meter;
     this.#session = session;
     this.#handle = handle;
     this.#unwatch = onAbort(session.closing, () => this.abandon());
@@ -257,7 +307,7 @@ export class Resource {
    */
   async call(call) {
     if (this.#closed) throw closedError();
-    const reply = this.#session.call(call, this.#handle);
+    const reply = this.#session.call({ ...call, meter: this.#meter }, this.#handle);
     this.#lastCall = reply.catch(() => {});
     return (await reply).result;
   }
@@ -266,7 +316,7 @@ export class Resource {
   close(timeoutMs) {
     this.#unwatch();
     return (this.#closed ??= this.#session.track(
-      this.#lastCall.then(() => this.#session.closeHandle(this.#handle, timeoutMs)),
+      this.#lastCall.then(() => this.#session.closeHandle(this.#handle, timeoutMs, this.#meter)),
     ));
   }
 

@@ -1,20 +1,26 @@
 import { append, transaction } from "./append.js";
 import * as check from "./check.js";
-import { decide, run } from "./project.js";
+import { decide } from "./decide.js";
+import { run } from "./project.js";
 import { Read, Subscription } from "./read.js";
 import { checkpoint, counter, lastPosition, listCheckpoints, listCounters } from "./registers.js";
+import { reported, withReports } from "./report.js";
 import { Session } from "./session.js";
 import { sqlOn } from "./sql.js";
 import { exportStore, importStore } from "./transfer.js";
 import { Writer } from "./wire.js";
 
-/** @import * as api from "../types/index.js" */
+/**
+ * @import * as api from "../types/index.js"
+ * @typedef {(...given: unknown[]) => unknown} Call
+ */
 
 /**
+ * The store's calls. Each gets its report and its span by standing here.
  * @param {Session} session
- * @returns {api.Store}
+ * @satisfies {(session: Session) => Partial<Record<keyof api.Store, Call>>}
  */
-function storeOn(session) {
+const callsOn = (session) => {
   /**
    * @param {string} operation
    * @param {"read" | "maintain"} semaphore
@@ -39,11 +45,8 @@ function storeOn(session) {
     subscribe: (query, options) => new Subscription(session, query, options),
     decide: (projections, propose, options) => decide(session, projections, propose, options),
     run: (runner) => run(session, runner),
-    counter: (name) => counter(session, name),
     counters: (options) => listCounters(session, options),
-    checkpoint: (name) => checkpoint(session, name),
     checkpoints: (options) => listCheckpoints(session, options),
-    sql: sqlOn(session),
     export: (options) => exportStore(session, options),
     import: (source, options) => importStore(session, source, options),
     async check(given) {
@@ -61,24 +64,41 @@ function storeOn(session) {
         locksReleased: result.number(),
       };
     },
+  };
+};
+
+/** @param {Session} session */
+function storeOn(session) {
+  return {
+    ...withReports(session, "", callsOn),
+    counter: (/** @type {string} */ name) =>
+      withReports(session, "counter.", (view) => counter(view, name)),
+    checkpoint: (/** @type {string} */ name) =>
+      withReports(session, "checkpoint.", (view) => checkpoint(view, name)),
+    sql: withReports(session, "sql.", sqlOn),
     get cost() {
-      return { ...session.cost };
+      return { ...session.total.cost };
     },
     close: () => session.close(),
     [Symbol.asyncDispose]: () => session.close(),
   };
 }
 
-/** @type {typeof api.open} */
+/**
+ * @param {unknown} url
+ * @param {unknown} [given]
+ */
 export async function open(url, given) {
-  const options = check.options(given, "initialize", "mustExist", "acceptLoss");
+  const options = check.options(given, "initialize", "mustExist", "acceptLoss", "schemas");
   const request = new Writer()
     .string(check.location(url), "the store's URL")
     .number(options.timeoutMs ?? 0)
     .number(check.flag(options.initialize, "initialize"))
     .number(check.flag(options.mustExist, "mustExist"))
     .number(check.flag(options.acceptLoss, "acceptLoss"));
-  const session = new Session(options.timeoutMs);
-  await session.open({ operation: "open", request, options });
-  return storeOn(session);
+  const session = new Session(options);
+  await reported(session, "open", options, (view) =>
+    view.open({ operation: "open", request, options }),
+  );
+  return /** @type {api.Store} */ (/** @type {unknown} */ (storeOn(session)));
 }

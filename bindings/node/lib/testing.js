@@ -22,7 +22,8 @@ export async function localDsql(given) {
 
   // On its own thread it answers while this one is blocked, as in execFileSync, or has fake timers.
   // The process's own options, such as --input-type, may not suit a worker.
-  const worker = new Worker(new URL("pglite-worker.js", import.meta.url), { execArgv: [] });
+  const file = new URL("../lib/pglite-worker.js", import.meta.url); // also from cjs/
+  const worker = new Worker(file, { execArgv: [] });
   const close = async () => void (await worker.terminate());
   try {
     const [address] = await once(worker, "message");

@@ -25,10 +25,23 @@ function dataOf({ data, data_base64: base64 }) {
 /** Checks values as it writes them. Its methods chain. */
 export class Writer {
   #buffer = Buffer.allocUnsafe(256);
+  /** @type {number[]} */
+  #eventOffsets = [];
   size = 0;
 
   get bytes() {
     return this.#buffer.subarray(0, this.size);
+  }
+
+  get hasEvents() {
+    return this.#eventOffsets.length > 0;
+  }
+
+  /** The type and data of each event written so far, as a read would give them. */
+  *writtenEvents() {
+    for (const offset of this.#eventOffsets) {
+      yield new Reader(this.#buffer.subarray(offset, this.size)).typeAndData();
+    }
   }
 
   /** @param {number} more */
@@ -125,6 +138,7 @@ export class Writer {
   event(value) {
     const event = check.fields(value, "an event", EVENT_FIELDS);
     const data = dataOf(event);
+    this.#eventOffsets.push(this.size);
     this.string(event.type, "type").#strings("tag", event.tags);
     if (types.isUint8Array(data)) this.number(BYTES).number(data.length).#copy(data);
     else this.#json(data, "data");
@@ -133,7 +147,10 @@ export class Writer {
 
   /** @param {unknown} values an array, or a Writer that has written one */
   events(values) {
-    if (values instanceof Writer) return this.#copy(values.bytes);
+    if (values instanceof Writer) {
+      for (const offset of values.#eventOffsets) this.#eventOffsets.push(this.size + offset);
+      return this.#copy(values.bytes);
+    }
     const events = check.list(values, "events");
     const count = events.length;
     this.number(count);
@@ -239,6 +256,12 @@ export class Reader {
     if (kind === BYTES) return Buffer.from(this.#bytes.subarray(start, this.#at));
     const json = this.#bytes.toString("utf8", start, this.#at);
     return raw ? new RawJson(json) : parseJson(json);
+  }
+
+  typeAndData() {
+    const type = this.string();
+    for (let tags = this.number(); tags > 0; tags--) this.string();
+    return { type, data: this.#payload(false) };
   }
 
   stored(raw = false) {

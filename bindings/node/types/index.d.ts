@@ -1,13 +1,39 @@
 /// <reference lib="esnext.disposable" />
 
+import type { DecideOptions, DecisionReceipt, Folded, Projections, Proposal } from "./decisions.js";
+import type {
+  AnyEvent,
+  EventsOf,
+  Matching,
+  NewEvent,
+  Query,
+  QueryFor,
+  SchemaIssue,
+  Schemas,
+  StoredEvent,
+} from "./events.js";
+
+export * from "./decisions.js";
+export * from "./events.js";
+
 /** The version of the C library. */
 export const version: string;
 
 /**
  * Opens a store: a path, `memory:`, `dynamodb://TABLE`, `postgres://…` or `dsql://HOST`.
  * Open it once and share it, since calls that wait on one store share commits.
+ * Its events are typed by `schemas`, or by a union: `open<WalletEvent>(url)`.
  */
-export function open(url: string | URL, options?: OpenOptions): Promise<Store>;
+export function open<S extends Schemas>(
+  url: string | URL,
+  options: OpenOptions & { schemas: S },
+): Promise<StoreOf<S>>;
+export function open<E extends AnyEvent = AnyEvent>(
+  url: string | URL,
+  options?: OpenOptions & { schemas?: Schemas<E> | undefined },
+): Promise<Store<E>>;
+
+export type StoreOf<S extends Schemas> = Store<EventsOf<S>, EventsOf<S, "input">>;
 
 /**
  * Creates Tally's tables in the database at `url`, which names an administrator, and applies the
@@ -24,7 +50,23 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
   /** The longest that any one wait or retry loop may last; by default the store's. */
   timeoutMs?: number | undefined;
+  /** Called once, when the call has ended, also by a failure. Given to `open`, for every call. */
+  onReport?: ((report: Report) => unknown) | undefined;
 }
+
+export interface Report {
+  /** Such as "append", "decide" or "counter.next". */
+  operation: string;
+  cost: Cost;
+  /** Above 1 when a decision or an SQL transaction started again; 0 if the call never started. */
+  attempts: number;
+  durationMs: number;
+  /** What the call threw, if it failed. */
+  error?: unknown;
+}
+
+/** The property is not enumerable, so equal results compare equal whatever they cost. */
+export type WithCost<Result> = Result & { readonly cost: Cost };
 
 /** Its `timeoutMs`, by default 60,000, also becomes the store's. */
 export interface OpenOptions extends CallOptions {
@@ -39,21 +81,31 @@ export interface OpenOptions extends CallOptions {
   acceptLoss?: boolean | undefined;
 }
 
-export interface Store extends AsyncDisposable {
+/** It reads events of the union `E`. It appends those of `New`, which differs if schemas transform. */
+export interface Store<
+  E extends AnyEvent = AnyEvent,
+  New extends AnyEvent = E,
+> extends AsyncDisposable {
   /** Stores all of `input`, as it is at the call, durably; or none of it. */
-  append(input: Appendable, options?: AppendOptions): Promise<Receipt>;
+  append(input: Appendable<New>, options?: AppendOptions<E>): Promise<WithCost<Receipt>>;
 
   /** One append of any size, in bounded memory. It commits if `work` returns, not if it throws. */
   transaction(
-    work: (transaction: Transaction) => unknown,
-    options?: AppendOptions,
-  ): Promise<Receipt>;
+    work: (transaction: Transaction<New>) => unknown,
+    options?: AppendOptions<E>,
+  ): Promise<WithCost<Receipt>>;
 
   /** The events that match `query`, or all, as of the first step of the iteration. */
-  read(query?: Query, options?: ReadOptions): Read;
+  read<Q extends QueryFor<E> = Query, Raw extends boolean = false>(
+    query?: Q,
+    options?: ReadOptions<Raw>,
+  ): Read<Delivered<E, Q, Raw>>;
 
   /** The same, in an array. */
-  readAll(query?: Query, options?: ReadOptions): Promise<{ events: StoredEvent[]; head: number }>;
+  readAll<Q extends QueryFor<E> = Query, Raw extends boolean = false>(
+    query?: Q,
+    options?: ReadOptions<Raw>,
+  ): Promise<WithCost<{ events: StoredEvent<Delivered<E, Q, Raw>>[]; head: number }>>;
 
   /** The highest position up to which the whole log is settled. */
   head(options?: CallOptions): Promise<number>;
@@ -62,21 +114,30 @@ export interface Store extends AsyncDisposable {
   lastPosition(options?: CallOptions): Promise<number>;
 
   /** Catches up, then follows the log: in order, each event once, whoever writes it. */
-  subscribe(query?: Query, options?: SubscribeOptions): Subscription;
+  subscribe<Q extends QueryFor<E> = Query, Raw extends boolean = false>(
+    query?: Q,
+    options?: SubscribeOptions<Raw>,
+  ): Subscription<Delivered<E, Q, Raw>>;
 
   /**
    * Folds the projections in one read, and appends what `decide` returns unless one of them has
    * since missed an event. Then it starts again, so `decide` should have no other effect. What it
    * throws is passed on. If it returns no events the result is undefined.
    */
-  decide<States extends object>(
-    projections: { [Name in keyof States]: Projection<States[Name]> },
-    decide: (states: States) => Proposal | Promise<Proposal>,
+  decide<States extends object, Queries = unknown>(
+    projections: Projections<States, E, Queries>,
+    decide: (states: States) => Proposal<New> | Promise<Proposal<New>>,
     options?: DecideOptions,
-  ): Promise<Receipt | undefined>;
+  ): Promise<WithCost<DecisionReceipt> | undefined>;
+
+  /** The read of `decide`, with no append. */
+  fold<States extends object, Queries = unknown>(
+    projections: Projections<States, E, Queries>,
+    options?: CallOptions,
+  ): Promise<WithCost<Folded<States>>>;
 
   /** Hands a runner each event above its checkpoint, at least once, and moves the checkpoint on. */
-  run(runner: Runner): Promise<void>;
+  run<Q extends QueryFor<E> = Query>(runner: Runner<E, Q>): Promise<void>;
 
   counter(name: string): Counter;
   /** In the byte order of their names. */
@@ -112,43 +173,7 @@ export interface Store extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-// ---- Events and queries ----
-
-export interface NewEvent {
-  type: string;
-  /** They keep their order; repeats are dropped. */
-  tags?: readonly string[] | undefined;
-  /** A JSON value, in which bigints and `RawJson` may stand; or a `Uint8Array`, for bytes. */
-  data?: unknown;
-  /** Bytes as the command line writes them. They are read back as `data`. */
-  data_base64?: string | undefined;
-  /** A JSON value. */
-  metadata?: unknown;
-}
-
-/** It can be appended again: `position` and `time` are then ignored. */
-export interface StoredEvent {
-  /** Compare positions, never compute with them: there may be gaps. */
-  position: number;
-  /** RFC 3339 in UTC, by the writer's clock. */
-  time: string;
-  type: string;
-  tags: string[];
-  /** As `parseJson` gives it, or a `Buffer` for bytes. */
-  data?: unknown;
-  metadata?: unknown;
-}
-
-/** Matches an event that any item matches. With no items it matches every event. */
-export interface Query {
-  items: readonly QueryItem[];
-}
-
-/** Matches an event that has any of `types` and all of `tags`. An empty list restricts nothing. */
-export interface QueryItem {
-  types?: readonly string[] | undefined;
-  tags?: readonly string[] | undefined;
-}
+// ---- JSON ----
 
 /** JSON text, kept digit for digit. */
 export class RawJson {
@@ -172,21 +197,22 @@ export function stringifyJson(value: unknown): string;
  * Fails if an event above position `after` (by default 0) matches. An `after` that the log has not
  * given out is an `InvalidError`.
  */
-export interface Condition {
-  failIfEventsMatch: Query;
+export interface Condition<E extends AnyEvent = AnyEvent> {
+  failIfEventsMatch: QueryFor<E>;
   after?: number | undefined;
 }
 
-export interface Command {
-  events: readonly NewEvent[];
-  condition?: Condition | undefined;
+export interface Command<E extends AnyEvent = AnyEvent> {
+  events: readonly NewEvent<E>[];
+  condition?: Condition<E> | undefined;
 }
 
-export type Appendable = NewEvent | readonly NewEvent[] | Command | readonly Command[];
+export type Appendable<E extends AnyEvent = AnyEvent> =
+  NewEvent<E> | readonly NewEvent<E>[] | Command<E> | readonly Command<E>[];
 
-export interface AppendOptions extends CallOptions {
+export interface AppendOptions<E extends AnyEvent = AnyEvent> extends CallOptions {
   /** Checked as if it were the first command's. */
-  condition?: Condition | undefined;
+  condition?: Condition<E> | undefined;
   /** An idempotency key: a repeat with the same events stores nothing and gets the same positions. */
   key?: string | undefined;
   /** Conditions do not see the earlier commands of this append. */
@@ -201,17 +227,17 @@ export interface Receipt {
 }
 
 /** Steps run in order. After one fails, so do all later ones and the commit. */
-export interface Transaction {
+export interface Transaction<E extends AnyEvent = AnyEvent> {
   /** Adds commands, or more events to the last command, as they are at the call. Await it to keep
    * memory bounded. */
-  append(input: Appendable): Promise<void>;
+  append(input: Appendable<E>): Promise<void>;
   /** Hands what is staged to the engine now. On DynamoDB that checks conditions and locks tags. */
   flush(): Promise<void>;
 }
 
 // ---- Reading ----
 
-export interface ReadOptions extends CallOptions {
+export interface ReadOptions<Raw extends boolean = boolean> extends CallOptions {
   /** Only positions above this. */
   after?: number | undefined;
   /** Only positions below this. */
@@ -222,51 +248,42 @@ export interface ReadOptions extends CallOptions {
   backwards?: boolean | undefined;
   /** Stop short of an unfinished append that overlaps, rather than wait for it. */
   noWait?: boolean | undefined;
-  /** Give JSON `data` and `metadata` as `RawJson`, just as they were written. */
-  raw?: boolean | undefined;
+  /** Give JSON `data` and `metadata` as `RawJson`, just as they were written. No schema applies. */
+  raw?: Raw | undefined;
 }
 
-export interface Read extends AsyncIterableIterator<StoredEvent> {
+export type Delivered<E extends AnyEvent, Q, Raw> = [Raw] extends [false]
+  ? Matching<E, Q>
+  : AnyEvent;
+
+export interface Read<E extends AnyEvent = AnyEvent> extends AsyncIterableIterator<StoredEvent<E>> {
   /** Safe as a condition's `after` and as a checkpoint. It is set when the iteration has ended. */
   readonly head: number | undefined;
 }
 
-export interface SubscribeOptions extends CallOptions, Pick<ReadOptions, "after" | "raw"> {
+export interface SubscribeOptions<Raw extends boolean = boolean>
+  extends CallOptions, Pick<ReadOptions<Raw>, "after" | "raw"> {
   /** Called once, when every event acknowledged before the start has been taken. */
   onCaughtUp?: (() => unknown) | undefined;
 }
 
 /** It starts with the first step of the iteration, and keeps the process alive while it waits. */
-export interface Subscription extends AsyncIterableIterator<StoredEvent> {
+export interface Subscription<E extends AnyEvent = AnyEvent> extends AsyncIterableIterator<
+  StoredEvent<E>
+> {
   /** Every matching event at or below this has been delivered: the place to resume from. */
   readonly position: number;
   /** Ends the iteration quietly, also while it waits. */
   close(): Promise<void>;
 }
 
-// ---- Decisions and projections ----
-
-export interface Projection<State> {
-  query: Query;
-  /** Makes the state before any event, anew for each attempt. */
-  initial: () => State;
-  fold: (state: State, event: StoredEvent) => State;
-}
-
-export type Proposal = NewEvent | readonly NewEvent[] | undefined | void;
-
-export interface DecideOptions extends CallOptions {
-  /** Then it throws `ConflictError`. By default it tries until the timeout, and `BusyError`. */
-  maxAttempts?: number | undefined;
-  /** Fold only the newest event that matches any projection. */
-  latestOnly?: boolean | undefined;
-}
+// ---- Runners ----
 
 /** Callbacks are awaited one at a time. What one throws ends the run. */
-export interface Runner extends CallOptions {
+export interface Runner<E extends AnyEvent = AnyEvent, Q = Query> extends CallOptions {
   checkpoint: string;
-  query?: Query | undefined;
-  handle: (event: StoredEvent) => unknown;
+  query?: Q | undefined;
+  handle: (event: StoredEvent<Matching<E, Q>>) => unknown;
   /** Makes the work on all events so far durable. The checkpoint moves only after it. */
   flush?: (() => unknown) | undefined;
   /** Called once, when the backlog is handled and the checkpoint saved. */
@@ -477,6 +494,12 @@ export class ConflictError extends TallyError {
 export class InvalidError extends TallyError {}
 /** The store or transaction has ended. */
 export class ClosedError extends InvalidError {}
+/** An event that was to be written, or was read, does not fit its schema. */
+export class SchemaError extends InvalidError {
+  readonly issues: readonly SchemaIssue[];
+  /** The event's position, if it was read. */
+  readonly position?: number;
+}
 /** Locked, throttled or timed out: try again. */
 export class BusyError extends TallyError {}
 /** The write may have been applied. An append with a key is safe to repeat. */
