@@ -130,6 +130,8 @@ static tally_status open_store(const char *url, tally_open_options *options, tal
     }
     coordinator_init(store->engine, store->host);
     watch_init(&store->watch, store->host, store->engine, store->timeout_us);
+    turns_init(&store->turns, store->host);
+    snapshot_cache_init(&store->snapshots);
     *opened = store;
     return TALLY_OK;
 }
@@ -168,6 +170,8 @@ tally_status tally_open(const char *url, const tally_open_options *options, tall
 void tally_close(tally_store *store)
 {
     if (store != NULL && !store_is_inherited(store)) {
+        snapshot_cache_destroy(&store->snapshots);
+        turns_destroy(&store->turns);
         watch_destroy(&store->watch);
         coordinator_destroy(store->engine);
         store->engine->ops->close(store->engine);

@@ -9,6 +9,8 @@
 #ifndef TALLY_CORE_STORE_H
 #define TALLY_CORE_STORE_H
 
+#include "core/deciders/snapshot_cache.h"
+#include "core/deciders/turns.h"
 #include "core/engine.h"
 #include "core/watch.h"
 
@@ -18,6 +20,8 @@ struct tally_store {
     int64_t timeout_us;
     unsigned fork_count;
     struct watch watch;
+    struct turns turns;
+    struct snapshot_cache snapshots;
 };
 
 /* tally_open, on a host of the caller's choice. */

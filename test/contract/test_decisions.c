@@ -180,14 +180,15 @@ CLAIM(decision_needs_a_projection_and_a_decide_function)
     FAILS(TALLY_INVALID, decide(plan));
 }
 
-CLAIM(decision_on_the_latest_event_folds_only_that_and_is_still_guarded)
+CLAIM(decision_on_the_latest_events_folds_only_those_and_is_still_guarded)
 {
     append("A x | B y | C x | D z");
     struct plan *plan = plan_against("Intruder y", 1);
     plan->decision.latest_only = true;
     OK(decide(plan));
     assert_int_equal(plan->attempts, 2);
-    assert_int_equal(plan->x.count, 0);
+    assert_int_equal(plan->x.count, 1);
+    assert_int_equal(plan->x.latest, read_events("C", NULL).events[0].position);
     assert_int_equal(plan->y.count, 1);
     assert_int_equal(plan->y.latest, read_events("Intruder", NULL).events[0].position);
 }
