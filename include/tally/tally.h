@@ -143,7 +143,8 @@ typedef struct tally_call {
     char message[TALLY_MESSAGE_BYTES];
 
     /* Out: how many attempts the last call made, whether or not it succeeded. A decision makes one
-     * for each time that it reads; other calls make 1, and their resent requests are in `cost`. */
+     * for each time that it reads, and an SQL transaction for each time that its work runs. Other
+     * calls make 1, and their resent requests are in `cost`. */
     TALLY_NEW_FIELD uint64_t attempts;
 } tally_call;
 #define TALLY_CALL(...) TALLY_SIZED(tally_call, __VA_ARGS__)

@@ -229,11 +229,12 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     if (!connection->server->config.aurora && !atomic_load(&connection->server->pooled)) {
         connection->epilogue = SQL_RESET_SETTINGS;
     }
+    connection->call->attempts = ++job->attempts;
     status = commit_or_fail(&txn, job->work(job->context, &txn));
     report_state(&job->options, txn.state);
     end_txn(&txn);
     connection->transient =
-        txn.transient && job->options.retry && ++job->attempts != job->options.max_attempts;
+        txn.transient && job->options.retry && job->attempts != job->options.max_attempts;
     return status;
 }
 

@@ -2,6 +2,13 @@
 
 #define LONGEST_EVICTION_US SECOND_US
 
+/* A cancelled call drops its connection. Unless the server looks for that, the statement runs on
+ * and keeps its locks. Older servers, and those on Windows, refuse the setting. */
+#define END_WITH_CLIENT                                                                            \
+    ", CASE WHEN current_setting('server_version_num')::int >= 150000"                             \
+    " AND version() !~ 'Visual|mingw|windows'"                                                     \
+    " THEN set_config('client_connection_check_interval', '500', true) END"
+
 static tally_status run_script(struct sql_connection *connection, struct buffer *script)
 {
     struct sql_step step = {.text = buffer_text(script), .several = true, .bare = true};
@@ -58,7 +65,7 @@ tally_status sql_begin_user_sql(struct sql_connection *connection)
         buffer_put_text(&script, "LOCK _blocks_counters IN ACCESS SHARE MODE;");
     }
     if (!config->aurora) {
-        buffer_put_text(&script, "SELECT " SQL_USERS_SETTINGS);
+        buffer_put_text(&script, "SELECT " SQL_USERS_SETTINGS END_WITH_CLIENT);
     }
     connection->user_sql = config->aurora;
     return run_script(connection, &script);
