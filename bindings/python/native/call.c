@@ -5,6 +5,7 @@
 
 #include "errors.h"
 #include "offload.h"
+#include "thread.h"
 
 static PyObject *get_handler;
 static PyObject *default_handler;
@@ -33,6 +34,11 @@ static void keep_error(struct call *call)
     }
 }
 
+static bool is_task_cancelled(const struct call *call)
+{
+    return call->cancellation != NULL && *call->cancellation;
+}
+
 /* ---- Callbacks ---- */
 
 struct callback {
@@ -48,7 +54,8 @@ static void run_callback(void *context)
     struct call *call = callback->call;
     PyEval_RestoreThread(call->thread);
     PyObject *result = callback->function(call, callback->arguments);
-    callback->status = result == NULL ? TALLY_DECLINED : TALLY_OK;
+    tally_status failure = is_task_cancelled(call) ? TALLY_CANCELLED : TALLY_DECLINED;
+    callback->status = result == NULL ? failure : TALLY_OK;
     Py_XDECREF(result);
     keep_error(call);
     call->thread = PyEval_SaveThread();
@@ -98,7 +105,7 @@ static void poll_python(struct call *call)
 
 bool call_is_over(const struct call *call)
 {
-    return call->raised || handle_is_closed(call->handle);
+    return call->raised || is_task_cancelled(call) || handle_is_closed(call->handle);
 }
 
 static bool is_cancelled(void *context)
@@ -186,7 +193,8 @@ static bool parse(struct call *call, PyObject *arguments, const char *format, va
 
 bool call_begin(struct call *call, PyObject *arguments, enum kind kind, const char *format, ...)
 {
-    *call = (struct call){.tally = TALLY_CALL(.cancelled = is_cancelled, .context = call)};
+    *call = (struct call){.tally = TALLY_CALL(.cancelled = is_cancelled, .context = call),
+                          .cancellation = thread_cancellation()};
     va_list results;
     va_start(results, format);
     bool parsed = parse(call, arguments, format, results);
@@ -210,6 +218,9 @@ bool call_end(struct call *call)
     keep_error(call);
     scratch_free(&call->scratch);
     handle_charge(call->handle, &call->tally.cost);
+    if (call->handle->kind == STORE) {
+        thread_charge(&call->tally);
+    }
     handle_release(call->handle);
 
     if (call->error_type != NULL) {

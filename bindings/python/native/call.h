@@ -29,6 +29,8 @@ struct call {
     atomic_bool raised;  /* there is such an exception */
     atomic_bool stopped; /* `stop` has said so */
 
+    const atomic_bool *cancellation; /* the thread's, or NULL */
+
     struct offload *offload; /* while the library runs on another thread */
     struct scratch scratch;
 };
@@ -62,7 +64,8 @@ bool call_end(struct call *call);
 /* The same, for a result made while the handle was held. Returns it, or drops it and raises. */
 PyObject *call_end_with(struct call *call, PyObject *result);
 
-/* Whether a callback or a signal handler has raised, or the handle is closed. For any thread. */
+/* Whether a callback or a signal handler has raised, the call's task was cancelled, or the handle
+ * is closed. For any thread. */
 bool call_is_over(const struct call *call);
 
 /* Runs the Python part of a callback, with the GIL and on the thread that made the call. `function`

@@ -5,8 +5,8 @@
  * tuples, strings and bytes, which cannot change while the GIL is released. _native.pyi lists their
  * layouts.
  *
- * Includes run one way: the files of these tables, call, then convert, handle and offload, then
- * errors and scratch. */
+ * Includes run one way: the files of these tables, call, thread, then convert, handle and offload,
+ * then errors and scratch. */
 #ifndef TALLY_PYTHON_FUNCTIONS_H
 #define TALLY_PYTHON_FUNCTIONS_H
 

@@ -7,6 +7,7 @@
 #include "handle.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include "errors.h"
 
@@ -58,15 +59,31 @@ static void close_pointer(enum kind kind, void *pointer, tally_call *call)
     }
 }
 
-void handle_charge(struct handle *handle, const tally_cost *cost)
+void handle_wake(void *context)
 {
-    tally_cost *sum = &handle->store->cost;
+    struct handle *handle = context;
+    handle->woken = true;
+    ssize_t written = write(handle->pipe, "", 1);
+    (void)written; /* a full pipe wakes its reader too */
+}
+
+static void add_cost(tally_cost *sum, const tally_cost *cost)
+{
     sum->requests += cost->requests;
     sum->read_units += cost->read_units;
     sum->write_units += cost->write_units;
 }
 
-/* Once the GIL is released another thread may destroy a dependant, so it is let go of first. */
+void handle_charge(struct handle *handle, const tally_cost *cost)
+{
+    add_cost(&handle->cost, cost);
+    if (handle->store != handle) {
+        add_cost(&handle->store->cost, cost);
+    }
+}
+
+/* Once the GIL is released another thread may drop a dependant, which the library may still wake
+ * until its pointer is closed. So this holds a reference, unless it is being destroyed. */
 static void free_pointer(struct handle *handle)
 {
     struct handle *store = handle->store;
@@ -78,12 +95,19 @@ static void free_pointer(struct handle *handle)
     handle->previous = handle->next = handle;
 
     tally_call call = TALLY_CALL(.timeout_ms = ABORT_TIMEOUT_MS);
+    bool is_held = Py_REFCNT(&handle->base) > 0;
+    if (is_held) {
+        Py_INCREF(&handle->base);
+    }
     store->users++;
     PyThreadState *thread = PyEval_SaveThread();
     close_pointer(kind, pointer, &call);
     PyEval_RestoreThread(thread);
     store->users--;
-    handle_charge(store, &call.cost);
+    handle_charge(handle, &call.cost);
+    if (is_held) {
+        Py_DECREF(&handle->base);
+    }
 }
 
 /* Frees whatever is closed and no longer in use. */
@@ -173,6 +197,9 @@ static PyObject *close_handle(PyObject *self, PyObject *unused)
 {
     struct handle *handle = (struct handle *)self;
     handle->closed = true;
+    if (handle->has_pipe && !handle_is_inherited(handle)) {
+        handle_wake(handle);
+    }
     free_unused(handle);
     Py_RETURN_NONE;
 }
@@ -216,6 +243,11 @@ static PyObject *get_closed(PyObject *self, void *unused)
     return PyBool_FromLong(handle_is_closed(handle) || handle_is_inherited(handle));
 }
 
+static PyObject *get_woken(PyObject *self, void *unused)
+{
+    return ((struct handle *)self)->woken ? Py_NewRef(Py_True) : get_closed(self, unused);
+}
+
 static PyObject *get_in_use(PyObject *self, void *unused)
 {
     return PyBool_FromLong(((struct handle *)self)->users > 0);
@@ -243,9 +275,13 @@ bool handle_init(PyObject *module)
     static PyMethodDef methods[] = {
         {"close", close_handle, METH_NOARGS}, {"close_at_exit", close_at_exit, METH_NOARGS}, {0}};
     static PyMethodDef functions[] = {{"stores", list_stores, METH_NOARGS}, {0}};
-    static PyGetSetDef properties[] = {{"closed", get_closed},       {"in_use", get_in_use},
-                                       {"caught_up", get_caught_up}, {"position", get_position},
-                                       {"cost", get_cost},           {0}};
+    static PyGetSetDef properties[] = {{"closed", get_closed},
+                                       {"in_use", get_in_use},
+                                       {"caught_up", get_caught_up},
+                                       {"position", get_position},
+                                       {"cost", get_cost},
+                                       {"woken", get_woken},
+                                       {0}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, __extension__(void *) destroy},
                                   {Py_tp_methods, methods},
                                   {Py_tp_getset, properties},

@@ -10,7 +10,7 @@
 enum kind { STORE, CURSOR, TRANSACTION, SUBSCRIPTION };
 
 /* A store, or something opened from one. Closing only marks it: the library's handle is freed once
- * no call is using it. The GIL guards every field but `closed`. */
+ * no call is using it. The GIL guards every field that is not atomic. */
 struct handle {
     PyObject base;
     enum kind kind;
@@ -28,8 +28,14 @@ struct handle {
     uint64_t position; /* a cursor's head or a subscription's position, as of its last call */
     bool caught_up;    /* a subscription's, likewise */
 
+    tally_cost cost; /* a store counts that of its dependants too */
+
+    /* Of a subscription that an event loop waits for, and of its store. */
+    bool has_pipe;
+    int pipe;
+    atomic_bool woken;
+
     /* Of a store. */
-    tally_cost cost;
     bool closed_by_exit;
     LIST_ENTRY(handle) among_stores;
 };
@@ -48,7 +54,10 @@ bool handle_check_open(const struct handle *handle);
 bool handle_is_closed(const struct handle *handle);
 bool handle_is_inherited(const struct handle *handle);
 
-/* Adds to the cost of the handle's store. */
+/* Marks a handle that has a pipe as woken, and writes to the pipe. For any thread. */
+void handle_wake(void *context);
+
+/* Adds to the cost of the handle and of its store. */
 void handle_charge(struct handle *handle, const tally_cost *cost);
 
 /* These bracket a use of the pointer. */

@@ -1,6 +1,7 @@
 #include "functions.h"
 
 #include "errors.h"
+#include "thread.h"
 
 static bool fill(PyObject *module)
 {
@@ -11,8 +12,9 @@ static bool fill(PyObject *module)
             return false;
         }
     }
-    return errors_init() && call_init_module() && handle_init(module) &&
+    return errors_init() && call_init_module() && handle_init(module) && thread_init(module) &&
            PyModule_AddStringConstant(module, "VERSION", tally_version()) == 0 &&
+           PyModule_AddIntConstant(module, "DEFAULT_TIMEOUT_MS", TALLY_DEFAULT_TIMEOUT_MS) == 0 &&
            PyModule_AddIntConstant(module, "MAX_JSON_DEPTH", TALLY_MAX_JSON_DEPTH) == 0;
 }
 

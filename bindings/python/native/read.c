@@ -75,18 +75,26 @@ static PyObject *cursor_next(PyObject *module, PyObject *arguments)
     return call_end_with(&call, deliver(&call));
 }
 
+/* With a pipe that is not -1, it is for an event loop. */
 static PyObject *subscribe(PyObject *module, PyObject *arguments)
 {
     struct call call;
     PyObject *given_query;
+    int pipe = -1;
     tally_subscribe_options options = TALLY_SUBSCRIBE_OPTIONS();
-    if (!call_begin(&call, arguments, STORE, "OO&", &given_query, convert_unsigned,
-                    &options.after)) {
+    if (!call_begin(&call, arguments, STORE, "OO&i", &given_query, convert_unsigned, &options.after,
+                    &pipe)) {
         return NULL;
     }
     tally_query query;
     tally_subscription *subscription = NULL;
     struct handle *handle = handle_new(SUBSCRIPTION, call.handle);
+    if (handle != NULL && pipe >= 0) {
+        options.notify = handle_wake;
+        options.context = handle;
+        handle->pipe = call.handle->pipe = pipe;
+        handle->has_pipe = call.handle->has_pipe = true;
+    }
     if (handle != NULL && convert_query(&call.scratch, given_query, &query)) {
         CALL_RUN(&call, tally_subscribe(call.handle->pointer, &query, &options, &subscription,
                                         &call.tally));
@@ -100,6 +108,7 @@ static void fetch_if_none_undelivered(struct call *call, uint64_t wait_ms)
 {
     const tally_event *event = NULL;
     if (call->handle->undelivered == NULL) {
+        call->handle->woken = false;
         CALL_RUN(call,
                  tally_subscription_next(call->handle->pointer, wait_ms, &event, &call->tally));
         call->handle->undelivered = event;
@@ -132,7 +141,7 @@ static PyObject *subscription_next(PyObject *module, PyObject *arguments)
 static PyObject *subscription_prefetch(PyObject *module, PyObject *arguments)
 {
     struct call call;
-    if (!call_begin(&call, arguments, SUBSCRIPTION, "O", &call.stop)) {
+    if (!call_begin(&call, arguments, SUBSCRIPTION, "")) {
         return NULL;
     }
     fetch_if_none_undelivered(&call, TALLY_WAIT_FOREVER);

@@ -6,6 +6,8 @@ with tally.open("tally.db") as store:
     store.append(tally.Event("NameClaimed", ["user=ada"]), tally.Condition(claims))
 """
 
+from typing import TYPE_CHECKING
+
 try:
     from ._native import VERSION as __version__
 except ImportError as error:
@@ -36,16 +38,18 @@ from ._errors import (
 from ._json import Json, Number, dumps
 from ._migrate import migrate
 from ._model import Command, Condition, Event, Query, Receipt, RecordedEvent
+from ._observe import reports
 from ._projection import Projection
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
-from ._reports import CheckReport, Cost, MigrateReport, Recovery, Totals
+from ._reports import CallReport, CheckReport, Cost, MigrateReport, Recovery, Totals
 from ._sql import Sql, SqlCounter, SqlResult, SqlTransaction
 from ._store import Store, open
 from ._transaction import Transaction
 
 __all__ = [
     "BusyError",
+    "CallReport",
     "CancelledError",
     "CheckReport",
     "Checkpoint",
@@ -88,4 +92,17 @@ __all__ = [
     "dumps",
     "migrate",
     "open",
+    "reports",
 ]
+
+if TYPE_CHECKING:
+    from . import aio as aio
+else:
+
+    def __getattr__(name: str) -> object:
+        """tally.aio is loaded when it is first named, since asyncio is slow to load."""
+        if name != "aio":
+            raise AttributeError(f"module 'tally' has no attribute {name!r}")
+        from importlib import import_module
+
+        return import_module("tally.aio")

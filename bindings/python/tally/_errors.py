@@ -5,12 +5,18 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from ._reports import FREE, Cost
+
 
 class Error(Exception):
     """The base of Tally's exceptions."""
 
     status: ClassVar[str]
     """The library's name for the status, such as "conflict"."""
+
+    cost: Cost = FREE
+    attempts: int = 1
+    """Of the call that failed."""
 
     sqlstate: str | None = None
     """The server's code for a failure in a transaction, such as "23505" for a duplicate key."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 
 from . import _native
 from ._errors import Error
 from ._handle import timeout_ms
+from ._observe import observe
 from ._reports import MigrateReport
 from ._sql import require_sql_engine
 
@@ -34,10 +36,9 @@ def migrate(
     options = folder, app_role, iam_arn, baseline, dry_run
     applied: list[str] = []
     problems: list[str] = []
+    call = partial(_native.sql_migrate, _native.new_store(), timeout_ms(timeout), url, *options)
     try:
-        counts = _native.sql_migrate(
-            _native.new_store(), timeout_ms(timeout), url, *options, applied.append, problems.append
-        )
+        counts = observe("migrate", None, lambda: call(applied.append, problems.append))
     except Error as error:
         error.applied, error.problems = tuple(applied), tuple(problems)
         if len(problems) > 1:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from ._callbacks import iterate
 from ._json import Decoder, dumps
+from ._reports import Measured
 
 if TYPE_CHECKING:
     from ._native import RawCommand, RawCondition, RawEvent, RawQuery, RawRecord
@@ -113,7 +115,9 @@ class RecordedEvent:
         )
 
 
-Events: TypeAlias = Event | RecordedEvent | Iterable[Event | RecordedEvent]
+Events: TypeAlias = (
+    Event | RecordedEvent | Iterable[Event | RecordedEvent] | AsyncIterable[Event | RecordedEvent]
+)
 
 
 class QueryItem(NamedTuple):
@@ -166,7 +170,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Receipt:
+class Receipt(Measured):
     """Where an append was stored. If `repeated`, its key was known and nothing new was stored."""
 
     first: int
@@ -205,7 +209,7 @@ def raw_events(events: Events) -> Iterator[RawEvent]:
         _expect(events, Event)  # refused as what it is, rather than by its first letter or key
     if isinstance(events, (Event, RecordedEvent)):
         return iter((_raw_event(events),))
-    return map(_raw_event, events)
+    return map(_raw_event, iterate(events))
 
 
 def raw_command(command: Command) -> RawCommand:

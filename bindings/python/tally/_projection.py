@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from ._callbacks import call
+from ._callbacks import compute
 from ._json import Decoder
 from ._model import Query, RecordedEvent, raw_query
 
@@ -43,4 +43,6 @@ class Folding(Generic[State]):
         self.state = deepcopy(self._projection.initial)
 
     def _fold(self, record: RawRecord) -> None:
-        self.state = call(self._projection.fold, self.state, RecordedEvent(record, self._decoder))
+        self.state = compute(
+            self._projection.fold, self.state, RecordedEvent(record, self._decoder)
+        )

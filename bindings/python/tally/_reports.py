@@ -1,4 +1,6 @@
-"""What the calls on a whole store return."""
+"""What calls report."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
 
@@ -47,3 +49,31 @@ class Cost:
     requests: int
     read_units: float
     write_units: float
+
+    def __add__(self, other: Cost) -> Cost:
+        return Cost(
+            self.requests + other.requests,
+            self.read_units + other.read_units,
+            self.write_units + other.write_units,
+        )
+
+
+FREE = Cost(0, 0.0, 0.0)
+
+
+class Measured:
+    """A result that says what its call cost, and how many attempts that made."""
+
+    cost: Cost = FREE
+    attempts: int = 1
+
+
+@dataclass(frozen=True)
+class CallReport:
+    """One call that has ended. Its cost leaves out the calls that its callbacks made."""
+
+    operation: str
+    cost: Cost
+    attempts: int
+    seconds: float
+    error: BaseException | None

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
 from ._callbacks import perform
-from ._errors import DeclinedError, InvalidError, UnsupportedError
+from ._errors import CancelledError, ClosedError, DeclinedError, InvalidError, UnsupportedError
 from ._handle import timeout_ms
 from ._json import Decoder
+from ._observe import OnReport, observed
 from ._sql_values import decoder_for, encode
 
 if TYPE_CHECKING:
@@ -111,10 +112,12 @@ class SqlCounter:
 class Sql:
     """Store.sql. On an engine other than PostgreSQL and DSQL its calls raise InvalidError."""
 
-    def __init__(self, store: _native.Handle, decoder: Decoder) -> None:
+    def __init__(self, store: _native.Handle, decoder: Decoder, on_report: OnReport) -> None:
+        self._on_report = on_report
         self._store = store
         self._decoder = decoder
 
+    @observed("sql.transaction")
     def transact(
         self,
         function: Callable[[SqlTransaction], _Result],
@@ -152,8 +155,8 @@ class Sql:
             _native.sql_transact(
                 self._store, timeout_ms(timeout), work, retry_on_conflict, max_attempts or 0
             )
-        except DeclinedError:
-            if failure is None:
+        except (DeclinedError, CancelledError) as error:
+            if failure is None or isinstance(error, ClosedError):
                 raise
         if failure is not None:
             raise failure

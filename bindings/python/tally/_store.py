@@ -5,10 +5,9 @@ from __future__ import annotations
 import errno
 import io
 import os
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from . import _native
 from ._callbacks import call, perform
@@ -28,6 +27,7 @@ from ._model import (
     raw_events,
     raw_query,
 )
+from ._observe import Observation, OnReport, observe, observed
 from ._projection import Folding, Projection
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
@@ -43,6 +43,12 @@ if TYPE_CHECKING:
 _Hook: TypeAlias = Callable[[], object] | None
 
 
+class _Flag(Protocol):
+    """A threading.Event or an asyncio.Event."""
+
+    def is_set(self) -> bool: ...
+
+
 def open(
     url: str | os.PathLike[str],
     *,
@@ -51,6 +57,7 @@ def open(
     must_exist: bool = False,
     accept_loss: bool = False,
     parse_float: Callable[[str], Any] | None = None,
+    on_report: OnReport = None,
 ) -> Store:
     """Opens a path, "memory:", "dynamodb://TABLE", "postgres://..." or "dsql://HOST".
 
@@ -60,22 +67,29 @@ def open(
     accept_loss: open an embedded store whose -wal file is missing, damaged or another's, and give
                  up for good the commits that are not sound
     parse_float: how to read numbers with a fraction or an exponent, such as decimal.Decimal
+    on_report:   gets a CallReport at the end of each call
     """
     encoded = os.fsencode(url)
     if b"\0" in encoded:
         raise InvalidError("the store's URL has a NUL character")
     handle = _native.new_store()
-    _native.open(handle, timeout_ms(timeout), encoded, initialize, must_exist, accept_loss)
-    return Store(handle, Decoder(parse_float))
+    ms = timeout_ms(timeout)
+    options = initialize, must_exist, accept_loss
+    observe("open", on_report, partial(_native.open, handle, ms, encoded, *options))
+    return Store(handle, Decoder(parse_float), on_report, (ms or _native.DEFAULT_TIMEOUT_MS) / 1000)
 
 
 class Store(Resource):
     """One log of events, with counters and checkpoints. Get one from tally.open, and share it among
     threads: writes that wait together share a commit. Closing it closes all that it opened."""
 
-    def __init__(self, handle: _native.Handle, decoder: Decoder) -> None:
+    def __init__(
+        self, handle: _native.Handle, decoder: Decoder, on_report: OnReport, timeout: float
+    ) -> None:
         super().__init__(handle)
         self._decoder = decoder
+        self._on_report = on_report
+        self._timeout = timeout
 
     def append(
         self,
@@ -89,6 +103,7 @@ class Store(Resource):
         fails. With a `key` they are stored at most once, and a repeat gets the first answer."""
         return self.append_commands([Command(events, condition)], key=key, timeout=timeout)
 
+    @observed("append")
     def append_commands(
         self,
         commands: Iterable[Command],
@@ -114,7 +129,9 @@ class Store(Resource):
         """Begins an append of any size in bounded memory. `condition` covers the whole of it."""
         ms = timeout_ms(timeout)
         options = key, raw_condition(condition), ignore_own_events
-        return Transaction(_native.txn_begin(self._handle, ms, options), ms)
+        observation = Observation("transaction", self._on_report)
+        handle = observation.run(partial(_native.txn_begin, self._handle, ms, options))
+        return Transaction(handle, ms, observation)
 
     def read(
         self,
@@ -132,13 +149,16 @@ class Store(Resource):
         ms = timeout_ms(timeout)
         bound = 0 if before is None else before or 1  # to the library 0 is no bound
         options = after, bound, limit or 0, limit == 0, backwards, no_wait
-        handle = _native.read(self._handle, ms, raw_query(query), *options)
-        return Read(handle, ms, self._decoder, None if backwards else limit)
+        observation = Observation("read", self._on_report)
+        handle = observation.run(lambda: _native.read(self._handle, ms, raw_query(query), *options))
+        return Read(handle, ms, self._decoder, observation, None if backwards else limit)
 
+    @observed("head")
     def head(self, *, timeout: float | None = None) -> int:
         """The highest position up to which the whole log is settled."""
         return _native.head(self._handle, timeout_ms(timeout))
 
+    @observed("lastPosition")
     def last_position(self, *, timeout: float | None = None) -> int:
         """The last position given out: no acknowledged event lies above it. It is not safe as an
         `after`."""
@@ -149,10 +169,19 @@ class Store(Resource):
     ) -> Subscription:
         """Follows the matching events above `after`, whoever writes them. `timeout` bounds the
         retries after a lost connection, never the wait for an event."""
-        ms = timeout_ms(timeout)
-        handle = _native.subscribe(self._handle, ms, raw_query(query), after)
-        return Subscription(handle, ms, self._decoder)
+        return self._subscribe(query, after, timeout, pipe=-1)
 
+    def _subscribe(
+        self, query: Query, after: int, timeout: float | None, pipe: int
+    ) -> Subscription:
+        ms = timeout_ms(timeout)
+        begin = partial(_native.subscribe, self._handle, ms, raw_query(query), after, pipe)
+        observation = Observation("subscribe", self._on_report, endless=True)
+        handle = observation.run(begin)
+        observation.end()
+        return Subscription(handle, ms, self._decoder, observation)
+
+    @observed("decide")
     def decide(
         self,
         projections: Projection[Any] | Sequence[Projection[Any]],
@@ -184,6 +213,7 @@ class Store(Resource):
         )
         return Receipt(first, last, repeated) if first else None
 
+    @observed("run")
     def run(
         self,
         checkpoint: str,
@@ -193,7 +223,7 @@ class Store(Resource):
         flush: _Hook = None,
         caught_up: _Hook = None,
         until_caught_up: bool = False,
-        stop: threading.Event | None = None,
+        stop: _Flag | None = None,
         timeout: float | None = None,
     ) -> None:
         """Keeps a projection up to date: hands `handle` each matching event above the checkpoint,
@@ -221,17 +251,19 @@ class Store(Resource):
                 raise
 
     def counter(self, name: str) -> Counter:
-        return Counter(self._handle, name)
+        return Counter(self._handle, name, self._on_report)
 
     def checkpoint(self, name: str) -> Checkpoint:
-        return Checkpoint(self._handle, name)
+        return Checkpoint(self._handle, name, self._on_report)
 
+    @observed("counters")
     def counters(self, prefix: str = "", *, timeout: float | None = None) -> dict[str, int]:
         """The counters whose names start with `prefix`, in byte order. This is no snapshot."""
         values: dict[str, int] = {}
         _native.counter_list(self._handle, timeout_ms(timeout), prefix, values.__setitem__)
         return values
 
+    @observed("checkpoints")
     def checkpoints(self, *, timeout: float | None = None) -> dict[str, int]:
         """Every checkpoint's position, in the byte order of the names."""
         positions: dict[str, int] = {}
@@ -241,8 +273,9 @@ class Store(Resource):
     @property
     def sql(self) -> Sql:
         """Your own tables, on PostgreSQL and DSQL."""
-        return Sql(self._handle, self._decoder)
+        return Sql(self._handle, self._decoder, self._on_report)
 
+    @observed("export")
     def export_to(self, file: SupportsWrite[bytes], *, timeout: float | None = None) -> Totals:
         """Writes the whole store to a binary file, as `tally export` does. It is safe beside
         writers."""
@@ -256,11 +289,13 @@ class Store(Resource):
 
         return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write))
 
+    @observed("import")
     def import_from(self, file: SupportsRead[bytes], *, timeout: float | None = None) -> Totals:
         """Loads an export from a binary file into this store, which must be empty."""
         read = partial(call, file.read)
         return Totals(*_native.import_store(self._handle, timeout_ms(timeout), read))
 
+    @observed("check")
     def check(self, *, rebuild_index: bool = False, timeout: float | None = None) -> CheckReport:
         """Verifies the whole store, and raises DamagedError with its `problems` if it has any.
         `rebuild_index` first builds an embedded store's index anew from its log."""
@@ -274,6 +309,7 @@ class Store(Resource):
             raise
         return CheckReport(*report)
 
+    @observed("recover")
     def recover(self, *, timeout: float | None = None) -> Recovery:
         """Removes what dead writers left behind on DynamoDB. It is safe beside live ones."""
         return Recovery(*_native.recover(self._handle, timeout_ms(timeout)))

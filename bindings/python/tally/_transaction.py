@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from . import _native
 from ._errors import InvalidError
 from ._model import Condition, Events, Receipt, raw_condition, raw_events
+from ._observe import Observation
+from ._reports import Cost
 
 if TYPE_CHECKING:
     from ._native import RawEvent
@@ -38,12 +40,17 @@ class Transaction:
     too, and later steps raise the same again, so catching an error never commits a part.
     """
 
-    def __init__(self, handle: _native.Handle, timeout_ms: int) -> None:
+    def __init__(self, handle: _native.Handle, timeout_ms: int, observation: Observation) -> None:
+        self._observation = observation
         self._handle = handle
         self._timeout_ms = timeout_ms
         self._receipt: Receipt | None = None
         self._failure: Exception | None = None
         self._aborted = False
+
+    def _end(self, outcome: Receipt | BaseException | None) -> None:
+        self._handle.close()
+        self._observation.end(outcome, Cost(*self._handle.cost))
 
     @contextmanager
     def _step(self) -> Iterator[None]:
@@ -52,7 +59,7 @@ class Transaction:
         try:
             yield
         except BaseException as error:
-            self._handle.close()
+            self._end(error)
             self._failure = error if isinstance(error, Exception) else None
             raise
 
@@ -84,13 +91,13 @@ class Transaction:
         """Stores everything or nothing, as Store.append does."""
         with self._step():
             self._receipt = Receipt(*_native.txn_commit(self._handle, self._timeout_ms))
-        self._handle.close()
+        self._end(self._receipt)
         return self._receipt
 
     def abort(self) -> None:
         """Drops what was staged. It does nothing after a commit."""
         self._aborted = True
-        self._handle.close()
+        self._end(None)
 
     @property
     def receipt(self) -> Receipt:
