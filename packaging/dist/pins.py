@@ -76,7 +76,7 @@ LIBRARY = [
     ),
 ]
 
-# Only `tally serve` links these. They are under the LGPL, and must stay out of the addons.
+# Only `tally serve` links these. They are under the LGPL (see notices.py), and no addon has them.
 SERVER = [
     Package(
         name="gmp",
@@ -107,4 +107,14 @@ SERVER = [
     ),
 ]
 
-PACKAGES = {package.name: package for package in LIBRARY + SERVER}
+# For `make dist-check`. No package holds it.
+TESTS = [
+    Package(
+        name="cmocka",
+        version="1.1.7-3",
+        sha256="0930cdbf9eb15b6743176637e64526cdb87a2b31da530b5057918d526c859041",
+        modules={"cmocka": "-lcmocka"},
+    ),
+]
+
+PACKAGES = {package.name: package for package in LIBRARY + SERVER + TESTS}

@@ -1,5 +1,6 @@
 """Fetches Debian's source packages through apt, from the mirrors that the machine already uses."""
 
+import getpass
 import hashlib
 import os
 import subprocess
@@ -39,6 +40,7 @@ def apt(state: Path, *arguments: str, into: Path) -> subprocess.CompletedProcess
         "-oDir::Etc::SourceParts=/dev/null",
         f"-oDir::State::Lists={state}/lists",
         f"-oDir::Cache={state}",
+        f"-oAPT::Sandbox::User={getpass.getuser()}",
     ]
     return subprocess.run(["apt-get", "-qq", *options, *arguments], cwd=into, stdout=sys.stderr)
 
@@ -50,15 +52,24 @@ def download(package: Package, into: Path) -> None:
         sys.exit(f"cannot fetch {pin}; if Debian has replaced that version, update pins.py")
 
 
-def unpack(package: Package, into: Path) -> None:
-    """Leaves the source, with Debian's patches applied, in a folder that does not exist yet."""
+def description(package: Package) -> Path:
+    """The package's .dsc file, beside the files that it lists."""
     files = cached(f"sources/{package.name}-{package.sha256[:12]}", lambda f: download(package, f))
     (dsc,) = files.glob("*.dsc")
     digest = hashlib.sha256(dsc.read_bytes()).hexdigest()
     if digest != package.sha256:
         sys.exit(f"{dsc} has the SHA-256 {digest}, but pins.py says {package.sha256}")
-    extract = ["dpkg-source", "-q", "--no-copy", "--require-strong-checksums", "--extract"]
-    subprocess.run([*extract, dsc, into], check=True, stdout=sys.stderr)
+    return dsc
+
+
+def unpack(package: Package, into: Path) -> None:
+    """Leaves the source, with Debian's patches applied, in a folder that does not exist yet."""
+    dsc = description(package)
+    extract = ["dpkg-source", "--no-copy", "--require-strong-checksums", "--extract"]
+    # The pin vouches for the file, so warnings that its signer is unknown are left unsaid.
+    result = subprocess.run([*extract, dsc, into], capture_output=True, text=True)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
 
     # Patched files would look newer than what autoconf made from them, and make would rerun it.
     moment = dsc.stat().st_mtime
