@@ -17,6 +17,7 @@ SECTIONS = {
     "delivery": set(),
     "postgres": {peers.DCB_ES},
     "simulated": set(),
+    "startup": set(),
 }
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -41,6 +42,7 @@ SQL_DECIDE = "PostgreSQL: decisions"
 SQL_IMPORT = "PostgreSQL: import"
 HOT_COUNTER = "Hot counter, dialect=dsql"
 SIMULATED = "DynamoDB, simulated"
+STARTUP = {runtime: f"Start-up CPU, {runtime}" for runtime in ("Node", "Python")}
 
 
 def size_name(events: int) -> str:
@@ -179,3 +181,12 @@ class Bench:
     def simulated(self) -> None:
         for sample in run([self.programs / "simulated"]):
             self.results.add(SIMULATED, sample["name"], sample)
+
+    def startup(self) -> None:
+        build, here = self.programs.parent, Path(__file__).resolve().parent
+        if not (build / "dist").exists():
+            print("bench: start-up is left out, for it needs `make dist`", file=sys.stderr)
+            return
+        program: Command = [sys.executable, here / "startup.py", build, 3 * len(self.rounds)]
+        for sample in run([here.parents[1] / "scripts/with-ministack", *program]):
+            self.results.add(STARTUP[sample["in"]], sample["name"], sample)

@@ -96,7 +96,16 @@ def the_rest(results: Results) -> list[Target]:
     ]
 
 
+def at_startup(results: Results) -> list[Target]:
+    def against(runtime: str, rival: str) -> Target:
+        value = ratio(results, work.STARTUP[runtime], TALLY, [rival], "p50_us")
+        return Target(work.STARTUP[runtime], f"to the {rival}", value, 1, at_most=True)
+
+    sdk = "AWS SDK"
+    return [against("Node", sdk), against("Node", f"{sdk}, bundled"), against("Python", sdk)]
+
+
 def all_targets(results: Results) -> list[Target]:
     """Those of the work that was run."""
-    groups = against_peers, on_the_disk, at_scale, the_rest
+    groups = against_peers, on_the_disk, at_scale, the_rest, at_startup
     return [t for group in groups for t in group(results) if t.work in results.samples]
