@@ -15,7 +15,7 @@ const otherName = `tally-linux-${process.arch === "arm64" ? "x64" : "arm64"}.nod
 const contents = `import { open } from "tally-store";
   open("memory:").then(async (store) => {
     console.log(await store.counter("invoice").next());
-    await store.counter("").next().catch((error) => console.log(error.status));
+    await store.counter("").next().catch((error) => console.log(error.name));
   });`;
 
 /** Gives the bundle's folder, and a function that runs it there. */
@@ -39,13 +39,13 @@ for (const format of ["cjs", "esm"]) {
       return true;
     });
     await cp(compiled, `${folder}/${prebuiltName}`);
-    assert.equal(await run(), "1n\ninvalid\n");
+    assert.equal(await run(), "1n\nInvalidError\n");
   });
 }
 
 test("a bundle works with tally-store as external", async () => {
   const { run } = await bundle("esm", { external: ["tally-store"] });
-  assert.equal(await run(), "1n\ninvalid\n");
+  assert.equal(await run(), "1n\nInvalidError\n");
 });
 
 test("an addon that was compiled elsewhere, or is of another version, is refused", async () => {

@@ -1,5 +1,6 @@
 // Finds and loads the addon: the release's prebuilt one for this platform, or the one that
 // install.js compiled. Both lie in bindings/node, or beside a bundle that holds this file.
+/* global __filename */
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";

@@ -13,8 +13,8 @@ try:
 except ImportError as error:
     raise ImportError(
         f"Tally's compiled part did not load: {error}. It needs the system libraries that it was "
-        "built with. Install the package that has the missing one, or use a wheel that bundles "
-        "them; see docs/python.md."
+        "built with. Install the package that has the missing one, or a release's wheel or layer "
+        "for this platform, which needs none; see docs/install.md."
     ) from error
 
 from . import _exit  # noqa: F401 - it registers itself
