@@ -568,28 +568,84 @@ TALLY_API tally_status tally_checkpoint_get(tally_store *store, const char *name
                                             uint64_t *position, tally_call *call);
 
 /* Raises the checkpoint to `position`, and never lowers it. `current`, which may be NULL, gets the
- * position that it then has. Always safe to repeat.
+ * position that it then has. Always safe to repeat. It heeds no lease.
  * Errors: TALLY_INVALID  here and in a reset, `position` is above tally_last_position. */
 TALLY_API tally_status tally_checkpoint_advance(tally_store *store, const char *name,
                                                 uint64_t position, uint64_t *current,
                                                 tally_call *call);
 
-/* Sets the checkpoint, also backwards. Stop its runner first, or that will raise it again. */
+/* Sets the checkpoint, also backwards, and forgets its failure and its skip. This and the next two
+ * fence off whoever holds its lease. In format 1, which has no leases, stop its runner first. */
 TALLY_API tally_status tally_checkpoint_reset(tally_store *store, const char *name,
                                               uint64_t position, tally_call *call);
 
-/* As tally_counter_delete. Stop its runner first, or that will write it again. */
+/* As tally_counter_delete. Runners that stand by end too. */
 TALLY_API tally_status tally_checkpoint_delete(tally_store *store, const char *name,
                                                tally_call *call);
+
+/* Moves the checkpoint past the event that its handler failed on. `position`, which may be NULL,
+ * gets the event's.
+ * Errors: TALLY_INVALID  there is no such event. */
+TALLY_API tally_status tally_checkpoint_skip(tally_store *store, const char *name,
+                                             uint64_t *position, tally_call *call);
 
 /* As tally_counter_list. */
 TALLY_API tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn visit,
                                              void *context, tally_call *call);
 
+typedef struct tally_checkpoint {
+    const char *name;
+    uint64_t position;
+    const char *owner;       /* of its lease, or NULL while that is free */
+    const char *error;       /* why its runner last failed, or NULL; "" after an erasure */
+    uint64_t error_position; /* of the event that it failed on; 0 for `flush` or `resume` */
+} tally_checkpoint;
+
+typedef tally_status (*tally_checkpoint_fn)(void *context, const tally_checkpoint *checkpoint);
+
+/* The same with owners and errors, for the names above `after`, which may be NULL. It includes
+ * checkpoints that have either and were never written. What it visits is lent. */
+TALLY_API tally_status tally_checkpoint_survey(tally_store *store, const char *after,
+                                               tally_checkpoint_fn visit, void *context,
+                                               tally_call *call);
+
 /* Waits until the checkpoint has reached `position`, such as a receipt's `last`.
  * Errors: TALLY_BUSY  the timeout ran out first. */
 TALLY_API tally_status tally_checkpoint_wait(tally_store *store, const char *name,
                                              uint64_t position, tally_call *call);
+
+/* ---- Runners and leases ---- */
+
+#define TALLY_DEFAULT_LEASE_MS 10000
+#define TALLY_MIN_LEASE_MS 100
+#define TALLY_MAX_LEASE_MS 3600000
+#define TALLY_MAX_OWNER_BYTES 128
+#define TALLY_MAX_ERROR_BYTES 500 /* a checkpoint keeps this much of an error's text */
+#define TALLY_DEFAULT_BATCH_SIZE 100
+#define TALLY_MAX_BATCH_SIZE 100000
+#define TALLY_DEFAULT_MAX_ATTEMPTS 5
+
+/* What a run shows its callbacks, and leaves as its result. */
+typedef struct tally_run_state {
+    size_t size;
+
+    /* The fencing token, which is higher for each later holder of the lease. 0 in format 1. */
+    uint64_t token;
+
+    /* The last event handled; before that, what `resume` gave, or the checkpoint. A read model that
+     * keeps its position stores a delivery only if it still stands here. */
+    uint64_t after;
+
+    uint64_t attempt;  /* counted from 1 */
+    uint64_t position; /* of the checkpoint, as last saved or seen */
+    uint64_t handled;  /* events, in this run */
+    bool caught_up;
+    bool gave_up; /* the run's status is that of a callback's failure */
+
+    /* In: a callback that fails may say why. The text is stored, so keep secrets out of it. */
+    char error[TALLY_MESSAGE_BYTES];
+} tally_run_state;
+#define TALLY_RUN_STATE() ((tally_run_state){.size = sizeof(tally_run_state)})
 
 typedef struct tally_runner {
     size_t size;
@@ -597,26 +653,83 @@ typedef struct tally_runner {
     tally_query query;
     void *context;
 
+    /* The handler is exactly one of this, `handle_batch` and `react`. From any callback,
+     * TALLY_DECLINED and TALLY_CANCELLED end the run at once. Any other status is a failure. */
     tally_status (*handle)(void *context, const tally_event *event);
 
-    /* Optional. Makes the work on all events so far durable; the checkpoint moves only after. */
+    /* Optional. Makes the work on all events so far durable; the checkpoint moves only after. A
+     * failure ends the run. */
     tally_status (*flush)(void *context);
 
     /* Optional. Called once, when the saved checkpoint covers every append that was acknowledged
-     * before the run began. */
+     * before the run began, whoever saved it. */
     tally_status (*caught_up)(void *context);
 
-    /* Return TALLY_OK then, rather than follow the log; or TALLY_BUSY if an unfinished append is in
-     * the way for the whole timeout. */
+    /* Return TALLY_OK then, rather than follow the log. */
     bool until_caught_up;
+
+    /* Takes the events that are there, up to `batch_size` and about 4 MiB. A batch that fails comes
+     * again in halves, until the event at fault is alone. */
+    TALLY_NEW_FIELD tally_status (*handle_batch)(void *context, const tally_event *const *events,
+                                                 size_t count);
+    uint64_t batch_size;
+
+    /* What it proposes is appended once for each event and checkpoint name, for as long as the
+     * store lasts. It is not called for an event that has had its reaction. */
+    tally_status (*react)(void *context, const tally_event *event, tally_proposal *proposal);
+
+    /* Optional. Gives the position that a read model stores in the same transaction as its work, or
+     * 0. The run starts above that, whatever the checkpoint says. It is asked once the lease is
+     * taken, and again after each failure. */
+    tally_status (*resume)(void *context, uint64_t *position);
+
+    /* A deadline, from now. The run stops when a fifth of this, or at most a second, is left, or
+     * sooner if its slowest calls so far would not fit. Its lease ends with the deadline. */
+    uint64_t time_left_ms;
+
+    uint64_t max_attempts;  /* on one event; the pauses between them double from 100 ms to 10 s */
+    uint64_t limit;         /* a run that follows the log ends after this many events */
+    uint64_t lease_ms;      /* how long the checkpoint waits for a runner that dies or freezes */
+    const char *owner;      /* for listings; by default the machine's name and the process id */
+    tally_run_state *state; /* optional; only the calling thread touches it */
 } tally_runner;
 #define TALLY_RUNNER(...) TALLY_SIZED(tally_runner, __VA_ARGS__)
 
-/* Keeps a projection up to date: hands `handle` each matching event above the checkpoint, and moves
- * the checkpoint on, also past events that do not match. It runs until a callback or the store
- * fails or the call is cancelled. Delivery is at least once: after a crash, the events since the
- * last save come again. A busy runner saves once a second, and any runner before it waits. */
+/* Keeps a projection up to date: hands the handler each matching event above the checkpoint, and
+ * moves the checkpoint on, also past events that do not match. A busy runner saves once a second,
+ * and any runner before it waits. Without `resume` or `react`, delivery is at least once: after a
+ * crash, the events since the last save come again.
+ *
+ * It works only while it holds the checkpoint's lease, which a thread renews and which it frees as
+ * it returns. Until it has the lease it stands by. In format 1 every runner works, and no failure
+ * is recorded. Errors: a callback's status, once its attempts are used up. The checkpoint then
+ * shows the error. TALLY_CONFLICT   it was fenced off: another runner took over, or the checkpoint
+ * was reset, skipped or deleted. It notices within 50 ms, between two events. A run until caught up
+ * first waits for a successor to do its work. TALLY_BUSY       a run until caught up met its
+ * deadline, or an unfinished append or another holder kept the checkpoint still for the whole
+ * timeout. TALLY_CANCELLED  the usual end of a run that follows the log. */
 TALLY_API tally_status tally_run(tally_store *store, const tally_runner *runner, tally_call *call);
+
+/* A lease for a consumer that reads the log by itself. It excludes runners, and they it. */
+typedef struct tally_lease {
+    uint64_t token;
+    uint64_t position; /* of the checkpoint */
+} tally_lease;
+
+/* Takes the lease for `lease_ms`, without waiting. `owner` and `lease_ms` are as a runner's.
+ * Errors: TALLY_CONFLICT   another holds it.
+ *         TALLY_NOT_READY  this needs a store in format 2: see `initialize`. */
+TALLY_API tally_status tally_lease_acquire(tally_store *store, const char *checkpoint,
+                                           const char *owner, uint64_t lease_ms, tally_lease *lease,
+                                           tally_call *call);
+
+/* Raises the checkpoint to the lease's `position`, and sets that to where it then stands. The first
+ * starts the lease's time again, and the second frees it. Both are safe to repeat.
+ * Errors: TALLY_CONFLICT  the token is fenced off. */
+TALLY_API tally_status tally_lease_renew(tally_store *store, const char *checkpoint,
+                                         tally_lease *lease, tally_call *call);
+TALLY_API tally_status tally_lease_release(tally_store *store, const char *checkpoint,
+                                           tally_lease *lease, tally_call *call);
 
 /* ---- Export and import ---- */
 

@@ -194,25 +194,6 @@ tally_status tally_checkpoint_advance(tally_store *store, const char *name, uint
                   (int64_t *)current, call);
 }
 
-tally_status tally_checkpoint_reset(tally_store *store, const char *name, uint64_t position,
-                                    tally_call *call)
-{
-    return change(store,
-                  (struct register_change){.kind = REGISTER_CHECKPOINT,
-                                           .name = name,
-                                           .verb = REGISTER_SET,
-                                           .operand = (int64_t)position},
-                  NULL, call);
-}
-
-tally_status tally_checkpoint_delete(tally_store *store, const char *name, tally_call *call)
-{
-    return change(store,
-                  (struct register_change){
-                      .kind = REGISTER_CHECKPOINT, .name = name, .verb = REGISTER_DELETE},
-                  NULL, call);
-}
-
 static tally_status await_checkpoint(struct engine *engine, const char *name, uint64_t position,
                                      struct call *call)
 {

@@ -154,6 +154,11 @@ tally_status subscription_next(tally_subscription *subscription, uint64_t wait_m
     return status;
 }
 
+const tally_cursor *subscription_cursor(const tally_subscription *subscription)
+{
+    return &subscription->cursor;
+}
+
 tally_status subscription_fail_held_up(const tally_subscription *subscription, struct call *call)
 {
     return call_fail(call, TALLY_BUSY,

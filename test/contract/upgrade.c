@@ -16,8 +16,32 @@ static tally_status count_once(tally_store *in, int64_t *value)
     return tally_counter_add(in, "keyed", 5, &TALLY_COUNTER_OPTIONS(.key = "k"), value, &call);
 }
 
+static tally_status ignore_event(void *context, const tally_event *event)
+{
+    return TALLY_OK;
+}
+
+/* Has a runner handle the newest event, and gives its token. */
+static uint64_t token_of_a_run(tally_store *in)
+{
+    tally_run_state state = TALLY_RUN_STATE();
+    uint64_t last = 0;
+    OK(tally_last_position(in, &last, &call));
+    OK(tally_checkpoint_reset(in, "run", last - 1, &call));
+    OK(tally_run(in,
+                 &TALLY_RUNNER(.checkpoint = "run", .handle = ignore_event, .until_caught_up = true,
+                               .state = &state),
+                 &call));
+    OK(tally_checkpoint_wait(in, "run", last, &call));
+    assert_int_equal(state.handled, 1);
+    return state.token;
+}
+
 static void assert_is_format_1(tally_store *old)
 {
+    assert_int_equal(token_of_a_run(old), 0);
+    FAILS(TALLY_NOT_READY, tally_checkpoint_skip(old, "run", NULL, &call));
+    FAILS(TALLY_NOT_READY, tally_lease_acquire(old, "run", NULL, 0, &(tally_lease){0}, &call));
     FAILS(TALLY_NOT_READY, count_once(old, &(int64_t){0}));
     assert_contains(call.message, "`tally init`");
     FAILS(TALLY_NOT_READY, tally_counter_delete(old, "keyed", &call));
@@ -78,6 +102,7 @@ void assert_upgrades_beside_a_writer(const char *url)
     assert_int_equal(counter("beside"), WRITES);
     OK(tally_counter_add(store, "kept", 1, &TALLY_COUNTER_OPTIONS(.key = "k"), &value, &call));
     assert_contains(export_text(idle), "{\"counter_key\":{\"counter\":\"kept\",\"key\":\"k\",");
+    assert_int_not_equal(token_of_a_run(idle), 0);
     assert_is_format_2(idle);
 }
 

@@ -5,6 +5,7 @@
 #include "core/append.h"
 #include "features/decisions/fold.h"
 #include "features/decisions/precedence.h"
+#include "features/decisions/proposal.h"
 
 /* Of attempts that overlap in time only one can win. So after a loss the next starts at a random
  * moment of a span that has room for several, and for ever more as losses show more rivals. */
@@ -12,12 +13,6 @@
 #define SPAN_GROWTH 3
 #define WIDEST_SPAN_ATTEMPTS 64
 #define LONGEST_SPAN_US (8 * SECOND_US)
-
-struct tally_proposal {
-    struct append append;
-    struct call *call;
-    tally_status status;
-};
 
 struct decision {
     tally_store *store;
