@@ -18,6 +18,7 @@ SECTIONS = {
     "postgres": {peers.DCB_ES},
     "simulated": set(),
     "startup": set(),
+    "decisions": set(),
 }
 
 

@@ -43,6 +43,10 @@ SQL_IMPORT = "PostgreSQL: import"
 HOT_COUNTER = "Hot counter, dialect=dsql"
 SIMULATED = "DynamoDB, simulated"
 STARTUP = {runtime: f"Start-up CPU, {runtime}" for runtime in ("Node", "Python")}
+NEW_PROCESSES = {
+    engine: f"Decisions from new processes: {engine}"
+    for engine in ("embedded", "PostgreSQL", "dialect=dsql", "DynamoDB, simulated")
+}
 
 
 def size_name(events: int) -> str:
@@ -190,3 +194,17 @@ class Bench:
         program: Command = [sys.executable, here / "startup.py", build, 3 * len(self.rounds)]
         for sample in run([here.parents[1] / "scripts/with-ministack", *program]):
             self.results.add(STARTUP[sample["in"]], sample["name"], sample)
+
+    def decisions(self) -> None:
+        program = self.programs / "decisions"
+        url = self.postgres_url
+        for number in self.rounds:
+            commands: list[Command] = [
+                [program, self.folder / f"decisions-{number}.db"],
+                [program, f"{url}?schema=decisions{number}"],
+                [program, f"{url}?schema=dsql_decisions{number}&dialect=dsql"],
+                [self.programs / "simulated_decisions"],
+            ]
+            for work, command in zip(NEW_PROCESSES.values(), commands, strict=True):
+                for sample in run(command):
+                    self.results.add(work, sample["name"], sample)

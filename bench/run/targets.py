@@ -105,7 +105,23 @@ def at_startup(results: Results) -> list[Target]:
     return [against("Node", sdk), against("Node", f"{sdk}, bundled"), against("Python", sdk)]
 
 
+def from_new_processes(results: Results) -> list[Target]:
+    targets = []
+    for name in work.NEW_PROCESSES.values():
+        value = ratio(results, name, "long", ["short"], "mean_us")
+        targets.append(Target(name, "time at 50,000 events to 10", value, 2, True))
+    dynamodb = work.NEW_PROCESSES[work.SIMULATED]
+    for measure, row, figure, goal in (
+        ("most read units at 50,000 events", "long", "most_read_units", 30),
+        ("attempts of 50 at once", "crowd", "attempts", 300),
+        ("requests of 50 at once", "crowd", "requests", 2500),
+    ):
+        value = results.median(dynamodb, row, figure)
+        targets.append(Target(dynamodb, measure, value, goal, True, ""))
+    return targets
+
+
 def all_targets(results: Results) -> list[Target]:
     """Those of the work that was run."""
-    groups = against_peers, on_the_disk, at_scale, the_rest, at_startup
+    groups = against_peers, on_the_disk, at_scale, the_rest, at_startup, from_new_processes
     return [t for group in groups for t in group(results) if t.work in results.samples]

@@ -225,3 +225,91 @@ CLAIM(decisions_in_a_race_fill_the_capacity_exactly)
     assert_int_equal(winners(race(count, take_a_seat, &capacity), count, TALLY_DECLINED), capacity);
     assert_int_equal(read_events("x", NULL).count, capacity);
 }
+
+/* ---- Keys ---- */
+
+/* Issues the number after the latest, unless it is above the plan's capacity. */
+static tally_status issue_number(void *context, tally_proposal *proposal)
+{
+    struct plan *plan = context;
+    plan->attempts++;
+    return plan->x.count >= plan->capacity
+               ? TALLY_DECLINED
+               : tally_proposal_add(proposal, event(text("Invoice%d x", plan->x.count + 1)));
+}
+
+static struct plan *plan_invoice(const char *key, int capacity)
+{
+    struct plan *plan = plan_to("Unused");
+    plan->decision.decide = issue_number;
+    plan->decision.key = key;
+    plan->capacity = capacity;
+    return plan;
+}
+
+CLAIM(decision_repeated_under_its_key_gets_the_first_receipt_whatever_it_would_now_say)
+{
+    OK(decide(plan_invoice("a", 9)));
+    tally_receipt first = receipt;
+    OK(decide(plan_invoice("b", 9)));
+    assert_false(first.repeated || receipt.repeated);
+
+    struct plan *silent = plan_to("Unused");
+    silent->proposed.event_count = 0;
+    silent->decision.key = "a";
+    struct plan *repeats[] = {plan_invoice("a", 9), plan_invoice("a", 2), silent};
+    for (size_t i = 0; i < COUNT_OF(repeats); i++) {
+        OK(decide(repeats[i]));
+        assert_true(receipt.repeated && receipt.first == first.first && receipt.last == first.last);
+        assert_int_equal(repeats[i]->attempts, 0);
+    }
+    assert_log("Invoice1 x | Invoice2 x");
+}
+
+CLAIM(decision_that_stores_nothing_leaves_its_key_unused)
+{
+    FAILS(TALLY_DECLINED, decide(plan_invoice("a", 0)));
+    OK(decide(plan_invoice("a", 1)));
+    assert_false(receipt.repeated);
+    FAILS(TALLY_INVALID, decide(plan_invoice("", 9)));
+    assert_int_equal(call.attempts, 0);
+}
+
+static tally_status lose_the_key(void *context, tally_proposal *proposal)
+{
+    OK(APPEND(KEY("a"), command("First z | Second z", NULL)));
+    *(tally_receipt *)context = receipt;
+    return tally_proposal_add(proposal, event("Other x"));
+}
+
+CLAIM(decision_whose_key_is_taken_while_it_thinks_gets_that_receipt)
+{
+    tally_receipt first;
+    struct plan *plan = plan_invoice("a", 9);
+    plan->decision.decide = lose_the_key;
+    plan->decision.context = &first;
+    plan->decision.max_attempts = 1;
+    OK(decide(plan));
+    assert_true(receipt.repeated && receipt.first == first.first && receipt.last == first.last);
+    assert_log("First z | Second z");
+}
+
+static tally_status ask_for_the_last_invoice(struct racer *racer)
+{
+    return tally_decide(racer->store, &plan_invoice("a", 1)->decision, &racer->receipt,
+                        &racer->call);
+}
+
+CLAIM(decisions_in_a_race_with_one_key_all_get_one_receipt)
+{
+    size_t count = scaled(8, 4);
+    struct racer *racers = race(count, ask_for_the_last_invoice, NULL);
+    assert_all_ok(racers, count);
+    size_t firsts = 0;
+    for (size_t i = 0; i < count; i++) {
+        firsts += !racers[i].receipt.repeated;
+        assert_int_equal(racers[i].receipt.last, racers[0].receipt.last);
+    }
+    assert_int_equal(firsts, 1);
+    assert_log("Invoice1 x");
+}

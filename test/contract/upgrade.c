@@ -59,6 +59,55 @@ static void assert_is_format_2(tally_store *upgraded)
     OK(tally_check(upgraded, NULL, NULL, &call));
 }
 
+static void zero(void *count)
+{
+    *(uint8_t *)count = 0;
+}
+
+static tally_status add_one(void *count, const tally_event *counted)
+{
+    ++*(uint8_t *)count;
+    return TALLY_OK;
+}
+
+static tally_status encode_count(void *count, const void **bytes, size_t *size)
+{
+    *bytes = count;
+    *size = 1;
+    return TALLY_OK;
+}
+
+static tally_status decode_count(void *count, const void *bytes, size_t size)
+{
+    memcpy(count, bytes, size);
+    return TALLY_OK;
+}
+
+static tally_status propose_twenty(void *context, tally_proposal *proposal)
+{
+    tally_status status = TALLY_OK;
+    for (int i = 0; i < 20 && status == TALLY_OK; i++) {
+        status = tally_proposal_add(proposal, event("Counted"));
+    }
+    return status;
+}
+
+/* Format 1 has nowhere to store the snapshot that falls due here. */
+static void assert_decides_with_a_snapshot(void)
+{
+    uint8_t count = 0;
+    tally_projection counted = {*query("Counted"), &count, zero, add_one};
+    tally_projection_options options = TALLY_PROJECTION_OPTIONS(
+        .snapshot = "count", .encode = encode_count, .decode = decode_count);
+    tally_decision decision =
+        TALLY_DECISION(.projections = &counted, .projection_count = 1,
+                       .projection_options = &options, .decide = propose_twenty);
+    for (int i = 0; i < 3; i++) {
+        OK(tally_decide(store, &decision, NULL, &call));
+        assert_int_equal(count, 20 * i);
+    }
+}
+
 #define WRITES 6
 
 /* Two of the racers upgrade, and the third writes. */
@@ -93,6 +142,7 @@ void assert_upgrades_beside_a_writer(const char *url)
     OK(tally_counter_add(store, "bounded", 1, &one, &value, &call));
     FAILS(TALLY_CONFLICT, tally_counter_add(store, "bounded", 1, &one, &value, &call));
     OK(tally_check(store, NULL, NULL, &call));
+    assert_decides_with_a_snapshot();
     assert_is_format_1(store);
     assert_is_format_1(idle);
     size_t events = read_events("", NULL).count;

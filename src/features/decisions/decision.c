@@ -74,14 +74,14 @@ static tally_status decide_and_append(struct decision *work, struct call *call)
                                        : store_callback_result(status, "decide", call);
 }
 
-static tally_status attempt(struct decision *work, int64_t losing_us, struct call *call)
+static tally_status attempt(struct decision *work, bool starves, struct call *call)
 {
     struct decider *decider = &work->decider;
     work->conflicted = false;
     work->receipt = (tally_receipt){0};
     tally_status status = turn_begin(&work->store->turns, decider, call);
-    if (status == TALLY_OK) {
-        status = precedence_claim(work->store, decider, call->attempts, losing_us, call);
+    if (status == TALLY_OK && starves) {
+        status = precedence_claim(work->store, decider, call);
     }
     if (status == TALLY_OK) {
         call->attempts++;
@@ -108,11 +108,12 @@ static tally_status attempt_until_stored(struct decision *work, struct call *cal
     struct decider *decider = &work->decider;
     struct backoff backoff = backoff_start(call, 1, 1);
     int64_t began_us = call_now_us(call);
+    uint64_t starved_attempts = 0;
     decider->deadline_us = backoff.deadline_us;
     footprint_of_query(&decider->query, &work->fold.query);
     for (int64_t span = FIRST_SPAN_ATTEMPTS;;
          span = LESSER(span * SPAN_GROWTH, WIDEST_SPAN_ATTEMPTS)) {
-        tally_status status = attempt(work, call_now_us(call) - began_us, call);
+        tally_status status = attempt(work, starved_attempts > 0, call);
         if (!work->conflicted) {
             return status;
         }
@@ -122,7 +123,12 @@ static tally_status attempt_until_stored(struct decision *work, struct call *cal
         }
         decider->favoured = true;
         int64_t longest_us = LESSER(LONGEST_SPAN_US, call->timeout_us / 4);
-        backoff.ceiling_us = 1 + LESSER(span * decider->attempt_us, longest_us);
+        starved_attempts +=
+            precedence_is_due(work->store, call->attempts, call_now_us(call) - began_us);
+
+        /* Waiting does nothing for one that starves, unless precedence has failed it too. */
+        int64_t room = starved_attempts == 1 || starved_attempts == 2 ? 1 : span;
+        backoff.ceiling_us = 1 + LESSER(room * decider->attempt_us, longest_us);
         status = backoff_pause(&backoff, call);
         if (status != TALLY_OK) {
             return status;

@@ -19,7 +19,7 @@ struct pace {
 static struct pace pace_of(const tally_store *store)
 {
     return store->engine->local ? (struct pace){2 * MILLISECOND_US, 2, 100 * MILLISECOND_US}
-                                : (struct pace){250 * MILLISECOND_US, 6, 2 * SECOND_US};
+                                : (struct pace){250 * MILLISECOND_US, 4, 2 * SECOND_US};
 }
 
 /* A note that lasts longer than any can is from a clock that is far ahead. */
@@ -46,13 +46,15 @@ static tally_status write_note(tally_store *store, const struct decider *decider
     return status;
 }
 
-tally_status precedence_claim(tally_store *store, struct decider *decider, uint64_t losses,
-                              int64_t losing_us, struct call *call)
+bool precedence_is_due(const tally_store *store, uint64_t losses, int64_t losing_us)
 {
     struct pace pace = pace_of(store);
-    if (losses < pace.losses || losing_us < pace.losing_us) {
-        return TALLY_OK;
-    }
+    return losses >= pace.losses && losing_us >= pace.losing_us;
+}
+
+tally_status precedence_claim(tally_store *store, struct decider *decider, struct call *call)
+{
+    struct pace pace = pace_of(store);
     struct call aside;
     struct entry_read note = {0};
     hint_call_begin(&aside, call);

@@ -8,10 +8,11 @@
 
 #include "core/store.h"
 
-/* Before an attempt: claims precedence if the decider has lost often and long enough, and nobody
- * else has it. It fails only by being cancelled. */
-tally_status precedence_claim(tally_store *store, struct decider *decider, uint64_t losses,
-                              int64_t losing_us, struct call *call);
+/* Whether a decider has lost often and long enough to claim it. */
+bool precedence_is_due(const tally_store *store, uint64_t losses, int64_t losing_us);
+
+/* Before an attempt: claims it, unless somebody else has it. It fails only by being cancelled. */
+tally_status precedence_claim(tally_store *store, struct decider *decider, struct call *call);
 
 /* After an attempt: gives it up, if it was claimed. */
 void precedence_release(tally_store *store, struct decider *decider, struct call *call);
