@@ -15,6 +15,7 @@ import type {
 
 export * from "./decisions.js";
 export * from "./events.js";
+export * from "./read-model.js";
 
 /** The version of the C library. */
 export const version: string;

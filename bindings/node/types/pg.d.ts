@@ -1,6 +1,14 @@
-// Counters in a transaction of your own, on node-postgres, or on Drizzle or Kysely above it.
-// This module loads no addon.
-import type { CounterEntry, ListOptions, SqlCounter } from "./index.js";
+// Counters and read models in a transaction of your own, on node-postgres, or on Drizzle or Kysely
+// above it. This module loads no addon.
+import type {
+  CounterEntry,
+  ListOptions,
+  ReadModel,
+  Sql,
+  SqlCounter,
+  SqlTransaction,
+  StoredEvent,
+} from "./index.js";
 
 export {
   AbortError,
@@ -55,6 +63,24 @@ export interface RetryOptions {
   /** After an abort nothing begins or commits. It does not interrupt a statement. */
   signal?: AbortSignal | undefined;
 }
+
+/**
+ * Handles each batch in one transaction with the read model's row of `read_model_positions`, on
+ * condition that nobody else has moved that. `db` is `store.sql`, or what `withRetry` takes. A
+ * handler may run again, so it should have no effect outside the transaction.
+ */
+export function readModel<Db extends object, Event = StoredEvent>(
+  db: Db,
+  options: RowsOptions<Db extends Sql ? SqlTransaction : TransactionOf<Db>, Event>,
+): ReadModel<Event>;
+
+export type RowsOptions<Tx, Event> = {
+  /** Where `read_model_positions` is; by default on the connection's search path. */
+  schema?: string | undefined;
+} & (
+  | { handle: (tx: Tx, event: Event) => unknown; handleBatch?: never }
+  | { handleBatch: (tx: Tx, events: Event[]) => unknown; handle?: never }
+);
 
 /** What `work` gets from Kysely, from Drizzle, from a pool, and from a client. */
 export type TransactionOf<Db> = Db extends {

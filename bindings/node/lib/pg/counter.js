@@ -61,8 +61,12 @@ function checkIncrement(name, { key, min, max }) {
   }
 }
 
+/** @param {unknown} schema */
+export const schemaPrefix = (schema) =>
+  schema === undefined ? "" : `"${checkName(schema, "schema").replaceAll('"', '""')}".`;
+
 /** Only DSQL has this table. */
-const FIND_DSQL = `SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+export const FIND_DSQL = `SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE n.nspname = 'sys' AND c.relname = 'jobs'`;
 
 /**
@@ -92,8 +96,7 @@ class Call {
    * @param {unknown} schema
    */
   constructor(connection, schema) {
-    const prefix =
-      schema === undefined ? "" : `"${checkName(schema, "schema").replaceAll('"', '""')}".`;
+    const prefix = schemaPrefix(schema);
     this.#connection = connection;
     this.#counters = `${prefix}_blocks_counters`;
     this.#entries = `${prefix}_tally_entries`;
