@@ -17,6 +17,9 @@ option(TALLY_SELF_CONTAINED "Build for `make dist`, with its toolchain file" OFF
 set(TALLY_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined")
 
 include(cmake/compiler.cmake)
+if(APPLE AND NOT CMAKE_CROSSCOMPILING)
+  include(cmake/homebrew.cmake)
+endif()
 include(cmake/library.cmake)
 include(cmake/exports.cmake)
 
@@ -29,7 +32,9 @@ add_subdirectory(src)
 
 if(TALLY_INSTALL AND NOT TALLY_SANITIZE)
   include(cmake/install.cmake)
-  include(packaging/debian.cmake)
+  if(NOT APPLE)
+    include(packaging/debian.cmake)
+  endif()
 endif()
 
 if(TALLY_DEVELOP)
@@ -37,7 +42,7 @@ if(TALLY_DEVELOP)
   include(cmake/testing.cmake)
   add_subdirectory(test)
   add_subdirectory(examples)
-  if(NOT TALLY_SANITIZE)
+  if(NOT TALLY_SANITIZE AND NOT APPLE)
     add_subdirectory(bench)
   endif()
 elseif(EXISTS ${PROJECT_SOURCE_DIR}/examples) # the Node and Python packages leave it out

@@ -1,6 +1,6 @@
 # The everyday commands. CMake does the building.
 
-JOBS ?= $(shell nproc)
+JOBS ?= $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 PREFIX ?= /usr/local
 SEED ?= 1
 RUNS ?= 1000
@@ -28,10 +28,12 @@ all:
 	@$(call configure,$(folder),$(left_out))
 	@cmake --build $(folder)
 
+prefix = $(if $(filter /% ~/%,$(firstword $(PREFIX))),,$(CURDIR)/)$(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
 # The loader finds a library in the system's own folders only through its cache.
 install: all
-	@cmake --install $(folder) --prefix "$$(realpath -ms -- "$(patsubst ~/%,$(HOME)/%,$(PREFIX))")"
-	@$(if $(DESTDIR),,$(if $(filter /usr /usr/local,$(PREFIX:/=)),ldconfig || true))
+	@cmake --install $(folder) --prefix "$(prefix)"
+	@$(if $(DESTDIR),,$(if $(filter /usr /usr/local,$(PREFIX:/=)),ldconfig 2>/dev/null || true))
 
 # A .deb, in the build folder.
 package: all

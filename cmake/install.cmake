@@ -24,11 +24,15 @@ endfunction()
 tally_needed_flags(needed_flags)
 
 # Hidden symbols in an ordinary archive would still clash with a program's own, such as buffer_put.
-# So the static library is one object, linked in advance, in which they are local.
+# So the static library is one object, linked in advance, in which they are local. Apple's linker
+# makes them so by itself.
+if(NOT APPLE)
+  set(localize COMMAND ${CMAKE_OBJCOPY} --localize-hidden tally.o)
+endif()
 add_custom_command(
   OUTPUT tally.o DEPENDS tally_objects $<TARGET_OBJECTS:tally_objects> VERBATIM COMMAND_EXPAND_LISTS
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -o tally.o $<TARGET_OBJECTS:tally_objects>
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden tally.o)
+  ${localize})
 add_library(tally_static STATIC tally.o)
 target_link_libraries(tally_static INTERFACE ${needed_flags})
 set_target_properties(tally_static PROPERTIES OUTPUT_NAME tally EXPORT_NAME static LINKER_LANGUAGE C)

@@ -16,7 +16,9 @@ target_link_libraries(tally_internal PUBLIC tally_objects)
 add_library(tally_shared SHARED)
 target_link_libraries(tally_shared PRIVATE tally_objects)
 target_include_directories(tally_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_options(tally_shared PRIVATE LINKER:--no-undefined)
+if(NOT APPLE) # whose linker does this by default
+  target_link_options(tally_shared PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(tally_shared PROPERTIES OUTPUT_NAME tally VERSION ${PROJECT_VERSION}
                                               SOVERSION 0)
 add_library(tally::tally ALIAS tally_shared)
@@ -34,11 +36,16 @@ endfunction()
 
 # Whoever builds through pip or npm has no checkout at hand, so the packages are spelled out.
 function(tally_explain_missing what)
+  set(list build)
+  set(command "On Debian and Ubuntu, this installs all that it needs:\n  sudo apt-get install")
+  if(APPLE)
+    set(list brew_build)
+    set(command "With Homebrew, this installs all that it needs:\n  brew install")
+  endif()
   file(READ ${PROJECT_SOURCE_DIR}/scripts/setup setup)
-  string(REGEX MATCH "build=\\(([^)]*)" packages "${setup}")
+  string(REGEX MATCH "\n${list}=\\(([^)]*)" packages "${setup}")
   string(REGEX REPLACE "[ \n]+" " " packages "${CMAKE_MATCH_1}")
-  message(FATAL_ERROR "Tally needs ${what}. On Debian and Ubuntu, this installs all that it "
-                      "needs:\n  sudo apt-get install ${packages}")
+  message(FATAL_ERROR "Tally needs ${what}. ${command} ${packages}")
 endfunction()
 
 # Takes the names of pkg-config modules.

@@ -9,7 +9,6 @@ struct course {
     char tag[TAG_BYTES];
     const char *tags[1];
     tally_query_item item; /* matches all that happens to the course */
-    pthread_barrier_t all_have_looked;
 };
 
 struct student {
@@ -79,8 +78,6 @@ static void subscribe(struct student *student)
 static void *race_for_a_seat(void *argument)
 {
     struct student *student = argument;
-    look(student);
-    pthread_barrier_wait(&student->course->all_have_looked); /* the worst timing there is */
     if (student->seats_seen_taken < SEATS) {
         subscribe(student);
     }
@@ -126,9 +123,10 @@ static void hold_race(struct course *course, struct student *students, size_t co
     printf("\n2. %zu students read those events at the same moment. Each sees a free seat, and\n"
            "   appends on condition that the course has had no event since.\n\n",
            count);
-    pthread_barrier_init(&course->all_have_looked, NULL, (unsigned)count);
+    for (size_t i = 0; i < count; i++) {
+        look(&students[i]); /* all before any appends: the worst timing there is */
+    }
     in_parallel(race_for_a_seat, students, count, sizeof *students);
-    pthread_barrier_destroy(&course->all_have_looked);
     for (size_t i = 0; i < count; i++) {
         const struct student *student = &students[i];
         if (student->seated) {

@@ -20,7 +20,9 @@ foreach(part platform base core json transfer embedded aws dynamodb sql cli serv
 endforeach()
 
 # Tally as its users get it.
-add_subdirectory(install)
+if(NOT APPLE) # it inspects ELF files and Debian's package
+  add_subdirectory(install)
+endif()
 add_subdirectory(python)
 add_subdirectory(node)
 add_subdirectory(conformance)

@@ -7,6 +7,7 @@ whose server is running (see scripts/with-ministack and scripts/with-postgres).
 import json
 import os
 import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -130,3 +131,12 @@ def eventually():
         return result
 
     return wait
+
+
+@pytest.fixture
+def full_disk():
+    """A file that takes no byte."""
+    if sys.platform != "linux":
+        pytest.skip("only Linux has /dev/full")
+    with open("/dev/full", "wb") as full:
+        yield full

@@ -11,6 +11,9 @@
 
 enum { PARKER_EMPTY = 0, PARKER_UNPARKED = 1, PARKER_PARKED = 2 };
 
+/* What Linux gives a thread. macOS gives 512 KiB, too little for the SQL parser. */
+#define STACK_BYTES ((size_t)8 << 20)
+
 struct thread {
     pthread_t id;
     void (*run)(void *);
@@ -80,7 +83,11 @@ static struct thread *real_start(const struct host *host, void (*run)(void *), v
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&thread->id, NULL, thread_main, thread);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int cause = pthread_create(&thread->id, &attributes, thread_main, thread);
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (cause != 0) {
         free(thread);

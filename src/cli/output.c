@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/signals.h"
+#include "platform/files.h"
 #include "json/writer.h"
 
 #define FLUSH_BYTES (64 * KIB)
@@ -73,9 +74,9 @@ tally_status output_sync(struct output *output)
 {
     tally_status status = output_flush(output);
     struct stat file;
-    if (status == TALLY_OK && fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode) &&
-        fsync(STDOUT_FILENO) != 0) {
-        return fail(output, errno);
+    if (status == TALLY_OK && fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode)) {
+        int cause = file_sync(STDOUT_FILENO);
+        return cause == 0 ? TALLY_OK : fail(output, cause);
     }
     return status;
 }

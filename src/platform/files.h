@@ -20,6 +20,9 @@ static inline bool file_id_equal(struct file_id a, struct file_id b)
 int file_identify(const char *path, struct file_id *id);
 int file_identify_open(int descriptor, struct file_id *id);
 
+/* Makes what was written to the file survive a power cut. */
+int file_sync(int descriptor);
+
 /* When the file's content or attributes last changed. */
 int file_changed_ns(const char *path, int64_t *changed_ns);
 

@@ -9,7 +9,12 @@
 #include "platform/process.h"
 
 /* POSIX leaves this declaration to the program. */
+#ifdef __APPLE__ /* where only an executable has the variable */
+#include <crt_externs.h>
+#define environ (*_NSGetEnviron())
+#else
 extern char **environ; /* NOLINT(readability-redundant-declaration) */
+#endif
 
 /* A child would inherit this thread's blocked signals, and an ignored SIGPIPE. */
 static int spawn_with(const posix_spawn_file_actions_t *actions, char *const words[], pid_t *id)

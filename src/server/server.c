@@ -48,7 +48,10 @@ static void fit_descriptors(struct server_options *options)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    rlim_t files = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+    while (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) != 0) {
+        raised.rlim_cur /= 2; /* macOS reports no maximum, but has one */
+    }
+    rlim_t files = GREATER(raised.rlim_cur, limit.rlim_cur);
     uint64_t most = LESSER(files - LESSER(files / 2, SPARE_DESCRIPTORS), INT_MAX);
     if (options->max_connections > most) {
         options->log("the limit on open files allows only %" PRIu64 " connections", most);

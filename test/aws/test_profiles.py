@@ -167,4 +167,5 @@ def test_cancelling_a_call_ends_its_process(start, tmp_path):
     probe = start(process("echo $$ >~/id; : >~/cancel; exec sleep 600")).open()
     with pytest.raises(Failure, match="cancelled"):
         probe.sign()
-    assert not os.path.exists(f"/proc/{int((tmp_path / 'id').read_text())}")
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "id").read_text()), 0)

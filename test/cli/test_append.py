@@ -1,7 +1,6 @@
 """tally append: its input, its conditions and its keys."""
 
 import json
-import os
 import re
 import resource
 import signal
@@ -175,10 +174,8 @@ def test_a_locked_store_is_busy_and_never_a_conflict(tally):
     rival.close()
 
 
-def test_a_receipt_that_cannot_be_printed_is_not_called_a_failure_to_write(tally):
-    full = os.open("/dev/full", os.O_WRONLY)
-    message = tally.fails(5, "append", "--type", "T", stdout=full)
-    os.close(full)
+def test_a_receipt_that_cannot_be_printed_is_not_called_a_failure_to_write(tally, full_disk):
+    message = tally.fails(5, "append", "--type", "T", stdout=full_disk)
     assert 'the write is done, but its result {"first":1,"last":1}' in message
     assert tally.types() == ["T"]
 

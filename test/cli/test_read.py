@@ -48,9 +48,8 @@ def test_a_closed_pipe_ends_a_read_quietly(tally):
     assert (process.wait(), process.stderr.read()) == (0, b"")
 
 
-def test_a_full_disk_fails_a_read(letters):
-    with open("/dev/full", "wb") as full:
-        assert "No space left" in letters.fails(1, "read", stdout=full)
+def test_a_full_disk_fails_a_read(letters, full_disk):
+    assert "No space left" in letters.fails(1, "read", stdout=full_disk)
 
 
 def next_type(process):
@@ -112,9 +111,8 @@ def test_a_wait_ends_when_the_checkpoint_arrives_or_the_time_is_up(letters):
     assert waiting.communicate() == (b"3\n", b"")
 
 
-def test_a_checkpoint_stays_behind_what_could_not_be_printed(letters):
-    with open("/dev/full", "wb") as full:
-        letters.fails(1, "read", "--follow", "--checkpoint", "c", stdout=full)
+def test_a_checkpoint_stays_behind_what_could_not_be_printed(letters, full_disk):
+    letters.fails(1, "read", "--follow", "--checkpoint", "c", stdout=full_disk)
     with open(letters.folder / "out.jsonl", "wb") as file:
         letters("read", "--follow", "--checkpoint", "c", "--limit", 2, stdout=file)
     assert (letters.folder / "out.jsonl").read_text() == letters("read", "--limit", 2)

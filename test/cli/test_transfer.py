@@ -87,10 +87,9 @@ def test_a_killed_import_is_no_store_and_can_be_run_again(any_tally, backup):
     assert any_tally("export") == backup
 
 
-def test_an_export_that_was_not_taken_whole_is_no_success(tally):
+def test_an_export_that_was_not_taken_whole_is_no_success(tally, full_disk):
     tally("append", input='{"type":"T"}\n' * 20000)
     process = tally.start("export")
     process.stdout.close()
     assert (process.wait(), process.stderr.read()) == (-signal.SIGPIPE, b"")
-    with open("/dev/full", "wb") as full:
-        assert "No space left" in tally.fails(1, "export", stdout=full)
+    assert "No space left" in tally.fails(1, "export", stdout=full_disk)

@@ -1,6 +1,6 @@
 /* Subscriptions. */
 #include <errno.h>
-#include <semaphore.h>
+#include <stdatomic.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -150,34 +150,30 @@ CLAIM(subscription_can_be_cancelled_while_it_waits_and_then_goes_on)
     assert_takes(subscription, "A");
 }
 
-static void post(void *semaphore)
+static void post(void *posts)
 {
-    sem_post(semaphore);
+    ++*(atomic_int *)posts;
 }
 
-static void await_post(sem_t *semaphore)
+static void await_post(atomic_int *posts)
 {
-    struct timespec deadline = {.tv_sec = time(NULL) + PATIENCE_MS / 1000};
-    assert_int_equal(TEMP_FAILURE_RETRY(sem_timedwait(semaphore, &deadline)), 0);
-}
-
-static int posts(sem_t *semaphore)
-{
-    int count = 0;
-    sem_getvalue(semaphore, &count);
-    return count;
+    for (int waited_ms = 0; *posts == 0; waited_ms++) {
+        assert_true(waited_ms < PATIENCE_MS);
+        usleep(1000);
+    }
+    --*posts;
 }
 
 CLAIM(subscription_notifies_once_until_it_is_drained_and_never_after_its_close)
 {
-    sem_t *notified = ARRAY(sem_t, 1);
-    sem_init(notified, 0, 0);
+    atomic_int *notified = ARRAY(atomic_int, 1);
+    *notified = 0;
     tally_subscription *subscription =
         caught_up("x", &TALLY_SUBSCRIBE_OPTIONS(.notify = post, .context = notified));
     append("A x");
     await_post(notified);
     append("B x");
-    assert_int_equal(posts(notified), 0);
+    assert_int_equal(*notified, 0);
     assert_string_equal(take(subscription, 0), "A x");
     assert_string_equal(take(subscription, 0), "B x");
     assert_string_equal(take(subscription, 0), "");
@@ -194,10 +190,10 @@ CLAIM(subscription_notifies_once_until_it_is_drained_and_never_after_its_close)
     assert_string_equal(take(subscription, 0), "");
 
     release(subscription);
-    int before = posts(notified);
+    int before = *notified;
     store = own;
     append("D x");
-    assert_int_equal(posts(notified), before);
+    assert_int_equal(*notified, before);
 }
 
 CLAIM(subscriptions_of_one_handle_each_get_their_own_events)

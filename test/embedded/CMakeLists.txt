@@ -19,4 +19,5 @@ endforeach()
 tally_register_test(test_embedded COMMAND $<TARGET_FILE:test_embedded> file)
 
 tally_test(test_cache SOURCES test_cache.c LABELS threads)
+tally_test(test_apple SOURCES test_apple.c)
 tally_test(test_readahead SOURCES test_readahead.c)

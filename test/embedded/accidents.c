@@ -1,10 +1,13 @@
 #include "embedded/accidents.h"
 
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef __linux__
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#endif
 
 const char *fresh_path(void)
 {
@@ -124,9 +127,11 @@ uint64_t refuse_and_recover(const char *path, const char *cause)
 
 void obey_permissions(bool obey)
 {
+#ifdef __linux__ /* elsewhere the tests do not run as root */
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     assert_int_equal(syscall(SYS_capget, &header, sets), 0);
     sets[0].effective = obey ? 0 : sets[0].permitted;
     assert_int_equal(syscall(SYS_capset, &header, sets), 0);
+#endif
 }

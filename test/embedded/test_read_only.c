@@ -1,12 +1,10 @@
 /* Stores that can be read and not written. */
 #include <limits.h>
-#include <mntent.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "embedded/accidents.h"
@@ -148,6 +146,9 @@ CLAIM(store_on_a_full_disk_can_be_read_even_after_a_crash)
 }
 
 #ifdef TALLY_TEST_STATFS
+#include <mntent.h>
+#include <sys/statfs.h>
+
 static uint32_t system_magic;
 static const char *mounts;
 

@@ -94,9 +94,8 @@ def test_welcome_letters_resume_from_their_checkpoint(store):
     assert sorted(letters()) == sorted((course, student) for student, course in taken)
 
 
-def test_a_letter_that_could_not_be_sent_comes_again(store):
+def test_a_letter_that_could_not_be_sent_comes_again(store, full_disk):
     run("demo", store)
-    with Path("/dev/full").open("w") as full:
-        failed = subprocess.run([EXAMPLES / "welcome_letters", store], stdout=full, check=False)
+    failed = subprocess.run([EXAMPLES / "welcome_letters", store], stdout=full_disk, check=False)
     assert failed.returncode == 1
     assert run("welcome_letters", store).count("letter ") == 3

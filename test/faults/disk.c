@@ -6,6 +6,11 @@
 
 #include "support/files.h"
 
+#ifndef PTHREAD_RECURSIVE_MUTEX_INITIALIZER
+#define PTHREAD_RECURSIVE_MUTEX_INITIALIZER                                                        \
+    PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP /* glibc's name */
+#endif
+
 #define SECTOR_BYTES 512
 
 /* A write, whose bytes follow it in the list; or, with a size of 0, a truncation. */
@@ -28,7 +33,7 @@ static struct {
     struct medium media[STORE_FILES];
     struct disk_plan plan;
     uint64_t counted;
-} disk = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+} disk = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER};
 
 /* Lies behind the real VFS's own struct, so that most of its methods serve unchanged. */
 struct shim {
@@ -157,8 +162,8 @@ static int shim_write(sqlite3_file *file, const void *bytes, int size, sqlite3_i
 static int shim_sync(sqlite3_file *file, int flags)
 {
     struct medium *medium = shim_of(file)->medium;
-    if (medium == NULL) {
-        return SQLITE_OK;
+    if (medium == NULL || (flags & SQLITE_SYNC_FULL) != SQLITE_SYNC_FULL) {
+        return SQLITE_OK; /* as on macOS, a lesser sync saves nothing from a power cut */
     }
     pthread_mutex_lock(&disk.mutex);
     announce(medium, true);

@@ -10,7 +10,10 @@ import { TallyEventStore } from "tally-store/dcb-es";
 
 import { bulky, event, execute, latch, storeTest, tagged, times, typesIn } from "./support.js";
 
-const threadCount = async () => (await readdir("/proc/self/task")).length;
+async function threadCount() {
+  if (process.platform === "linux") return (await readdir("/proc/self/task")).length;
+  return (await execute("ps", ["-M", `${process.pid}`])).stdout.split("\n").length;
+}
 
 /** Holds the store's write lock from another process, while `work` runs. */
 async function whileLocked(path, work) {

@@ -5,6 +5,8 @@ if(NOT TALLY_PLATFORM STREQUAL linux OR NOT TALLY_WITH_EMBEDDED OR TALLY_SANITIZ
   return()
 endif()
 
+tally_pytest(macos SOURCES test_macos.py LABELS plain)
+
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/platform/posix/*.c)
 add_library(tally_posix OBJECT ${sources})
 target_include_directories(tally_posix PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,5 +1,6 @@
 import importlib.metadata
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -37,9 +38,10 @@ def test_a_build_without_a_library_says_what_to_install(tmp_path):
     build = "-m", "pip", "wheel", "--no-build-isolation", "--no-index", "-w", tmp_path, ROOT
     message = failure_of(*build, PKG_CONFIG_LIBDIR=str(tmp_path), PKG_CONFIG_PATH="")
     assert "Tally needs the library libcrypto" in message
-    assert "apt-get install" in message and "libssl-dev" in message
+    assert re.search(r"apt-get install.*libssl-dev|brew install.*openssl", message, re.DOTALL)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it edits an ELF file")
 def test_an_import_without_a_library_names_it(tmp_path):
     extension = shutil.copytree(PACKAGE, tmp_path / "tally") / "_native.abi3.so"
     extension.write_bytes(extension.read_bytes().replace(b"libxxhash.so", b"libabsent.so"))

@@ -9,6 +9,7 @@ import select
 import socket
 import sqlite3
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def assert_others_are_served(server):
 
 
 def assert_peak_memory_below(server, mib):
-    if not server.tally.is_sanitized:
+    if not server.tally.is_sanitized and sys.platform == "linux":
         status = Path(f"/proc/{server.process.pid}/status").read_text()
         assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < mib * 1024
 

@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -89,7 +90,7 @@ def test_1000_idle_subscribers_take_little_memory_and_all_are_served(server):
     server.append({"type": "All"})
     assert all(type_of(stream.event()) == "All" for stream in streams)
 
-    if server.tally.is_sanitized:
-        pytest.skip("a sanitizer has its own use for memory")
+    if server.tally.is_sanitized or sys.platform != "linux":
+        pytest.skip("only Linux tells the peak of memory, and a sanitizer adds to it")
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 100 * 1024

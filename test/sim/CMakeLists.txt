@@ -1,7 +1,7 @@
 add_subdirectory(history)
 
-# The simulator has one thread.
-if(NOT TALLY_WITH_DYNAMODB OR TALLY_SANITIZE STREQUAL "thread")
+# The simulator has one thread, and switches stacks in a way that macOS has given up.
+if(NOT TALLY_WITH_DYNAMODB OR APPLE OR TALLY_SANITIZE STREQUAL "thread")
   return()
 endif()
 

@@ -1,6 +1,7 @@
 #include "sql/proxy.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -12,6 +13,7 @@
 #include "base/buffer.h"
 #include "base/host.h"
 #include "contract/words.h"
+#include "platform/process.h"
 
 enum side { CLIENT, SERVER };
 
@@ -28,7 +30,9 @@ struct link {
 
 static struct {
     struct sockaddr_in server;
+    struct sockaddr_in address;
     int listener;
+    _Atomic bool stopping;
     struct thread *thread;
     struct link *links;
 } proxy;
@@ -156,11 +160,16 @@ static void relay(void *context)
 
 static void serve(void *context)
 {
-    for (int client; (client = accept4(proxy.listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+    for (int client; (client = accept(proxy.listener, NULL, NULL)) >= 0;) {
+        if (proxy.stopping) {
+            close(client);
+            break;
+        }
+        fcntl(client, F_SETFD, FD_CLOEXEC);
         struct link *link = calloc(1, sizeof *link);
         assert(link != NULL);
-        *link = (struct link){{client, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)},
-                              .next = proxy.links};
+        *link =
+            (struct link){{client, process_socket(AF_INET, SOCK_STREAM, 0)}, .next = proxy.links};
         for (enum side side = CLIENT; side <= SERVER; side++) {
             setsockopt(link->sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
         }
@@ -171,23 +180,28 @@ static void serve(void *context)
 
 const char *proxy_start(const char *url)
 {
-    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     const char *port = strrchr(url, ':') + 1;
     proxy.server = address;
     proxy.server.sin_port = htons((uint16_t)strtol(port, NULL, 10));
-    proxy.listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    proxy.listener = process_socket(AF_INET, SOCK_STREAM, 0);
     assert_int_equal(bind(proxy.listener, (void *)&address, sizeof address), 0);
     assert_int_equal(listen(proxy.listener, 64), 0);
     assert_int_equal(getsockname(proxy.listener, (void *)&address, &(socklen_t){sizeof address}),
                      0);
+    proxy.address = address;
+    proxy.stopping = false;
     proxy.thread = host_system.start(&host_system, serve, NULL);
     return text("%s&port=%d&sslmode=disable&gssencmode=disable", url, ntohs(address.sin_port));
 }
 
 void proxy_stop(void)
 {
-    shutdown(proxy.listener, SHUT_RDWR);
+    proxy.stopping = true;
+    int waker = process_socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(connect(waker, (void *)&proxy.address, sizeof proxy.address), 0);
     host_system.join(&host_system, proxy.thread);
+    close(waker);
     close(proxy.listener);
     for (struct link *link; (link = proxy.links) != NULL; free(link)) {
         host_system.join(&host_system, link->thread);

@@ -8,6 +8,8 @@
 
 #include "sim/history/observe.h"
 #include "sql/proxy.h"
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
 #include "sql/sql_suite.h"
 
 /* A client of the store. Its events are told apart by a serial number. */

@@ -11,6 +11,7 @@
 #include "sql/proxy.h"
 
 /* Last, since its variables have the names of the library's parameters. */
+#include "platform/process.h"
 #include "sql/sql_suite.h"
 
 /* Far more than a second, so a loaded machine does not take a live client for a stalled one. */
@@ -411,9 +412,9 @@ CLAIM(cancelled_member_gives_up_a_shared_commit_that_gets_no_answer)
 /* A port that takes connections and never answers. With `full`, it does not even take them. */
 static int silent_port(bool full, int sockets[2])
 {
-    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     for (int i = 0; i < 2; i++) {
-        sockets[i] = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        sockets[i] = process_socket(AF_INET, SOCK_STREAM, 0);
     }
     assert_int_equal(bind(sockets[0], (void *)&address, sizeof address), 0);
     assert_int_equal(listen(sockets[0], full ? 0 : 8), 0);

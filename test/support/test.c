@@ -70,7 +70,7 @@ uint64_t test_random_below(uint64_t *state, uint64_t bound)
 
 struct worker {
     pthread_t thread;
-    pthread_barrier_t *start;
+    pthread_rwlock_t *start; /* locked until all the threads exist */
     void (*work)(void *context, size_t index);
     void *context;
     size_t index;
@@ -79,7 +79,8 @@ struct worker {
 static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
-    pthread_barrier_wait(worker->start);
+    pthread_rwlock_rdlock(worker->start);
+    pthread_rwlock_unlock(worker->start);
     worker->work(worker->context, worker->index);
     return NULL;
 }
@@ -88,16 +89,18 @@ void test_run_threads(size_t count, void (*work)(void *context, size_t index), v
 {
     struct worker *workers = calloc(count, sizeof *workers);
     assert(workers != NULL);
-    pthread_barrier_t start;
-    pthread_barrier_init(&start, NULL, (unsigned)count);
+    pthread_rwlock_t start;
+    pthread_rwlock_init(&start, NULL);
+    pthread_rwlock_wrlock(&start);
     for (size_t i = 0; i < count; i++) {
         workers[i] = (struct worker){.start = &start, .work = work, .context = context, .index = i};
         assert_int_equal(pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]), 0);
     }
+    pthread_rwlock_unlock(&start);
     for (size_t i = 0; i < count; i++) {
         pthread_join(workers[i].thread, NULL);
     }
-    pthread_barrier_destroy(&start);
+    pthread_rwlock_destroy(&start);
     free(workers);
 }
 

@@ -1,6 +1,8 @@
 #include "call.h"
 
+#include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "errors.h"
@@ -82,7 +84,11 @@ tally_status call_python(struct call *call, python_fn *function, void *arguments
 
 static bool is_main_thread(void)
 {
-    return gettid() == getpid();
+#ifdef __APPLE__
+    return pthread_main_np() != 0;
+#else
+    return syscall(SYS_gettid) == getpid(); /* glibc 2.28 has no gettid */
+#endif
 }
 
 static PyObject *check_signals_and_stop(struct call *call, void *unused)

@@ -271,6 +271,11 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
         status = open_writer(embedded, &memory, NULL, call);
     } else if (strncmp(url, MEMORY_URL, strlen(MEMORY_URL)) == 0) {
         status = call_fail(call, TALLY_INVALID, "nothing may follow \"" MEMORY_URL "\"");
+    } else if (strstr(sqlite3_sourceid(), "apl") != NULL) {
+        /* Apple's build turns a full sync into a barrier, which orders writes and saves none. */
+        status = call_fail(call, TALLY_UNSUPPORTED,
+                           "this build uses Apple's SQLite, whose commits do not survive a power "
+                           "cut: run `brew install sqlite`, and build Tally again");
     } else {
         status = open_file(embedded, url, options, call);
     }

@@ -202,7 +202,7 @@ static tally_status flush_registers(struct import *import, struct call *call)
     }
     struct stage stage = {.import = import,
                           .work = run_step,
-                          .step = {.statement = SQL_RESTORE_COUNTERS + import->kind,
+                          .step = {.statement = SQL_RESTORE_COUNTERS + (unsigned)import->kind,
                                    .values = {sql_array_value(&import->names, SQL_STRING),
                                               sql_array_value(&import->values, SQL_BIGINT)}}};
     if (import->kind == REGISTER_KEY) {

@@ -43,6 +43,11 @@ int file_identify_open(int descriptor, struct file_id *id)
     return identify(descriptor, "", AT_EMPTY_PATH, id);
 }
 
+int file_sync(int descriptor)
+{
+    return fsync(descriptor) == 0 ? 0 : errno;
+}
+
 int file_changed_ns(const char *path, int64_t *changed_ns)
 {
     struct stat info;

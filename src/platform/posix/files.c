@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stddef.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #ifdef __APPLE__
 #include <sys/mount.h>
@@ -42,12 +43,26 @@ int file_changed_ns(const char *path, int64_t *changed_ns)
 }
 
 #ifdef __APPLE__
+/* Its fsync leaves the bytes in the disk's cache. Some file systems offer nothing better. */
+int file_sync(int descriptor)
+{
+    bool synced =
+        fcntl(descriptor, F_FULLFSYNC) == 0 ||
+        ((errno == ENOTSUP || errno == ENOTTY || errno == EINVAL) && fsync(descriptor) == 0);
+    return synced ? 0 : errno;
+}
+
 const char *file_network_system(const char *path)
 {
     struct statfs info;
     return statfs(path, &info) == 0 && (info.f_flags & MNT_LOCAL) == 0 ? "a remote volume" : NULL;
 }
 #else
+int file_sync(int descriptor)
+{
+    return fsync(descriptor) == 0 ? 0 : errno;
+}
+
 const char *file_network_system(const char *path)
 {
     return NULL;

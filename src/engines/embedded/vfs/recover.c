@@ -168,7 +168,7 @@ static int copy_wal_to(const struct recovery *recovery, int descriptor)
         }
         at += GREATER(written, 0);
     }
-    return fsync(descriptor) == 0 ? 0 : errno;
+    return file_sync(descriptor);
 }
 
 /* Saves the -wal as NAME-wal.saved-N, by a copy or by moving it there. */

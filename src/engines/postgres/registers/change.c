@@ -20,9 +20,10 @@ static tally_status take_value(struct sql_connection *connection, const PGresult
 
 static struct sql_step upsert_step(const struct register_change *change)
 {
-    enum sql_statement upsert = change->verb == REGISTER_ADD     ? SQL_ADD_TO_COUNTER
-                                : change->verb == REGISTER_RAISE ? SQL_RAISE_CHECKPOINT
-                                                                 : SQL_SET_COUNTER + change->kind;
+    enum sql_statement upsert = change->verb == REGISTER_ADD ? SQL_ADD_TO_COUNTER
+                                : change->verb == REGISTER_RAISE
+                                    ? SQL_RAISE_CHECKPOINT
+                                    : SQL_SET_COUNTER + (unsigned)change->kind;
     return (struct sql_step){
         .statement = upsert,
         .values = {sql_text(change->name), sql_number((uint64_t)change->operand)}};
@@ -144,7 +145,7 @@ tally_status sql_commit_changes(struct sql_connection *connection, struct commit
 {
     const struct register_change *own = group->first->change;
     struct sql_step begin = sql_begin_step(connection);
-    struct sql_step lock = {.statement = SQL_LOCK_COUNTER + own->kind,
+    struct sql_step lock = {.statement = SQL_LOCK_COUNTER + (unsigned)own->kind,
                             .values = {sql_text(own->name)}};
     tally_status status = locked_out ? sql_await_row(connection, lock) : TALLY_OK;
     if (status != TALLY_OK || (status = sql_run(connection, &begin, 1)) != TALLY_OK) {
@@ -170,7 +171,7 @@ struct lookup {
 static tally_status attempt_get(struct sql_connection *connection, void *context)
 {
     struct lookup *lookup = context;
-    struct sql_step step = {.statement = SQL_GET_COUNTER + lookup->kind,
+    struct sql_step step = {.statement = SQL_GET_COUNTER + (unsigned)lookup->kind,
                             .values = {sql_text(lookup->name)}};
     tally_status status = sql_run(connection, &step, 1);
     return status == TALLY_OK ? take_value(connection, step.result, lookup->value) : status;

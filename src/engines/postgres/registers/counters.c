@@ -122,7 +122,7 @@ static size_t add_locks(struct sql_step *steps, const struct sql_connection *con
     steps[1] =
         (struct sql_step){.text = of_counter ? "LOCK _blocks_counters IN ROW EXCLUSIVE MODE"
                                              : "LOCK _tally_checkpoints IN ROW EXCLUSIVE MODE"};
-    steps[2] = (struct sql_step){.statement = SQL_LOCK_COUNTER + change->kind,
+    steps[2] = (struct sql_step){.statement = SQL_LOCK_COUNTER + (unsigned)change->kind,
                                  .values = {sql_text(change->name)}};
     if (creates) {
         steps[2].statement = of_counter ? SQL_ADD_TO_COUNTER : SQL_RAISE_CHECKPOINT;
@@ -178,7 +178,7 @@ static struct sql_step delete_keys_step(const struct register_range *keys, uint6
 
 static struct sql_step delete_step(const struct register_change *change)
 {
-    return (struct sql_step){.statement = SQL_DELETE_COUNTER + change->kind,
+    return (struct sql_step){.statement = SQL_DELETE_COUNTER + (unsigned)change->kind,
                              .values = {sql_text(change->name)}};
 }
 
@@ -205,7 +205,8 @@ static tally_status delete_on_snapshot(struct sql_connection *connection,
 {
     struct register_range keys = register_range_of_keys(change->name);
     struct sql_step steps[] = {
-        {.statement = SQL_GET_COUNTER + change->kind, .values = {sql_text(change->name)}}, {0}};
+        {.statement = SQL_GET_COUNTER + (unsigned)change->kind, .values = {sql_text(change->name)}},
+        {0}};
     tally_status status = sql_run(connection, steps, 1);
     if (status == TALLY_OK && PQntuples(steps[0].result) == 0) {
         return sql_register_refuse(connection);
