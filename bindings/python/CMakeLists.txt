@@ -11,7 +11,7 @@ if(NOT Python_FOUND)
 endif()
 
 add_library(
-  tally_python MODULE native/append.c native/call.c native/convert.c native/errors.c
+  tally_python MODULE native/append.c native/call.c native/convert.c native/decisions.c native/errors.c
   native/handle.c native/module.c native/offload.c native/projections.c native/read.c
   native/registers.c native/scratch.c native/sql.c native/store.c native/thread.c)
 target_link_libraries(tally_python PRIVATE tally_internal Python::Module)

@@ -4,7 +4,7 @@ import enum
 import json
 import pickle
 from collections import UserDict
-from datetime import date
+from datetime import timedelta
 from decimal import Decimal
 from email.message import Message
 from io import BytesIO
@@ -99,7 +99,9 @@ def test_what_would_come_back_changed_is_refused(memory, value):
         stored(memory, value)
 
 
-@pytest.mark.parametrize("value", [OSError("x"), BytesIO(b"x"), Message(), date.min, iter([1]), id])
+@pytest.mark.parametrize(
+    "value", [OSError("x"), BytesIO(b"x"), Message(), timedelta(), iter([1]), id]
+)
 def test_an_object_with_no_json_form_is_refused(memory, value):
     with pytest.raises(TypeError, match=type(value).__name__):
         stored(memory, {"deep": [value]})

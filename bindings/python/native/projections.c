@@ -1,4 +1,4 @@
-/* Decisions and runners: the calls that fold events with Python's functions. */
+/* Runners. */
 #include "functions.h"
 
 static PyObject *call_without_arguments(struct call *call, void *function)
@@ -27,103 +27,6 @@ static tally_status deliver(struct call *call, PyObject *function, const tally_e
     struct delivery delivery = {.function = function, .event = event};
     return call_is_over(call) ? TALLY_CANCELLED : call_python(call, call_with_event, &delivery);
 }
-
-/* ---- Decisions ---- */
-
-struct projection {
-    struct call *call;
-    PyObject *reset;
-    PyObject *fold;
-};
-
-static void reset(void *state)
-{
-    struct projection *projection = state;
-    if (!call_is_over(projection->call)) {
-        notify(projection->call, projection->reset);
-    }
-}
-
-static tally_status fold(void *state, const tally_event *event)
-{
-    struct projection *projection = state;
-    return deliver(projection->call, projection->fold, event);
-}
-
-/* The caller has yet to set the state's `call`. */
-static bool convert_projection(struct scratch *scratch, PyObject *object, void *result)
-{
-    struct projection *state = scratch_allocate(scratch, 1, sizeof *state);
-    tally_projection *projection = result;
-    *projection = (tally_projection){.state = state, .reset = reset, .fold = fold};
-    PyObject *query;
-    return state != NULL && PyArg_ParseTuple(object, "OOO", &query, &state->reset, &state->fold) &&
-           convert_query(scratch, query, &projection->query);
-}
-
-struct decision {
-    struct call call;
-
-    /* The latest attempt's events, and the tuple that they point into. */
-    const tally_event *events;
-    size_t event_count;
-    PyObject *proposed;
-};
-
-static PyObject *call_decide(struct call *call, void *arguments)
-{
-    struct decision *decision = arguments;
-    Py_XDECREF(decision->proposed);
-    decision->proposed = PyObject_CallNoArgs(call->callback);
-    bool converted =
-        decision->proposed != NULL && convert_events(&call->scratch, decision->proposed,
-                                                     &decision->events, &decision->event_count);
-    return converted ? Py_NewRef(Py_None) : NULL;
-}
-
-static tally_status propose(void *context, tally_proposal *proposal)
-{
-    struct decision *decision = context;
-    struct call *call = &decision->call;
-    tally_status status =
-        call_is_over(call) ? TALLY_CANCELLED : call_python(call, call_decide, decision);
-
-    /* Adding can wait for the engine, so it runs without the GIL. */
-    for (size_t i = 0; status == TALLY_OK && i < decision->event_count; i++) {
-        status = tally_proposal_add(proposal, &decision->events[i]);
-    }
-    return status == TALLY_OK && call_is_over(call) ? TALLY_CANCELLED : status;
-}
-
-static tally_status write_decision(struct call *call, void *decision)
-{
-    return tally_decide(call->handle->pointer, decision, &call->receipt, &call->tally);
-}
-
-static PyObject *decide(PyObject *module, PyObject *arguments)
-{
-    struct decision python = {0};
-    struct call *call = &python.call;
-    PyObject *projections;
-    tally_decision decision = TALLY_DECISION(.decide = propose, .context = &python);
-    if (!call_begin(call, arguments, STORE, "OOO&O&", &projections, &call->callback,
-                    convert_unsigned, &decision.max_attempts, convert_flag,
-                    &decision.latest_only)) {
-        return NULL;
-    }
-    decision.projections = convert_array(&call->scratch, projections, convert_projection,
-                                         sizeof(tally_projection), &decision.projection_count);
-    if (decision.projections != NULL) {
-        for (size_t i = 0; i < decision.projection_count; i++) {
-            ((struct projection *)decision.projections[i].state)->call = call;
-        }
-        call_write(call, write_decision, &decision);
-    }
-    Py_XDECREF(python.proposed);
-    return call_end(call) ? build_receipt(&call->receipt) : NULL;
-}
-
-/* ---- Runners ---- */
 
 struct runner {
     struct call call;
@@ -177,7 +80,6 @@ static PyObject *run(PyObject *module, PyObject *arguments)
 }
 
 PyMethodDef projection_functions[] = {
-    {"decide", decide, METH_VARARGS},
     {"run", run, METH_VARARGS},
     {0},
 };

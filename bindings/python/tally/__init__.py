@@ -2,8 +2,8 @@
 
 with tally.open("tally.db") as store:
     number = store.counter("invoice").next()
-    claims = tally.Query(tags=["user=ada"])
-    store.append(tally.Event("NameClaimed", ["user=ada"]), tally.Condition(claims))
+    claims = tally.match.tags(user="ada")
+    store.append(tally.Event("NameClaimed", tally.tags(user="ada")), tally.Condition(claims))
 """
 
 from typing import TYPE_CHECKING
@@ -17,7 +17,11 @@ except ImportError as error:
         "for this platform, which needs none; see docs/install.md."
     ) from error
 
-from . import _exit  # noqa: F401 - it registers itself
+from . import (
+    _exit,  # noqa: F401 - it registers itself
+    match,
+)
+from ._decision import Folded
 from ._errors import (
     BusyError,
     CancelledError,
@@ -35,17 +39,19 @@ from ._errors import (
     StorageError,
     UnsupportedError,
 )
-from ._json import Json, Number, dumps
+from ._json import Json, Number
 from ._migrate import migrate
-from ._model import Command, Condition, Event, Query, Receipt, RecordedEvent
+from ._model import Command, Condition, Event, Receipt, RecordedEvent
 from ._observe import reports
-from ._projection import Projection
+from ._projection import Codec, Projection
+from ._query import Query, tags
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
 from ._reports import CallReport, CheckReport, Cost, MigrateReport, Recovery, Totals
 from ._sql import Sql, SqlCounter, SqlResult, SqlTransaction
 from ._store import Store, open
 from ._transaction import Transaction
+from ._typed import dumps
 
 __all__ = [
     "BusyError",
@@ -54,6 +60,7 @@ __all__ = [
     "CheckReport",
     "Checkpoint",
     "ClosedError",
+    "Codec",
     "Command",
     "Condition",
     "ConflictError",
@@ -64,6 +71,7 @@ __all__ = [
     "DeclinedError",
     "Error",
     "Event",
+    "Folded",
     "ForkedError",
     "InvalidError",
     "Json",
@@ -90,9 +98,11 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "dumps",
+    "match",
     "migrate",
     "open",
     "reports",
+    "tags",
 ]
 
 if TYPE_CHECKING:

@@ -53,9 +53,13 @@ def _read_float(digits: str) -> float | Decimal:
 
 
 class Decoder(json.JSONDecoder):
-    """Gives `parse_float` every number that an int cannot hold as written."""
+    """Gives `parse_float` every number that an int cannot hold as written. `types` has the
+    classes of events' data, by the events' type."""
 
-    def __init__(self, parse_float: Callable[[str], Any] | None) -> None:
+    def __init__(
+        self, parse_float: Callable[[str], Any] | None, types: Mapping[str, type] | None = None
+    ) -> None:
+        self.types = types or {}
         super().__init__(parse_float=parse_float or _read_float, parse_int=self._read_int)
 
     def _read_int(self, digits: str) -> Any:
@@ -65,7 +69,7 @@ class Decoder(json.JSONDecoder):
             return self.parse_float(digits)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Decoder, (self.parse_float,)
+        return Decoder, (self.parse_float, self.types)
 
 
 def _write_number(number: int | float | Decimal) -> str:
@@ -79,12 +83,6 @@ def _write_number(number: int | float | Decimal) -> str:
     return str(number) if isinstance(number, Decimal) else float.__repr__(number)
 
 
-def _write_key(key: object) -> str:
-    if not isinstance(key, str):
-        raise TypeError(f"the keys of a JSON object must be str, not {type(key).__name__}")
-    return encode_basestring(key)
-
-
 def _refuse_repeated_keys(mapping: Mapping[Any, Any]) -> None:
     """Headers and query strings may have several values for a key, of which JSON would keep one."""
     values_of = getattr(type(mapping), "getlist", None) or getattr(type(mapping), "get_list", None)
@@ -95,33 +93,42 @@ def _refuse_repeated_keys(mapping: Mapping[Any, Any]) -> None:
         seen.add(key)
 
 
-def _write(value: object, depth: int) -> str:
-    if isinstance(value, str):
-        return encode_basestring(value)
-    if value is None:
-        return "null"
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, (int, float, Decimal)):
-        return _write_number(value)
-    if depth == MAX_JSON_DEPTH:
-        raise InvalidError(f"the value is nested more than {MAX_JSON_DEPTH} deep")
-    if isinstance(value, (list, tuple)):
-        return "[" + ",".join([_write(item, depth + 1) for item in value]) + "]"
-    if isinstance(value, (dict, Mapping)):
+class Writer:
+    """Writes JSON's own values. _typed.py adds the others."""
+
+    def key(self, key: object) -> str:
+        if not isinstance(key, str):
+            raise TypeError(f"the keys of a JSON object must be str, not {type(key).__name__}")
+        return encode_basestring(key)
+
+    def other(self, value: Any, depth: int) -> str:
+        raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
+
+    def write(self, value: object, depth: int) -> str:
+        if isinstance(value, str):
+            return encode_basestring(value)
+        if value is None:
+            return "null"
+        if isinstance(value, bool):
+            return "true" if value else "false"
+        if isinstance(value, (int, float, Decimal)):
+            return _write_number(value)
+        if not isinstance(value, (list, tuple, dict, Mapping)):
+            return self.other(value, depth)
+        if depth >= MAX_JSON_DEPTH:
+            raise InvalidError(f"the value is nested more than {MAX_JSON_DEPTH} deep")
+        if isinstance(value, (list, tuple)):
+            return "[" + ",".join([self.write(item, depth + 1) for item in value]) + "]"
         if type(value) is not dict:
             _refuse_repeated_keys(value)
-        members = [f"{_write_key(key)}:{_write(item, depth + 1)}" for key, item in value.items()]
+        members = [f"{self.key(key)}:{self.write(item, depth + 1)}" for key, item in value.items()]
         return "{" + ",".join(members) + "}"
-    raise TypeError(f"JSON cannot hold a value of type {type(value).__name__}")
 
-
-def dumps(value: object) -> str:
-    """The compact JSON text that Tally stores for a value, with every digit of its numbers."""
-    if isinstance(value, Json):
-        if not isinstance(value.text, str):
-            raise TypeError(f"Json takes a str, not {type(value.text).__name__}")
-        return value.text
-    text = _write(value, 0)
-    # Half of a surrogate pair has no UTF-8, but Python's escape for it is also JSON's.
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    def dumps(self, value: object) -> str:
+        if isinstance(value, Json):
+            if not isinstance(value.text, str):
+                raise TypeError(f"Json takes a str, not {type(value.text).__name__}")
+            return value.text
+        text = self.write(value, 0)
+        # Half of a surrogate pair has no UTF-8, but Python's escape for it is also JSON's.
+        return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

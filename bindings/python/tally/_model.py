@@ -1,40 +1,37 @@
-"""Events, queries and conditions, and the tuples that carry them to tally._native."""
+"""Events and conditions, and the tuples that carry them to tally._native."""
 
 from __future__ import annotations
 
+from binascii import b2a_base64
 from collections.abc import AsyncIterable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ._callbacks import iterate
-from ._json import Decoder, dumps
+from ._errors import InvalidError
+from ._json import Decoder
+from ._query import Query, expect, listed, raw_query, type_name
 from ._reports import Measured
+from ._typed import dumps, is_record, loads
 
 if TYPE_CHECKING:
-    from ._native import RawCommand, RawCondition, RawEvent, RawQuery, RawRecord
+    import builtins
+
+    from ._native import RawCommand, RawCondition, RawEvent, RawRecord
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _UNDECODED: Any = object()
 
+_PLAIN = Decoder(None)
 
-def _names(what: str, names: Iterable[str]) -> tuple[str, ...]:
-    # A string is an iterable of strings too, and its letters would make a wrong boundary.
-    if isinstance(names, (str, bytes, dict)):
-        raise TypeError(f"{what} must be a list of str, not a {type(names).__name__}")
-    # A set's order differs between processes, so a repeat with a key would seem another append.
-    return tuple(sorted(names) if isinstance(names, (set, frozenset)) else names)
-
-
-def _expect(value: object, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise TypeError(f"expected a tally.{kind.__name__}, not {type(value).__name__}")
+_Data = TypeVar("_Data")
 
 
 @dataclass(frozen=True)
 class Event:
-    """An event to append. `data` is a JSON value or bytes, `metadata` a JSON value; None is
-    none."""
+    """An event to append. `data` is a JSON value, a dataclass, a Pydantic model or bytes, and
+    `metadata` any of those but bytes; None is none."""
 
     type: str
     tags: Sequence[str] = ()
@@ -42,7 +39,14 @@ class Event:
     metadata: Any = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tags", _names("tags", self.tags))
+        object.__setattr__(self, "tags", listed("tags", self.tags))
+
+    @classmethod
+    def of(cls, data: object, tags: Sequence[str] = (), metadata: Any = None) -> Event:
+        """An event whose type is the class of `data`, a dataclass or a Pydantic model."""
+        if not is_record(type(data)):
+            raise TypeError(f"expected a dataclass or a Pydantic model, not {type(data).__name__}")
+        return cls(type_name(type(data)), tags, data, metadata)
 
 
 class RecordedEvent:
@@ -84,10 +88,27 @@ class RecordedEvent:
 
     @property
     def data(self) -> Any:
-        """The JSON value or the bytes, or None."""
+        """An object of the class that the store's `types` have for it; or else the JSON value or
+        the bytes; or None if it has no data."""
         if self._data is _UNDECODED:
-            self._data = self._value_of(self.raw_data)
+            kind = None if self.raw_data is None else self._decoder.types.get(self.type)
+            self._data = self._value_of(self.raw_data) if kind is None else self.data_as(kind)
         return self._data
+
+    def data_as(self, hint: builtins.type[_Data]) -> _Data:
+        """The data as a class, or as any type hint such as list[UUID]."""
+        data: _Data = self._load(hint, self.raw_data)
+        return data
+
+    def metadata_as(self, hint: builtins.type[_Data]) -> _Data:
+        metadata: _Data = self._load(hint, self.raw_metadata)
+        return metadata
+
+    def _load(self, hint: object, raw: str | bytes | None) -> Any:
+        try:
+            return _load(hint, raw)
+        except InvalidError as error:
+            raise InvalidError(f"event {self.position}: {error}") from error.__cause__
 
     @property
     def metadata(self) -> Any:
@@ -99,6 +120,52 @@ class RecordedEvent:
     def _value_of(self, raw: str | bytes | None) -> Any:
         return self._decoder.decode(raw) if isinstance(raw, str) else raw
 
+    def _members(self) -> dict[str, str]:
+        """As `tally read` prints them, each as JSON text."""
+        time = self.time.isoformat(timespec="microseconds").replace("+00:00", "Z")
+        plain = {"position": self.position, "time": time, "type": self.type, "tags": self.tags}
+        members = {name: dumps(value) for name, value in plain.items()}
+        if isinstance(self.raw_data, bytes):
+            members["data_base64"] = dumps(b2a_base64(self.raw_data, newline=False).decode())
+        elif self.raw_data is not None:
+            members["data"] = self.raw_data
+        if self.raw_metadata is not None:
+            members["metadata"] = self.raw_metadata
+        return members
+
+    def _json_text(self) -> str:
+        """For tally.dumps."""
+        return "{" + ",".join(f'"{name}":{text}' for name, text in self._members().items()) + "}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object that `tally read` prints for it. So is dict(event)."""
+        return {name: _PLAIN.decode(text) for name, text in self._members().items()}
+
+    def keys(self) -> list[str]:
+        return list(self._members())
+
+    def __getitem__(self, name: str) -> Any:
+        return _PLAIN.decode(self._members()[name])
+
+    __iter__ = None  # or Python would take it for a sequence
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> dict[str, Any]:
+        """Lets it be a field of a model, and a FastAPI route's return type."""
+        serialization = {"type": "function-plain", "function": cls.to_dict}
+        return {"type": "is-instance", "cls": cls, "serialization": serialization}
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: object, handler: object) -> dict[str, Any]:
+        always = {
+            "position": {"type": "integer"},
+            "time": {"type": "string", "format": "date-time"},
+            "type": {"type": "string"},
+            "tags": {"type": "array", "items": {"type": "string"}},
+        }
+        others = {"data": {}, "data_base64": {"type": "string"}, "metadata": {}}
+        return {"type": "object", "properties": always | others, "required": list(always)}
+
     def __eq__(self, other: object) -> bool:
         return self._record == other._record if isinstance(other, RecordedEvent) else NotImplemented
 
@@ -106,50 +173,19 @@ class RecordedEvent:
         return hash(self._record)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RecordedEvent, (self._record, self._decoder)
+        own = {name: kind for name, kind in self._decoder.types.items() if name == self.type}
+        return RecordedEvent, (self._record, Decoder(self._decoder.parse_float, own))
 
     def __repr__(self) -> str:
         return (
             f"RecordedEvent(position={self.position}, type={self.type!r}, tags={self.tags!r}, "
-            f"data={self.data!r}, metadata={self.metadata!r})"
+            f"data={self._value_of(self.raw_data)!r}, metadata={self.metadata!r})"
         )
 
 
 Events: TypeAlias = (
     Event | RecordedEvent | Iterable[Event | RecordedEvent] | AsyncIterable[Event | RecordedEvent]
 )
-
-
-class QueryItem(NamedTuple):
-    types: tuple[str, ...]
-    tags: tuple[str, ...]
-
-
-@dataclass(frozen=True, init=False)
-class Query:
-    """Matches the events that have any of `types` and all of `tags`. An empty list restricts
-    nothing, so Query() matches every event. `a | b` matches what either matches."""
-
-    items: tuple[QueryItem, ...]
-
-    def __init__(self, *, types: Iterable[str] = (), tags: Iterable[str] = ()) -> None:
-        object.__setattr__(
-            self, "items", (QueryItem(_names("types", types), _names("tags", tags)),)
-        )
-
-    @classmethod
-    def any_of(cls, queries: Iterable[Query]) -> Query:
-        """Matches what any of `queries` matches. With none it matches every event."""
-        union = cls()
-        items = tuple(item for query in queries for item in raw_query(query))
-        object.__setattr__(union, "items", items or union.items)
-        return union
-
-    def __or__(self, other: Query) -> Query:
-        return Query.any_of((self, other))
-
-
-EVERYTHING = Query()
 
 
 @dataclass(frozen=True)
@@ -178,15 +214,10 @@ class Receipt(Measured):
     repeated: bool
 
 
-def raw_query(query: Query) -> RawQuery:
-    _expect(query, Query)
-    return query.items
-
-
 def raw_condition(condition: Condition | None) -> RawCondition:
     if condition is None:
         return None
-    _expect(condition, Condition)
+    expect(condition, Condition)
     return raw_query(condition.fail_if), condition.after
 
 
@@ -196,22 +227,42 @@ def _raw_data(data: object) -> str | bytes | None:
     return None if data is None else dumps(data)
 
 
-def _raw_event(event: Event | RecordedEvent) -> RawEvent:
+def _load(hint: object, raw: str | bytes | None) -> Any:
+    if isinstance(raw, bytes):
+        raise InvalidError("its data is bytes, which fit no class")
+    return loads(hint, "null" if raw is None else raw)
+
+
+def classes_by_type(classes: Iterable[type]) -> dict[str, type]:
+    found: dict[str, type] = {}
+    for kind in classes:
+        if not isinstance(kind, type):
+            raise TypeError(f"types must be classes, not {type(kind).__name__}")
+        if found.setdefault(type_name(kind), kind) is not kind:
+            raise InvalidError(f"two classes stand for the type {type_name(kind)!r}")
+    return found
+
+
+def _raw_event(event: Event | RecordedEvent, decoder: Decoder) -> RawEvent:
     if isinstance(event, RecordedEvent):
         return event.type, event.tags, event.raw_data, event.raw_metadata
-    _expect(event, Event)
+    expect(event, Event)
     metadata = None if event.metadata is None else dumps(event.metadata)
-    return event.type, tuple(event.tags), _raw_data(event.data), metadata
+    data = _raw_data(event.data)
+    kind = decoder.types.get(event.type) if decoder.types else None
+    if kind is not None and type(event.data) is not kind:
+        _load(kind, data)  # or it could never be read
+    return event.type, tuple(event.tags), data, metadata
 
 
-def raw_events(events: Events) -> Iterator[RawEvent]:
+def raw_events(events: Events, decoder: Decoder = _PLAIN) -> Iterator[RawEvent]:
     if isinstance(events, (str, dict)):
-        _expect(events, Event)  # refused as what it is, rather than by its first letter or key
+        expect(events, Event)  # refused as what it is, rather than by its first letter or key
     if isinstance(events, (Event, RecordedEvent)):
-        return iter((_raw_event(events),))
-    return map(_raw_event, iterate(events))
+        return iter((_raw_event(events, decoder),))
+    return (_raw_event(event, decoder) for event in iterate(events))
 
 
-def raw_command(command: Command) -> RawCommand:
-    _expect(command, Command)
-    return tuple(raw_events(command.events)), raw_condition(command.condition)
+def raw_command(command: Command, decoder: Decoder) -> RawCommand:
+    expect(command, Command)
+    return tuple(raw_events(command.events, decoder)), raw_condition(command.condition)

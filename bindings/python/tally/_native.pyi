@@ -17,8 +17,17 @@ RawCommand: TypeAlias = tuple[tuple[RawEvent, ...], RawCondition]
 RawOptions: TypeAlias = tuple[str | None, RawCondition, bool]
 RawReceipt: TypeAlias = tuple[int, int, bool]
 
-# Query, reset and fold.
-RawProjection: TypeAlias = tuple[RawQuery, Callable[[], object], Callable[[RawRecord], object]]
+# Query, latest_only, snapshot, reset, fold, encode, decode and resume. None or False declines.
+RawProjection: TypeAlias = tuple[
+    RawQuery,
+    bool,
+    str | None,
+    Callable[[], object],
+    Callable[[RawRecord], object],
+    Callable[[], bytes | None],
+    Callable[[bytes], bool],
+    Callable[[], bool],
+]
 
 # Key, min and max.
 RawCounterOptions: TypeAlias = tuple[str | None, int | None, int | None]
@@ -118,8 +127,10 @@ def decide(
     propose: Callable[[], tuple[RawEvent, ...]],
     max_attempts: int,
     latest_only: bool,
+    key: str | None,
     /,
 ) -> RawReceipt: ...
+def fold(store: Handle, ms: int, projections: tuple[RawProjection, ...], /) -> int: ...
 def run(
     store: Handle,
     ms: int,

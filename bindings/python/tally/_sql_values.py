@@ -10,7 +10,8 @@ from functools import partial
 from typing import Any, TypeAlias
 from uuid import UUID
 
-from ._json import Decoder, Json, dumps
+from ._json import Decoder, Json
+from ._typed import dumps
 
 _Decode: TypeAlias = Callable[[str], Any]
 

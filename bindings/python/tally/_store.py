@@ -5,30 +5,28 @@ from __future__ import annotations
 import errno
 import io
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from . import _native
 from ._callbacks import call, perform
+from ._decision import Folded, Foldings, Projections
 from ._errors import CancelledError, ClosedError, DamagedError, InvalidError
 from ._handle import Resource, timeout_ms
 from ._json import Decoder
 from ._model import (
-    EVERYTHING,
     Command,
     Condition,
     Events,
-    Query,
     Receipt,
     RecordedEvent,
+    classes_by_type,
     raw_command,
     raw_condition,
-    raw_events,
-    raw_query,
 )
 from ._observe import Observation, OnReport, observe, observed
-from ._projection import Folding, Projection
+from ._query import EVERYTHING, Query, raw_query
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
 from ._reports import CheckReport, Cost, Recovery, Totals
@@ -37,8 +35,6 @@ from ._transaction import Transaction
 
 if TYPE_CHECKING:
     from _typeshed import SupportsRead, SupportsWrite
-
-    from ._native import RawEvent
 
 _Hook: TypeAlias = Callable[[], object] | None
 
@@ -57,6 +53,7 @@ def open(
     must_exist: bool = False,
     accept_loss: bool = False,
     parse_float: Callable[[str], Any] | None = None,
+    types: Iterable[type] = (),
     on_report: OnReport = None,
 ) -> Store:
     """Opens a path, "memory:", "dynamodb://TABLE", "postgres://..." or "dsql://HOST".
@@ -67,16 +64,18 @@ def open(
     accept_loss: open an embedded store whose -wal file is missing, damaged or another's, and give
                  up for good the commits that are not sound
     parse_float: how to read numbers with a fraction or an exponent, such as decimal.Decimal
+    types:       dataclasses or Pydantic models, as which events of their types are checked and read
     on_report:   gets a CallReport at the end of each call
     """
     encoded = os.fsencode(url)
     if b"\0" in encoded:
         raise InvalidError("the store's URL has a NUL character")
+    decoder = Decoder(parse_float, classes_by_type(types))
     handle = _native.new_store()
     ms = timeout_ms(timeout)
     options = initialize, must_exist, accept_loss
     observe("open", on_report, partial(_native.open, handle, ms, encoded, *options))
-    return Store(handle, Decoder(parse_float), on_report, (ms or _native.DEFAULT_TIMEOUT_MS) / 1000)
+    return Store(handle, decoder, on_report, (ms or _native.DEFAULT_TIMEOUT_MS) / 1000)
 
 
 class Store(Resource):
@@ -114,7 +113,7 @@ class Store(Resource):
     ) -> Receipt:
         """Stores all of the commands or none. Each condition also sees the commands before it,
         unless `ignore_own_events`."""
-        raw = tuple(map(raw_command, commands))
+        raw = tuple(raw_command(command, self._decoder) for command in commands)
         options = key, None, ignore_own_events
         return Receipt(*_native.append(self._handle, timeout_ms(timeout), raw, options))
 
@@ -131,7 +130,7 @@ class Store(Resource):
         options = key, raw_condition(condition), ignore_own_events
         observation = Observation("transaction", self._on_report)
         handle = observation.run(partial(_native.txn_begin, self._handle, ms, options))
-        return Transaction(handle, ms, observation)
+        return Transaction(handle, ms, self._decoder, observation)
 
     def read(
         self,
@@ -184,34 +183,38 @@ class Store(Resource):
     @observed("decide")
     def decide(
         self,
-        projections: Projection[Any] | Sequence[Projection[Any]],
-        decide: Callable[..., Events | None],
+        projections: Projections,
+        decide: Callable[..., Events | Awaitable[Events | None] | None],
         *,
+        key: str | None = None,
         max_attempts: int | None = None,
         latest_only: bool = False,
         timeout: float | None = None,
     ) -> Receipt | None:
-        """Folds the projections, calls `decide` with their states, and appends the events that it
-        returns on condition that no projection has missed an event.
+        """Folds the projections, calls `decide` with their states, by name if they are in a dict,
+        and appends the events that it returns on condition that no projection has missed an event.
 
-        After a conflict it starts again, so `decide` should have no other effect. The result is
-        None if there were no events. To refuse, raise any exception. With `latest_only`, only the
-        newest event that matches any projection is folded.
+        After a conflict it calls `decide` again, so that should have no other effect. The result is
+        None if there were no events. To refuse, raise any exception.
+
+        key:         the first events stored under it stand, and a repeat gets their receipt
+        latest_only: sets that for every projection
         """
         if max_attempts is not None and max_attempts < 1:
             raise InvalidError("max_attempts must be at least 1")
-        listed = [projections] if isinstance(projections, Projection) else projections
-        foldings = [Folding(projection, self._decoder) for projection in listed]
-
-        def propose() -> tuple[RawEvent, ...]:
-            events = call(decide, *(folding.state for folding in foldings))
-            return () if events is None else tuple(raw_events(events))
-
-        raw = tuple(folding.raw() for folding in foldings)
+        foldings = Foldings(projections, self._decoder)
+        options = partial(foldings.propose, decide), max_attempts or 0, latest_only, key
         first, last, repeated = _native.decide(
-            self._handle, timeout_ms(timeout), raw, propose, max_attempts or 0, latest_only
+            self._handle, timeout_ms(timeout), foldings.raw(), *options
         )
         return Receipt(first, last, repeated) if first else None
+
+    @observed("fold")
+    def fold(self, projections: Projections, *, timeout: float | None = None) -> Folded:
+        """The read of `decide`, with no append: the projections' states as of one head."""
+        foldings = Foldings(projections, self._decoder)
+        head = _native.fold(self._handle, timeout_ms(timeout), foldings.raw())
+        return Folded(foldings.states(), head)
 
     @observed("run")
     def run(

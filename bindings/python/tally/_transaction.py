@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._errors import InvalidError
+from ._json import Decoder
 from ._model import Condition, Events, Receipt, raw_condition, raw_events
 from ._observe import Observation
 from ._reports import Cost
@@ -20,10 +21,10 @@ _PIECE_EVENTS = 1000
 _PIECE_BYTES = 1 << 20
 
 
-def _pieces(events: Events) -> Iterator[tuple[RawEvent, ...]]:
+def _pieces(events: Events, decoder: Decoder) -> Iterator[tuple[RawEvent, ...]]:
     piece: list[RawEvent] = []
     size = 0
-    for event in raw_events(events):
+    for event in raw_events(events, decoder):
         piece.append(event)
         size += len(event[2] or "") + len(event[3] or "")
         if len(piece) == _PIECE_EVENTS or size >= _PIECE_BYTES:
@@ -40,9 +41,12 @@ class Transaction:
     too, and later steps raise the same again, so catching an error never commits a part.
     """
 
-    def __init__(self, handle: _native.Handle, timeout_ms: int, observation: Observation) -> None:
+    def __init__(
+        self, handle: _native.Handle, timeout_ms: int, decoder: Decoder, observation: Observation
+    ) -> None:
         self._observation = observation
         self._handle = handle
+        self._decoder = decoder
         self._timeout_ms = timeout_ms
         self._receipt: Receipt | None = None
         self._failure: Exception | None = None
@@ -68,14 +72,14 @@ class Transaction:
         latest. `events` may be a generator of any length."""
         with self._step():
             raw = raw_condition(condition)
-            pieces = _pieces(events)
+            pieces = _pieces(events, self._decoder)
             _native.txn_stage(self._handle, self._timeout_ms, ((next(pieces, ()), raw),))
             self._extend(pieces)
 
     def extend(self, events: Events) -> None:
         """Adds events to the last command, or starts one without a condition if there is none."""
         with self._step():
-            self._extend(_pieces(events))
+            self._extend(_pieces(events, self._decoder))
 
     def _extend(self, pieces: Iterator[tuple[RawEvent, ...]]) -> None:
         for piece in pieces:

@@ -1,4 +1,4 @@
-"""A database for local work, on the machine's own PostgreSQL."""
+"""For your tests: given, when, then; and a database on the machine's own PostgreSQL."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from ._errors import StorageError, UnsupportedError
+from ._given import History, Outcome, given
 from ._migrate import migrate
+
+__all__ = ["Database", "History", "Outcome", "Server", "given", "local_dsql", "local_server"]
 
 # Where PostgreSQL's programs are when they are not on the PATH.
 _FOLDERS = (

@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from .. import _migrate
 from .. import _store as sync
-from .._model import EVERYTHING, Query
+from .._query import EVERYTHING, Query
 from .._reports import Cost
 from ._job import Mirror, clean_up, mirror, run
 from ._reading import Read, Subscription
@@ -43,6 +43,7 @@ class Store(Mirror[sync.Store]):
     head = mirror(sync.Store.head)
     last_position = mirror(sync.Store.last_position)
     decide = mirror(sync.Store.decide)
+    fold = mirror(sync.Store.fold)
     run = mirror(sync.Store.run)
     counters = mirror(sync.Store.counters)
     checkpoints = mirror(sync.Store.checkpoints)
