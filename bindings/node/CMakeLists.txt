@@ -7,7 +7,7 @@ if(NOT TALLY_NODE_HEADERS)
   return()
 endif()
 
-add_library(tally_node MODULE addon/callbacks.c addon/log.c addon/module.c addon/runtime.c
+add_library(tally_node MODULE addon/callbacks.c addon/decide.c addon/log.c addon/module.c addon/runtime.c
                               addon/sql.c addon/store.c addon/wire.c)
 target_include_directories(tally_node SYSTEM PRIVATE ${TALLY_NODE_HEADERS})
 target_compile_definitions(tally_node PRIVATE NAPI_VERSION=8)

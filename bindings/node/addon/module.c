@@ -271,7 +271,7 @@ static napi_value stop(napi_env env, napi_callback_info info)
 
 static napi_value new_operations(napi_env env)
 {
-    const struct operation *tables[] = {store_operations, log_operations, callback_operations,
+    const struct operation *tables[] = {store_operations, log_operations, decision_operations, callback_operations,
                                         sql_operations};
     napi_value operations = NULL;
     napi_create_object(env, &operations);

@@ -46,8 +46,15 @@ export class Semaphore {
   #batches = new Queue();
   #isOverflowScheduled = false;
 
-  /** @param {number} width */
-  constructor(width) {
+  #stallMs;
+  #releases = 0;
+
+  /**
+   * @param {number} width
+   * @param {number} [stallMs] rule 2 then holds only once no call has ended for so long
+   */
+  constructor(width, stallMs) {
+    this.#stallMs = stallMs;
     this.#width = width;
   }
 
@@ -89,6 +96,7 @@ export class Semaphore {
     batch.running++;
     return () => {
       this.#running--;
+      this.#releases++;
       batch.running--;
       if (this.#running < this.#width && this.#batches.items.size > 0) {
         const next = this.#batches.shift();
@@ -103,13 +111,15 @@ export class Semaphore {
   #scheduleOverflow() {
     if (this.#isOverflowScheduled) return;
     this.#isOverflowScheduled = true;
+    const releases = this.#releases;
     setTimeout(() => {
-      for (const batch of this.#batches.items) {
+      const isMoving = this.#stallMs !== undefined && this.#releases > releases;
+      for (const batch of isMoving ? [] : this.#batches.items) {
         if (this.#running >= this.#width + OVERFLOW) break;
         if (batch.running === 0) batch.waiting.shift()();
       }
       this.#isOverflowScheduled = false;
       if (this.#batches.items.size > 0) this.#scheduleOverflow();
-    }, OVERFLOW_AFTER_MS).unref();
+    }, this.#stallMs ?? OVERFLOW_AFTER_MS).unref();
   }
 }

@@ -5,6 +5,7 @@ import { AsyncResource } from "node:async_hooks";
 import { abortError, onAbort, throwIfAborted, unlessAborted } from "./abort.js";
 import { defaultTimeoutMs, Job } from "./addon.js";
 import * as errors from "./errors.js";
+import { Lanes } from "./lanes.js";
 import { Schemas } from "./schemas.js";
 import { Semaphore } from "./semaphore.js";
 import { Reader, Writer } from "./wire.js";
@@ -18,6 +19,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {Writer} [request]
  * @property {CallOptions} [options]
  * @property {keyof typeof WIDTHS} [semaphore] without one it starts at once
+ * @property {string[]} [lanes] it waits in these first
  * @property {boolean} [finishes] closing the store waits for it, rather than cancels it
  * @property {(question: Reader) => Promise<{ bytes: Buffer } | void>} [answer]
  * @property {boolean} [abortsAnswer] an abort ends the call without waiting for `answer`
@@ -26,7 +28,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {Meter} [meter] set by a metered view of the session
  * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
- * @typedef {{ id: number, result: Reader, resource?: Resource }} Reply
+ * @typedef {{ id: number, result: Reader, attempts: number, resource?: Resource }} Reply
  */
 
 // Kinds of call wait apart, so that writers stuck behind a lock hold up no reader, and a decision
@@ -35,6 +37,7 @@ const WIDTHS = {
   write: 128,
   read: 32,
   decide: 64,
+  fold: 32,
   sql: 64,
   follow: 8,
   step: 32,
@@ -99,6 +102,7 @@ export class Session {
   #semaphores = Object.fromEntries(
     Object.entries(WIDTHS).map(([name, width]) => [name, new Semaphore(width)]),
   );
+  #lanes = new Lanes();
   #closing = new AbortController();
   /** Aborts as soon as the store begins to close. */
   closing = this.#closing.signal;
@@ -153,9 +157,9 @@ export class Session {
    * @param {Handle | undefined} target
    */
   async #reply(call, target) {
-    const { id, bytes, handle } = await this.#perform(call, target);
+    const { id, bytes, handle, attempts } = await this.#perform(call, target);
     const resource = handle && new Resource(this, handle, call.meter);
-    return { id, result: new Reader(bytes), resource };
+    return { id, result: new Reader(bytes), attempts, resource };
   }
 
   /**
@@ -167,17 +171,21 @@ export class Session {
     if (this.#needsValidation(call.request)) {
       await unlessAborted(this.schemas.validate(call.request.writtenEvents()), signal);
     }
-    const semaphore = call.semaphore && this.#semaphores[call.semaphore];
+    const semaphores = this.#lanes.named(call.lanes ?? []);
+    if (call.semaphore) semaphores.push(this.#semaphores[call.semaphore]);
     // A close that gave up would leave its handle open.
     const queueMs = call.operation === "close" ? Infinity : timeoutMs || this.timeoutMs;
-    const permit = semaphore?.acquire(signal, queueMs);
-    const release = permit instanceof Promise ? await permit : permit;
+    const releases = [];
     try {
+      for (const semaphore of semaphores) {
+        const permit = semaphore.acquire(signal, queueMs);
+        releases.push(permit instanceof Promise ? await permit : permit);
+      }
       throwIfAborted(signal);
       if (this.closing.aborted && !call.finishes) throw closedError();
       return await this.#runJob(call, target, call.request ?? NOTHING);
     } finally {
-      release?.();
+      for (const release of releases) release();
     }
   }
 

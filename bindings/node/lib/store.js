@@ -1,6 +1,6 @@
 import { append, transaction } from "./append.js";
 import * as check from "./check.js";
-import { decide } from "./decide.js";
+import { decide, fold } from "./decide.js";
 import { run } from "./project.js";
 import { Read, Subscription } from "./read.js";
 import { checkpoint, counter, lastPosition, listCheckpoints, listCounters } from "./registers.js";
@@ -44,6 +44,7 @@ const callsOn = (session) => {
     lastPosition: (options) => lastPosition(session, options),
     subscribe: (query, options) => new Subscription(session, query, options),
     decide: (projections, propose, options) => decide(session, projections, propose, options),
+    fold: (projections, options) => fold(session, projections, options),
     run: (runner) => run(session, runner),
     counters: (options) => listCounters(session, options),
     checkpoints: (options) => listCheckpoints(session, options),
@@ -100,5 +101,5 @@ export async function open(url, given) {
   await reported(session, "open", options, (view) =>
     view.open({ operation: "open", request, options }),
   );
-  return /** @type {api.Store} */ (/** @type {unknown} */ (storeOn(session)));
+  return /** @type {api.Store} */ (storeOn(session));
 }

@@ -1,10 +1,12 @@
-// tally-store/testing: a database for local work, with no server to install.
+// tally-store/testing: given, when, then; and a database with no server to install.
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 
 import * as check from "./check.js";
 import { UnsupportedError } from "./errors.js";
 import { migrate } from "./migrate.js";
+
+export { given } from "./given.js";
 
 /** @param {any} cause */
 const explain = (cause) =>

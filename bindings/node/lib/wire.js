@@ -284,6 +284,11 @@ export class Reader {
     return { events, isLast: this.flag(), position: this.number() };
   }
 
+  /** The bytes from here to the end. */
+  rest() {
+    return this.#bytes.subarray(this.#at);
+  }
+
   /** The strings from here to the end. */
   strings() {
     const strings = [];

@@ -16,13 +16,13 @@ export interface Projection<State, E extends AnyEvent = AnyEvent, Q = Query> {
    * and the query. Change the name whenever `initial`, `fold`, `codec` or a schema changes.
    */
   snapshot?: string | undefined;
-  /** For a snapshot of a state that is more than plain data, such as an instance of your class. */
+  /** For a snapshot of a state that JSON cannot carry, such as a Map or an instance of your class. */
   codec?: Codec<State> | undefined;
 }
 
-/** `decode(encode(state))` must be as good as `state`. */
+/** A snapshot is kept only if `decode(encode(state))` deeply equals `state`. */
 export interface Codec<State> {
-  /** Gives plain data. */
+  /** Gives a JSON value, or bytes. */
   encode(state: State): unknown;
   /** If it throws, the snapshot is passed over. */
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- it is whatever `encode` gave
