@@ -23,9 +23,14 @@ test("require gives what import gives, also where it cannot load an ES module", 
     await assert.rejects(store.append({ type: "" }), imported.InvalidError);
     await store.append({ type: "A", data: new imported.RawJson("1.5") });
     assert.equal((await store.readAll(imported.match.types("A"))).events[0].data, 1.5);
+    const { TallyEventStore } = require("tally-store/dcb-es");
+    const { SequencePosition } = await import("@dcb-es/event-store");
+    const appended = await new TallyEventStore(store).append({ events: { type: "B" } });
+    assert.ok(appended.equals(SequencePosition.fromString("2")));
     console.log(required.open === imported.open ? "one copy" : "two copies");
   })()`;
-  const run = async (...flags) => (await execute(process.execPath, [...flags, "-e", program])).stdout;
+  const run = async (...flags) =>
+    (await execute(process.execPath, [...flags, "-e", program])).stdout;
   if (process.features.require_module) {
     assert.equal(await run(), "one copy\n");
     assert.equal(await run("--no-experimental-require-module"), "two copies\n");
@@ -73,11 +78,11 @@ const SUITE = `
     expect(await (await open("memory:")).counter("n").next()).toBe(1n);
   });`;
 
-test("Jest runs several files in one process, and then exits with nothing to say", async () => {
+test("Jest runs several files in one process, keeps none in memory, and exits", async () => {
   await mkdir("jest");
   await writeFile("jest/package.json", "{}");
   for (const name of ["a", "b"]) await writeFile(`jest/${name}.test.js`, SUITE);
-  const options = ["--runInBand", "--detectOpenHandles"];
+  const options = ["--runInBand", "--detectOpenHandles", "--detectLeaks"];
   const { stdout, stderr } = await execute(`${tools}/.bin/jest`, options, { cwd: "jest" });
   assert.match(stderr, /Test Suites: 2 passed, 2 total/);
   assert.doesNotMatch(stdout + stderr, /open handle|did not exit|Warning/);

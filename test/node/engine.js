@@ -4,6 +4,7 @@ import "./dcb-es.test.js";
 import "./project.test.js";
 import "./read.test.js";
 import "./registers.test.js";
+import "./report.test.js";
 import "./subscribe.test.js";
 import "./transfer.test.js";
 import "./docs.test.js";

@@ -22,10 +22,18 @@ test("then compares what was appended, under the real queries", async () => {
   await outcome.then([{ type: "Booked", data: { seat: 2 } }]);
   await outcome.then({ type: "Booked", tags: ["seat", "course=a"], data: { seat: 2 } });
   const right = booked("a", { seat: 2 });
-  const wrongs = [[], [right, right], booked("a"), booked("b", right.data), { ...right, metadata: 1 }];
+  const wrongs = [
+    [],
+    [right, right],
+    booked("a"),
+    booked("b", right.data),
+    { ...right, metadata: 1 },
+  ];
   for (const wrong of wrongs) await assert.rejects(outcome.then(wrong), AssertionError);
   await assert.rejects(outcome.thenThrows(), /nothing was thrown, and it appended Booked/);
-  await given().when(() => {}).then([]);
+  await given()
+    .when(() => {})
+    .then([]);
 });
 
 test("thenThrows wants that error, and nothing appended", async () => {
@@ -41,8 +49,12 @@ test("thenThrows wants that error, and nothing appended", async () => {
 
 test("schemas apply, and a test that expects nothing fails", async () => {
   const schemas = { Booked: z.object({ seat: z.int().max(1) }) };
-  await given([], { schemas }).when(book("a")).then(booked("a", { seat: 1 }));
-  await given(booked("a", { seat: 1 }), { schemas }).when(book("a")).thenThrows(SchemaError);
+  await given([], { schemas })
+    .when(book("a"))
+    .then(booked("a", { seat: 1 }));
+  await given(booked("a", { seat: 1 }), { schemas })
+    .when(book("a"))
+    .thenThrows(SchemaError);
   await assert.rejects(given(booked("a"), { schemas }).when(book("a")).thenThrows(), SchemaError);
   await assert.rejects(async () => given().when(book("a")), /must end with \.then/);
 });

@@ -119,7 +119,9 @@ test("what is written can be read, and is transformed once", async (context) => 
 });
 
 test("a slow schema sees the input as it was, and a close waits for it", async (context) => {
-  const slow = z.object({ cents: z.int() }).refine(() => new Promise((ok) => setTimeout(ok, 20, 1)));
+  const slow = z
+    .object({ cents: z.int() })
+    .refine(() => new Promise((ok) => setTimeout(ok, 20, 1)));
   const [store, plain] = await handles(context, { Paid: slow });
   const event = paid({ cents: 1 });
   const appended = store.append(event);

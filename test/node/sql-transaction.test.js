@@ -104,8 +104,11 @@ storeTest("a conflict is retried only on request, and as often as allowed", asyn
   await Promise.all(times(3, () => store.sql.simulateConflict()));
   const twice = { retryOnConflict: true, maxAttempts: 2 };
   await assert.rejects(store.sql.transaction(work, twice), ConflictError);
-  assert.equal(await store.sql.transaction(work, { retryOnConflict: true }), 1n);
+  let report;
+  const onReport = (given) => (report = given);
+  assert.equal(await store.sql.transaction(work, { retryOnConflict: true, onReport }), 1n);
   assert.equal(runs, 5);
+  assert.deepEqual([report.operation, report.attempts], ["sql.transaction", 2]);
 });
 
 storeTest("a constraint that fails at the commit has its SQLSTATE", async (store) => {

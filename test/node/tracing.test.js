@@ -100,7 +100,9 @@ test("a failure marks its span, and nothing of the user's gets into any", async 
   );
   const errors = ["SchemaError", "ConflictError", "RangeError", "_OTHER", "AbortError"];
   assert.deepEqual(
-    spans.map(({ status, attributes }) => status.code === SpanStatusCode.ERROR && attributes["error.type"]),
+    spans.map(
+      ({ status, attributes }) => status.code === SpanStatusCode.ERROR && attributes["error.type"],
+    ),
     [false, false, ...errors, "InvalidError"],
   );
   const held = spans.map((span) => [span.name, span.attributes, span.status, span.events]);

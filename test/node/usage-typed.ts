@@ -13,6 +13,7 @@ import {
   tags,
 } from "tally-store";
 import { TallyEventStore } from "tally-store/dcb-es";
+import { given } from "tally-store/testing";
 import * as v from "valibot";
 import { z } from "zod";
 
@@ -164,6 +165,23 @@ type Paid = { type: "Paid"; data: { cents: number } };
 await open<Paid>("memory:", { schemas: { Paid: schemas.Paid } });
 // @ts-expect-error: the schema does not give the declared data
 await open<Paid>("memory:", { schemas: { Paid: schemas.Due } });
+
+// ---- Tests ----
+
+declare function withdraw(store: Store<WalletEvent>): Promise<void>;
+const outcome = given<WalletEvent>([{ type: "Closed" }]).when(withdraw);
+await outcome.then({ type: "Withdrawn", data: { amount: 1 } });
+await outcome.thenThrows(RangeError);
+// @ts-expect-error: no such type
+await outcome.then({ type: "Withdrawnn" });
+// @ts-expect-error: the history is checked
+given([{ type: "Paid", data: { cents: "1" } }], { schemas });
+await given([{ type: "Noted" }], { schemas })
+  .when((each) => is<typeof checked>()(each, true))
+  .then([]);
+await given([{ type: "A" }])
+  .when((each) => each.append({ type: "B" }))
+  .then({ type: "B" });
 
 // ---- Without a union, anything goes ----
 

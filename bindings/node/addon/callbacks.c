@@ -80,6 +80,8 @@ static tally_status import_store(struct job *job)
 }
 
 const struct operation callback_operations[] = {
-    {"run", run}, {"export", export_store},
-    {"import", import_store}, {NULL, NULL},
+    {"run", run},
+    {"export", export_store},
+    {"import", import_store},
+    {NULL, NULL},
 };

@@ -14,6 +14,12 @@ struct module {
     struct runtime *runtime;
     napi_threadsafe_function on_job; /* keeps the event loop alive while it is held */
     napi_threadsafe_function on_wake;
+    bool held;
+
+    /* Weak unless held. Jest loads the addon again for each test file, and a strong reference
+     * would keep all that the file had loaded until the process ends. */
+    napi_ref job_callback;
+    napi_ref wake_callback;
 };
 
 struct arguments {
@@ -99,8 +105,20 @@ static struct slice bytes_at(const struct arguments *arguments, size_t index)
 
 /* ---- From the runtime to JavaScript. `env` is NULL for what was queued at the end. ---- */
 
-static void call_back(napi_env env, napi_value callback, size_t count, const napi_value *values)
+static struct module *module_of(napi_env env)
 {
+    void *module = NULL;
+    napi_get_instance_data(env, &module);
+    return module;
+}
+
+static void call_back(napi_env env, napi_ref reference, size_t count, const napi_value *values)
+{
+    napi_value callback = NULL;
+    napi_get_reference_value(env, reference, &callback);
+    if (callback == NULL) {
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         if (values[i] == NULL) {
             return;
@@ -118,12 +136,13 @@ static tally_status final_status(const struct job *job)
     return job->status == TALLY_OK ? TALLY_OUTCOME_UNKNOWN : TALLY_NO_MEMORY;
 }
 
-static void report_job(napi_env env, napi_value callback, void *context, void *data)
+static void report_job(napi_env env, napi_value none, void *context, void *data)
 {
     struct job *job = data;
     if (env == NULL) {
         return;
     }
+    napi_ref callback = module_of(env)->job_callback;
     if (!job->finished) {
         napi_value question[] = {new_number(env, job->id), new_buffer(env, &job->output)};
         call_back(env, callback, COUNT_OF(question), question);
@@ -144,11 +163,11 @@ static void report_job(napi_env env, napi_value callback, void *context, void *d
     call_back(env, callback, COUNT_OF(result), result);
 }
 
-static void report_wake(napi_env env, napi_value callback, void *context, void *data)
+static void report_wake(napi_env env, napi_value none, void *context, void *data)
 {
     if (env != NULL) {
         napi_value id = new_number(env, (double)(uintptr_t)data);
-        call_back(env, callback, 1, &id);
+        call_back(env, module_of(env)->wake_callback, 1, &id);
     }
 }
 
@@ -176,13 +195,26 @@ static void end_module(void *context)
     free(module);
 }
 
-static bool new_channel(const struct arguments *arguments, size_t index,
-                        napi_threadsafe_function_call_js report, napi_threadsafe_function *channel)
+/* By this method, tools that look for what keeps a process alive tell that an idle channel does
+ * not.
+ */
+static napi_value has_ref(napi_env env, napi_callback_info info)
 {
-    napi_env env = arguments->env;
-    return napi_create_threadsafe_function(env, arguments->values[index], NULL,
-                                           new_string(env, "tally"), 0, 1, NULL, NULL, NULL, report,
-                                           channel) == napi_ok &&
+    struct arguments arguments;
+    napi_value value = NULL;
+    napi_get_boolean(env, take_arguments(env, info, &arguments) && arguments.module->held, &value);
+    return value;
+}
+
+static bool new_channel(napi_env env, napi_threadsafe_function_call_js report,
+                        napi_threadsafe_function *channel)
+{
+    const napi_property_descriptor method = {.utf8name = "hasRef", .method = has_ref};
+    napi_value resource = NULL;
+    return napi_create_object(env, &resource) == napi_ok &&
+           napi_define_properties(env, resource, 1, &method) == napi_ok &&
+           napi_create_threadsafe_function(env, NULL, resource, new_string(env, "tally"), 0, 1,
+                                           NULL, NULL, NULL, report, channel) == napi_ok &&
            napi_unref_threadsafe_function(env, *channel) == napi_ok;
 }
 
@@ -193,8 +225,11 @@ static napi_value listen(napi_env env, napi_callback_info info)
     struct arguments arguments;
     take_arguments(env, info, &arguments);
     struct module *module = calloc(1, sizeof *module);
-    if (module != NULL && new_channel(&arguments, 0, report_job, &module->on_job) &&
-        new_channel(&arguments, 1, report_wake, &module->on_wake)) {
+    if (module != NULL &&
+        napi_create_reference(env, arguments.values[0], 0, &module->job_callback) == napi_ok &&
+        napi_create_reference(env, arguments.values[1], 0, &module->wake_callback) == napi_ok &&
+        new_channel(env, report_job, &module->on_job) &&
+        new_channel(env, report_wake, &module->on_wake)) {
         module->runtime = runtime_new(
             (struct notifier){.deliver = queue_job, .wake = queue_wake, .context = module});
     }
@@ -251,10 +286,16 @@ static napi_value hold(napi_env env, napi_callback_info info)
     if (!take_arguments(env, info, &arguments)) {
         return NULL;
     }
-    if (number_at(&arguments, 0) != 0) {
-        napi_ref_threadsafe_function(env, arguments.module->on_job);
+    struct module *module = arguments.module;
+    module->held = number_at(&arguments, 0) != 0;
+    if (module->held) {
+        napi_ref_threadsafe_function(env, module->on_job);
+        napi_reference_ref(env, module->job_callback, NULL);
+        napi_reference_ref(env, module->wake_callback, NULL);
     } else {
-        napi_unref_threadsafe_function(env, arguments.module->on_job);
+        napi_unref_threadsafe_function(env, module->on_job);
+        napi_reference_unref(env, module->job_callback, NULL);
+        napi_reference_unref(env, module->wake_callback, NULL);
     }
     return NULL;
 }
@@ -271,8 +312,8 @@ static napi_value stop(napi_env env, napi_callback_info info)
 
 static napi_value new_operations(napi_env env)
 {
-    const struct operation *tables[] = {store_operations, log_operations, decision_operations, callback_operations,
-                                        sql_operations};
+    const struct operation *tables[] = {store_operations, log_operations, decision_operations,
+                                        callback_operations, sql_operations};
     napi_value operations = NULL;
     napi_create_object(env, &operations);
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
@@ -282,6 +323,9 @@ static napi_value new_operations(napi_env env)
     }
     return operations;
 }
+
+/* The macro defines it without a prototype. */
+NAPI_MODULE_EXPORT int32_t NODE_API_MODULE_GET_API_VERSION(void);
 
 NAPI_MODULE_INIT()
 {

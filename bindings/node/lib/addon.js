@@ -11,6 +11,8 @@ import { loadAddon } from "./load-addon.js";
  *
  * @typedef {object} Addon addon/module.c describes it.
  * @property {(onJob: typeof receive, onWake: (id: number) => void) => void} listen
+ * @property {typeof receive} onJob
+ * @property {(id: number) => void} onWake
  * @property {(id: number, operation: object, handle: Handle | undefined, timeoutMs: number,
  *   request: Buffer) => object | undefined} start
  * @property {(job: object) => void} cancel
@@ -69,7 +71,10 @@ function receive(id, bytes, status, message = "", handle, ...counts) {
   listener.finish({ id, bytes, status, message, handle, cost, attempts });
 }
 
-addon.listen(receive, (id) => wakers.get(id)?.());
+// The addon refers to them weakly, so they live on it, for as long as anything here can be used.
+addon.onJob = receive;
+addon.onWake = (/** @type {number} */ id) => wakers.get(id)?.();
+addon.listen(addon.onJob, addon.onWake);
 process.on("exit", () => {
   isExiting = true; // a call from a later listener then never settles, like any other I/O
   addon.stop();

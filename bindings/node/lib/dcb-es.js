@@ -1,6 +1,5 @@
 // A Tally store as an EventStore of @dcb-es/event-store.
-import { AppendConditionError, ensureIsArray, SequencePosition, Tags } from "@dcb-es/event-store";
-
+import { listOf } from "./append.js";
 import { refuse } from "./check.js";
 import { AbortError, ClosedError, ConflictError, InvalidError } from "./errors.js";
 import { open } from "./store.js";
@@ -13,11 +12,19 @@ import { Writer } from "./wire.js";
  * @typedef {{ condition: dcb.AppendCondition, commandIndex: number }} Placed
  */
 
+/**
+ * That library cannot be required, only imported. So it is loaded with the first store.
+ * @type {typeof import("@dcb-es/event-store")}
+ */
+let peer;
+
+const loadPeer = async () => (peer ??= await import("@dcb-es/event-store"));
+
 /** @param {dcb.SequencePosition | undefined} position */
 const numberOf = (position) => (position ? Number(position.toString()) : undefined);
 
 /** @param {number} number */
-const positionOf = (number) => SequencePosition.fromString(String(number));
+const positionOf = (number) => peer.SequencePosition.fromString(String(number));
 
 /** @param {dcb.Tags | undefined} tags */
 function valuesOf(tags) {
@@ -40,7 +47,7 @@ const queryOf = (query) => ({
  */
 function sequenced({ type, tags: values, data, metadata }, position) {
   // Tags.from refuses spaces, which other writers of the store may have used.
-  const tags = Tags.createEmpty();
+  const tags = peer.Tags.createEmpty();
   tags.values.push(...values);
   return { event: { type, tags, data, metadata }, position };
 }
@@ -57,7 +64,7 @@ function placeConditions(commands) {
   const conditions = [];
   for (const [commandIndex, { events, condition }] of commands.entries()) {
     if (condition) conditions.push({ condition, commandIndex, first: places.length });
-    for (const event of ensureIsArray(events)) places.push({ event });
+    for (const event of listOf(events)) places.push({ event });
   }
   const spare = places.length - conditions.length;
   if (places.length === 0) throw new InvalidError("Cannot append zero events");
@@ -113,8 +120,12 @@ export class TallyEventStore {
     this.#options = options;
   }
 
-  /** A failed open is tried again by the next call. */
   async #store() {
+    return (await Promise.all([this.#open(), loadPeer()]))[0];
+  }
+
+  /** A failed open is tried again by the next call. */
+  async #open() {
     const source = this.#source;
     if (this.#closed) throw new ClosedError("the event store is closed");
     if (typeof source === "object" && !(source instanceof URL)) return source;
@@ -127,7 +138,7 @@ export class TallyEventStore {
 
   /** @param {dcb.AppendCommand | dcb.AppendCommand[]} input */
   async append(input) {
-    const given = ensureIsArray(input);
+    const given = listOf(input);
     const isBatch = given.length > 1;
     const commands = commandsOf(placeConditions(given));
     const appending = this.#store().then((store) => this.#append(store, commands));
@@ -138,7 +149,7 @@ export class TallyEventStore {
       const placed = error instanceof ConflictError && commands[error.commandIndex].placed;
       if (!placed) throw error;
       const commandIndex = isBatch ? placed.commandIndex : undefined;
-      throw Object.assign(new AppendConditionError(placed.condition, commandIndex), {
+      throw Object.assign(new peer.AppendConditionError(placed.condition, commandIndex), {
         cause: error,
       });
     } finally {

@@ -73,7 +73,9 @@ class Folding {
 
   async encode() {
     try {
-      return { bytes: Buffer.concat([Uint8Array.of(1), await encodeState(this.state, this.#codec)]) };
+      return {
+        bytes: Buffer.concat([Uint8Array.of(1), await encodeState(this.state, this.#codec)]),
+      };
     } catch (error) {
       this.#warn(error);
       return new Writer().number(false);
@@ -166,7 +168,9 @@ export async function decide(session, projections, decision, given) {
     .number(check.flag(options.latestOnly, "latestOnly"))
     .optionalString(options.key, "key");
   const propose = async () => {
-    const events = await choose(Object.fromEntries(foldings.map((each) => [each.name, each.lend()])));
+    const events = await choose(
+      Object.fromEntries(foldings.map((each) => [each.name, each.lend()])),
+    );
     throwIfAborted(options.signal);
     return new Writer().events(listOf(events ?? []));
   };

@@ -16,7 +16,8 @@ import { open } from "./store.js";
  * @param {api.Store} store
  * @param {any[]} events
  */
-const appendAll = async (store, events) => (events.length > 0 ? (await store.append(events)).last : 0);
+const appendAll = async (store, events) =>
+  events.length > 0 ? (await store.append(events)).last : 0;
 
 /**
  * The events that `fill` appends to a new store after `history`, as they are stored. What `fill`
@@ -76,14 +77,17 @@ const outcomeOf = (history, schemas, action) => ({
     })();
   },
 
-  /** @param {assert.AssertPredicate} [expected] */
+  /** @param {RegExp | object} [expected] */
   async thenThrows(expected) {
     const { failure, events } = await play(history, schemas, action);
     const appended = events.map(({ type }) => type).join(", ") || "nothing";
     if (!failure) assert.fail(`nothing was thrown, and it appended ${appended}`);
-    assert.throws(() => {
-      throw failure.error;
-    }, expected ?? (() => true));
+    assert.throws(
+      () => {
+        throw failure.error;
+      },
+      expected ?? (() => true),
+    );
     if (events.length > 0) assert.fail(`it threw, but had appended ${appended}`);
   },
 });

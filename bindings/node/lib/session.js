@@ -48,6 +48,7 @@ const WIDTHS = {
 
 const ERROR_CLASSES = new Map(
   Object.values(errors)
+    .filter((kind) => typeof kind === "function") // in CommonJS there is also a `default`
     .filter(
       (kind) => kind !== errors.TallyError && !(kind.prototype instanceof errors.InvalidError),
     )

@@ -68,7 +68,10 @@ const callsOn = (session) => {
   };
 };
 
-/** @param {Session} session */
+/**
+ * @param {Session} session
+ * @returns {Record<keyof api.Store, unknown>}
+ */
 function storeOn(session) {
   return {
     ...withReports(session, "", callsOn),
