@@ -212,7 +212,7 @@ typedef struct tally_event {
 
     /* Set by reads, ignored by appends. */
     uint64_t position;
-    int64_t time_us; /* the writer's clock, since 1970 UTC; never used for order */
+    int64_t time_us; /* when the append began, by its writer, since 1970 UTC; it gives no order */
 } tally_event;
 
 /* Whether an erasure has removed something from an event. It takes only the very pointer that the
@@ -753,13 +753,49 @@ typedef tally_status (*tally_read_fn)(void *context, void *bytes, size_t capacit
 TALLY_API tally_status tally_export(tally_store *store, tally_write_fn write, void *context,
                                     tally_totals *totals, tally_call *call);
 
+typedef struct tally_export_options {
+    size_t size;
+
+    /* A continuation of an export whose head was `after`: the later events, which include the
+     * records of erasures, and all counters, keys and checkpoints. */
+    bool has_after;
+    uint64_t after;
+
+    /* Unless 0, the log as it was below this position, less any append that reaches it. Counters
+     * and keys are as they are now, no checkpoint is above the export's head, and what has been
+     * erased stays so. It cannot go with `after`. */
+    uint64_t before;
+} tally_export_options;
+#define TALLY_EXPORT_OPTIONS(...) TALLY_SIZED(tally_export_options, __VA_ARGS__)
+
+/* tally_export with options.
+ * Errors: TALLY_INVALID  `after` is above the head.
+ *         TALLY_BUSY     with `before`, an erasure is unfinished. */
+TALLY_API tally_status tally_export_part(tally_store *store, const tally_export_options *options,
+                                         tally_write_fn write, void *context, tally_totals *totals,
+                                         tally_call *call);
+
 /* Loads an export into an empty store of any engine, keeping positions, times, keys, counters and
  * checkpoints. Until it ends, other uses of the store get TALLY_NOT_READY. If it is killed or
  * cannot clean up they go on getting that, until an import succeeds.
- * Errors: TALLY_INVALID  the input is cut short or altered; or the store is not empty, and is left
- *                        as it was. */
+ *
+ * A continuation goes, whole or not at all, into a store that stands where it starts. It waits in a
+ * file under TMPDIR until all of it is read, and the log can be read throughout. After any failure
+ * but TALLY_INVALID, import it again. For one that the store already has, the totals are 0 but for
+ * the head.
+ * Errors: TALLY_INVALID    the input is cut short or altered; the store is not empty; or a
+ *                          continuation is out of turn, of another store, or the store has been
+ *                          written to since its last import. The store is left as it was.
+ *         TALLY_NOT_READY  a continuation needs a store in format 2: see `initialize`. */
 TALLY_API tally_status tally_import(tally_store *store, tally_read_fn read, void *context,
                                     tally_totals *totals, tally_call *call);
+
+/* As tally_import, for another store's history: JSON Lines of events as `tally read` prints them.
+ * Positions are kept, and must rise. Times are kept, or else are those of the import. A line
+ * {"head":N} marks the positions up to N as used. Nothing can tell that the input is cut short
+ * between two lines, so compare the totals. */
+TALLY_API tally_status tally_import_events(tally_store *store, tally_read_fn read, void *context,
+                                           tally_totals *totals, tally_call *call);
 
 /* ---- Maintenance ---- */
 

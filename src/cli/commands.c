@@ -21,6 +21,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_IGNORE_OWN_EVENTS] = {"--ignore-own-events"},
     [OPTION_QUERY] = {"--query", {VALUE_TEXT, "QUERY"}},
     [OPTION_BEFORE] = {"--before", {VALUE_UNSIGNED, "N"}},
+    [OPTION_EVENTS] = {"--events"},
     [OPTION_BACKWARDS] = {"--backwards"},
     [OPTION_LIMIT] = {"--limit", {VALUE_UNSIGNED, "N"}},
     [OPTION_NO_WAIT] = {"--no-wait"},
@@ -125,6 +126,18 @@ static const struct option_use next_options[] = {
 
 static const struct option_use counter_list_options[] = {
     {OPTION_PREFIX, "only the counters whose names start with this"},
+    {0},
+};
+
+static const struct option_use export_options[] = {
+    {OPTION_AFTER, "a continuation of an export whose head was N"},
+    {OPTION_BEFORE, "the log as it was below N, cut between appends",
+     .excludes = OPTION_BIT(OPTION_AFTER)},
+    {0},
+};
+
+static const struct option_use import_options[] = {
+    {OPTION_EVENTS, "the input is another store's history, as the lines of tally read"},
     {0},
 };
 
@@ -349,23 +362,30 @@ const struct command commands[] = {
     },
     {
         .name = "export",
-        .summary = "write out the whole store",
-        .description = "Writes all events, keys, counters and checkpoints to standard output, as "
-                       "JSON Lines that end with a checksum. It is safe beside writers.",
-        .options = no_options,
-        .examples = EXAMPLES({"tally export > backup.jsonl", "Make a backup"}),
+        .summary = "write out the store, or what is new in it",
+        .description =
+            "Writes all events, keys, counters and checkpoints to standard output, as "
+            "JSON Lines that end with the head and a checksum. It is safe beside writers.",
+        .options = export_options,
+        .examples =
+            EXAMPLES({"tally export > backup.jsonl", "Make a backup"},
+                     {"tally export --after 41 > next.jsonl", "Continue one whose head was 41"},
+                     {"tally export --before 38 | tally import --store restored.db",
+                      "Go back to just before a mistake"}),
         .run = run_export,
     },
     {
         .name = "import",
-        .summary = "load an export into an empty store",
+        .summary = "load an export, a continuation or a history",
         .description = "Loads an export from FILE or standard input into an empty store of any "
-                       "engine, keeping positions and times. A file that is cut short or altered "
+                       "engine, keeping positions and times; or a continuation into a store that "
+                       "stands where it starts. A file that is cut short, altered or out of turn "
                        "is refused. An import that was interrupted can be run again.",
         .operands = {VALUE_FILE, "[FILE]"},
         .most_operands = 1,
-        .options = no_options,
+        .options = import_options,
         .examples = EXAMPLES({"tally import backup.jsonl --store restored.db", "Restore a backup"},
+                             {"tally import --events history.jsonl", "Bring events from elsewhere"},
                              {"tally export | tally import --store dynamodb://events",
                               "Move to a DynamoDB table that init has made"}),
         .run = run_import,

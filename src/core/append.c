@@ -192,14 +192,16 @@ tally_status append_extend(struct append *append, const tally_event *events, siz
                            struct call *call)
 {
     tally_status status = store_require(events != NULL || count == 0, "the list of events", call);
-    int64_t time_us = call->host->wall_us(call->host);
+    if (append->event_count == 0) {
+        append->time_us = call->host->wall_us(call->host);
+    }
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         append->command_count = GREATER(append->command_count, 1);
         if (append->events_in_command > 0) {
             status = make_room(append, call);
         }
         if (status == TALLY_OK) {
-            status = add_event(append, &events[i], time_us, call);
+            status = add_event(append, &events[i], append->time_us, call);
         }
     }
     return status;

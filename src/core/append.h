@@ -12,6 +12,7 @@ struct append {
     tally_store *store;
     tally_receipt receipt;
     uint64_t command_count;
+    int64_t time_us; /* of all its events, which is how exports and erasures find its bounds */
     uint64_t event_count;
     bool events_are_clean; /* a caller that knows (see event.h) may set this, to save the work */
 

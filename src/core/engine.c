@@ -59,3 +59,20 @@ tally_status engine_refuse_not_empty(struct call *call)
 {
     return call_fail(call, TALLY_INVALID, "the store is not empty; import needs an empty one");
 }
+
+tally_status engine_refuse_unfinished_continuation(struct call *call)
+{
+    return call_fail(call, TALLY_INVALID,
+                     "the store is not empty, and has an unfinished continuation; import that "
+                     "again, or a later one from the same position");
+}
+
+tally_status engine_refuse_out_of_turn(uint64_t after, uint64_t head, struct call *call)
+{
+    return call_fail(call, TALLY_INVALID,
+                     "the continuation is out of turn: it comes after position %" PRIu64
+                     ", but the store's head is %" PRIu64 "; %s",
+                     after, head,
+                     head < after ? "import the backups before it first"
+                                  : "the store has had a later one, or has been written to");
+}

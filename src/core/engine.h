@@ -61,7 +61,12 @@ struct scan {
 
 struct restore {
     struct engine *engine;
-    bool replaced; /* it found an earlier import unfinished */
+    uint64_t format; /* the store's */
+    bool replaced;   /* it found an earlier import unfinished */
+
+    /* For the close of a continuation: the registers may be half changed. It starts as `replaced`,
+     * and is then the caller's. */
+    bool keeps_fence;
 };
 
 /* The answer to an append. */
@@ -113,6 +118,12 @@ tally_status engine_refuse_unfinished_import(struct call *call);
 
 /* What restore_begin returns for a store that holds anything. */
 tally_status engine_refuse_not_empty(struct call *call);
+
+/* The same for one with an unfinished continuation. */
+tally_status engine_refuse_unfinished_continuation(struct call *call);
+
+/* What restore_continue returns for a store at another head. */
+tally_status engine_refuse_out_of_turn(uint64_t after, uint64_t head, struct call *call);
 
 struct engine_ops {
     /* Runs on a write's own thread, holding nothing, before each time that it joins its queue. It
@@ -184,12 +195,27 @@ struct engine_ops {
     tally_status (*restore_begin)(struct engine *engine, struct restore **restore,
                                   struct call *call);
 
+    /* Begins a continuation instead, in a store of format 2 whose last position is `after`. Others
+     * can still scan the log as it was, but no append commits, and no register is seen half changed
+     * (or is refused, as in an import). It fences off an unfinished continuation, and discards that
+     * one's records. Nothing at or below `after` is ever written. */
+    tally_status (*restore_continue)(struct engine *engine, uint64_t after,
+                                     struct restore **restore, struct call *call);
+
+    /* For a continuation: register_list, before it has written any register; and the removal of
+     * counters, checkpoints or keys, each by its own name. */
+    tally_status (*restore_list)(struct restore *restore, const struct register_range *range,
+                                 struct register_page *page, struct call *call);
+    tally_status (*restore_remove)(struct restore *restore, enum register_kind kind,
+                                   const struct register_page *page, struct call *call);
+
     /* Stores a batch, which has no conditions, at `positions`: one for each record, rising
      * throughout the import, with any gaps. */
     tally_status (*restore_records)(struct restore *restore, const struct batch *batch,
                                     const uint64_t *positions, struct call *call);
 
-    /* Keys are TALLY_NOT_READY in a store of format 1. */
+    /* Keys are TALLY_NOT_READY in a store of format 1. A receipt is stored after all that came
+     * before it, and before the return. */
     tally_status (*restore_registers)(struct restore *restore, enum register_kind kind,
                                       const struct register_page *page, struct call *call);
 
@@ -197,7 +223,7 @@ struct engine_ops {
     tally_status (*restore_commit)(struct restore *restore, uint64_t head, struct call *call);
 
     /* Without a commit, tries to leave the store empty, and fenced only if it was so before;
-     * failing that, fenced. */
+     * failing that, fenced. For a continuation, as it was unless it `keeps_fence`. */
     void (*restore_close)(struct restore *restore, struct call *call);
 
     /* The three steps of an erasure, for format 2 (see features/erasure/erasure.c). Each may be

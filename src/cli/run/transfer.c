@@ -27,7 +27,15 @@ tally_status run_export(struct cli *cli)
         return status;
     }
     struct exporting exporting = {&cli->output, progress_start(0)};
-    status = tally_export(cli->store, write_piece, &exporting, &exporting.totals, &cli->library);
+
+    /* To the library 0 means no bound; on the command line it means what it says. */
+    uint64_t before = cli_option(cli, OPTION_BEFORE)->number;
+    tally_export_options options =
+        TALLY_EXPORT_OPTIONS(.has_after = cli_has(cli, OPTION_AFTER),
+                             .after = cli_option(cli, OPTION_AFTER)->number,
+                             .before = cli_has(cli, OPTION_BEFORE) ? GREATER(before, 1) : 0);
+    status = tally_export_part(cli->store, &options, write_piece, &exporting, &exporting.totals,
+                               &cli->library);
     progress_end(&exporting.progress);
     return status == TALLY_OK ? output_sync(&cli->output) : status;
 }
@@ -52,7 +60,8 @@ tally_status run_import(struct cli *cli)
         status = cli_open(cli, OPEN_OR_CREATE);
     }
     if (status == TALLY_OK) {
-        status = tally_import(cli->store, read_piece, &importing, &importing.totals, &cli->library);
+        status = (cli_has(cli, OPTION_EVENTS) ? tally_import_events : tally_import)(
+            cli->store, read_piece, &importing, &importing.totals, &cli->library);
     }
     if (cli_wrote(cli, input_close(&importing.input, status)) != TALLY_OK) {
         return status;

@@ -45,7 +45,7 @@ struct dynamodb {
     _Atomic uint64_t format;
     _Atomic uint64_t highest_value;
     _Atomic uint64_t generation; /* of the last that showed no import */
-    _Atomic bool in_use;         /* the store is not empty, so no import can begin */
+    _Atomic bool in_use;         /* the store is not empty, and was last seen unfenced */
     _Atomic bool rewound;        /* it has fallen below `highest_value`, or gone */
 
     pthread_mutex_t mutex; /* guards the rest */
@@ -111,6 +111,12 @@ tally_status dynamodb_entry_write(struct engine *engine, const struct entry_writ
 /* restore.c */
 tally_status dynamodb_restore_begin(struct engine *engine, struct restore **restore,
                                     struct call *call);
+tally_status dynamodb_restore_continue(struct engine *engine, uint64_t after,
+                                       struct restore **restore, struct call *call);
+tally_status dynamodb_restore_list(struct restore *restore, const struct register_range *range,
+                                   struct register_page *page, struct call *call);
+tally_status dynamodb_restore_remove(struct restore *restore, enum register_kind kind,
+                                     const struct register_page *page, struct call *call);
 tally_status dynamodb_restore_records(struct restore *restore, const struct batch *batch,
                                       const uint64_t *positions, struct call *call);
 tally_status dynamodb_restore_registers(struct restore *restore, enum register_kind kind,

@@ -65,6 +65,12 @@ tally_status embedded_change_token(struct engine *engine, uint64_t *change_token
 
 tally_status embedded_restore_begin(struct engine *engine, struct restore **restore,
                                     struct call *call);
+tally_status embedded_restore_continue(struct engine *engine, uint64_t after,
+                                       struct restore **restore, struct call *call);
+tally_status embedded_restore_list(struct restore *restore, const struct register_range *range,
+                                   struct register_page *page, struct call *call);
+tally_status embedded_restore_remove(struct restore *restore, enum register_kind kind,
+                                     const struct register_page *page, struct call *call);
 tally_status embedded_restore_records(struct restore *restore, const struct batch *batch,
                                       const uint64_t *positions, struct call *call);
 tally_status embedded_restore_registers(struct restore *restore, enum register_kind kind,

@@ -26,7 +26,8 @@ struct inspection {
 static tally_status begin_page(struct sql_connection *connection, struct inspection *inspection)
 {
     struct sql_step steps[2] = {{.text = SQL_BEGIN_SNAPSHOT, .begins = true}};
-    return sql_head_row_get_after(connection, steps, 1, &inspection->head_row);
+    tally_status status = sql_head_row_get_after(connection, steps, 1, &inspection->head_row);
+    return sql_head_row_require_no_import(status, &inspection->head_row, connection->call);
 }
 
 /* Only a stager may have rows above the head. */

@@ -7,13 +7,19 @@
 
 struct sql_head_row {
     uint64_t head;
-    uint64_t import_id; /* of the import under way, or 0 */
+    uint64_t import_id; /* of the import under way, or 0; see sql_is_continuing */
 
     /* See stager.c. All are 0 in format 1. */
     uint64_t staged_from; /* no row above the head lies below this position; 0 if there is none */
     uint64_t stager_id;
     bool leased; /* the stager's lease has not expired */
 };
+
+/* A continuation's id is negative. Its fence refuses all but reads of the log. */
+static inline bool sql_is_continuing(const struct sql_head_row *head_row)
+{
+    return (int64_t)head_row->import_id < 0;
+}
 
 /* These refuse a store in a newer format. */
 tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head_row *head_row);

@@ -48,6 +48,12 @@ bool sql_await_notification(struct engine *engine, int64_t until_us, struct call
 void sql_stop_notifications(struct engine *engine);
 
 tally_status sql_restore_begin(struct engine *engine, struct restore **restore, struct call *call);
+tally_status sql_restore_continue(struct engine *engine, uint64_t after, struct restore **restore,
+                                  struct call *call);
+tally_status sql_restore_list(struct restore *restore, const struct register_range *range,
+                              struct register_page *page, struct call *call);
+tally_status sql_restore_remove(struct restore *restore, enum register_kind kind,
+                                const struct register_page *page, struct call *call);
 tally_status sql_restore_records(struct restore *restore, const struct batch *batch,
                                  const uint64_t *positions, struct call *call);
 tally_status sql_restore_registers(struct restore *restore, enum register_kind kind,
@@ -62,10 +68,16 @@ tally_status sql_check(struct engine *engine, struct audit *audit, struct call *
 tally_status sql_register_change_within(struct sql_connection *connection,
                                         const struct register_change *change, int64_t *value);
 
+/* sql_register_list behind the fence of the import `import_id`, or of none for 0. */
+tally_status sql_register_list_as(struct engine *engine, uint64_t import_id,
+                                  const struct register_range *range, struct register_page *page,
+                                  struct call *call);
+
 /* Adds the query for a page of the range, whose bounds are its parameters. */
 void sql_put_listing(struct buffer *query, const struct register_range *range, bool aurora);
 
-/* Reads the head row through the pool. Errors: TALLY_NOT_READY during an import. */
+/* Reads the head row through the pool. Errors: TALLY_NOT_READY during an import into an empty
+ * store. */
 tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call);
 
 #endif

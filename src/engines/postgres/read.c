@@ -22,7 +22,9 @@ static tally_status get_head(struct sql_connection *connection, void *head)
     struct sql_head_row head_row = {0};
     tally_status status = sql_head_row_get(connection, &head_row);
     *(uint64_t *)head = head_row.head;
-    return sql_head_row_require_no_import(status, &head_row, connection->call);
+    return sql_is_continuing(&head_row)
+               ? status
+               : sql_head_row_require_no_import(status, &head_row, connection->call);
 }
 
 tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call)

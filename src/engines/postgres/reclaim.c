@@ -73,7 +73,7 @@ static tally_status commit_removal(struct sql_connection *connection, uint64_t h
     return status == TALLY_OUTCOME_UNKNOWN ? TALLY_IO : status;
 }
 
-static tally_status remove_page(struct sql_connection *connection, uint64_t head)
+tally_status sql_reclaim_page(struct sql_connection *connection, uint64_t head)
 {
     struct removal removal = {.last = head};
     struct sql_page page = {0};
@@ -110,7 +110,7 @@ tally_status sql_reclaim(struct sql_connection *connection, uint64_t own_id, uin
             connection->transient = own_id == 0;
             return call_fail(call, TALLY_BUSY, "a large append of another writer is under way");
         }
-        status = remove_page(connection, head_row.head);
+        status = sql_reclaim_page(connection, head_row.head);
         status = status == TALLY_OK ? call_check_cancelled(call) : status;
     }
     return status;

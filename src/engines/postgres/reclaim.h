@@ -13,4 +13,8 @@ tally_status sql_reclaim(struct sql_connection *connection, uint64_t own_id, uin
 /* The same for an attempt that has found staged rows in its way. It then fails, transiently. */
 tally_status sql_reclaim_and_retry(struct sql_connection *connection, uint64_t through);
 
+/* Removes the lowest page above `head`, and commits the transaction, which has locked the head row.
+ */
+tally_status sql_reclaim_page(struct sql_connection *connection, uint64_t head);
+
 #endif

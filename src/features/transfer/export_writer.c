@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/base64.h"
+#include "base/timestamp.h"
 #include "core/store.h"
 #include "json/writer.h"
 
@@ -47,8 +48,8 @@ static tally_status end_line(struct export_writer *export_writer, struct call *c
     return text->failed || text->size >= FLUSH_BYTES ? flush(export_writer, call) : TALLY_OK;
 }
 
-tally_status export_writer_begin(struct export_writer *export_writer, int version,
-                                 struct call *call)
+tally_status export_writer_begin(struct export_writer *export_writer,
+                                 const struct export_header *header, struct call *call)
 {
     export_writer->digest = EVP_MD_CTX_new();
     if (export_writer->digest == NULL) {
@@ -57,24 +58,39 @@ tally_status export_writer_begin(struct export_writer *export_writer, int versio
     if (!EVP_DigestInit_ex(export_writer->digest, EVP_sha256(), NULL)) {
         return refuse_digest(call);
     }
-    buffer_printf(&export_writer->text, "{\"tally_export\":%d", version);
+    struct buffer *text = &export_writer->text;
+    buffer_printf(text, "{\"tally_export\":%" PRIu64, header->version);
+    if (header->continues) {
+        char time[TIMESTAMP_BYTES];
+        timestamp_format(header->time_us, time);
+        buffer_printf(text, ",\"after\":%" PRIu64 ",\"time\":\"%s\",\"anchor\":\"", header->after,
+                      time);
+        base64_encode(text, (struct slice){header->anchor.bytes, header->anchor.size});
+        buffer_put_byte(text, '"');
+    }
     return end_line(export_writer, call);
 }
 
-tally_status export_writer_add_event(struct export_writer *export_writer, const tally_event *event,
-                                     const char *key, const uint8_t *request_digest,
+tally_status export_writer_add_event(struct export_writer *export_writer,
+                                     const struct record *record, uint64_t position,
                                      struct call *call)
 {
     struct buffer *text = &export_writer->text;
+    struct event_view view;
+    record_view(record, position, &view);
     buffer_put_text(text, "{\"event\":{");
-    json_put_event_fields(text, event);
+    json_put_event_fields(text, &view.event);
+    if (record->flags & RECORD_ERASURE) {
+        buffer_put_text(text, ",\"erasure\":true");
+    }
+    const char *key = record_key(record);
     if (key != NULL) {
         buffer_put_text(text, ",\"key\":");
         json_put_string(text, key);
     }
-    if (request_digest != NULL) {
+    if (record->request_digest != NULL) {
         buffer_put_text(text, ",\"seal\":\"");
-        base64_encode(text, (struct slice){request_digest, RECORD_DIGEST_BYTES});
+        base64_encode(text, (struct slice){record->request_digest, RECORD_DIGEST_BYTES});
         buffer_put_byte(text, '"');
     }
     buffer_put_byte(text, '}');

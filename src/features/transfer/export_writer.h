@@ -1,6 +1,6 @@
 /* The text of an export, and its checksum. This format is permanent; docs/export.md describes it.
  *
- *     {"tally_export":2}
+ *     {"tally_export":2}                             a continuation adds "after", "time", "anchor"
  *     {"checkpoint":{"name":...,"position":...}}     in the byte order of their names
  *     {"event":{"position":...,"key":...,"seal":...}}  in the order of their positions
  *     {"counter_key":{"counter":...,"key":...,"by":...,"value":...}}  by counter, then by key
@@ -15,10 +15,20 @@
 
 #include <openssl/types.h>
 
-#include "core/engine.h"
+#include "features/transfer/anchor.h"
 
 #define EXPORT_WRITER_VERSION 2
 #define EXPORT_WRITER_CHECKSUM_BYTES (2 * 32 + 1)
+
+struct export_header {
+    uint64_t version;
+
+    /* Of a continuation. */
+    bool continues;
+    uint64_t after;
+    int64_t time_us; /* when it began */
+    struct anchor anchor;
+};
 
 /* Starts zeroed but for the first three fields. */
 struct export_writer {
@@ -31,12 +41,10 @@ struct export_writer {
     EVP_MD_CTX *digest;
 };
 
-tally_status export_writer_begin(struct export_writer *export_writer, int version,
-                                 struct call *call);
-
-/* `key` and `request_digest` may be NULL. */
-tally_status export_writer_add_event(struct export_writer *export_writer, const tally_event *event,
-                                     const char *key, const uint8_t *request_digest,
+tally_status export_writer_begin(struct export_writer *export_writer,
+                                 const struct export_header *header, struct call *call);
+tally_status export_writer_add_event(struct export_writer *export_writer,
+                                     const struct record *record, uint64_t position,
                                      struct call *call);
 tally_status export_writer_add_register(struct export_writer *export_writer,
                                         enum register_kind kind, const struct named_value *reg,

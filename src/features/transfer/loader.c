@@ -1,6 +1,6 @@
 #include "features/transfer/loader.h"
 
-#include <inttypes.h>
+#include "format/version.h"
 
 tally_status loader_begin(struct loader *loader, struct call *call)
 {
@@ -10,7 +10,16 @@ tally_status loader_begin(struct loader *loader, struct call *call)
     return status;
 }
 
-static tally_status flush_events(struct loader *loader, struct call *call)
+tally_status loader_continue(struct loader *loader, uint64_t after, struct call *call)
+{
+    struct restore *restore = NULL;
+    tally_status status =
+        loader->engine->ops->restore_continue(loader->engine, after, &restore, call);
+    loader->restore = status == TALLY_OK ? restore : NULL;
+    return status;
+}
+
+static tally_status flush_records(struct loader *loader, struct call *call)
 {
     struct batch batch = batch_of(&loader->batch);
     if (batch.record_count == 0) {
@@ -23,69 +32,70 @@ static tally_status flush_events(struct loader *loader, struct call *call)
     return status;
 }
 
-tally_status loader_add_event(struct loader *loader, const tally_event *event, const char *key,
-                              const uint8_t *request_digest, struct call *call)
+tally_status loader_add_record(struct loader *loader, const struct record *record,
+                               uint64_t position, struct call *call)
 {
-    if (event->position <= loader->last_position || event->position > TALLY_MAX_POSITION) {
-        return call_fail(call, TALLY_INVALID, "position %" PRIu64 " cannot follow %" PRIu64,
-                         event->position, loader->last_position);
+    if (record->flags != 0 && loader->restore->format == 1) {
+        return format_require_newest(loader->restore->format, "an erased event", call);
     }
-    loader->last_position = event->position;
-
-    buffer_clear(&loader->encoded);
-    record_encode(&loader->encoded, event, key, request_digest);
-    vector_push(&loader->positions, event->position);
-    if (loader->encoded.failed || loader->positions.failed ||
-        !batch_add_record(&loader->batch, buffer_slice(&loader->encoded))) {
+    vector_push(&loader->positions, position);
+    if (loader->positions.failed || !batch_add_record(&loader->batch, record->encoded)) {
         return call_no_memory(call);
     }
-    return batch_is_full(&loader->batch) ? flush_events(loader, call) : TALLY_OK;
+    return batch_is_full(&loader->batch) ? flush_records(loader, call) : TALLY_OK;
 }
 
 static tally_status flush_registers(struct loader *loader, struct call *call)
 {
+    const struct engine_ops *ops = loader->engine->ops;
     struct register_page *page = &loader->page;
     if (page->count == 0) {
         return TALLY_OK;
     }
-    tally_status status =
-        loader->engine->ops->restore_registers(loader->restore, loader->page_kind, page, call);
+    tally_status status = (loader->page_removes ? ops->restore_remove : ops->restore_registers)(
+        loader->restore, loader->page_kind, page, call);
     page->count = 0;
     arena_clear(&page->names);
     return status;
 }
 
+static tally_status add_to_page(struct loader *loader, enum register_kind kind, bool removes,
+                                struct named_value reg, struct call *call)
+{
+    bool fits = kind == loader->page_kind && removes == loader->page_removes &&
+                loader->page.count < REGISTER_PAGE_REGISTERS;
+    tally_status status = fits ? TALLY_OK : flush_registers(loader, call);
+    loader->page_kind = kind;
+    loader->page_removes = removes;
+    return status == TALLY_OK ? register_page_add(&loader->page, reg, call) : status;
+}
+
 tally_status loader_add_register(struct loader *loader, enum register_kind kind,
                                  const struct named_value *reg, struct call *call)
 {
-    bool same_kind = kind == loader->page_kind;
-    if (same_kind && strcmp(reg->name, loader->last_name.text) <= 0) {
-        return call_fail(call, TALLY_INVALID, "the name \"%s\" is repeated or out of order",
-                         reg->name);
-    }
-    tally_status status = TALLY_OK;
-    if (!same_kind || loader->page.count == REGISTER_PAGE_REGISTERS) {
-        status = flush_registers(loader, call);
-    }
-    struct slice name = slice_of_text(reg->name);
-    assert(name.size < sizeof loader->last_name.text);
-    memcpy(loader->last_name.text, reg->name, name.size + 1);
-    loader->page_kind = kind;
-    return status == TALLY_OK ? register_page_add(&loader->page, *reg, call) : status;
+    return add_to_page(loader, kind, false, *reg, call);
 }
 
-tally_status loader_commit(struct loader *loader, uint64_t head, struct call *call)
+tally_status loader_remove_register(struct loader *loader, enum register_kind kind,
+                                    const char *name, struct call *call)
 {
-    if (head < loader->last_position || head > TALLY_MAX_POSITION) {
-        return call_fail(call, TALLY_INVALID,
-                         "a head of %" PRIu64 " cannot follow position %" PRIu64, head,
-                         loader->last_position);
+    return add_to_page(loader, kind, true, (struct named_value){.name = name}, call);
+}
+
+tally_status loader_flush(struct loader *loader, struct call *call)
+{
+    tally_status status = flush_records(loader, call);
+    return status == TALLY_OK ? flush_registers(loader, call) : status;
+}
+
+tally_status loader_commit(struct loader *loader, const struct receipt *receipt, struct call *call)
+{
+    struct restore *restore = loader->restore;
+    tally_status status = loader_flush(loader, call);
+    if (status == TALLY_OK && restore->format > 1) {
+        status = receipt_write(restore, receipt, call);
     }
-    tally_status status = flush_events(loader, call);
-    if (status == TALLY_OK) {
-        status = flush_registers(loader, call);
-    }
-    return status == TALLY_OK ? loader->engine->ops->restore_commit(loader->restore, head, call)
+    return status == TALLY_OK ? loader->engine->ops->restore_commit(restore, receipt->head, call)
                               : status;
 }
 
@@ -99,6 +109,6 @@ void loader_close(struct loader *loader, struct call *call)
     }
     batch_free(&loader->batch);
     vector_free(&loader->positions);
-    buffer_free(&loader->encoded);
     arena_free(&loader->page.names);
+    *loader = (struct loader){.engine = loader->engine};
 }

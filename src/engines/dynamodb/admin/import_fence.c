@@ -3,6 +3,7 @@
 #include "engines/dynamodb/sequencer/sequence.h"
 
 #define FORGET_NAMES "c, k"
+#define IS_AS_SEEN "v = :zero AND g = :now AND " IMPORT_FENCE_UNCHANGED
 
 tally_status import_fence_fail_replaced(struct call *call)
 {
@@ -18,10 +19,10 @@ static tally_status update(const struct import_fence *fence, const char *express
         .operation = UPDATE_ITEM,
         .key = ADDRESS_OF_SEQUENCE,
         .update = expression,
-        .condition = fence->id != 0 ? "v = :zero AND g = :now AND attribute_exists(i)"
-                                    : "v = :zero AND g = :now",
+        .condition = fence->id != 0 ? IS_AS_SEEN " AND attribute_exists(i)" : IS_AS_SEEN,
         .values = {value_u64(":zero", 0), value_u64(":now", fence->generation),
-                   value_u64(":number", number), value_id(":id", new_id)},
+                   value_u64(":number", number), value_id(":id", new_id),
+                   value_u64(":changes", fence->changes)},
     };
     struct request request;
     ddb_build(&request, &fence->db->client, &action);
@@ -42,7 +43,8 @@ tally_status import_fence_renew(struct import_fence *fence, bool keeps_names, st
         return sequencer.value > 0 ? engine_refuse_not_empty(call)
                                    : import_fence_fail_replaced(call);
     }
-    *fence = (struct import_fence){.db = fence->db, .id = id, .generation = sequencer.generation};
+    *fence = (struct import_fence){
+        .db = fence->db, .id = id, .generation = sequencer.generation, .changes = fence->changes};
     return TALLY_OK;
 }
 
@@ -70,4 +72,31 @@ tally_status import_fence_abandon(const struct import_fence *fence, struct call 
     struct sequencer_state sequencer;
     return update(fence, "SET g = :number REMOVE i, " FORGET_NAMES, fence->generation + 1, 0,
                   &sequencer, call);
+}
+
+void import_fence_begin_transaction(struct request *request, struct import_fence *fence,
+                                    const struct buffer *names)
+{
+    struct action action = {
+        .operation = UPDATE_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .update = names != NULL ? "SET c = :number, k = :names" : "SET c = :number REMOVE k",
+        .condition = "i = :id AND (attribute_not_exists(c) OR c <= :number)",
+        .values = {value_id(":id", fence->id), value_u64(":number", ++fence->transactions)}};
+    if (names != NULL) {
+        action.values[2] = value_buffer(":names", names);
+    }
+    ddb_begin(request, &fence->db->client, TRANSACT_WRITE_ITEMS);
+    ddb_add(request, &action);
+}
+
+tally_status import_fence_send_transaction(struct request *request,
+                                           const struct import_fence *fence, struct call *call)
+{
+    tally_status status = ddb_send(&fence->db->client, request, 1, call);
+    if (status == TALLY_OK && ddb_refused(request)) {
+        status = import_fence_fail_replaced(call);
+    }
+    ddb_free(request, 1);
+    return status;
 }

@@ -1,5 +1,5 @@
 /* The fence of an import on the sequence item. It keeps everyone else out, and comes with a
- * generation that no other fence has had. */
+ * generation that no other fence has had. A continuation's differs: see continuation.c. */
 #ifndef TALLY_ENGINES_DYNAMODB_ADMIN_IMPORT_FENCE_H
 #define TALLY_ENGINES_DYNAMODB_ADMIN_IMPORT_FENCE_H
 
@@ -9,8 +9,15 @@ struct import_fence {
     struct dynamodb *db;
     uint64_t id; /* 0 for a store that has none */
     uint64_t generation;
-    uint64_t register_writes;
+    uint64_t transactions; /* that it has numbered */
+    uint64_t changes;      /* the store's count of changes of continuations' fences */
+
+    bool continues;
+    uint64_t head; /* that a continuation starts from */
 };
+
+/* A condition: that count is still :changes. */
+#define IMPORT_FENCE_UNCHANGED "(attribute_not_exists(u) OR u = :changes)"
 
 /* Replaces the fence with a new one, which makes void all that was sent under the old. Only a
  * renewal that `keeps_names` leaves those of the latest registers in the item. Errors:
@@ -29,10 +36,25 @@ tally_status import_fence_abandon(const struct import_fence *fence, struct call 
 
 tally_status import_fence_fail_replaced(struct call *call);
 
+/* Starts a transaction that applies only under the fence, and only before any later one of its. It
+ * leaves `names`, which may be NULL, in the sequence item. */
+void import_fence_begin_transaction(struct request *request, struct import_fence *fence,
+                                    const struct buffer *names);
+
+/* Sends and frees it. */
+tally_status import_fence_send_transaction(struct request *request,
+                                           const struct import_fence *fence, struct call *call);
+
 /* import_registers.c: registers have no generation, so they change in transactions that check the
  * fence. */
 tally_status import_fence_write_registers(struct import_fence *fence, enum register_kind kind,
                                           const struct register_page *page, struct call *call);
+tally_status import_fence_remove_registers(struct import_fence *fence, enum register_kind kind,
+                                           const struct register_page *page, struct call *call);
+
+/* Waits until the last transaction on registers of the fence's predecessor is applied whole. */
+tally_status import_fence_await_registers(struct import_fence *fence, struct call *call);
+
 tally_status import_fence_refuse_registers(struct import_fence *fence,
                                            struct call *call); /* if the store has any */
 

@@ -1,20 +1,21 @@
 /* Writing and deleting the registers of an import. */
 #include "engines/dynamodb/admin/import_fence.h"
 #include "engines/dynamodb/admin/table.h"
+#include "engines/dynamodb/format/entry_item.h"
 #include "engines/dynamodb/format/key_item.h"
 #include "format/version.h"
 
-/* The first action of a transaction on registers, which holds only for the present importer. A
- * write also leaves its names there, as its kind's byte and each name with its NUL. */
-static void put_fence(struct request *request, struct import_fence *fence, enum register_kind kind,
-                      const struct named_value *registers, size_t count, bool deleting)
+/* Starts a transaction that holds only for the present importer. It leaves its names in the
+ * sequence item, as its kind's byte and each name with its NUL, unless it empties the store. */
+static void begin(struct request *request, struct import_fence *fence, enum register_kind kind,
+                  const struct named_value *registers, size_t count, bool deleting)
 {
-    struct action action = {.operation = CONDITION_CHECK,
-                            .key = ADDRESS_OF_SEQUENCE,
-                            .condition = "i = :id",
-                            .values = {value_id(":id", fence->id)}};
-    if (deleting) {
-        ddb_add(request, &action);
+    if (deleting && !fence->continues) {
+        ddb_begin(request, &fence->db->client, TRANSACT_WRITE_ITEMS);
+        ddb_add(request, &(struct action){.operation = CONDITION_CHECK,
+                                          .key = ADDRESS_OF_SEQUENCE,
+                                          .condition = "i = :id",
+                                          .values = {value_id(":id", fence->id)}});
         return;
     }
     struct buffer names = {0};
@@ -22,37 +23,79 @@ static void put_fence(struct request *request, struct import_fence *fence, enum 
     for (size_t i = 0; i < count; i++) {
         buffer_put_string(&names, registers[i].name);
     }
-    action.operation = UPDATE_ITEM;
-    action.update = "SET c = :number, k = :names";
-    action.condition = "i = :id AND (attribute_not_exists(c) OR c <= :number)";
-    action.values[1] = value_u64(":number", ++fence->register_writes);
-    action.values[2] = value_buffer(":names", &names);
-    ddb_add(request, &action);
+    import_fence_begin_transaction(request, fence, &names);
     buffer_free(&names);
+}
+
+/* In a store that may have been in use, a counter or checkpoint keeps its item, with the receipts
+ * and the incarnation that refuse late requests. Its keys are written or deleted one by one. */
+static struct action update_in_place(enum register_kind kind, const struct named_value *reg,
+                                     bool deleting)
+{
+    return (struct action){
+        .operation = UPDATE_ITEM,
+        .key = dynamodb_register_address(kind, reg->name),
+        .update = deleting ? "SET n = if_not_exists(n, :zero) REMOVE v"
+                           : "SET v = :value, e = if_not_exists(e, :zero),"
+                             " r = if_not_exists(r, :none), p = if_not_exists(p, :none)",
+        .values = {value_i64(":value", reg->value), value_u64(":zero", 0),
+                   value_map(":none", NULL, 0)}};
+}
+
+static struct action action_of(const struct import_fence *fence, enum register_kind kind,
+                               const struct key_state *reg, bool deleting)
+{
+    const struct named_value *named = &reg->named;
+    if (fence->continues && kind < REGISTER_KEY) {
+        return update_in_place(kind, named, deleting);
+    }
+    if (deleting) {
+        return (struct action){.operation = DELETE_ITEM,
+                               .key = dynamodb_register_address(kind, named->name)};
+    }
+    if (register_kind_is_entry(kind)) {
+        return entry_item_write(&(struct entry_write){
+            .kind = kind, .name = named->name, .value = named->value, .detail = named->delta});
+    }
+    return kind == REGISTER_KEY ? key_item_put(reg) : dynamodb_register_put(kind, named);
+}
+
+/* Gives `key` its counter's incarnation, unless the key before it was that counter's too. */
+static tally_status find_incarnation(struct client *client, const char *before,
+                                     struct key_state *key, struct call *call)
+{
+    struct register_name counter = register_key_counter(key->named.name);
+    if (before != NULL && strcmp(register_key_counter(before).text, counter.text) == 0) {
+        return TALLY_OK;
+    }
+    struct register_state state = {0};
+    tally_status status =
+        dynamodb_register_read(client, REGISTER_COUNTER, counter.text, &state, call);
+    key->incarnation = state.incarnation;
+    return status;
 }
 
 static tally_status transact_registers(struct import_fence *fence, enum register_kind kind,
                                        const struct named_value *registers, size_t count,
                                        bool deleting, struct call *call)
 {
-    struct client *client = &fence->db->client;
     struct request request;
-    ddb_begin(&request, client, TRANSACT_WRITE_ITEMS);
-    put_fence(&request, fence, kind, registers, count, deleting);
+    begin(&request, fence, kind, registers, count, deleting);
+    struct key_state reg = {0};
     for (size_t i = 0; i < count; i++) {
-        struct action action = {.operation = DELETE_ITEM,
-                                .key = dynamodb_register_address(kind, registers[i].name)};
-        if (!deleting) {
-            action = kind == REGISTER_KEY ? key_item_put(&(struct key_state){.named = registers[i]})
-                                          : dynamodb_register_put(kind, &registers[i]);
+        const char *before = reg.named.name;
+        reg.named = registers[i];
+        tally_status status = fence->continues && kind == REGISTER_KEY && !deleting
+                                  ? find_incarnation(&fence->db->client, before, &reg, call)
+                                  : TALLY_OK;
+        if (status != TALLY_OK) {
+            ddb_free(&request, 1);
+            return status;
         }
+        struct action action = action_of(fence, kind, &reg, deleting);
         ddb_add(&request, &action);
     }
-    tally_status status = ddb_send(client, &request, 1, call);
-    status =
-        status == TALLY_OK && ddb_refused(&request) ? import_fence_fail_replaced(call) : status;
-    ddb_free(&request, 1);
-    return status;
+    return import_fence_send_transaction(&request, fence, call);
 }
 
 static tally_status write_registers(struct import_fence *fence, enum register_kind kind,
@@ -87,25 +130,61 @@ static tally_status clear_registers(struct import_fence *fence, bool deleting, s
     return status;
 }
 
+/* Reads the names of the latest transaction on registers. They are part of `request`, which the
+ * caller frees whatever the status. */
+static tally_status read_latest_names(struct import_fence *fence, struct request *request,
+                                      enum register_kind *kind, struct register_page *page,
+                                      struct call *call)
+{
+    tally_status status = ddb_perform(
+        &fence->db->client, &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE},
+        request, call);
+    struct decoder names = decoder_of(attribute_bytes(ddb_item(request), "k"));
+    uint8_t kind_byte = decode_byte(&names);
+    *kind = LESSER(kind_byte, REGISTER_RECEIPT);
+    while (names.left > 0 && page->count < MAX_TRANSACTION_ITEMS) {
+        page->registers[page->count++].name = decode_string(&names);
+    }
+    return status;
+}
+
 /* A listing can miss the registers of a transaction that is half applied, so these go by name. */
 static tally_status delete_latest_registers(struct import_fence *fence, struct call *call)
 {
     struct request request;
-    tally_status status = ddb_perform(
-        &fence->db->client, &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE},
-        &request, call);
-    struct decoder names = decoder_of(attribute_bytes(ddb_item(&request), "k"));
-    uint8_t kind_byte = decode_byte(&names);
-    enum register_kind kind = LESSER(kind_byte, REGISTER_KEY);
+    enum register_kind kind;
     struct register_page page = {0};
-    while (names.left > 0 && page.count < REGISTER_PAGE_REGISTERS) {
-        page.registers[page.count++].name = decode_string(&names);
-    }
+    tally_status status = read_latest_names(fence, &request, &kind, &page, call);
     if (status == TALLY_OK) {
         status = write_registers(fence, kind, &page, true, call);
     }
     ddb_free(&request, 1);
     return status;
+}
+
+/* A transactional read succeeds only when no transaction is writing its items. */
+tally_status import_fence_await_registers(struct import_fence *fence, struct call *call)
+{
+    struct request requests[2];
+    enum register_kind kind;
+    struct register_page page = {0};
+    tally_status status = read_latest_names(fence, &requests[0], &kind, &page, call);
+    ddb_begin(&requests[1], &fence->db->client, TRANSACT_GET_ITEMS);
+    for (size_t i = 0; i < page.count; i++) {
+        struct action get = dynamodb_register_get_action(kind, page.registers[i].name);
+        ddb_add(&requests[1], &get);
+    }
+    if (status == TALLY_OK && page.count > 0) {
+        status = ddb_send(&fence->db->client, &requests[1], 1, call);
+    }
+    ddb_free(requests, COUNT_OF(requests));
+    return status;
+}
+
+tally_status import_fence_remove_registers(struct import_fence *fence, enum register_kind kind,
+                                           const struct register_page *page, struct call *call)
+{
+    return write_registers(fence, kind, page, true, call);
 }
 
 tally_status import_fence_write_registers(struct import_fence *fence, enum register_kind kind,

@@ -1,11 +1,12 @@
 /* Imports. Their events need no record: they have a generation of their own, and nobody reads it
- * until the fence is lifted. */
+ * until the fence is lifted. A continuation's are in the store's generation: see continuation.c. */
 #include <stdlib.h>
 
-#include "engines/dynamodb/admin/import_fence.h"
+#include "engines/dynamodb/admin/continuation.h"
 #include "engines/dynamodb/client/grace.h"
 #include "engines/dynamodb/read/buckets.h"
 #include "engines/dynamodb/write/manifest.h"
+#include "format/version.h"
 
 struct importing {
     struct restore restore;
@@ -50,10 +51,15 @@ static tally_status begin(struct importing *importing, struct call *call)
     struct import_fence *fence = &importing->fence;
     struct sequencer_state sequencer;
     tally_status status = sequence_read(fence->db, &sequencer, call);
+    if (status == TALLY_OK && sequencer_is_continuing(&sequencer)) {
+        return engine_refuse_unfinished_continuation(call);
+    }
     if (status != TALLY_OK || sequencer.value > 0) {
         return status != TALLY_OK ? status : engine_refuse_not_empty(call);
     }
     importing->restore.replaced = sequencer.importer != 0;
+    importing->restore.format = atomic_load(&fence->db->format);
+    fence->changes = sequencer.fence_changes;
     fence->id = sequencer.importer;
     fence->generation = sequencer.generation;
     status = fence->id != 0 ? import_fence_discard_registers(fence, call)
@@ -86,6 +92,42 @@ tally_status dynamodb_restore_begin(struct engine *engine, struct restore **rest
     return TALLY_OK;
 }
 
+tally_status dynamodb_restore_continue(struct engine *engine, uint64_t after,
+                                       struct restore **restore, struct call *call)
+{
+    struct importing *importing = calloc(1, sizeof *importing);
+    if (importing == NULL) {
+        return call_no_memory(call);
+    }
+    *importing = (struct importing){.restore = {.engine = engine, .format = FORMAT_NEWEST},
+                                    .fence = {.db = dynamodb_of(engine)},
+                                    .last = after};
+    tally_status status =
+        continuation_begin(&importing->fence, after, &importing->restore.replaced, call);
+    importing->restore.keeps_fence = importing->restore.replaced;
+    importing->manifest = (struct manifest){.owner = importing->fence.id, .of_import = true};
+    if (status == TALLY_OK) {
+        *restore = &importing->restore;
+    } else if (importing->fence.id != 0) {
+        dynamodb_restore_close(&importing->restore, call);
+    } else {
+        free(importing);
+    }
+    return status;
+}
+
+tally_status dynamodb_restore_list(struct restore *restore, const struct register_range *range,
+                                   struct register_page *page, struct call *call)
+{
+    return dynamodb_register_page(importing_of(restore)->fence.db, range, false, page, call);
+}
+
+tally_status dynamodb_restore_remove(struct restore *restore, enum register_kind kind,
+                                     const struct register_page *page, struct call *call)
+{
+    return import_fence_remove_registers(&importing_of(restore)->fence, kind, page, call);
+}
+
 /* Moves on to `position`, noting the gap before it if that is long. */
 static tally_status advance(struct importing *importing, struct layout *layout, uint64_t position,
                             struct call *call)
@@ -109,6 +151,9 @@ static tally_status advance(struct importing *importing, struct layout *layout, 
 static tally_status write_layout(struct importing *importing, const struct layout *layout,
                                  struct call *call)
 {
+    if (importing->fence.continues) {
+        return continuation_write_layout(&importing->fence, &importing->manifest, layout, call);
+    }
     tally_status status = import_fence_verify(&importing->fence, call);
     return status == TALLY_OK
                ? manifest_write_layout(importing->fence.db, &importing->manifest, layout, call)
@@ -152,7 +197,9 @@ tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, str
     struct grace grace;
     grace_begin(&grace, call, call->timeout_us);
     importing->may_have_committed = true;
-    return grace_end(&grace, import_fence_commit(&importing->fence, head, &grace.call), call);
+    status = importing->fence.continues ? continuation_commit(&importing->fence, head, &grace.call)
+                                        : import_fence_commit(&importing->fence, head, &grace.call);
+    return grace_end(&grace, status, call);
 }
 
 /* A commit that may still land must find its registers, so after one was sent the fence stays. */
@@ -161,8 +208,12 @@ void dynamodb_restore_close(struct restore *restore, struct call *call)
     struct importing *importing = importing_of(restore);
     struct grace grace;
     grace_begin(&grace, call, call->timeout_us);
-    if (!importing->may_have_committed &&
-        import_fence_discard_registers(&importing->fence, &grace.call) == TALLY_OK) {
+    if (importing->fence.continues) {
+        if (!restore->keeps_fence) {
+            continuation_abandon(&importing->fence, &grace.call);
+        }
+    } else if (!importing->may_have_committed &&
+               import_fence_discard_registers(&importing->fence, &grace.call) == TALLY_OK) {
         if (restore->replaced) {
             import_fence_renew(&importing->fence, false, &grace.call);
         } else {

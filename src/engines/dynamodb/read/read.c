@@ -33,7 +33,7 @@ static tally_status fix_head(struct read_view *view, struct sequencer_state *seq
     struct backoff backoff = resolve_backoff(call);
     for (;;) {
         struct read_set read_set = {.query = &request->query, .after = request->after};
-        tally_status status = sequence_read_ready(view->db, sequencer, call);
+        tally_status status = sequence_read_for_scan(view->db, sequencer, call);
         if (status == TALLY_OK) {
             view->head = LESSER(sequencer->value, request->through);
             status = ddb_find_overlaps(view, &read_set, 1, call);

@@ -77,6 +77,7 @@ static bool parse_sequencer(const struct node *item, struct sequencer_state *seq
     sequencer->count = 0;
     sequencer->large = 0;
     sequencer->importer = address_id_parse(attribute_text(item, "i"));
+    attribute_u64(item, "u", &sequencer->fence_changes);
     const struct node *open = attribute_map(item, "o");
     if (open == NULL || !attribute_u64(item, "g", &sequencer->generation) ||
         !attribute_u64(item, "v", &sequencer->value) || sequencer->value > TALLY_MAX_POSITION) {
@@ -106,7 +107,7 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
     }
     tally_status status = format_check(format, call);
     if (status == TALLY_OK && format > 1) {
-        status = item_require_known(item, "fgickvosln", call);
+        status = item_require_known(item, "fgickuvosln", call);
     }
     if (status != TALLY_OK) {
         return call_wrap(call, status, "table %s", table);
@@ -141,8 +142,8 @@ static void remember(struct dynamodb *db, const struct sequencer_state *sequence
     if (sequencer->importer == 0) {
         atomic_store(&db->generation, sequencer->generation);
     }
-    if (sequencer->value > 0) {
-        atomic_store(&db->in_use, true);
+    if (sequencer->value > 0 || sequencer_is_continuing(sequencer)) {
+        atomic_store(&db->in_use, !sequencer_is_continuing(sequencer));
     }
 }
 
@@ -194,6 +195,15 @@ tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *se
     tally_status status = sequence_read(db, sequencer, call);
     return status == TALLY_OK && sequencer->importer != 0 ? engine_refuse_unfinished_import(call)
                                                           : status;
+}
+
+tally_status sequence_read_for_scan(struct dynamodb *db, struct sequencer_state *sequencer,
+                                    struct call *call)
+{
+    tally_status status = sequence_read(db, sequencer, call);
+    return status == TALLY_OK && sequencer->importer != 0 && !sequencer_is_continuing(sequencer)
+               ? engine_refuse_unfinished_import(call)
+               : status;
 }
 
 tally_status sequence_refuse_import(struct dynamodb *db, struct call *call)

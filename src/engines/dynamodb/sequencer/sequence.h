@@ -4,7 +4,8 @@
  *     f  the format
  *     g  the generation
  *     i  the id of an import that has not finished, if there is one
- *     c  how many transactions on registers that import has sent, and k, the names in the latest
+ *     c  how many transactions that import has sent, and k, the registers' names in the latest
+ *     u  how often the fence of a continuation has changed, if ever; odd while one stands
  *     v  the last position reserved
  *     o  by id: the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in
@@ -50,11 +51,18 @@ struct sequencer_state {
     uint64_t value;
     uint64_t generation;
     uint64_t importer; /* or 0 */
+    uint64_t fence_changes;
     struct reservation reservations[MAX_OPEN_RESERVATIONS];
     size_t count;
     reservation_set large;
     bool absent; /* with TALLY_NOT_READY: the table exists, and has no such item */
 };
+
+/* Whether the importer's is a continuation, whose fence lets reads of the log pass. */
+static inline bool sequencer_is_continuing(const struct sequencer_state *sequencer)
+{
+    return sequencer->fence_changes % 2 == 1;
+}
 
 static inline reservation_set sequencer_all(const struct sequencer_state *sequencer)
 {
@@ -74,7 +82,11 @@ tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequence
 tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *sequencer,
                                  struct call *call);
 
-/* For registers: the same, but with no request once the store is known to be in use. */
+/* For reads of the log: the same, but it lets an unfinished continuation pass. */
+tally_status sequence_read_for_scan(struct dynamodb *db, struct sequencer_state *sequencer,
+                                    struct call *call);
+
+/* For registers: sequence_read_ready, but with no request once the store is known to be in use. */
 tally_status sequence_refuse_import(struct dynamodb *db, struct call *call);
 
 /* The reservation with that id, or NULL. */

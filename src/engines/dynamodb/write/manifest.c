@@ -34,8 +34,8 @@ tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
     return status;
 }
 
-tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
-                                   const struct layout *layout, struct call *call)
+tally_status manifest_list_layout(struct dynamodb *db, struct manifest *manifest,
+                                  const struct layout *layout, struct call *call)
 {
     size_t count = layout->items.count;
     address_vector addresses = {0};
@@ -46,6 +46,13 @@ tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifes
                               ? call_no_memory(call)
                               : manifest_list(db, manifest, addresses.items, count, call);
     vector_free(&addresses);
+    return status;
+}
+
+tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
+                                   const struct layout *layout, struct call *call)
+{
+    tally_status status = manifest_list_layout(db, manifest, layout, call);
     return status == TALLY_OK ? layout_write(layout, &db->client, call) : status;
 }
 
@@ -135,6 +142,33 @@ tally_status manifest_find_owners(struct dynamodb *db, manifest_owner_vector *ow
     return pager_drain(&db->client, &pager, note_owner, owners, call);
 }
 
+struct walking {
+    manifest_take_fn *take;
+    void *context;
+};
+
+static tally_status take_if_import(void *context, const struct node *node, struct call *call)
+{
+    const struct walking *walking = context;
+    struct item item;
+    address_vector listed = {0};
+    tally_status status = decode(node, &item, &listed, call);
+    if (status == TALLY_OK && item.txn == 0) {
+        status = walking->take(walking->context, &listed, call);
+    }
+    vector_free(&listed);
+    return status;
+}
+
+tally_status manifest_walk_imports(struct dynamodb *db, manifest_take_fn *take, void *context,
+                                   struct call *call)
+{
+    struct pager pager = {
+        .span = SPAN_PARTITION, .from = {.kind = ITEM_MANIFEST}, .limit = ITEMS_PER_PAGE};
+    return pager_drain(&db->client, &pager, take_if_import,
+                       &(struct walking){.take = take, .context = context}, call);
+}
+
 /* An import has committed if its generation is still the store's. The sequence item is read after
  * the manifests were found, so it knows of all their imports. */
 tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner_vector *owners,
@@ -144,7 +178,8 @@ tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner
     tally_status status = sequence_read(db, &sequencer, call);
     for (size_t i = 0; i < owners->count && status == TALLY_OK; i++) {
         const struct manifest_owner *owner = &owners->items[i];
-        if (owner->is_import && owner->id != sequencer.importer) {
+        if (owner->is_import && owner->id != sequencer.importer &&
+            !sequencer_is_continuing(&sequencer)) {
             bool committed = owner->generation == sequencer.generation;
             status = manifest_clean_up(db, owner->id, committed, recovery, call);
         }

@@ -19,6 +19,10 @@ struct manifest {
 tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
                            const struct address *addresses, size_t count, struct call *call);
 
+/* Lists the layout's items, for the caller to write. */
+tally_status manifest_list_layout(struct dynamodb *db, struct manifest *manifest,
+                                  const struct layout *layout, struct call *call);
+
 /* Lists the layout's items, and then writes them. */
 tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
                                    const struct layout *layout, struct call *call);
@@ -40,7 +44,13 @@ typedef VECTOR(struct manifest_owner) manifest_owner_vector;
 tally_status manifest_find_owners(struct dynamodb *db, manifest_owner_vector *owners,
                                   struct call *call);
 
-/* Cleans up after the imports among `owners` that have ended, one way or the other. */
+/* Lends `take` each list of every import's manifest. It may change the list. */
+typedef tally_status manifest_take_fn(void *context, address_vector *listed, struct call *call);
+tally_status manifest_walk_imports(struct dynamodb *db, manifest_take_fn *take, void *context,
+                                   struct call *call);
+
+/* Cleans up after the imports among `owners` that have ended, one way or the other. It does nothing
+ * while a continuation is unfinished. */
 tally_status manifest_clean_up_imports(struct dynamodb *db, const manifest_owner_vector *owners,
                                        tally_recovery *recovery, struct call *call);
 

@@ -37,6 +37,8 @@ static const struct chain chains[] = {
                       .number = 1,
                       .find = "SELECT name, next, value, checksum, detail FROM entries"
                               " WHERE space = ? AND name <=" LAST_ONE,
+                      .find_below = "SELECT name, next, value, checksum, detail FROM entries"
+                                    " WHERE space = ? AND name <" LAST_ONE,
                       .put = "REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, NULL)",
                       .remove = "DELETE FROM entries WHERE space = ? AND name BETWEEN ? AND ?",
                       .empty = "DELETE FROM entries WHERE space = ?"},
@@ -173,20 +175,26 @@ static tally_status delete_keys(struct database *db, const char *counter)
                : unlink_rows(db, REGISTER_KEY, &before, &last);
 }
 
-static tally_status delete_register(struct database *db, const struct register_change *change,
-                                    const struct register_row *found)
+tally_status registers_remove(struct database *db, enum register_kind kind, const char *name)
 {
-    enum register_kind kind = change->kind;
-    tally_status status = kind == REGISTER_COUNTER ? delete_keys(db, change->name) : TALLY_OK;
-    if (status != TALLY_OK || !is_row_of(found, change->name)) {
+    struct register_row found;
+    tally_status status = find(db, kind, name, &found);
+    if (status != TALLY_OK || !is_row_of(&found, name)) {
         return status;
     }
     struct register_row before;
-    status = read_row(db, kind, chains[kind].find_below, change->name, &before);
-    if (status == TALLY_OK && strcmp(before.next.text, change->name) != 0) {
-        return damaged(db, kind, change->name);
+    status = read_row(db, kind, chains[kind].find_below, name, &before);
+    if (status == TALLY_OK && strcmp(before.next.text, name) != 0) {
+        return damaged(db, kind, name);
     }
-    return status == TALLY_OK ? unlink_rows(db, kind, &before, found) : status;
+    return status == TALLY_OK ? unlink_rows(db, kind, &before, &found) : status;
+}
+
+static tally_status delete_register(struct database *db, const struct register_change *change)
+{
+    enum register_kind kind = change->kind;
+    tally_status status = kind == REGISTER_COUNTER ? delete_keys(db, change->name) : TALLY_OK;
+    return status == TALLY_OK ? registers_remove(db, kind, change->name) : status;
 }
 
 /* Stores the key of an increment that will take the counter from `*value` to a new one. If the key
@@ -219,7 +227,7 @@ tally_status registers_change(struct database *db, const struct register_change 
     }
     if (change->verb == REGISTER_DELETE) {
         *value = 0;
-        return delete_register(db, change, &row);
+        return delete_register(db, change);
     }
     *value = is_row_of(&row, change->name) ? row.value : 0;
     bool known = false;

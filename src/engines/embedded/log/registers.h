@@ -27,6 +27,10 @@ tally_status registers_change(struct database *db, const struct register_change 
 
 tally_status registers_restore(struct database *db, enum register_kind kind,
                                const struct named_value *reg);
+
+/* Removes one row, if it is there, and none of a counter's keys. */
+tally_status registers_remove(struct database *db, enum register_kind kind, const char *name);
+
 tally_status registers_list(struct database *db, const struct register_range *range,
                             struct register_page *page);
 

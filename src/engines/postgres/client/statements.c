@@ -10,9 +10,9 @@
 #define UP_TO_HEAD(position) "least(" position ", (SELECT head" FROM_HEAD_ROW "))"
 
 /* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
- * of the same snapshot as the `last` of list 0, or -1 during an import. */
+ * of the same snapshot as the `last` of list 0, or -1 during an import into an empty store. */
 #define AND_HEAD_WITH(nulls)                                                                       \
-    " UNION ALL SELECT 0, CASE WHEN import_id = 0 THEN head ELSE -1 END, " nulls FROM_HEAD_ROW
+    " UNION ALL SELECT 0, CASE WHEN import_id <= 0 THEN head ELSE -1 END, " nulls FROM_HEAD_ROW
 #define AND_HEAD AND_HEAD_WITH("NULL")
 
 /* The first $2 chunks that `test` keeps, but no more once they come to two megabytes. */
@@ -108,6 +108,10 @@
 /* The table is empty and the names differ, so this spares the cost of ON CONFLICT. */
 #define RESTORE_REGISTERS(table)                                                                   \
     "INSERT INTO " table " (name, value) SELECT * FROM unnest($1::text[], $2::bigint[])"
+
+#define REPLACE_REGISTERS(table)                                                                   \
+    RESTORE_REGISTERS(table) " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+#define IS_NAMED " name = ANY ($1::text[])"
 
 /* Ordered, so that the key is used. */
 #define FIRST_NAME(from) "(SELECT min(name) FROM " from ")"
@@ -238,6 +242,14 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_RESTORE_CHECKPOINTS] = RESTORE_REGISTERS(CHECKPOINTS),
     [SQL_RESTORE_KEYS] =
         INSERT_KEYS " SELECT 1, * FROM unnest($1::text[], $2::bigint[], $3::bigint[])",
+    [SQL_REPLACE_COUNTERS] = REPLACE_REGISTERS(COUNTERS),
+    [SQL_REPLACE_CHECKPOINTS] = REPLACE_REGISTERS(CHECKPOINTS),
+    [SQL_REPLACE_ENTRIES] = INSERT_KEYS
+    " SELECT $4::bigint::integer, * FROM unnest($1::text[], $2::bigint[], $3::bigint[])"
+    " ON CONFLICT (space, name) DO UPDATE SET value = excluded.value, detail = excluded.detail",
+    [SQL_REMOVE_COUNTERS] = "DELETE FROM " COUNTERS " WHERE" IS_NAMED,
+    [SQL_REMOVE_CHECKPOINTS] = "DELETE FROM " CHECKPOINTS " WHERE" IS_NAMED,
+    [SQL_REMOVE_KEYS] = "DELETE" FROM_KEYS " AND" IS_NAMED,
     [SQL_ADD_TO_COUNTER] = CHANGE_REGISTER(COUNTERS, "c.value + excluded.value"),
     [SQL_RAISE_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, "greatest(c.value, excluded.value)"),
     [SQL_ADD_WITHIN_BOUNDS] = ADD_WITHIN_BOUNDS " RETURNING value",

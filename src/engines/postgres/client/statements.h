@@ -75,7 +75,13 @@ enum sql_statement {
     SQL_SET_CHECKPOINT,
     SQL_RESTORE_COUNTERS,
     SQL_RESTORE_CHECKPOINTS,
-    SQL_RESTORE_KEYS, /* the third of its kind */
+    SQL_RESTORE_KEYS, /* the third of its kind, as in the next two groups */
+    SQL_REPLACE_COUNTERS,
+    SQL_REPLACE_CHECKPOINTS,
+    SQL_REPLACE_ENTRIES,
+    SQL_REMOVE_COUNTERS,
+    SQL_REMOVE_CHECKPOINTS,
+    SQL_REMOVE_KEYS,
 
     SQL_ADD_TO_COUNTER,
     SQL_RAISE_CHECKPOINT,

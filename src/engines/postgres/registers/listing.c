@@ -3,6 +3,7 @@
 #include "engines/postgres/postgres.h"
 
 struct listing {
+    uint64_t import_id;
     const struct register_range *range;
     struct register_page *page;
 };
@@ -17,6 +18,7 @@ void sql_put_listing(struct buffer *query, const struct register_range *range, b
         [REGISTER_KEY] = "detail FROM _tally_entries WHERE space = 1 AND",
         [REGISTER_LEASE] = "detail FROM _tally_entries WHERE space = 2 AND",
         [REGISTER_SNAPSHOT] = "detail FROM _tally_entries WHERE space = 3 AND",
+        [REGISTER_RECEIPT] = "detail FROM _tally_entries WHERE space = 4 AND",
     };
     const char *name = aurora ? "name" : "name COLLATE \"C\"";
     buffer_printf(query, "SELECT name, value, %s %s >= $1::text", sources[range->kind], name);
@@ -32,8 +34,10 @@ static tally_status attempt_list(struct sql_connection *connection, void *contex
     const struct listing *listing = context;
     const struct register_range *range = listing->range;
     struct sql_head_row head_row;
-    tally_status status = sql_head_row_require_no_import(sql_head_row_get(connection, &head_row),
-                                                         &head_row, connection->call);
+    tally_status status = sql_head_row_get(connection, &head_row);
+    if (status == TALLY_OK && head_row.import_id != listing->import_id) {
+        return engine_refuse_unfinished_import(connection->call);
+    }
     if (status != TALLY_OK ||
         (range->kind >= REGISTER_KEY && atomic_load(&connection->server->format) == 1)) {
         return status;
@@ -56,9 +60,16 @@ static tally_status attempt_list(struct sql_connection *connection, void *contex
     return status;
 }
 
+tally_status sql_register_list_as(struct engine *engine, uint64_t import_id,
+                                  const struct register_range *range, struct register_page *page,
+                                  struct call *call)
+{
+    struct listing listing = {.import_id = import_id, .range = range, .page = page};
+    return sql_pool_run(&sql_engine_of(engine)->pool, attempt_list, &listing, call);
+}
+
 tally_status sql_register_list(struct engine *engine, const struct register_range *range,
                                struct register_page *page, struct call *call)
 {
-    struct listing listing = {.range = range, .page = page};
-    return sql_pool_run(&sql_engine_of(engine)->pool, attempt_list, &listing, call);
+    return sql_register_list_as(engine, 0, range, page, call);
 }
