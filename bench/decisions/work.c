@@ -7,7 +7,7 @@
 #include "support/measure.h"
 
 #define LONG_EVENTS 50000
-#define SAMPLES 48 /* three times the distance between stored snapshots */
+#define SAMPLES 48 /* four times the distance between stored snapshots */
 
 /* The entities from 1 to SAMPLES are the short ones. */
 enum { LONG_ENTITY = 0, CROWDED_ENTITY = SAMPLES + 1, CONTESTED_ENTITY };

@@ -22,7 +22,7 @@
 #define HEADER_BYTES (5 * sizeof(uint64_t))
 
 /* A snapshot is due once it saves this much weight, and 1 more for each 2 KB that it has. */
-#define DUE_WEIGHT 16
+#define DUE_WEIGHT 12
 
 /* After this long a handle asks whether others have stored a newer snapshot than it has. */
 #define LOOK_AGAIN_US (10 * SECOND_US)
