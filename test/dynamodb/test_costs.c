@@ -136,3 +136,40 @@ CLAIM(cost_of_appends_that_wait_together_is_shared)
     }
     assert_in_range(write_units, 4 * count, 10 * count - 1);
 }
+
+static void reset_nothing(void *state)
+{
+}
+
+static tally_status fold_nothing(void *state, const tally_event *folded)
+{
+    return TALLY_OK;
+}
+
+static tally_status encode_nothing(void *state, const void **bytes, size_t *size)
+{
+    *bytes = "";
+    *size = 0;
+    return TALLY_OK;
+}
+
+static tally_status decode_nothing(void *state, const void *bytes, size_t size)
+{
+    return TALLY_OK;
+}
+
+TAPPED(cost_of_storing_a_snapshot_is_4_write_units_and_no_further_permission)
+{
+    struct tap *tap = tap_open();
+    struct rule *checks = tap_rule(tap, (struct rule){.containing = "\"ConditionCheck\""});
+    tally_projection all = {*query("x"), NULL, reset_nothing, fold_nothing};
+    tally_projection_options options = TALLY_PROJECTION_OPTIONS(
+        .snapshot = "v1", .encode = encode_nothing, .decode = decode_nothing);
+    for (int i = 0; i < 2; i++) { /* the store's first snapshot also makes the guard */
+        OK(APPEND(NULL, bulk("A x", 12, DATA_BYTES)));
+        spent();
+        OK(tally_fold(tap->store, &all, &options, 1, NULL, &call));
+    }
+    assert_int_equal(spent().write_units, 4);
+    assert_int_equal(checks->applied, 0);
+}

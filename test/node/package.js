@@ -1,4 +1,5 @@
 // What does not depend on the engine.
+import "./applications.test.js";
 import "./bundle.test.js";
 import "./commonjs.test.js";
 import "./decide.test.js";

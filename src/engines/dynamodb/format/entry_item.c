@@ -26,10 +26,13 @@ struct action entry_item_write(const struct entry_write *write)
     return put;
 }
 
+/* An update that changes nothing, since applications' policies need not allow a ConditionCheck. */
 struct action entry_item_guard(const struct entry_write *write)
 {
-    struct action check = {.operation = CONDITION_CHECK,
-                           .key = dynamodb_register_address(write->kind, write->guard)};
+    struct action check = {.operation = UPDATE_ITEM,
+                           .key = dynamodb_register_address(write->kind, write->guard),
+                           .update = "SET v = :value",
+                           .omits_item = true};
     expect(&check, write->guard_version);
     return check;
 }
