@@ -84,15 +84,35 @@ static tally_status propose(void *context, tally_proposal *proposal)
     return tally_proposal_add(proposal, &(tally_event){"Decided"});
 }
 
+static tally_status encode_count(void *count, const void **bytes, size_t *size)
+{
+    *bytes = count;
+    *size = sizeof(size_t);
+    return TALLY_OK;
+}
+
+static tally_status decode_count(void *count, const void *bytes, size_t size)
+{
+    memcpy(count, bytes, size);
+    return TALLY_OK;
+}
+
 static tally_status decide(struct trial *trial)
 {
-    size_t count = 0;
-    tally_projection projection = {{&odd_thirds, 1}, &count, zero, count_event};
-    tally_status status = tally_decide(
-        trial->store,
-        &TALLY_DECISION(.projections = &projection, .projection_count = 1, .decide = propose), NULL,
-        &trial->call);
-    return all_counted(trial, status, count);
+    size_t counts[2] = {0};
+    tally_projection projections[] = {{{&odd_thirds, 1}, &counts[0], zero, count_event},
+                                      {{&odd_thirds, 1}, &counts[1], zero, count_event}};
+    tally_projection_options options[] = {
+        TALLY_PROJECTION_OPTIONS(.snapshot = "v1", .encode = encode_count, .decode = decode_count),
+        TALLY_PROJECTION_OPTIONS()};
+    tally_status status = tally_fold(trial->store, projections, options, 1, NULL, &trial->call);
+    if (status == TALLY_OK) {
+        status = tally_decide(trial->store,
+                              &TALLY_DECISION(.projections = projections, .projection_count = 2,
+                                              .projection_options = options, .decide = propose),
+                              NULL, &trial->call);
+    }
+    return all_counted(trial, all_counted(trial, status, counts[0]), counts[1]);
 }
 
 static tally_status run_projection(struct trial *trial)

@@ -2,6 +2,7 @@
  * processes. Requests take 5 ms and transactions 15 ms. */
 #include <stdio.h>
 
+#include "core/store.h"
 #include "sim/world/fiber.h"
 #include "sim/world/process.h"
 #include "support/test.h"
@@ -16,12 +17,13 @@ static struct {
     bool stopping;
 } trial;
 
-/* Counts the events of its query, thinks, and appends one. */
+/* Counts the events of its query, thinks, and appends one that holds the count. */
 struct actor {
     tally_store *store;
     const char *reads[2]; /* tags, each an item of the query */
     const char *writes[2];
     const char *snapshot;
+    const char *key;
     int64_t think_us;
     int64_t cancel_at_us;
     bool repeats; /* until the trial stops */
@@ -74,7 +76,8 @@ static tally_status think(void *context, tally_proposal *proposal)
     }
     fiber_sleep(actor->think_us);
     size_t tag_count = (size_t)(actor->writes[0] != NULL) + (actor->writes[1] != NULL);
-    return tally_proposal_add(proposal, &(tally_event){"Done", actor->writes, tag_count});
+    return tally_proposal_add(proposal, &(tally_event){"Done", actor->writes, tag_count,
+                                                       &actor->count, sizeof actor->count, TALLY_BYTES});
 }
 
 static bool is_cancelled(void *context)
@@ -92,7 +95,7 @@ static void act(void *context)
         TALLY_PROJECTION_OPTIONS(.snapshot = actor->snapshot, .encode = encode, .decode = decode);
     tally_decision decision =
         TALLY_DECISION(.projections = &projection, .projection_count = 1,
-                       .projection_options = &options, .decide = think, .context = actor);
+                       .projection_options = &options, .decide = think, .context = actor, .key = actor->key);
     actor->call.size = sizeof actor->call;
     actor->call.cancelled = actor->cancel_at_us == 0 ? NULL : is_cancelled;
     actor->call.context = actor;
@@ -337,6 +340,61 @@ SCENE(client_that_may_not_write_folds_and_keeps_its_snapshots_to_itself, 1)
     assert_int_equal(reader.folds, 20);
 }
 
+#define REQUESTS 12
+
+/* Repeats each request until it is answered, every third from an empty cache. */
+static void insist(void *context)
+{
+    struct actor *actor = context;
+    for (int i = 0; i < REQUESTS; i++) {
+        char key[32];
+        snprintf(key, sizeof key, "%s-%d", actor->writes[1], i);
+        actor->key = key;
+        if (i % 3 == 0) {
+            snapshot_cache_clear(&actor->store->snapshots);
+        }
+        do {
+            act(actor);
+        } while (actor->status == TALLY_BUSY || actor->status == TALLY_IO ||
+                 actor->status == TALLY_OUTCOME_UNKNOWN);
+        assert_ok(actor->status, actor->call);
+    }
+}
+
+SCENE(keyed_decisions_with_snapshots_count_rightly_whatever_the_network_does, 6)
+{
+    tally_store *other = new_process();
+    struct actor actors[] = {{store, {"x"}, {"x", "a"}, "v1"},
+                             {store, {"x"}, {"x", "b"}, "v1"},
+                             {other, {"x"}, {"x", "c"}, "v1"},
+                             {new_process(), {"x"}, {"x", "d"}, "v1"}};
+    trial.world.longest_delay_us = 5 * SECOND_US;
+    for (enum fault fault = 0; fault <= FAULT_PAUSE; fault++) {
+        trial.world.per_mille[fault] = 10;
+    }
+    for (size_t i = 0; i < COUNT_OF(actors); i++) {
+        actors[i].call.timeout_ms = 4000;
+        actors[i].fiber = fiber_start(&trial.world, insist, &actors[i]);
+    }
+    join(actors, COUNT_OF(actors));
+    memset(trial.world.per_mille, 0, sizeof trial.world.per_mille);
+
+    tally_call call = TALLY_CALL();
+    tally_cursor *cursor = NULL;
+    assert_ok(tally_read(store, NULL, NULL, &cursor, &call), call);
+    uint64_t count = 0;
+    for (const tally_event *event;; count++) {
+        assert_ok(tally_cursor_next(cursor, &event, &call), call);
+        if (event == NULL) {
+            break;
+        }
+        assert_memory_equal(event->data, &count, sizeof count);
+    }
+    tally_cursor_close(cursor);
+    assert_int_equal(count, COUNT_OF(actors) * REQUESTS);
+    assert_ok(tally_check(store, NULL, NULL, &call), call);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -350,6 +408,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(fifty_processes_need_at_most_300_attempts_and_2500_requests),
         cmocka_unit_test(new_process_reads_at_most_30_units_of_a_long_history),
         cmocka_unit_test(client_that_may_not_write_folds_and_keeps_its_snapshots_to_itself),
+        cmocka_unit_test(keyed_decisions_with_snapshots_count_rightly_whatever_the_network_does),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
