@@ -97,8 +97,9 @@ static void assert_decides_with_a_snapshot(void)
 {
     uint8_t count = 0;
     tally_projection counted = {*query("Counted"), &count, zero, add_one};
-    tally_projection_options options = TALLY_PROJECTION_OPTIONS(
-        .snapshot = "count", .encode = encode_count, .decode = decode_count);
+    tally_projection_options options =
+        TALLY_PROJECTION_OPTIONS(.snapshot = "count", .encode = encode_count,
+                                 .decode = decode_count);
     tally_decision decision =
         TALLY_DECISION(.projections = &counted, .projection_count = 1,
                        .projection_options = &options, .decide = propose_twenty);

@@ -163,8 +163,9 @@ TAPPED(cost_of_storing_a_snapshot_is_4_write_units_and_no_further_permission)
     struct tap *tap = tap_open();
     struct rule *checks = tap_rule(tap, (struct rule){.containing = "\"ConditionCheck\""});
     tally_projection all = {*query("x"), NULL, reset_nothing, fold_nothing};
-    tally_projection_options options = TALLY_PROJECTION_OPTIONS(
-        .snapshot = "v1", .encode = encode_nothing, .decode = decode_nothing);
+    tally_projection_options options =
+        TALLY_PROJECTION_OPTIONS(.snapshot = "v1", .encode = encode_nothing,
+                                 .decode = decode_nothing);
     for (int i = 0; i < 2; i++) { /* the store's first snapshot also makes the guard */
         OK(APPEND(NULL, bulk("A x", 12, DATA_BYTES)));
         spent();

@@ -76,8 +76,9 @@ static tally_status think(void *context, tally_proposal *proposal)
     }
     fiber_sleep(actor->think_us);
     size_t tag_count = (size_t)(actor->writes[0] != NULL) + (actor->writes[1] != NULL);
-    return tally_proposal_add(proposal, &(tally_event){"Done", actor->writes, tag_count,
-                                                       &actor->count, sizeof actor->count, TALLY_BYTES});
+    return tally_proposal_add(proposal,
+                              &(tally_event){"Done", actor->writes, tag_count, &actor->count,
+                                             sizeof actor->count, TALLY_BYTES});
 }
 
 static bool is_cancelled(void *context)
@@ -93,9 +94,9 @@ static void act(void *context)
     tally_projection projection = {{items, actor->reads[1] == NULL ? 1 : 2}, actor, reset, fold};
     tally_projection_options options =
         TALLY_PROJECTION_OPTIONS(.snapshot = actor->snapshot, .encode = encode, .decode = decode);
-    tally_decision decision =
-        TALLY_DECISION(.projections = &projection, .projection_count = 1,
-                       .projection_options = &options, .decide = think, .context = actor, .key = actor->key);
+    tally_decision decision = TALLY_DECISION(.projections = &projection, .projection_count = 1,
+                                             .projection_options = &options, .decide = think,
+                                             .context = actor, .key = actor->key);
     actor->call.size = sizeof actor->call;
     actor->call.cancelled = actor->cancel_at_us == 0 ? NULL : is_cancelled;
     actor->call.context = actor;
