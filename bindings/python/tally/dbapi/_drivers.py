@@ -10,20 +10,28 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+from .._callbacks import call
 from .._errors import InvalidError
 
-_SNAPSHOT = "REPEATABLE READ"
+SNAPSHOT = "REPEATABLE READ"
 
 # libpq's states of a connection.
-_IDLE = 0
-_IN_TRANSACTION = 2
+IDLE = 0
+IN_TRANSACTION = 2
 _IN_FAILED_TRANSACTION = 3
 
 # By the id of a connection. Two transactions that began on one at once would become one.
 _borrowers: dict[int, object] = {}
 
 
-def _refuse(wanted: str, given: object) -> TypeError:
+@dataclass(frozen=True)
+class Relay:
+    """Stands for an async connection, on a worker of tally.aio."""
+
+    query: Callable[..., Any]
+
+
+def refuse(wanted: str, given: object) -> TypeError:
     return TypeError(f"expected {wanted}, not {type(given).__name__}")
 
 
@@ -36,10 +44,10 @@ def _is_sqlalchemy(connection: Any) -> bool:
 
 
 def check_connection(connection: Any) -> None:
-    if not (
+    if not isinstance(connection, Relay) and not (
         _is_psycopg(connection) or _is_sqlalchemy(connection) or hasattr(connection, "registry")
     ):
-        raise _refuse(
+        raise refuse(
             "a synchronous psycopg connection, or SQLAlchemy Connection or Session", connection
         )
 
@@ -48,17 +56,22 @@ def query(
     connection: Any, template: str, tables: Mapping[str, str], values: Mapping[str, object]
 ) -> list[tuple[Any, ...]]:
     """Runs `template`, in which {NAME} stands for one of `tables` or `values`."""
+    if isinstance(connection, Relay):
+        return list(call(connection.query, template, tables, values))
     if not _is_psycopg(connection):
         fields = {name: table.replace(":", "\\:") for name, table in tables.items()}
         fields |= {name: f":{name}" for name in values}
         statement = import_module("sqlalchemy").text(template.format_map(fields))
         result = connection.execute(statement, values)
         return [tuple(row) for row in result] if result.returns_rows else []
-    fields = {name: table.replace("%", "%%") for name, table in tables.items()}
-    fields |= {name: f"%({name})s" for name in values}
     with _plain_cursor(connection) as cursor:
-        cursor.execute(template.format_map(fields), values)
+        cursor.execute(for_psycopg(template, tables, values), values)
         return list(cursor.fetchall()) if cursor.description else []
+
+
+def for_psycopg(template: str, tables: Mapping[str, str], values: Mapping[str, object]) -> str:
+    fields = {name: table.replace("%", "%%") for name, table in tables.items()}
+    return template.format_map(fields | {name: f"%({name})s" for name in values})
 
 
 def _plain_cursor(connection: Any) -> Any:
@@ -82,19 +95,19 @@ class Transaction:
     connection: Any
     """What the user's function gets."""
 
-    prepare: Callable[[], None]
+    prepare: Callable[[], Any]
     """Does all that comes before COMMIT."""
 
-    commit: Callable[[], object]
+    commit: Callable[[], Any]
 
 
-def _require_healthy(native: Any) -> None:
+def require_healthy(native: Any) -> None:
     """The server answers the COMMIT of a failed transaction with a rollback, and no error."""
     if native.info.transaction_status == _IN_FAILED_TRANSACTION:
         raise InvalidError("nothing was committed: a statement failed, and its error was caught")
 
 
-def _require_open(is_open: bool) -> None:
+def require_open(is_open: bool) -> None:
     if not is_open:
         raise InvalidError("with_retry ends the transaction; its function may not")
 
@@ -107,16 +120,21 @@ def _require_idle(is_idle: bool) -> None:
 
 
 @contextmanager
-def _on_psycopg(connection: Any) -> Iterator[Transaction]:
+def borrowed(connection: Any) -> Iterator[None]:
     borrower = object()
     _require_idle(_borrowers.setdefault(id(connection), borrower) is borrower)
     try:
-        _require_idle(connection.closed or connection.info.transaction_status == _IDLE)
-        on_version = _on_psycopg3 if hasattr(connection, "row_factory") else _on_psycopg2
-        with on_version(connection) as transaction:
-            yield transaction
+        _require_idle(connection.closed or connection.info.transaction_status == IDLE)
+        yield
     finally:
         del _borrowers[id(connection)]
+
+
+@contextmanager
+def _on_psycopg(connection: Any) -> Iterator[Transaction]:
+    on_version = _on_psycopg3 if hasattr(connection, "row_factory") else _on_psycopg2
+    with borrowed(connection), on_version(connection) as transaction:
+        yield transaction
 
 
 @contextmanager
@@ -127,13 +145,13 @@ def _on_psycopg2(connection: Any) -> Iterator[Transaction]:
         return query(connection, "SELECT CAST(extract(epoch FROM now()) AS text)", {}, {})
 
     def prepare() -> None:
-        _require_healthy(connection)
-        _require_open(time_begun() == began)
+        require_healthy(connection)
+        require_open(time_begun() == began)
 
     autocommit, isolation_level = connection.autocommit, connection.isolation_level
     try:
         connection.autocommit = False
-        connection.isolation_level = _SNAPSHOT
+        connection.isolation_level = SNAPSHOT
         began = time_begun()
         yield Transaction(connection, prepare, connection.commit)
     finally:
@@ -149,29 +167,29 @@ def _on_psycopg3(connection: Any) -> Iterator[Transaction]:
         query(connection, statement, {}, {})
 
     def prepare() -> None:
-        _require_healthy(connection)
-        _require_open(connection.info.transaction_status == _IN_TRANSACTION)
+        require_healthy(connection)
+        require_open(connection.info.transaction_status == IN_TRANSACTION)
 
     autocommit = connection.autocommit
     connection.autocommit = True  # so that the driver sends no BEGIN of its own
     try:
-        run(f"BEGIN ISOLATION LEVEL {_SNAPSHOT}")
+        run(f"BEGIN ISOLATION LEVEL {SNAPSHOT}")
         yield Transaction(connection, prepare, lambda: run("COMMIT"))
     finally:
         with suppress(connection.Error):  # these fail only with the connection
-            if connection.info.transaction_status != _IDLE:
+            if connection.info.transaction_status != IDLE:
                 run("ROLLBACK")
             connection.autocommit = autocommit
 
 
 @contextmanager
 def _on_engine(engine: Any) -> Iterator[Transaction]:
-    with engine.connect().execution_options(isolation_level=_SNAPSHOT) as connection:
+    with engine.connect().execution_options(isolation_level=SNAPSHOT) as connection:
         transaction = connection.begin()
 
         def prepare() -> None:
-            _require_open(transaction.is_active)
-            _require_healthy(connection.connection.driver_connection)
+            require_open(transaction.is_active)
+            require_healthy(connection.connection.driver_connection)
 
         yield Transaction(connection, prepare, transaction.commit)
 
@@ -180,11 +198,11 @@ def _on_engine(engine: Any) -> Iterator[Transaction]:
 def _on_sessionmaker(make_session: Any) -> Iterator[Transaction]:
     with make_session() as session:
         transaction = session.begin()
-        connection = session.connection(execution_options={"isolation_level": _SNAPSHOT})
+        connection = session.connection(execution_options={"isolation_level": SNAPSHOT})
 
         def prepare() -> None:
-            _require_open(transaction.is_active)
-            _require_healthy(connection.connection.driver_connection)
+            require_open(transaction.is_active)
+            require_healthy(connection.connection.driver_connection)
             session.flush()
 
         yield Transaction(session, prepare, transaction.commit)
@@ -197,4 +215,4 @@ def begin(source: Any) -> AbstractContextManager[Transaction]:
         return _on_engine(source)
     if hasattr(source, "class_") and _is_sqlalchemy(source.class_):
         return _on_sessionmaker(source)
-    raise _refuse("a synchronous psycopg connection, or SQLAlchemy Engine or sessionmaker", source)
+    raise refuse("a synchronous psycopg connection, or SQLAlchemy Engine or sessionmaker", source)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from .._callbacks import perform
@@ -21,17 +21,43 @@ _CONFLICTS = ("40001", "40P01", "OC000", "OC001")
 _ROLLED_BACK = (*_CONFLICTS, "0A", "22", "23", "42", "54", "55P03", "P0", "25P03")
 
 
-def _attempt(source: Any, function: Callable[[Any], _Result]) -> _Result:
-    with begin(source) as transaction:
-        result = perform(function, transaction.connection)
-        transaction.prepare()
-        try:
-            transaction.commit()
-        except Exception as error:
-            if sqlstate_of(error).startswith(_ROLLED_BACK):
-                raise
-            raise OutcomeUnknownError(f"the transaction may have committed: {error}") from error
-        return result
+@contextmanager
+def committing() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if sqlstate_of(error).startswith(_ROLLED_BACK):
+            raise
+        raise OutcomeUnknownError(f"the transaction may have committed: {error}") from error
+
+
+class Attempts:
+    def __init__(self, most: int | None, timeout: float) -> None:
+        if most is not None and most < 1:
+            raise InvalidError("max_attempts must be at least 1")
+        if not timeout >= 0:
+            raise InvalidError(f"a timeout must be 0 or more seconds, not {timeout}")
+        self._most = most
+        self._timeout = timeout
+        self._deadline = time.monotonic() + timeout
+        self._made = 0
+
+    def pause_after(self, error: Exception) -> float | None:
+        """The seconds until the next attempt, or None if `error` is final."""
+        self._made += 1
+        is_last = self._made == self._most
+        is_lost = getattr(error, "connection_invalidated", False)  # its pool has another
+        if sqlstate_of(error) not in _CONFLICTS and (not is_lost or is_last):
+            return None
+        if is_last:
+            conflict = ConflictError(f"a rival won in each of {self._made} attempts")
+            conflict.sqlstate = sqlstate_of(error)
+            raise conflict from error
+        pause = random.uniform(0, min(0.001 * 2 ** min(self._made, 10), _LONGEST_PAUSE_S))
+        if time.monotonic() + pause >= self._deadline:
+            message = f"timed out after {self._timeout} s and {self._made} attempts"
+            raise BusyError(message) from error
+        return pause
 
 
 def with_retry(
@@ -50,24 +76,16 @@ def with_retry(
     max_attempts: then it raises ConflictError
     timeout:      the seconds after which no attempt begins, and it raises BusyError
     """
-    if max_attempts is not None and max_attempts < 1:
-        raise InvalidError("max_attempts must be at least 1")
-    if not timeout >= 0:
-        raise InvalidError(f"a timeout must be 0 or more seconds, not {timeout}")
-    deadline = time.monotonic() + timeout
-    for attempt in itertools.count(1):
+    attempts = Attempts(max_attempts, timeout)
+    while True:
         try:
-            return _attempt(source, function)
+            with begin(source) as transaction:
+                result = perform(function, transaction.connection)
+                transaction.prepare()
+                with committing():
+                    transaction.commit()
+                return result
         except Exception as error:
-            is_lost = getattr(error, "connection_invalidated", False)  # its pool has another
-            if sqlstate_of(error) not in _CONFLICTS and (not is_lost or attempt == max_attempts):
+            if (pause := attempts.pause_after(error)) is None:
                 raise
-            if attempt == max_attempts:
-                conflict = ConflictError(f"a rival won in each of {attempt} attempts")
-                conflict.sqlstate = sqlstate_of(error)
-                raise conflict from error
-            pause = random.uniform(0, min(0.001 * 2 ** min(attempt, 10), _LONGEST_PAUSE_S))
-            if time.monotonic() + pause >= deadline:
-                raise BusyError(f"timed out after {timeout} s and {attempt} attempts") from error
         time.sleep(pause)
-    raise AssertionError("the count has no end")
