@@ -47,7 +47,7 @@ def test_right_expectations_pass():
     ],
 )
 def test_wrong_expectations_fail(check):
-    with pytest.raises(AssertionError, match="expected|first appended"):
+    with pytest.raises(AssertionError, match=r"expected|first appended"):
         check()
 
 
