@@ -8,7 +8,7 @@ if(NOT TALLY_NODE_HEADERS)
 endif()
 
 add_library(tally_node MODULE addon/callbacks.c addon/decide.c addon/log.c addon/module.c addon/runtime.c
-                              addon/sql.c addon/store.c addon/wire.c)
+                              addon/runner.c addon/sql.c addon/store.c addon/wire.c)
 target_include_directories(tally_node SYSTEM PRIVATE ${TALLY_NODE_HEADERS})
 target_compile_definitions(tally_node PRIVATE NAPI_VERSION=8)
 target_link_libraries(tally_node PRIVATE tally_internal ${CMAKE_DL_LIBS})

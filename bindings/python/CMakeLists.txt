@@ -12,7 +12,7 @@ endif()
 
 add_library(
   tally_python MODULE native/append.c native/call.c native/convert.c native/decisions.c native/errors.c
-  native/handle.c native/module.c native/offload.c native/projections.c native/read.c
+  native/handle.c native/module.c native/offload.c native/runner.c native/read.c
   native/registers.c native/scratch.c native/sql.c native/store.c native/thread.c)
 target_link_libraries(tally_python PRIVATE tally_internal Python::Module)
 target_compile_definitions(tally_python PRIVATE Py_LIMITED_API=0x030A0000)

@@ -2,6 +2,7 @@
 import "./append.test.js";
 import "./dcb-es.test.js";
 import "./project.test.js";
+import "./runner.test.js";
 import "./read.test.js";
 import "./registers.test.js";
 import "./report.test.js";

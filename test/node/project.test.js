@@ -77,7 +77,7 @@ storeTest("a runner resumes after the last event that it handled and flushed", a
 
   handled.length = 0;
   const failAtB = (each) => (each.type === "B" ? assert.fail("in handle") : handle(each));
-  await assert.rejects(store.run({ ...runner, handle: failAtB }), /in handle/);
+  await assert.rejects(store.run({ ...runner, handle: failAtB, maxAttempts: 1 }), /in handle/);
   await store.run({ ...runner, handle });
   assert.deepEqual(handled, ["A", "B", "C"]);
   assert.ok((await store.checkpoint("view").get()) >= last);

@@ -1,45 +1,5 @@
-/* Runners and transfers: the library drives, and its callbacks become questions to
- * JavaScript. */
+/* Transfers: the library drives, and its callbacks become questions to JavaScript. */
 #include "operations.h"
-
-/* ---- Runners. A question is the callback's name, and for "handle" a stored event. ---- */
-
-static tally_status ask_handle(void *context, const tally_event *event)
-{
-    struct job *job = context;
-    buffer_put_string(&job->output, "handle");
-    wire_put_stored(&job->output, event);
-    return job_ask(job);
-}
-
-static tally_status ask_flush(void *context)
-{
-    struct job *job = context;
-    buffer_put_string(&job->output, "flush");
-    return job_ask(job);
-}
-
-static tally_status ask_caught_up(void *context)
-{
-    struct job *job = context;
-    buffer_put_string(&job->output, "onCaughtUp");
-    return job_ask(job);
-}
-
-/* checkpoint, query, whether there is a flush, whether there is an onCaughtUp, until_caught_up */
-static tally_status run(struct job *job)
-{
-    tally_runner runner = TALLY_RUNNER(.handle = ask_handle, .context = job);
-    runner.checkpoint = wire_string(&job->request);
-    runner.query = wire_query(&job->request);
-    runner.flush = wire_flag(&job->request) ? ask_flush : NULL;
-    runner.caught_up = wire_flag(&job->request) ? ask_caught_up : NULL;
-    runner.until_caught_up = wire_flag(&job->request);
-    tally_status status = job_check_request(job);
-    return status == TALLY_OK ? tally_run(job->target->object, &runner, &job->call) : status;
-}
-
-/* ---- Export and import ---- */
 
 /* A question is the bytes to write. */
 static tally_status ask_write(void *context, const void *bytes, size_t size)
@@ -80,7 +40,6 @@ static tally_status import_store(struct job *job)
 }
 
 const struct operation callback_operations[] = {
-    {"run", run},
     {"export", export_store},
     {"import", import_store},
     {NULL, NULL},

@@ -88,18 +88,7 @@ static tally_status propose(void *context, tally_proposal *proposal)
 {
     struct job *job = context;
     tally_status status = ask(job, DECIDE);
-    if (status != TALLY_OK) {
-        return status;
-    }
-    struct request answer = {.decoder = job->request.decoder};
-    size_t count;
-    const tally_event *events = wire_events(&answer, &count);
-    status = answer.decoder.failed ? TALLY_NO_MEMORY : TALLY_OK;
-    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
-        status = tally_proposal_add(proposal, &events[i]);
-    }
-    arena_free(&answer.arena);
-    return status;
+    return status == TALLY_OK ? wire_propose(job->request.decoder, proposal) : status;
 }
 
 /* list of queries, list of (latest_only, optional snapshot) */

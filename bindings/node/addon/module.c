@@ -312,8 +312,8 @@ static napi_value stop(napi_env env, napi_callback_info info)
 
 static napi_value new_operations(napi_env env)
 {
-    const struct operation *tables[] = {store_operations, log_operations, decision_operations,
-                                        callback_operations, sql_operations};
+    const struct operation *tables[] = {store_operations,    log_operations,    decision_operations,
+                                        callback_operations, runner_operations, sql_operations};
     napi_value operations = NULL;
     napi_create_object(env, &operations);
     for (size_t i = 0; i < COUNT_OF(tables); i++) {

@@ -14,6 +14,7 @@ extern const struct operation store_operations[];
 extern const struct operation log_operations[];
 extern const struct operation decision_operations[];
 extern const struct operation callback_operations[];
+extern const struct operation runner_operations[];
 extern const struct operation sql_operations[]; /* empty without the SQL engine */
 
 #endif

@@ -85,12 +85,6 @@ static tally_status counter_list(struct job *job)
                                      &job->output, &job->call);
 }
 
-/* -> (name, position) to the end */
-static tally_status checkpoint_list(struct job *job)
-{
-    return tally_checkpoint_list(job->target->object, put_entry, &job->output, &job->call);
-}
-
 /* name -> position */
 static tally_status checkpoint_get(struct job *job)
 {
@@ -164,7 +158,6 @@ const struct operation store_operations[] = {
     {"checkpointAdvance", checkpoint_advance},
     {"checkpointReset", checkpoint_reset},
     {"checkpointDelete", checkpoint_delete},
-    {"checkpointList", checkpoint_list},
     {"check", check},
     {"recover", recover},
     {NULL, NULL},

@@ -146,3 +146,16 @@ bool wire_page_is_full(const struct buffer *page)
 {
     return page->failed || page->size >= PAGE_BYTES;
 }
+
+tally_status wire_propose(struct decoder answer, tally_proposal *proposal)
+{
+    struct request request = {.decoder = answer};
+    size_t count;
+    const tally_event *events = wire_events(&request, &count);
+    tally_status status = request.decoder.failed ? TALLY_NO_MEMORY : TALLY_OK;
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        status = tally_proposal_add(proposal, &events[i]);
+    }
+    arena_free(&request.arena);
+    return status;
+}

@@ -61,6 +61,9 @@ static inline const char *wire_optional_string(struct request *request)
 
 tally_counter_options wire_increment(struct request *request, int64_t *delta);
 
+/* Adds the list of events that `answer` starts with. */
+tally_status wire_propose(struct decoder answer, tally_proposal *proposal);
+
 void wire_put_stored(struct buffer *out, const tally_event *event);
 
 /* Its five fields, in order. */

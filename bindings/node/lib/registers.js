@@ -93,6 +93,9 @@ export function checkpoint(session, name) {
     async delete(options) {
       await call(session, WRITE, "checkpointDelete", named(), options);
     },
+    async skip(options) {
+      return (await call(session, WRITE, "checkpointSkip", named(), options)).number();
+    },
     async wait(position, options) {
       const wanted = check.whole(position, "the position");
       await waitForCheckpoint(session, { name, get }, wanted, check.options(options));
@@ -102,12 +105,17 @@ export function checkpoint(session, name) {
 
 /**
  * @param {Session} session
- * @param {"counterList" | "checkpointList"} operation
- * @param {Writer} request
- * @param {unknown} options
+ * @param {unknown} given
  */
-async function list(session, operation, request, options) {
-  const result = await call(session, READ, operation, request, options);
+export async function listCounters(session, given) {
+  const { prefix = "", ...options } = check.options(given, "prefix");
+  const result = await call(
+    session,
+    READ,
+    "counterList",
+    new Writer().string(prefix, "prefix"),
+    options,
+  );
   const entries = [];
   while (result.hasMore) entries.push({ name: result.string(), value: result.int64() });
   return entries;
@@ -115,22 +123,21 @@ async function list(session, operation, request, options) {
 
 /**
  * @param {Session} session
- * @param {unknown} given
- */
-export async function listCounters(session, given) {
-  const { prefix = "", ...options } = check.options(given, "prefix");
-  return list(session, "counterList", new Writer().string(prefix, "prefix"), options);
-}
-
-/**
- * @param {Session} session
  * @param {unknown} options
  */
 export async function listCheckpoints(session, options) {
-  const entries = await list(session, "checkpointList", new Writer(), options);
+  const result = await call(session, READ, "checkpointList", new Writer(), options);
   const last = await lastPosition(session, options);
-  return entries.map(({ name, value }) => {
-    const position = Number(value);
-    return { name, position, lag: lagOf(position, last) };
-  });
+  const entries = [];
+  while (result.hasMore) {
+    const [name, position] = [result.string(), result.number()];
+    /** @type {api.ListedCheckpoint} */
+    const entry = { name, position, lag: lagOf(position, last) };
+    if (result.flag()) entry.owner = result.string();
+    if (result.flag()) entry.error = { message: result.string() };
+    const failedAt = result.number();
+    if (entry.error && failedAt > 0) entry.error.position = failedAt;
+    entries.push(entry);
+  }
+  return entries;
 }

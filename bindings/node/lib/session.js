@@ -25,6 +25,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {boolean} [abortsAnswer] an abort ends the call without waiting for `answer`
  * @property {boolean} [idlesWhileAsking] the process may end while `answer` is pending
  * @property {(result: Reader) => object} [details] the fields that a failure's error gets
+ * @property {(result: Reader) => void} [onResult] gets the result, however the call ends
  * @property {Meter} [meter] set by a metered view of the session
  * @property {Promise<void>} [answering] set by the session: the latest run of `answer`
  *
@@ -226,6 +227,7 @@ export class Session {
     unwatchClose();
     this.total.add(outcome);
     call.meter?.add(outcome);
+    if (outcome.bytes.length > 0) call.onResult?.(new Reader(outcome.bytes));
     if (outcome.status === "ok") return outcome;
     if (outcome.status !== "cancelled") throw errorOf(outcome, call);
     if (thrown.length > 0) throw thrown[0];

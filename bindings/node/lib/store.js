@@ -1,10 +1,10 @@
 import { append, transaction } from "./append.js";
 import * as check from "./check.js";
 import { decide, fold } from "./decide.js";
-import { run } from "./project.js";
 import { Read, Subscription } from "./read.js";
 import { checkpoint, counter, lastPosition, listCheckpoints, listCounters } from "./registers.js";
 import { reported, withReports } from "./report.js";
+import { run } from "./runner.js";
 import { Session } from "./session.js";
 import { sqlOn } from "./sql.js";
 import { exportStore, importStore } from "./transfer.js";

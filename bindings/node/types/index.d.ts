@@ -12,10 +12,12 @@ import type {
   Schemas,
   StoredEvent,
 } from "./events.js";
+import type { ListedCheckpoint, Runner, RunResult } from "./runner.js";
 
 export * from "./decisions.js";
 export * from "./events.js";
 export * from "./read-model.js";
+export * from "./runner.js";
 
 /** The version of the C library. */
 export const version: string;
@@ -137,14 +139,17 @@ export interface Store<
     options?: CallOptions,
   ): Promise<WithCost<Folded<States>>>;
 
-  /** Hands a runner each event above its checkpoint, at least once, and moves the checkpoint on. */
-  run<Q extends QueryFor<E> = Query>(runner: Runner<E, Q>): Promise<void>;
+  /**
+   * Hands a runner each event above its checkpoint, and moves the checkpoint on. It works while it
+   * holds the checkpoint's lease, and stands by until then. To lose the lease is a `ConflictError`.
+   */
+  run<Q extends QueryFor<E> = Query>(runner: Runner<E, Q, New>): Promise<RunResult>;
 
   counter(name: string): Counter;
   /** In the byte order of their names. */
   counters(options?: ListOptions & CallOptions): Promise<CounterEntry[]>;
   checkpoint(name: string): Checkpoint;
-  checkpoints(options?: CallOptions): Promise<{ name: string; position: number; lag: number }[]>;
+  checkpoints(options?: CallOptions): Promise<ListedCheckpoint[]>;
 
   /** Your own tables, on PostgreSQL and DSQL. On other engines its calls are an `InvalidError`. */
   readonly sql: Sql;
@@ -280,19 +285,6 @@ export interface Subscription<E extends AnyEvent = AnyEvent> extends AsyncIterab
 
 // ---- Runners ----
 
-/** Callbacks are awaited one at a time. What one throws ends the run. */
-export interface Runner<E extends AnyEvent = AnyEvent, Q = Query> extends CallOptions {
-  checkpoint: string;
-  query?: Q | undefined;
-  handle: (event: StoredEvent<Matching<E, Q>>) => unknown;
-  /** Makes the work on all events so far durable. The checkpoint moves only after it. */
-  flush?: (() => unknown) | undefined;
-  /** Called once, when the backlog is handled and the checkpoint saved. */
-  onCaughtUp?: (() => unknown) | undefined;
-  /** Resolve then, rather than follow the log. */
-  untilCaughtUp?: boolean | undefined;
-}
-
 // ---- Counters and checkpoints ----
 
 /** A signed 64-bit integer that starts at 0. */
@@ -335,9 +327,10 @@ export interface Checkpoint {
   lag(options?: CallOptions): Promise<number>;
   /** Raises it, never lowers it, and gives the position that it then has. */
   advance(position: number, options?: CallOptions): Promise<number>;
-  /** Sets it, by default to 0. Stop its runner first. */
+  /** Sets it, by default to 0. This, `skip` and `delete` end the run that holds its lease. */
   reset(position?: number, options?: CallOptions): Promise<void>;
-  /** Removes it. Stop its runner first. */
+  /** Moves past the event that its handler failed on, and gives that event's position. */
+  skip(options?: CallOptions): Promise<number>;
   delete(options?: CallOptions): Promise<void>;
   /** Waits until it has reached `position`, such as a receipt's `last`. */
   wait(position: number, options?: CallOptions): Promise<void>;

@@ -17,7 +17,7 @@ extern PyMethodDef append_functions[];
 extern PyMethodDef read_functions[];
 extern PyMethodDef register_functions[];
 extern PyMethodDef decision_functions[];
-extern PyMethodDef projection_functions[];
+extern PyMethodDef runner_functions[];
 extern PyMethodDef sql_functions[]; /* empty without the SQL engine */
 
 #endif

@@ -6,7 +6,7 @@
 static bool fill(PyObject *module)
 {
     PyMethodDef *tables[] = {store_functions,    append_functions,   read_functions,
-                             decision_functions, register_functions, projection_functions,
+                             decision_functions, register_functions, runner_functions,
                              sql_functions};
     for (size_t i = 0; i < sizeof tables / sizeof(PyMethodDef *); i++) {
         if (PyModule_AddFunctions(module, tables[i]) != 0) {

@@ -48,6 +48,7 @@ from ._query import Query, tags
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
 from ._reports import CallReport, CheckReport, Cost, MigrateReport, Recovery, Totals
+from ._runner import CheckpointDetails, Run, RunResult, current_run
 from ._sql import Sql, SqlCounter, SqlResult, SqlTransaction
 from ._store import Store, open
 from ._transaction import Transaction
@@ -59,6 +60,7 @@ __all__ = [
     "CancelledError",
     "CheckReport",
     "Checkpoint",
+    "CheckpointDetails",
     "ClosedError",
     "Codec",
     "Command",
@@ -86,6 +88,8 @@ __all__ = [
     "Receipt",
     "RecordedEvent",
     "Recovery",
+    "Run",
+    "RunResult",
     "Sql",
     "SqlCounter",
     "SqlResult",
@@ -97,6 +101,7 @@ __all__ = [
     "Transaction",
     "UnsupportedError",
     "__version__",
+    "current_run",
     "dumps",
     "match",
     "migrate",

@@ -131,16 +131,33 @@ def decide(
     /,
 ) -> RawReceipt: ...
 def fold(store: Handle, ms: int, projections: tuple[RawProjection, ...], /) -> int: ...
+
+# `callbacks` says which there are of handle, handle_batch, react, resume, flush and caught_up.
+# `settings` are until_caught_up, batch_size, time_left_ms, max_attempts, lease_ms and owner.
+# `answer` gets a callback's name, the token, after, the attempt and the events. It gives a
+# failure's text, the position for resume, and the events for react. However the run ends,
+# `results` gets (position, handled, caught_up, gave_up).
 def run(
     store: Handle,
     ms: int,
     checkpoint: str,
     query: RawQuery,
-    handle: Callable[[RawRecord], object],
-    flush: Callable[[], object] | None,
-    caught_up: Callable[[], object] | None,
+    callbacks: tuple[bool, ...],
+    settings: tuple[bool, int, int, int, int, str | None],
+    answer: Callable[
+        [str, int, int, int, list[RawRecord]], tuple[str | None, int, tuple[RawEvent, ...]]
+    ],
     stop: Callable[[], bool] | None,
-    until_caught_up: bool,
+    results: list[tuple[int, int, bool, bool]],
+    /,
+) -> None: ...
+def checkpoint_skip(store: Handle, ms: int, name: str, /) -> int: ...
+
+# It visits (name, position, owner, error, the error's position).
+def checkpoint_survey(
+    store: Handle,
+    ms: int,
+    visit: Callable[[tuple[str, int, str | None, str | None, int]], object],
     /,
 ) -> None: ...
 

@@ -76,13 +76,18 @@ class Checkpoint(_Register):
 
     @observed("checkpoint.reset")
     def reset(self, position: int = 0, *, timeout: float | None = None) -> None:
-        """Sets it, also backwards. Stop its runner first, or that will raise it again."""
+        """Sets it, also backwards. This, `skip` and `delete` end the run that holds its lease."""
         _native.checkpoint_reset(self._store, timeout_ms(timeout), self.name, position)
 
     @observed("checkpoint.delete")
     def delete(self, *, timeout: float | None = None) -> None:
-        """Removes it. Stop its runner first."""
+        """Removes it."""
         _native.checkpoint_delete(self._store, timeout_ms(timeout), self.name)
+
+    @observed("checkpoint.skip")
+    def skip(self, *, timeout: float | None = None) -> int:
+        """Moves past the event that its handler failed on, and returns that event's position."""
+        return _native.checkpoint_skip(self._store, timeout_ms(timeout), self.name)
 
     @observed("checkpoint.wait")
     def wait(self, position: int, *, timeout: float | None = None) -> None:

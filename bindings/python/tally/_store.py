@@ -7,12 +7,12 @@ import io
 import os
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
-from ._callbacks import call, perform
+from ._callbacks import call
 from ._decision import Folded, Foldings, Projections
-from ._errors import CancelledError, ClosedError, DamagedError, InvalidError
+from ._errors import DamagedError, InvalidError
 from ._handle import Resource, timeout_ms
 from ._json import Decoder
 from ._model import (
@@ -30,6 +30,7 @@ from ._query import EVERYTHING, Query, raw_query
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
 from ._reports import CheckReport, Cost, Recovery, Totals
+from ._runner import CheckpointDetails, Flag, Running, RunResult, at_least_1, survey
 from ._sql import Sql
 from ._transaction import Transaction
 
@@ -37,12 +38,6 @@ if TYPE_CHECKING:
     from _typeshed import SupportsRead, SupportsWrite
 
 _Hook: TypeAlias = Callable[[], object] | None
-
-
-class _Flag(Protocol):
-    """A threading.Event or an asyncio.Event."""
-
-    def is_set(self) -> bool: ...
 
 
 def open(
@@ -220,38 +215,50 @@ class Store(Resource):
     def run(
         self,
         checkpoint: str,
-        handle: Callable[[RecordedEvent], object],
+        handle: Callable[[RecordedEvent], object] | None = None,
         query: Query = EVERYTHING,
         *,
+        handle_batch: Callable[[list[RecordedEvent]], object] | None = None,
+        batch_size: int | None = None,
+        react: Callable[[RecordedEvent], Events | Awaitable[Events | None] | None] | None = None,
+        resume: Callable[[], int | Awaitable[int | None] | None] | None = None,
         flush: _Hook = None,
         caught_up: _Hook = None,
         until_caught_up: bool = False,
-        stop: _Flag | None = None,
+        time_left: float | None = None,
+        max_attempts: int | None = None,
+        lease: float | None = None,
+        owner: str | None = None,
+        stop: Flag | None = None,
         timeout: float | None = None,
-    ) -> None:
-        """Keeps a projection up to date: hands `handle` each matching event above the checkpoint,
-        at least once, and moves the checkpoint on.
+    ) -> RunResult:
+        """Keeps a projection up to date: hands each matching event above the checkpoint to one of
+        `handle`, `handle_batch` and `react`, and moves the checkpoint on. It works while it holds
+        the checkpoint's lease, and stands by until then. To lose the lease is a ConflictError.
 
+        handle_batch:    takes up to `batch_size` events, by default 100
+        react:           returns events, which are appended once for each event that it is given
+        resume:          returns the position that a read model stores with its work
         flush:           makes the work so far durable; the checkpoint moves only after it
         caught_up:       called once, when the backlog is handled and the checkpoint saved
         until_caught_up: return then, rather than follow the log
+        time_left:       seconds until a deadline; if it was to catch up and has not, BusyError
+        max_attempts:    on one event, by default 5; then the handler's exception is raised
+        lease:           seconds that others wait if this process dies; by default 10
+        owner:           for listings; by default the machine's name and the process id
         stop:            return when this is set
         """
-        try:
-            _native.run(
-                self._handle,
-                timeout_ms(timeout),
-                checkpoint,
-                raw_query(query),
-                lambda record: perform(handle, RecordedEvent(record, self._decoder)),
-                None if flush is None else partial(perform, flush),
-                None if caught_up is None else partial(perform, caught_up),
-                None if stop is None else stop.is_set,
-                until_caught_up,
-            )
-        except CancelledError as error:
-            if stop is None or not stop.is_set() or isinstance(error, ClosedError):
-                raise
+        callbacks = (handle, handle_batch, react, resume, flush, caught_up)
+        settings = (
+            until_caught_up,
+            at_least_1(batch_size, "batch_size"),
+            0 if time_left is None else timeout_ms(max(time_left, 0)),
+            at_least_1(max_attempts, "max_attempts"),
+            timeout_ms(lease),
+            owner,
+        )
+        running = Running(checkpoint, callbacks, self._decoder)
+        return running.run(self._handle, timeout_ms(timeout), query, settings, stop)
 
     def counter(self, name: str) -> Counter:
         return Counter(self._handle, name, self._on_report)
@@ -272,6 +279,11 @@ class Store(Resource):
         positions: dict[str, int] = {}
         _native.checkpoint_list(self._handle, timeout_ms(timeout), positions.__setitem__)
         return positions
+
+    @observed("checkpoint_details")
+    def checkpoint_details(self, *, timeout: float | None = None) -> dict[str, CheckpointDetails]:
+        """As `checkpoints`, with the lag, the owner of the lease and the last error of each."""
+        return survey(self._handle, timeout_ms(timeout))
 
     @property
     def sql(self) -> Sql:

@@ -27,6 +27,7 @@ class Checkpoint(Mirror[sync.Checkpoint]):
     advance = mirror(sync.Checkpoint.advance)
     reset = mirror(sync.Checkpoint.reset)
     delete = mirror(sync.Checkpoint.delete)
+    skip = mirror(sync.Checkpoint.skip)
     wait = mirror(sync.Checkpoint.wait)
 
     @property

@@ -47,6 +47,7 @@ class Store(Mirror[sync.Store]):
     run = mirror(sync.Store.run)
     counters = mirror(sync.Store.counters)
     checkpoints = mirror(sync.Store.checkpoints)
+    checkpoint_details = mirror(sync.Store.checkpoint_details)
     export_to = mirror(sync.Store.export_to)
     import_from = mirror(sync.Store.import_from)
     check = mirror(sync.Store.check)
