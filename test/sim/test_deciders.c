@@ -26,15 +26,15 @@ struct actor {
     const char *key;
     int64_t think_us;
     int64_t cancel_at_us;
-    bool repeats; /* until the trial stops */
     struct actor *nested;
     tally_call call;
+    bool repeats; /* until the trial stops */
 
+    tally_status status;
     uint64_t count;
     uint64_t folds;
     int64_t decided_us;
     int64_t ended_us;
-    tally_status status;
     struct fiber *fiber;
 };
 

@@ -9,9 +9,7 @@
 #include "features/decisions/fold.h"
 
 #include "features/decisions/snapshots.h"
-#include "format/event.h"
 #include "query/match.h"
-#include "query/prepare.h"
 
 #define MOST_KEPT_BYTES 16000000
 
@@ -20,90 +18,6 @@
 
 /* How many projections share a read for their newest events. */
 #define LATEST_TOGETHER 16
-
-enum stage {
-    UNREAD,    /* it needs a read */
-    VERIFYING, /* the present read is to meet its snapshot's last event */
-    FOLDING,   /* the present read folds into it */
-    DONE
-};
-
-struct folding {
-    tally_projection projection; /* with its query prepared */
-    tally_projection_options options;
-    enum stage stage;
-    struct coverage covers; /* of the state */
-    struct snapshot_id id;
-    struct snapshot snapshot;
-};
-
-/* ---- Checking ---- */
-
-/* Prepares the query that matches what any of the members does. */
-static tally_status unite(struct folding *const *members, size_t count, struct arena *arena,
-                          tally_query *united, struct call *call)
-{
-    if (count == 1) {
-        *united = members[0]->projection.query;
-        return TALLY_OK;
-    }
-    VECTOR(tally_query_item) items = {0};
-    bool matches_all = false;
-    for (size_t i = 0; i < count; i++) {
-        const tally_query *query = &members[i]->projection.query;
-        vector_append(&items, query->items, query->item_count);
-        matches_all = matches_all || query->item_count == 0;
-    }
-    tally_query all = {items.items, items.count};
-    tally_status status = items.failed
-                              ? call_no_memory(call)
-                              : query_prepare(matches_all ? NULL : &all, arena, united, call);
-    vector_free(&items);
-    return call_wrap(call, status, "the projections together");
-}
-
-static tally_status take_options(const struct fold_request *request, size_t index,
-                                 tally_projection_options *options, struct call *call)
-{
-    const char *given = (const char *)request->options;
-    tally_status status = store_take_sized(
-        "tally_projection_options", given == NULL ? NULL : given + index * request->options->size,
-        options, sizeof *options, call);
-    if (status == TALLY_OK && given != NULL && options->size != request->options->size) {
-        return call_fail(call, TALLY_INVALID, "its options differ in size from the first's");
-    }
-    if (status == TALLY_OK && options->snapshot != NULL) {
-        status = name_check("snapshot name", options->snapshot, call);
-    }
-    if (status == TALLY_OK && options->snapshot != NULL) {
-        status = store_require(options->encode != NULL && options->decode != NULL,
-                               "encode or decode", call);
-    }
-    options->latest_only = options->latest_only || request->latest_only;
-    options->snapshot = options->latest_only ? NULL : options->snapshot;
-    return status;
-}
-
-static tally_status take_projection(struct fold *fold, const struct fold_request *request,
-                                    size_t index, struct call *call)
-{
-    const tally_projection *given = &request->projections[index];
-    struct folding *folding = &fold->foldings[index];
-    folding->projection = *given;
-    tally_status status =
-        store_require(given->reset != NULL && given->fold != NULL, "reset or fold", call);
-    if (status == TALLY_OK) {
-        status = query_prepare(&given->query, &fold->arena, &folding->projection.query, call);
-    }
-    if (status == TALLY_OK) {
-        status = take_options(request, index, &folding->options, call);
-    }
-    if (status == TALLY_OK && folding->options.snapshot != NULL &&
-        !snapshot_identify(folding->options.snapshot, &folding->projection.query, &folding->id)) {
-        return call_no_memory(call);
-    }
-    return call_wrap(call, status, "projection %zu", index + 1);
-}
 
 tally_status fold_begin(struct fold *fold, tally_store *store, const struct fold_request *request,
                         struct call *call)
@@ -122,7 +36,7 @@ tally_status fold_begin(struct fold *fold, tally_store *store, const struct fold
     }
     fold->count = count;
     for (size_t i = 0; i < count; i++) {
-        tally_status status = take_projection(fold, request, i, call);
+        tally_status status = folding_init(&fold->foldings[i], request, i, &fold->arena, call);
         if (status != TALLY_OK) {
             return status;
         }
@@ -130,40 +44,9 @@ tally_status fold_begin(struct fold *fold, tally_store *store, const struct fold
         fold->members[i] = &fold->foldings[i];
     }
     fold->query_set = query_set_build(queries, count, &fold->arena);
-    return fold->query_set == NULL ? call_no_memory(call)
-                                   : unite(fold->members, count, &fold->arena, &fold->query, call);
-}
-
-/* ---- Setting a state ---- */
-
-/* For a callback that may decline. */
-static tally_status unless_declined(tally_status status, const char *callback, struct call *call)
-{
-    return status == TALLY_DECLINED ? TALLY_OK : store_callback_result(status, callback, call);
-}
-
-static void start_afresh(struct folding *folding, uint64_t erasures)
-{
-    folding->projection.reset(folding->projection.state);
-    folding->covers = (struct coverage){.erasures = erasures};
-    folding->stage = FOLDING;
-}
-
-static tally_status start_from_snapshot(struct folding *folding, struct call *call)
-{
-    const struct buffer *state = &folding->snapshot.state;
-    tally_status status = folding->options.decode(
-        folding->projection.state, state->size == 0 ? (const void *)"" : state->bytes, state->size);
-    if (status == TALLY_OK) {
-        folding->covers = folding->snapshot.covers;
-        folding->stage = FOLDING;
-    }
-    return unless_declined(status, "decode", call);
-}
-
-static bool is_plain(const struct folding *folding)
-{
-    return folding->options.snapshot == NULL && !folding->options.latest_only;
+    return fold->query_set == NULL
+               ? call_no_memory(call)
+               : foldings_unite(fold->members, count, &fold->arena, &fold->query, call);
 }
 
 /* ---- Folding one event ---- */
@@ -178,32 +61,6 @@ static void keep(struct fold *fold, const struct record *record, uint64_t positi
     }
 }
 
-static tally_status verify(struct folding *folding, const struct record *record, uint64_t position,
-                           struct call *call)
-{
-    const struct coverage *covers = &folding->snapshot.covers;
-    if (position < covers->head) {
-        return TALLY_OK;
-    }
-    folding->stage = UNREAD;
-    return position == covers->head && hash64(record->encoded, 0) == covers->record_hash
-               ? start_from_snapshot(folding, call)
-               : TALLY_OK;
-}
-
-static tally_status fold_into(struct folding *folding, const struct record *record,
-                              const tally_event *event, struct call *call)
-{
-    folding->covers.head = event->position;
-    if (folding->options.snapshot != NULL) {
-        folding->covers.record_hash = hash64(record->encoded, 0);
-        folding->covers.weight += 1 + record->encoded.size / (4 * KIB);
-    }
-    folding->stage = folding->options.latest_only ? DONE : FOLDING;
-    return store_callback_result(folding->projection.fold(folding->projection.state, event), "fold",
-                                 call);
-}
-
 /* Gives an event to the projections that it matches and that have not had it. */
 static tally_status fold_event(struct fold *fold, const struct record *record,
                                const tally_event *event, bool is_new, struct call *call)
@@ -215,11 +72,11 @@ static tally_status fold_event(struct fold *fold, const struct record *record,
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         struct folding *folding = &fold->foldings[matches[i]];
         if (folding->stage == VERIFYING) {
-            status = verify(folding, record, event->position, call);
+            status = folding_verify(folding, record, event->position, call);
         } else if (folding->stage == FOLDING && event->position > folding->covers.head &&
-                   (is_new || is_plain(folding))) {
-            wanted_again = wanted_again || is_plain(folding);
-            status = fold_into(folding, record, event, call);
+                   (is_new || folding_is_plain(folding))) {
+            wanted_again = wanted_again || folding_is_plain(folding);
+            status = folding_add(folding, record, event, call);
         }
     }
     if (is_new && wanted_again && fold->keeps) {
@@ -259,7 +116,7 @@ static tally_status pass_begin(struct fold *fold, struct pass *pass, tally_read_
     tally_status status = TALLY_OK;
     pass->query = fold->query;
     if (pass->count < fold->count) {
-        status = unite(pass->members, pass->count, &pass->arena, &pass->query, call);
+        status = foldings_unite(pass->members, pass->count, &pass->arena, &pass->query, call);
         if (status == TALLY_OK && !fold->head_is_fixed) {
             status = fix_head(fold, call);
         }
@@ -351,11 +208,12 @@ static tally_status take_up(struct fold *fold, struct folding *folding, bool *re
         folding->stage = FOLDING;
         return store_callback_result(status, "resume", call);
     }
-    if (is_plain(folding) ? fold->keeps : folding->covers.head == 0) {
+    if (folding_is_plain(folding) ? fold->keeps : folding->covers.head == 0) {
         *replays = *replays || folding->covers.head != 0;
-        start_afresh(folding, folding->covers.erasures);
-    } else if (!is_plain(folding) && folding->snapshot.covers.head == folding->covers.head) {
-        return start_from_snapshot(folding, call);
+        folding_reset(folding, folding->covers.erasures);
+    } else if (!folding_is_plain(folding) &&
+               folding->snapshot.covers.head == folding->covers.head) {
+        return folding_decode(folding, call);
     }
     return TALLY_OK;
 }
@@ -423,7 +281,7 @@ static tally_status read_group(struct fold *fold, struct pass *pass, struct call
     for (size_t i = 0; i < pass->count && status == TALLY_OK; i++) {
         struct folding *member = pass->members[i];
         if (member->snapshot.covers.head == 0) {
-            start_afresh(member, pass->cursor.erasures);
+            folding_reset(member, pass->cursor.erasures);
         } else if (member->snapshot.covers.erasures == pass->cursor.erasures) {
             member->stage = VERIFYING;
         }
@@ -436,7 +294,9 @@ static tally_status read_group(struct fold *fold, struct pass *pass, struct call
 static tally_status read_unread(struct fold *fold, struct call *call)
 {
     struct pass all = pass_for_unread(fold, false);
-    qsort(all.members, all.count, sizeof(struct folding *), compare_groups);
+    if (all.count > 1) {
+        qsort(all.members, all.count, sizeof(struct folding *), compare_groups);
+    }
     tally_status status = TALLY_OK;
     for (size_t first = 0; first < all.count && status == TALLY_OK;) {
         struct pass pass = {.members = all.members + first, .count = 1};
@@ -481,7 +341,7 @@ static tally_status read_latest(struct fold *fold, struct call *call)
 {
     struct pass all = pass_for_unread(fold, true);
     for (size_t i = 0; i < all.count; i++) {
-        start_afresh(all.members[i], 0);
+        folding_reset(all.members[i], 0);
         all.members[i]->stage = UNREAD;
     }
     tally_status status = TALLY_OK;
@@ -506,25 +366,6 @@ static tally_status find_snapshots(struct fold *fold, struct call *call)
     return status;
 }
 
-static tally_status take_snapshot(struct fold *fold, struct folding *folding, struct call *call)
-{
-    struct snapshot *snapshot = &folding->snapshot;
-    tally_status status = TALLY_OK;
-    if (memcmp(&folding->covers, &snapshot->covers, sizeof folding->covers) != 0 &&
-        folding->covers.head != 0) {
-        const void *bytes = NULL;
-        size_t size = 0;
-        status = folding->options.encode(folding->projection.state, &bytes, &size);
-        if (status == TALLY_OK && size <= TALLY_MAX_SNAPSHOT_BYTES) {
-            buffer_clear(&snapshot->state);
-            buffer_put(&snapshot->state, bytes, size);
-            snapshot->covers = snapshot->state.failed ? (struct coverage){0} : folding->covers;
-        }
-    }
-    snapshot_cache_put(&fold->store->snapshots, &folding->id, snapshot);
-    return unless_declined(status, "encode", call);
-}
-
 tally_status fold_run(struct fold *fold, struct call *call)
 {
     fold->head_is_fixed = false;
@@ -544,7 +385,7 @@ tally_status fold_run(struct fold *fold, struct call *call)
     for (size_t i = 0; i < fold->count && status == TALLY_OK; i++) {
         assert(fold->foldings[i].stage == DONE);
         if (fold->foldings[i].options.snapshot != NULL) {
-            status = take_snapshot(fold, &fold->foldings[i], call);
+            status = folding_cache(&fold->foldings[i], fold->store, call);
         }
     }
     return status;

@@ -3,14 +3,7 @@
 #define TALLY_FEATURES_DECISIONS_FOLD_H
 
 #include "core/cursor.h"
-
-struct fold_request {
-    const tally_projection *projections;
-    const tally_projection_options *options;
-    size_t count;
-    bool latest_only;
-    bool may_repeat; /* fold_run may be called again */
-};
+#include "features/decisions/folding.h"
 
 /* Starts zeroed. */
 struct fold {
