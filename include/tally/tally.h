@@ -26,8 +26,8 @@
  * 1. An append is stored whole or not at all, and TALLY_OK means that it is durable.
  * 2. No event that matches a stored append's condition lies between the condition's `after` and
  *    the command that it guards.
- * 3. A read returns exactly the matching events at or below its head, now and for ever. So a head
- *    is safe as a condition's `after` and as a checkpoint.
+ * 3. A read returns exactly the matching events at or below its head, and none appears there later.
+ *    So a head is safe as a condition's `after` and as a checkpoint. Only tally_erase changes them.
  * 4. A counter never applies one call twice.
  * 5. Damage is reported, never returned as data.
  *
@@ -797,6 +797,46 @@ TALLY_API tally_status tally_import(tally_store *store, tally_read_fn read, void
 TALLY_API tally_status tally_import_events(tally_store *store, tally_read_fn read, void *context,
                                            tally_totals *totals, tally_call *call);
 
+/* ---- Erasure ---- */
+
+#define TALLY_ERASED_TYPE "tally.Erased"
+#define TALLY_MAX_ERASED_NAMES 64 /* fields of one erasure, and tags */
+
+/* With neither fields nor tags, an erasure removes data and metadata. */
+typedef struct tally_erasure {
+    size_t size;
+    tally_query query; /* it must not match every event */
+
+    /* JSON Pointers into an event, such as "/data/email", or "/data" for all of that. An object's
+     * member is removed, and an array's element becomes null. */
+    const char *const *fields;
+    size_t field_count;
+
+    const char *const *untag; /* tags to remove, from the index too */
+    size_t untag_count;
+
+    bool yes; /* without it, the call only counts */
+} tally_erasure;
+#define TALLY_ERASURE(...) TALLY_SIZED(tally_erasure, __VA_ARGS__)
+
+typedef struct tally_erasure_report {
+    uint64_t matched;
+    uint64_t erased; /* those that had something to lose; 0 without `yes` */
+} tally_erasure_report;
+
+/* Removes data from the events that match, for good. It is safe beside readers, writers and other
+ * erasures. After TALLY_OK no read in any process gives what was removed, nor does a cursor that
+ * was already open. Positions, times, types and other tags stay. An append whose events were erased
+ * keeps its key, and any append with that key is then taken for a repeat.
+ *
+ * It first appends events of the type TALLY_ERASED_TYPE, whose data is {"positions":[...]}. Those
+ * cannot be erased, and one that you append yourself erases nothing. `report` may be NULL.
+ * Errors: TALLY_NOT_READY        this needs a store in format 2: see `initialize`.
+ *         TALLY_OUTCOME_UNKNOWN  it may be recorded and partly done. Call it again, or
+ *                                tally_recover. */
+TALLY_API tally_status tally_erase(tally_store *store, const tally_erasure *erasure,
+                                   tally_erasure_report *report, tally_call *call);
+
 /* ---- Maintenance ---- */
 
 typedef struct tally_check_options {
@@ -816,7 +856,7 @@ typedef struct tally_check_report {
 /* Reads the whole store, and verifies its checksums and that its index agrees with its log. It is
  * safe beside writers, and covers every append acknowledged before it. `report` may be NULL.
  * Errors: TALLY_DAMAGED  `problem` was told of each finding; the message has the first.
- *         TALLY_BUSY     an unfinished append kept it from covering all that was acknowledged. */
+ *         TALLY_BUSY     an unfinished append or erasure kept it from covering everything. */
 TALLY_API tally_status tally_check(tally_store *store, const tally_check_options *options,
                                    tally_check_report *report, tally_call *call);
 
@@ -827,8 +867,8 @@ typedef struct tally_recovery {
     uint64_t locks_released;
 } tally_recovery;
 
-/* Removes what dead writers left behind. It is safe beside live ones. Only DynamoDB ever has work
- * to do. `recovery` may be NULL. */
+/* Finishes interrupted erasures, and on DynamoDB removes what dead writers left behind. It is safe
+ * beside live ones. `recovery` may be NULL. */
 TALLY_API tally_status tally_recover(tally_store *store, tally_recovery *recovery,
                                      tally_call *call);
 

@@ -14,6 +14,7 @@ void call_init(struct call *call, const struct host *host, int64_t timeout_us)
     call->context = NULL;
     call->cost = (tally_cost){0};
     call->attempts = 1;
+    call->write_in_doubt = false;
     call->message[0] = '\0';
 }
 

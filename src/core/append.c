@@ -178,8 +178,9 @@ static tally_status add_event(struct append *append, const tally_event *given, i
         return call_no_memory(call);
     }
     buffer_clear(&append->scratch);
-    record_encode(&append->scratch, event, append->event_count == 0 ? append->key.text : NULL,
-                  NULL);
+    record_encode_flagged(&append->scratch, event,
+                          append->event_count == 0 ? append->key.text : NULL, NULL,
+                          append->record_flags);
     if (append->scratch.failed ||
         !batch_add_record(&append->batch, buffer_slice(&append->scratch))) {
         return call_no_memory(call);

@@ -14,6 +14,7 @@ struct append {
     uint64_t command_count;
     int64_t time_us; /* of all its events, which is how exports and erasures find its bounds */
     uint64_t event_count;
+    unsigned record_flags; /* for each event of an append without a key */
     bool events_are_clean; /* a caller that knows (see event.h) may set this, to save the work */
 
     /* A caller whose events may rightly differ from one try to the next sets this after

@@ -17,6 +17,7 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
         .no_wait = options->no_wait,
     };
     struct scan *scan = NULL;
+    int64_t start_us = call_now_us(call);
     tally_status status = store->engine->ops->scan_open(store->engine, &request, &scan, call);
     if (status != TALLY_OK) {
         return status;
@@ -26,22 +27,67 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
     cursor->scan = scan;
     cursor->head = scan->head;
     cursor->last_position = GREATER(scan->head, scan->reserved);
-    cursor->erasures = scan->erasures;
-    cursor->left = request.limit;
-    cursor->backwards = request.backwards;
+    cursor->erasures = cursor->scan_erasures = scan->erasures;
+    cursor->trusted_until_us = start_us + cursor_trust_us(store);
+    cursor->rest = request;
+    cursor->rest.through = scan->head;
+    cursor->rest.no_wait = false;
     if (request.limit == 0 && !request.backwards) {
         cursor->head = LESSER(cursor->head, request.after);
     }
     return TALLY_OK;
 }
 
+tally_status cursor_count_erasures(tally_store *store, uint64_t *erasures, struct call *call)
+{
+    struct scan *scan = NULL;
+    struct scan_request nothing = {.no_wait = true};
+    tally_status status = store->engine->ops->scan_open(store->engine, &nothing, &scan, call);
+    if (status == TALLY_OK) {
+        *erasures = scan->erasures;
+        store->engine->ops->scan_close(scan);
+    }
+    return status;
+}
+
+/* Makes sure that the scan holds nothing that a finished erasure has removed. */
+static tally_status renew_trust(tally_cursor *cursor, struct call *call)
+{
+    int64_t now_us = call_now_us(call);
+    if (now_us < cursor->trusted_until_us || cursor->rest.after >= cursor->rest.through) {
+        return TALLY_OK;
+    }
+    struct engine *engine = cursor->store->engine;
+    uint64_t erasures = cursor->scan_erasures;
+    tally_status status = cursor_count_erasures(cursor->store, &erasures, call);
+
+    /* Damage that hides the count also stops erasures, and the events below it can be saved. */
+    status = status == TALLY_DAMAGED ? TALLY_OK : status;
+    if (status == TALLY_OK && erasures != cursor->scan_erasures) {
+        struct scan *scan = NULL;
+        status = engine->ops->scan_open(engine, &cursor->rest, &scan, call);
+        if (status == TALLY_OK) {
+            cursor_stop(cursor);
+            cursor->scan = scan;
+            cursor->scan_erasures = scan->erasures;
+        }
+    }
+    if (status == TALLY_OK) {
+        cursor->trusted_until_us = now_us + cursor_trust_us(cursor->store);
+    }
+    return status;
+}
+
 tally_status cursor_next(tally_cursor *cursor, const tally_event **event, struct call *call)
 {
     *event = NULL;
     uint64_t position = 0;
-    if (cursor->scan != NULL && cursor->left > 0) {
-        tally_status status =
-            cursor->store->engine->ops->scan_next(cursor->scan, &cursor->record, &position, call);
+    if (cursor->scan != NULL && cursor->rest.limit > 0) {
+        tally_status status = renew_trust(cursor, call);
+        if (status == TALLY_OK) {
+            status = cursor->store->engine->ops->scan_next(cursor->scan, &cursor->record, &position,
+                                                           call);
+        }
         if (status != TALLY_OK) {
             return status;
         }
@@ -51,7 +97,12 @@ tally_status cursor_next(tally_cursor *cursor, const tally_event **event, struct
         return TALLY_OK;
     }
     assert(position <= cursor->head);
-    if (--cursor->left == 0 && !cursor->backwards) {
+    if (cursor->rest.backwards) {
+        cursor->rest.through = position - 1;
+    } else {
+        cursor->rest.after = position;
+    }
+    if (--cursor->rest.limit == 0 && !cursor->rest.backwards) {
         cursor->head = position;
     }
     record_view(&cursor->record, position, &cursor->view);
@@ -153,7 +204,8 @@ tally_status cursor_find_end(tally_store *store, struct log_end *end, struct cal
     const tally_read_options options = {.head_only = true, .backwards = true, .no_wait = true};
     tally_cursor cursor = {0};
     tally_status status = cursor_start(&cursor, store, &(tally_query){0}, &options, call);
-    *end = (struct log_end){.head = cursor.head, .last_position = cursor.last_position, .erasures = cursor.erasures};
+    *end = (struct log_end){
+        .head = cursor.head, .last_position = cursor.last_position, .erasures = cursor.erasures};
     cursor_stop(&cursor);
     return status;
 }

@@ -12,9 +12,10 @@ struct tally_cursor {
     struct record record;   /* of the event last lent */
 
     /* Private. */
-    struct scan *scan; /* NULL at the end */
-    uint64_t left;
-    bool backwards;
+    struct scan *scan;        /* NULL at the end */
+    struct scan_request rest; /* what the scan has still to give */
+    uint64_t scan_erasures;
+    int64_t trusted_until_us; /* for what the scan has fetched */
     struct event_view view;
     struct arena query; /* of a cursor that tally_read made */
 };
@@ -36,6 +37,16 @@ struct log_end {
 };
 
 tally_status cursor_find_end(tally_store *store, struct log_end *end, struct call *call);
+
+/* Gives the store's count of erasures: see struct scan. */
+tally_status cursor_count_erasures(tally_store *store, uint64_t *erasures, struct call *call);
+
+/* A scan fetches ahead. For this long after it has seen the count of erasures a cursor lends what
+ * it holds; then it looks again, and if the count has risen it fetches the rest anew. */
+static inline int64_t cursor_trust_us(const tally_store *store)
+{
+    return (store->engine->local ? 100 : 500) * MILLISECOND_US;
+}
 
 /* position_check, against the log as it is now. */
 tally_status cursor_check_position(tally_store *store, const char *what, uint64_t position,

@@ -63,7 +63,8 @@ tally_status key_look_up(struct key *key, struct engine *engine, struct call *ca
 
 tally_status key_check_events(const struct key *key, struct call *call)
 {
-    if (memcmp(key->request_digest, key->stored_digest, sizeof key->request_digest) != 0) {
+    if (memcmp(key->request_digest, key->stored_digest, RECORD_DIGEST_BYTES) != 0 &&
+        memcmp(record_erased_digest, key->stored_digest, RECORD_DIGEST_BYTES) != 0) {
         return call_fail(call, TALLY_INVALID,
                          "key \"%s\" was already used for other events, at position %" PRIu64,
                          key->text, key->first);

@@ -68,10 +68,20 @@ void index_balance_report(const struct index_balance *balance, struct audit *aud
             to++;
         }
         if (to > from) {
-            audit_problem(audit,
-                          "the index and the log disagree within positions %" PRIu64 " to %" PRIu64,
-                          balance->after + from * balance->span + 1,
-                          LESSER(balance->after + to * balance->span, balance->through));
+            uint64_t first = balance->after + from * balance->span + 1;
+            uint64_t last = LESSER(balance->after + to * balance->span, balance->through);
+            if (audit->defers) {
+                vector_push(&audit->disagreements, first);
+                vector_push(&audit->disagreements, last);
+            } else {
+                index_balance_report_range(first, last, audit);
+            }
         }
     }
+}
+
+void index_balance_report_range(uint64_t first, uint64_t last, struct audit *audit)
+{
+    audit_problem(audit, "the index and the log disagree within positions %" PRIu64 " to %" PRIu64,
+                  first, last);
 }

@@ -28,4 +28,7 @@ void index_balance_subtract(struct index_balance *balance, uint64_t term, uint64
 /* Reports each run of positions at which the two disagree. */
 void index_balance_report(const struct index_balance *balance, struct audit *audit);
 
+/* Makes a finding of a disagreement that was deferred. */
+void index_balance_report_range(uint64_t first, uint64_t last, struct audit *audit);
+
 #endif

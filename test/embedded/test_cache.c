@@ -20,9 +20,9 @@ static enum answer ask_and_put(struct cache *cache, uint64_t key)
     uint8_t expected[CACHE_ITEM_BYTES];
     uint8_t got[CACHE_ITEM_BYTES];
     struct slice item = item_of(key, expected);
-    size_t size = cache_get(cache, key, 0, got, sizeof got);
+    size_t size = cache_get((struct cache_view){cache}, key, 0, got, sizeof got);
     if (size == 0) {
-        cache_put(cache, key, item);
+        cache_put((struct cache_view){cache}, key, item);
         return ABSENT;
     }
     return size == item.size && memcmp(got, expected, size) == 0 ? RIGHT : WRONG;
@@ -32,13 +32,14 @@ static void part_of_an_item_can_be_had(void **state)
 {
     struct cache *cache = cache_new(CACHE_MIB);
     uint8_t got[8];
-    assert_int_equal(cache_get(cache, 0, 0, got, sizeof got), 0);
-    cache_put(cache, 7, slice_of_text("abcdef"));
-    assert_int_equal(cache_get(cache, 7, 1, got, 3), 3);
+    assert_int_equal(cache_get((struct cache_view){cache}, 0, 0, got, sizeof got), 0);
+    cache_put((struct cache_view){cache}, 7, slice_of_text("abcdef"));
+    assert_int_equal(cache_get((struct cache_view){cache}, 7, 1, got, 3), 3);
     assert_memory_equal(got, "bcd", 3);
-    assert_int_equal(cache_get(cache, 7, 4, got, sizeof got), 2);
-    assert_int_equal(cache_get(cache, 7, 6, got, sizeof got), 0);
-    assert_int_equal(cache_get(cache, 7 | CACHE_BLOCK_BIT, 0, got, sizeof got), 0);
+    assert_int_equal(cache_get((struct cache_view){cache}, 7, 4, got, sizeof got), 2);
+    assert_int_equal(cache_get((struct cache_view){cache}, 7, 6, got, sizeof got), 0);
+    assert_int_equal(cache_get((struct cache_view){cache}, 7 | CACHE_BLOCK_BIT, 0, got, sizeof got),
+                     0);
     cache_free(cache);
 }
 
@@ -46,8 +47,8 @@ static void item_too_big_is_not_kept(void **state)
 {
     struct cache *cache = cache_new(CACHE_MIB);
     static uint8_t bytes[CACHE_ITEM_BYTES + 1];
-    cache_put(cache, 1, (struct slice){bytes, sizeof bytes});
-    assert_int_equal(cache_get(cache, 1, 0, bytes, sizeof bytes), 0);
+    cache_put((struct cache_view){cache}, 1, (struct slice){bytes, sizeof bytes});
+    assert_int_equal(cache_get((struct cache_view){cache}, 1, 0, bytes, sizeof bytes), 0);
     cache_free(cache);
 }
 

@@ -7,7 +7,7 @@
  *     read       fixing a head, finding events below it, and fetching them
  *     write      small appends, large appends with their locks and manifests, conditions
  *     registers  counters and checkpoints
- *     admin      creating the table, imports, check and recover */
+ *     admin      creating the table, imports, erasures, check and recover */
 #ifndef TALLY_ENGINES_DYNAMODB_DYNAMODB_H
 #define TALLY_ENGINES_DYNAMODB_DYNAMODB_H
 
@@ -123,6 +123,12 @@ tally_status dynamodb_restore_registers(struct restore *restore, enum register_k
                                         const struct register_page *page, struct call *call);
 tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, struct call *call);
 void dynamodb_restore_close(struct restore *restore, struct call *call);
+
+/* erase.c */
+tally_status dynamodb_rewrite(struct engine *engine, const struct rewrite *rewrite,
+                              struct call *call);
+tally_status dynamodb_count_erasure(struct engine *engine, struct call *call);
+tally_status dynamodb_purge(struct engine *engine, struct call *call);
 
 /* check.c, recover.c */
 tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct call *call);

@@ -13,7 +13,7 @@ tally_status connection_open(const struct location *location, struct cache *cach
     }
     fresh->log.db = &fresh->db;
     fresh->index.log = &fresh->log;
-    fresh->index.cache = cache;
+    fresh->index.cache = (struct cache_view){.cache = cache};
     *connection = fresh;
     return database_open(&fresh->db, location, call);
 }
@@ -53,6 +53,11 @@ static tally_status refresh(struct connection *connection)
         connection->log_is_current = status == TALLY_OK;
         connection->data_version = version;
     }
+    struct cache_view *cache = &connection->index.cache;
+    if (cache->erasures != connection->log.erasures) {
+        index_forget(&connection->index);
+        *cache = cache_view_of(cache->cache, connection->log.erasures);
+    }
     return status;
 }
 
@@ -76,7 +81,7 @@ tally_status connection_begin_raw(struct connection *connection, bool writing)
         status = refresh(connection);
     }
     bool is_committed = status == TALLY_OK && !writing && connection->log.state == LOG_STATE_READY;
-    connection->log.cache = is_committed ? connection->index.cache : NULL;
+    connection->log.cache = is_committed ? connection->index.cache : (struct cache_view){0};
     return status;
 }
 

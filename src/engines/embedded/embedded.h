@@ -6,6 +6,7 @@
  *     write.c, read.c     appends and changes to registers; scans and reading registers
  *     conditions.c        searching conditions, the costly ones before the write lock
  *     restore.c, check.c  importing and verifying
+ *     erase.c             rewriting events, and removing their old copies
  *     pool.c              the connections that threads take turns with
  *     connection.c        one transaction over the parts below
  *     index/              search.c, over stored runs and the tail in memory (index.h, run.h)
@@ -77,6 +78,11 @@ tally_status embedded_restore_registers(struct restore *restore, enum register_k
                                         const struct register_page *page, struct call *call);
 tally_status embedded_restore_commit(struct restore *restore, uint64_t head, struct call *call);
 void embedded_restore_close(struct restore *restore, struct call *call);
+
+tally_status embedded_rewrite(struct engine *engine, const struct rewrite *rewrite,
+                              struct call *call);
+tally_status embedded_count_erasure(struct engine *engine, struct call *call);
+tally_status embedded_purge(struct engine *engine, struct call *call);
 
 tally_status embedded_check(struct engine *engine, struct audit *audit, struct call *call);
 tally_status embedded_rebuild_index(struct engine *engine, struct call *call);

@@ -91,6 +91,7 @@ static tally_status fetch(struct paged_scan *scan, bool first, struct call *call
         status = log_seek(&connection->log, left->through);
     }
     if (status == TALLY_OK && first) {
+        scan->scan.erasures = connection->log.erasures;
         scan->scan.head = left->through = LESSER(left->through, connection->log.head);
     }
     if (status == TALLY_OK && has_more(scan)) {

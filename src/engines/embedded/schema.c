@@ -1,6 +1,7 @@
 #include "engines/embedded/schema.h"
 
 #include "engines/embedded/index/index.h"
+#include "engines/embedded/log/entries.h"
 #include "engines/embedded/log/log.h"
 #include "engines/embedded/log/registers.h"
 #include "format/version.h"
@@ -26,6 +27,9 @@ static const char tables[] =
  */
 static const char upgrade[] =
     "ALTER TABLE log RENAME COLUMN tip TO state;" ENTRIES_TABLE SET_FORMAT;
+
+/* The entry that an upgrade leaves until the free space has been wiped. */
+#define UNWIPED "unwiped"
 
 static tally_status read_number(struct database *db, const char *sql, uint64_t *number)
 {
@@ -124,7 +128,11 @@ tally_status schema_upgrade(struct database *db)
     if (status == TALLY_OK && db->format == 1) {
         status = database_script(db, upgrade);
         if (status == TALLY_OK) {
+            db->format = FORMAT_NEWEST;
             status = registers_empty_kind(db, REGISTER_KEY);
+        }
+        if (status == TALLY_OK) {
+            status = entries_write(db, &(struct entry_write){REGISTER_ERASURE, UNWIPED});
         }
     }
     if (status == TALLY_OK) {
@@ -135,6 +143,25 @@ tally_status schema_upgrade(struct database *db)
     /* Either format is a sound store, and the caller has stored nothing. */
     return call_wrap(db->call, status == TALLY_OUTCOME_UNKNOWN ? TALLY_IO : status,
                      "upgrade to format %d", FORMAT_NEWEST);
+}
+
+tally_status schema_wipe_if_upgraded(struct database *db)
+{
+    struct entry_read unwiped = {.kind = REGISTER_ERASURE, .name = UNWIPED};
+    tally_status status = database_begin(db, true);
+    status = status == TALLY_OK ? entries_read(db, &unwiped) : status;
+    database_rollback(db);
+    buffer_free(&unwiped.bytes);
+    if (status != TALLY_OK || !unwiped.found) {
+        return status;
+    }
+    struct entry_write remove = {.kind = REGISTER_ERASURE, .name = UNWIPED, .remove = true};
+    status = database_script(db, "VACUUM");
+    status = status == TALLY_OK ? database_begin(db, true) : status;
+    status = status == TALLY_OK ? entries_write(db, &remove) : status;
+    status = status == TALLY_OK ? database_commit(db) : status;
+    database_rollback(db);
+    return call_wrap(db->call, status, "write the store's file anew");
 }
 
 tally_status schema_empty(struct database *db)

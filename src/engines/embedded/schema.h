@@ -14,4 +14,8 @@ tally_status schema_upgrade(struct database *db);
 /* Inside a transaction: leaves the tables as they are in a new store. */
 tally_status schema_empty(struct database *db);
 
+/* Writes the file anew if it was once in format 1, whose free space was never wiped. It does so
+ * only once. Call it between transactions. */
+tally_status schema_wipe_if_upgraded(struct database *db);
+
 #endif

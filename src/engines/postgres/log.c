@@ -27,6 +27,7 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
     if (PQnfields(result) > 3) {
         head_row->staged_from = sql_number_at(result, 0, 3);
         head_row->stager_id = sql_number_at(result, 0, 4);
+        head_row->erasures = sql_number_at(result, 0, 6);
         head_row->leased = (int64_t)sql_number_at(result, 0, 5) > 0;
     }
     if (head_row->head > 0 && head_row->import_id == 0) {
@@ -125,10 +126,11 @@ static tally_status take_rows(struct sql_page *page, struct call *call)
         struct sql_row row = {.list = sql_number_at(page->result, i, 0),
                               .last = sql_number_at(page->result, i, 1),
                               .bytes = sql_bytes_at(page->result, i, 2)};
-        if (row.list != 0) {
+        if ((int64_t)row.list > 0) {
             vector_push(&page->storage, row);
         } else if (row.last <= TALLY_MAX_POSITION) {
             page->head = row.last;
+            page->erasures = -row.list;
         } else {
             return engine_refuse_unfinished_import(call);
         }

@@ -12,6 +12,7 @@ struct sql_head_row {
     /* See stager.c. All are 0 in format 1. */
     uint64_t staged_from; /* no row above the head lies below this position; 0 if there is none */
     uint64_t stager_id;
+    uint64_t erasures;
     bool leased; /* the stager's lease has not expired */
 };
 
@@ -69,7 +70,8 @@ struct sql_row {
 struct sql_page {
     const struct sql_row *rows; /* by rising `list`, then `last` */
     size_t count;
-    uint64_t head; /* as of the same snapshot, if the statement gives it */
+    uint64_t head;     /* as of the same snapshot, if the statement gives it */
+    uint64_t erasures; /* likewise */
 
     /* Private. */
     PGresult *result;

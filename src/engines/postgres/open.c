@@ -43,6 +43,9 @@ static const struct engine_ops ops = {
     .restore_registers = sql_restore_registers,
     .restore_commit = sql_restore_commit,
     .restore_close = sql_restore_close,
+    .rewrite = sql_rewrite,
+    .count_erasure = sql_count_erasure,
+    .purge = sql_purge,
     .check = sql_check,
     .close = close_engine,
 };

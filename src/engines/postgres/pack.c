@@ -59,8 +59,8 @@ void sql_pack_skip_to(struct sql_pack *pack, uint64_t head)
     }
 }
 
-static void add_postings_row(struct sql_pack *pack, uint64_t term, const uint64_t *positions,
-                             size_t count)
+void sql_pack_add_postings(struct sql_pack *pack, uint64_t term, const uint64_t *positions,
+                           size_t count)
 {
     uint64_t last = positions[count - 1];
     for (size_t i = 0; i < count - 1; i++) {
@@ -81,8 +81,8 @@ static void close_postings(struct sql_pack *pack)
     const struct posting_list *lists = sorted.items;
     for (size_t i = 0; !pack->failed && i < sorted.count; i++) {
         for (size_t at = 0; at < lists[i].count; at += POSITIONS_IN_A_ROW) {
-            add_postings_row(pack, lists[i].term, &lists[i].numbers[at],
-                             LESSER(lists[i].count - at, POSITIONS_IN_A_ROW));
+            sql_pack_add_postings(pack, lists[i].term, &lists[i].numbers[at],
+                                  LESSER(lists[i].count - at, POSITIONS_IN_A_ROW));
         }
     }
     vector_free(&sorted);

@@ -41,6 +41,10 @@ struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t
 /* Adds a record at the next position. */
 void sql_pack_add(struct sql_pack *pack, const struct record *record);
 
+/* Adds one row of postings, to a pack that takes no records. */
+void sql_pack_add_postings(struct sql_pack *pack, uint64_t term, const uint64_t *positions,
+                           size_t count);
+
 /* Leaves the positions up to `head` unused. */
 void sql_pack_skip_to(struct sql_pack *pack, uint64_t head);
 

@@ -61,6 +61,10 @@ tally_status sql_restore_registers(struct restore *restore, enum register_kind k
 tally_status sql_restore_commit(struct restore *restore, uint64_t head, struct call *call);
 void sql_restore_close(struct restore *restore, struct call *call);
 
+tally_status sql_rewrite(struct engine *engine, const struct rewrite *rewrite, struct call *call);
+tally_status sql_count_erasure(struct engine *engine, struct call *call);
+tally_status sql_purge(struct engine *engine, struct call *call);
+
 tally_status sql_check(struct engine *engine, struct audit *audit, struct call *call);
 
 /* Makes a change in a user's transaction, which holds the register's row from then on. It may have

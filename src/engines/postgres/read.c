@@ -17,11 +17,13 @@ static struct sql_scan *scan_of(struct scan *scan)
     return CONTAINER_OF(scan, struct sql_scan, scan);
 }
 
-static tally_status get_head(struct sql_connection *connection, void *head)
+static tally_status get_head(struct sql_connection *connection, void *context)
 {
+    struct sql_search *search = context;
     struct sql_head_row head_row = {0};
     tally_status status = sql_head_row_get(connection, &head_row);
-    *(uint64_t *)head = head_row.head;
+    search->through = head_row.head;
+    search->erasures = head_row.erasures;
     return sql_is_continuing(&head_row)
                ? status
                : sql_head_row_require_no_import(status, &head_row, connection->call);
@@ -29,7 +31,10 @@ static tally_status get_head(struct sql_connection *connection, void *head)
 
 tally_status sql_head(struct sql_engine *sql, uint64_t *head, struct call *call)
 {
-    return sql_pool_run(&sql->pool, get_head, head, call);
+    struct sql_search search = {0};
+    tally_status status = sql_pool_run(&sql->pool, get_head, &search, call);
+    *head = search.through;
+    return status;
 }
 
 tally_status sql_scan_open(struct engine *engine, const struct scan_request *request,
@@ -44,7 +49,7 @@ tally_status sql_scan_open(struct engine *engine, const struct scan_request *req
     struct sql_search *search = &scan->search;
     tally_status status;
     if (request->limit == 0 || request->after >= request->through) {
-        status = sql_head(sql, &search->through, call);
+        status = sql_pool_run(scan->pool, get_head, search, call);
     } else {
         *search = (struct sql_search){
             .query = &scan->query,
@@ -60,6 +65,7 @@ tally_status sql_scan_open(struct engine *engine, const struct scan_request *req
         return status;
     }
     scan->scan.head = LESSER(search->through, request->through);
+    scan->scan.erasures = search->erasures;
     *opened = &scan->scan;
     return TALLY_OK;
 }

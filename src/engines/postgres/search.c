@@ -44,6 +44,7 @@ static void learn_head(struct sql_search *search, uint64_t head)
 {
     if (search->finds_head) {
         search->finds_head = false;
+        search->erasures = search->page.erasures;
         search->through = search->left.through = LESSER(search->left.through, head);
     }
 }

@@ -1,6 +1,6 @@
 /* Finds the events that match a query, for reads and for conditions. It works in steps of bounded
- * work and at most one round trip, each on any connection: what lies at or below the head never
- * changes. */
+ * work and at most one round trip, each on any connection: what lies at or below the head changes
+ * only by erasures. */
 #ifndef TALLY_ENGINES_POSTGRES_SEARCH_H
 #define TALLY_ENGINES_POSTGRES_SEARCH_H
 
@@ -18,9 +18,10 @@ struct sql_search {
     const tally_query *query;
     struct position_range left; /* what has not been fetched yet */
     bool backwards;
-    uint64_t wanted;  /* about how many hits will be taken */
-    bool finds_head;  /* the first step is to lower `left.through` to the head... */
-    uint64_t through; /* ...and to leave that here */
+    uint64_t wanted;   /* about how many hits will be taken */
+    bool finds_head;   /* the first step is to lower `left.through` to the head... */
+    uint64_t through;  /* ...and to leave that here */
+    uint64_t erasures; /* their count, as of that step */
 
     /* Private. */
     size_t steps;

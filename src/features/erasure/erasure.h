@@ -11,4 +11,10 @@ tally_status erasure_finish(tally_store *store, struct call *call);
 /* TALLY_BUSY, with the remedy, if there is such an erasure. It only reads. */
 tally_status erasure_require_finished(tally_store *store, struct call *call);
 
+/* The position of the last record of the erasures that are finished, or 0. */
+tally_status erasure_get_progress(tally_store *store, uint64_t *progress, struct call *call);
+
+/* Whether the log has the record of an erasure above `after`. */
+tally_status erasure_any_after(tally_store *store, uint64_t after, bool *any, struct call *call);
+
 #endif

@@ -29,8 +29,22 @@ struct action bulk_put_action(const struct item *item)
         .attributes = {value_bytes("d", item->data),
                        value_if(item->txn != 0, value_id("x", item->txn)),
                        value_if(item->parts != 0, value_u64("p", item->parts)),
-                       value_if(item->others.size != 0, value_bytes("k", item->others))},
+                       value_if(item->others.size != 0, value_bytes("k", item->others)),
+                       value_if(item->revision != 0, value_u64("e", item->revision))},
     };
+}
+
+struct action bulk_revise_action(const struct item *item, enum operation operation)
+{
+    struct item next = *item;
+    next.revision++;
+    struct action action = operation == PUT_ITEM
+                               ? bulk_put_action(&next)
+                               : (struct action){.operation = operation, .key = item->address};
+    action.condition =
+        item->revision == 0 ? "attribute_exists(PK) AND attribute_not_exists(e)" : "e = :revision";
+    action.values[0] = value_u64(":revision", item->revision);
+    return action;
 }
 
 tally_status bulk_parse_item(const struct node *node, struct item *item, struct call *call)
@@ -40,6 +54,7 @@ tally_status bulk_parse_item(const struct node *node, struct item *item, struct 
                           .others = attribute_bytes(node, "k")};
     if (!address_parse(node, &item->address) || item->data.size == 0 ||
         (node_get(node, "x") != NULL && item->txn == 0) ||
+        (node_get(node, "e") != NULL && !attribute_u64(node, "e", &item->revision)) ||
         (node_get(node, "p") != NULL && !attribute_u64(node, "p", &item->parts))) {
         return call_fail(call, TALLY_DAMAGED, "the item %s / %s is malformed",
                          attribute_text(node, "PK"), attribute_text(node, "SK"));

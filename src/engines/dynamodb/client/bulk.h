@@ -4,17 +4,21 @@
 
 #include "engines/dynamodb/client/builder.h"
 
-/* An item that never changes once it is written: a chunk, part, posting block, gap or manifest. */
+/* An item that only an erasure changes: a chunk, part, posting block, gap or manifest. */
 struct item {
     struct address address;
     struct slice data;   /* "d" */
     uint64_t txn;        /* "x": the transaction whose status decides whether it is visible, or 0 */
     uint64_t parts;      /* "p": how many further items hold the rest of a chunk's data */
     struct slice others; /* "k": in a fence, the list of its transaction's other addresses */
+    uint64_t revision;   /* "e": how often an erasure has changed it */
 };
 
 /* The action that puts it, which borrows its bytes. */
 struct action bulk_put_action(const struct item *item);
+
+/* The PUT_ITEM or DELETE_ITEM that changes the stored item, if that still has this revision. */
+struct action bulk_revise_action(const struct item *item, enum operation operation);
 
 /* `item` borrows from `node`. TALLY_DAMAGED if that is no such item. */
 tally_status bulk_parse_item(const struct node *node, struct item *item, struct call *call);

@@ -214,6 +214,7 @@ static tally_status take_replies(struct sending *sending, tally_status status, s
         call->cost.requests += answer->outcome != HTTP_NOT_SENT;
         bool writes = operations[request->operation].writes;
         *(writes ? &call->cost.write_units : &call->cost.read_units) += ddb_units(request, writes);
+        call->write_in_doubt |= request->operation == BATCH_WRITE_ITEM && request->in_doubt;
         unanswered |= answer->outcome == HTTP_UNANSWERED || answer->timed_out;
         stale_keys |= request->reply.kind == REPLY_STALE_CREDENTIALS;
         if (!is_over(request)) {

@@ -7,6 +7,7 @@
  *     posting block       I<generation>#<term>   its last position
  *     gap of an import    G<generation>#0        its last position
  *     status item         T0#<id>                0
+ *     note of doubt       T<generation>#<id>     1
  *     lock                L0#<term of the tag>   the term of the type
  *     manifest            M0#0                   the owner's id, '#', its number
  *     counter             C0#<shard>             its name
@@ -60,6 +61,12 @@ static inline struct address address_of_chunk(uint64_t generation, uint64_t firs
                             .generation = generation,
                             .major = first / BUCKET_POSITIONS,
                             .minor = first};
+}
+
+static inline struct address address_of_part(const struct address *chunk, uint64_t number)
+{
+    return (struct address){
+        .kind = ITEM_PART, .generation = chunk->generation, .major = chunk->minor, .minor = number};
 }
 
 /* Each adds one key's value as DynamoDB's JSON. */

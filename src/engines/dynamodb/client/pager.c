@@ -96,6 +96,17 @@ const struct node *pager_items(const struct pager *pager)
     return node_first(node_get(pager->page.root, "Items"));
 }
 
+tally_status pager_find_item(struct client *client, struct pager *pager, const struct node **item,
+                             struct call *call)
+{
+    tally_status status = TALLY_OK;
+    while ((*item = pager_items(pager)) == NULL && !pager->at_end && status == TALLY_OK) {
+        pager_drop_page(pager);
+        status = pager_turn(client, pager, call);
+    }
+    return status;
+}
+
 void pager_drop_page(struct pager *pager)
 {
     ddb_reply_free(&pager->page);

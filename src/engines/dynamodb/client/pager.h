@@ -58,6 +58,10 @@ static inline tally_status pager_turn(struct client *client, struct pager *pager
 /* The first item of the page, or NULL. */
 const struct node *pager_items(const struct pager *pager);
 
+/* Turns pages until one has an item, and lends the first; or gives NULL if none is left. */
+tally_status pager_find_item(struct client *client, struct pager *pager, const struct node **item,
+                             struct call *call);
+
 void pager_drop_page(struct pager *pager);
 
 /* Lends `take` every item that is left, in order, and frees the pager. */

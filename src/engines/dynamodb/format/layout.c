@@ -41,7 +41,7 @@ bool layout_add(struct layout *layout, struct address address, const struct buff
     return !data->failed && add_item(layout, address, buffer_slice(data)) != NULL;
 }
 
-static bool add_chunk_items(struct layout *layout, uint64_t first, struct slice bytes)
+bool layout_add_chunk(struct layout *layout, uint64_t first, struct slice bytes)
 {
     struct decoder rest = decoder_of(bytes);
     struct item *item = add_item(layout, address_of_chunk(layout->generation, first),
@@ -88,7 +88,7 @@ static bool add_chunk(struct work *work, size_t from, size_t to)
         work->postings[i].chunk_units = (uint32_t)((work->scratch.size - 1) / READ_UNIT_BYTES + 1);
     }
     return !work->scratch.failed &&
-           add_chunk_items(work->layout, first, buffer_slice(&work->scratch));
+           layout_add_chunk(work->layout, first, buffer_slice(&work->scratch));
 }
 
 static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,

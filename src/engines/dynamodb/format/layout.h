@@ -27,6 +27,9 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
 /* Adds an item with a copy of `data`. False when memory runs out. */
 bool layout_add(struct layout *layout, struct address address, const struct buffer *data);
 
+/* The same for a chunk's item, and then those of its parts. */
+bool layout_add_chunk(struct layout *layout, uint64_t first, struct slice bytes);
+
 tally_status layout_write(const struct layout *layout, struct client *client, struct call *call);
 
 void layout_free(struct layout *layout);

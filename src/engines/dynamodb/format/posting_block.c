@@ -39,7 +39,8 @@ tally_status posting_block_decode(const struct item *posting_block, posting_vect
         sound = take_posting(&input, &posting);
         vector_push(postings, posting);
     }
-    if (!sound || posting.position != posting_block->address.minor) {
+    if (!sound || posting.position == 0 || posting.position > posting_block->address.minor ||
+        (posting.position < posting_block->address.minor && posting_block->revision == 0)) {
         return call_fail(call, TALLY_DAMAGED,
                          "a posting block for the events up to position %" PRIu64
                          " fails its checksum",

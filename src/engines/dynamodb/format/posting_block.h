@@ -8,7 +8,8 @@
  *     u64  XXH3-64 of all the above, seeded with the term
  *
  * Its key has the last of these positions. So a read from any position upwards, which is what
- * conditions and subscriptions do, is a single range of keys. */
+ * conditions and subscriptions do, is a single range of keys. An erasure that removes the last
+ * leaves the key as it is. */
 #ifndef TALLY_ENGINES_DYNAMODB_FORMAT_POSTING_BLOCK_H
 #define TALLY_ENGINES_DYNAMODB_FORMAT_POSTING_BLOCK_H
 

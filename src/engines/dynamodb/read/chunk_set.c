@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "engines/dynamodb/format/layout.h"
-#include "format/chunk.h"
 
 /* A chunk being put together from its items. */
 struct assembly {
@@ -39,16 +38,52 @@ static tally_status assemble(struct chunk_set *chunk_set, const struct item *ite
     memcpy(assembly.bytes, item->data.bytes, item->data.size);
     struct address parts[MAX_PARTS];
     for (size_t i = 0; i < assembly.parts; i++) {
-        parts[i] = (struct address){.kind = ITEM_PART,
-                                    .generation = chunk_set->generation,
-                                    .major = item->address.minor,
-                                    .minor = i + 1};
+        parts[i] = address_of_part(&item->address, i + 1);
     }
     tally_status status = assembly.parts == 0
                               ? TALLY_OK
                               : bulk_get(chunk_set->client, parts, (size_t)assembly.parts,
                                          take_part, &assembly, call);
     *bytes = (struct slice){.bytes = assembly.bytes, .size = assembly.size};
+    return status;
+}
+
+/* An erasure may have changed the chunk between the reads of its item and of its parts. This reads
+ * them all as of one moment. */
+static tally_status assemble_at_once(struct chunk_set *chunk_set, const struct address *chunk,
+                                     struct slice *bytes, struct call *call)
+{
+    struct request request;
+    ddb_begin(&request, chunk_set->client, TRANSACT_GET_ITEMS);
+    for (uint64_t part = 0; part <= MAX_PARTS; part++) {
+        ddb_add(&request,
+                &(struct action){.operation = GET_ITEM,
+                                 .key = part == 0 ? *chunk : address_of_part(chunk, part)});
+    }
+    tally_status status = ddb_send(chunk_set->client, &request, 1, call);
+    struct buffer joined = {0};
+    for (const struct node *one = node_first(node_get(request.reply.root, "Responses"));
+         one != NULL; one = one->next) {
+        struct slice data = attribute_bytes(node_get(one, "Item"), "d");
+        buffer_put(&joined, data.bytes, data.size);
+    }
+    *bytes = (struct slice){arena_copy(&chunk_set->arena, joined.bytes, joined.size), joined.size};
+    bool failed = joined.failed || bytes->bytes == NULL;
+    buffer_free(&joined);
+    ddb_free(&request, 1);
+    return status == TALLY_OK && failed ? call_no_memory(call) : status;
+}
+
+static tally_status open_chunk(struct chunk_set *chunk_set, const struct item *item,
+                               struct chunk *chunk, struct call *call)
+{
+    struct slice bytes;
+    tally_status status = assemble(chunk_set, item, &bytes, call);
+    status = status == TALLY_OK ? chunk_open(bytes, item->address.minor, chunk, call) : status;
+    if (status == TALLY_DAMAGED && item->parts > 0) {
+        status = assemble_at_once(chunk_set, &item->address, &bytes, call);
+        status = status == TALLY_OK ? chunk_open(bytes, item->address.minor, chunk, call) : status;
+    }
     return status;
 }
 
@@ -71,13 +106,12 @@ static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
 {
     struct loaded_chunk loaded = {.first = item->address.minor, .txn = item->txn};
-    struct slice bytes;
     struct chunk chunk;
-    tally_status status = assemble(chunk_set, item, &bytes, call);
-    status = status == TALLY_OK ? chunk_open(bytes, loaded.first, &chunk, call) : status;
+    tally_status status = open_chunk(chunk_set, item, &chunk, call);
     if (status != TALLY_OK) {
         return status;
     }
+    loaded.whole = chunk;
     struct record *records = arena_array(&chunk_set->arena, chunk.count, sizeof *records);
     if (records == NULL || !vector_reserve(&chunk_set->chunks, 1)) {
         return call_no_memory(call);

@@ -3,12 +3,13 @@
 #define TALLY_ENGINES_DYNAMODB_READ_CHUNK_SET_H
 
 #include "engines/dynamodb/format/posting_block.h"
-#include "format/record.h"
+#include "format/chunk.h"
 
 struct loaded_chunk {
     uint64_t first;
     size_t count;
     const struct record *records;
+    struct chunk whole;
     uint64_t txn;
     uint64_t last_listed; /* of a fence: where its append's last other chunk starts, or 0 */
 };

@@ -60,7 +60,8 @@ static tally_status confirm(struct dynamodb *db, const struct item *fence, struc
 }
 
 /* The slot holds a tombstone or the append's fence, unless the table has been restored. Then the
- * next writer could get a position inside an older chunk, where no slot would stop it. */
+ * next writer could get a position inside an older chunk, where no slot would stop it. An erasure
+ * may have changed the fence, if others have resolved the append. */
 static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fence,
                                     const struct node *slot, bool *committed, struct call *call)
 {
@@ -69,7 +70,7 @@ static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fen
     if (status != TALLY_OK || item.data.size == CHUNK_TRAILER_BYTES) {
         return status;
     }
-    if (fence->hash != 0 && resolve_hash_chunk(item.data) != fence->hash) {
+    if (fence->hash != 0 && item.revision == 0 && resolve_hash_chunk(item.data) != fence->hash) {
         repair_sequence(db, fence->generation, fence->position - 1, call);
         return call_fail(
             call, TALLY_DAMAGED,

@@ -78,6 +78,7 @@ static bool parse_sequencer(const struct node *item, struct sequencer_state *seq
     sequencer->large = 0;
     sequencer->importer = address_id_parse(attribute_text(item, "i"));
     attribute_u64(item, "u", &sequencer->fence_changes);
+    attribute_u64(item, "x", &sequencer->erasures);
     const struct node *open = attribute_map(item, "o");
     if (open == NULL || !attribute_u64(item, "g", &sequencer->generation) ||
         !attribute_u64(item, "v", &sequencer->value) || sequencer->value > TALLY_MAX_POSITION) {
@@ -107,7 +108,7 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
     }
     tally_status status = format_check(format, call);
     if (status == TALLY_OK && format > 1) {
-        status = item_require_known(item, "fgickuvosln", call);
+        status = item_require_known(item, "fgickuvoslnx", call);
     }
     if (status != TALLY_OK) {
         return call_wrap(call, status, "table %s", table);

@@ -7,6 +7,7 @@
  *     c  how many transactions that import has sent, and k, the registers' names in the latest
  *     u  how often the fence of a continuation has changed, if ever; odd while one stands
  *     v  the last position reserved
+ *     x  the count of erasures, if there have been any
  *     o  by id: the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in
  *        seconds; then its write set, as two bytes for each fingerprint, or none for "any". The
@@ -50,6 +51,7 @@ typedef uint32_t reservation_set;
 struct sequencer_state {
     uint64_t value;
     uint64_t generation;
+    uint64_t erasures;
     uint64_t importer; /* or 0 */
     uint64_t fence_changes;
     struct reservation reservations[MAX_OPEN_RESERVATIONS];

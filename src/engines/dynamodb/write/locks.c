@@ -108,6 +108,7 @@ static tally_status send_all(struct locking *locking, size_t from, size_t to,
         }
         status = ddb_send(&locking->db->client, requests, count, call);
         for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+            call->write_in_doubt |= requests[i].in_doubt; /* see doubt.h */
             status = note_reply(locking, claims[i], &requests[i], call);
         }
         ddb_free(requests, count);

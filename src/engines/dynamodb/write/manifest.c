@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/sequencer/sequence.h"
+#include "engines/dynamodb/write/doubt.h"
 #include "engines/dynamodb/write/locks.h"
 
 #define ADDRESSES_PER_ITEM 2048
@@ -53,7 +54,12 @@ tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifes
                                    const struct layout *layout, struct call *call)
 {
     tally_status status = manifest_list_layout(db, manifest, layout, call);
-    return status == TALLY_OK ? layout_write(layout, &db->client, call) : status;
+    status = status == TALLY_OK ? layout_write(layout, &db->client, call) : status;
+    if (status == TALLY_OK && call->write_in_doubt) {
+        status = doubt_note(&db->client, layout->generation, layout->txn, call);
+        call->write_in_doubt = false;
+    }
+    return status;
 }
 
 /* Puts the addresses that the item lists, of which there are some, in the empty `addresses`. */

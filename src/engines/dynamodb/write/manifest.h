@@ -23,7 +23,8 @@ tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
 tally_status manifest_list_layout(struct dynamodb *db, struct manifest *manifest,
                                   const struct layout *layout, struct call *call);
 
-/* Lists the layout's items, and then writes them. */
+/* Lists the layout's items, and then writes them. If a write of this call may yet arrive, it also
+ * leaves a note of that (see doubt.h). */
 tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
                                    const struct layout *layout, struct call *call);
 

@@ -6,7 +6,8 @@
  * log for itself, so the bound is what keeps opening a store cheap.
  *
  * 1. The runs and then the tail cover the log from its start, in order and without a gap.
- * 2. Every change to the stored runs ends with a new one, so the newest identifies them all. */
+ * 2. Every change to the stored runs ends with a new one, so the newest identifies them all; or
+ *    it is an erasure's, after which each connection forgets its index. */
 #ifndef TALLY_ENGINES_EMBEDDED_INDEX_INDEX_H
 #define TALLY_ENGINES_EMBEDDED_INDEX_INDEX_H
 
@@ -17,7 +18,7 @@
 /* Starts zeroed but for the first two fields. */
 struct index {
     struct log *log;
-    struct cache *cache;
+    struct cache_view cache;
 
     run_vector runs; /* oldest first */
     struct postings tail;

@@ -17,7 +17,7 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
     return status == TALLY_OK && page->size != FILTER_PAGE_BYTES ? run_damaged(db, run) : status;
 }
 
-tally_status list_may_exist(struct database *db, struct cache *cache, const struct run *run,
+tally_status list_may_exist(struct database *db, struct cache_view cache, const struct run *run,
                             uint64_t term, bool *may_exist)
 {
     uint64_t number = run_block_of(run, BLOCK_FILTER, term);
@@ -37,7 +37,7 @@ tally_status list_may_exist(struct database *db, struct cache *cache, const stru
 }
 
 /* As run_read_block, but a block that the cache has is copied to `room`. */
-static tally_status fetch_block(struct database *db, struct cache *cache, const struct run *run,
+static tally_status fetch_block(struct database *db, struct cache_view cache, const struct run *run,
                                 enum block_kind kind, uint64_t number,
                                 uint8_t room[CACHE_ITEM_BYTES], struct slice *block)
 {
@@ -103,13 +103,13 @@ static tally_status open_entry(struct database *db, const struct run *run, struc
     return TALLY_OK;
 }
 
-static struct slice take_entry(struct decoder *bucket, uint64_t *term)
+struct slice list_take_entry(struct decoder *bucket, uint64_t *term)
 {
     *term = decode_u64(bucket);
     return decode_bytes(bucket, decode_varint(bucket));
 }
 
-tally_status list_find(struct database *db, struct cache *cache, const struct run *run,
+tally_status list_find(struct database *db, struct cache_view cache, const struct run *run,
                        uint64_t term, struct arena *arena, struct list *list)
 {
     list_borrow(list, NULL, 0);
@@ -123,7 +123,7 @@ tally_status list_find(struct database *db, struct cache *cache, const struct ru
     }
     struct decoder bucket = decoder_of(block);
     for (uint64_t found = 0; bucket.left > 0 && found <= term;) {
-        struct slice entry = take_entry(&bucket, &found);
+        struct slice entry = list_take_entry(&bucket, &found);
         if (found == term) {
             return open_entry(db, run, entry, arena, list);
         }
@@ -206,7 +206,7 @@ tally_status term_walk_next(struct database *db, struct term_walk *walk)
         }
     }
     uint64_t previous = walk->term;
-    struct slice entry = take_entry(&walk->rest, &walk->term);
+    struct slice entry = list_take_entry(&walk->rest, &walk->term);
     if ((walk->terms_seen++ > 0 && walk->term <= previous) ||
         run_block_of(run, BLOCK_BUCKET, walk->term) != walk->next_bucket - 1) {
         return run_damaged(db, run);

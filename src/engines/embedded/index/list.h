@@ -18,7 +18,7 @@ struct list {
 
     /* Private. */
     const struct run *run;
-    struct cache *cache;
+    struct cache_view cache;
     uint64_t first_segment;
     uint64_t *lasts; /* of each segment */
     uint64_t *segment;
@@ -31,12 +31,15 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
                               struct slice *page);
 
 /* Whether the run may have the term. */
-tally_status list_may_exist(struct database *db, struct cache *cache, const struct run *run,
+tally_status list_may_exist(struct database *db, struct cache_view cache, const struct run *run,
                             uint64_t term, bool *may_exist);
 
 /* Opens the term's list, which is empty if the run lacks it. A long one takes from `arena`. */
-tally_status list_find(struct database *db, struct cache *cache, const struct run *run,
+tally_status list_find(struct database *db, struct cache_view cache, const struct run *run,
                        uint64_t term, struct arena *arena, struct list *list);
+
+/* Takes the next entry off a bucket: its term, and what follows its size. */
+struct slice list_take_entry(struct decoder *bucket, uint64_t *term);
 
 tally_status list_load(struct database *db, struct list *list, size_t segment);
 

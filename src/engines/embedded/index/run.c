@@ -11,12 +11,14 @@
     {                                                                                              \
         .select = "SELECT block FROM " table " WHERE id = ?",                                      \
         .insert = "INSERT OR FAIL INTO " table " VALUES (?, ?)",                                   \
+        .update = "UPDATE OR FAIL " table " SET block = ?2 WHERE id = ?1",                         \
         .remove = "DELETE FROM " table " WHERE id BETWEEN ? AND ?"                                 \
     }
 
 static const struct {
     const char *select;
     const char *insert;
+    const char *update;
     const char *remove;
 } statements[BLOCK_KINDS] = {
     [BLOCK_FILTER] = STATEMENTS("run_filters"),
@@ -66,6 +68,15 @@ tally_status run_write_block(struct database *db, const struct run *run, enum bl
     return status;
 }
 
+tally_status run_replace_block(struct database *db, const struct run *run, enum block_kind kind,
+                               uint64_t number, struct buffer *block)
+{
+    tally_status status = insert(db, statements[kind].update, run->id << 32 | number,
+                                 run_block_key(run, kind, number), block);
+    buffer_clear(block);
+    return status;
+}
+
 #define STORED_FIELDS(run)                                                                         \
     &(run)->after, &(run)->through, &(run)->salt, &(run)->terms, &(run)->postings,                 \
         &(run)->blocks[BLOCK_FILTER], &(run)->blocks[BLOCK_BUCKET], &(run)->blocks[BLOCK_SEGMENT]
@@ -78,7 +89,7 @@ tally_status run_publish(struct database *db, const struct run *run)
         buffer_put_varint(&block, *fields[i]);
     }
     tally_status status =
-        insert(db, "INSERT OR FAIL INTO runs VALUES (?, ?)", run->id, run->id, &block);
+        insert(db, "INSERT OR REPLACE INTO runs VALUES (?, ?)", run->id, run->id, &block);
     buffer_free(&block);
     return status;
 }

@@ -1,4 +1,4 @@
-/* A run: the index of one range of positions, written once and never changed.
+/* A run: the index of one range of positions, written once. Only an erasure changes it (prune.h).
  *
  * It is made of numbered blocks of three kinds, each a row with the id `run id << 32 | number`.
  * Terms are hashes, so a term's filter page and bucket follow from its value, with nothing to
@@ -34,7 +34,7 @@ struct run {
     uint64_t through;
     uint64_t salt;
     uint64_t terms;
-    uint64_t postings;
+    uint64_t postings; /* as it was written; an erasure may have left fewer */
     uint64_t blocks[BLOCK_KINDS];
 };
 
@@ -60,13 +60,17 @@ tally_status run_read_block(struct database *db, const struct run *run, enum blo
 tally_status run_write_block(struct database *db, const struct run *run, enum block_kind kind,
                              uint64_t number, struct buffer *block);
 
+/* The same, over a block that is there. */
+tally_status run_replace_block(struct database *db, const struct run *run, enum block_kind kind,
+                               uint64_t number, struct buffer *block);
+
 /* Loads all runs, oldest first. They cover the log from its start, without a gap. */
 tally_status run_load_all(struct database *db, run_vector *runs);
 
 /* Reads the newest run, or zeroes if there is none. */
 tally_status run_load_newest(struct database *db, struct run *run);
 
-/* Makes a run known, once its blocks are written. */
+/* Makes a run known, or stores its numbers again, once its blocks are written. */
 tally_status run_publish(struct database *db, const struct run *run);
 
 /* Removes the runs with ids from `first` to `last`, and their blocks. */

@@ -25,6 +25,7 @@ _Static_assert(CACHE_ITEM_BYTES < 1 << SIZE_BITS, "an item's size fits its slot"
 
 struct shard {
     pthread_mutex_t mutex;
+    uint64_t erasures;
     uint64_t written; /* bytes, ever; past 2^50, which takes years, nothing is found */
     struct slot (*sets)[WAYS];
     uint8_t *ring;
@@ -70,6 +71,21 @@ void cache_free(struct cache *cache)
     }
 }
 
+struct cache_view cache_view_of(struct cache *cache, uint64_t erasures)
+{
+    for (struct shard *shard = cache->shards; shard < cache->shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->mutex);
+        if (shard->erasures < erasures && shard->written > 0) {
+            memset(shard->ring, 0, (size_t)LESSER(shard->written, shard->ring_bytes));
+            memset(shard->sets, 0, cache->set_count * sizeof *shard->sets);
+            shard->written = 0;
+        }
+        shard->erasures = GREATER(shard->erasures, erasures);
+        pthread_mutex_unlock(&shard->mutex);
+    }
+    return (struct cache_view){.cache = cache, .erasures = erasures};
+}
+
 /* Locks the key's shard, and gives the slot that has the key, or else the one to take for it. */
 static struct slot *lock_slot(struct cache *cache, uint64_t key, struct shard **shard)
 {
@@ -96,18 +112,20 @@ static void write_item(struct shard *shard, struct slot *slot, uint64_t key, str
     shard->written += item.size;
 }
 
-size_t cache_get(struct cache *cache, uint64_t key, size_t offset, uint8_t *bytes, size_t capacity)
+size_t cache_get(struct cache_view view, uint64_t key, size_t offset, uint8_t *bytes,
+                 size_t capacity)
 {
-    if (cache == NULL) {
+    if (view.cache == NULL) {
         return 0;
     }
     struct shard *shard;
-    struct slot *slot = lock_slot(cache, key, &shard);
+    struct slot *slot = lock_slot(view.cache, key, &shard);
     uint64_t start = slot->place >> SIZE_BITS;
     struct slice item = {.bytes = shard->ring + start % shard->ring_bytes,
                          .size = slot->place % (1 << SIZE_BITS)};
     size_t size = 0;
-    if (slot->key == key && shard->written - start <= shard->ring_bytes && offset < item.size) {
+    if (shard->erasures == view.erasures && slot->key == key &&
+        shard->written - start <= shard->ring_bytes && offset < item.size) {
         size = LESSER(item.size - offset, capacity);
         memcpy(bytes, item.bytes + offset, size);
         if (shard->written - start > shard->ring_bytes / 2) {
@@ -118,12 +136,14 @@ size_t cache_get(struct cache *cache, uint64_t key, size_t offset, uint8_t *byte
     return size;
 }
 
-void cache_put(struct cache *cache, uint64_t key, struct slice item)
+void cache_put(struct cache_view view, uint64_t key, struct slice item)
 {
-    if (cache != NULL && item.size > 0 && item.size <= CACHE_ITEM_BYTES) {
+    if (view.cache != NULL && item.size > 0 && item.size <= CACHE_ITEM_BYTES) {
         struct shard *shard;
-        struct slot *slot = lock_slot(cache, key, &shard);
-        write_item(shard, slot, key, item);
+        struct slot *slot = lock_slot(view.cache, key, &shard);
+        if (shard->erasures == view.erasures) {
+            write_item(shard, slot, key, item);
+        }
         pthread_mutex_unlock(&shard->mutex);
     }
 }

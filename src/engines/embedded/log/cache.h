@@ -1,6 +1,6 @@
-/* A handle's memory of events and index blocks that were read and verified. Neither ever changes,
- * so nothing in it goes stale, and it outlasts SQLite's own caches, which any commit empties. Any
- * number of threads may use it. */
+/* A handle's memory of events and index blocks that were read and verified. Only an erasure changes
+ * either, so it outlasts SQLite's own caches, which any commit empties. Any number of threads may
+ * use it. */
 #ifndef TALLY_ENGINES_EMBEDDED_LOG_CACHE_H
 #define TALLY_ENGINES_EMBEDDED_LOG_CACHE_H
 
@@ -15,10 +15,21 @@
 struct cache *cache_new(size_t size_mib);
 void cache_free(struct cache *cache);
 
-/* Copies up to `capacity` bytes of the item, from `offset` on, and gives their number: 0 if it is
- * not there. Here and below a NULL cache holds nothing. */
-size_t cache_get(struct cache *cache, uint64_t key, size_t offset, uint8_t *bytes, size_t capacity);
+/* The cache as one transaction may use it. It holds only what was read under the highest count of
+ * erasures that it has been shown. To a view with a lower count, or with no cache, it is empty. */
+struct cache_view {
+    struct cache *cache;
+    uint64_t erasures;
+};
 
-void cache_put(struct cache *cache, uint64_t key, struct slice item);
+/* Wipes the cache if that count is new to it. */
+struct cache_view cache_view_of(struct cache *cache, uint64_t erasures);
+
+/* Copies up to `capacity` bytes of the item, from `offset` on, and gives their number: 0 if it is
+ * not there. */
+size_t cache_get(struct cache_view view, uint64_t key, size_t offset, uint8_t *bytes,
+                 size_t capacity);
+
+void cache_put(struct cache_view view, uint64_t key, struct slice item);
 
 #endif

@@ -81,9 +81,8 @@ tally_status log_load(struct log *log)
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the end of the log is missing, after position %" PRIu64, log->head);
     }
-    if ((int64_t)log->state < 0) {
-        return format_refuse_unknown("erased events", log->db->call);
-    }
+    log->erasures = (int64_t)log->state < 0 ? -log->state : 0;
+    log->state = log->erasures > 0 ? LOG_STATE_READY : log->state;
     struct chunk chunk;
     status = log_open_row(log->db, row, &chunk);
     sqlite3_reset(row);
@@ -216,6 +215,11 @@ tally_status log_walk(struct log *log, struct range range, struct visitor *visit
     return TALLY_OK;
 }
 
+static uint64_t as_stored(const struct log *log, uint64_t state)
+{
+    return state == LOG_STATE_READY && log->erasures > 0 ? -log->erasures : state;
+}
+
 static tally_status store_state(struct log *log, uint64_t state)
 {
     log_release(log);
@@ -223,7 +227,7 @@ static tally_status store_state(struct log *log, uint64_t state)
     return database_run(log->db,
                         log->db->format == 1 ? "UPDATE OR FAIL log SET tip = ? WHERE last = ?"
                                              : "UPDATE OR FAIL log SET state = ? WHERE last = ?",
-                        VALUES(NUMBER(state), NUMBER(log->stored_head)));
+                        VALUES(NUMBER(as_stored(log, state)), NUMBER(log->stored_head)));
 }
 
 /* `state` is 0 if more is certain to follow. */
@@ -233,8 +237,8 @@ static tally_status write_chunk(struct log *log, uint64_t state)
     tally_status status = log->state_is_stored ? store_state(log, 0) : TALLY_OK;
     if (status == TALLY_OK) {
         log_release(log);
-        status =
-            insert(log->db, log->head, state, &log->packing, log->packed_count, log->packed_gap);
+        status = insert(log->db, log->head, as_stored(log, state), &log->packing, log->packed_count,
+                        log->packed_gap);
     }
     log->state_is_stored = state != 0;
     start_chunk(log);
@@ -281,6 +285,21 @@ tally_status log_set_state(struct log *log, uint64_t state)
     assert(state != 0); /* invariant 2 */
     log->state = state;
     return log->head > log->stored_head ? log_flush(log) : store_state(log, state);
+}
+
+tally_status log_replace_chunk(struct log *log, struct slice bytes)
+{
+    assert(log->row != NULL);
+    log_release(log);
+    return database_run(log->db, "UPDATE OR FAIL log SET chunk = ? WHERE last = ?",
+                        VALUES(BLOB(bytes), NUMBER(log->chunk.first + log->chunk.count - 1)));
+}
+
+tally_status log_count_erasure(struct log *log)
+{
+    assert(log->state == LOG_STATE_READY);
+    log->erasures++;
+    return log_set_state(log, LOG_STATE_READY);
 }
 
 void log_free(struct log *log)

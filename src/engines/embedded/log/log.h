@@ -5,7 +5,7 @@
  *
  * 1. The chunks, with their gaps, account for every position up to the head exactly once.
  * 2. `state` (`tip` in format 1) is 0 in every row but the last. There it is LOG_STATE_READY, or
- * the id of an unfinished import.
+ *    the id of an unfinished import. A ready log that has had erasures has minus their count.
  *
  * So that there is a last row, the log starts with an empty chunk at 0. The head lives in that last
  * row rather than a table of its own so that a small commit writes one page, not two. */
@@ -24,7 +24,8 @@ struct log {
     struct database *db;
     uint64_t head; /* counts what is added and not yet flushed */
     uint64_t state;
-    struct cache *cache; /* NULL while the transaction may see events that will not last */
+    uint64_t erasures;
+    struct cache_view cache; /* of none while the transaction may see events that will not last */
 
     /* Private: the row being read... */
     sqlite3_stmt *row;
@@ -86,6 +87,11 @@ tally_status log_skip_to(struct log *log, uint64_t position);
 tally_status log_flush(struct log *log);
 
 tally_status log_set_state(struct log *log, uint64_t state);
+
+/* Stores other bytes, with the same positions, for the chunk that log_seek has loaded. */
+tally_status log_replace_chunk(struct log *log, struct slice bytes);
+
+tally_status log_count_erasure(struct log *log);
 
 void log_free(struct log *log);
 

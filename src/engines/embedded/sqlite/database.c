@@ -13,11 +13,11 @@
 #define RESCUE_TIMEOUT_US (100 * MILLISECOND_US)
 
 /* Syncing is what makes an acknowledgement true, and on macOS only a full sync reaches the disk.
- * Wiping freed pages, which Debian turns on, would write every merged index once more. */
+ * What is freed must be wiped then, since a later erasure could not find it. */
 static const char settings[] = "PRAGMA synchronous = FULL;"
                                "PRAGMA fullfsync = ON;"
                                "PRAGMA checkpoint_fullfsync = ON;"
-                               "PRAGMA secure_delete = OFF;"
+                               "PRAGMA secure_delete = ON;"
                                "PRAGMA journal_size_limit = 67108864";
 
 static int on_busy(void *context, int attempts)

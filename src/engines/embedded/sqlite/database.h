@@ -8,7 +8,7 @@
 #include "base/buffer.h"
 #include "engines/embedded/vfs/vfs.h"
 
-#define DATABASE_MAX_STATEMENTS 64
+#define DATABASE_MAX_STATEMENTS 80
 #define DATABASE_APPLICATION_ID 1415670905 /* "Taly" */
 
 #define QUOTED(text) #text

@@ -8,6 +8,9 @@
 /* How long writers may be held up for readers to move off the end of the -wal. */
 #define CHECKPOINT_TIMEOUT_US (5 * MILLISECOND_US)
 
+/* The same for emptying it, which an erasure must do. */
+#define EMPTYING_TIMEOUT_US (25 * MILLISECOND_US)
+
 /* A write is not yet a commit, and more writes follow. Pausing bounds the watcher's work. */
 #define NOTIFICATION_DELAY_US 250
 
@@ -74,6 +77,33 @@ void wal_checkpoint_if_due(struct wal *wal, struct database *writer)
     }
     database_rollback(writer);
     writer->call = caller;
+}
+
+/* This kind of checkpoint takes the write lock itself. Without that SQLite would go on as a passive
+ * one, into the race above, and so the VFS stops it. */
+tally_status wal_try_to_empty(struct wal *wal, struct database *writer, bool *emptied)
+{
+    struct call *caller = writer->call;
+    struct call call;
+    call_init(&call, caller->host, EMPTYING_TIMEOUT_US);
+    writer->call = &call;
+    tally_status status = database_begin(writer, true); /* the files are still in place */
+    database_rollback(writer);
+    if (status == TALLY_OK) {
+        vfs_backfill_needs_write_lock(writer->file, true);
+        int code = sqlite3_wal_checkpoint_v2(writer->handle, "main", SQLITE_CHECKPOINT_TRUNCATE,
+                                             NULL, NULL);
+        vfs_backfill_needs_write_lock(writer->file, false);
+        status = code == SQLITE_OK ? TALLY_OK : database_fail(writer, code);
+    }
+    writer->call = caller;
+    *emptied = status == TALLY_OK;
+    if (*emptied) {
+        wal->frames_at_checkpoint = writer->wal_frames = 0;
+    }
+    return status == TALLY_OK || status == TALLY_BUSY
+               ? TALLY_OK
+               : call_fail(caller, status, "empty the -wal file: %s", call.message);
 }
 
 static bool start_notifier(struct wal *wal)

@@ -26,6 +26,10 @@ tally_status wal_sync(struct database *db);
  * `writer`'s transactions. A failure loses nothing, and the next call tries again. */
 void wal_checkpoint_if_due(struct wal *wal, struct database *writer);
 
+/* Checkpoints all of the -wal and cuts it to nothing, unless others are in the way for more than a
+ * moment. Call it between `writer`'s transactions. */
+tally_status wal_try_to_empty(struct wal *wal, struct database *writer, bool *emptied);
+
 /* The engine's await_notification. */
 bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call);
 

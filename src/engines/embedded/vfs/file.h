@@ -18,6 +18,7 @@ struct wal_state {
     uint64_t salt;
     uint32_t frames;
     uint32_t commits;
+    uint32_t pages; /* of the store */
     uint32_t page_bytes;
     struct wal_checksum checksum; /* of the last frame */
 };
@@ -58,6 +59,7 @@ struct vfs_file {
     bool accept_loss;
     int side_file_error;
     bool has_write_lock;
+    bool backfill_needs_write_lock;
     bool wrote_frames;    /* since it took the write lock */
     bool wrote_page_one;  /* likewise */
     bool copied_page_one; /* in a checkpoint that has not reached the end of the -wal */

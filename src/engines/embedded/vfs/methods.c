@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "engines/embedded/vfs/file.h"
+#include "engines/embedded/vfs/wipe.h"
 
 #define LOWER_FILE_AT ((sizeof(struct vfs_file) + 15) / 16 * 16)
 
@@ -90,8 +91,11 @@ static int main_read(sqlite3_file *base, void *bytes, int size, sqlite3_int64 of
 static int main_write(sqlite3_file *base, const void *bytes, int size, sqlite3_int64 offset)
 {
     struct vfs_file *file = main_of(base);
-    return offset == 0 && file->wal != NULL ? backfill_write_page_one(file, bytes, (size_t)size)
-                                            : lower_write(file->lower, bytes, (size_t)size, offset);
+    if (file->wal == NULL) {
+        return lower_write(file->lower, bytes, (size_t)size, offset);
+    }
+    return offset == 0 ? backfill_write_page_one(file, bytes, (size_t)size)
+                       : wipe_write_page(file, bytes, (size_t)size, offset);
 }
 
 static int main_sync(sqlite3_file *base, int flags)

@@ -13,6 +13,7 @@
 #define IS_MADE_AT 12
 #define PAGE_SIZE_AT 14
 #define FRAMES_AT 16
+#define PAGES_AT 20
 #define CHECKSUM_AT 24
 #define SALT_AT 32
 #define BACKFILL_AT 96
@@ -20,6 +21,7 @@
 #define ATTACHED_BYTE (LOCKS_AT + SQLITE_SHM_NLOCK)
 #define WRITE_LOCK 0
 #define CHECKPOINT_LOCK 1
+#define BACKFILL_LOCK 3 /* the first reader's, which a checkpoint takes before it copies */
 
 /* SQLite locks those eight bytes and never reads or writes them. We keep there digests of the two
  * expected salts, and the low bits of the number of the last commit made through this VFS. */
@@ -213,6 +215,10 @@ int shm_lock(sqlite3_file *base, int first, int count, int flags)
         /* With no -shm file there is nobody to exclude. */
         return exclusive && !unlocking ? SQLITE_READONLY : SQLITE_OK;
     }
+    if (first == BACKFILL_LOCK && exclusive && !unlocking && file->backfill_needs_write_lock &&
+        !file->has_write_lock) {
+        return SQLITE_BUSY;
+    }
     if (first == WRITE_LOCK && unlocking && file->has_write_lock) {
         commit_finish(file);
         file->has_write_lock = false;
@@ -226,6 +232,11 @@ int shm_lock(sqlite3_file *base, int first, int count, int flags)
         file->has_write_lock = true;
     }
     return code;
+}
+
+void vfs_backfill_needs_write_lock(struct vfs_file *file, bool enabled)
+{
+    file->backfill_needs_write_lock = enabled;
 }
 
 int shm_lock_checkpoints(struct vfs_file *file, short type)
@@ -276,6 +287,7 @@ static bool decode_state(const uint8_t *first, struct wal_state *state)
                                 .page_bytes = page_size == 1 ? 65536U : page_size};
     memcpy(&state->commits, header + COMMITS_AT, sizeof state->commits);
     memcpy(&state->frames, header + FRAMES_AT, sizeof state->frames);
+    memcpy(&state->pages, header + PAGES_AT, sizeof state->pages);
     memcpy(&state->checksum.first, header + CHECKSUM_AT, sizeof(uint32_t));
     memcpy(&state->checksum.second, header + CHECKSUM_AT + 4, sizeof(uint32_t));
     return true;

@@ -11,6 +11,7 @@
  *     confirm.c     whether an open store's files are still in place
  *     descriptor.c  the descriptors that hold locks and mappings
  *     fork.c        what a forked child must not keep
+ *     wipe.c        the unallocated space of pages
  *     readahead.c   larger reads for a replay
  *
  * Locks are at SQLite's own offsets, so any other SQLite program can have the store open too. */
@@ -46,6 +47,9 @@ struct file_id vfs_id(const struct vfs_file *file);
 /* Turn it on for the length of a transaction that only reads. While that lasts, no page that it
  * takes from the main file can change; the others that are read ahead may. `file` may be NULL. */
 void vfs_read_ahead(struct vfs_file *file, bool enabled);
+
+/* While it is on, a checkpoint that lacks the write lock copies nothing. */
+void vfs_backfill_needs_write_lock(struct vfs_file *file, bool enabled);
 
 /* Call it before the first statement. See tally_open_options. */
 void vfs_accept_loss(struct vfs_file *file);

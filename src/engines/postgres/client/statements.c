@@ -10,10 +10,14 @@
 #define UP_TO_HEAD(position) "least(" position ", (SELECT head" FROM_HEAD_ROW "))"
 
 /* Reads of chunks and postings give rows of (list, last, bytes), in any order. This adds the head
- * of the same snapshot as the `last` of list 0, or -1 during an import into an empty store. */
+ * of the same snapshot as a `last`, or -1 during an import into an empty store. Its `list` is minus
+ * the count of erasures. Format 1 lacks that column, and there the name means the 0 outside the
+ * subquery. */
 #define AND_HEAD_WITH(nulls)                                                                       \
-    " UNION ALL SELECT 0, CASE WHEN import_id <= 0 THEN head ELSE -1 END, " nulls FROM_HEAD_ROW
-#define AND_HEAD AND_HEAD_WITH("NULL")
+    " UNION ALL SELECT h.* FROM (SELECT 0::bigint AS erasures) f, LATERAL (SELECT"                 \
+    " -coalesce(erasures, 0), CASE WHEN import_id <= 0 THEN head ELSE -1 END, " nulls              \
+        FROM_HEAD_ROW ") h"
+#define AND_HEAD AND_HEAD_WITH("NULL::bytea")
 
 /* The first $2 chunks that `test` keeps, but no more once they come to two megabytes. */
 #define CHUNKS(test, order)                                                                        \
@@ -42,7 +46,7 @@
 #define POSTINGS_AND_CHUNKS(from)                                                                  \
     "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes " \
     "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last"    \
-    " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL, NULL, NULL")
+    " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL::bytea, NULL::bigint, NULL::bytea")
 
 #define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
 
@@ -57,7 +61,7 @@
 #define LEASE_FOR(ms) "stager_until_ms = " NOW_MS " + " ms "::text::bigint"
 #define GET_HEAD_ROW_2                                                                             \
     "SELECT format, head, import_id, staged_from, stager_id, stager_until_ms - " NOW_MS            \
-        FROM_HEAD_ROW
+    ", erasures" FROM_HEAD_ROW
 
 /* Without a schema, the role's own path: not one that another client left in a pooled session. */
 #define SCRIPT_SETTINGS                                                                            \
@@ -211,6 +215,11 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_REMOVE_POSTINGS] =
         "DELETE FROM _tally_postings WHERE (term, last) IN (SELECT p.term, " POSTING_OF(
             "p.at") " FROM unnest($1::bigint[], $2::bigint[]) p (term, at))",
+
+    [SQL_COUNT_ERASURE] = "UPDATE _tally_log SET erasures = coalesce(erasures, 0) + 1 WHERE id = 1",
+    [SQL_REPLACE_CHUNKS] =
+        "INSERT INTO _tally_chunks (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])"
+        " ON CONFLICT (last) DO UPDATE SET bytes = excluded.bytes",
 
     [SQL_ADD_CHUNKS] =
         "INSERT INTO _tally_chunks (last, bytes) SELECT * FROM unnest($1::bigint[], $2::bytea[])",

@@ -1,0 +1,12 @@
+/* When SQLite moves rows between the pages of a B-tree it may leave copies in a page's unallocated
+ * space, also with secure_delete. A later erasure of such a row would miss them. So that space is
+ * wiped as a checkpoint copies the page to the main file. */
+#ifndef TALLY_ENGINES_EMBEDDED_VFS_WIPE_H
+#define TALLY_ENGINES_EMBEDDED_VFS_WIPE_H
+
+#include "engines/embedded/vfs/file.h"
+
+/* Writes any page but the first. */
+int wipe_write_page(struct vfs_file *file, const uint8_t *page, size_t size, int64_t offset);
+
+#endif
