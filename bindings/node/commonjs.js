@@ -23,3 +23,6 @@ const run = ["exec", "--prefix=.", "--yes", "--dry-run=false", "--", `esbuild@${
 execFileSync("npm", [...run, "lib/**/*.js", ...options], { stdio: ["ignore", 2, 2] });
 cpSync("types", "cjs", { recursive: true });
 writeFileSync("cjs/package.json", '{ "type": "commonjs" }\n');
+// Git ignores the folder, and npm, which would follow git, does not.
+writeFileSync("cjs/.gitignore", "*\n");
+writeFileSync("cjs/.npmignore", ".gitignore\n");

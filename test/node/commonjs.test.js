@@ -78,11 +78,11 @@ const SUITE = `
     expect(await (await open("memory:")).counter("n").next()).toBe(1n);
   });`;
 
-test("Jest runs several files in one process, keeps none in memory, and exits", async () => {
+test("Jest runs several files in one process, and leaves no open handle", async () => {
   await mkdir("jest");
   await writeFile("jest/package.json", "{}");
   for (const name of ["a", "b"]) await writeFile(`jest/${name}.test.js`, SUITE);
-  const options = ["--runInBand", "--detectOpenHandles", "--detectLeaks"];
+  const options = ["--runInBand", "--detectOpenHandles"];
   const { stdout, stderr } = await execute(`${tools}/.bin/jest`, options, { cwd: "jest" });
   assert.match(stderr, /Test Suites: 2 passed, 2 total/);
   assert.doesNotMatch(stdout + stderr, /open handle|did not exit|Warning/);

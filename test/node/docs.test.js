@@ -1,27 +1,20 @@
-// The examples of docs/node.md, run as they stand there.
+// The examples of docs/node.md that hold on every engine, run as they stand there.
 import assert from "node:assert/strict";
-import { readFile, writeFile } from "node:fs/promises";
 
+import { saveExamples } from "./examples.js";
 import { execute, storeTest } from "./support.js";
 
-const page = await readFile("../node_modules/tally-store/docs/node.md", "utf8");
-
-async function saveExample(file) {
-  const [, code] = page.match(new RegExp("```js\n(// " + file + "\n[^]*?)```"));
-  await writeFile(file, code);
-}
+await saveExamples("docs/node.md");
 
 const runWith = (url, ...options) =>
   execute(process.execPath, options, { env: { ...process.env, TALLY_STORE: url } });
 
 storeTest("the first example prints what it says", async (_, url) => {
-  await saveExample("first.mjs");
   const { stdout } = await runWith(url, "first.mjs");
   assert.equal(stdout, "1n\nNameClaimed { name: 'Ada' }\nconflict\n");
 });
 
 storeTest("the Lambda handler fills a course, and survives a repeat", async (store, url) => {
-  await saveExample("index.mjs");
   const invoke = `
     const { handler } = await import("./index.mjs");
     const context = { getRemainingTimeInMillis: () => 100_000 };

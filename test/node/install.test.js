@@ -7,6 +7,7 @@ import { test } from "node:test";
 
 import * as tally from "tally-store";
 
+import { saveExamples } from "./examples.js";
 import { execute } from "./support.js";
 
 const installed = resolve("../node_modules/tally-store");
@@ -51,7 +52,14 @@ test("the types declare what is exported, and serve a strict program", async () 
   const declared = (index + texts.join("")).match(/(?<=^export (?:class|const|function) )\w+/gm);
   assert.deepEqual(new Set(declared), new Set(Object.keys(tally)));
   const options = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"];
-  const programs = ["usage.ts", "usage-typed.ts"];
+  const examples = [...(await saveExamples("README.md")), ...(await saveExamples("docs/node.md"))];
+  const files = [
+    "usage.ts",
+    "usage-typed.ts",
+    "usage-untyped.cts",
+    ...examples.map(({ file }) => file),
+  ];
+  const programs = files.filter((file) => file.endsWith("ts") && !file.endsWith(".test.ts"));
   await execute(`${tools}/.bin/tsc`, [...options, "--skipDefaultLibCheck", ...programs]).catch(
     ({ stdout }) => assert.fail(stdout),
   );

@@ -3,6 +3,7 @@ import "./applications.test.js";
 import "./bundle.test.js";
 import "./commonjs.test.js";
 import "./decide.test.js";
+import "./examples.test.js";
 import "./files.test.js";
 import "./given.test.js";
 import "./input.test.js";

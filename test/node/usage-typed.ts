@@ -174,6 +174,8 @@ await outcome.then({ type: "Withdrawn", data: { amount: 1 } });
 await outcome.thenThrows(RangeError);
 // @ts-expect-error: no such type
 await outcome.then({ type: "Withdrawnn" });
+// @ts-expect-error: it expects nothing
+await outcome;
 // @ts-expect-error: the history is checked
 given([{ type: "Paid", data: { cents: "1" } }], { schemas });
 await given([{ type: "Noted" }], { schemas })

@@ -34,13 +34,16 @@ export function projectionFor<E extends AnyEvent = AnyEvent>(): <State, Q extend
   projection: Projection<State, E, Q>,
 ) => Projection<State, E, Q>;
 
-/** Projections by name. The compiler finds the states in one half, and the queries in the other. */
+/**
+ * Projections by name. The compiler finds the states in the first half. The second half accepts any
+ * query, and is where it finds their types.
+ */
 export type Projections<States, E extends AnyEvent, Queries> = {
   [Name in keyof States]: Omit<
     Projection<States[Name], E, Name extends keyof Queries ? Queries[Name] : Query>,
     "query"
   > & { query: QueryFor<E> };
-} & { [Name in keyof Queries]: { query: Queries[Name] } };
+} & { [Name in keyof Queries]: { query: Queries[Name] | { items: unknown } } };
 
 export type Proposal<E extends AnyEvent = AnyEvent> =
   NewEvent<E> | readonly NewEvent<E>[] | undefined | void;

@@ -9,7 +9,7 @@ export function given<S extends Schemas>(
 ): Given<EventsOf<S>, EventsOf<S, "input">>;
 export function given<E extends AnyEvent = AnyEvent>(
   events?: Events<NotInferred<E>>,
-  options?: { schemas?: Schemas<E> | undefined },
+  options?: { schemas?: string extends E["type"] ? undefined : Schemas<E> | undefined },
 ): Given<E>;
 
 export type Events<E extends AnyEvent> = NewEvent<E> | readonly NewEvent<E>[];
