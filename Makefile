@@ -21,6 +21,7 @@ ctest = ctest --test-dir $(1) -j $$(($(JOBS) + 1)) --timeout 600 --output-on-fai
 	--no-tests=error $(if $(SKIP),-E '$(SKIP)')
 
 .PHONY: all install package demo develop test test-asan test-tsan fuzz bench sim lint format clean
+.PHONY: dist dist-check function
 
 # build/tally and the libraries, optimised.
 all:
@@ -38,6 +39,23 @@ install: all
 # A .deb, in the build folder.
 package: all
 	@cd $(folder) && cpack
+
+# The self-contained packages, in build/dist. PLATFORMS="linux-arm64" picks some.
+dist:
+	@scripts/setup dist
+	@.venv/bin/python -B packaging/dist/release.py $(PLATFORMS)
+
+# Tests what `make dist` left. ONLY=EXPRESSION picks tests, as pytest's -k does.
+dist-check:
+	@scripts/setup dist
+	@PYTHONPATH=$(CURDIR)/packaging/dist:$(CURDIR)/test/install PYTHONDONTWRITEBYTECODE=1 \
+		scripts/with-ministack scripts/with-postgres \
+		.venv/bin/python -m pytest -q -rs -p no:cacheprovider test/dist -k '$(ONLY)'
+
+# build/function.zip: the C files in SOURCES as a Lambda function, for ARCH (x86_64 or arm64).
+function:
+	@scripts/setup dist
+	@.venv/bin/python -B packaging/dist/function.py $(or $(ARCH),x86_64) build/function.zip $(SOURCES)
 
 # A narrated example, on a store that is gone afterwards.
 demo: all

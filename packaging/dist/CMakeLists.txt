@@ -2,6 +2,9 @@
 
 tally_sources(trust.c)
 tally_export_only(tally_shared tally_*)
+if(NOT APPLE) # its OpenSSL has code that runs when a thread ends
+  target_link_options(tally_shared PRIVATE LINKER:-z,nodelete)
+endif()
 
 # The contract suite, which `make dist-check` links with the very objects of the packages.
 include(${PROJECT_SOURCE_DIR}/cmake/testing.cmake)

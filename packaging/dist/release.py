@@ -53,7 +53,7 @@ def main() -> None:
     for name, file in read_folder(OUT).items():
         sums += f"{hashlib.sha256(file.content).hexdigest()}  {name}\n"
         print(f"{len(file.content) / 1e6:5.1f} MB  build/dist/{name}")
-    (OUT / "SHA256SUMS").write_text(sums)
+    (OUT / f"tally-{VERSION}-sha256.txt").write_text(sums)
 
 
 if __name__ == "__main__":

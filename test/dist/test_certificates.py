@@ -7,6 +7,7 @@ server on loopback. That server hangs up after the handshake.
 import os
 import socketserver
 import ssl
+import subprocess
 import threading
 from contextlib import suppress
 
@@ -24,6 +25,10 @@ URLS = {
 REFUSAL = b"HTTP/1.1 400 Bad Request\r\nContent-Length: 0\r\n\r\n"
 FATAL = b"E\0\0\0\x17SFATAL\0C28000\0Mno\0\0"
 IN_EMPTY_ETC = 'mount -t tmpfs none /etc && install -D "$1" "$2" && shift 2 && exec "$@"'
+
+pytestmark = pytest.mark.skipif(
+    subprocess.call(["unshare", "-rm", "true"]) != 0, reason="this machine allows no namespaces"
+)
 
 
 class Handshake(socketserver.BaseRequestHandler):

@@ -159,4 +159,4 @@ def test_the_npm_tarball_runs_and_fetches_nothing_when_it_is_installed(npm):
 
 
 def test_the_checksums_hold():
-    run("sha256sum", "--check", "SHA256SUMS", cwd=DIST)
+    run("sha256sum", "--check", f"tally-{VERSION}-sha256.txt", cwd=DIST)

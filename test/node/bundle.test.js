@@ -1,6 +1,6 @@
 // The recipes of docs/install.md for esbuild. test/dist runs them with the prebuilt addons.
 import assert from "node:assert/strict";
-import { cp, mkdtemp, readFile, writeFile } from "node:fs/promises";
+import { cp, mkdtemp, readFile, realpath, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
@@ -20,7 +20,7 @@ const contents = `import { open } from "tally-store";
 
 /** Gives the bundle's folder, and a function that runs it there. */
 async function bundle(format, options = {}) {
-  const folder = await mkdtemp(`${tmpdir()}/bundle`);
+  const folder = await realpath(await mkdtemp(`${tmpdir()}/bundle`));
   const outfile = `${folder}/index.${format === "esm" ? "mjs" : "cjs"}`;
   const stdin = { contents, resolveDir: process.cwd() };
   const common = { bundle: true, minify: true, platform: "node", logLevel: "silent" };

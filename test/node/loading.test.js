@@ -39,7 +39,7 @@ test("TLS works, and a credential process gets the environment", async (context)
     .then(async ({ open }) => (await open("${url}")).head())
     .catch((error) => console.log(String(error)))`;
   // A preloaded library turns deep binding off.
-  for (const LD_PRELOAD of ["", "libm.so.6"]) {
+  for (const LD_PRELOAD of process.platform === "linux" ? ["", "libm.so.6"] : [""]) {
     const options = { env: { ...env, LD_PRELOAD } };
     const { stdout } = await execute(process.execPath, ["--eval", program], options);
     assert.match(stdout, /^NotReadyError/);

@@ -42,6 +42,7 @@ def test_a_build_without_a_library_says_what_to_install(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it edits an ELF file")
+@pytest.mark.skipif(sys.platform != "linux", reason="it edits an ELF file")
 def test_an_import_without_a_library_names_it(tmp_path):
     extension = shutil.copytree(PACKAGE, tmp_path / "tally") / "_native.abi3.so"
     extension.write_bytes(extension.read_bytes().replace(b"libxxhash.so", b"libabsent.so"))
