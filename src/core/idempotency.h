@@ -36,7 +36,8 @@ bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratc
 
 tally_status key_look_up(struct key *key, struct engine *engine, struct call *call);
 
-/* TALLY_INVALID if the append that was found had other events. */
+/* TALLY_INVALID if the append that was found had other events. Once any of them is erased,
+ * nothing can tell. */
 tally_status key_check_events(const struct key *key, struct call *call);
 
 /* The receipt for a repeat of the append that was found. */

@@ -6,7 +6,7 @@ target_link_libraries(contract_harness PUBLIC test_support)
 add_library(contract_suite OBJECT
   test_stores.c test_keys.c test_transactions.c test_counters.c test_races.c test_decisions.c
   test_counter_options.c test_subscriptions.c test_checkpoints.c test_entries.c test_transfer.c
-  test_backups.c test_erasure.c)
+  test_backups.c test_erasure.c test_leases.c)
 if(NOT TALLY_SANITIZE STREQUAL "thread") # these start no threads
   target_sources(contract_suite PRIVATE
     test_events.c test_limits.c test_reads.c test_conditions.c test_random.c test_large_queries.c

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "features/decisions/proposal.h"
+#include "features/erasure/erasure.h"
 
 #define BATCH_MOST_BYTES (4 * MIB)
 
@@ -78,17 +79,34 @@ static tally_status react(tally_store *store, const tally_runner *runner, const 
     return status;
 }
 
+/* An erasure is recorded before it is carried out. A handler that reads its events again on seeing
+ * the record must find them erased. */
+static tally_status finish_erasures(const struct delivery *delivery, tally_store *store,
+                                    struct call *call)
+{
+    for (size_t i = 0; i < delivery->events.count; i++) {
+        if (event_flags(delivery->events.items[i]) & RECORD_ERASURE) {
+            return call_wrap(call, erasure_finish(store, call), "finish an erasure");
+        }
+    }
+    return TALLY_OK;
+}
+
 tally_status delivery_hand_over(const struct delivery *delivery, tally_store *store,
                                 const tally_runner *runner, bool *handler_failed, struct call *call)
 {
     const tally_event *const *events = delivery->events.items;
     *handler_failed = false;
+    tally_status status = finish_erasures(delivery, store, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
     if (runner->react != NULL) {
         return react(store, runner, events[0], handler_failed, call);
     }
-    tally_status status = runner->handle != NULL ? runner->handle(runner->context, events[0])
-                                                 : runner->handle_batch(runner->context, events,
-                                                                        delivery->events.count);
+    status = runner->handle != NULL
+                 ? runner->handle(runner->context, events[0])
+                 : runner->handle_batch(runner->context, events, delivery->events.count);
     *handler_failed = status != TALLY_OK;
     return store_callback_result(status, runner->handle != NULL ? "handle" : "handle_batch", call);
 }
