@@ -8,7 +8,7 @@
 
 #include "contract/suite.h"
 
-static struct CMUnitTest claims[256];
+static struct CMUnitTest claims[512];
 static size_t claim_count;
 
 void suite_add(const char *name, CMUnitTestFunction test)
