@@ -29,6 +29,10 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_FOLLOW] = {"--follow"},
     [OPTION_CHECKPOINT] = {"--checkpoint", {VALUE_TEXT, "NAME"}},
     [OPTION_EXEC] = {"--exec", {VALUE_TEXT, "COMMAND"}},
+    [OPTION_UNTIL_CAUGHT_UP] = {"--until-caught-up"},
+    [OPTION_TIME_LEFT_MS] = {"--time-left-ms", {VALUE_UNSIGNED, "N"}},
+    [OPTION_LEASE_MS] = {"--lease-ms", {VALUE_UNSIGNED, "N"}},
+    [OPTION_MAX_ATTEMPTS] = {"--max-attempts", {VALUE_UNSIGNED, "N"}},
     [OPTION_BY] = {"--by", {VALUE_SIGNED, "N"}},
     [OPTION_MIN] = {"--min", {VALUE_SIGNED, "N"}},
     [OPTION_MAX] = {"--max", {VALUE_SIGNED, "N"}},
@@ -113,6 +117,14 @@ static const struct option_use read_options[] = {
      .needs = OPTION_BIT(OPTION_FOLLOW), .excludes = OPTION_BIT(OPTION_AFTER)},
     {OPTION_EXEC, "run this on each batch, and move the checkpoint when it exits with 0",
      .needs = OPTION_BIT(OPTION_CHECKPOINT), .excludes = OPTION_BIT(OPTION_FORMAT)},
+    {OPTION_UNTIL_CAUGHT_UP, "exit once the checkpoint covers all that was appended before",
+     .needs = OPTION_BIT(OPTION_CHECKPOINT), .excludes = OPTION_BIT(OPTION_LIMIT)},
+    {OPTION_TIME_LEFT_MS, "save, free the lease and exit within this time",
+     .needs = OPTION_BIT(OPTION_CHECKPOINT)},
+    {OPTION_LEASE_MS, "how long others wait if this process dies; by default 10000",
+     .needs = OPTION_BIT(OPTION_CHECKPOINT)},
+    {OPTION_MAX_ATTEMPTS, "how often to run the command on one event; by default 5",
+     .needs = OPTION_BIT(OPTION_EXEC)},
     {0},
 };
 
@@ -319,7 +331,9 @@ const struct command commands[] = {
         .name = "checkpoint list",
         .summary = "print all checkpoints, with their lag",
         .description = "Prints each checkpoint's name, position and lag as a line of JSON. The lag "
-                       "is the number of positions given out since: at most that many events wait.",
+                       "is the number of positions given out since: at most that many events wait. "
+                       "It adds the owner while a consumer holds its lease, and the error after "
+                       "one has failed.",
         .options = no_options,
         .examples = EXAMPLES({"tally checkpoint list", "See who is behind"}),
         .run = run_checkpoint_list,
@@ -327,8 +341,8 @@ const struct command commands[] = {
     {
         .name = "checkpoint reset",
         .summary = "set a checkpoint, also backwards",
-        .description = "Sets the checkpoint to POSITION, by default 0, and prints that. Stop its "
-                       "consumer first, or that will raise it again.",
+        .description = "Sets the checkpoint to POSITION, by default 0, and prints that. A consumer "
+                       "that holds its lease is fenced off, and stops.",
         .operands = {VALUE_TEXT, "NAME [POSITION]"},
         .least_operands = 1,
         .most_operands = 2,
@@ -337,10 +351,21 @@ const struct command commands[] = {
         .run = run_checkpoint_reset,
     },
     {
+        .name = "checkpoint skip",
+        .summary = "move past the event that a consumer failed on",
+        .description = "Moves the checkpoint past the event that checkpoint list shows as its "
+                       "error, and prints the position of that event.",
+        .operands = {VALUE_TEXT, "NAME"},
+        .least_operands = 1,
+        .most_operands = 1,
+        .options = no_options,
+        .examples = EXAMPLES({"tally checkpoint skip mailer", "Give up on one event"}),
+        .run = run_checkpoint_skip,
+    },
+    {
         .name = "checkpoint delete",
         .summary = "remove a checkpoint",
-        .description = "Removes the checkpoint, if it is there. Stop its consumer first, or that "
-                       "will write it again.",
+        .description = "Removes the checkpoint, if it is there. Its consumers stop.",
         .operands = {VALUE_TEXT, "NAME"},
         .least_operands = 1,
         .most_operands = 1,

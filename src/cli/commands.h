@@ -29,6 +29,10 @@ enum option_id {
     OPTION_FOLLOW,
     OPTION_CHECKPOINT,
     OPTION_EXEC,
+    OPTION_UNTIL_CAUGHT_UP,
+    OPTION_TIME_LEFT_MS,
+    OPTION_LEASE_MS,
+    OPTION_MAX_ATTEMPTS,
     OPTION_BY,
     OPTION_MIN,
     OPTION_MAX,
@@ -135,6 +139,7 @@ command_fn run_check;
 command_fn run_checkpoint_delete;
 command_fn run_checkpoint_list;
 command_fn run_checkpoint_reset;
+command_fn run_checkpoint_skip;
 command_fn run_checkpoint_wait;
 command_fn run_completion;
 command_fn run_counter_current;

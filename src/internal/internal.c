@@ -34,9 +34,3 @@ tally_status internal_counter_list(tally_store *store, const char *prefix, const
 {
     return listing_visit(store, REGISTER_COUNTER, prefix, after, visit, context, call);
 }
-
-tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
-                                      void *context, tally_call *call)
-{
-    return listing_visit(store, REGISTER_CHECKPOINT, "", after, visit, context, call);
-}

@@ -28,7 +28,5 @@ tally_status internal_check_name(const char *what, const char *name, tally_call 
  * listing can pause. `after` is copied before the first visit. */
 tally_status internal_counter_list(tally_store *store, const char *prefix, const char *after,
                                    tally_visit_fn visit, void *context, tally_call *call);
-tally_status internal_checkpoint_list(tally_store *store, const char *after, tally_visit_fn visit,
-                                      void *context, tally_call *call);
 
 #endif

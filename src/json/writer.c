@@ -141,8 +141,8 @@ void json_put_counter(struct buffer *out, const char *name, int64_t value)
     buffer_printf(out, ",\"value\":%" PRId64 "}", value);
 }
 
-void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
-                         const uint64_t *last_position)
+static void open_checkpoint(struct buffer *out, const char *name, uint64_t position,
+                            const uint64_t *last_position)
 {
     PUT_LITERAL(out, "{\"name\":");
     json_put_string(out, name);
@@ -151,6 +151,32 @@ void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position
     if (last_position != NULL) {
         PUT_LITERAL(out, ",\"lag\":");
         json_put_unsigned(out, *last_position > position ? *last_position - position : 0);
+    }
+}
+
+void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
+                         const uint64_t *last_position)
+{
+    open_checkpoint(out, name, position, last_position);
+    buffer_put_byte(out, '}');
+}
+
+void json_put_listed_checkpoint(struct buffer *out, const tally_checkpoint *checkpoint,
+                                uint64_t last_position)
+{
+    open_checkpoint(out, checkpoint->name, checkpoint->position, &last_position);
+    if (checkpoint->owner != NULL) {
+        PUT_LITERAL(out, ",\"owner\":");
+        json_put_string(out, checkpoint->owner);
+    }
+    if (checkpoint->error != NULL) {
+        PUT_LITERAL(out, ",\"error\":{");
+        if (checkpoint->error_position != 0) {
+            buffer_printf(out, "\"position\":%" PRIu64 ",", checkpoint->error_position);
+        }
+        PUT_LITERAL(out, "\"message\":");
+        json_put_string(out, checkpoint->error);
+        buffer_put_byte(out, '}');
     }
     buffer_put_byte(out, '}');
 }

@@ -30,6 +30,10 @@ void json_put_counter(struct buffer *out, const char *name, int64_t value);
 void json_put_checkpoint(struct buffer *out, const char *name, uint64_t position,
                          const uint64_t *last_position);
 
+/* The same, and if it has them "owner" and "error":{"position":8,"message":"..."}. */
+void json_put_listed_checkpoint(struct buffer *out, const tally_checkpoint *checkpoint,
+                                uint64_t last_position);
+
 /* {"events":3,"counters":1,"checkpoints":0,"head":3} */
 void json_put_totals(struct buffer *out, const tally_totals *totals);
 

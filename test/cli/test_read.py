@@ -97,7 +97,7 @@ def test_a_checkpoint_moves_past_events_that_do_not_match(letters, eventually):
     follower = letters.start(
         "read", "--follow", "--checkpoint", "c", "--type", "A", "--exec", "cat"
     )
-    eventually(lambda: letters.lines("checkpoint", "list") == [dict(name="c", position=5, lag=0)])
+    eventually(lambda: [each["position"] for each in letters.lines("checkpoint", "list")] == [5])
     follower.terminate()
     assert follower.wait() == 0
     letters.append({"type": "F"}, {"type": "G"})
@@ -133,9 +133,9 @@ def test_a_checkpoint_is_not_kept_for_a_pipe_or_a_socket(letters):
 def test_a_batch_that_its_command_failed_on_comes_again(tally, ending, told):
     tally("append", input='{"type":"T"}\n' * 3000)
     follow = ["read", "--follow", "--checkpoint", "c", "--limit", 3000, "--exec"]
-    assert told in tally.fails(1, *follow, f"head -n 3 >> seen; {ending}")
-    assert (tally.folder / "seen").read_text().count("\n") == 3
-    assert tally("checkpoint", "list") == ""
+    assert told in tally.fails(1, *follow, f"head -n 3 > seen; {ending}", "--max-attempts", 1)
+    assert (tally.folder / "seen").read_text() == tally("read", "--limit", 1)
+    assert tally.json("checkpoint", "list")["position"] == 0
     assert tally(*follow, "cat") == tally("read")
     assert tally.json("checkpoint", "list") == dict(name="c", position=3000, lag=0)
 

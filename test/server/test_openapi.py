@@ -43,6 +43,19 @@ def check_reply(operation, reply):
         validate(reply.read().json, content[type]["schema"])
 
 
+def prepare_checkpoint(server, target):
+    """Gives it the lease or the failure that the operation needs, and returns the token if any."""
+    checkpoint, _, verb = target.rpartition("/")
+    if verb in ("skip", "acquire", "renew", "release"):
+        server.ok("PUT", checkpoint, {"position": 40})
+    if verb == "skip":
+        follow = ["read", "--follow", "--checkpoint", checkpoint.rpartition("/")[2]]
+        server.tally.fails(1, *follow, "--max-attempts", 1, "--exec", "false")
+    if verb in ("renew", "release"):
+        return server.ok("POST", f"{checkpoint}/acquire", {})["token"]
+    return None
+
+
 def send_example(server, method, path, optional):
     """Sends the operation's examples: the required parameters, and one more or none."""
     operation = SPEC["paths"][path][method]
@@ -60,6 +73,8 @@ def send_example(server, method, path, optional):
             condition = {**example["condition"], "after": server.ok("GET", "/v1/head")["head"]}
             body = {"example": {**example, "condition": condition}}
     target = path.format(**places["path"])
+    if token := prepare_checkpoint(server, target):
+        body = {"example": {**example, "token": token}}
     return server.open(
         method.upper(), target, body and body["example"], places["header"], **places["query"]
     )

@@ -1,6 +1,7 @@
 #include "cli/run/consumer.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -9,33 +10,23 @@
 #include "base/temporary.h"
 #include "json/writer.h"
 
-#define WRITE_BYTES (64 * KIB)
-
 extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
 
-static tally_status write_lines(struct consumer *consumer, struct call *call)
+static tally_status write_batch(FILE *file, const tally_event *const *events, size_t count,
+                                struct call *call)
 {
-    struct buffer *lines = &consumer->lines;
-    if (lines->failed) {
-        return call_no_memory(call);
+    struct buffer lines = {0};
+    for (size_t i = 0; i < count; i++) {
+        json_put_event(&lines, events[i]);
+        buffer_put_byte(&lines, '\n');
     }
-    if (lines->size == 0) {
-        return TALLY_OK;
-    }
-    tally_status status =
-        consumer->batch == NULL ? temporary_open(&consumer->batch, call) : TALLY_OK;
-    if (status == TALLY_OK && fwrite(lines->bytes, lines->size, 1, consumer->batch) != 1) {
+    tally_status status = lines.failed ? call_no_memory(call) : TALLY_OK;
+    if (status == TALLY_OK &&
+        (fwrite(lines.bytes, lines.size, 1, file) != 1 || fseek(file, 0, SEEK_SET) != 0)) {
         status = temporary_fail("write", call);
     }
-    buffer_clear(lines);
+    buffer_free(&lines);
     return status;
-}
-
-tally_status consumer_add(struct consumer *consumer, const tally_event *event, struct call *call)
-{
-    json_put_event(&consumer->lines, event);
-    buffer_put_byte(&consumer->lines, '\n');
-    return consumer->lines.size >= WRITE_BYTES ? write_lines(consumer, call) : TALLY_OK;
 }
 
 /* Gives an errno. The signals that this process ignores get their defaults back. */
@@ -62,15 +53,12 @@ static int spawn(const char *command, int input, pid_t *child)
     return cause;
 }
 
-static tally_status run_on_batch(const struct consumer *consumer, struct call *call)
+static tally_status run_on_batch(const char *script, FILE *batch, struct call *call)
 {
-    if (fseek(consumer->batch, 0, SEEK_SET) != 0) {
-        return temporary_fail("read", call);
-    }
     signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would discard the exit status */
     pid_t child = 0;
     int ending = 0;
-    int cause = spawn(consumer->command, fileno(consumer->batch), &child);
+    int cause = spawn(script, fileno(batch), &child);
     while (cause == 0 && waitpid(child, &ending, 0) < 0) {
         cause = errno == EINTR ? 0 : errno;
     }
@@ -80,26 +68,24 @@ static tally_status run_on_batch(const struct consumer *consumer, struct call *c
     if (ending == 0) {
         return TALLY_OK;
     }
-    return call_fail(call, TALLY_IO, "the command of --exec %s %d, so its batch will come again",
+    return call_fail(call, TALLY_IO, "the command of --exec %s %d",
                      WIFEXITED(ending) ? "exited with status" : "was ended by signal",
                      WIFEXITED(ending) ? WEXITSTATUS(ending) : WTERMSIG(ending));
 }
 
-tally_status consumer_run(struct consumer *consumer, struct call *call)
+tally_status consumer_run(const char *command, uint64_t token, const tally_event *const *events,
+                          size_t count, struct call *call)
 {
-    tally_status status = write_lines(consumer, call);
-    if (status == TALLY_OK && consumer->batch != NULL) {
-        status = run_on_batch(consumer, call);
-        fclose(consumer->batch);
-        consumer->batch = NULL;
+    struct buffer script = {0};
+    buffer_printf(&script, "export TALLY_FENCING_TOKEN=%" PRIu64 "; %s", token, command);
+    FILE *batch = NULL;
+    tally_status status =
+        buffer_text(&script) == NULL ? call_no_memory(call) : temporary_open(&batch, call);
+    status = status == TALLY_OK ? write_batch(batch, events, count, call) : status;
+    status = status == TALLY_OK ? run_on_batch(buffer_text(&script), batch, call) : status;
+    if (batch != NULL) {
+        fclose(batch);
     }
+    buffer_free(&script);
     return status;
-}
-
-void consumer_free(struct consumer *consumer)
-{
-    buffer_free(&consumer->lines);
-    if (consumer->batch != NULL) {
-        fclose(consumer->batch);
-    }
 }

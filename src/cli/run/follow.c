@@ -1,15 +1,20 @@
 #include "cli/run/follow.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "cli/run/consumer.h"
 #include "cli/signals.h"
+
+#define EXEC_BATCH_SIZE 10000
 
 struct follower {
     struct cli *cli;
     struct printer *printer;
-    struct consumer consumer; /* takes the printer's place if it has a command */
-    uint64_t left;            /* of --limit */
-    uint64_t position;        /* of the last event taken */
-    tally_status failure;     /* of taking an event, or of handing events over */
+    uint64_t left; /* of --limit, without a checkpoint */
+
+    tally_run_state state;
+    tally_status failure; /* of printing, which is not worth another attempt */
 };
 
 /* With nothing to write, no write would tell that the reader has gone. */
@@ -20,20 +25,10 @@ static bool should_stop(void *context)
 }
 
 /* Gives TALLY_DECLINED at the limit. */
-static tally_status take(void *context, const tally_event *event)
+static tally_status take(struct follower *follower, const tally_event *event)
 {
-    struct follower *follower = context;
-    tally_status status = TALLY_OK;
-    if (follower->consumer.command == NULL) {
-        status = printer_add(follower->printer, event);
-    } else {
-        status = follower->failure = consumer_add(&follower->consumer, event, &follower->cli->own);
-    }
-    if (status != TALLY_OK) {
-        return status;
-    }
-    follower->position = event->position;
-    return --follower->left == 0 ? TALLY_DECLINED : TALLY_OK;
+    tally_status status = printer_add(follower->printer, event);
+    return status == TALLY_OK && --follower->left == 0 ? TALLY_DECLINED : status;
 }
 
 static bool ended_as_asked(tally_status status)
@@ -68,38 +63,78 @@ static tally_status follow_subscription(struct follower *follower, const tally_q
     return ended_as_asked(status) ? TALLY_OK : status;
 }
 
-/* The checkpoint moves only past what the command has taken, or what has left the process and, for
- * a file, reached the disk. */
-static tally_status hand_over(void *context)
+/* ---- With a checkpoint ---- */
+
+static tally_status print_event(void *context, const tally_event *event)
 {
     struct follower *follower = context;
-    if (follower->consumer.command == NULL) {
-        tally_status status = printer_flush(follower->printer);
-        return status == TALLY_OK ? output_sync(&follower->cli->output) : status;
+    follower->failure = printer_add(follower->printer, event);
+    return follower->failure == TALLY_OK ? TALLY_OK : TALLY_DECLINED;
+}
+
+/* The checkpoint moves only past what has left the process and, for a file, reached the disk. */
+static tally_status sync_output(void *context)
+{
+    struct follower *follower = context;
+    if (follower->failure == TALLY_OK) {
+        follower->failure = printer_flush(follower->printer);
     }
     if (follower->failure == TALLY_OK) {
-        follower->failure = consumer_run(&follower->consumer, &follower->cli->own);
+        follower->failure = output_sync(&follower->cli->output);
     }
-    return follower->failure;
+    return follower->failure == TALLY_OK ? TALLY_OK : TALLY_DECLINED;
+}
+
+/* A signal to the whole process group ends the command too, which is no fault of its batch. */
+static tally_status run_command(void *context, const tally_event *const *events, size_t count)
+{
+    struct follower *follower = context;
+    struct call call;
+    call_init(&call, follower->cli->own.host, follower->cli->own.timeout_us);
+    tally_status status = signals_caught() != 0
+                              ? TALLY_CANCELLED
+                              : consumer_run(cli_option(follower->cli, OPTION_EXEC)->text,
+                                             follower->state.token, events, count, &call);
+    snprintf(follower->state.error, sizeof follower->state.error, "%s", call.message);
+    return status != TALLY_OK && signals_caught() != 0 ? TALLY_CANCELLED : status;
 }
 
 static tally_status follow_checkpoint(struct follower *follower, const tally_query *query)
 {
     struct cli *cli = follower->cli;
-    const char *name = cli_option(cli, OPTION_CHECKPOINT)->text;
-    tally_runner runner = TALLY_RUNNER(.checkpoint = name, .query = *query, .context = follower,
-                                       .handle = take, .flush = hand_over);
+    tally_run_state *state = &follower->state;
+    *state = TALLY_RUN_STATE();
+    tally_runner runner =
+        TALLY_RUNNER(.checkpoint = cli_option(cli, OPTION_CHECKPOINT)->text, .query = *query,
+                     .context = follower, .state = state,
+                     .until_caught_up = cli_has(cli, OPTION_UNTIL_CAUGHT_UP),
+                     .limit = cli_option(cli, OPTION_LIMIT)->number,
+                     .lease_ms = cli_option(cli, OPTION_LEASE_MS)->number,
+                     .max_attempts = cli_option(cli, OPTION_MAX_ATTEMPTS)->number);
+    if (cli_has(cli, OPTION_TIME_LEFT_MS)) {
+        runner.time_left_ms = GREATER(cli_option(cli, OPTION_TIME_LEFT_MS)->number, 1);
+    }
+    if (cli_has(cli, OPTION_EXEC)) {
+        runner.handle_batch = run_command;
+        runner.batch_size = EXEC_BATCH_SIZE;
+    } else {
+        runner.handle = print_event;
+        runner.flush = sync_output;
+    }
     tally_status status = tally_run(cli->store, &runner, &cli->library);
-    if (!ended_as_asked(status)) {
+    if (follower->failure != TALLY_OK) {
+        return follower->failure;
+    }
+    if (!ended_as_asked(status) || runner.until_caught_up) {
         return status;
     }
-    /* So that the next run repeats nothing. */
-    status = hand_over(follower);
-    if (status != TALLY_OK || follower->position == 0) {
-        return status;
-    }
-    cli->library.cancelled = NULL;
-    return tally_checkpoint_advance(cli->store, name, follower->position, NULL, &cli->library);
+    return state->position >= state->after
+               ? TALLY_OK
+               : call_fail(
+                     &cli->own, TALLY_IO,
+                     "the checkpoint could not be saved, so the events above position %" PRIu64
+                     " will come again",
+                     state->position);
 }
 
 tally_status follow(struct cli *cli, const tally_query *query, struct printer *printer)
@@ -117,10 +152,12 @@ tally_status follow(struct cli *cli, const tally_query *query, struct printer *p
     if (command != NULL && command[strspn(command, " \t\n")] == '\0') {
         return call_fail(&cli->own, TALLY_INVALID, "the command of --exec is empty");
     }
+    if (cli_has(cli, OPTION_MAX_ATTEMPTS) && cli_option(cli, OPTION_MAX_ATTEMPTS)->number == 0) {
+        return call_fail(&cli->own, TALLY_INVALID, "--max-attempts is at least 1");
+    }
     struct follower follower = {
         .cli = cli,
         .printer = printer,
-        .consumer = {.command = command},
         .left = cli_has(cli, OPTION_LIMIT) ? cli_option(cli, OPTION_LIMIT)->number : UINT64_MAX,
     };
     tally_status status = cli_open(cli, OPEN_OR_CREATE);
@@ -131,8 +168,6 @@ tally_status follow(struct cli *cli, const tally_query *query, struct printer *p
         cli->library.cancelled = should_stop;
         cli->library.context = &cli->output;
     }
-    status = cli_has(cli, OPTION_CHECKPOINT) ? follow_checkpoint(&follower, query)
-                                             : follow_subscription(&follower, query);
-    consumer_free(&follower.consumer);
-    return status;
+    return cli_has(cli, OPTION_CHECKPOINT) ? follow_checkpoint(&follower, query)
+                                           : follow_subscription(&follower, query);
 }

@@ -108,6 +108,17 @@ tally_status run_checkpoint_delete(struct cli *cli)
     return cli_wrote(cli, status);
 }
 
+tally_status run_checkpoint_skip(struct cli *cli)
+{
+    uint64_t position = 0;
+    tally_status status = cli_open(cli, OPEN_EXISTING);
+    if (status == TALLY_OK) {
+        status =
+            tally_checkpoint_skip(cli->store, cli->arguments.operands[0], &position, &cli->library);
+    }
+    return print_number(cli, cli_wrote(cli, status), (int64_t)position);
+}
+
 tally_status run_checkpoint_wait(struct cli *cli)
 {
     const char *name = cli->arguments.operands[0];
@@ -131,10 +142,10 @@ struct checkpoint_listing {
     uint64_t last_position;
 };
 
-static tally_status print_checkpoint(void *context, const char *name, int64_t position)
+static tally_status print_checkpoint(void *context, const tally_checkpoint *checkpoint)
 {
     const struct checkpoint_listing *listing = context;
-    json_put_checkpoint(&listing->output->text, name, (uint64_t)position, &listing->last_position);
+    json_put_listed_checkpoint(&listing->output->text, checkpoint, listing->last_position);
     return output_end_line(listing->output);
 }
 
@@ -148,5 +159,5 @@ tally_status run_checkpoint_list(struct cli *cli)
     if (status != TALLY_OK) {
         return status;
     }
-    return tally_checkpoint_list(cli->store, print_checkpoint, &listing, &cli->library);
+    return tally_checkpoint_survey(cli->store, NULL, print_checkpoint, &listing, &cli->library);
 }

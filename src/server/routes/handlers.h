@@ -5,11 +5,15 @@
 #include "server/route.h"
 
 handler_fn handle_append;
+handler_fn handle_checkpoint_acquire;
 handler_fn handle_checkpoint_advance;
 handler_fn handle_checkpoint_delete;
 handler_fn handle_checkpoint_get;
 handler_fn handle_checkpoint_list;
+handler_fn handle_checkpoint_release;
+handler_fn handle_checkpoint_renew;
 handler_fn handle_checkpoint_reset;
+handler_fn handle_checkpoint_skip;
 handler_fn handle_checkpoint_wait;
 handler_fn handle_counter_current;
 handler_fn handle_counter_delete;

@@ -7,7 +7,8 @@
 #include "json/writer.h"
 
 /* Values change, so a piece could not be made again: with its last entry it must be kept whole. */
-#define LONGEST_ENTRY_BYTES (2 * TALLY_MAX_NAME_BYTES + 128)
+#define LONGEST_ENTRY_BYTES                                                                        \
+    (2 * (TALLY_MAX_NAME_BYTES + TALLY_MAX_OWNER_BYTES + TALLY_MAX_ERROR_BYTES) + 256)
 #define LISTING_PIECE_BYTES (STREAM_KEPT_BYTES - LONGEST_ENTRY_BYTES)
 
 /* What has been put into the reply. */
@@ -23,19 +24,30 @@ struct listing {
     struct progress progress;
 };
 
-static tally_status put_entry(void *context, const char *name, int64_t value)
+static struct buffer *begin_entry(struct listing *listing)
 {
-    struct exchange *exchange = context;
-    struct listing *listing = exchange->state;
-    struct buffer *piece = &listing->stream.piece;
-    buffer_put_text(piece, listing->progress.name[0] == '\0' ? "" : ",");
-    if (listing->of_checkpoints) {
-        json_put_checkpoint(piece, name, (uint64_t)value, &listing->last_position);
-    } else {
-        json_put_counter(piece, name, value);
-    }
+    buffer_put_text(&listing->stream.piece, listing->progress.name[0] == '\0' ? "" : ",");
+    return &listing->stream.piece;
+}
+
+static tally_status end_entry(struct listing *listing, const char *name)
+{
+    const struct buffer *piece = &listing->stream.piece;
     memcpy(listing->progress.name, name, strlen(name) + 1);
     return piece->size >= LISTING_PIECE_BYTES || piece->failed ? TALLY_DECLINED : TALLY_OK;
+}
+
+static tally_status put_counter(void *listing, const char *name, int64_t value)
+{
+    json_put_counter(begin_entry(listing), name, value);
+    return end_entry(listing, name);
+}
+
+static tally_status put_checkpoint(void *context, const tally_checkpoint *checkpoint)
+{
+    struct listing *listing = context;
+    json_put_listed_checkpoint(begin_entry(listing), checkpoint, listing->last_position);
+    return end_entry(listing, checkpoint->name);
 }
 
 static tally_status put_opening(struct exchange *exchange, struct listing *listing)
@@ -62,9 +74,9 @@ static enum fill_result fill(struct exchange *exchange)
         const char *after = listing->progress.name;
         status =
             listing->of_checkpoints
-                ? internal_checkpoint_list(store, after, put_entry, exchange, &exchange->library)
-                : internal_counter_list(store, prefix != NULL ? prefix : "", after, put_entry,
-                                        exchange, &exchange->library);
+                ? tally_checkpoint_survey(store, after, put_checkpoint, listing, &exchange->library)
+                : internal_counter_list(store, prefix != NULL ? prefix : "", after, put_counter,
+                                        listing, &exchange->library);
     }
     if (status == TALLY_OK) {
         buffer_put_text(&listing->stream.piece, "]}");

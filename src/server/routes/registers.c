@@ -1,4 +1,6 @@
 /* The routes of one counter or checkpoint. */
+#include <inttypes.h>
+
 #include "base/hash.h"
 #include "server/dispatch.h"
 #include "server/reply.h"
@@ -42,7 +44,29 @@ static const struct json_field value_fields[] = {{"value", &json_signed, .requir
 static const struct json_field position_fields[] = {{"position", &json_unsigned, .required = true},
                                                     {0}};
 
-/* Reads a body that is an object of numbers. */
+struct terms {
+    const char *owner;
+    uint64_t lease_ms;
+    struct arena *arena;
+};
+
+static tally_status take_owner(void *target, const struct json_value *value, struct call *call)
+{
+    struct terms *terms = target;
+    terms->owner = arena_text(terms->arena, value->text, value->size);
+    return terms->owner == NULL ? call_no_memory(call) : TALLY_OK;
+}
+
+static const struct json_rule owner_rule = {
+    .kind = JSON_STRING, .noun = "a string", .take = take_owner};
+static const struct json_field terms_fields[] = {
+    {"owner", &owner_rule}, {"lease_ms", &json_unsigned, offsetof(struct terms, lease_ms)}, {0}};
+static const struct json_field lease_fields[] = {
+    {"token", &json_unsigned, offsetof(tally_lease, token), .required = true},
+    {"position", &json_unsigned, offsetof(tally_lease, position)},
+    {0},
+};
+
 static tally_status parse_body(struct exchange *exchange, const struct json_field *fields,
                                void *target)
 {
@@ -148,6 +172,62 @@ static enum work_result delete_checkpoint(struct exchange *exchange)
     return reply_checkpoint(exchange, status, 0);
 }
 
+static enum work_result skip_checkpoint(struct exchange *exchange)
+{
+    uint64_t position = 0;
+    tally_status status = tally_checkpoint_skip(exchange->server->store, exchange->name, &position,
+                                                &exchange->library);
+    waits_note_change(exchange->server, exchange->name);
+    return reply_checkpoint(exchange, status, position);
+}
+
+static enum work_result reply_lease(struct exchange *exchange, tally_status status,
+                                    tally_lease lease)
+{
+    struct buffer *text = &exchange->reply.text;
+    buffer_put_text(text, "{\"name\":");
+    json_put_string(text, exchange->name);
+    buffer_printf(text, ",\"position\":%" PRIu64 ",\"token\":%" PRIu64 "}", lease.position,
+                  lease.token);
+    reply_result(exchange, status);
+    return WORK_DONE;
+}
+
+static enum work_result acquire_lease(struct exchange *exchange)
+{
+    struct terms terms = {.owner = "a client of tally serve", .arena = &exchange->arena};
+    tally_lease lease = {0};
+    tally_status status =
+        exchange_body(exchange).size == 0 ? TALLY_OK : parse_body(exchange, terms_fields, &terms);
+    if (status == TALLY_OK) {
+        status = tally_lease_acquire(exchange->server->store, exchange->name, terms.owner,
+                                     terms.lease_ms, &lease, &exchange->library);
+    }
+    return reply_lease(exchange, status, lease);
+}
+
+static enum work_result report_on_lease(struct exchange *exchange, bool releases)
+{
+    tally_lease lease = {0};
+    tally_status status = parse_body(exchange, lease_fields, &lease);
+    if (status == TALLY_OK) {
+        status = (releases ? tally_lease_release : tally_lease_renew)(
+            exchange->server->store, exchange->name, &lease, &exchange->library);
+        waits_note_change(exchange->server, exchange->name);
+    }
+    return reply_lease(exchange, status, lease);
+}
+
+static enum work_result renew_lease(struct exchange *exchange)
+{
+    return report_on_lease(exchange, false);
+}
+
+static enum work_result release_lease(struct exchange *exchange)
+{
+    return report_on_lease(exchange, true);
+}
+
 /* The key keeps a register that is locked from taking every thread. It still gets many, since the
  * library merges only the increments that are waiting in it. */
 static void dispatch_change(struct exchange *exchange, enum kind kind, work_fn *change)
@@ -194,4 +274,24 @@ void handle_checkpoint_reset(struct exchange *exchange)
 void handle_checkpoint_delete(struct exchange *exchange)
 {
     dispatch_change(exchange, CHECKPOINT, delete_checkpoint);
+}
+
+void handle_checkpoint_skip(struct exchange *exchange)
+{
+    dispatch_change(exchange, CHECKPOINT, skip_checkpoint);
+}
+
+void handle_checkpoint_acquire(struct exchange *exchange)
+{
+    dispatch_change(exchange, CHECKPOINT, acquire_lease);
+}
+
+void handle_checkpoint_renew(struct exchange *exchange)
+{
+    dispatch_change(exchange, CHECKPOINT, renew_lease);
+}
+
+void handle_checkpoint_release(struct exchange *exchange)
+{
+    dispatch_change(exchange, CHECKPOINT, release_lease);
 }
