@@ -76,6 +76,8 @@ struct run {
     size_t busy_sites;
     struct transfer *transfer;
     struct counting *counting;
+    struct leasing *leasing;
+    struct projecting *projecting;
     uint64_t serial;          /* makes events, keys and resets differ */
     uint64_t newest_position; /* that any client has heard of */
     uint64_t last_acknowledged;
@@ -149,6 +151,12 @@ void counters_under_faults(struct site *spare);
 /* In a new table: a storm of appends, and a projection that only the stream wakes. The old table is
  * then gone, and the history does not record it. */
 void waking_under_faults(struct run *run);
+
+/* Storms of clients that take a lease and reset its checkpoint, and of runners that overlap; and
+ * in the calm, a holder that is slow and then dies. The history records none of them. */
+void leases_under_faults(struct site *spare);
+void runners_under_faults(struct site *spare);
+bool leases_demand_patience_and_takeover(struct site *spare);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);

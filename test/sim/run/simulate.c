@@ -158,6 +158,12 @@ static void run_stages(void *context)
         counters_under_faults(&spare);
     } else if (run->violation[0] == '\0' && world_one_in(&run->world, 6)) {
         waking_under_faults(run);
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 5)) {
+        leases_under_faults(&spare);
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 6)) {
+        runners_under_faults(&spare);
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 24)) {
+        leases_demand_patience_and_takeover(&spare);
     }
     close_sites(run);
     tally_close(spare.store);
