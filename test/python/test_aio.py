@@ -139,6 +139,26 @@ async def test_long_calls_cannot_take_all_the_threads(aio):
 
 
 @in_loop
+async def test_a_crowd_of_decisions_holds_up_neither_other_calls_nor_their_own(aio, monkeypatch):
+    monkeypatch.setattr("tally.aio._threads._MOST_CALLS", 2)
+    monkeypatch.setattr("tally.aio._threads._LONG_SECONDS", 1e6)
+    opened = asyncio.Event()
+    apart = Projection(Query(types=["None"]), 0, lambda *_: 0)
+
+    async def decide(count):
+        await opened.wait()
+        await aio.decide(apart, lambda _: None)
+        return Event("N", data=count)
+
+    crowd = asyncio.gather(*(aio.decide(COUNT, decide) for _ in range(10)))
+    await asyncio.sleep(0)
+    assert await aio.head() == 0
+    opened.set()
+    await crowd
+    assert [event.data async for event in aio.read()] == list(range(10))
+
+
+@in_loop
 async def test_a_cancelled_append_has_ended_and_is_never_stored(path):
     async with tally.aio.open(path) as store:
         with write_lock(path):

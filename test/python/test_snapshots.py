@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from decimal import Decimal
 
+import pydantic
 import pytest
 
 import tally
@@ -19,6 +20,11 @@ NUMBERS = match.types("N")
 class Wallet:
     balance: Decimal = Decimal(0)
     seen: set[int] = field(default_factory=set)
+
+
+class Totals(pydantic.BaseModel):
+    sum: Decimal = Decimal(0)
+    unset: int = 0
 
 
 def credit(wallet, n):
@@ -45,6 +51,7 @@ STATES = {
     "set": (set(), lambda state, n: state | {n}, None, True),
     "tuple": ((), lambda state, n: (*state, n), None, True),
     "dataclass": (Wallet(), credit, None, True),
+    "model": (Totals(), lambda totals, n: Totals(sum=totals.sum + n), None, True),
     "hinted keys": ({}, lambda s, n: s | {n: Decimal(n)}, Codec.of(dict[int, Decimal]), True),
     "own codec": (defaultdict(list), grouped, Codec(pickle.dumps, pickle.loads), True),
     "int keys": ({}, lambda state, n: state | {n: n}, None, False),

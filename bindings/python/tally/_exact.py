@@ -27,7 +27,7 @@ def _attributes(record: Any) -> dict[str, Any]:
     found = {name: getattr(record, name) for name in field_names(type(record))}
     found |= getattr(record, "__dict__", {})
     if is_model(type(record)):
-        for name in "__pydantic_private__", "__pydantic_extra__":
+        for name in "__pydantic_private__", "__pydantic_extra__", "__pydantic_fields_set__":
             found[name] = getattr(record, name, None)
     return found
 

@@ -15,7 +15,7 @@ from ._exact import is_exact
 from ._json import Decoder
 from ._model import RecordedEvent
 from ._query import Query, raw_query
-from ._typed import HINTED, field_names, is_record, loads
+from ._typed import FOR_SNAPSHOTS, HINTED, field_names, is_record, loads
 
 if TYPE_CHECKING:
     from ._native import RawProjection, RawRecord
@@ -40,7 +40,7 @@ class Codec(Generic[State]):
 
 
 def _encode_checked(hint: Any, state: object) -> bytes:
-    text = HINTED.dumps(state)
+    text = FOR_SNAPSHOTS.dumps(state)
     if not is_exact(state, loads(hint, text)):
         raise InvalidError("JSON would not bring the state back exactly")
     return text.encode()

@@ -113,8 +113,9 @@ class Transaction:
     def __enter__(self) -> Transaction:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if kind is not None:
-            self.abort()
+            self._aborted = True
+            self._end(error)
         elif self._receipt is None and not self._aborted:
             self.commit()

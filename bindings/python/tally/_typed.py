@@ -69,6 +69,10 @@ class _Writer(Writer):
 class _HintedWriter(_Writer):
     """For a value whose hint will restore its sets, and its keys that are not strings."""
 
+    def __init__(self, **model_options: bool) -> None:
+        self._model_options = {"by_alias": True, "round_trip": True, "warnings": False}
+        self._model_options |= model_options
+
     def key(self, key: object) -> str:
         if isinstance(key, (str, bool)) or not isinstance(key, (int, Enum, UUID, date)):
             return super().key(key)
@@ -83,9 +87,9 @@ class _HintedWriter(_Writer):
 
     def record(self, value: Any, depth: int) -> str:
         if is_model(type(value)):
-            options = {"by_alias": True, "round_trip": True, "warnings": False}
+            serializer = type(value).__pydantic_serializer__
             try:
-                return str(type(value).__pydantic_serializer__.to_json(value, **options).decode())
+                return str(serializer.to_json(value, **self._model_options).decode())
             except ValueError as error:
                 raise InvalidError(f"{type(value).__name__} has no JSON form: {error}") from error
         return self.write({name: getattr(value, name) for name in field_names(value)}, depth)
@@ -93,6 +97,7 @@ class _HintedWriter(_Writer):
 
 _WRITER = _Writer()
 HINTED = _HintedWriter()
+FOR_SNAPSHOTS = _HintedWriter(exclude_unset=True)  # a model can tell which of its fields were set
 
 
 def dumps(value: object) -> str:

@@ -35,7 +35,7 @@ class Callback:
         self._function = function
         self._cancellation = job.cancellation
         self._inbox: SimpleQueue[_threads.Work | None] = SimpleQueue()
-        self._answered = False
+        self.answered = False
         self._result: object = None
         self._error: BaseException | None = None
 
@@ -69,17 +69,17 @@ class Callback:
         self._answer()
 
     def refuse(self) -> None:
-        if not self._answered:
+        if not self.answered:
             self._error = CancelledError("the task was cancelled")
             self._answer()
 
     def _answer(self) -> None:
-        self._answered = True
+        self.answered = True
         self._inbox.put(None)
 
     async def step(self, function: Callable[[], _Result]) -> _Result:
         """Runs `function` on the worker, inside its call. Cancelling a step cancels that call."""
-        if self._answered:
+        if self.answered:
             raise ClosedError("the transaction has ended")
         return await _Job(function, self._cancellation).run(self._inbox.put)
 
@@ -162,8 +162,12 @@ class _Job(Generic[_Result]):
                     return
 
 
-async def run(function: Callable[[], _Result]) -> _Result:
-    leave = await _threads.admit()
+async def run(function: Callable[[], _Result], queue: str = "") -> _Result:
+    callback = current_callback.get(None)
+    if callback is not None and not callback.answered:
+        # A decision's callback must not queue behind the decisions that wait for it.
+        return await _Job(function, _native.Cancellation()).run(_threads.start)
+    leave = await _threads.admit(queue)
     try:
         return await _Job(function, _native.Cancellation()).run(_threads.start)
     finally:
@@ -184,7 +188,9 @@ def mirror(
     async def call(
         self: Mirror[Any], /, *arguments: _Arguments.args, **options: _Arguments.kwargs
     ) -> _Result:
-        result: _Result = await self._run(lambda: method(self._sync, *arguments, **options))
+        result: _Result = await self._run(
+            lambda: method(self._sync, *arguments, **options), method.__name__
+        )
         return result
 
     return call
@@ -196,5 +202,5 @@ class Mirror(Generic[_Result]):
     def __init__(self, sync: _Result) -> None:
         self._sync = sync
 
-    async def _run(self, function: Callable[[], Any]) -> Any:
-        return await run(function)
+    async def _run(self, function: Callable[[], Any], queue: str) -> Any:
+        return await run(function, queue)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -56,18 +57,19 @@ def start(work: Work) -> None:
 
 class _Places(threading.local):
     loop: asyncio.AbstractEventLoop | None = None
-    free: asyncio.Semaphore
+    free: defaultdict[str, asyncio.Semaphore]
 
 
 _places = _Places()
 
 
-async def admit() -> Callable[[], None]:
-    """Waits for a place among the loop's calls. Returns what gives it up."""
+async def admit(queue: str) -> Callable[[], None]:
+    """Waits for a place among the loop's calls of one kind, so that a crowd of decisions holds up
+    no append. Returns what gives the place up."""
     loop = asyncio.get_running_loop()
     if _places.loop is not loop:
-        _places.loop, _places.free = loop, asyncio.Semaphore(_MOST_CALLS)
-    free = _places.free
+        _places.loop, _places.free = loop, defaultdict(lambda: asyncio.Semaphore(_MOST_CALLS))
+    free = _places.free[queue]
     await free.acquire()
 
     def leave() -> None:

@@ -23,7 +23,7 @@ class Transaction(Lazy[sync.Transaction]):
     flush = mirror(sync.Transaction.flush)
     commit = mirror(sync.Transaction.commit)
 
-    async def _run(self, function: Callable[[], Any]) -> Any:
+    async def _run(self, function: Callable[[], Any], queue: str) -> Any:
         def step() -> Any:
             self._open()
             return function()
@@ -32,7 +32,7 @@ class Transaction(Lazy[sync.Transaction]):
             raise CancelledError("the transaction was aborted, since a step of it was cancelled")
         with self._alone():
             try:
-                return await run(step)
+                return await run(step, queue)
             except asyncio.CancelledError:
                 self._cancelled = True
                 await clean_up(self._release)
@@ -52,8 +52,9 @@ class Transaction(Lazy[sync.Transaction]):
         """The result of the commit."""
         return self._sync.receipt
 
-    async def __aexit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind is not None:
-            await self.abort()
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error is not None:
+            self._closed = True
+            await clean_up(lambda: self._sync.__exit__(kind, error, trace))
         elif self._sync._receipt is None and not self._closed:
             await self.commit()
