@@ -41,8 +41,8 @@
  *
  * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends and increments a
  *   key, and repeat them; repeating an increment without one may skip a number.
- * - If your program uses OpenSSL before its first tally_open, OpenSSL frees itself in exit(): close
- *   your stores before that.
+ * - A release's library has its own OpenSSL. One that you compile shares the system's, which frees
+ *   itself in exit() if your program used it before its first tally_open: close your stores first.
  *
  * CONVENTIONS
  *

@@ -57,13 +57,6 @@ TARGETS = {
             node="darwin-arm64",
             wheel="macosx_13_0_arm64",
         ),
-        Target(
-            name="macos-x86_64",
-            zig="x86_64-macos.13.0",
-            autoconf="x86_64-apple-darwin",
-            node="darwin-x64",
-            wheel="macosx_13_0_x86_64",
-        ),
     ]
 }
 

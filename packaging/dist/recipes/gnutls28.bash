@@ -14,7 +14,7 @@ configure --with-included-{libtasn1,unistring} \
     --with-{system-priority-file,default-trust-store-file}= \
     --disable-{shared,cxx,doc,tools,tests,nls,libdane,maintainer-mode,dependency-tracking} \
     --disable-{gost,ocsp,ssl2-support,dtls-srtp-support,hardware-acceleration,gcc-warnings} \
-    --disable-{anon,psk,srp}-authentication
+    --disable-{anon,srp}-authentication
 make -j"$JOBS" -C gl
 make -j"$JOBS" -C lib
 cp lib/.libs/libgnutls.a "$OUT/lib"
