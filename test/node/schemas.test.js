@@ -50,7 +50,7 @@ const readers = (store) => [
   async () => {
     let seen;
     const handle = ({ data }) => (seen = data);
-    await store.run({ checkpoint: "c", query, handle, untilCaughtUp: true });
+    await store.run({ checkpoint: "c", query, handle, untilCaughtUp: true, maxAttempts: 1 });
     return seen;
   },
 ];
@@ -100,6 +100,15 @@ test("an event that does not fit fails its read, and is not skipped", async (con
   assert.equal((await subscription.next()).value.data, 1);
   await assert.rejects(subscription.next(), expected);
   assert.equal(subscription.position, 1);
+});
+
+test("a reaction gets an upgraded event, and its own are validated", async (context) => {
+  const [store, plain] = await handles(context, { Paid: upgrading.zod, Billed: z.int() });
+  await plain.append(paid({ euros: 2 }));
+  const runner = { checkpoint: "c", query, untilCaughtUp: true, maxAttempts: 1 };
+  await assert.rejects(store.run({ ...runner, react: () => ({ type: "Billed" }) }), SchemaError);
+  await store.run({ ...runner, react: ({ data }) => ({ type: "Billed", data: data.cents }) });
+  assert.equal((await plain.readAll(match.types("Billed"))).events[0].data, 200);
 });
 
 test("what is written can be read, and is transformed once", async (context) => {

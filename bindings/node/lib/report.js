@@ -68,6 +68,7 @@ class Observation {
 
   /** @param {{ error?: unknown }} failure */
   end(failure = {}) {
+    if (!this.isWatched) return;
     const { cost, attempts } = this.meter;
     const durationMs = performance.now() - this.#startedAt;
     const report = {

@@ -128,8 +128,8 @@ export class Session {
    */
   metered(meter) {
     const view = Object.create(this);
-    view.open = (/** @type {Call} */ call) => this.open({ ...call, meter });
-    view.call = (/** @type {Call} */ call) => this.call({ ...call, meter });
+    view.open = (/** @type {Call} */ call) => this.open({ meter, ...call });
+    view.call = (/** @type {Call} */ call) => this.call({ meter, ...call });
     return view;
   }
 
@@ -318,7 +318,7 @@ export class Resource {
    */
   async call(call) {
     if (this.#closed) throw closedError();
-    const reply = this.#session.call({ ...call, meter: this.#meter }, this.#handle);
+    const reply = this.#session.call({ meter: this.#meter, ...call }, this.#handle);
     this.#lastCall = reply.catch(() => {});
     return (await reply).result;
   }
