@@ -310,3 +310,41 @@ CLAIM(runner_refuses_options_that_make_no_sense)
     FAILS(TALLY_INVALID, CATCH_UP(&view, .owner = "two\nlines"));
     FAILS(TALLY_INVALID, CATCH_UP(&view, .owner = text("%0129d", 0)));
 }
+
+static tally_status delete_view(void *context)
+{
+    return tally_checkpoint_delete(store, "view", NULL);
+}
+
+CLAIM(runner_that_stands_by_ends_when_its_checkpoint_is_deleted)
+{
+    tally_lease other;
+    OK(tally_lease_acquire(store, "view", "other", TALLY_MAX_LEASE_MS, &other, &call));
+    other.position = append("A");
+    OK(tally_lease_renew(store, "view", &other, &call));
+    struct view view = {0};
+    FAILS(TALLY_CONFLICT, run_on(store, &view, (tally_runner){.caught_up = delete_view}, &call));
+    assert_string_equal(view.diary, "");
+    assert_string_equal(survey(), "");
+}
+
+static void erase_tagged(struct view *view, const tally_event *event)
+{
+    OK(tally_erase(store, &TALLY_ERASURE(.query = *query("x"), .yes = true), NULL, &call));
+}
+
+CLAIM(runner_keeps_no_error_text_past_an_erasure)
+{
+    const tally_event secret = {
+        .type = "A", .tags = (const char *[]){"x"}, .tag_count = 1, .data = "1", .data_size = 1};
+    struct view view = {.failing_type = "A", .failures_left = -1};
+    OK(append_event(&secret));
+    FAILS(TALLY_IO, CATCH_UP(&view, .max_attempts = 1));
+    erase_tagged(&view, NULL);
+    assert_string_equal(survey(), "view=0,  at 1;");
+
+    OK(append_event(&secret));
+    view.meanwhile = erase_tagged;
+    FAILS(TALLY_IO, CATCH_UP(&view, .max_attempts = 1));
+    assert_string_equal(survey(), "view=0,  at 1;");
+}

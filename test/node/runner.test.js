@@ -3,11 +3,12 @@ import assert from "node:assert/strict";
 import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 
 import { BusyError, ConflictError, InvalidError } from "tally-store";
 
-import { engine, event, latch, script, storeTest, tagged, times, typesIn } from "./support.js";
+import { engine, event, execute, latch, script, storeTest, tagged, times, typesIn } from "./support.js";
 
 const once = { skip: engine !== "embedded" };
 const view = { checkpoint: "view", untilCaughtUp: true };
@@ -158,3 +159,11 @@ storeTest(
     await store.checkpoint("model").wait(sources.at(-1));
   },
 );
+
+test("the examples of docs/projections.md print what they say", once, async () => {
+  const page = readFileSync(join(process.env.TALLY_SOURCE, "docs/projections.md"), "utf8");
+  const code = [...page.matchAll(/```ts\n([^]*?)```/g)].map(([, block]) => block).join("");
+  const { stdout } = await execute(process.execPath, ["--input-type=module", "--eval", code]);
+  const said = code.match(/(?<=; \/\/ ).*/g);
+  assert.equal(stdout, ["Welcome, ada", "Welcome, bob", ...said, ""].join("\n"));
+});

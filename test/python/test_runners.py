@@ -1,6 +1,8 @@
 """Runners under their leases. The library's tests have the rules; these have the package's part."""
 
 import asyncio
+import re
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +103,12 @@ def test_async_callbacks_resume_and_react(path):
             return "".join([event.type async for event in store.read()])
 
     assert asyncio.run(main()) == "ABCbc"
+
+
+def test_the_example_of_the_docs_prints_what_it_says(capsys):
+    page = (Path(__file__).parents[2] / "docs/projections.md").read_text()
+    [example] = re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
+    names = {}
+    exec(example, names)
+    names["store"].close()
+    assert capsys.readouterr().out.split() == re.findall(r"# (.*)", example)

@@ -431,10 +431,11 @@ tally_status lease_skip(struct lease *lease, uint64_t *position, struct call *ca
 
 /* ---- Erasure ---- */
 
+/* A holder may have a text on its way, which the new revision refuses. */
 static tally_status edit_forget(void *context, const struct lease *lease, struct edit *edit,
                                 struct call *call)
 {
-    edit->needless = edit->next.error[0] == '\0';
+    edit->needless = edit->next.error[0] == '\0' && edit->next.holder == 0;
     edit->next.error[0] = '\0';
     return TALLY_OK;
 }
