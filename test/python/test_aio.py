@@ -175,7 +175,7 @@ async def test_a_cancelled_append_has_ended_and_is_never_stored(path):
 @in_loop
 async def test_cancellation_reaches_a_callback_and_nothing_moves_on(aio):
     await aio.append(Event("A"))
-    for use in (lambda f: aio.decide(COUNT, f), lambda f: aio.run("view", f)):
+    for use in (lambda f: aio.decide(COUNT, f), lambda f: aio.run("view", f, max_attempts=1)):
         steps = []
 
         async def hang(_, steps=steps):
@@ -190,6 +190,7 @@ async def test_cancellation_reaches_a_callback_and_nothing_moves_on(aio):
         await cancel(task)
         assert steps == ["began", "ended"] and not in_use(aio)
     assert (await aio.head(), await aio.checkpoint("view").current()) == (1, 0)
+    assert not any(each.owner or each.error for each in (await aio.checkpoint_details()).values())
 
 
 @in_loop
