@@ -72,8 +72,9 @@ struct model {
     tally_projection_options options[MOST_PROJECTIONS];
     size_t count;
     uint64_t head;
-    const char *rival; /* appended behind a decision's back... */
-    int rivals;        /* ...in this many attempts */
+    const char *rival;            /* appended behind a decision's back... */
+    int rivals;                   /* ...in this many attempts */
+    const tally_erasure *erasure; /* made with each rival */
 };
 
 static struct probe *add(struct model *model, const char *query_words, const char *snapshot)
@@ -140,6 +141,7 @@ static tally_status check_and_spoil(void *context, tally_proposal *proposal)
     spoil_states(model);
     if (model->rivals-- > 0) {
         append(model->rival);
+        OK(model->erasure == NULL ? TALLY_OK : tally_erase(store, model->erasure, NULL, &call));
     }
     return tally_proposal_add(proposal, event("Decided x"));
 }
@@ -257,6 +259,18 @@ CLAIM(retry_keeps_the_order_of_the_log_for_projections_that_share_a_state)
                                     .decide = check_and_spoil, .context = whole),
                     NULL, &call));
     assert_int_equal(call.attempts, 3);
+}
+
+CLAIM(retry_after_an_erasure_goes_on_from_nothing_that_it_had)
+{
+    struct model *model = model_of("x", "x-v1");
+    add(model, "x", NULL);
+    add(model, "x", NULL);
+    model->options[2].resume = resume_probe;
+    model->erasure = &TALLY_ERASURE(.query = *query("A"), .untag = (const char *[]){"x"},
+                                    .untag_count = 1, .yes = true);
+    append("A x | B x");
+    assert_int_equal(decide_against(model, "Rival x", 1), 2 + 2);
 }
 
 CLAIM(snapshot_is_cached_at_once_and_stored_when_that_pays)
