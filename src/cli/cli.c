@@ -34,6 +34,23 @@ tally_status cli_parse_query(struct cli *cli, enum option_id id)
     return call_wrap(&cli->own, status, "%s", option_specs[id].name);
 }
 
+tally_status cli_selection(struct cli *cli, tally_query_item *item, tally_query *query)
+{
+    const struct option_values *types = cli_option(cli, OPTION_TYPE);
+    const struct option_values *tags = cli_option(cli, OPTION_TAG);
+    *item = (tally_query_item){.types = types->all,
+                               .type_count = types->count,
+                               .tags = tags->all,
+                               .tag_count = tags->count};
+    *query = (tally_query){item, 1};
+    if (!cli_has(cli, OPTION_QUERY)) {
+        return TALLY_OK;
+    }
+    tally_status status = cli_parse_query(cli, OPTION_QUERY);
+    *query = cli->query.query;
+    return status;
+}
+
 tally_status cli_wrote(struct cli *cli, tally_status status)
 {
     if (status == TALLY_OK) {

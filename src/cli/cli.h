@@ -44,6 +44,9 @@ tally_status cli_open(struct cli *cli, enum opening opening);
 /* Sets `cli->query.query` from an option that was given. */
 tally_status cli_parse_query(struct cli *cli, enum option_id id);
 
+/* Gives the query of --query, or else of --type and --tag, which then points to `item`. */
+tally_status cli_selection(struct cli *cli, tally_query_item *item, tally_query *query);
+
 /* Notes the status of the command's write, and returns it. */
 tally_status cli_wrote(struct cli *cli, tally_status status);
 

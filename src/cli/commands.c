@@ -37,6 +37,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_MIN] = {"--min", {VALUE_SIGNED, "N"}},
     [OPTION_MAX] = {"--max", {VALUE_SIGNED, "N"}},
     [OPTION_PREFIX] = {"--prefix", {VALUE_TEXT, "TEXT"}},
+    [OPTION_FIELD] = {"--field", {VALUE_TEXT, "POINTER"}},
+    [OPTION_UNTAG] = {"--untag", {VALUE_TEXT, "TAG"}},
+    [OPTION_YES] = {"--yes"},
     [OPTION_REBUILD_INDEX] = {"--rebuild-index"},
     [OPTION_ACCEPT_LOSS] = {"--accept-loss"},
     [OPTION_APP_ROLE] = {"--app-role", {VALUE_TEXT, "ROLE"}},
@@ -150,6 +153,17 @@ static const struct option_use export_options[] = {
 
 static const struct option_use import_options[] = {
     {OPTION_EVENTS, "the input is another store's history, as the lines of tally read"},
+    {0},
+};
+
+static const struct option_use erase_options[] = {
+    {OPTION_TYPE, "only events of any of these types", .repeats = true},
+    {OPTION_TAG, "only events with all of these tags", .repeats = true},
+    {OPTION_QUERY, "only events that match this query",
+     .excludes = OPTION_BIT(OPTION_TYPE) | OPTION_BIT(OPTION_TAG)},
+    {OPTION_FIELD, "remove this member, such as /data/email; or all of /data", .repeats = true},
+    {OPTION_UNTAG, "remove this tag, from the index too", .repeats = true},
+    {OPTION_YES, "do it; without this the command only counts"},
     {0},
 };
 
@@ -416,6 +430,21 @@ const struct command commands[] = {
         .run = run_import,
     },
     {
+        .name = "erase",
+        .summary = "remove data from events, for good",
+        .description =
+            "Removes the data and metadata of the events that match; or, with --field or --untag, "
+            "just what those name. Positions, times, types and other tags stay. It records this "
+            "first, as an event of the type tally.Erased. If it is interrupted, run it again, or "
+            "tally recover.",
+        .options = erase_options,
+        .examples = EXAMPLES(
+            {"tally erase --tag user=u1", "Count one user's events"},
+            {"tally erase --tag user=u1 --yes", "Remove their payloads"},
+            {"tally erase --tag user=u1 --field /data/email --yes", "Remove one field of each"}),
+        .run = run_erase,
+    },
+    {
         .name = "check",
         .summary = "verify the store",
         .description = "Reads the whole store, verifies its checksums and that its index agrees "
@@ -428,9 +457,10 @@ const struct command commands[] = {
     {
         .name = "recover",
         .summary = "clean up after dead writers",
-        .description = "Resolves the appends of writers that died, removes what they left, and "
-                       "reports it. It is safe beside live writers. Only DynamoDB needs it, "
-                       "and with --accept-loss an embedded store that is refused as damaged.",
+        .description = "Finishes interrupted erasures. On DynamoDB it also resolves the appends of "
+                       "writers that died, removes what they left, and reports it. It is safe "
+                       "beside live writers. With --accept-loss it opens an embedded store that "
+                       "is refused as damaged.",
         .options = recover_options,
         .examples = EXAMPLES({"tally recover --store dynamodb://events", "Tidy a table"},
                              {"tally recover --accept-loss", "Go on without a lost -wal file"}),

@@ -37,6 +37,9 @@ enum option_id {
     OPTION_MIN,
     OPTION_MAX,
     OPTION_PREFIX,
+    OPTION_FIELD,
+    OPTION_UNTAG,
+    OPTION_YES,
     OPTION_REBUILD_INDEX,
     OPTION_ACCEPT_LOSS,
     OPTION_APP_ROLE,
@@ -147,6 +150,7 @@ command_fn run_counter_delete;
 command_fn run_counter_list;
 command_fn run_counter_next;
 command_fn run_counter_reset;
+command_fn run_erase;
 command_fn run_export;
 command_fn run_import;
 command_fn run_init;

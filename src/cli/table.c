@@ -69,6 +69,9 @@ static void put_cell(struct buffer *cell, enum column column, const tally_event 
         }
         break;
     default:
+        if (tally_event_erased(event)) {
+            buffer_put_text(cell, event->data != NULL ? "(erased) " : "(erased)");
+        }
         if (event->data != NULL && event->data_encoding == TALLY_BYTES) {
             buffer_printf(cell, "(%zu bytes)", event->data_size);
         } else if (event->data != NULL) {

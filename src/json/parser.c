@@ -346,6 +346,13 @@ static tally_status take_signed(void *target, const struct json_value *value, st
     return TALLY_OK;
 }
 
+static tally_status take_flag(void *target, const struct json_value *value, struct call *call)
+{
+    *(bool *)target = strcmp(value->text, "true") == 0;
+    return TALLY_OK;
+}
+
 const struct json_rule json_unsigned = {JSON_NUMBER, "a whole number", .take = take_unsigned};
 const struct json_rule json_signed = {JSON_NUMBER, "a whole number", .take = take_signed};
+const struct json_rule json_flag = {JSON_BOOLEAN, "true or false", .take = take_flag};
 const struct json_rule json_ignored = {JSON_ANY, "a value"};

@@ -47,9 +47,10 @@ struct json_rule {
     const struct json_rule *otherwise;                   /* for a value of another kind */
 };
 
-/* Rules for a uint64_t, for an int64_t, and for a value that nobody wants. */
+/* Rules for a uint64_t, for an int64_t, for a bool, and for a value that nobody wants. */
 extern const struct json_rule json_unsigned;
 extern const struct json_rule json_signed;
+extern const struct json_rule json_flag;
 extern const struct json_rule json_ignored;
 
 struct json_frame {

@@ -181,6 +181,12 @@ void json_put_listed_checkpoint(struct buffer *out, const tally_checkpoint *chec
     buffer_put_byte(out, '}');
 }
 
+void json_put_erasure_report(struct buffer *out, const tally_erasure_report *report)
+{
+    buffer_printf(out, "{\"matched\":%" PRIu64 ",\"erased\":%" PRIu64 "}", report->matched,
+                  report->erased);
+}
+
 void json_put_totals(struct buffer *out, const tally_totals *totals)
 {
     buffer_printf(out,

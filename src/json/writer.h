@@ -37,6 +37,9 @@ void json_put_listed_checkpoint(struct buffer *out, const tally_checkpoint *chec
 /* {"events":3,"counters":1,"checkpoints":0,"head":3} */
 void json_put_totals(struct buffer *out, const tally_totals *totals);
 
+/* {"matched":3,"erased":2} */
+void json_put_erasure_report(struct buffer *out, const tally_erasure_report *report);
+
 /* Copies JSON, escaping what its strings may hold but a terminal would obey: DEL, the C1 controls,
  * and the marks that change the direction of text. The values stay the same. */
 void json_put_for_terminal(struct buffer *out, struct slice json);

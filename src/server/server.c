@@ -179,6 +179,7 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
         [POOL_HEALTH] = {.most_threads = 1},
         [POOL_METRICS] = {.most_threads = 1},
         [POOL_REGISTERS] = {.most_threads = REGISTER_THREADS},
+        [POOL_ERASURES] = {.most_threads = 2},
         [POOL_GROUP_COMMITS] = {.most_threads = 1, .jobs_per_run = INTERNAL_MOST_SHARED_APPENDS},
         [POOL_SMALL_APPENDS] = {.most_threads = SMALL_APPEND_THREADS},
         [POOL_MEDIUM_APPENDS] = {.most_threads = MEDIUM_APPEND_THREADS},

@@ -24,7 +24,8 @@ enum pool_id {
     POOL_POLLS,       /* of checkpoints that requests wait for */
     POOL_HEALTH,
     POOL_METRICS,
-    POOL_REGISTERS,     /* changes of counters and checkpoints */
+    POOL_REGISTERS, /* changes of counters and checkpoints */
+    POOL_ERASURES,
     POOL_GROUP_COMMITS, /* appends that can share a commit */
     POOL_SMALL_APPENDS, /* other appends, by the size of their bodies */
     POOL_MEDIUM_APPENDS,

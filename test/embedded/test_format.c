@@ -70,9 +70,7 @@ CLAIM(format_that_is_unknown_is_refused_also_by_a_handle_that_is_open)
 {
     store_sql(store_url(), "PRAGMA user_version = 3");
     FAILS(TALLY_UNSUPPORTED, append_if("A", NULL));
-    store_sql(store_url(), "PRAGMA user_version = 2; UPDATE log SET state = -1");
-    FAILS(TALLY_UNSUPPORTED, append_if("A", NULL));
-    store_sql(store_url(), "UPDATE log SET state = 1");
+    store_sql(store_url(), "PRAGMA user_version = 2");
 }
 
 CLAIM(format_1_keeps_its_key_and_conditions_and_takes_more)

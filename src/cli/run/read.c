@@ -38,23 +38,15 @@ static tally_status read_once(struct cli *cli, const tally_query *query, struct 
 
 tally_status run_read(struct cli *cli)
 {
-    const struct option_values *types = cli_option(cli, OPTION_TYPE);
-    const struct option_values *tags = cli_option(cli, OPTION_TAG);
-    tally_query_item item = {.types = types->all,
-                             .type_count = types->count,
-                             .tags = tags->all,
-                             .tag_count = tags->count};
-    tally_query query = {&item, 1};
-    if (cli_has(cli, OPTION_QUERY)) {
-        tally_status status = cli_parse_query(cli, OPTION_QUERY);
-        if (status != TALLY_OK) {
-            return status;
-        }
-        query = cli->query.query;
+    tally_query_item item;
+    tally_query query;
+    tally_status status = cli_selection(cli, &item, &query);
+    if (status != TALLY_OK) {
+        return status;
     }
     struct printer printer = printer_start(cli);
-    tally_status status = cli_has(cli, OPTION_FOLLOW) ? follow(cli, &query, &printer)
-                                                      : read_once(cli, &query, &printer);
+    status = cli_has(cli, OPTION_FOLLOW) ? follow(cli, &query, &printer)
+                                         : read_once(cli, &query, &printer);
 
     /* What was read before a failure is sound, so it is printed too. */
     tally_status tabled = table_flush(&printer.table, &cli->output);

@@ -22,6 +22,7 @@ handler_fn handle_counter_next;
 handler_fn handle_counter_reset;
 handler_fn handle_dcb_append;
 handler_fn handle_dcb_read;
+handler_fn handle_erase;
 handler_fn handle_head;
 handler_fn handle_health;
 handler_fn handle_metrics;

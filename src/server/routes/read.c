@@ -219,12 +219,6 @@ struct dcb_options {
     bool has_from;
 };
 
-static tally_status take_flag(void *target, const struct json_value *value, struct call *call)
-{
-    *(bool *)target = strcmp(value->text, "true") == 0;
-    return TALLY_OK;
-}
-
 static tally_status take_dcb_options(void *target, const struct json_value *value,
                                      struct call *call)
 {
@@ -233,11 +227,10 @@ static tally_status take_dcb_options(void *target, const struct json_value *valu
     return TALLY_OK;
 }
 
-static const struct json_rule flag = {JSON_BOOLEAN, "true or false", .take = take_flag};
 static const struct json_field dcb_fields[] = {
     {"from", &json_unsigned, offsetof(struct dcb_options, from)},
     {"limit", &json_unsigned, offsetof(struct dcb_options, limit)},
-    {"backwards", &flag, offsetof(struct dcb_options, backwards)},
+    {"backwards", &json_flag, offsetof(struct dcb_options, backwards)},
     {0},
 };
 static const struct json_rule dcb_rule = {JSON_OBJECT, "the options", dcb_fields,

@@ -16,6 +16,7 @@ const struct route routes[] = {
     {"GET", "/v1/subscribe", ROUTE_FOLLOW, PERMISSION_READ, SELECTION | BIT(AFTER),
      handle_subscribe},
     {"POST", "/v1/subscribe", ROUTE_FOLLOW, PERMISSION_READ, BIT(AFTER), handle_subscribe},
+    {"POST", "/v1/erase", ROUTE_WRITE, PERMISSION_ERASE, 0, handle_erase},
     {"GET", "/v1/head", ROUTE_READ, PERMISSION_READ, 0, handle_head},
 
     {"GET", "/v1/counters", ROUTE_READ, PERMISSION_READ, BIT(PREFIX), handle_counter_list},

@@ -46,7 +46,8 @@ static const struct slot *status_named_by(struct run *run, const struct slot *sl
 
 static bool is_in_state(const struct slot *status, const char *state)
 {
-    return status->item != NULL && strcmp(value_text(value_member(status->item, "s")), state) == 0;
+    const struct value *stored = value_member(status->item, "s"); /* a note of doubt has none */
+    return stored != NULL && strcmp(value_text(stored), state) == 0;
 }
 
 void layout_lose_active_status_items(struct run *run)
