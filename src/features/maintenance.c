@@ -107,6 +107,10 @@ tally_status tally_recover(tally_store *store, tally_recovery *recovery, tally_c
     }
     if (status == TALLY_OK) {
         status = erasure_finish(store, &call);
+
+        /* An engine that recovers also does so beside an import, which finishes the erasures. */
+        status =
+            status == TALLY_NOT_READY && store->engine->ops->recover != NULL ? TALLY_OK : status;
     }
     if (recovery != NULL) {
         *recovery = done;

@@ -102,7 +102,7 @@ CLAIM(attribute_that_is_unknown_is_refused)
 {
     service_call(store_url(), "UpdateItem",
                  SEQUENCE_KEY
-                 ",'UpdateExpression':'SET x = :x','ExpressionAttributeValues':{':x':{'N':'1'}}");
+                 ",'UpdateExpression':'SET y = :x','ExpressionAttributeValues':{':x':{'N':'1'}}");
     FAILS(TALLY_UNSUPPORTED, tally_head(store, &(uint64_t){0}, &call));
     assert_contains(call.message, "upgrade Tally");
 }
