@@ -57,7 +57,13 @@ void timestamp_format(int64_t time_us, char text[TIMESTAMP_BYTES])
 bool timestamp_parse(const char *text, int64_t *time_us)
 {
     struct tm parts = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    if (rest == NULL || (*rest != 'T' && *rest != ' ')) { /* SQL clients print a space */
+        return false;
+    }
+    struct tm day = parts;
+    timegm(&day); /* which would take 30 February for a day in March */
+    rest = day.tm_mday == parts.tm_mday ? strptime(rest + 1, "%H:%M:%S", &parts) : NULL;
     if (rest == NULL) {
         return false;
     }

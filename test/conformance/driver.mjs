@@ -45,8 +45,8 @@ const operations = {
     store.checkpoint(name).wait(position, options),
   checkpoints: () => store.checkpoints(),
   check: (options) => store.check(options),
-  export_to: ({ file }) => pipeline(store.export(), createWriteStream(file)),
-  import_from: ({ file }) => store.import(createReadStream(file)),
+  export_to: ({ file, ...options }) => pipeline(store.export(options), createWriteStream(file)),
+  import_from: ({ file, ...options }) => store.import(createReadStream(file), options),
 };
 
 for await (const line of createInterface({ input: process.stdin, crlfDelay: Infinity })) {

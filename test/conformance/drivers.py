@@ -189,13 +189,13 @@ class Python(Driver):
     def check(self, rebuildIndex=False):
         return vars(self.store.check(rebuild_index=rebuildIndex))
 
-    def export_to(self, file):
+    def export_to(self, file, **options):
         with open(file, "wb") as opened:
-            self.store.export_to(opened)
+            self.store.export_to(opened, **options)
 
-    def import_from(self, file):
+    def import_from(self, file, **options):
         with open(file, "rb") as opened:
-            return vars(self.store.import_from(opened))
+            return vars(self.store.import_from(opened, **options))
 
 
 EXIT_STATUSES = {
@@ -276,11 +276,12 @@ class CommandLine(Driver):
     def check(self, **options):
         return self._run("check", **options)[0]
 
-    def export_to(self, file):
-        Path(file).write_text(self.command("export"), encoding="utf-8")
+    def export_to(self, file, **options):
+        flags = (f"--{name}={value}" for name, value in options.items())
+        Path(file).write_text(self.command("export", *flags), encoding="utf-8")
 
-    def import_from(self, file):
-        return self._run("import", file)[0]
+    def import_from(self, file, **options):
+        return self._run("import", file, **options)[0]
 
 
 class Http(Driver):

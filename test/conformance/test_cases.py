@@ -83,6 +83,9 @@ class Run:
         assert old.encode() in content
         Path(file).write_bytes(content.replace(old.encode(), new.encode()))
 
+    def write_file(self, file, text):
+        Path(file).write_text(text, encoding="utf-8")
+
     def cut_file(self, file, by):
         Path(file).write_bytes(Path(file).read_bytes()[:-by])
 

@@ -17,13 +17,14 @@ static inline char *backup_of(tally_store *from, const tally_export_options *opt
     return backup;
 }
 
-static inline tally_status restore(tally_store *into, const char *backup, tally_totals *totals)
+static inline tally_status import_backup(tally_store *into, const char *backup,
+                                         tally_totals *totals)
 {
     struct decoder input = decoder_of(slice_of_text(backup));
     return tally_import(into, test_read_from_decoder, &input, totals, &call);
 }
 
-static inline tally_status restore_events(tally_store *into, const char *lines)
+static inline tally_status import_events(tally_store *into, const char *lines)
 {
     struct decoder input = decoder_of(slice_of_text(lines));
     return tally_import_events(into, test_read_from_decoder, &input, NULL, &call);

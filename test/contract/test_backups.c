@@ -32,14 +32,14 @@ static tally_store *copy_of_a_first_day(void)
     tally_store *copy = store;
     store = open_store("memory:");
     first_day();
-    OK(restore(copy, backup_of(store, NULL), NULL));
+    OK(import_backup(copy, backup_of(store, NULL), NULL));
     return copy;
 }
 
 static void assert_refused(tally_store *copy, const char *backup, const char *cause)
 {
     const char *before = backup_of(copy, NULL);
-    FAILS(TALLY_INVALID, restore(copy, backup, NULL));
+    FAILS(TALLY_INVALID, import_backup(copy, backup, NULL));
     assert_contains(call.message, cause);
     assert_string_equal(backup_of(copy, NULL), before);
 }
@@ -50,15 +50,15 @@ CLAIM(continuations_bring_a_copy_to_where_the_original_is)
     first_day();
     tally_store *copy = open_store(other_url());
     tally_totals totals = {0};
-    OK(restore(copy, backup_of(original, NULL), &totals));
+    OK(import_backup(copy, backup_of(original, NULL), &totals));
     second_day();
     tally_receipt keyed = {.first = read_events("C", NULL).events[0].position};
-    OK(restore(copy, backup_of(original, AFTER(totals.head)), &totals));
+    OK(import_backup(copy, backup_of(original, AFTER(totals.head)), &totals));
     assert_int_equal(totals.events, 2);
     assert_string_equal(backup_of(copy, NULL), backup_of(original, NULL));
 
     counter_once("gone", "b");
-    OK(restore(copy, backup_of(original, AFTER(totals.head)), &totals));
+    OK(import_backup(copy, backup_of(original, AFTER(totals.head)), &totals));
     assert_string_equal(backup_of(copy, NULL), backup_of(original, NULL));
 
     store = copy;
@@ -79,10 +79,10 @@ CLAIM(continuation_can_be_larger_than_any_transaction)
     for (size_t i = 0; i < scaled(3100, 110); i++) {
         counter_once("invoice", text("%zu", i));
     }
-    OK(restore(copy, backup_of(store, AFTER(2)), NULL));
+    OK(import_backup(copy, backup_of(store, AFTER(2)), NULL));
     assert_string_equal(backup_of(copy, NULL), backup_of(store, NULL));
     OK(tally_counter_delete(store, "invoice", &call));
-    OK(restore(copy, backup_of(store, AFTER(head())), NULL));
+    OK(import_backup(copy, backup_of(store, AFTER(head())), NULL));
     assert_string_equal(strstr(backup_of(copy, NULL), "{\"counter"),
                         strstr(backup_of(store, NULL), "{\"counter"));
     store = copy;
@@ -101,8 +101,8 @@ CLAIM(continuation_that_is_cut_altered_or_out_of_turn_changes_nothing)
     strstr(altered, "order-2")[6] = '3';
     assert_refused(copy, altered, "altered");
     assert_refused(copy, third, "import the backups before it first");
-    OK(restore(copy, second, NULL));
-    OK(restore(copy, third, NULL));
+    OK(import_backup(copy, second, NULL));
+    OK(import_backup(copy, third, NULL));
     assert_refused(copy, second, "out of turn");
     assert_string_equal(backup_of(copy, NULL), backup_of(store, NULL));
 }
@@ -115,8 +115,8 @@ CLAIM(continuation_is_recognised_when_it_is_repeated)
                            (counter_next("still", 1), backup_of(store, AFTER(4)))};
     for (size_t i = 0; i < COUNT_OF(links); i++) {
         tally_totals totals = {0};
-        OK(restore(copy, links[i], NULL));
-        OK(restore(copy, links[i], &totals));
+        OK(import_backup(copy, links[i], NULL));
+        OK(import_backup(copy, links[i], &totals));
         assert_memory_equal(&totals, &(tally_totals){.head = 4}, sizeof totals);
     }
     assert_string_equal(backup_of(copy, NULL), backup_of(store, NULL));
@@ -128,7 +128,7 @@ CLAIM(continuation_without_events_cannot_take_counters_back)
     counter_next("still", 1);
     const char *earlier = backup_of(store, AFTER(2));
     counter_next("still", 1);
-    OK(restore(copy, backup_of(store, AFTER(2)), NULL));
+    OK(import_backup(copy, backup_of(store, AFTER(2)), NULL));
     assert_refused(copy, earlier, "has taken a later one");
 }
 
@@ -165,13 +165,13 @@ CLAIM(continuation_moves_a_store_back_unless_it_would_lose_numbers)
     first_day();
     uint64_t after = head();
     store = open_store("memory:");
-    OK(restore(store, backup_of(original, NULL), NULL));
+    OK(import_backup(store, backup_of(original, NULL), NULL));
     counter_once("invoice", "order-2");
     append("C");
     counter_next("still", -1);
     assert_refused(original, backup_of(store, AFTER(after)), "numbers of counter \"still\"");
     counter_next("still", 2);
-    OK(restore(original, backup_of(store, AFTER(after)), NULL));
+    OK(import_backup(original, backup_of(store, AFTER(after)), NULL));
     assert_string_equal(backup_of(original, NULL), backup_of(store, NULL));
     store = original;
     assert_int_equal(counter_once("invoice", "order-2"), 2);
@@ -182,9 +182,9 @@ CLAIM(continuation_of_a_store_without_events_goes_by_its_registers)
     tally_store *copy = store;
     store = open_store("memory:");
     counter_next("n", 1);
-    OK(restore(copy, backup_of(store, AFTER(0)), NULL));
+    OK(import_backup(copy, backup_of(store, AFTER(0)), NULL));
     counter_next("n", -5);
-    OK(restore(copy, backup_of(store, AFTER(0)), NULL));
+    OK(import_backup(copy, backup_of(store, AFTER(0)), NULL));
     assert_string_equal(counters_of(copy), "n=-4 ");
     store = open_store("memory:");
     counter_next("other", 1);
@@ -200,7 +200,7 @@ CLAIM(continuation_reaches_a_subscriber_of_the_copy)
     tally_subscription *subscription = subscribe("x", &TALLY_SUBSCRIBE_OPTIONS(.after = 2));
     const tally_event *next = NULL;
     OK(tally_subscription_next(subscription, 0, &next, &call));
-    OK(restore(another_handle(), second, NULL));
+    OK(import_backup(another_handle(), second, NULL));
     OK(tally_subscription_next(subscription, PATIENCE_MS, &next, &call));
     assert_true(next != NULL && next->position == 3);
 }
@@ -220,7 +220,7 @@ CLAIM(export_refuses_bounds_that_make_no_backup)
 static const char *log_before(tally_store *from, uint64_t before)
 {
     tally_store *copy = open_store("memory:");
-    OK(restore(copy, backup_of(from, BEFORE(before)), NULL));
+    OK(import_backup(copy, backup_of(from, BEFORE(before)), NULL));
     const char *log = found_words(read_from(copy, NULL, NULL));
     release(copy);
     return log;
@@ -244,7 +244,7 @@ CLAIM(export_before_a_position_tears_no_append_even_of_an_imported_store)
                                 "A | B | C | D | E | F",
                                 "A | B | C | D | E | F"};
     tally_store *copy = open_store("memory:");
-    OK(restore(copy, backup_of(store, NULL), NULL));
+    OK(import_backup(copy, backup_of(store, NULL), NULL));
     for (size_t i = 0; i < COUNT_OF(logs); i++) {
         assert_string_equal(log_before(store, i + 1), logs[i]);
         assert_string_equal(log_before(copy, i + 1), logs[i]);
@@ -261,7 +261,7 @@ CLAIM(export_before_a_position_keeps_counters_and_lowers_checkpoints)
     const char *backup = backup_of(store, BEFORE(mistake));
 
     store = open_store("memory:");
-    OK(restore(store, backup, NULL));
+    OK(import_backup(store, backup, NULL));
     assert_log("A");
     assert_int_equal(checkpoint("ahead"), good);
     assert_int_equal(checkpoint("behind"), 0);
@@ -277,10 +277,10 @@ static const char *event_line(int position, int second, const char *type)
 /* As on DynamoDB: the streams S and T have others' events inside them, and overlap. */
 CLAIM(export_before_a_position_goes_below_every_append_that_a_lower_cut_tears)
 {
-    OK(restore_events(store,
-                      text("%s%s%s%s%s%s%s", event_line(1, 5, "A"), event_line(2, 1, "S"),
-                           event_line(4, 2, "T"), event_line(5, 1, "S"), event_line(6, 7, "B"),
-                           event_line(8, 8, "C"), event_line(9, 2, "T"))));
+    OK(import_events(store,
+                     text("%s%s%s%s%s%s%s", event_line(1, 5, "A"), event_line(2, 1, "S"),
+                          event_line(4, 2, "T"), event_line(5, 1, "S"), event_line(6, 7, "B"),
+                          event_line(8, 8, "C"), event_line(9, 2, "T"))));
     assert_string_equal(log_before(store, 8), "A");
     assert_string_equal(log_before(store, 10), "A | S | T | S | B | C | T");
 }
@@ -289,25 +289,25 @@ CLAIM(history_keeps_positions_with_gaps_and_times_and_can_be_continued)
 {
     const char *lines =
         text("%s%s{\"head\":9000}\n", event_line(3, 1, "A"), event_line(700, 0, "B"));
-    OK(restore_events(store, lines));
+    OK(import_events(store, lines));
     struct found found = read_events("", NULL);
     assert_int_equal(found.events[1].position, 700);
     assert_int_equal(found.events[0].time_us, INT64_C(1767225601000000));
     assert_int_equal(found.head, 9000);
 
     tally_store *ahead = open_store("memory:");
-    OK(restore_events(ahead, text("%s%s", lines, event_line(20000, 2, "C"))));
-    OK(restore(store, backup_of(ahead, AFTER(9000)), NULL));
+    OK(import_events(ahead, text("%s%s", lines, event_line(20000, 2, "C"))));
+    OK(import_backup(store, backup_of(ahead, AFTER(9000)), NULL));
     assert_log("A | B | C");
     assert_int_equal(append("D"), 20001);
 }
 
 CLAIM(history_out_of_order_is_refused_by_its_line_and_leaves_the_store_empty)
 {
-    FAILS(TALLY_INVALID, restore_events(store, text("%s%s%s", event_line(3, 0, "A"),
-                                                    event_line(5, 0, "B"), event_line(5, 0, "C"))));
+    FAILS(TALLY_INVALID, import_events(store, text("%s%s%s", event_line(3, 0, "A"),
+                                                   event_line(5, 0, "B"), event_line(5, 0, "C"))));
     assert_contains(call.message, "line 3, column 1: position 5 cannot follow 5");
     assert_int_equal(append("A"), 1);
-    FAILS(TALLY_INVALID, restore_events(store, event_line(3, 0, "A")));
+    FAILS(TALLY_INVALID, import_events(store, event_line(3, 0, "A")));
     assert_contains(call.message, "not empty");
 }

@@ -3,6 +3,9 @@
 #include "dynamodb/specimen.h"
 #include "dynamodb/tap.h"
 
+/* Last, as the suite's own header is. */
+#include "contract/backups.h"
+
 static struct call inner;
 
 static struct restore *begin_import(tally_store *into)
@@ -108,4 +111,71 @@ CLAIM(read_of_everything_jumps_the_gaps_of_an_import)
     assert_read("", READ(.backwards = true, .limit = 9), "D | C | B | A");
     assert_read("", READ(.after = far + far / 2, .before = 3 * far), "C");
     assert_in_range(call.cost.requests, 1, 300);
+}
+
+/* The test's store has the first event of `original`. */
+static tally_store *copy_one_event(void)
+{
+    tally_store *original = open_store("memory:");
+    OK(tally_append(original, COMMANDS(command("A x", NULL)), NULL, NULL, &call));
+    OK(import_backup(store, backup_of(original, NULL), NULL));
+    return original;
+}
+
+TAPPED(continuation_that_dies_leaves_the_log_readable_and_all_else_refused)
+{
+    tally_store *original = copy_one_event();
+    OK(tally_append(original, COMMANDS(command("B x", NULL)), NULL, NULL, &call));
+    const char *shorter = backup_of(original, AFTER(1));
+    OK(tally_append(original, COMMANDS(command("C x | D", NULL)), NULL, NULL, &call));
+    OK(tally_counter_reset(original, "n", 5, &call));
+    struct tap *dying = tap_open();
+    const struct rule *chunks = tap_rule(dying, (struct rule){"TransactWriteItems", "\"E1#"});
+    tap_rule(dying, (struct rule){"TransactWriteItems", "\"C0#", DIE_AFTER});
+    assert_int_not_equal(import_backup(dying->store, backup_of(original, AFTER(1)), NULL),
+                         TALLY_OK);
+
+    reopen();
+    FAILS(TALLY_NOT_READY, tally_counter_current(store, "n", &(int64_t){0}, &call));
+    assert_read("x", NULL, "A x");
+    FAILS(TALLY_NOT_READY, append_if("X", NULL));
+    FAILS(TALLY_INVALID, import_backup(store, backup_of(original, NULL), NULL));
+    OK(tally_recover(store, NULL, &call));
+
+    OK(import_backup(store, shorter, NULL));
+    tap_deliver_late(chunks);
+    assert_int_equal(counter("n"), 0);
+    append("E x");
+    assert_read("x", NULL, "A x | B x | E x");
+}
+
+TAPPED(late_copy_of_a_continuations_first_request_fences_nothing)
+{
+    tally_store *original = copy_one_event();
+    OK(tally_counter_reset(original, "n", 5, &call));
+    struct tap *importer = tap_open();
+    const struct rule *fence = tap_rule(importer, (struct rule){"UpdateItem"});
+    OK(import_backup(importer->store, backup_of(original, AFTER(1)), NULL));
+    tap_deliver_late(fence);
+    assert_int_equal(append("B"), 2);
+}
+
+CLAIM(continuation_costs_the_same_after_a_long_log_and_writes_only_what_differs)
+{
+    tally_store *original = open_store("memory:");
+    OK(tally_append(original, COMMANDS(bulk("A x", 2000, 200)), NULL, NULL, &call));
+    for (int i = 0; i < 90; i++) {
+        OK(tally_counter_reset(original, text("n%d", i), 1, &call));
+    }
+    OK(import_backup(store, backup_of(original, NULL), NULL));
+    OK(tally_append(original, COMMANDS(command("B", NULL)), NULL, NULL, &call));
+    OK(tally_counter_reset(original, "n7", 2, &call));
+    const char *backup = backup_of(original, AFTER(2000));
+
+    call.cost = (tally_cost){0};
+    OK(import_backup(store, backup, NULL));
+    assert_in_range((uint64_t)call.cost.write_units, 1, 40);
+    call.cost = (tally_cost){0};
+    backup_of(store, AFTER(2000));
+    assert_in_range((uint64_t)call.cost.read_units, 1, 70); /* 48 are for the lists' shards */
 }

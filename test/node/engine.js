@@ -1,5 +1,6 @@
 // What must hold on every engine. support.js picks the engine whose server is running.
 import "./append.test.js";
+import "./backups.test.js";
 import "./dcb-es.test.js";
 import "./project.test.js";
 import "./runner.test.js";

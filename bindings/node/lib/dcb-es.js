@@ -1,14 +1,17 @@
-// A Tally store as an EventStore of @dcb-es/event-store.
+// A Tally store as an EventStore of @dcb-es/event-store, and the way to move into one.
+import { types } from "node:util";
+
 import { listOf } from "./append.js";
-import { refuse } from "./check.js";
+import * as check from "./check.js";
 import { AbortError, ClosedError, ConflictError, InvalidError } from "./errors.js";
+import { stringifyJson } from "./json.js";
 import { open } from "./store.js";
 import { Writer } from "./wire.js";
 
 /**
  * @import * as dcb from "@dcb-es/event-store"
  * @import * as api from "../types/index.js"
- * @import { TallyEventStore as Declared } from "../types/dcb-es.js"
+ * @import { CopyOptions, TallyEventStore as Declared } from "../types/dcb-es.js"
  * @typedef {{ condition: dcb.AppendCondition, commandIndex: number }} Placed
  */
 
@@ -28,7 +31,7 @@ const positionOf = (number) => peer.SequencePosition.fromString(String(number));
 
 /** @param {dcb.Tags | undefined} tags */
 function valuesOf(tags) {
-  if (tags && !Array.isArray(tags.values)) throw refuse("tags", "a Tags", tags);
+  if (tags && !Array.isArray(tags.values)) throw check.refuse("tags", "a Tags", tags);
   return tags?.values;
 }
 
@@ -225,5 +228,81 @@ export class TallyEventStore {
         () => {},
       );
     await this.#closed;
+  }
+}
+
+/** Lines go to the library in pieces of about this many characters. */
+const PIECE_LENGTH = 65_536;
+
+/**
+ * @param {dcb.SequencedEvent} sequenced
+ * @param {CopyOptions["timeOf"]} timeOf
+ */
+function lineOf(sequenced, timeOf) {
+  const { type, tags, data, metadata } = sequenced.event;
+  const position = check.whole(numberOf(sequenced.position), "a position of the source", 1);
+  const payload = types.isUint8Array(data)
+    ? { data_base64: Buffer.from(data).toString("base64") }
+    : { data };
+  try {
+    const time = timeOf?.(sequenced);
+    return `${stringifyJson({ position, time, type, tags: valuesOf(tags), ...payload, metadata })}\n`;
+  } catch (error) {
+    throw check.locate(error, `the event at position ${position}`);
+  }
+}
+
+/**
+ * The interface has no word for positions that were given out and have no event. PostgresEventStore
+ * reads the last of them as the bound of each read, with a method that it does not declare.
+ * @param {Pick<dcb.EventStore, "read">} source
+ */
+async function lastPositionOf(source) {
+  const { barrierSnapshot } = Object(source);
+  return typeof barrierSnapshot === "function"
+    ? Number(await barrierSnapshot.call(source, peer.Query.all()))
+    : 0;
+}
+
+/**
+ * The source as the lines of `tally import --events`. The head is fixed before the read, so the read
+ * has every event up to it.
+ * @param {Pick<dcb.EventStore, "read">} source
+ * @param {number} leastHead
+ * @param {CopyOptions["timeOf"]} timeOf
+ */
+async function* historyOf(source, leastHead, timeOf) {
+  let head = Math.max(leastHead, await lastPositionOf(source));
+  let piece = "";
+  for await (const sequenced of source.read(peer.Query.all())) {
+    piece += lineOf(sequenced, timeOf);
+    head = Math.max(head, numberOf(sequenced.position) ?? 0);
+    if (piece.length >= PIECE_LENGTH) {
+      yield Buffer.from(piece);
+      piece = "";
+    }
+  }
+  yield Buffer.from(`${piece}{"head":${head}}\n`);
+}
+
+/** @type {typeof import("../types/dcb-es.js").copyEventStore} */
+export async function copyEventStore(source, target, given) {
+  const { head, timeOf, ...options } = check.options(given, "head", "timeOf");
+  if (typeof source?.read !== "function") throw check.refuse("the source", "an EventStore", source);
+  await loadPeer();
+  const history = historyOf(
+    source,
+    check.optionalWhole(head instanceof peer.SequencePosition ? numberOf(head) : head, "head"),
+    /** @type {CopyOptions["timeOf"]} */ (check.optionalCallable(timeOf, "timeOf")),
+  );
+  const isOpen = typeof target === "object" && !(target instanceof URL);
+  if (isOpen && typeof target?.import !== "function") {
+    throw check.refuse("the target", "a store or its URL", target);
+  }
+  const store = isOpen ? target : await open(target);
+  try {
+    return await store.import(history, { ...options, events: true });
+  } finally {
+    if (!isOpen) await store.close();
   }
 }

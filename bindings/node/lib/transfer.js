@@ -3,9 +3,12 @@ import { types } from "node:util";
 
 import { unlessAborted } from "./abort.js";
 import * as check from "./check.js";
+import { InvalidError } from "./errors.js";
 import { closedError } from "./session.js";
+import { Writer } from "./wire.js";
 
 /**
+ * @import * as api from "../types/index.js"
  * @import { Session } from "./session.js"
  * @import { Reader } from "./wire.js"
  */
@@ -14,19 +17,55 @@ const END = { bytes: Buffer.alloc(0) };
 
 const ignore = () => {};
 
+/** @param {Reader} result */
+const totalsOf = (result) => ({
+  events: result.number(),
+  counters: result.number(),
+  checkpoints: result.number(),
+  head: result.number(),
+});
+
 /**
  * @param {Session} session
  * @param {unknown} given
+ * @returns {api.Export}
+ */
+export function exportStore(session, given) {
+  /** @type {api.Totals | undefined} */
+  let totals;
+  const pieces = exportPieces(session, given, (result) => (totals = totalsOf(result)));
+  return /** @type {never} */ (
+    Object.defineProperty(pieces, "totals", {
+      get() {
+        if (!totals) throw new InvalidError("an export has its totals only once it has ended");
+        return totals;
+      },
+    })
+  );
+}
+
+/**
+ * @param {Session} session
+ * @param {unknown} given
+ * @param {(result: Reader) => void} takeResult
  * @returns {AsyncGenerator<Uint8Array, void>}
  */
-export async function* exportStore(session, given) {
-  const options = check.options(given);
+async function* exportPieces(session, given, takeResult) {
+  const options = check.options(given, "after", "before");
+  const { after, before } = options;
+  const request = new Writer()
+    .number(after === undefined ? 0 : 1)
+    .number(check.optionalWhole(after, "after"))
+    .number(before === undefined ? 0 : check.whole(before, "before") || 1); // 0 would be no bound
   // A write waits until its piece is taken, and fails once the iteration has been left.
   const { readable, writable } = new TransformStream();
   const pieces = writable.getWriter();
   const answer = (/** @type {Reader} */ question) => pieces.write(question.bytes);
-  const ended = session.call({ operation: "export", options, answer, idlesWhileAsking: true }).then(
-    () => pieces.close().catch(ignore),
+  const ended = session.call({ operation: "export", request, options, answer, idlesWhileAsking: true }).then(
+    ({ result }) => {
+      takeResult(result);
+      return pieces.close().catch(ignore);
+    },
     (error) => pieces.abort(error),
   );
   try {
@@ -63,7 +102,8 @@ function iterableOf(source) {
  * @param {unknown} given
  */
 export async function importStore(session, source, given) {
-  const options = check.options(given);
+  const options = check.options(given, "events");
+  const request = new Writer().number(check.flag(options.events, "events"));
   const pieces = piecesOf(iterableOf(source));
   // At once, since a stream that fails before anybody listens ends the process.
   /** @type {ReturnType<typeof pieces.next> | undefined} */
@@ -77,13 +117,8 @@ export async function importStore(session, source, given) {
     return (await piece).value ?? END;
   };
   try {
-    const { result } = await session.call({ operation: "import", options, answer });
-    return {
-      events: result.number(),
-      counters: result.number(),
-      checkpoints: result.number(),
-      head: result.number(),
-    };
+    const { result } = await session.call({ operation: "import", request, options, answer });
+    return totalsOf(result);
   } finally {
     pieces.return().catch(ignore);
   }

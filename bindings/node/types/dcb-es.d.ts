@@ -8,7 +8,7 @@ import type {
   SubscribeOptions,
 } from "@dcb-es/event-store";
 
-import type { OpenOptions, Store } from "./index.js";
+import type { CallOptions, OpenOptions, Store, Totals } from "./index.js";
 
 /** A Tally store as an `EventStore` of `@dcb-es/event-store` 7. */
 export class TallyEventStore implements EventStore {
@@ -29,3 +29,24 @@ export class TallyEventStore implements EventStore {
   /** Closes the store, if it was given as a URL. */
   close(): Promise<void>;
 }
+
+export interface CopyOptions extends CallOptions {
+  /**
+   * The highest position that a bookmark may have, if that can be above the source's last event.
+   * Tally's own positions start above it. A `PostgresEventStore` is asked for its own.
+   */
+  head?: number | SequencePosition;
+
+  /** An event's time, such as one from its metadata. By default, the time of the copy. */
+  timeOf?: (event: SequencedEvent) => Date | string | undefined;
+}
+
+/**
+ * Copies all events of any `EventStore` into an empty Tally store, at the same positions: all of
+ * them, or none. Stop the source's writers first.
+ */
+export function copyEventStore(
+  source: Pick<EventStore, "read">,
+  target: string | URL | Store,
+  options?: CopyOptions,
+): Promise<Totals>;

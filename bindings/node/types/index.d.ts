@@ -154,13 +154,16 @@ export interface Store<
   /** Your own tables, on PostgreSQL and DSQL. On other engines its calls are an `InvalidError`. */
   readonly sql: Sql;
 
-  /** The whole store, as `tally export` writes it. It is safe beside writers. */
-  export(options?: CallOptions): AsyncIterableIterator<Uint8Array>;
+  /** The store, as `tally export` writes it. It is safe beside writers. */
+  export(options?: ExportOptions): Export;
 
-  /** Loads an export into this store, which must be empty: all of it, or nothing. */
+  /**
+   * Loads an export into this store, which must be empty, or a continuation into one that stands
+   * where it starts: all of it, or nothing.
+   */
   import(
     source: AsyncIterable<Uint8Array> | Iterable<Uint8Array> | Uint8Array,
-    options?: CallOptions,
+    options?: ImportOptions,
   ): Promise<Totals>;
 
   /** Verifies the whole store, or throws a `DamagedError` with all its `problems`. */
@@ -439,6 +442,23 @@ export interface Cost {
 }
 
 /** What an import has loaded. */
+export interface ExportOptions extends CallOptions {
+  /** A continuation of an export whose head was this. */
+  after?: number;
+  /** The log as it was below this position, cut between appends. It cannot go with `after`. */
+  before?: number;
+}
+
+export interface Export extends AsyncIterableIterator<Uint8Array> {
+  /** Once the iteration has ended. The next continuation comes after its `head`. */
+  readonly totals: Totals;
+}
+
+export interface ImportOptions extends CallOptions {
+  /** The source is another store's history, as the lines of `tally read`. */
+  events?: boolean;
+}
+
 export interface Totals {
   events: number;
   counters: number;

@@ -72,29 +72,39 @@ static tally_status read_bytes(void *call, void *bytes, size_t capacity, size_t 
     return status;
 }
 
-static PyObject *transfer(PyObject *arguments, bool importing)
+static PyObject *end_transfer(struct call *call, const tally_totals *totals)
 {
-    struct call call;
-    if (!call_begin(&call, arguments, STORE, "O", &call.callback)) {
-        return NULL;
-    }
-    tally_store *store = call.handle->pointer;
-    tally_totals totals = {0};
-    CALL_RUN(&call, importing ? tally_import(store, read_bytes, &call, &totals, &call.tally)
-                              : tally_export(store, write_bytes, &call, &totals, &call.tally));
-    return call_end(&call)
-               ? build_numbers(totals.events, totals.counters, totals.checkpoints, totals.head)
+    return call_end(call)
+               ? build_numbers(totals->events, totals->counters, totals->checkpoints, totals->head)
                : NULL;
 }
 
 static PyObject *export_store(PyObject *module, PyObject *arguments)
 {
-    return transfer(arguments, false);
+    struct call call;
+    tally_export_options options = TALLY_EXPORT_OPTIONS();
+    if (!call_begin(&call, arguments, STORE, "OO&O&O&", &call.callback, convert_flag,
+                    &options.has_after, convert_unsigned, &options.after, convert_unsigned,
+                    &options.before)) {
+        return NULL;
+    }
+    tally_totals totals = {0};
+    CALL_RUN(&call, tally_export_part(call.handle->pointer, &options, write_bytes, &call, &totals,
+                                      &call.tally));
+    return end_transfer(&call, &totals);
 }
 
 static PyObject *import_store(PyObject *module, PyObject *arguments)
 {
-    return transfer(arguments, true);
+    struct call call;
+    bool is_history = false;
+    if (!call_begin(&call, arguments, STORE, "OO&", &call.callback, convert_flag, &is_history)) {
+        return NULL;
+    }
+    tally_totals totals = {0};
+    CALL_RUN(&call, (is_history ? tally_import_events : tally_import)(
+                        call.handle->pointer, read_bytes, &call, &totals, &call.tally));
+    return end_transfer(&call, &totals);
 }
 
 static PyObject *call_with_problem(struct call *call, void *description)

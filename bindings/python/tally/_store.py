@@ -291,9 +291,10 @@ class Store(Resource):
         return Sql(self._handle, self._decoder, self._on_report)
 
     @observed("export")
-    def export_to(self, file: SupportsWrite[bytes], *, timeout: float | None = None) -> Totals:
-        """Writes the whole store to a binary file, as `tally export` does. It is safe beside
-        writers."""
+    def export_to(self, file: SupportsWrite[bytes], *, after: int | None = None, before: int | None = None, timeout: float | None = None) -> Totals:
+        """Writes the store to a binary file, as `tally export` does. It is safe beside writers.
+        `after` makes a continuation of an export whose head was that. `before` gives the log as it
+        was below that position, cut between appends."""
 
         def write(piece: bytes) -> None:
             # An unbuffered file may take only a part.
@@ -302,13 +303,17 @@ class Store(Resource):
             if taken is None and isinstance(file, io.RawIOBase):
                 raise BlockingIOError(errno.EAGAIN, "an export needs a file that blocks")
 
-        return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write))
+        # To the library a `before` of 0 is no bound.
+        bounds = after is not None, after or 0, 0 if before is None else before or 1
+        return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write, *bounds))
 
     @observed("import")
-    def import_from(self, file: SupportsRead[bytes], *, timeout: float | None = None) -> Totals:
-        """Loads an export from a binary file into this store, which must be empty."""
+    def import_from(self, file: SupportsRead[bytes], *, events: bool = False, timeout: float | None = None) -> Totals:
+        """Loads an export from a binary file into this store, which must be empty, or a
+        continuation into one that stands where it starts. With `events` the file is another store's
+        history, as the lines of `tally read`."""
         read = partial(call, file.read)
-        return Totals(*_native.import_store(self._handle, timeout_ms(timeout), read))
+        return Totals(*_native.import_store(self._handle, timeout_ms(timeout), read, events))
 
     @observed("check")
     def check(self, *, rebuild_index: bool = False, timeout: float | None = None) -> CheckReport:

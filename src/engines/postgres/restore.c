@@ -300,11 +300,12 @@ static tally_status flush_registers(struct import *import, struct call *call)
     }
     bool replaces = import->continues || import->kind > REGISTER_KEY;
     enum sql_statement first = replaces ? SQL_REPLACE_COUNTERS : SQL_RESTORE_COUNTERS;
-    struct stage stage = {.import = import,
-                          .work = run_step,
-                          .step = {.statement = first + LESSER((unsigned)import->kind, REGISTER_KEY),
-                                   .values = {sql_array_value(&import->names, SQL_STRING),
-                                              sql_array_value(&import->values, SQL_BIGINT)}}};
+    struct stage stage = {
+        .import = import,
+        .work = run_step,
+        .step = {.statement = first + LESSER((unsigned)import->kind, REGISTER_KEY),
+                 .values = {sql_array_value(&import->names, SQL_STRING),
+                            sql_array_value(&import->values, SQL_BIGINT)}}};
     if (import->kind >= REGISTER_KEY) {
         stage.work = add_keys;
         stage.step.values[2] = sql_array_value(&import->deltas, SQL_BIGINT);

@@ -119,6 +119,9 @@ static tally_status load(struct history *history, struct call *call)
     if (status == TALLY_OK) {
         status = feed_parse(&history->feed, call);
     }
+    if (status == TALLY_OK && history->feed.parser.value_count == 0) {
+        return call_fail(call, TALLY_INVALID, "the input is empty; a history without events is []");
+    }
     struct receipt receipt = {.head = history->feed.last_position};
     history->totals->head = receipt.head;
     return status == TALLY_OK ? loader_commit(&history->loader, &receipt, call) : status;

@@ -32,5 +32,11 @@ tally_status walk_records(struct engine *engine, const struct scan_request *requ
 tally_status walk_find_head(struct engine *engine, uint64_t *head, struct call *call)
 {
     struct scan_request nothing = {.through = TALLY_MAX_POSITION, .limit = 0};
-    return walk_records(engine, &nothing, NULL, NULL, head, call);
+    struct scan *scan = NULL;
+    tally_status status = engine->ops->scan_open(engine, &nothing, &scan, call);
+    if (status == TALLY_OK) {
+        *head = scan->head;
+        engine->ops->scan_close(scan);
+    }
+    return status;
 }

@@ -23,13 +23,14 @@
 static tally_status transact(struct import_fence *fence, const struct item *items,
                              const struct address *addresses, size_t *count, struct call *call)
 {
+    assert((items == NULL) != (addresses == NULL));
     struct request request;
     import_fence_begin_transaction(&request, fence, NULL); /* 2 */
     size_t most = LESSER(*count, MAX_TRANSACTION_ITEMS - 1);
     size_t bytes = 0;
     for (*count = 0; *count < most && bytes < TRANSACTION_BYTES; ++*count) {
         struct action action = {.operation = DELETE_ITEM};
-        if (items != NULL) {
+        if (addresses == NULL) {
             action = bulk_put_action(&items[*count]);
             bytes += items[*count].data.size;
         } else {
