@@ -180,3 +180,9 @@ def test_a_bad_line_of_a_history_is_named(tally, line, cause):
 def test_an_empty_history_must_say_so(tally):
     assert "the input is empty" in tally.fails(2, "import", "--events", input="\n")
     assert tally.json("import", "--events", input="[]")["events"] == 0
+
+
+def test_a_history_keeps_the_mark_of_an_erased_event(tally):
+    line = '{"position":1,"type":"A","erased":true}'
+    tally("import", "--events", input=line)
+    assert tally.json("read")["erased"] is True

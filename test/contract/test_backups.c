@@ -311,3 +311,56 @@ CLAIM(history_out_of_order_is_refused_by_its_line_and_leaves_the_store_empty)
     FAILS(TALLY_INVALID, import_events(store, event_line(3, 0, "A")));
     assert_contains(call.message, "not empty");
 }
+
+static void erase(tally_erasure erasure, const char *query_words)
+{
+    erasure.query = *query(query_words);
+    erasure.yes = true;
+    OK(tally_erase(store, &erasure, NULL, &call));
+}
+
+static uint64_t append_secret(const char *event_words, const char *key)
+{
+    tally_event *one = event(event_words);
+    set_data(one, "{\"email\":\"secret\",\"plan\":\"free\"}");
+    OK(APPEND(KEY(key), {one, 1, NULL}));
+    return receipt.last;
+}
+
+/* The copy's last event, which the anchor names, is erased in the original alone. */
+CLAIM(continuation_repeats_an_erasure_on_the_events_that_the_copy_has)
+{
+    tally_store *copy = store;
+    store = open_store("memory:");
+    append_secret("A x secret", "k");
+    OK(import_backup(copy, backup_of(store, NULL), NULL));
+    append_secret("B x", "l");
+    const char *fields[] = {"/data/email"};
+    const char *tags[] = {"secret"};
+    erase(TALLY_ERASURE(.fields = fields, .field_count = 1, .untag = tags, .untag_count = 1), "x");
+    const char *second = backup_of(store, AFTER(1));
+    assert_null(strstr(second, "secret"));
+
+    OK(import_backup(copy, second, NULL));
+    OK(import_backup(copy, second, NULL));
+    assert_string_equal(backup_of(copy, NULL), backup_of(store, NULL));
+    assert_null(strstr(backup_of(copy, NULL), "secret"));
+    assert_int_equal(read_from(copy, query("secret"), NULL).count, 0);
+
+    uint64_t after = head();
+    append("C");
+    OK(import_backup(copy, backup_of(store, AFTER(after)), NULL));
+    store = copy;
+}
+
+CLAIM(export_before_an_erasure_keeps_its_events_erased)
+{
+    uint64_t last = append_secret("A x", "k");
+    erase(TALLY_ERASURE(), "x");
+    const char *backup = backup_of(store, BEFORE(last + 1));
+    assert_null(strstr(backup, "secret"));
+    store = open_store("memory:");
+    OK(import_backup(store, backup, NULL));
+    assert_log("A x");
+    assert_contains(backup_of(store, NULL), "\"erased\":true");
+}

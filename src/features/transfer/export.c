@@ -109,7 +109,9 @@ static tally_status plan(struct export *export, const tally_export_options *give
     if (options.before == 0) {
         return TALLY_OK;
     }
-    return cut_find(export->engine, options.before, &export->through, call);
+    /* The record of an unfinished erasure may lie above the cut, and its events below. */
+    status = cut_find(export->engine, options.before, &export->through, call);
+    return status == TALLY_OK ? erasure_require_finished(export->store, call) : status;
 }
 
 tally_status tally_export_part(tally_store *store, const tally_export_options *options,

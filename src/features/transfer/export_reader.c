@@ -416,6 +416,13 @@ tally_status import_export(tally_store *store, tally_read_fn read, void *context
     }
     loader_close(&import->loader, call);
 
+    /* A continuation also finishes the erasures of an earlier one that was interrupted here. */
+    if (status == TALLY_OK && (import->has_erasure || import->header.continues) &&
+        erasure_finish(store, call) != TALLY_OK) {
+        status = call_wrap(call, TALLY_OUTCOME_UNKNOWN,
+                           "all is imported, but its erasures are unfinished; run `tally recover`");
+    }
+
     continuation_free(&import->continuation);
     feed_free(&import->feed);
     export_writer_free(&import->export_writer);
