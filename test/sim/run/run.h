@@ -75,6 +75,7 @@ struct run {
     void (*work)(struct site *site);
     size_t busy_sites;
     struct transfer *transfer;
+    struct continuing *continuing;
     struct counting *counting;
     struct leasing *leasing;
     struct projecting *projecting;
@@ -144,6 +145,9 @@ bool restores_demand_counting(struct site *counter, const struct buffer *export,
 
 /* Exports the store, and imports it into a new table under faults. The old one is then gone. */
 void transfer_under_faults(struct site *source);
+
+/* Makes backups of the store, and continues a copy in a new table under faults. The same. */
+void continuations_under_faults(struct site *source);
 
 /* A storm of increments with keys or bounds, or of deletions. The history does not record it. */
 void counters_under_faults(struct site *spare);

@@ -97,7 +97,9 @@ void transfer_under_faults(struct site *source)
         restores_demand_counting(&target, &transfer.exports[0], usual);
     } else if (sound) {
         run_storm(run, 1 + world_one_in(&run->world, 2), import_in_storm);
-        verify_copy(&target);
+        if (verify_copy(&target) && run->violation[0] == '\0') {
+            continuations_under_faults(&target);
+        }
     }
     tally_close(target.store);
     buffer_free(&transfer.exports[0]);
