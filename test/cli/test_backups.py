@@ -59,7 +59,9 @@ def test_a_live_store_moves_to_another_engine(make_tally, engines, any_tally, ev
     writer.start()
     with shell(old, OLD=old.url, NEW=any_tally.url) as operator:
         try:
-            print(RECIPES["move: while the application runs"], "echo caught up", file=operator.stdin)
+            print(
+                RECIPES["move: while the application runs"], "echo caught up", file=operator.stdin
+            )
             operator.stdin.flush()
             assert "caught up\n" in operator.stdout
             count = len(receipts)

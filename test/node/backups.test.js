@@ -93,8 +93,17 @@ async function handleThrough(pool, eventStore, handlerName, position) {
   const seen = [];
   const stop = new AbortController();
   const handlerFactory = () => ({ when: { N: ({ event }) => seen.push(event.data.n) } });
-  const { promise } = runHandler({ pool, eventStore, handlerName, handlerFactory, signal: stop.signal });
-  await Promise.race([promise, waitUntilProcessed(pool, handlerName, position, { timeoutMs: 120_000 })]);
+  const { promise } = runHandler({
+    pool,
+    eventStore,
+    handlerName,
+    handlerFactory,
+    signal: stop.signal,
+  });
+  await Promise.race([
+    promise,
+    waitUntilProcessed(pool, handlerName, position, { timeoutMs: 120_000 }),
+  ]);
   stop.abort();
   await promise;
   return seen;

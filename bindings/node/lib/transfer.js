@@ -61,13 +61,15 @@ async function* exportPieces(session, given, takeResult) {
   const { readable, writable } = new TransformStream();
   const pieces = writable.getWriter();
   const answer = (/** @type {Reader} */ question) => pieces.write(question.bytes);
-  const ended = session.call({ operation: "export", request, options, answer, idlesWhileAsking: true }).then(
-    ({ result }) => {
-      takeResult(result);
-      return pieces.close().catch(ignore);
-    },
-    (error) => pieces.abort(error),
-  );
+  const ended = session
+    .call({ operation: "export", request, options, answer, idlesWhileAsking: true })
+    .then(
+      ({ result }) => {
+        takeResult(result);
+        return pieces.close().catch(ignore);
+      },
+      (error) => pieces.abort(error),
+    );
   try {
     yield* readable;
   } finally {

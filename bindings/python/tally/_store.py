@@ -291,7 +291,14 @@ class Store(Resource):
         return Sql(self._handle, self._decoder, self._on_report)
 
     @observed("export")
-    def export_to(self, file: SupportsWrite[bytes], *, after: int | None = None, before: int | None = None, timeout: float | None = None) -> Totals:
+    def export_to(
+        self,
+        file: SupportsWrite[bytes],
+        *,
+        after: int | None = None,
+        before: int | None = None,
+        timeout: float | None = None,
+    ) -> Totals:
         """Writes the store to a binary file, as `tally export` does. It is safe beside writers.
         `after` makes a continuation of an export whose head was that. `before` gives the log as it
         was below that position, cut between appends."""
@@ -308,7 +315,9 @@ class Store(Resource):
         return Totals(*_native.export_store(self._handle, timeout_ms(timeout), write, *bounds))
 
     @observed("import")
-    def import_from(self, file: SupportsRead[bytes], *, events: bool = False, timeout: float | None = None) -> Totals:
+    def import_from(
+        self, file: SupportsRead[bytes], *, events: bool = False, timeout: float | None = None
+    ) -> Totals:
         """Loads an export from a binary file into this store, which must be empty, or a
         continuation into one that stands where it starts. With `events` the file is another store's
         history, as the lines of `tally read`."""
