@@ -53,7 +53,7 @@ def test_a_deletion_ends_the_runner_for_good(tally):
 
 def test_a_command_that_keeps_failing_leaves_its_event_to_be_skipped(any_tally):
     any_tally.append(*({"type": type} for type in "ABCDE"))
-    picky = 'cat > batch; echo $TALLY_FENCING_TOKEN >> tokens; ! grep -q D batch && cat batch >> ok'
+    picky = "cat > batch; echo $TALLY_FENCING_TOKEN >> tokens; ! grep -q D batch && cat batch >> ok"
     message = any_tally.fails(1, *CATCH_UP, "--max-attempts", 2, "--exec", picky)
     assert "position 4, at attempt 2: the command of --exec exited with status 1" in message
     error = {"position": 4, "message": "the command of --exec exited with status 1"}
@@ -69,7 +69,9 @@ def test_a_command_that_keeps_failing_leaves_its_event_to_be_skipped(any_tally):
 
 def test_a_run_that_misses_its_deadline_says_so(tally):
     tally.append({"type": "A"})
-    assert "deadline" in tally.fails(4, *CATCH_UP, "--time-left-ms", 300, "--max-attempts", 99, "--exec", "false")
+    assert "deadline" in tally.fails(
+        4, *CATCH_UP, "--time-left-ms", 300, "--max-attempts", 99, "--exec", "false"
+    )
     assert "owner" not in tally.json("checkpoint", "list")
 
 

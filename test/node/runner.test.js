@@ -8,7 +8,17 @@ import { setTimeout } from "node:timers/promises";
 
 import { BusyError, ConflictError, InvalidError } from "tally-store";
 
-import { engine, event, execute, latch, script, storeTest, tagged, times, typesIn } from "./support.js";
+import {
+  engine,
+  event,
+  execute,
+  latch,
+  script,
+  storeTest,
+  tagged,
+  times,
+  typesIn,
+} from "./support.js";
 
 const once = { skip: engine !== "embedded" };
 const view = { checkpoint: "view", untilCaughtUp: true };
@@ -141,6 +151,7 @@ storeTest(
     await store.recover();
     await script(url, victim(folder));
     assert.ok(kills > 0);
+    if (process.env.TALLY_KILL_ROUNDS) console.log(`${kills} kills`);
 
     const { events } = await store.readAll();
     const sources = events.filter(({ type }) => type === "Source").map(({ position }) => position);

@@ -52,6 +52,12 @@ static bool asks_to_stop(tally_status status)
     return status == TALLY_DECLINED || status == TALLY_CANCELLED;
 }
 
+/* To the renewing thread, a lease that the turn has freed looks lost too. */
+static bool is_fenced(const struct turn *turn)
+{
+    return !turn->released && atomic_load(&turn->holder.fenced);
+}
+
 static void prepare_callback(struct turn *turn)
 {
     struct run *run = turn->run;
@@ -83,7 +89,7 @@ static tally_status report(struct turn *turn, struct progress progress, struct c
         *saved = progress.lowers ? progress.position : GREATER(*saved, progress.position);
         turn->released = progress.releases;
     }
-    return atomic_load(&turn->holder.fenced)
+    return is_fenced(turn)
                ? status
                : call_wrap(call, status, "save checkpoint \"%s\"", turn->run->runner.checkpoint);
 }
@@ -195,7 +201,7 @@ static tally_status fail(struct turn *turn, tally_status failure, uint64_t posit
         status = report_failure(turn, progress, call);
     }
     lose_place(turn);
-    if (!gives_up || turn->flush_failed || atomic_load(&turn->holder.fenced)) {
+    if (!gives_up || turn->flush_failed || is_fenced(turn)) {
         return status == TALLY_OK ? pause_after_failure(turn, call) : status;
     }
     run->state.gave_up = true;
@@ -352,7 +358,7 @@ static tally_status work(struct turn *turn, struct call *call)
         if (status != TALLY_OK || ends) {
             return status;
         }
-        if (atomic_load(&turn->holder.fenced)) {
+        if (is_fenced(turn)) {
             return lease_fail_fenced(run->runner.checkpoint, call);
         }
         held_up_us = turn->handled > before ? call_deadline_us(call) : held_up_us;
@@ -369,7 +375,7 @@ static tally_status work(struct turn *turn, struct call *call)
  * why the turn ended, unless a flush fails. */
 static tally_status wind_up(struct turn *turn, tally_status status, struct call *call)
 {
-    if (turn->released || atomic_load(&turn->holder.fenced)) {
+    if (turn->released || is_fenced(turn)) {
         return status;
     }
     struct call last;
@@ -397,7 +403,7 @@ tally_status turn_take(struct run *run, const struct lease *lease, struct moment
     run->state.position = run->state.after = lease->checkpoint;
     tally_status status = holder_begin(&turn.holder, lease, &run->terms, since, call);
     status = status == TALLY_OK ? work(&turn, call) : status;
-    run->fenced = status == TALLY_CONFLICT && !turn.released && atomic_load(&turn.holder.fenced);
+    run->fenced = status == TALLY_CONFLICT && is_fenced(&turn);
     status = wind_up(&turn, status, call);
     run->state.gave_up |= turn.flush_failed;
     run->state.token = atomic_load(&turn.holder.token);
