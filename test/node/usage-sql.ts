@@ -2,8 +2,8 @@
 import { drizzle } from "drizzle-orm/node-postgres";
 import type { Kysely } from "kysely";
 import pg from "pg";
-import { migrate, open } from "tally-store";
-import { counter, withRetry } from "tally-store/pg";
+import { match, migrate, open } from "tally-store";
+import { counter, readModel, withRetry } from "tally-store/pg";
 import { localDsql } from "tally-store/testing";
 
 await using database = await localDsql();
@@ -27,3 +27,24 @@ declare const kysely: Kysely<{ notes: { number: bigint } }>;
 await withRetry(kysely, (trx) => trx.insertInto("notes").values({ number }).execute());
 // @ts-expect-error: there is no such table
 await withRetry(kysely, (trx) => trx.insertInto("nodes"));
+
+type Noted = { type: "Noted"; data: { number: bigint } } | { type: "Cleared" };
+const typed = await open<Noted>(database.url);
+await typed.run(
+  readModel(kysely, {
+    checkpoint: "notes",
+    query: match.types("Noted"),
+    handle: (trx, event) => trx.insertInto("notes").values(event.data).execute(),
+  }),
+);
+await typed.run({
+  ...readModel(typed.sql, {
+    checkpoint: "notes",
+    handleBatch: (tx, [event]) =>
+      event.type === "Noted" && tx.query("SELECT $1", [event.data.number]),
+  }),
+  untilCaughtUp: true,
+});
+const misspelt = { checkpoint: "notes", query: match.types("Nodded"), handle() {} };
+// @ts-expect-error: there is no such type
+await typed.run(readModel(pool, misspelt));

@@ -19,15 +19,12 @@ const attributeOf = (/** @type {string} */ checkpoint) => `position:${checkpoint
  * @param {unknown} given
  */
 export function readModel(client, given) {
-  const options = check.onlyOptions(given, "table", "key", "handle", "handleBatch");
-  const { handler, takesBatches } = takeHandler(options);
+  const { handler, takesBatches, others } = takeHandler(given);
+  const { table, key, ...runner } = others;
   if (typeof client?.send !== "function") {
     throw check.refuse("the client", "a DynamoDBDocumentClient", client);
   }
-  const item = {
-    TableName: check.text(options.table, "table"),
-    Key: check.fields(options.key, "key"),
-  };
+  const item = { TableName: check.text(table, "table"), Key: check.fields(key, "key") };
 
   /** @param {unknown} input */
   const actionsFor = async (input) =>
@@ -102,6 +99,8 @@ export function readModel(client, given) {
   }
 
   return {
+    ...runner,
+
     /** @param {Run} run */
     async resume({ checkpoint }) {
       const { Item } = await client.send(new GetCommand({ ...item, ConsistentRead: true }));

@@ -8,16 +8,17 @@ import { ConflictError, InvalidError } from "./errors.js";
  */
 
 /**
- * @param {Record<string, unknown>} options
- * @returns {{ handler: (...values: unknown[]) => unknown, takesBatches: boolean }}
+ * Takes the handler out of the options. `store.run` checks those that it is passed.
+ * @param {unknown} given
  */
-export function takeHandler({ handle, handleBatch }) {
+export function takeHandler(given) {
+  const { handle, handleBatch, resume, ...others } = check.fields(given, "the options");
   const takesBatches = handleBatch !== undefined;
-  if (takesBatches === (handle !== undefined)) {
-    throw new InvalidError("a read model takes either handle or handleBatch");
+  if (takesBatches === (handle !== undefined) || resume !== undefined) {
+    throw new InvalidError("a read model takes either handle or handleBatch, and no resume");
   }
   const handler = check.callable(handle ?? handleBatch, takesBatches ? "handleBatch" : "handle");
-  return { handler, takesBatches };
+  return { handler: handler.bind(given), takesBatches, others };
 }
 
 /** @param {Event[]} events */

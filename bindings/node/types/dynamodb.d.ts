@@ -1,19 +1,28 @@
 // A read model in DynamoDB items. This module needs @aws-sdk/lib-dynamodb, and loads no addon.
 import type { DynamoDBDocumentClient, TransactWriteCommandInput } from "@aws-sdk/lib-dynamodb";
 
-import type { ReadModel, StoredEvent } from "./index.js";
+import type {
+  AnyEvent,
+  Matching,
+  Query,
+  QueryFor,
+  ReadModelOptions,
+  Runner,
+  StoredEvent,
+} from "./index.js";
 
 /** Up to 99 of `TransactWriteCommand`'s items, on any tables. */
 export type Actions = NonNullable<TransactWriteCommandInput["TransactItems"]>;
 
 /**
- * Commits the actions that a handler returns in one transaction with the read model's position, on
- * condition that nobody else has moved that. A handler may run again, so it writes nothing itself.
+ * A runner for `store.run` that applies each event exactly once. It commits the actions that a
+ * handler returns in one transaction with its position, on condition that nobody else has moved
+ * that. A handler may run again, so it writes nothing itself.
  */
-export function readModel<Event = StoredEvent>(
+export function readModel<E extends AnyEvent = AnyEvent, Q extends QueryFor<E> = Query>(
   client: DynamoDBDocumentClient,
-  options: ItemsOptions<Event>,
-): ReadModel<Event>;
+  options: ReadModelOptions<Q> & ItemsOptions<StoredEvent<Matching<E, Q>>>,
+): Runner<E, Q, never>;
 
 export type ItemsOptions<Event> = {
   /** A table of yours, not the store's. */

@@ -1,9 +1,14 @@
 // Counters and read models in a transaction of your own, on node-postgres, or on Drizzle or Kysely
 // above it. This module loads no addon.
 import type {
+  AnyEvent,
   CounterEntry,
   ListOptions,
-  ReadModel,
+  Matching,
+  Query,
+  QueryFor,
+  ReadModelOptions,
+  Runner,
   Sql,
   SqlCounter,
   SqlTransaction,
@@ -65,14 +70,20 @@ export interface RetryOptions {
 }
 
 /**
- * Handles each batch in one transaction with the read model's row of `read_model_positions`, on
- * condition that nobody else has moved that. `db` is `store.sql`, or what `withRetry` takes. A
- * handler may run again, so it should have no effect outside the transaction.
+ * A runner for `store.run` that applies each event exactly once. It handles each batch in one
+ * transaction with its row of `read_model_positions`, on condition that nobody else has moved that.
+ * `db` is `store.sql`, or what `withRetry` takes. A handler may run again, so it should have no
+ * effect outside the transaction.
  */
-export function readModel<Db extends object, Event = StoredEvent>(
+export function readModel<
+  Db extends object,
+  E extends AnyEvent = AnyEvent,
+  Q extends QueryFor<E> = Query,
+>(
   db: Db,
-  options: RowsOptions<Db extends Sql ? SqlTransaction : TransactionOf<Db>, Event>,
-): ReadModel<Event>;
+  options: ReadModelOptions<Q> &
+    RowsOptions<Db extends Sql ? SqlTransaction : TransactionOf<Db>, StoredEvent<Matching<E, Q>>>,
+): Runner<E, Q, never>;
 
 export type RowsOptions<Tx, Event> = {
   /** Where `read_model_positions` is; by default on the connection's search path. */

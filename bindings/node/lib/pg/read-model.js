@@ -1,6 +1,5 @@
 // A read model in SQL tables, which keeps its position in the transaction that changes them.
 // bindings/python/tally/dbapi/_read_model.py does the same.
-import * as check from "../check.js";
 import { NotReadyError } from "../errors.js";
 import { lastPosition, movedError, takeHandler } from "../read-model.js";
 import { FIND_DSQL, schemaPrefix } from "./counter.js";
@@ -15,12 +14,15 @@ import { withRetry } from "./retry.js";
 
 const COLUMNS = "(name text PRIMARY KEY, position bigint NOT NULL)";
 
-/** On PostgreSQL, a runner that froze in its transaction would keep its successor off the rows. */
-const LIMIT_STALL = `SELECT set_config('idle_in_transaction_session_timeout', '20s', true)
-  WHERE current_setting('idle_in_transaction_session_timeout') = '0'`;
+/**
+ * On PostgreSQL, a runner that froze in its transaction would keep its successor off the rows. The
+ * setting's name is a parameter, so that this also runs where PostgreSQL keeps to DSQL's rules.
+ */
+const LIMIT_STALL =
+  "SELECT set_config($1::text, '20s', true) WHERE current_setting($1::text) = '0'";
+const STALL_SETTING = "idle_in_transaction_session_timeout";
 
 /**
- * The library limits stalls by itself.
  * @param {import("../../types/index.js").Sql} sql
  * @returns {Transact}
  */
@@ -37,15 +39,7 @@ const onStore = (sql) => (work) =>
  */
 function onDriver(db) {
   connectionOf(db); // refuses anything else at once
-  /** @type {boolean | undefined} */
-  let isDsql;
-  return (work) =>
-    withRetry(db, async (/** @type {unknown} */ tx) => {
-      const { query } = connectionOf(tx);
-      isDsql ??= (await query(FIND_DSQL, [])).length > 0;
-      if (!isDsql) await query(LIMIT_STALL, []);
-      return work(tx, query);
-    });
+  return (work) => withRetry(db, (/** @type {unknown} */ tx) => work(tx, connectionOf(tx).query));
 }
 
 /**
@@ -53,10 +47,12 @@ function onDriver(db) {
  * @param {unknown} given
  */
 export function readModel(db, given) {
-  const options = check.onlyOptions(given, "handle", "handleBatch", "schema");
-  const { handler, takesBatches } = takeHandler(options);
-  const table = `${schemaPrefix(options.schema)}read_model_positions`;
+  const { handler, takesBatches, others } = takeHandler(given);
+  const { schema, ...runner } = others;
+  const table = `${schemaPrefix(schema)}read_model_positions`;
   const transact = typeof db?.simulateConflict === "function" ? onStore(db) : onDriver(db);
+  /** @type {boolean | undefined} */
+  let isDsql;
 
   const read = `SELECT position::text AS position FROM ${table} WHERE name = $1::text`;
   const begin = `INSERT INTO ${table} AS p (name, position) VALUES ($1::text, $2::bigint)
@@ -66,6 +62,8 @@ export function readModel(db, given) {
     WHERE name = $1::text AND position = $3::bigint RETURNING name`;
 
   return {
+    ...runner,
+
     /** @param {Run} run */
     async resume({ checkpoint }) {
       const [row] = await transact((_, query) => query(read, [checkpoint])).catch((cause) => {
@@ -84,6 +82,8 @@ export function readModel(db, given) {
      */
     handleBatch: (events, run) =>
       transact(async (tx, query) => {
+        isDsql ??= (await query(FIND_DSQL, [])).length > 0;
+        if (!isDsql) await query(LIMIT_STALL, [STALL_SETTING]);
         const values = [run.checkpoint, String(lastPosition(events)), String(run.after)];
         const moved = await query(run.after === 0 ? begin : move, values);
         if (moved.length === 0) throw movedError(run);
