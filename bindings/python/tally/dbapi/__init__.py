@@ -8,6 +8,7 @@ tally.dbapi.with_retry(connection, add_invoice)
 """
 
 from ._counter import Counter, counter, counters
+from ._read_model import read_model
 from ._retry import with_retry
 
-__all__ = ["Counter", "counter", "counters", "with_retry"]
+__all__ = ["Counter", "counter", "counters", "read_model", "with_retry"]

@@ -30,7 +30,7 @@ _IMPORTING = "the store has an unfinished import: wait for it, or run it again"
 _IN_SAME_TRANSACTION = "CAST(now() AS text) = {began}"
 
 # Only DSQL has this table.
-_FIND_DSQL = (
+FIND_DSQL = (
     "SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE n.nspname = 'sys' AND c.relname = 'jobs'"
 )
@@ -46,6 +46,10 @@ def _check_name(name: object, what: str) -> str:
     if len(name.encode()) > _MAX_NAME_BYTES:
         raise InvalidError(f"{what} is longer than {_MAX_NAME_BYTES} bytes")
     return name
+
+
+def schema_prefix(schema: str | None) -> str:
+    return "" if schema is None else '"' + _check_name(schema, "schema").replace('"', '""') + '".'
 
 
 def _fits(number: int) -> bool:
@@ -66,9 +70,7 @@ class _Call:
     def __init__(self, connection: Any, schema: str | None) -> None:
         check_connection(connection)
         self._connection = connection
-        prefix = (
-            "" if schema is None else '"' + _check_name(schema, "schema").replace('"', '""') + '".'
-        )
+        prefix = schema_prefix(schema)
         self._tables = {
             "counters": prefix + "_blocks_counters",
             "entries": prefix + "_tally_entries",
@@ -206,7 +208,7 @@ class _Call:
 
     def starting_with(self, prefix: str) -> dict[str, int]:
         # DSQL has only the order of bytes, and to name a collation could cost the use of the key.
-        name = "name" if self._query(_FIND_DSQL) else 'name COLLATE "C"'
+        name = "name" if self._query(FIND_DSQL) else 'name COLLATE "C"'
         template = (
             "SELECT name, value FROM {counters}"
             f" WHERE {name} >= {{first}} AND {name} < {{end}} ORDER BY {name}"

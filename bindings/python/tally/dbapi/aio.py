@@ -11,18 +11,23 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import partial
 from importlib import import_module
 from typing import Any, TypeVar
 
+from .._model import RecordedEvent
+from .._read_model import AsyncReadModel, take_handler
+from .._runner import current_run
 from ..aio._job import Mirror, mirror, run
+from ..aio._sql import Sql, SqlTransaction
 from . import _counter, _drivers
 from ._drivers import IDLE, IN_TRANSACTION, SNAPSHOT, Relay, Transaction
+from ._read_model import Positions
 from ._retry import Attempts, committing
 
-__all__ = ["Counter", "counter", "counters", "with_retry"]
+__all__ = ["Counter", "counter", "counters", "read_model", "with_retry"]
 
 _Result = TypeVar("_Result")
 
@@ -163,3 +168,41 @@ async def with_retry(
             if (pause := attempts.pause_after(error)) is None:
                 raise
         await asyncio.sleep(pause)
+
+
+def read_model(
+    source: Any,
+    handle: Callable[[Any, RecordedEvent], Awaitable[object]] | None = None,
+    *,
+    handle_batch: Callable[[Any, Sequence[RecordedEvent]], Awaitable[object]] | None = None,
+    schema: str | None = None,
+) -> AsyncReadModel:
+    """As tally.dbapi.read_model, with an async handler, for tally.aio."""
+    handler = take_handler(handle, handle_batch)
+    positions = Positions(schema)
+
+    async def transact(function: Callable[[Any], Awaitable[_Result]]) -> _Result:
+        if isinstance(source, Sql):
+            return await source.transact(function, retry_on_conflict=True)
+        return await with_retry(source, function)
+
+    async def take_step(step: Callable[..., Any], tx: Any, *arguments: object) -> Any:
+        if isinstance(tx, SqlTransaction):
+            return await tx._callback.step(partial(step, tx._sync, *arguments))
+        return await run(partial(step, _relay(tx), *arguments))
+
+    async def resume() -> int:
+        state = current_run()
+        return int(await transact(lambda tx: take_step(positions.read, tx, state)))
+
+    async def apply(events: Sequence[RecordedEvent]) -> None:
+        state = current_run()
+
+        async def work(tx: Any) -> None:
+            await take_step(positions.move, tx, state, events[-1].position)
+            for given in [events] if handle_batch else events:
+                await handler(tx, given)
+
+        await transact(work)
+
+    return {"resume": resume, "handle_batch": apply}
