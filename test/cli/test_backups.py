@@ -1,5 +1,6 @@
 """Continuations, earlier logs and histories: the recipes of docs/export.md, and bad input."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -92,10 +93,16 @@ def test_a_store_goes_back_to_just_before_a_mistake(any_tally, make_tally):
     assert new.json("counter", "next", "invoice") == 4
 
 
-def test_a_chain_starts_from_a_store_in_format_1(make_tally):
+def as_version_1(export):
+    """What release 0.1.0 writes for the same store."""
+    lines = '{"tally_export":1}\n' + "".join(line + "\n" for line in export.split("\n")[1:-2])
+    return f'{lines}{{"sha256":"{hashlib.sha256(lines.encode()).hexdigest()}"}}\n'
+
+
+def test_a_chain_starts_from_version_1_and_a_store_in_format_1(make_tally):
     old, new = make_tally(), make_tally()
     shutil.copy(ROOT / "test" / "embedded" / "format-1.db", old.url)
-    head = new.json("import", input=old("export"))["head"]
+    head = new.json("import", input=as_version_1(old("export")))["head"]
     old.append({"type": "Later"})
     old("counter", "next", "later")
     continuation = old("export", "--after", head)

@@ -1,5 +1,6 @@
 /* An export, to which the right checksum is added. If it is refused, the store stays empty. If not,
- * the store passes its check, and exports the same text, in the present version. */
+ * the store passes its check, and exports the same text, in the present version.
+ * The same input is also tried as a history. */
 #include <openssl/sha.h>
 
 #include "fuzz.h"
@@ -43,13 +44,33 @@ static struct buffer with_its_checksum(struct slice lines)
     return text;
 }
 
+static void try_as_history(struct slice text)
+{
+    tally_store *store = fuzz_store();
+    tally_call call = TALLY_CALL();
+    struct decoder rest = decoder_of(text);
+    tally_totals in = {0};
+    tally_check_report report = {0};
+    bool accepted = fuzz_succeeded(tally_import_events(store, take_piece, &rest, &in, &call),
+                                   ALLOW(TALLY_INVALID), call.message);
+    fuzz_succeeded(tally_check(store, NULL, &report, &call), 0, call.message);
+    assert(report.events == (accepted ? in.events : 0) && report.head == (accepted ? in.head : 0));
+    tally_close(store);
+}
+
 void fuzz_one(struct slice input)
 {
+    try_as_history(input);
     struct buffer text = with_its_checksum(input);
     struct buffer exported = {0};
     if (pass_through(buffer_slice(&text), &exported)) {
-        text.bytes[strlen("{\"tally_export\":")] = '2';
-        struct buffer expected = with_its_checksum((struct slice){text.bytes, input.size});
+        /* A continuation, which came after 0, differs in its first line alone. */
+        const uint8_t *rest = memchr(input.bytes, '\n', input.size);
+        struct buffer lines = {0};
+        buffer_put_text(&lines, "{\"tally_export\":2}");
+        buffer_put(&lines, rest, input.size - (size_t)(rest - input.bytes));
+        struct buffer expected = with_its_checksum(buffer_slice(&lines));
+        buffer_free(&lines);
         assert(fuzz_same(buffer_slice(&expected), buffer_slice(&exported)));
         buffer_free(&expected);
     }
