@@ -232,6 +232,18 @@ async def test_cancellation_loses_no_event(aio, kind):
     assert seen == list(range(1, 1501))
 
 
+@pytest.mark.parametrize("backwards", [False, True])
+@in_loop
+async def test_an_old_batch_is_read_again_with_nothing_lost_or_repeated(
+    aio, monkeypatch, backwards
+):
+    monkeypatch.setattr("tally.aio._reading._QUICK_SECONDS", 1e6)
+    monkeypatch.setattr("tally.aio._reading._OLD_SECONDS", 0)
+    await aio.append([Event("A"), Event("B")] * 20)
+    events = await all_of(aio.read(Query(types=["B"]), backwards=backwards))
+    assert [event.position for event in events] == sorted(range(2, 41, 2), reverse=backwards)
+
+
 @in_loop
 async def test_closing_ends_a_waiting_subscription(aio):
     first, second = await aio.subscribe(), await aio.subscribe()

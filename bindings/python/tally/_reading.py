@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 from . import _native
@@ -16,6 +17,8 @@ NO_HEAD_YET = "a read with a limit has no head until its last event is taken"
 
 
 class _Stream(Resource):
+    _read_again: Callable[..., Read]  # Store.read, with the same query and direction
+
     def __init__(
         self, handle: _native.Handle, timeout_ms: int, decoder: Decoder, observation: Observation
     ) -> None:

@@ -145,7 +145,9 @@ class Store(Resource):
         options = after, bound, limit or 0, limit == 0, backwards, no_wait
         observation = Observation("read", self._on_report)
         handle = observation.run(lambda: _native.read(self._handle, ms, raw_query(query), *options))
-        return Read(handle, ms, self._decoder, observation, None if backwards else limit)
+        read = Read(handle, ms, self._decoder, observation, None if backwards else limit)
+        read._read_again = partial(self.read, query, backwards=backwards, timeout=timeout)
+        return read
 
     @observed("head")
     def head(self, *, timeout: float | None = None) -> int:
@@ -173,7 +175,9 @@ class Store(Resource):
         observation = Observation("subscribe", self._on_report, endless=True)
         handle = observation.run(begin)
         observation.end()
-        return Subscription(handle, ms, self._decoder, observation)
+        subscription = Subscription(handle, ms, self._decoder, observation)
+        subscription._read_again = partial(self.read, query, timeout=timeout)
+        return subscription
 
     @observed("decide")
     def decide(

@@ -1,5 +1,9 @@
 """Reads and subscriptions. A worker takes events in batches, and leaves them in the stream, where
-a task that is cancelled meanwhile does not lose them."""
+a task that is cancelled meanwhile does not lose them.
+
+An erasure cannot reach a batch. So a batch is only as large as its consumer takes quickly, and what
+is left of one that has grown old is read again.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +25,8 @@ from ._waker import waker
 _BATCH_EVENTS = 500
 _BATCH_BYTES = 1 << 20
 _BATCH_SECONDS = 0.02
+_QUICK_SECONDS = 0.1
+_OLD_SECONDS = 0.5
 
 _Sync = TypeVar("_Sync", bound=sync.Read | sync.Subscription)
 _Self = TypeVar("_Self", bound="_Stream[Any]")
@@ -32,6 +38,8 @@ class _Stream(Lazy[_Sync]):
         self._batch: deque[RecordedEvent] = deque()
         self._failure: Error | None = None  # it comes after the batch
         self._drained = False  # the library had no more after the batch
+        self._batch_events = 2
+        self._fetched_at = -math.inf
 
     def _take(self, source: _Sync) -> RecordedEvent | None:
         raise NotImplementedError
@@ -39,14 +47,22 @@ class _Stream(Lazy[_Sync]):
     def _fetch(self) -> None:
         source = self._open()
         self._drained = False
+        now = time.monotonic()
+        is_quick = now - self._fetched_at < _QUICK_SECONDS
+        self._batch_events = (
+            min(self._batch_events * 2, _BATCH_EVENTS)
+            if is_quick
+            else max(self._batch_events // 4, 1)
+        )
         size = 0
-        until = time.monotonic() + _BATCH_SECONDS
         try:
             while (event := self._take(source)) is not None:
+                if not self._batch:
+                    self._fetched_at = time.monotonic()
                 self._batch.append(event)
                 size += len(event.raw_data or "") + len(event.raw_metadata or "")
-                is_full = len(self._batch) == _BATCH_EVENTS or size >= _BATCH_BYTES
-                if is_full or time.monotonic() >= until:
+                is_full = len(self._batch) == self._batch_events or size >= _BATCH_BYTES
+                if is_full or time.monotonic() >= now + _BATCH_SECONDS:
                     return
             self._drained = True
         except Error as error:
@@ -54,9 +70,17 @@ class _Stream(Lazy[_Sync]):
                 raise
             self._failure = error
 
+    def _refresh(self) -> None:
+        ends = self._batch[0].position, self._batch[-1].position
+        self._batch = deque(self._sync._read_again(after=min(ends) - 1, before=max(ends) + 1))
+        self._batch_events = 1
+        self._fetched_at = time.monotonic()
+
     async def _next(self) -> RecordedEvent | None:
         if self._closed:
             raise ClosedError(f"the {self._kind} is closed")
+        if self._batch and time.monotonic() - self._fetched_at > _OLD_SECONDS:
+            await run(self._refresh)
         if not self._batch:
             failure, self._failure = self._failure, None
             if failure is not None:
