@@ -4,7 +4,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 
-import { open, parseJson, RawJson, stringifyJson, TallyError } from "tally-store";
+import { IOError, open, parseJson, RawJson, stringifyJson, TallyError } from "tally-store";
 
 /** A number whose digits matter comes as {"$digits": "19.90"}. */
 function revive(value) {
@@ -43,6 +43,16 @@ const operations = {
   checkpoint_reset: ({ name, position }) => store.checkpoint(name).reset(position),
   checkpoint_wait: ({ name, position, ...options }) =>
     store.checkpoint(name).wait(position, options),
+  checkpoint_skip: ({ name }) => store.checkpoint(name).skip(),
+  async catch_up({ name, failsOn, leaseMs }) {
+    const types = [];
+    const handle = ({ type }) => {
+      if (type === failsOn) throw new IOError(type);
+      types.push(type);
+    };
+    await store.run({ checkpoint: name, handle, leaseMs, maxAttempts: 1, untilCaughtUp: true });
+    return types;
+  },
   checkpoints: () => store.checkpoints(),
   check: (options) => store.check(options),
   export_to: ({ file, ...options }) => pipeline(store.export(options), createWriteStream(file)),

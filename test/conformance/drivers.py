@@ -180,10 +180,24 @@ class Python(Driver):
     def checkpoint_wait(self, name, position, timeoutMs):
         self.store.checkpoint(name).wait(position, timeout=timeoutMs / 1000)
 
+    def checkpoint_skip(self, name):
+        return self.store.checkpoint(name).skip()
+
+    def catch_up(self, name, failsOn, leaseMs=10_000):
+        types = []
+
+        def handle(event):
+            if event.type == failsOn:
+                raise tally.StorageError(event.type)
+            types.append(event.type)
+
+        self.store.run(name, handle, lease=leaseMs / 1000, max_attempts=1, until_caught_up=True)
+        return types
+
     def checkpoints(self):
         return [
-            {"name": name, "position": position, "lag": self.store.checkpoint(name).lag()}
-            for name, position in self.store.checkpoints().items()
+            {"name": name, **vars(details), "error": {"position": details.error_position}}
+            for name, details in self.store.checkpoint_details().items()
         ]
 
     def check(self, rebuildIndex=False):
@@ -269,6 +283,14 @@ class CommandLine(Driver):
 
     def checkpoint_wait(self, name, position, timeoutMs):
         self._run("checkpoint", "wait", name, position, timeoutMs=timeoutMs)
+
+    def checkpoint_skip(self, name):
+        return self._run("checkpoint", "skip", name)[0]
+
+    def catch_up(self, name, failsOn, **options):
+        picky = f"cat > batch; ! grep -q {failsOn} batch && cat batch"
+        options |= {"follow": True, "untilCaughtUp": True, "maxAttempts": 1, "exec": picky}
+        return [event["type"] for event in self._run("read", checkpoint=name, **options)]
 
     def checkpoints(self):
         return self._run("checkpoint", "list")
@@ -367,6 +389,9 @@ class Http(Driver):
 
     def checkpoint_wait(self, name, position, timeoutMs):
         self._json("GET", "checkpoints", name, "wait", position=position, timeout_ms=timeoutMs)
+
+    def checkpoint_skip(self, name):
+        return self._json("POST", "checkpoints", name, "skip")["position"]
 
     def checkpoints(self):
         return self._json("GET", "checkpoints")["checkpoints"]
