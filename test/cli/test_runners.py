@@ -21,13 +21,14 @@ def types_in(path):
 
 
 def test_a_standby_takes_over_from_a_frozen_runner_which_then_stops(any_tally, eventually):
+    any_tally("init")
     first = any_tally.start(*FOLLOW, "--lease-ms", 1000, "--exec", "cat >> first")
     eventually(lambda: owner(any_tally) == first.pid)
     any_tally("checkpoint", "wait", "c", any_tally.append({"type": "A"})["last"])
     second = any_tally.start(*FOLLOW, "--exec", "cat >> second")
     while True:
         first.send_signal(signal.SIGSTOP)
-        probe = any_tally.start("append", "--type", "B", "--timeout-ms", 1000)
+        probe = any_tally.start("append", "--type", "B", "--key", "b", "--timeout-ms", 1000)
         if probe.wait() == 0:
             break
         first.send_signal(signal.SIGCONT)  # it was frozen with the file's write lock
