@@ -2,6 +2,7 @@
 import "./append.test.js";
 import "./backups.test.js";
 import "./dcb-es.test.js";
+import "./erase.test.js";
 import "./project.test.js";
 import "./runner.test.js";
 import "./read.test.js";

@@ -1,6 +1,7 @@
 /* Appends, transactions, reads and subscriptions. */
 #include <stdlib.h>
 
+#include "internal/freshness.h"
 #include "operations.h"
 
 /* append options, list of commands -> receipt */
@@ -82,7 +83,24 @@ static tally_status txn_flush(struct job *job)
     return explain_conflict(job, tally_txn_flush(job->target->object, &job->call));
 }
 
-/* ---- Pages: (1, stored) for each event, 0, whether it was the last page, a position ---- */
+/* ---- Pages: (1, stored) for each event, 0, whether it was the last page, its freshness, a
+ * position
+ * ---- */
+
+static void put_freshness(struct buffer *out, struct freshness freshness)
+{
+    buffer_put_varint(out, freshness.erasures);
+    buffer_put_varint(out, (uint64_t)freshness.trust_us);
+}
+
+/* -> a freshness */
+static tally_status renew_freshness(struct job *job)
+{
+    struct freshness freshness = {0};
+    tally_status status = freshness_renew(job->target->object, &freshness, &job->call);
+    put_freshness(&job->output, freshness);
+    return status;
+}
 
 typedef tally_status next_fn(void *source, const tally_event **event, tally_call *call);
 
@@ -91,12 +109,14 @@ typedef tally_status next_fn(void *source, const tally_event **event, tally_call
 static tally_status put_events(struct job *job, next_fn *next, void *source, bool *ended)
 {
     tally_status status = TALLY_OK;
+    struct freshness freshness = {0};
     *ended = false;
     while (status == TALLY_OK && !*ended && !wire_page_is_full(&job->output)) {
         const tally_event *event;
         status = next(source, &event, &job->call);
         *ended = status == TALLY_OK && event == NULL;
         if (event != NULL) {
+            freshness = job->output.size == 0 ? freshness_of(event) : freshness;
             buffer_put_varint(&job->output, true);
             wire_put_stored(&job->output, event);
         }
@@ -104,6 +124,7 @@ static tally_status put_events(struct job *job, next_fn *next, void *source, boo
     bool has_events = job->output.size > 0;
     buffer_put_varint(&job->output, false);
     buffer_put_varint(&job->output, *ended);
+    put_freshness(&job->output, freshness);
     return job->output.failed ? TALLY_NO_MEMORY : has_events ? TALLY_OK : status;
 }
 
@@ -248,6 +269,7 @@ const struct operation log_operations[] = {
     {"txnCommit", txn_commit},
     {"read", read_first},
     {"readMore", read_more},
+    {"renewFreshness", renew_freshness},
     {"head", head},
     {"lastPosition", last_position},
     {"subscribe", subscribe},

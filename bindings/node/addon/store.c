@@ -146,6 +146,23 @@ static tally_status recover(struct job *job)
     return status;
 }
 
+/* query, list of fields, list of tags, yes -> matched, erased */
+static tally_status erase(struct job *job)
+{
+    tally_erasure erasure = TALLY_ERASURE(.query = wire_query(&job->request));
+    erasure.fields = wire_strings(&job->request, &erasure.field_count);
+    erasure.untag = wire_strings(&job->request, &erasure.untag_count);
+    erasure.yes = wire_flag(&job->request);
+    tally_erasure_report report = {0};
+    tally_status status = job_check_request(job);
+    if (status == TALLY_OK) {
+        status = tally_erase(job->target->object, &erasure, &report, &job->call);
+    }
+    buffer_put_varint(&job->output, report.matched);
+    buffer_put_varint(&job->output, report.erased);
+    return status;
+}
+
 const struct operation store_operations[] = {
     {"open", open_store},
     {"close", close_handle},
@@ -160,5 +177,6 @@ const struct operation store_operations[] = {
     {"checkpointDelete", checkpoint_delete},
     {"check", check},
     {"recover", recover},
+    {"erase", erase},
     {NULL, NULL},
 };

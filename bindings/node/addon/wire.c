@@ -21,7 +21,7 @@ void *wire_list(struct request *request, size_t item_size, size_t *count)
     return items;
 }
 
-static const char *const *take_strings(struct request *request, size_t *count)
+const char *const *wire_strings(struct request *request, size_t *count)
 {
     const char **strings = wire_list(request, sizeof *strings, count);
     for (size_t i = 0; i < *count; i++) {
@@ -49,7 +49,7 @@ const tally_event *wire_events(struct request *request, size_t *count)
         tally_event *event = &events[i];
         tally_encoding always_json;
         event->type = wire_string(request);
-        event->tags = take_strings(request, &event->tag_count);
+        event->tags = wire_strings(request, &event->tag_count);
         event->data = take_payload(request, &event->data_size, &event->data_encoding);
         event->metadata = take_payload(request, &event->metadata_size, &always_json);
     }
@@ -61,8 +61,8 @@ tally_query wire_query(struct request *request)
     size_t count;
     tally_query_item *items = wire_list(request, sizeof *items, &count);
     for (size_t i = 0; i < count; i++) {
-        items[i].types = take_strings(request, &items[i].type_count);
-        items[i].tags = take_strings(request, &items[i].tag_count);
+        items[i].types = wire_strings(request, &items[i].type_count);
+        items[i].tags = wire_strings(request, &items[i].tag_count);
     }
     return (tally_query){items, count};
 }
@@ -131,6 +131,7 @@ void wire_put_stored(struct buffer *out, const tally_event *event)
     put_payload(out, event->data_encoding == TALLY_BYTES ? WIRE_BYTES : WIRE_JSON, event->data,
                 event->data_size);
     put_payload(out, WIRE_JSON, event->metadata, event->metadata_size);
+    buffer_put_varint(out, tally_event_erased(event));
 }
 
 void wire_put_receipt(struct buffer *out, const tally_receipt *receipt)

@@ -7,7 +7,7 @@
  *     optional X  a flag, then X if it is set
  *     payload     a wire_payload, then, unless it is WIRE_NONE, a size and the bytes
  *     event       type, list of tags, payload (data), payload (metadata)
- *     stored      position, time as a string, event
+ *     stored      position, time as a string, event, the flag erased
  *     query       list of (list of types, list of tags)
  *     condition   optional (query, after)
  *     command     condition, list of events
@@ -47,6 +47,7 @@ static inline const char *wire_string(struct request *request)
 /* Takes a list's count, and gives zeroed room for its items. */
 void *wire_list(struct request *request, size_t item_size, size_t *count);
 
+const char *const *wire_strings(struct request *request, size_t *count);
 const tally_event *wire_events(struct request *request, size_t *count);
 const tally_command *wire_commands(struct request *request, size_t *count);
 tally_query wire_query(struct request *request);

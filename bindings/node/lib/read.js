@@ -2,6 +2,7 @@
 import { onAbort, throwIfAborted } from "./abort.js";
 import { hold, release, wakers } from "./addon.js";
 import * as check from "./check.js";
+import { Freshness } from "./erase.js";
 import { AbortError, ClosedError } from "./errors.js";
 import { closedError } from "./session.js";
 import { Writer } from "./wire.js";
@@ -36,22 +37,35 @@ function boundOf(value, what) {
 }
 
 /**
- * @param {unknown} query
+ * The fields of tally_read_options, in their order.
  * @param {Record<string, unknown>} options
  */
-function readRequest(query, { after, before, limit, backwards, noWait }) {
-  // To the library 0 means no bound. Below 1 there is nothing either.
-  const bound = before === undefined ? 0 : Math.max(boundOf(before, "before"), 1);
+function rangeOf({ after, before, limit, backwards, noWait }) {
   const most = boundOf(limit, "limit");
-  return new Writer()
-    .optionalQuery(query)
-    .number(boundOf(after, "after"))
-    .number(bound)
-    .number(most)
-    .number(limit !== undefined && most === 0)
-    .number(check.flag(backwards, "backwards"))
-    .number(check.flag(noWait, "noWait"));
+  return {
+    after: boundOf(after, "after"),
+    // To the library 0 means no bound. Below 1 there is nothing either.
+    before: before === undefined ? 0 : Math.max(boundOf(before, "before"), 1),
+    limit: most,
+    headOnly: limit !== undefined && most === 0,
+    backwards: check.flag(backwards, "backwards"),
+    noWait: check.flag(noWait, "noWait"),
+  };
 }
+
+/**
+ * @typedef {ReturnType<typeof rangeOf>} Range
+ * @param {Range} range
+ * @param {{ taken: number, last: number, head: number }} progress which leaves some of it
+ * @returns {Range}
+ */
+const restOf = (range, { taken, last, head }) => ({
+  ...range,
+  after: range.backwards ? range.after : last,
+  before: range.backwards ? last : head + 1,
+  limit: Math.max(range.limit - taken, 0),
+  noWait: false,
+});
 
 /** @implements {api.Read} */
 export class Read {
@@ -67,34 +81,57 @@ export class Read {
   constructor(session, query, given) {
     const options = check.options(given, "after", "before", "limit", "backwards", "noWait", "raw");
     const raw = check.flag(options.raw, "raw");
-    this.#events = this.#fetch(session, readRequest(query, options), options, raw);
+    this.#events = this.#fetch(session, new Writer().optionalQuery(query), rangeOf(options), {
+      options,
+      raw,
+    });
   }
 
   /**
+   * After an erasure it reads what is left again.
    * @param {Session} session
-   * @param {Writer} request
-   * @param {check.CallOptions} options
-   * @param {boolean} raw
+   * @param {Writer} query
+   * @param {Range} range
+   * @param {{ options: check.CallOptions, raw: boolean }} how
    * @returns {Events}
    */
-  async *#fetch(session, request, options, raw) {
-    const first = await session.call({ operation: "read", request, options, semaphore: "read" });
-    const cursor = first.resource;
-    if (cursor) dropped.register(this, abandoning(cursor));
-    try {
-      let page = first.result.page(raw);
-      for (;;) {
-        for (const event of page.events) {
-          throwIfAborted(options.signal);
-          yield raw ? event : session.schemas.read(event);
+  async *#fetch(session, query, range, { options, raw }) {
+    /** @param {Call} call */
+    const ask = (call) => session.call({ ...call, options, semaphore: "read" });
+    let head;
+    reading: for (;;) {
+      const request = new Writer().written(query);
+      for (const field of Object.values(range)) request.number(field);
+      let askedMs = performance.now();
+      const first = await ask({ operation: "read", request });
+      const cursor = first.resource;
+      if (cursor) dropped.register(this, abandoning(cursor));
+      try {
+        let page = first.result.page(raw);
+        let [taken, last] = [0, 0];
+        for (;;) {
+          head = range.backwards ? (head ?? page.position) : page.position;
+          const freshness = new Freshness(page.freshness, askedMs);
+          for (const event of page.events) {
+            throwIfAborted(options.signal);
+            if (event !== page.events[0] && freshness.isDue && !(await freshness.renew(ask))) {
+              range = restOf(range, { taken, last, head });
+              continue reading;
+            }
+            taken++;
+            last = event.position;
+            yield raw ? event : session.schemas.read(event);
+          }
+          if (page.isLast || !cursor) break reading;
+          askedMs = performance.now();
+          const more = await cursor.call({ operation: "readMore", options, semaphore: "read" });
+          page = more.page(raw);
         }
-        if (page.isLast || !cursor) break;
-        page = (await cursor.call({ operation: "readMore", options, semaphore: "read" })).page(raw);
+      } finally {
+        await cursor?.close();
       }
-      this.#head = page.position;
-    } finally {
-      await cursor?.close();
     }
+    this.#head = head;
   }
 
   get head() {
@@ -174,17 +211,18 @@ export class Subscription {
     this.#raw = check.flag(this.#options.raw, "raw");
     this.#onCaughtUp = check.optionalCallable(this.#options.onCaughtUp, "onCaughtUp");
     this.#position = check.optionalWhole(this.#options.after, "after");
-    this.#events = this.#follow(new Writer().optionalQuery(query).number(this.#position));
+    this.#events = this.#follow(new Writer().optionalQuery(query));
   }
 
   /**
-   * @param {Writer} request
+   * @param {Writer} query
    * @returns {Events}
    */
-  async *#follow(request) {
+  async *#follow(query) {
     if (this.#session.closing.aborted) throw closedError();
     try {
-      yield* this.#listen(request);
+      while (this.#goesOn())
+        yield* this.#listen(new Writer().written(query).number(this.#position));
     } catch (error) {
       const isEnding = error instanceof AbortError || error instanceof ClosedError;
       if (!isEnding || this.#goesOn()) throw error;
@@ -192,6 +230,7 @@ export class Subscription {
   }
 
   /**
+   * Ends with the subscription, or when an erasure has outdated a page.
    * @param {Writer} request
    * @returns {Events}
    */
@@ -203,9 +242,11 @@ export class Subscription {
     const disconnect = connect(wakeup, reply.id, resource, signals);
     dropped.register(this, disconnect);
     try {
-      while (this.#goesOn()) {
+      for (let isFresh = true; isFresh && this.#goesOn();) {
+        const askedMs = performance.now();
         const taken = await this.#call(resource, { operation: "take" });
-        yield* this.#deliver({ ...taken.page(this.#raw), isCaughtUp: taken.flag() }, wakeup);
+        const page = { ...taken.page(this.#raw), isCaughtUp: taken.flag() };
+        isFresh = yield* this.#deliver(page, new Freshness(page.freshness, askedMs), wakeup);
       }
     } finally {
       disconnect();
@@ -230,12 +271,16 @@ export class Subscription {
   /**
    * @param {{ events: api.StoredEvent[], isLast: boolean, position: number,
    *   isCaughtUp: boolean }} page
+   * @param {Freshness} freshness
    * @param {Wakeup} wakeup
-   * @returns {Events}
+   * @returns {AsyncGenerator<api.StoredEvent, boolean>} whether it came to the page's end
    */
-  async *#deliver(page, wakeup) {
+  async *#deliver(page, freshness, wakeup) {
     for (const stored of page.events) {
-      if (!this.#goesOn()) return;
+      if (!this.#goesOn()) return false;
+      if (stored !== page.events[0] && freshness.isDue) {
+        if (!(await freshness.renew((call) => this.#call(this.#session, call)))) return false;
+      }
       const event = this.#raw ? stored : await this.#session.schemas.read(stored);
       this.#position = event.position;
       yield event;
@@ -250,6 +295,7 @@ export class Subscription {
       this.#isInCallback = false;
       await wakeup.wait();
     }
+    return true;
   }
 
   #goesOn() {

@@ -1,6 +1,7 @@
 import { append, transaction } from "./append.js";
 import * as check from "./check.js";
 import { decide, fold } from "./decide.js";
+import { erase } from "./erase.js";
 import { Read, Subscription } from "./read.js";
 import { checkpoint, counter, lastPosition, listCheckpoints, listCounters } from "./registers.js";
 import { reported, withReports } from "./report.js";
@@ -56,6 +57,7 @@ const callsOn = (session) => {
       const result = await ask("check", "maintain", options, request);
       return { events: result.number(), head: result.number() };
     },
+    erase: (query, options) => erase(session, query, options),
     async recover(options) {
       const result = await ask("recover", "maintain", check.options(options));
       return {

@@ -11,7 +11,16 @@ const NONE = 0;
 const JSON_TEXT = 1;
 const BYTES = 2;
 
-const EVENT_FIELDS = ["type", "tags", "data", "data_base64", "metadata", "position", "time"];
+const EVENT_FIELDS = [
+  "type",
+  "tags",
+  "data",
+  "data_base64",
+  "metadata",
+  "position",
+  "time",
+  "erased",
+];
 
 /** @param {Record<string, unknown>} event */
 function dataOf({ data, data_base64: base64 }) {
@@ -99,13 +108,18 @@ export class Writer {
 
   /**
    * @param {unknown} values
-   * @param {"type" | "tag"} what
+   * @param {"type" | "tag" | "field"} what
    */
-  #strings(what, values = []) {
+  strings(what, values = []) {
     const strings = check.list(values, `${what}s`);
     this.number(strings.length);
     for (const string of strings) this.string(string, `a ${what}`);
     return this;
+  }
+
+  /** @param {Writer} other whose bytes it adds */
+  written(other) {
+    return this.#copy(other.bytes);
   }
 
   /** @param {Uint8Array} bytes */
@@ -139,7 +153,7 @@ export class Writer {
     const event = check.fields(value, "an event", EVENT_FIELDS);
     const data = dataOf(event);
     this.#eventOffsets.push(this.size);
-    this.string(event.type, "type").#strings("tag", event.tags);
+    this.string(event.type, "type").strings("tag", event.tags);
     if (types.isUint8Array(data)) this.number(BYTES).number(data.length).#copy(data);
     else this.#json(data, "data");
     return this.#json(event.metadata, "metadata");
@@ -184,7 +198,7 @@ export class Writer {
     this.number(items.length);
     for (const given of items) {
       const item = check.fields(given, "a query item", ["types", "tags"]);
-      this.#strings("type", item.types).#strings("tag", item.tags);
+      this.strings("type", item.types).strings("tag", item.tags);
     }
     return this;
   }
@@ -274,6 +288,7 @@ export class Reader {
     if (data !== undefined) event.data = data;
     const metadata = this.#payload(raw);
     if (metadata !== undefined) event.metadata = metadata;
+    if (this.flag()) event.erased = true;
     return event;
   }
 
@@ -281,7 +296,11 @@ export class Reader {
   page(raw) {
     const events = [];
     while (this.flag()) events.push(this.stored(raw));
-    return { events, isLast: this.flag(), position: this.number() };
+    return { events, isLast: this.flag(), freshness: this.freshness(), position: this.number() };
+  }
+
+  freshness() {
+    return { erasures: this.number(), trustMs: this.number() / 1000 };
   }
 
   /** The bytes from here to the end. */

@@ -169,7 +169,13 @@ export interface Store<
   /** Verifies the whole store, or throws a `DamagedError` with all its `problems`. */
   check(options?: CheckOptions): Promise<{ events: number; head: number }>;
 
-  /** Removes what dead writers left on DynamoDB. It is safe beside live ones. */
+  /**
+   * Removes data from the events that match, for good; without `yes` it only counts. After an
+   * `OutcomeUnknownError`, call it again or call `recover`.
+   */
+  erase(query: Query, options?: EraseOptions): Promise<{ matched: number; erased: number }>;
+
+  /** Finishes interrupted erasures, and removes what dead writers left on DynamoDB. */
   recover(options?: CallOptions): Promise<Recovery>;
 
   /** What the calls so far have cost on a remote engine. */
@@ -428,6 +434,15 @@ export interface MigrateError extends TallyError {
 }
 
 // ---- Maintenance ----
+
+/** With neither `fields` nor `untag`, an erasure removes data and metadata. */
+export interface EraseOptions extends CallOptions {
+  /** JSON Pointers into an event, such as "/data/email", or "/data" for all of that. */
+  fields?: readonly string[] | undefined;
+  /** Tags to remove, from the index too. */
+  untag?: readonly string[] | undefined;
+  yes?: boolean | undefined;
+}
 
 export interface CheckOptions extends CallOptions {
   /** First build an embedded store's index anew from its log. */

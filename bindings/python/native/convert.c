@@ -104,8 +104,8 @@ static bool convert_listed_name(struct scratch *scratch, PyObject *object, void 
     return convert_name(object, name);
 }
 
-static bool convert_names(struct scratch *scratch, PyObject *object, const char *const **names,
-                          size_t *count)
+bool convert_names(struct scratch *scratch, PyObject *object, const char *const **names,
+                   size_t *count)
 {
     *names = convert_array(scratch, object, convert_listed_name, sizeof **names, count);
     return *names != NULL;
@@ -226,10 +226,11 @@ PyObject *build_event(const tally_event *event)
     if (event == NULL) {
         Py_RETURN_NONE;
     }
-    return Py_BuildValue(event->data_encoding == TALLY_BYTES ? "sNy#s#KL" : "sNs#s#KL", event->type,
-                         build_tags(event), event->data, (Py_ssize_t)event->data_size,
+    return Py_BuildValue(event->data_encoding == TALLY_BYTES ? "sNy#s#KLN" : "sNs#s#KLN",
+                         event->type, build_tags(event), event->data, (Py_ssize_t)event->data_size,
                          event->metadata, (Py_ssize_t)event->metadata_size,
-                         (unsigned long long)event->position, (long long)event->time_us);
+                         (unsigned long long)event->position, (long long)event->time_us,
+                         PyBool_FromLong(tally_event_erased(event)));
 }
 
 PyObject *build_receipt(const tally_receipt *receipt)

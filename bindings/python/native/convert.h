@@ -20,6 +20,8 @@ typedef bool convert_fn(struct scratch *scratch, PyObject *object, void *item);
 void *convert_array(struct scratch *scratch, PyObject *tuple, convert_fn *convert, size_t item_size,
                     size_t *count);
 
+bool convert_names(struct scratch *scratch, PyObject *object, const char *const **names,
+                   size_t *count);
 bool convert_query(struct scratch *scratch, PyObject *object, tally_query *query);
 bool convert_events(struct scratch *scratch, PyObject *object, const tally_event **events,
                     size_t *count);

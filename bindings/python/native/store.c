@@ -157,6 +157,39 @@ static PyObject *recover(PyObject *module, PyObject *arguments)
                            : NULL;
 }
 
+struct erasing {
+    tally_erasure erasure;
+    tally_erasure_report report;
+};
+
+static tally_status write_erasure(struct call *call, void *arguments)
+{
+    struct erasing *erasing = arguments;
+    return tally_erase(call->handle->pointer, &erasing->erasure, &erasing->report, &call->tally);
+}
+
+static PyObject *erase(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    PyObject *query;
+    PyObject *fields;
+    PyObject *untag;
+    struct erasing erasing = {.erasure = {.size = sizeof erasing.erasure}};
+    tally_erasure *erasure = &erasing.erasure;
+    if (!call_begin(&call, arguments, STORE, "OOOO&", &query, &fields, &untag, convert_flag,
+                    &erasure->yes)) {
+        return NULL;
+    }
+    if (convert_query(&call.scratch, query, &erasure->query) &&
+        convert_names(&call.scratch, fields, &erasure->fields, &erasure->field_count) &&
+        convert_names(&call.scratch, untag, &erasure->untag, &erasure->untag_count)) {
+        call_write(&call, write_erasure, &erasing);
+    }
+    return call_end(&call) ? Py_BuildValue("KK", (unsigned long long)erasing.report.matched,
+                                           (unsigned long long)erasing.report.erased)
+                           : NULL;
+}
+
 PyMethodDef store_functions[] = {
     {"new_store", new_store, METH_NOARGS},
     {"open", open_store, METH_VARARGS},
@@ -164,5 +197,6 @@ PyMethodDef store_functions[] = {
     {"import_store", import_store, METH_VARARGS},
     {"check", check_store, METH_VARARGS},
     {"recover", recover, METH_VARARGS},
+    {"erase", erase, METH_VARARGS},
     {0},
 };

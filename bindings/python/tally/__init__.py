@@ -47,7 +47,7 @@ from ._projection import Codec, Projection
 from ._query import Query, tags
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
-from ._reports import CallReport, CheckReport, Cost, MigrateReport, Recovery, Totals
+from ._reports import CallReport, CheckReport, Cost, ErasureReport, MigrateReport, Recovery, Totals
 from ._runner import CheckpointDetails, Run, RunResult, current_run
 from ._sql import Sql, SqlCounter, SqlResult, SqlTransaction
 from ._store import Store, open
@@ -71,6 +71,7 @@ __all__ = [
     "CounterOverflowError",
     "DamagedError",
     "DeclinedError",
+    "ErasureReport",
     "Error",
     "Event",
     "Folded",

@@ -87,12 +87,22 @@ class RecordedEvent:
         return _EPOCH + timedelta(microseconds=self._record[5])
 
     @property
+    def erased(self) -> bool:
+        """Whether an erasure has removed something from it."""
+        return self._record[6]
+
+    @property
     def data(self) -> Any:
-        """An object of the class that the store's `types` have for it; or else the JSON value or
-        the bytes; or None if it has no data."""
+        """An object of the class that the store's `types` have for it; or else, and if an erasure
+        has left too little for that, the JSON value or the bytes; or None if it has no data."""
         if self._data is _UNDECODED:
             kind = None if self.raw_data is None else self._decoder.types.get(self.type)
-            self._data = self._value_of(self.raw_data) if kind is None else self.data_as(kind)
+            try:
+                self._data = self._value_of(self.raw_data) if kind is None else self.data_as(kind)
+            except InvalidError:
+                if not self.erased:
+                    raise
+                self._data = self._value_of(self.raw_data)
         return self._data
 
     def data_as(self, hint: builtins.type[_Data]) -> _Data:
@@ -131,6 +141,8 @@ class RecordedEvent:
             members["data"] = self.raw_data
         if self.raw_metadata is not None:
             members["metadata"] = self.raw_metadata
+        if self.erased:
+            members["erased"] = "true"
         return members
 
     def _json_text(self) -> str:
@@ -164,6 +176,7 @@ class RecordedEvent:
             "tags": {"type": "array", "items": {"type": "string"}},
         }
         others = {"data": {}, "data_base64": {"type": "string"}, "metadata": {}}
+        others["erased"] = {"type": "boolean"}
         return {"type": "object", "properties": always | others, "required": list(always)}
 
     def __eq__(self, other: object) -> bool:

@@ -10,7 +10,7 @@ RawCondition: TypeAlias = tuple[RawQuery, int] | None
 
 # Type, tags, data and metadata, with JSON as str. Reads add the position and the time.
 RawEvent: TypeAlias = tuple[str, tuple[str, ...], str | bytes | None, str | None]
-RawRecord: TypeAlias = tuple[str, tuple[str, ...], str | bytes | None, str | None, int, int]
+RawRecord: TypeAlias = tuple[str, tuple[str, ...], str | bytes | None, str | None, int, int, bool]
 RawCommand: TypeAlias = tuple[tuple[RawEvent, ...], RawCondition]
 
 # Key, condition and ignore_own_events.
@@ -89,6 +89,15 @@ def import_store(
 ) -> _Totals: ...
 def check(
     store: Handle, ms: int, problem: Callable[[str], object], rebuild_index: bool, /
+) -> tuple[int, int]: ...
+def erase(
+    store: Handle,
+    ms: int,
+    query: RawQuery,
+    fields: tuple[str, ...],
+    untag: tuple[str, ...],
+    yes: bool,
+    /,
 ) -> tuple[int, int]: ...
 def recover(store: Handle, ms: int, /) -> _Totals: ...
 def append(

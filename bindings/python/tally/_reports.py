@@ -16,6 +16,14 @@ class Totals:
 
 
 @dataclass(frozen=True)
+class ErasureReport:
+    """How many events matched an erasure, and how many of them have lost something."""
+
+    matched: int
+    erased: int
+
+
+@dataclass(frozen=True)
 class CheckReport:
     """What a check found sound."""
 

@@ -26,10 +26,10 @@ from ._model import (
     raw_condition,
 )
 from ._observe import Observation, OnReport, observe, observed
-from ._query import EVERYTHING, Query, raw_query
+from ._query import EVERYTHING, Query, expect, listed, raw_query
 from ._reading import Read, Subscription
 from ._registers import Checkpoint, Counter
-from ._reports import CheckReport, Cost, Recovery, Totals
+from ._reports import CheckReport, Cost, ErasureReport, Recovery, Totals
 from ._runner import CheckpointDetails, Flag, Running, RunResult, at_least_1, survey
 from ._sql import Sql
 from ._transaction import Transaction
@@ -71,6 +71,14 @@ def open(
     options = initialize, must_exist, accept_loss
     observe("open", on_report, partial(_native.open, handle, ms, encoded, *options))
     return Store(handle, decoder, on_report, (ms or _native.DEFAULT_TIMEOUT_MS) / 1000)
+
+
+def _some_or_none(what: str, given: Iterable[str] | None) -> tuple[str, ...]:
+    """Leaving an erasure's list out erases more than any list does."""
+    names = () if given is None else listed(what, given)
+    if given is not None and not names:
+        raise InvalidError(f"{what} is empty; name some, or leave it out")
+    return names
 
 
 class Store(Resource):
@@ -342,9 +350,27 @@ class Store(Resource):
             raise
         return CheckReport(*report)
 
+    @observed("erase")
+    def erase(
+        self,
+        query: Query,
+        *,
+        fields: Iterable[str] | None = None,
+        untag: Iterable[str] | None = None,
+        yes: bool = False,
+        timeout: float | None = None,
+    ) -> ErasureReport:
+        """Removes data and metadata from the events that match, for good; or just the `fields`,
+        which are JSON Pointers such as "/data/email", and the tags in `untag`. Without `yes` it
+        only counts. After OutcomeUnknownError, call it again or call `recover`."""
+        expect(yes, bool)
+        names = _some_or_none("fields", fields), _some_or_none("untag", untag)
+        counts = _native.erase(self._handle, timeout_ms(timeout), raw_query(query), *names, yes)
+        return ErasureReport(*counts)
+
     @observed("recover")
     def recover(self, *, timeout: float | None = None) -> Recovery:
-        """Removes what dead writers left behind on DynamoDB. It is safe beside live ones."""
+        """Finishes interrupted erasures, and removes what dead writers left on DynamoDB."""
         return Recovery(*_native.recover(self._handle, timeout_ms(timeout)))
 
     @property

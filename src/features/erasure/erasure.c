@@ -27,6 +27,10 @@
 
 #define PROGRESS_NAME "finished"
 
+/* How long a caller of a cursor may hold an event before its own user gets it, as tally.aio does.
+ */
+#define READ_AHEAD_US (100 * MILLISECOND_US)
+
 static const char *const record_types[] = {TALLY_ERASED_TYPE};
 static const tally_query_item record_item = {.types = record_types, .type_count = 1};
 static const tally_query records = {.items = &record_item, .item_count = 1};
@@ -125,7 +129,8 @@ static tally_status remove_copies(tally_store *store, struct call *call)
         status = snapshots_remove_all(store, erasures, call);
     }
     if (status == TALLY_OK) {
-        status = call_sleep(call, cursor_trust_us(store) * 9 / 8); /* 5: clocks differ in rate */
+        /* 5. Clocks differ a little in rate. */
+        status = call_sleep(call, (cursor_trust_us(store) + READ_AHEAD_US) * 9 / 8);
     }
     if (status == TALLY_OK) {
         status = lease_forget_errors(store, call);

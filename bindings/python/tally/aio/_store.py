@@ -51,6 +51,7 @@ class Store(Mirror[sync.Store]):
     export_to = mirror(sync.Store.export_to)
     import_from = mirror(sync.Store.import_from)
     check = mirror(sync.Store.check)
+    erase = mirror(sync.Store.erase)
     recover = mirror(sync.Store.recover)
 
     def subscribe(
