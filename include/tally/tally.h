@@ -332,6 +332,13 @@ typedef struct tally_read_options {
     bool head_only;  /* no events: a limit of zero */
     bool backwards;  /* newest first; the bounds keep their meaning */
     bool no_wait;    /* stop short of an unfinished append that overlaps, rather than wait for it */
+
+    /* Only events timed from `since` on, and before `until`. Each is a date, such as "2026-01-31",
+     * which starts at midnight UTC, or a time in RFC 3339. Times have no order, so the read tests
+     * each event, but for those that the summary of tally_stats rules out. It extends that summary
+     * when this pays. Its head tells nothing about events at other times. */
+    TALLY_NEW_FIELD const char *since;
+    const char *until;
 } tally_read_options;
 #define TALLY_READ_OPTIONS(...) TALLY_SIZED(tally_read_options, __VA_ARGS__)
 
@@ -356,6 +363,12 @@ TALLY_API uint64_t tally_cursor_head(const tally_cursor *cursor);
 
 TALLY_API void tally_cursor_close(tally_cursor *cursor);
 
+/* Gives the number of events that the same read would. Unless the query has tags, or both types and
+ * bounds, most of that comes from the summary. */
+TALLY_API tally_status tally_count(tally_store *store, const tally_query *query,
+                                   const tally_read_options *options, uint64_t *count,
+                                   tally_call *call);
+
 /* The highest position up to which the whole log is final. It waits for no writer. */
 TALLY_API tally_status tally_head(tally_store *store, uint64_t *head, tally_call *call);
 
@@ -364,6 +377,55 @@ TALLY_API tally_status tally_head(tally_store *store, uint64_t *head, tally_call
  * It is not safe as an `after`. */
 TALLY_API tally_status tally_last_position(tally_store *store, uint64_t *position,
                                            tally_call *call);
+
+/* ---- What a log holds ---- */
+
+#define TALLY_MAX_PERIODS 400
+
+typedef struct tally_type_count {
+    const char *type;
+    uint64_t events;
+} tally_type_count;
+
+typedef struct tally_period {
+    int64_t start_us;
+    uint64_t events;
+} tally_period;
+
+/* Of the events at or below `head`. Only the library makes one, so it may gain fields. */
+typedef struct tally_summary {
+    uint64_t events;
+    uint64_t head;
+    uint64_t bytes;      /* of the events as they are encoded, without the index */
+    int64_t earliest_us; /* of their times; 0 if there are none */
+    int64_t latest_us;
+
+    const tally_type_count *types; /* in byte order */
+    size_t type_count;
+
+    /* The periods that have events, in order. Each starts at a multiple of `period_us`: the
+     * shortest of a fixed series, from a second up, with which TALLY_MAX_PERIODS are enough. */
+    int64_t period_us;
+    const tally_period *periods;
+    size_t period_count;
+} tally_summary;
+
+typedef struct tally_stats_options {
+    size_t size;
+    uint64_t limit; /* read at most this many new events, and end the head there; 0 for no limit */
+    bool no_wait;   /* as for a read */
+} tally_stats_options;
+#define TALLY_STATS_OPTIONS(...) TALLY_SIZED(tally_stats_options, __VA_ARGS__)
+
+/* Summarizes the log. The first call reads all of it, and so does the first after an erasure. The
+ * summary is cached as a snapshot (see tally_projection_options), so later calls read only what is
+ * new: in any process, unless the store is in format 1 or no client that asks may write to it.
+ * Ownership: free `*summary`, which is NULL on failure.
+ * Errors:    the handle keeps what a failed call has read. */
+TALLY_API tally_status tally_stats(tally_store *store, const tally_stats_options *options,
+                                   tally_summary **summary, tally_call *call);
+
+TALLY_API void tally_summary_free(tally_summary *summary);
 
 /* ---- Counters ---- */
 

@@ -58,7 +58,8 @@ bool timestamp_parse(const char *text, int64_t *time_us)
 {
     struct tm parts = {0};
     const char *rest = strptime(text, "%Y-%m-%d", &parts);
-    if (rest == NULL || (*rest != 'T' && *rest != ' ')) { /* SQL clients print a space */
+    if (rest == NULL ||
+        (toupper((unsigned char)*rest) != 'T' && *rest != ' ')) { /* SQL clients print a space */
         return false;
     }
     struct tm day = parts;
@@ -74,7 +75,7 @@ bool timestamp_parse(const char *text, int64_t *time_us)
         }
     }
     struct tm zone = {0};
-    rest = strptime(rest, "%z", &zone);
+    rest = *rest == 'z' ? rest + 1 : strptime(rest, "%z", &zone);
     *time_us = (timegm(&parts) - zone.tm_gmtoff) * SECOND_US + fraction_us;
     return rest != NULL && *rest == '\0';
 }

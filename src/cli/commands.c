@@ -23,6 +23,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_BEFORE] = {"--before", {VALUE_UNSIGNED, "N"}},
     [OPTION_EVENTS] = {"--events"},
     [OPTION_BACKWARDS] = {"--backwards"},
+    [OPTION_SINCE] = {"--since", {VALUE_TEXT, "TIME"}},
+    [OPTION_UNTIL] = {"--until", {VALUE_TEXT, "TIME"}},
+    [OPTION_COUNT_ONLY] = {"--count"},
     [OPTION_LIMIT] = {"--limit", {VALUE_UNSIGNED, "N"}},
     [OPTION_NO_WAIT] = {"--no-wait"},
     [OPTION_FORMAT] = {"--format", {VALUE_CHOICE, "FORMAT", "table jsonl json"}},
@@ -109,6 +112,11 @@ static const struct option_use read_options[] = {
      .excludes = OPTION_BIT(OPTION_TYPE) | OPTION_BIT(OPTION_TAG)},
     {OPTION_AFTER, "only positions above this"},
     {OPTION_BEFORE, "only positions below this"},
+    {OPTION_SINCE, "only events timed from this on: a date (in UTC) or RFC 3339",
+     .excludes = OPTION_BIT(OPTION_FOLLOW)},
+    {OPTION_UNTIL, "only events timed before this", .excludes = OPTION_BIT(OPTION_FOLLOW)},
+    {OPTION_COUNT_ONLY, "print only how many there are",
+     .excludes = OPTION_BIT(OPTION_FOLLOW) | OPTION_BIT(OPTION_FORMAT)},
     {OPTION_BACKWARDS, "newest first"},
     {OPTION_LIMIT, "at most this many events"},
     {OPTION_NO_WAIT, "stop short of an unfinished append, rather than wait for it"},
@@ -128,6 +136,12 @@ static const struct option_use read_options[] = {
      .needs = OPTION_BIT(OPTION_CHECKPOINT)},
     {OPTION_MAX_ATTEMPTS, "how often to run the command on one event; by default 5",
      .needs = OPTION_BIT(OPTION_EXEC)},
+    {0},
+};
+
+static const struct option_use stats_options[] = {
+    {OPTION_LIMIT, "read at most this many new events, and end the head there"},
+    {OPTION_NO_WAIT, "stop short of an unfinished append, rather than wait for it"},
     {0},
 };
 
@@ -263,9 +277,21 @@ const struct command commands[] = {
         .examples = EXAMPLES(
             {"tally read --tag course=c1 --format json", "One course's events, and the head"},
             {"tally read --backwards --limit 10", "The ten newest events"},
+            {"tally read --since 2026-01-27 --until 2026-01-28 --count", "How many one day had"},
             {"tally read --follow --checkpoint mailer --exec ./send-mail",
              "Follow the log from where this left off"}),
         .run = run_read,
+    },
+    {
+        .name = "stats",
+        .summary = "say what the log holds",
+        .description = "Prints the number of events, the head, each type's count and the activity "
+                       "over time, as JSON. The first run reads the whole log, and leaves a "
+                       "summary in the store. Later runs read only what is new.",
+        .options = stats_options,
+        .examples = EXAMPLES({"tally stats", "Summarize the log"},
+                             {"tally stats --limit 100000", "Take a long log in steps"}),
+        .run = run_stats,
     },
     {
         .name = "counter",

@@ -23,6 +23,9 @@ enum option_id {
     OPTION_BEFORE,
     OPTION_EVENTS,
     OPTION_BACKWARDS,
+    OPTION_SINCE,
+    OPTION_UNTIL,
+    OPTION_COUNT_ONLY,
     OPTION_LIMIT,
     OPTION_NO_WAIT,
     OPTION_FORMAT,
@@ -159,5 +162,6 @@ command_fn run_migrate;
 command_fn run_read;
 command_fn run_recover;
 command_fn run_serve;
+command_fn run_stats;
 
 #endif

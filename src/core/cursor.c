@@ -1,9 +1,5 @@
 #include "core/cursor.h"
 
-#include <stdlib.h>
-
-#include "query/prepare.h"
-
 tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_query *query,
                           const tally_read_options *options, struct call *call)
 {
@@ -50,6 +46,46 @@ tally_status cursor_count_erasures(tally_store *store, uint64_t *erasures, struc
     return status;
 }
 
+/* Replaces the scan with a new one. After a failure the cursor is as it was. */
+static tally_status rescan(tally_cursor *cursor, struct scan_request rest, struct call *call)
+{
+    struct engine *engine = cursor->store->engine;
+    struct scan *scan = NULL;
+    tally_status status = engine->ops->scan_open(engine, &rest, &scan, call);
+    if (status == TALLY_OK) {
+        cursor_stop(cursor);
+        cursor->scan = scan;
+        cursor->scan_erasures = scan->erasures;
+        cursor->rest = rest;
+    }
+    return status;
+}
+
+tally_status cursor_narrow(tally_cursor *cursor, uint64_t after, uint64_t through,
+                           struct call *call)
+{
+    struct scan_request rest = cursor->rest;
+    if (after == rest.after && through == rest.through) {
+        return TALLY_OK;
+    }
+    assert(after >= rest.after);
+    assert(through <= rest.through);
+    if (after >= through) {
+        cursor_stop(cursor);
+        return TALLY_OK;
+    }
+    rest.after = after;
+    rest.through = through;
+    return rescan(cursor, rest, call);
+}
+
+tally_status cursor_set_limit(tally_cursor *cursor, uint64_t limit, struct call *call)
+{
+    struct scan_request rest = cursor->rest;
+    rest.limit = limit;
+    return rescan(cursor, rest, call);
+}
+
 /* Makes sure that the scan holds nothing that a finished erasure has removed. */
 static tally_status renew_trust(tally_cursor *cursor, struct call *call)
 {
@@ -57,20 +93,13 @@ static tally_status renew_trust(tally_cursor *cursor, struct call *call)
     if (now_us < cursor->trusted_until_us || cursor->rest.after >= cursor->rest.through) {
         return TALLY_OK;
     }
-    struct engine *engine = cursor->store->engine;
     uint64_t erasures = cursor->scan_erasures;
     tally_status status = cursor_count_erasures(cursor->store, &erasures, call);
 
     /* Damage that hides the count also stops erasures, and the events below it can be saved. */
     status = status == TALLY_DAMAGED ? TALLY_OK : status;
     if (status == TALLY_OK && erasures != cursor->scan_erasures) {
-        struct scan *scan = NULL;
-        status = engine->ops->scan_open(engine, &cursor->rest, &scan, call);
-        if (status == TALLY_OK) {
-            cursor_stop(cursor);
-            cursor->scan = scan;
-            cursor->scan_erasures = scan->erasures;
-        }
+        status = rescan(cursor, cursor->rest, call);
     }
     if (status == TALLY_OK) {
         cursor->trusted_until_us = now_us + cursor_trust_us(cursor->store);
@@ -118,68 +147,6 @@ void cursor_stop(tally_cursor *cursor)
     }
 }
 
-static tally_status open_cursor(tally_store *store, const tally_query *query,
-                                const tally_read_options *options, tally_cursor **opened,
-                                struct call *call)
-{
-    tally_read_options whole;
-    tally_status status =
-        store_take_sized("tally_read_options", options, &whole, sizeof whole, call);
-    if (status != TALLY_OK) {
-        return status;
-    }
-    tally_cursor *cursor = calloc(1, sizeof *cursor);
-    if (cursor == NULL) {
-        return call_no_memory(call);
-    }
-    cursor->store = store;
-    tally_query prepared;
-    status = query_prepare(query, &cursor->query, &prepared, call);
-    if (status == TALLY_OK) {
-        status = cursor_start(cursor, store, &prepared, &whole, call);
-    }
-    if (status != TALLY_OK) {
-        tally_cursor_close(cursor);
-        return status;
-    }
-    *opened = cursor;
-    return TALLY_OK;
-}
-
-tally_status tally_read(tally_store *store, const tally_query *query,
-                        const tally_read_options *options, tally_cursor **cursor,
-                        tally_call *caller)
-{
-    struct call call;
-    tally_status status = store_enter(store, &call, caller);
-    if (cursor != NULL) {
-        *cursor = NULL;
-    }
-    if (status == TALLY_OK) {
-        status = store_require(cursor != NULL, "cursor", &call);
-    }
-    if (status == TALLY_OK) {
-        status = open_cursor(store, query, options, cursor, &call);
-    }
-    return store_leave(&call, status, caller);
-}
-
-tally_status tally_cursor_next(tally_cursor *cursor, const tally_event **event, tally_call *caller)
-{
-    struct call call;
-    tally_status status = store_enter(cursor == NULL ? NULL : cursor->store, &call, caller);
-    if (event != NULL) {
-        *event = NULL;
-    }
-    if (status == TALLY_OK) {
-        status = store_require(event != NULL, "event", &call);
-    }
-    if (status == TALLY_OK) {
-        status = cursor_next(cursor, event, &call);
-    }
-    return store_leave(&call, status, caller);
-}
-
 bool tally_event_erased(const tally_event *event)
 {
     return event != NULL && (event_flags(event) & RECORD_ERASED) != 0;
@@ -190,22 +157,15 @@ uint64_t tally_cursor_head(const tally_cursor *cursor)
     return cursor == NULL ? 0 : cursor->head;
 }
 
-void tally_cursor_close(tally_cursor *cursor)
-{
-    if (cursor != NULL && !store_is_inherited(cursor->store)) {
-        cursor_stop(cursor);
-        arena_free(&cursor->query);
-        free(cursor);
-    }
-}
-
 tally_status cursor_find_end(tally_store *store, struct log_end *end, struct call *call)
 {
     const tally_read_options options = {.head_only = true, .backwards = true, .no_wait = true};
     tally_cursor cursor = {0};
     tally_status status = cursor_start(&cursor, store, &(tally_query){0}, &options, call);
-    *end = (struct log_end){
-        .head = cursor.head, .last_position = cursor.last_position, .erasures = cursor.erasures};
+    *end = (struct log_end){.head = cursor.head,
+                            .last_position = cursor.last_position,
+                            .erasures = cursor.erasures,
+                            .unfinished = status == TALLY_OK ? cursor.scan->unfinished : 0};
     cursor_stop(&cursor);
     return status;
 }

@@ -11,7 +11,7 @@ struct tally_cursor {
     uint64_t erasures;      /* the store's count of them as the read began: see struct scan */
     struct record record;   /* of the event last lent */
 
-    /* Private. */
+    /* Only cursor.c changes these. */
     struct scan *scan;        /* NULL at the end */
     struct scan_request rest; /* what the scan has still to give */
     uint64_t scan_erasures;
@@ -26,6 +26,14 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
 
 tally_status cursor_next(tally_cursor *cursor, const tally_event **event, struct call *call);
 
+/* Leaves out all that is still to come but the positions above `after` and at or below `through`.
+ */
+tally_status cursor_narrow(tally_cursor *cursor, uint64_t after, uint64_t through,
+                           struct call *call);
+
+/* From here on, gives up to `limit` more events. */
+tally_status cursor_set_limit(tally_cursor *cursor, uint64_t limit, struct call *call);
+
 /* Ends the read. It may be called at any time, and again. */
 void cursor_stop(tally_cursor *cursor);
 
@@ -34,6 +42,7 @@ struct log_end {
     uint64_t head;
     uint64_t last_position;
     uint64_t erasures;
+    uint64_t unfinished;
 };
 
 tally_status cursor_find_end(tally_store *store, struct log_end *end, struct call *call);

@@ -27,6 +27,7 @@ struct coordinator {
 /* Each of these is the first member of an engine's own struct. */
 struct engine {
     const struct engine_ops *ops;
+    const char *kind; /* "embedded", "dynamodb", "postgres" or "dsql"; url.c sets it */
 
     /* The watcher asks for the change token this soon after a change, and ever more rarely after
      * that. */
@@ -53,6 +54,7 @@ struct scan {
     /* The last position given out, whatever `through` is. Only an engine whose unfinished appends
      * can hold the head below that position sets it. */
     uint64_t reserved;
+    uint64_t unfinished; /* how many appends hold positions, on such an engine */
 
     /* The count of erasures, read before any record. It only rises, and has risen by the time that
      * an erasure returns. So whatever was made from records is out of date once this differs. */

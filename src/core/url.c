@@ -18,16 +18,17 @@
 
 struct scheme {
     const char *prefix;
+    const char *kind;
     const char *engine;
     engine_open_fn *open; /* NULL if left out of this build */
 };
 
-static const struct scheme path_scheme = {"", "embedded", embedded_open};
+static const struct scheme path_scheme = {"", "embedded", "embedded", embedded_open};
 static const struct scheme schemes[] = {
-    {"dynamodb://", "DynamoDB", dynamodb_open},
-    {"postgres://", "SQL", sql_open},
-    {"postgresql://", "SQL", sql_open},
-    {"dsql://", "SQL", sql_open},
+    {"dynamodb://", "dynamodb", "DynamoDB", dynamodb_open},
+    {"postgres://", "postgres", "SQL", sql_open},
+    {"postgresql://", "postgres", "SQL", sql_open},
+    {"dsql://", "dsql", "SQL", sql_open},
 };
 
 static bool starts_with(const char *text, const char *start)
@@ -102,5 +103,9 @@ tally_status url_open_engine(const char *url, const tally_open_options *options,
         return call_fail(call, TALLY_UNSUPPORTED, "this build of Tally has no %s engine",
                          scheme->engine);
     }
-    return scheme->open(url, options, engine, call);
+    status = scheme->open(url, options, engine, call);
+    if (status == TALLY_OK) {
+        (*engine)->kind = scheme->kind;
+    }
+    return status;
 }

@@ -1,6 +1,7 @@
 #include "internal/internal.h"
 
 #include "core/append.h"
+#include "core/cursor.h"
 #include "core/listing.h"
 #include "core/store.h"
 
@@ -9,6 +10,19 @@ _Static_assert(INTERNAL_MOST_SHARED_APPENDS <= APPEND_MOST_SHARED, "a group fits
 bool internal_is_local(const tally_store *store)
 {
     return store->engine->local;
+}
+
+tally_status internal_status(tally_store *store, struct store_status *status, tally_call *caller)
+{
+    struct call call;
+    struct log_end end = {0};
+    tally_status result = store_enter(store, &call, caller);
+    if (result == TALLY_OK) {
+        result = cursor_find_end(store, &end, &call);
+        *status =
+            (struct store_status){store->engine->kind, end.head, end.last_position, end.unfinished};
+    }
+    return store_leave(&call, result, caller);
 }
 
 int64_t internal_timeout_us(const tally_store *store)

@@ -11,6 +11,15 @@
 /* Whether a read makes no round trip and waits for no other process. */
 bool internal_is_local(const tally_store *store);
 
+/* What kind of store it is, and where its log ends, as of one moment. */
+struct store_status {
+    const char *engine; /* "embedded", "dynamodb", "postgres" or "dsql" */
+    uint64_t head;
+    uint64_t last_position;
+    uint64_t unfinished_appends;
+};
+tally_status internal_status(tally_store *store, struct store_status *status, tally_call *call);
+
 /* The timeout of calls that set none. */
 int64_t internal_timeout_us(const tally_store *store);
 

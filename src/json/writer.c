@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/base64.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "format/record.h"
@@ -193,6 +194,36 @@ void json_put_totals(struct buffer *out, const tally_totals *totals)
                   "{\"events\":%" PRIu64 ",\"counters\":%" PRIu64 ",\"checkpoints\":%" PRIu64
                   ",\"head\":%" PRIu64 "}",
                   totals->events, totals->counters, totals->checkpoints, totals->head);
+}
+
+static void put_time(struct buffer *out, const char *before, int64_t time_us)
+{
+    char time[TIMESTAMP_BYTES];
+    timestamp_format(time_us, time);
+    buffer_printf(out, "%s\"%s\"", before, time);
+}
+
+void json_put_summary(struct buffer *out, const tally_summary *summary)
+{
+    buffer_printf(out, "{\"events\":%" PRIu64 ",\"head\":%" PRIu64 ",\"types\":{", summary->events,
+                  summary->head);
+    for (size_t i = 0; i < summary->type_count; i++) {
+        buffer_put_text(out, i == 0 ? "" : ",");
+        json_put_string(out, summary->types[i].type);
+        buffer_printf(out, ":%" PRIu64, summary->types[i].events);
+    }
+    buffer_printf(out, "},\"bytes\":%" PRIu64, summary->bytes);
+    if (summary->events > 0) {
+        put_time(out, ",\"earliest\":", summary->earliest_us);
+        put_time(out, ",\"latest\":", summary->latest_us);
+    }
+    buffer_printf(out, ",\"period_seconds\":%" PRId64 ",\"activity\":{",
+                  summary->period_us / SECOND_US);
+    for (size_t i = 0; i < summary->period_count; i++) {
+        put_time(out, i == 0 ? "" : ",", summary->periods[i].start_us);
+        buffer_printf(out, ":%" PRIu64, summary->periods[i].events);
+    }
+    PUT_LITERAL(out, "}}");
 }
 
 /* The length of the character at `bytes` if a terminal would obey it, or 0. */

@@ -40,6 +40,10 @@ void json_put_totals(struct buffer *out, const tally_totals *totals);
 /* {"matched":3,"erased":2} */
 void json_put_erasure_report(struct buffer *out, const tally_erasure_report *report);
 
+/* {"events":3,"head":3,"types":{"Opened":3},"bytes":90,"earliest":TIME,"latest":TIME,
+ *  "period_seconds":60,"activity":{TIME:3}}, without the two times if there is no event. */
+void json_put_summary(struct buffer *out, const tally_summary *summary);
+
 /* Copies JSON, escaping what its strings may hold but a terminal would obey: DEL, the C1 controls,
  * and the marks that change the direction of text. The values stay the same. */
 void json_put_for_terminal(struct buffer *out, struct slice json);

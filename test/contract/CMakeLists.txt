@@ -10,7 +10,7 @@ add_library(contract_suite OBJECT
 if(NOT TALLY_SANITIZE STREQUAL "thread") # these start no threads
   target_sources(contract_suite PRIVATE
     test_events.c test_limits.c test_reads.c test_conditions.c test_random.c test_large_queries.c
-    test_snapshots.c)
+    test_snapshots.c test_summaries.c)
 endif()
 target_link_libraries(contract_suite PUBLIC contract_harness)
 

@@ -1,5 +1,6 @@
-/* tally read */
+/* tally read and tally stats */
 #include "cli/run/follow.h"
+#include "json/writer.h"
 
 /* To the library 0 means no bound and no limit; on the command line it means what it says. */
 static tally_read_options read_options(const struct cli *cli)
@@ -10,7 +11,9 @@ static tally_read_options read_options(const struct cli *cli)
                               .before = cli_has(cli, OPTION_BEFORE) ? GREATER(before, 1) : 0,
                               .limit = limit, .head_only = cli_has(cli, OPTION_LIMIT) && limit == 0,
                               .backwards = cli_has(cli, OPTION_BACKWARDS),
-                              .no_wait = cli_has(cli, OPTION_NO_WAIT));
+                              .no_wait = cli_has(cli, OPTION_NO_WAIT),
+                              .since = cli_option(cli, OPTION_SINCE)->text,
+                              .until = cli_option(cli, OPTION_UNTIL)->text);
 }
 
 static tally_status read_once(struct cli *cli, const tally_query *query, struct printer *printer)
@@ -36,6 +39,21 @@ static tally_status read_once(struct cli *cli, const tally_query *query, struct 
     return status;
 }
 
+static tally_status count(struct cli *cli, const tally_query *query)
+{
+    uint64_t events = 0;
+    tally_status status = cli_open(cli, OPEN_EXISTING);
+    if (status == TALLY_OK) {
+        tally_read_options options = read_options(cli);
+        status = tally_count(cli->store, query, &options, &events, &cli->library);
+    }
+    if (status == TALLY_OK) {
+        json_put_unsigned(&cli->output.text, events);
+        status = output_end_line(&cli->output);
+    }
+    return status;
+}
+
 tally_status run_read(struct cli *cli)
 {
     tally_query_item item;
@@ -43,6 +61,9 @@ tally_status run_read(struct cli *cli)
     tally_status status = cli_selection(cli, &item, &query);
     if (status != TALLY_OK) {
         return status;
+    }
+    if (cli_has(cli, OPTION_COUNT_ONLY)) {
+        return count(cli, &query);
     }
     struct printer printer = printer_start(cli);
     status = cli_has(cli, OPTION_FOLLOW) ? follow(cli, &query, &printer)
@@ -52,4 +73,25 @@ tally_status run_read(struct cli *cli)
     tally_status tabled = table_flush(&printer.table, &cli->output);
     printer_free(&printer);
     return status == TALLY_OK ? tabled : status;
+}
+
+tally_status run_stats(struct cli *cli)
+{
+    tally_stats_options options =
+        TALLY_STATS_OPTIONS(.limit = cli_option(cli, OPTION_LIMIT)->number,
+                            .no_wait = cli_has(cli, OPTION_NO_WAIT));
+    if (cli_has(cli, OPTION_LIMIT) && options.limit == 0) {
+        return call_fail(&cli->own, TALLY_INVALID, "--limit must be at least 1");
+    }
+    tally_summary *summary = NULL;
+    tally_status status = cli_open(cli, OPEN_EXISTING);
+    if (status == TALLY_OK) {
+        status = tally_stats(cli->store, &options, &summary, &cli->library);
+    }
+    if (status == TALLY_OK) {
+        json_put_summary(&cli->output.text, summary);
+        status = output_end_line(&cli->output);
+    }
+    tally_summary_free(summary);
+    return status;
 }

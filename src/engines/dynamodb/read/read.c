@@ -86,8 +86,10 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
         .limit = GREATER(request->limit, 1),
         .backwards = request->backwards,
     };
-    reading->scan = (struct scan){
-        .head = view.head, .reserved = sequencer.value, .erasures = sequencer.erasures};
+    reading->scan = (struct scan){.head = view.head,
+                                  .reserved = sequencer.value,
+                                  .unfinished = sequencer.count,
+                                  .erasures = sequencer.erasures};
     status = iterator_open(&reading->iterator, &range, &request->query, &sequencer, call);
     if (status != TALLY_OK) {
         dynamodb_scan_close(&reading->scan);
