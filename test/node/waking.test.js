@@ -12,8 +12,11 @@ const streamTest = (name, body) =>
 
 const readable = (store) => typesIn(store, undefined, { noWait: true });
 
-streamTest("a small append wakes twice, and so does a large one", async (store, records) => {
+streamTest("a small, a refused and a large append each wake twice", async (store, records) => {
   await store.append(event("Small"));
+  assert.equal((await records()).passed, 2);
+  const condition = { failIfEventsMatch: match.types("Small") };
+  await assert.rejects(store.append(event("Refused"), { condition }), ConflictError);
   assert.equal((await records()).passed, 2);
   await store.append(times(101, (index) => event(`Large${index}`)));
   assert.equal((await records()).passed, 2);
