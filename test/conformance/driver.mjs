@@ -54,6 +54,7 @@ const operations = {
     return types;
   },
   checkpoints: () => store.checkpoints(),
+  erase: ({ query, ...options }) => store.erase(query, options),
   check: (options) => store.check(options),
   export_to: ({ file, ...options }) => pipeline(store.export(options), createWriteStream(file)),
   import_from: ({ file, ...options }) => store.import(createReadStream(file), options),

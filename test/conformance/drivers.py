@@ -15,6 +15,7 @@ from exact import Digits, dumps, load_lines, loads
 import tally
 
 PATIENCE_S = 120
+TOKEN = "conformance-0123456789"
 BUILD = Path(os.environ["TALLY_BUILD"])
 
 
@@ -129,6 +130,8 @@ class Python(Driver):
             result["data"] = loads(tally.dumps(event.data))
         if event.raw_metadata is not None:
             result["metadata"] = loads(tally.dumps(event.metadata))
+        if event.erased:
+            result["erased"] = True
         return result
 
     def append(self, input, key=None, ignoreOwnEvents=False):
@@ -200,6 +203,9 @@ class Python(Driver):
             for name, details in self.store.checkpoint_details().items()
         ]
 
+    def erase(self, query, **options):
+        return vars(self.store.erase(self._query(query), **options))
+
     def check(self, rebuildIndex=False):
         return vars(self.store.check(rebuild_index=rebuildIndex))
 
@@ -224,9 +230,9 @@ EXIT_STATUSES = {
 class CommandLine(Driver):
     unreported = frozenset({"repeated"})
 
-    def _run(self, *words, input="", **options):
+    def _run(self, *words, input="", flags=(), **options):
         """An option that is True is a flag. Gives the values that were printed."""
-        flags = []
+        flags = [*flags]
         for name, value in options.items():
             flag = "--" + re.sub("[A-Z]", lambda capital: "-" + capital[0].lower(), name)
             if value is True:
@@ -295,6 +301,10 @@ class CommandLine(Driver):
     def checkpoints(self):
         return self._run("checkpoint", "list")
 
+    def erase(self, fields=(), untag=(), **options):
+        lists = [f"--field={field}" for field in fields] + [f"--untag={tag}" for tag in untag]
+        return self._run("erase", flags=lists, **options)[0]
+
     def check(self, **options):
         return self._run("check", **options)[0]
 
@@ -308,7 +318,9 @@ class CommandLine(Driver):
 
 class Http(Driver):
     def __init__(self, command):
-        self.process = command.start("serve", "--listen", "127.0.0.1:0")
+        tokens = command.folder / "tokens"
+        tokens.write_text(f"driver write,erase {TOKEN}\n")
+        self.process = command.start("serve", "--listen", "127.0.0.1:0", "--tokens", tokens)
         self.address = urlsplit(loads(self.process.stdout.readline())["url"]).netloc
         self.connections = []
 
@@ -325,6 +337,7 @@ class Http(Driver):
             texts = {n: v if n == "prefix" else dumps(v) for n, v in parameters.items()}
             target += "?" + urlencode(texts)
         headers = {"Content-Type": "application/json", **(headers or {})}
+        headers["Authorization"] = f"Bearer {TOKEN}"
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_S)
         self.connections.append(connection)
         connection.request(method, target, None if body is None else dumps(body), headers)
@@ -357,6 +370,9 @@ class Http(Driver):
 
     def head(self):
         return self._json("GET", "head")["head"]
+
+    def erase(self, **body):
+        return self._json("POST", "erase", body=body)
 
     def counter_next(self, name, key=None, **body):
         headers = {} if key is None else {"Idempotency-Key": key.encode()}
