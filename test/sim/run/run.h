@@ -77,6 +77,7 @@ struct run {
     struct transfer *transfer;
     struct continuing *continuing;
     struct counting *counting;
+    struct erasures *erasures;
     struct leasing *leasing;
     struct projecting *projecting;
     uint64_t serial;          /* makes events, keys and resets differ */
@@ -161,6 +162,10 @@ void waking_under_faults(struct run *run);
 void leases_under_faults(struct site *spare);
 void runners_under_faults(struct site *spare);
 bool leases_demand_patience_and_takeover(struct site *spare);
+
+/* In a new table: a storm of erasures, after each of which the table is searched. The old table is
+ * then gone, and the history does not record it. */
+void erasures_under_faults(struct run *run);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
