@@ -72,6 +72,11 @@ CLAIM(entry_is_written_only_if_it_and_its_guard_are_as_expected)
 
     FAILS(TALLY_CONFLICT, PUT(.name = "b", .guard = "a", .guard_version = *VERSION(1, 0)));
     FAILS(TALLY_CONFLICT, PUT(.name = "b", .guard = "c", .guard_version = *VERSION(0, 0)));
+    FAILS(TALLY_CONFLICT,
+          PUT(.name = "b", .expected = ABSENT, .guard = "c", .guard_version = *VERSION(0, 0)));
+    FAILS(TALLY_CONFLICT,
+          PUT(.name = "a", .remove = true, .guard = "c", .guard_version = *VERSION(0, 0)));
+    assert_string_equal(listed(REGISTER_SNAPSHOT), "a=3/0 ");
     OK(PUT(.name = "b", .value = 4, .detail = 5, .guard = "a", .guard_version = *VERSION(3, 0)));
     assert_string_equal(listed(REGISTER_SNAPSHOT), "a=3/0 b=4/5 ");
     assert_string_equal(listed(REGISTER_LEASE), "");
@@ -86,9 +91,13 @@ CLAIM(entry_and_checkpoint_change_together_or_not_at_all)
         .kind = REGISTER_CHECKPOINT, .name = "p", .verb = REGISTER_RAISE, .operand = 7};
     OK(PUT(REGISTER_LEASE, "p", .value = 1, .expected = ABSENT, .checkpoint = &change));
     change.operand = 9;
-    FAILS(TALLY_CONFLICT, PUT(REGISTER_LEASE, "p", .expected = ABSENT, .checkpoint = &change));
-    FAILS(TALLY_CONFLICT,
-          PUT(REGISTER_LEASE, "p", .expected = VERSION(2, 0), .checkpoint = &change));
+    const enum register_verb verbs[] = {REGISTER_DELETE, REGISTER_SET, REGISTER_RAISE};
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        change.verb = verbs[i];
+        FAILS(TALLY_CONFLICT, PUT(REGISTER_LEASE, "p", .expected = ABSENT, .checkpoint = &change));
+        FAILS(TALLY_CONFLICT,
+              PUT(REGISTER_LEASE, "p", .expected = VERSION(2, 0), .checkpoint = &change));
+    }
     assert_string_equal(shown(REGISTER_LEASE, "p"), "1 0  @7");
     change.operand = 2;
     OK(PUT(REGISTER_LEASE, "p", .value = 2, .expected = VERSION(1, 0), .checkpoint = &change));

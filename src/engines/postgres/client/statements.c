@@ -86,9 +86,11 @@
 /* These give no row during an import, or in a newer format. */
 #define GET_REGISTER(table)                                                                        \
     "SELECT coalesce((SELECT value FROM " table " WHERE name = $1::text), 0)" IF_READY
-#define CHANGE_REGISTER(table, value)                                                              \
-    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" IF_READY                \
+#define CHANGE_REGISTER_IF(table, value, test)                                                     \
+    "INSERT INTO " table " AS c (name, value) SELECT $1::text, $2::bigint" IF_READY test           \
     " ON CONFLICT (name) DO UPDATE SET value = " value " RETURNING value"
+#define CHANGE_REGISTER(table, value) CHANGE_REGISTER_IF(table, value, "")
+#define RAISED "greatest(c.value, excluded.value)"
 
 /* Adds $2 to a counter that is there, if its value is from $3 to $4. */
 #define ADD_WITHIN_BOUNDS                                                                          \
@@ -105,6 +107,16 @@
 #define ADD_ENTRY                                                                                  \
     "INSERT INTO " ENTRIES " (name, space, value, detail, bytes) SELECT $1::text,"                 \
     " $2::bigint::integer, $3::bigint, $4::bigint, ($5::bytea[])[1]" IF_READY
+#define OR_REPLACE_ENTRY                                                                           \
+    " ON CONFLICT (space, name) DO UPDATE SET value = excluded.value,"                             \
+    " detail = excluded.detail, bytes = excluded.bytes RETURNING value"
+#define DELETE_ENTRY "DELETE FROM " ENTRIES " WHERE" IS_THE_ENTRY
+
+/* A setting carries a refusal to the statements that follow in the same message. An error would do
+ * that too, but the server would log every lost race. */
+#define REFUSE_UNLESS(rows)                                                                        \
+    " SELECT set_config('tally.refused', 'yes', true) WHERE NOT EXISTS (SELECT 1 FROM " rows ")"
+#define AND_NOT_REFUSED " AND current_setting('tally.refused', true) IS DISTINCT FROM 'yes'"
 
 #define LOCK_REGISTER(table) "SELECT 1 FROM " table " WHERE name = $1::text FOR UPDATE"
 #define DELETE_REGISTER(table) "DELETE FROM " table " WHERE name = $1::text AND " IS_READY
@@ -260,7 +272,7 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_REMOVE_CHECKPOINTS] = "DELETE FROM " CHECKPOINTS " WHERE" IS_NAMED,
     [SQL_REMOVE_KEYS] = "DELETE" FROM_KEYS " AND" IS_NAMED,
     [SQL_ADD_TO_COUNTER] = CHANGE_REGISTER(COUNTERS, "c.value + excluded.value"),
-    [SQL_RAISE_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, "greatest(c.value, excluded.value)"),
+    [SQL_RAISE_CHECKPOINT] = CHANGE_REGISTER(CHECKPOINTS, RAISED),
     [SQL_ADD_WITHIN_BOUNDS] = ADD_WITHIN_BOUNDS " RETURNING value",
 
     [SQL_GET_KEY] = "SELECT value, detail" FROM_KEYS " AND name = $1::text",
@@ -278,13 +290,19 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
         ", e.value, e.detail, e.bytes FROM (SELECT 1" IF_READY ") ready LEFT JOIN " ENTRIES
         " e ON" IS_THE_ENTRY,
     [SQL_LOCK_ENTRY] = LOCK_ENTRY,
-    [SQL_REQUIRE_ENTRY] =
-        "WITH locked AS MATERIALIZED (" LOCK_ENTRY ") SELECT 1 / count(*) FROM locked"
-        " WHERE value = $3::bigint AND detail = $4::bigint",
     [SQL_ADD_ENTRY] = ADD_ENTRY " RETURNING value",
-    [SQL_PUT_ENTRY] = ADD_ENTRY " ON CONFLICT (space, name) DO UPDATE SET value = excluded.value,"
-                                " detail = excluded.detail, bytes = excluded.bytes RETURNING value",
-    [SQL_DELETE_ENTRY] = "DELETE FROM " ENTRIES " WHERE" IS_THE_ENTRY,
+    [SQL_PUT_ENTRY] = ADD_ENTRY OR_REPLACE_ENTRY,
+    [SQL_DELETE_ENTRY] = DELETE_ENTRY,
+
+    [SQL_REQUIRE_ENTRY] = "WITH locked AS MATERIALIZED (" LOCK_ENTRY ")" REFUSE_UNLESS(
+        "locked WHERE value = $3::bigint AND detail = $4::bigint"),
+    [SQL_REQUIRE_NEW_ENTRY] = "WITH added AS (" ADD_ENTRY AND_NOT_REFUSED
+                              " ON CONFLICT DO NOTHING RETURNING 1)" REFUSE_UNLESS("added"),
+    [SQL_THEN_PUT_ENTRY] = ADD_ENTRY AND_NOT_REFUSED OR_REPLACE_ENTRY,
+    [SQL_THEN_DELETE_ENTRY] = DELETE_ENTRY AND_NOT_REFUSED,
+    [SQL_THEN_RAISE_CHECKPOINT] = CHANGE_REGISTER_IF(CHECKPOINTS, RAISED, AND_NOT_REFUSED),
+    [SQL_THEN_SET_CHECKPOINT] = CHANGE_REGISTER_IF(CHECKPOINTS, "excluded.value", AND_NOT_REFUSED),
+    [SQL_THEN_DELETE_CHECKPOINT] = DELETE_REGISTER(CHECKPOINTS) AND_NOT_REFUSED,
 
     [SQL_ANY_REGISTERS] = "SELECT 1 WHERE coalesce(" FIRST_NAME(COUNTERS) ", " FIRST_NAME(
         CHECKPOINTS) ") IS NOT NULL",

@@ -98,10 +98,19 @@ enum sql_statement {
     SQL_ANY_KEYS,
     SQL_GET_ENTRY,
     SQL_LOCK_ENTRY,
-    SQL_REQUIRE_ENTRY, /* PostgreSQL only */
     SQL_ADD_ENTRY,
     SQL_PUT_ENTRY,
     SQL_DELETE_ENTRY,
+
+    /* PostgreSQL only. The first two give a row if the entry is not as expected, and then the
+     * others do nothing for the rest of the transaction. */
+    SQL_REQUIRE_ENTRY,
+    SQL_REQUIRE_NEW_ENTRY, /* and add it */
+    SQL_THEN_PUT_ENTRY,
+    SQL_THEN_DELETE_ENTRY,
+    SQL_THEN_RAISE_CHECKPOINT,
+    SQL_THEN_SET_CHECKPOINT,
+    SQL_THEN_DELETE_CHECKPOINT,
 
     SQL_ANY_REGISTERS,
     SQL_DISCARD_CHUNKS,

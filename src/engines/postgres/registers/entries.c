@@ -5,8 +5,7 @@
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/registers/counters.h"
 
-/* Of SQL_REQUIRE_ENTRY, and of SQL_ADD_ENTRY. */
-#define DIVISION_BY_ZERO_OR_DUPLICATE_KEY "22012 23505"
+#define DUPLICATE_KEY "23505"
 
 static tally_status attempt_read(struct sql_connection *connection, void *context)
 {
@@ -58,29 +57,36 @@ static struct sql_step entry_step(enum sql_statement statement, enum register_ki
                              .values = {sql_text(name), sql_number((uint64_t)entry_space(kind))}};
 }
 
-static struct sql_step store_step(const struct writing *writing)
+static bool adds(const struct entry_write *write)
+{
+    return !write->remove && write->expected != NULL && !write->expected->found;
+}
+
+/* Takes the statements that remove, add and replace an entry. */
+static struct sql_step store_step(const struct writing *writing, enum sql_statement removal,
+                                  enum sql_statement addition, enum sql_statement replacement)
 {
     const struct entry_write *write = writing->write;
     if (write->remove) {
-        return entry_step(SQL_DELETE_ENTRY, write->kind, write->name);
+        return entry_step(removal, write->kind, write->name);
     }
-    bool is_new = write->expected != NULL && !write->expected->found;
     struct sql_step step =
-        entry_step(is_new ? SQL_ADD_ENTRY : SQL_PUT_ENTRY, write->kind, write->name);
+        entry_step(adds(write) ? addition : replacement, write->kind, write->name);
     step.values[2] = sql_number((uint64_t)write->value);
     step.values[3] = sql_number((uint64_t)write->detail);
     step.values[4] = writing->bytes;
     return step;
 }
 
-static struct sql_step checkpoint_step(const struct register_change *change)
+static struct sql_step then_checkpoint_step(const struct register_change *change)
 {
     if (change->verb == REGISTER_DELETE) {
-        return (struct sql_step){.statement = SQL_DELETE_CHECKPOINT,
+        return (struct sql_step){.statement = SQL_THEN_DELETE_CHECKPOINT,
                                  .values = {sql_text(change->name)}};
     }
     return (struct sql_step){
-        .statement = change->verb == REGISTER_RAISE ? SQL_RAISE_CHECKPOINT : SQL_SET_CHECKPOINT,
+        .statement =
+            change->verb == REGISTER_RAISE ? SQL_THEN_RAISE_CHECKPOINT : SQL_THEN_SET_CHECKPOINT,
         .values = {sql_text(change->name), sql_number((uint64_t)change->operand)}};
 }
 
@@ -106,7 +112,7 @@ static struct requirements requirements_of(const struct entry_write *write)
 }
 
 /* PostgreSQL gets it all in one message, so a holder that freezes keeps no row from its successor.
- * A requirement that does not hold fails its statement, and so the transaction. */
+ */
 static tally_status write_under_lock(struct sql_connection *connection,
                                      const struct writing *writing)
 {
@@ -117,18 +123,24 @@ static tally_status write_under_lock(struct sql_connection *connection,
         steps[count++] = (struct sql_step){.text = "LOCK _tally_checkpoints IN ROW EXCLUSIVE MODE"};
     }
     struct requirements required = requirements_of(write);
+    const struct sql_step *checks = &steps[count];
     for (size_t i = 0; i < required.count; i++, count++) {
         steps[count] = entry_step(SQL_REQUIRE_ENTRY, write->kind, required.names[i]);
         steps[count].values[2] = sql_number((uint64_t)required.versions[i].value);
         steps[count].values[3] = sql_number((uint64_t)required.versions[i].detail);
     }
     const struct sql_step *store = &steps[count];
-    steps[count++] = store_step(writing);
+    steps[count++] =
+        store_step(writing, SQL_THEN_DELETE_ENTRY, SQL_REQUIRE_NEW_ENTRY, SQL_THEN_PUT_ENTRY);
     if (write->checkpoint != NULL) {
-        steps[count++] = checkpoint_step(write->checkpoint);
+        steps[count++] = then_checkpoint_step(write->checkpoint);
     }
     tally_status status = sql_commit(connection, steps, count);
-    return status == TALLY_OK && !write->remove && PQntuples(store->result) == 0
+    for (size_t i = 0; status == TALLY_OK && i < required.count + adds(write); i++) {
+        status = PQntuples(checks[i].result) > 0 ? entry_fail_changed(write, connection->call)
+                                                 : TALLY_OK;
+    }
+    return status == TALLY_OK && !write->remove && !adds(write) && PQntuples(store->result) == 0
                ? sql_register_refuse(connection)
                : status;
 }
@@ -151,13 +163,15 @@ static tally_status write_on_snapshot(struct sql_connection *connection,
             return entry_fail_changed(write, connection->call);
         }
     }
-    struct sql_step steps[2] = {store_step(writing)};
+    struct sql_step steps[2] = {
+        store_step(writing, SQL_DELETE_ENTRY, SQL_ADD_ENTRY, SQL_PUT_ENTRY)};
     status = status == TALLY_OK ? sql_run(connection, steps, 1) : status;
     if (status != TALLY_OK || write->checkpoint == NULL) {
         return status == TALLY_OK ? sql_commit(connection, steps, 0) : status;
     }
     if (write->checkpoint->verb == REGISTER_DELETE) {
-        steps[0] = checkpoint_step(write->checkpoint);
+        steps[0] = (struct sql_step){.statement = SQL_DELETE_CHECKPOINT,
+                                     .values = {sql_text(write->checkpoint->name)}};
         return sql_commit(connection, steps, 1);
     }
     status = sql_register_change_within(connection, write->checkpoint, &(int64_t){0});
@@ -180,7 +194,7 @@ static tally_status attempt_write(struct sql_connection *connection, void *conte
     status = connection->server->config.dsql_rules ? write_on_snapshot(connection, writing)
                                                    : write_under_lock(connection, writing);
     if (status != TALLY_OK && status != TALLY_OUTCOME_UNKNOWN &&
-        sql_state_in(connection, DIVISION_BY_ZERO_OR_DUPLICATE_KEY)) {
+        sql_state_in(connection, DUPLICATE_KEY)) {
         connection->transient = false;
         return entry_fail_changed(writing->write, connection->call);
     }
