@@ -70,14 +70,16 @@ def test_a_command_that_keeps_failing_leaves_its_event_to_be_skipped(any_tally):
 
 def test_a_run_that_misses_its_deadline_says_so(tally):
     tally.append({"type": "A"})
-    assert "deadline" in tally.fails(
-        4, *CATCH_UP, "--time-left-ms", 300, "--max-attempts", 99, "--exec", "false"
+    message = tally.fails(
+        4, *CATCH_UP, "--time-left-ms", 1500, "--max-attempts", 99, "--exec", "false"
     )
+    assert "deadline" in message and "is failing: the command of --exec exited" in message
     assert "owner" not in tally.json("checkpoint", "list")
 
 
 def test_a_runner_works_in_format_1_and_takes_the_lease_after_an_upgrade(tally):
     shutil.copy(Path(__file__).parents[1] / "embedded" / "format-1.db", tally.url)
+    assert "tally init" in tally.fails(1, *CATCH_UP, "--lease-ms", 1000, "--exec", "true")
     runner = tally.start(*FOLLOW, "--type", "New", "--exec", "echo $TALLY_FENCING_TOKEN >> tokens")
     for _ in range(2):
         tally("checkpoint", "wait", "c", tally.append({"type": "New"})["last"])

@@ -2,6 +2,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/store.h"
+
+/* Last, since its variables have the names of the library's parameters. */
 #include "contract/suite.h"
 
 /* A runner of the checkpoint "view", which keeps a diary of what it is given. */
@@ -203,6 +206,78 @@ CLAIM(runner_that_is_fenced_off_saves_nothing_and_stops_at_its_next_event)
     assert_false(view.state.gave_up);
 }
 
+/* A process that freezes for a minute while the answer to one read of its lease is on its way. Its
+ * monotonic clock stands still meanwhile, so its renewing thread sleeps on. */
+static struct {
+    tally_store *store;
+    struct host host;
+    struct engine_ops ops;
+    const struct engine_ops *real_ops;
+    _Atomic int64_t frozen_us;
+    int reads_left;
+    bool is_fenced_off;
+} freezer;
+
+static int64_t wall_after_freeze(const struct host *host)
+{
+    return host_system.wall_us(host) + atomic_load(&freezer.frozen_us);
+}
+
+static tally_status read_and_freeze(struct engine *engine, struct entry_read *read,
+                                    struct call *inner)
+{
+    tally_status status = freezer.real_ops->entry_read(engine, read, inner);
+    if (read->kind == REGISTER_LEASE && --freezer.reads_left == 0) {
+        atomic_store(&freezer.frozen_us, 60 * SECOND_US);
+        if (freezer.is_fenced_off) {
+            OK(tally_lease_acquire(freezer.store, "view", "heir", 0, &(tally_lease){0}, NULL));
+        }
+    }
+    return status;
+}
+
+static tally_status catch_up_with_a_freeze(struct view *view, int at_read, bool is_fenced_off)
+{
+    if (!store->engine->local) {
+        skip(); /* the other engines' clocks are their servers' */
+    }
+    freezer.host = host_system;
+    freezer.host.wall_us = wall_after_freeze;
+    freezer.frozen_us = 0;
+    freezer.reads_left = at_read;
+    freezer.is_fenced_off = is_fenced_off;
+    OK(store_open_on(&freezer.host, "memory:", NULL, &freezer.store, &call));
+    freezer.real_ops = freezer.store->engine->ops;
+    freezer.ops = *freezer.real_ops;
+    freezer.ops.entry_read = read_and_freeze;
+    freezer.store->engine->ops = &freezer.ops;
+    OK(tally_append(freezer.store, COMMANDS(bulk("A", 3, 8)), NULL, NULL, &call));
+    tally_status status = run_on(freezer.store, view, (tally_runner){.limit = 3}, &call);
+    tally_close(freezer.store);
+    return status;
+}
+
+CLAIM(runner_that_froze_while_it_asked_about_its_lease_asks_again)
+{
+    struct view view = {0};
+    FAILS(TALLY_CONFLICT, catch_up_with_a_freeze(&view, 2, true));
+    assert_string_equal(view.diary, "");
+}
+
+static void try_to_take_over(struct view *view, const tally_event *event)
+{
+    tally_status status =
+        tally_lease_acquire(freezer.store, "view", "heir", 0, &(tally_lease){0}, NULL);
+    note(view, status == TALLY_CONFLICT ? "" : "?");
+}
+
+CLAIM(runner_that_froze_while_it_read_the_clock_gets_a_whole_lease)
+{
+    struct view view = {.meanwhile = try_to_take_over};
+    OK(catch_up_with_a_freeze(&view, 1, false));
+    assert_string_equal(view.diary, "A A A ");
+}
+
 CLAIM(runner_retries_a_handler_and_then_leaves_its_error_to_be_skipped)
 {
     uint64_t a = append("A");
@@ -236,6 +311,49 @@ CLAIM(runner_halves_a_failing_batch_until_one_event_is_at_fault)
     OK(tally_checkpoint_skip(store, "view", NULL, &call));
     OK(CATCH_UP(&view, .handle_batch = take_batch, .batch_size = 4));
     assert_string_equal(view.diary, "DEFG HIJ ");
+}
+
+CLAIM(runner_goes_back_to_whole_batches_when_a_failure_has_passed)
+{
+    append("A | B | C | D | E | F | G | H | I | J");
+    struct view view = {.failing_type = "A", .failures_left = 4};
+    OK(CATCH_UP(&view, .handle_batch = take_batch, .batch_size = 8));
+    assert_string_equal(view.diary, "ABCDEFGH! ABCD! AB! A! A BCDEFGHI J ");
+}
+
+static bool has_failed(void *view)
+{
+    return strchr(((struct view *)view)->diary, '!') != NULL;
+}
+
+CLAIM(runners_too_short_to_halve_a_batch_show_its_error_and_still_find_the_event)
+{
+    append("A | B | C | D | E | F | G | H");
+    struct view view = {.failing_type = "B", .failures_left = -1};
+    const tally_runner runner = {.handle_batch = take_batch, .resume = resume};
+    tally_call brief = TALLY_CALL(.cancelled = has_failed, .context = &view);
+    assert_int_equal(run_on(store, &view, runner, &brief), TALLY_CANCELLED);
+    assert_string_equal(survey(), "view=0, no?good at 0;");
+    FAILS(TALLY_INVALID, tally_checkpoint_skip(store, "view", NULL, &call));
+    assert_int_equal(run_on(store, &view, runner, &brief), TALLY_CANCELLED);
+    assert_string_equal(view.diary, "A BCDEFGH! ");
+    assert_int_equal(run_on(store, &view, runner, &brief), TALLY_CANCELLED);
+    assert_string_equal(view.diary, "B! ");
+    assert_contains(survey(), text("no?good at %" PRIu64 ";", view.model + 1));
+}
+
+static void commit_and_fail(struct view *view, const tally_event *event)
+{
+    note(view, text("%" PRIu64, view->state.attempt));
+    view->model = event->position;
+}
+
+CLAIM(runner_forgets_a_failure_whose_work_the_read_model_has_after_all)
+{
+    append("A | B");
+    struct view view = {.failing_type = "A", .failures_left = -1, .meanwhile = commit_and_fail};
+    OK(CATCH_UP(&view, .resume = resume));
+    assert_string_equal(view.diary, "A1! B1 ");
 }
 
 static void check_place(struct view *view, const tally_event *event)

@@ -6,6 +6,8 @@
  */
 #define RENEWALS_PER_LEASE 3
 
+#define MOST_RENEWALS_IN_A_ROW 2
+
 struct lease holder_lease(struct holder *holder)
 {
     pthread_mutex_lock(&holder->mutex);
@@ -92,28 +94,39 @@ static tally_status renew(struct holder *holder, struct call *call)
     return holder_report(holder, &(struct progress){.failing = true}, call);
 }
 
-tally_status holder_confirm(struct holder *holder, struct call *call)
+/* Then another could take the lease at any moment, whatever the store has just said. */
+static bool is_near_its_end(struct holder *holder)
 {
-    uint64_t token = atomic_load(&holder->token);
-    if (token == 0 || (!atomic_load(&holder->fenced) &&
-                       moment_age_us(holder->checked_at, holder->host) < holder->check_every_us)) {
-        return TALLY_OK;
-    }
-    int64_t started_us = call_now_us(call);
     int64_t duration_us = holder->terms.duration_us;
-    tally_status status;
+    return renewed_ago_us(holder) > duration_us - duration_us / RENEWALS_PER_LEASE;
+}
 
-    /* So near its end, to find the lease unchanged would say nothing about the next moment. */
-    if (renewed_ago_us(holder) > duration_us - duration_us / RENEWALS_PER_LEASE) {
-        status = renew(holder, call);
-    } else {
-        struct lease lease = holder_lease(holder);
-        bool has_token = false;
-        status = lease_has_token(&lease, token, &has_token, call);
-        status = status == TALLY_OK && !has_token ? fence(holder, &lease, call) : status;
-    }
+static tally_status check_token(struct holder *holder, struct call *call)
+{
+    int64_t started_us = call_now_us(call);
+    struct lease lease = holder_lease(holder);
+    bool has_token = false;
+    tally_status status = lease_has_token(&lease, atomic_load(&holder->token), &has_token, call);
     holder->checked_at = moment_now(holder->host);
     holder->check_every_us = LESSER(9 * (holder->checked_at.now_us - started_us), CALL_POLL_US);
+    return status == TALLY_OK && !has_token ? fence(holder, &lease, call) : status;
+}
+
+tally_status holder_confirm(struct holder *holder, struct call *call)
+{
+    if (atomic_load(&holder->token) == 0) {
+        return TALLY_OK;
+    }
+    bool is_due = atomic_load(&holder->fenced) ||
+                  moment_age_us(holder->checked_at, holder->host) >= holder->check_every_us;
+    tally_status status = is_due && !is_near_its_end(holder) ? check_token(holder, call) : TALLY_OK;
+
+    /* The process may freeze while any answer is on its way, so the clock has the last word. The
+     * bound is for a store whose every answer takes most of a lease. */
+    for (int i = 0; i < MOST_RENEWALS_IN_A_ROW && status == TALLY_OK && is_near_its_end(holder);
+         i++) {
+        status = renew(holder, call);
+    }
     return status;
 }
 

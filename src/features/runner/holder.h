@@ -33,8 +33,8 @@ struct holder {
 tally_status holder_begin(struct holder *holder, const struct lease *lease,
                           const struct lease_terms *terms, struct moment since, struct call *call);
 
-/* For before each event. It asks the store as often as takes a tenth of the runner's time, but at
- * least every 50 ms. */
+/* For before each event. It always notices a lease that may have run out. For one that was revoked
+ * it asks the store as often as takes a tenth of the runner's time, but at least every 50 ms. */
 tally_status holder_confirm(struct holder *holder, struct call *call);
 
 tally_status holder_report(struct holder *holder, const struct progress *progress,

@@ -13,6 +13,9 @@
 /* How long a reading of the store's clock is carried forward by this machine's. */
 #define CLOCK_TRUSTED_US (60 * SECOND_US)
 
+/* A read that takes longer may have had a freeze in it. */
+#define PROMPT_READ_US (250 * MILLISECOND_US)
+
 /* More than two readings of the store's clock can differ by, unless it was set. */
 #define CLOCK_SLACK_US (5 * SECOND_US)
 
@@ -94,6 +97,7 @@ tally_status lease_read(struct lease *lease, struct call *call)
 {
     struct entry_read read = {.kind = REGISTER_LEASE, .name = lease->name, .with_checkpoint = true};
     struct lease_state state = {0};
+    struct moment asked_at = moment_now(call->host);
     tally_status status = lease->engine->ops->entry_read(lease->engine, &read, call);
     if (status == TALLY_OK && read.found && !decode(&read, &state)) {
         status = call_fail(call, TALLY_DAMAGED,
@@ -111,6 +115,7 @@ tally_status lease_read(struct lease *lease, struct call *call)
                                 .read_at = moment_now(call->host),
                                 .earliest_us = read.earliest_us,
                                 .latest_us = read.latest_us};
+        lease->answered_late = moment_age_us(asked_at, call->host) > PROMPT_READ_US;
     }
     return status;
 }
@@ -225,7 +230,7 @@ static tally_status write_edit(struct lease *lease, const struct edit *edit, str
 static bool clock_is_trusted(const struct lease *lease, const struct call *call)
 {
     int64_t elapsed_us = call_now_us(call) - lease->read_at.now_us;
-    return elapsed_us < CLOCK_TRUSTED_US &&
+    return !lease->answered_late && elapsed_us < CLOCK_TRUSTED_US &&
            moment_age_us(lease->read_at, call->host) < elapsed_us + CALL_POLL_US;
 }
 

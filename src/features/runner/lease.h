@@ -64,6 +64,7 @@ struct lease {
     struct moment read_at;
     int64_t earliest_us;
     int64_t latest_us;
+    bool answered_late; /* so they may be older than that */
 };
 
 tally_status lease_read(struct lease *lease, struct call *call);

@@ -13,6 +13,7 @@ struct run {
     int64_t stop_us; /* work ends here, which leaves time to save before the deadline */
     bool timed_out;
     bool fenced;
+    char failure[TALLY_MESSAGE_BYTES]; /* of a callback, until the run gets past it */
 };
 
 /* Lets the caller see the state. */

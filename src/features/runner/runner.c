@@ -4,6 +4,7 @@
 #include "core/cursor.h"
 #include "features/runner/turn.h"
 #include "format/event.h"
+#include "format/version.h"
 #include "query/prepare.h"
 
 #define LONGEST_POLL_US (500 * MILLISECOND_US)
@@ -106,6 +107,10 @@ static tally_status lead_or_stand_by(struct run *run, struct call *call)
     struct lease lease = {.engine = run->store->engine, .name = run->runner.checkpoint};
     struct log_end end = {0};
     tally_status status = lease_read(&lease, call);
+    if (status == TALLY_OK && lease.in_format_1 &&
+        (run->runner.lease_ms != 0 || run->runner.owner != NULL)) {
+        return format_require_newest(1, "a lease", call);
+    }
     status = status == TALLY_OK ? cursor_find_end(run->store, &end, call) : status;
     if (status == TALLY_OK) {
         status = position_check("the checkpoint", lease.checkpoint, end.last_position, call);
@@ -168,10 +173,11 @@ static tally_status run_in_time(struct run *run, struct call *call)
     if (!run->runner.until_caught_up) {
         return TALLY_OK;
     }
-    return call_fail(call, TALLY_BUSY,
-                     "not caught up by the deadline: checkpoint \"%s\" is at %" PRIu64
-                     "; run it again to go on from there",
-                     run->runner.checkpoint, run->state.position);
+    return call_fail(
+        call, TALLY_BUSY, "not caught up by the deadline: checkpoint \"%s\" is at %" PRIu64 "%s%s",
+        run->runner.checkpoint, run->state.position,
+        run->failure[0] != '\0' ? ", and is failing: " : "; run it again to go on from there",
+        run->failure);
 }
 
 /* ---- The call ---- */

@@ -4,8 +4,10 @@
  *    flushed, or skipped on request.
  * 2. With `resume`, the read model says where to start, and again after every failure. If that
  *    brings an event which the checkpoint already covers, the checkpoint is lowered first.
- * 3. A failure is recorded with the position of one event, in the write that saves all before it.
- *    So a batch that fails is halved until that event is found, and a skip passes only that one. */
+ * 3. A failure has the position of one event or none, and is recorded in the write that saves all
+ *    before it. A batch that fails is halved until the event is found, so a skip passes only that.
+ * 4. A turn that finds a failure recorded starts with one event. So turns that are too short to
+ *    halve a batch to the end still get on, and come to the event at fault. */
 #include "features/runner/turn.h"
 
 #include <inttypes.h>
@@ -29,7 +31,8 @@ struct turn {
     tally_subscription *subscription; /* NULL until the turn has found its place, or again */
     struct delivery delivery;
 
-    uint64_t handled; /* everything up to here has been handled */
+    uint64_t handled;  /* everything up to here has been handled */
+    uint64_t furthest; /* delivered with success, which `resume` may go back on */
     bool unflushed;
     bool flush_failed;
     bool released;
@@ -40,6 +43,7 @@ struct turn {
 
     /* Of the latest failure. */
     bool failing;
+    bool inherited;            /* it is an earlier turn's */
     uint64_t failed_position;  /* the furthest so far, or 0 */
     uint64_t failures;         /* in a row, without getting past that */
     size_t narrowed_size;      /* batches are no larger... */
@@ -172,37 +176,53 @@ static void lose_place(struct turn *turn)
 /* Between half and all of a pause that doubles, so that the attempts are never bunched. */
 static tally_status pause_after_failure(const struct turn *turn, struct call *call)
 {
-    int64_t half_us =
-        LESSER(FIRST_RETRY_US << LESSER(turn->failures - 1, 20), LONGEST_RETRY_US) / 2;
+    uint64_t doublings = LESSER(GREATER(turn->failures, 1) - 1, 20);
+    int64_t half_us = LESSER(FIRST_RETRY_US << doublings, LONGEST_RETRY_US) / 2;
     return call_sleep(call,
                       half_us + (int64_t)(call->host->random(call->host) % (uint64_t)half_us));
 }
 
-/* Records a callback's `failure` on the event at `position`, or on none. TALLY_OK means that it is
- * time for another attempt. */
-static tally_status fail(struct turn *turn, tally_status failure, uint64_t position,
-                         struct call *call)
+/* Saves what came before a callback's `failure`, and records that for the event at `position`, or
+ * for none. Unless it `gives_up`, it returns when it is time for the next call. */
+static tally_status record_failure(struct turn *turn, tally_status failure, uint64_t position,
+                                   bool gives_up, struct call *call)
 {
     struct run *run = turn->run;
     take_error(turn, failure, call);
-    char error[TALLY_MESSAGE_BYTES];
-    memcpy(error, call->message, sizeof error);
+    memcpy(run->failure, call->message, sizeof run->failure);
     turn->failing = true;
-    turn->failures = position > turn->failed_position ? 1 : turn->failures + 1;
-    turn->failed_position = GREATER(turn->failed_position, position);
-    bool gives_up = turn->failures >= run->runner.max_attempts;
-
     tally_status status = flush(turn, call);
     if (status == TALLY_OK) {
-        struct progress progress = {.position = position == 0 ? 0 : turn->handled,
+        struct progress progress = {.position = turn->handled,
                                     .releases = gives_up,
-                                    .error = error,
+                                    .error = run->failure,
                                     .failed_position = position};
         status = report_failure(turn, progress, call);
     }
     lose_place(turn);
-    if (!gives_up || turn->flush_failed || is_fenced(turn)) {
-        return status == TALLY_OK ? pause_after_failure(turn, call) : status;
+    return status == TALLY_OK && !gives_up ? pause_after_failure(turn, call) : status;
+}
+
+static void note_recovery(struct turn *turn)
+{
+    if (turn->handled >= turn->failed_position) {
+        turn->failing = turn->inherited = false;
+        turn->failures = turn->failed_position = 0;
+        turn->run->failure[0] = '\0';
+    }
+}
+
+/* Counts an attempt on the event at `position`, or to resume. TALLY_OK calls for another. */
+static tally_status fail(struct turn *turn, tally_status failure, uint64_t position,
+                         struct call *call)
+{
+    struct run *run = turn->run;
+    turn->failures = position > turn->failed_position ? 1 : turn->failures + 1;
+    turn->failed_position = GREATER(turn->failed_position, position);
+    bool gives_up = turn->failures >= run->runner.max_attempts;
+    tally_status status = record_failure(turn, failure, position, gives_up, call);
+    if (!gives_up || turn->flush_failed || (status != TALLY_OK && is_fenced(turn))) {
+        return status;
     }
     run->state.gave_up = true;
     char where[sizeof " on the event at position 18446744073709551615"] = " to resume";
@@ -210,22 +230,19 @@ static tally_status fail(struct turn *turn, tally_status failure, uint64_t posit
         snprintf(where, sizeof where, " on the event at position %" PRIu64, position);
     }
     return call_fail(call, failure, "checkpoint \"%s\" failed%s, at attempt %" PRIu64 ": %s",
-                     run->runner.checkpoint, where, turn->failures, error);
+                     run->runner.checkpoint, where, turn->failures, run->failure);
 }
 
-/* Invariant 3. */
+/* Invariant 3. Batches stay small until they reach new ground, or a read model that keeps losing
+ * its place could have the same ones fail for ever. */
 static tally_status fail_delivery(struct turn *turn, tally_status failure, struct call *call)
 {
     size_t count = turn->delivery.events.count;
     uint64_t last = turn->delivery.events.items[count - 1]->position;
     turn->narrowed_size = (count + 1) / 2;
-    turn->narrowed_through = GREATER(turn->narrowed_through, last);
-    if (count == 1) {
-        return fail(turn, failure, last, call);
-    }
-    tally_status status = save(turn, false, call);
-    lose_place(turn);
-    return status;
+    turn->narrowed_through = GREATER(turn->furthest + 1, last);
+    return count == 1 ? fail(turn, failure, last, call)
+                      : record_failure(turn, failure, 0, false, call);
 }
 
 /* ---- Working ---- */
@@ -247,14 +264,15 @@ static tally_status find_place(struct turn *turn, struct call *call)
         if (status != TALLY_OK) {
             return status;
         }
-        if (turn->failed_position == 0) {
-            turn->failing = false;
-            turn->failures = 0;
-        }
         const struct lease_state state = holder_lease(&turn->holder).state;
         bool skipped = state.skipped_after <= position && position < state.skipped_position;
         run->state.after = position;
         turn->handled = skipped ? state.skipped_position : position;
+        if (turn->failed_position == 0) {
+            turn->failures = 0;
+        } else {
+            note_recovery(turn);
+        }
     }
     return subscription_open(run->store, &runner->query,
                              &(tally_subscribe_options){.after = turn->handled},
@@ -300,11 +318,9 @@ static tally_status deliver(struct turn *turn, struct call *call)
     }
     turn->handled = run->state.after = delivery->events.items[delivery->events.count - 1]->position;
     run->state.handled += delivery->events.count;
+    turn->furthest = GREATER(turn->furthest, turn->handled);
     turn->unflushed = true;
-    if (turn->handled >= turn->failed_position) {
-        turn->failing = false;
-        turn->failures = turn->failed_position = 0;
-    }
+    note_recovery(turn);
     return now_us >= turn->save_due_us ? save(turn, false, call) : TALLY_OK;
 }
 
@@ -312,8 +328,9 @@ static tally_status deliver(struct turn *turn, struct call *call)
 static size_t room_of(const struct turn *turn)
 {
     const struct run *run = turn->run;
-    uint64_t room =
-        turn->handled < turn->narrowed_through ? turn->narrowed_size : run->runner.batch_size;
+    uint64_t room = turn->inherited                          ? 1 /* invariant 4 */
+                    : turn->handled < turn->narrowed_through ? turn->narrowed_size
+                                                             : run->runner.batch_size;
     return (size_t)LESSER(room, run->runner.limit - run->state.handled);
 }
 
@@ -333,6 +350,7 @@ static tally_status drain(struct turn *turn, uint64_t wait_ms, struct call *call
         }
         if (status == TALLY_OK && turn->subscription != NULL && turn->delivery.drained) {
             turn->handled = tally_subscription_position(turn->subscription);
+            note_recovery(turn);
             break;
         }
     }
@@ -399,6 +417,8 @@ tally_status turn_take(struct run *run, const struct lease *lease, struct moment
 {
     struct turn turn = {.run = run,
                         .handled = lease->checkpoint,
+                        .failing = lease_has_failure(lease),
+                        .inherited = lease_has_failure(lease),
                         .save_due_us = call_now_us(call) + SAVE_INTERVAL_US};
     run->state.position = run->state.after = lease->checkpoint;
     tally_status status = holder_begin(&turn.holder, lease, &run->terms, since, call);
