@@ -83,6 +83,13 @@ def test_events_that_name_no_application_count_for_all(recorder_of, path):
         cats.append([claim(b"cat")], Condition(CLAIMS))
 
 
+def test_what_was_erased_is_not_delivered(recorder_of, path):
+    dogs, cats = recorder_of("Dogs", path), recorder_of("Cats", path)
+    dogs.append([claim(b"dog")])
+    dogs.store.erase(tally.match.tags(name="ada"), yes=True)
+    assert list(dogs.read()) == list(cats.read()) == []
+
+
 def test_a_missing_store_is_created_unless_create_table_says_no(recorder_of, url):
     name = f"new{uuid4().hex}"
     missing = re.sub(r"(?<=schema=)\w+|(?<=^dynamodb://)[^?]+|\w+(?=\.db$)", name, url)

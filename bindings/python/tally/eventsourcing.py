@@ -164,7 +164,9 @@ class TallyRecorder(DCBRecorder):
         return name is None or _envelope(event).get("application", name) == name
 
     def _delivers(self, event: tally.RecordedEvent) -> bool:
-        return self._owns(event)
+        """No mapper could read what an erasure has emptied, or the erasure's own record."""
+        is_emptied = event.erased and event.raw_data is None
+        return not is_emptied and event.type != "tally.Erased" and self._owns(event)
 
     def head(self) -> int | None:
         """The position of the application's last event."""
