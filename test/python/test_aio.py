@@ -143,6 +143,7 @@ async def test_a_crowd_of_decisions_holds_up_neither_other_calls_nor_their_own(a
     monkeypatch.setattr("tally.aio._threads._MOST_CALLS", 2)
     monkeypatch.setattr("tally.aio._threads._LONG_SECONDS", 1e6)
     opened = asyncio.Event()
+    numbers = Projection(Query(types=["N"]), 0, COUNT.fold)
     apart = Projection(Query(types=["None"]), 0, lambda *_: 0)
 
     async def decide(count):
@@ -150,7 +151,7 @@ async def test_a_crowd_of_decisions_holds_up_neither_other_calls_nor_their_own(a
         await aio.decide(apart, lambda _: None)
         return Event("N", data=count)
 
-    crowd = asyncio.gather(*(aio.decide(COUNT, decide) for _ in range(10)))
+    crowd = asyncio.gather(*(aio.decide(numbers, decide) for _ in range(10)))
     await asyncio.sleep(0)
     assert await aio.head() == 0
     opened.set()
@@ -242,6 +243,23 @@ async def test_an_old_batch_is_read_again_with_nothing_lost_or_repeated(
     await aio.append([Event("A"), Event("B")] * 20)
     events = await all_of(aio.read(Query(types=["B"]), backwards=backwards))
     assert [event.position for event in events] == sorted(range(2, 41, 2), reverse=backwards)
+
+
+@pytest.mark.parametrize("kind", ["read", "subscribe"])
+@in_loop
+async def test_what_was_fetched_ahead_is_not_given_after_its_erasure(aio, monkeypatch, kind):
+    monkeypatch.setattr("tally.aio._reading._QUICK_SECONDS", 1e6)
+    monkeypatch.setattr("tally.aio._reading._BATCH_SECONDS", 1e6)
+    await aio.append([Event("A", ["x"], "secret")] * 40)
+    stream = getattr(aio, kind)(Query(tags=["x"]))
+    for _ in range(8):
+        await anext(stream)
+    assert stream._holds_events
+    await aio.erase(Query(tags=["x"]), yes=True)
+    for position in range(9, 41):
+        event = await anext(stream)
+        assert (event.position, event.data) == (position, None)
+        assert kind == "read" or position == 40 or stream.position == position
 
 
 @in_loop

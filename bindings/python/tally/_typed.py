@@ -286,7 +286,7 @@ def _build_members(kind: Any, value: object, required: abc.Iterable[str]) -> dic
     given = _expect(value, "an object", dict)
     for name in required:
         if name not in given:
-            raise _Misfit(f"lacks {name}: give it a default if old or erased events may lack it")
+            raise _Misfit(f"lacks {name}: give it a default if older events may lack it")
     members = _members(kind).items()
     return {name: _at(f".{name}", build, given[name]) for name, build in members if name in given}
 

@@ -25,8 +25,8 @@ from ._waker import waker
 _BATCH_EVENTS = 500
 _BATCH_BYTES = 1 << 20
 _BATCH_SECONDS = 0.02
-_QUICK_SECONDS = 0.1
-_OLD_SECONDS = 0.5
+_QUICK_SECONDS = 0.04
+_OLD_SECONDS = 0.1  # an erasure waits this much longer than the library's own cursors need
 
 _Sync = TypeVar("_Sync", bound=sync.Read | sync.Subscription)
 _Self = TypeVar("_Self", bound="_Stream[Any]")
@@ -41,11 +41,21 @@ class _Stream(Lazy[_Sync]):
         self._batch_events = 2
         self._fetched_at = -math.inf
 
+        # A read of what was left of an old batch, and the position of its last event.
+        self._again: sync.Read | None = None
+        self._again_last = 0
+
+    @property
+    def _holds_events(self) -> bool:
+        return bool(self._batch) or self._again is not None
+
     def _take(self, source: _Sync) -> RecordedEvent | None:
         raise NotImplementedError
 
     def _fetch(self) -> None:
         source = self._open()
+        if self._batch:
+            self._drop_batch(source)
         self._drained = False
         now = time.monotonic()
         is_quick = now - self._fetched_at < _QUICK_SECONDS
@@ -56,7 +66,7 @@ class _Stream(Lazy[_Sync]):
         )
         size = 0
         try:
-            while (event := self._take(source)) is not None:
+            while (event := self._take_again() or self._take(source)) is not None:
                 if not self._batch:
                     self._fetched_at = time.monotonic()
                 self._batch.append(event)
@@ -70,37 +80,45 @@ class _Stream(Lazy[_Sync]):
                 raise
             self._failure = error
 
-    def _refresh(self) -> None:
-        ends = self._batch[0].position, self._batch[-1].position
-        self._batch = deque(self._sync._read_again(after=min(ends) - 1, before=max(ends) + 1))
-        self._batch_events = 1
-        self._fetched_at = time.monotonic()
+    def _drop_batch(self, source: _Sync) -> None:
+        last = self._batch[-1].position if self._again is None else self._again_last
+        ends = self._batch[0].position, last
+        self._again = source._read_again(after=min(ends) - 1, before=max(ends) + 1)
+        self._again_last = last
+        self._batch.clear()
+
+    def _take_again(self) -> RecordedEvent | None:
+        event = None if self._again is None else next(self._again, None)
+        if event is None or event.position == self._again_last:
+            self._again = None
+        return event
 
     async def _next(self) -> RecordedEvent | None:
         if self._closed:
             raise ClosedError(f"the {self._kind} is closed")
-        if self._batch and time.monotonic() - self._fetched_at > _OLD_SECONDS:
-            await run(self._refresh)
-        if not self._batch:
+        if not self._batch or time.monotonic() - self._fetched_at > _OLD_SECONDS:
             failure, self._failure = self._failure, None
-            if failure is not None:
+            if failure is not None and not self._batch:
                 raise failure
             await run(self._fetch)
         return self._batch.popleft() if self._batch else None
 
     def _release(self) -> None:
-        if self._begun is not None:
-            self._begun.close()
+        for source in self._begun, self._again:
+            if source is not None:
+                source.close()
 
     async def close(self) -> None:
         """Harmless to repeat, and safe from any task."""
         self._closed = True
-        if self._begun is not None and not self._begun.closed:
+        if self._again is not None or (self._begun is not None and not self._begun.closed):
             await clean_up(self._release)
 
     @property
     def closed(self) -> bool:
-        return self._closed or (self._begun is not None and self._begun.closed and not self._batch)
+        return self._closed or (
+            self._begun is not None and self._begun.closed and not self._holds_events
+        )
 
     @property
     def cost(self) -> Cost:
@@ -130,7 +148,7 @@ class Read(_Stream[sync.Read]):
     @property
     def head(self) -> int:
         """As tally.Read.head."""
-        if self._batch and self._sync._forward_limit:
+        if self._holds_events and self._sync._forward_limit:
             raise InvalidError(sync.NO_HEAD_YET)
         return self._sync.head
 
@@ -152,7 +170,7 @@ class Subscription(_Stream[sync.Subscription]):
 
     async def _next(self) -> RecordedEvent | None:
         event = await super()._next()
-        if event is not None and self._batch:
+        if event is not None and self._holds_events:
             self._position = event.position
         else:
             self._position, self._caught_up = self._sync.position, self._sync.caught_up
