@@ -49,7 +49,7 @@
 /* A reply that grows to this size is streamed, in pieces of about this size. */
 #define PIECE_BYTES (64 * KIB)
 
-/* Whole replies over SMALL_BODY_BYTES that are being sent. Only the metrics can be that large. */
+/* Whole replies over SMALL_BODY_BYTES that are being sent. Only metrics and stats can be. */
 #define MOST_LARGE_REPLIES 8
 
 /* Lines that wait for the request log's writer, which holds as many again. */

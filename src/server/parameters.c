@@ -14,6 +14,8 @@ static const struct {
     [PARAMETER_OPTIONS] = {"options", TEXT},
     [PARAMETER_AFTER] = {"after", NUMBER},
     [PARAMETER_BEFORE] = {"before", NUMBER},
+    [PARAMETER_SINCE] = {"since", TEXT},
+    [PARAMETER_UNTIL] = {"until", TEXT},
     [PARAMETER_LIMIT] = {"limit", NUMBER},
     [PARAMETER_POSITION] = {"position", NUMBER},
     [PARAMETER_TIMEOUT_MS] = {"timeout_ms", NUMBER},
@@ -21,6 +23,7 @@ static const struct {
     [PARAMETER_NO_WAIT] = {"no_wait", FLAG},
     [PARAMETER_IGNORE_OWN_EVENTS] = {"ignore_own_events", FLAG},
     [PARAMETER_PREFIX] = {"prefix", TEXT},
+    [PARAMETER_START_AFTER] = {"start_after", TEXT},
 };
 
 struct taking {
@@ -139,6 +142,22 @@ tally_status parameters_take(struct parameters *parameters, struct MHD_Connectio
                             .call = call};
     MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, visit, &taking);
     return taking.status;
+}
+
+/* To the library 0 means no bound and no limit; here it means what it says. */
+tally_read_options parameters_read_options(const struct parameters *parameters)
+{
+    const struct parameter_values *given = parameters->of;
+    const struct parameter_values *before = &given[PARAMETER_BEFORE];
+    const struct parameter_values *limit = &given[PARAMETER_LIMIT];
+    return TALLY_READ_OPTIONS(.after = given[PARAMETER_AFTER].number,
+                              .before = before->count > 0 ? GREATER(before->number, 1) : 0,
+                              .limit = limit->number,
+                              .head_only = limit->count > 0 && limit->number == 0,
+                              .backwards = given[PARAMETER_BACKWARDS].number != 0,
+                              .no_wait = given[PARAMETER_NO_WAIT].number != 0,
+                              .since = given[PARAMETER_SINCE].text,
+                              .until = given[PARAMETER_UNTIL].text);
 }
 
 tally_status parameters_query(const struct parameters *parameters, struct query_draft *draft,

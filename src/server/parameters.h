@@ -12,6 +12,8 @@ enum parameter {
     PARAMETER_OPTIONS,
     PARAMETER_AFTER,
     PARAMETER_BEFORE,
+    PARAMETER_SINCE,
+    PARAMETER_UNTIL,
     PARAMETER_LIMIT,
     PARAMETER_POSITION,
     PARAMETER_TIMEOUT_MS,
@@ -19,6 +21,7 @@ enum parameter {
     PARAMETER_NO_WAIT,
     PARAMETER_IGNORE_OWN_EVENTS,
     PARAMETER_PREFIX,
+    PARAMETER_START_AFTER,
     PARAMETER_COUNT
 };
 
@@ -29,7 +32,7 @@ struct parameter_values {
     size_t count;
     union {
         const char **all; /* of a type or tag */
-        const char *text; /* of JSON, or a prefix */
+        const char *text; /* of JSON, a time or a name */
         uint64_t number;  /* of a number, or 0 or 1 of a flag */
     };
 };
@@ -48,6 +51,9 @@ tally_status parameters_take(struct parameters *parameters, struct MHD_Connectio
 /* Undoes the percent-encoding of a part of the URL. `what` is for the message. */
 tally_status parameters_unescape(const char *what, struct slice escaped, const char **text,
                                  struct arena *arena, struct call *call);
+
+/* They borrow from `parameters`. */
+tally_read_options parameters_read_options(const struct parameters *parameters);
 
 /* Sets `draft->query`, which borrows from `parameters`. */
 tally_status parameters_query(const struct parameters *parameters, struct query_draft *draft,

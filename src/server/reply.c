@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "server/budget.h"
 #include "json/writer.h"
 
 struct problem {
@@ -16,6 +17,18 @@ void reply_ok(struct exchange *exchange, const char *type)
 {
     exchange->reply.status = MHD_HTTP_OK;
     exchange->reply.type = type;
+}
+
+void reply_ok_if_room(struct exchange *exchange, const char *type)
+{
+    exchange->has_large_reply = exchange->reply.text.size > SMALL_BODY_BYTES;
+    if (exchange->has_large_reply && exchange->server->large_replies++ >= MOST_LARGE_REPLIES) {
+        buffer_free(&exchange->reply.text);
+        reply_refusal(exchange, REFUSAL_BUSY,
+                      "too many clients are still taking the metrics or stats");
+    } else {
+        reply_ok(exchange, type);
+    }
 }
 
 void reply_header(struct exchange *exchange, const char *name, const char *value)

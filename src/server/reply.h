@@ -21,6 +21,9 @@ enum refusal {
 /* Makes `reply.text` a success. */
 void reply_ok(struct exchange *exchange, const char *type);
 
+/* The same for a text that may be large, of which only a few are sent at once. */
+void reply_ok_if_room(struct exchange *exchange, const char *type);
+
 /* Both strings must outlive the exchange. */
 void reply_header(struct exchange *exchange, const char *name, const char *value);
 

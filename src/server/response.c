@@ -51,6 +51,7 @@ static bool add_headers(const struct exchange *exchange, struct MHD_Response *re
     const char *const headers[][2] = {
         {MHD_HTTP_HEADER_CONTENT_TYPE, reply->type},
         {MHD_HTTP_HEADER_CACHE_CONTROL, exchange->has_body ? NULL : "no-store"},
+        {"X-Content-Type-Options", exchange->has_body ? NULL : "nosniff"},
         {MHD_HTTP_HEADER_CONNECTION, last ? "close" : NULL},
         {reply->header_name, reply->header_value},
     };

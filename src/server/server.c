@@ -178,6 +178,7 @@ tally_status server_attach(struct server *server, tally_store *store, struct cal
         [POOL_POLLS] = {.most_threads = local ? 1 : 8},
         [POOL_HEALTH] = {.most_threads = 1},
         [POOL_METRICS] = {.most_threads = 1},
+        [POOL_SUMMARIES] = {.most_threads = local ? 2 : 4},
         [POOL_REGISTERS] = {.most_threads = REGISTER_THREADS},
         [POOL_ERASURES] = {.most_threads = 2},
         [POOL_GROUP_COMMITS] = {.most_threads = 1, .jobs_per_run = INTERNAL_MOST_SHARED_APPENDS},

@@ -24,6 +24,7 @@ enum pool_id {
     POOL_POLLS,       /* of checkpoints that requests wait for */
     POOL_HEALTH,
     POOL_METRICS,
+    POOL_SUMMARIES, /* stats and counts */
     POOL_REGISTERS, /* changes of counters and checkpoints */
     POOL_ERASURES,
     POOL_GROUP_COMMITS, /* appends that can share a commit */

@@ -92,7 +92,7 @@ def test_every_example_gets_a_reply_as_described(server):
         operation = SPEC["paths"][path][method]
         for optional in [None, *map(resolve, operation.get("parameters", []))]:
             reply = send_example(server, method, path, optional)
-            assert reply.status == 200, (path, optional, reply.read().text)
+            assert reply.status in (200, 302), (path, optional, reply.read().text)
             check_reply(operation, reply)
 
 

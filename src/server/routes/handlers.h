@@ -15,6 +15,9 @@ handler_fn handle_checkpoint_renew;
 handler_fn handle_checkpoint_reset;
 handler_fn handle_checkpoint_skip;
 handler_fn handle_checkpoint_wait;
+handler_fn handle_console;
+handler_fn handle_console_redirect;
+handler_fn handle_count;
 handler_fn handle_counter_current;
 handler_fn handle_counter_delete;
 handler_fn handle_counter_list;
@@ -28,6 +31,8 @@ handler_fn handle_health;
 handler_fn handle_metrics;
 handler_fn handle_openapi;
 handler_fn handle_read;
+handler_fn handle_stats;
+handler_fn handle_status;
 handler_fn handle_subscribe;
 
 #endif

@@ -14,27 +14,36 @@
 /* What has been put into the reply. */
 struct progress {
     bool has_opening;
-    char name[TALLY_MAX_NAME_BYTES + 1]; /* of the last entry */
+    uint64_t count;
+    char name[TALLY_MAX_NAME_BYTES + 1]; /* of the last entry, or `start_after` */
 };
 
 struct listing {
     struct reply_stream stream;
     bool of_checkpoints;
+    uint64_t limit;
     uint64_t last_position; /* from which lag is counted */
     struct progress progress;
 };
 
 static struct buffer *begin_entry(struct listing *listing)
 {
-    buffer_put_text(&listing->stream.piece, listing->progress.name[0] == '\0' ? "" : ",");
+    buffer_put_text(&listing->stream.piece, listing->progress.count++ == 0 ? "" : ",");
     return &listing->stream.piece;
+}
+
+static bool is_at_limit(const struct listing *listing)
+{
+    return listing->progress.count == listing->limit;
 }
 
 static tally_status end_entry(struct listing *listing, const char *name)
 {
     const struct buffer *piece = &listing->stream.piece;
     memcpy(listing->progress.name, name, strlen(name) + 1);
-    return piece->size >= LISTING_PIECE_BYTES || piece->failed ? TALLY_DECLINED : TALLY_OK;
+    return piece->size >= LISTING_PIECE_BYTES || piece->failed || is_at_limit(listing)
+               ? TALLY_DECLINED
+               : TALLY_OK;
 }
 
 static tally_status put_counter(void *listing, const char *name, int64_t value)
@@ -68,7 +77,7 @@ static enum fill_result fill(struct exchange *exchange)
 {
     struct listing *listing = exchange->state;
     tally_status status = listing->progress.has_opening ? TALLY_OK : put_opening(exchange, listing);
-    if (status == TALLY_OK) {
+    if (status == TALLY_OK && !is_at_limit(listing)) {
         tally_store *store = exchange->server->store;
         const char *prefix = exchange->parameters.of[PARAMETER_PREFIX].text;
         const char *after = listing->progress.name;
@@ -78,7 +87,7 @@ static enum fill_result fill(struct exchange *exchange)
                 : internal_counter_list(store, prefix != NULL ? prefix : "", after, put_counter,
                                         listing, &exchange->library);
     }
-    if (status == TALLY_OK) {
+    if (status == TALLY_OK || (status == TALLY_DECLINED && is_at_limit(listing))) {
         buffer_put_text(&listing->stream.piece, "]}");
         return FILL_END;
     }
@@ -96,10 +105,19 @@ static void release(struct exchange *exchange)
 static void start(struct exchange *exchange, bool of_checkpoints)
 {
     static const struct stream_source source = {.fill = fill};
-    struct listing *listing = exchange_keep(exchange, sizeof *listing, release);
+    const char *after = exchange->parameters.of[PARAMETER_START_AFTER].text;
+    tally_status status =
+        after == NULL ? TALLY_OK : internal_check_name("start_after", after, &exchange->library);
+    struct listing *listing =
+        status == TALLY_OK ? exchange_keep(exchange, sizeof *listing, release) : NULL;
     if (listing == NULL) {
-        reply_failure(exchange, call_no_memory(&exchange->own));
+        reply_failure(exchange, status == TALLY_OK ? call_no_memory(&exchange->own) : status);
         return;
+    }
+    const struct parameter_values *limit = &exchange->parameters.of[PARAMETER_LIMIT];
+    listing->limit = limit->count > 0 ? limit->number : UINT64_MAX;
+    if (after != NULL) {
+        memcpy(listing->progress.name, after, strlen(after) + 1);
     }
     listing->of_checkpoints = of_checkpoints;
     stream_init(&listing->stream, exchange, &source, TYPE_JSON);

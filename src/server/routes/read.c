@@ -186,28 +186,21 @@ static void start(struct exchange *exchange, const struct layout *layout,
     *reading = (struct reading){.layout = layout, .options = *options};
     stream_init(&reading->stream, exchange, &source, layout->type);
     exchange->release = release;
-    if (exchange->query_bytes == 0) {
+    /* A read by time may store the summary, which is too slow for the loop. */
+    if (exchange->query_bytes == 0 && options->since == NULL && options->until == NULL) {
         dispatch_quick_read(exchange, stream_fill);
     } else {
         stream_start(exchange, POOL_READS);
     }
 }
 
-/* To the library 0 means no bound and no limit; here it means what it says. */
 void handle_read(struct exchange *exchange)
 {
-    const struct parameter_values *given = exchange->parameters.of;
-    const struct parameter_values *before = &given[PARAMETER_BEFORE];
-    const struct parameter_values *limit = &given[PARAMETER_LIMIT];
     const char *accept = exchange->headers[HEADER_ACCEPT];
+    tally_read_options options = parameters_read_options(&exchange->parameters);
     start(exchange,
           accept != NULL && strstr(accept, TYPE_JSON_LINES) != NULL ? &as_lines : &as_object,
-          &TALLY_READ_OPTIONS(.after = given[PARAMETER_AFTER].number,
-                              .before = before->count > 0 ? GREATER(before->number, 1) : 0,
-                              .limit = limit->number,
-                              .head_only = limit->count > 0 && limit->number == 0,
-                              .backwards = given[PARAMETER_BACKWARDS].number != 0,
-                              .no_wait = given[PARAMETER_NO_WAIT].number != 0));
+          &options);
 }
 
 /* ---- The shape of the DCB community's test suite ---- */

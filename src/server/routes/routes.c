@@ -7,7 +7,10 @@
 
 #define BIT(name) PARAMETER_BIT(PARAMETER_##name)
 #define SELECTION (BIT(TYPE) | BIT(TAG) | BIT(QUERY))
-#define RANGE (BIT(AFTER) | BIT(BEFORE) | BIT(LIMIT) | BIT(BACKWARDS) | BIT(NO_WAIT))
+#define RANGE                                                                                      \
+    (BIT(AFTER) | BIT(BEFORE) | BIT(SINCE) | BIT(UNTIL) | BIT(LIMIT) | BIT(BACKWARDS) |            \
+     BIT(NO_WAIT))
+#define PAGE (BIT(START_AFTER) | BIT(LIMIT))
 
 const struct route routes[] = {
     {"POST", "/v1/append", ROUTE_WRITE, PERMISSION_WRITE, BIT(IGNORE_OWN_EVENTS), handle_append},
@@ -18,14 +21,18 @@ const struct route routes[] = {
     {"POST", "/v1/subscribe", ROUTE_FOLLOW, PERMISSION_READ, BIT(AFTER), handle_subscribe},
     {"POST", "/v1/erase", ROUTE_WRITE, PERMISSION_ERASE, 0, handle_erase},
     {"GET", "/v1/head", ROUTE_READ, PERMISSION_READ, 0, handle_head},
+    {"GET", "/v1/count", ROUTE_READ, PERMISSION_READ, SELECTION | RANGE, handle_count},
+    {"POST", "/v1/count", ROUTE_READ, PERMISSION_READ, RANGE, handle_count},
+    {"GET", "/v1/stats", ROUTE_READ, PERMISSION_READ, BIT(LIMIT) | BIT(NO_WAIT), handle_stats},
+    {"GET", "/v1/status", ROUTE_READ, PERMISSION_READ, 0, handle_status},
 
-    {"GET", "/v1/counters", ROUTE_READ, PERMISSION_READ, BIT(PREFIX), handle_counter_list},
+    {"GET", "/v1/counters", ROUTE_READ, PERMISSION_READ, BIT(PREFIX) | PAGE, handle_counter_list},
     {"GET", "/v1/counters/{name}", ROUTE_READ, PERMISSION_READ, 0, handle_counter_current},
     {"PUT", "/v1/counters/{name}", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_counter_reset},
     {"DELETE", "/v1/counters/{name}", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_counter_delete},
     {"POST", "/v1/counters/{name}/next", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_counter_next},
 
-    {"GET", "/v1/checkpoints", ROUTE_READ, PERMISSION_READ, 0, handle_checkpoint_list},
+    {"GET", "/v1/checkpoints", ROUTE_READ, PERMISSION_READ, PAGE, handle_checkpoint_list},
     {"GET", "/v1/checkpoints/{name}", ROUTE_READ, PERMISSION_READ, 0, handle_checkpoint_get},
     {"PUT", "/v1/checkpoints/{name}", ROUTE_WRITE, PERMISSION_CONSUME, 0, handle_checkpoint_reset},
     {"DELETE", "/v1/checkpoints/{name}", ROUTE_WRITE, PERMISSION_WRITE, 0,
@@ -46,6 +53,11 @@ const struct route routes[] = {
     {"GET", "/v1/openapi.json", ROUTE_READ, PERMISSION_NONE, 0, handle_openapi},
     {"GET", "/health", ROUTE_HEALTH, PERMISSION_NONE, 0, handle_health},
     {"GET", "/metrics", ROUTE_READ, PERMISSION_READ, 0, handle_metrics},
+
+    {"GET", "/", ROUTE_READ, PERMISSION_NONE, 0, handle_console_redirect},
+    {"GET", "/console", ROUTE_READ, PERMISSION_NONE, 0, handle_console_redirect},
+    {"GET", "/console/", ROUTE_READ, PERMISSION_NONE, 0, handle_console},
+    {"GET", "/console/{name}", ROUTE_READ, PERMISSION_NONE, 0, handle_console},
 
     {"POST", "/append", ROUTE_WRITE, PERMISSION_WRITE, 0, handle_dcb_append},
     {"GET", "/read", ROUTE_READ, PERMISSION_READ, BIT(QUERY) | BIT(OPTIONS), handle_dcb_read},

@@ -1,5 +1,4 @@
 /* GET /metrics: what the server has counted, and where the store's log and checkpoints stand. */
-#include "server/budget.h"
 #include "server/dispatch.h"
 #include "server/reply.h"
 #include "server/routes/handlers.h"
@@ -43,13 +42,7 @@ static enum work_result scrape(struct exchange *exchange)
                             .store = is_up ? &store : NULL};
     metrics_write(&exchange->reply.text, &server->metrics, &gauges);
     vector_free(&store.checkpoints);
-    exchange->has_large_reply = exchange->reply.text.size > SMALL_BODY_BYTES;
-    if (exchange->has_large_reply && server->large_replies++ >= MOST_LARGE_REPLIES) {
-        buffer_free(&exchange->reply.text);
-        reply_refusal(exchange, REFUSAL_BUSY, "too many clients are still taking the metrics");
-    } else {
-        reply_ok(exchange, "text/plain; version=0.0.4; charset=utf-8");
-    }
+    reply_ok_if_room(exchange, "text/plain; version=0.0.4; charset=utf-8");
     return WORK_DONE;
 }
 

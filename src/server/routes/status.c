@@ -1,7 +1,11 @@
-/* What the server says about itself: /health and /v1/openapi.json. */
+/* What the server says about itself: /v1/status, /health and /v1/openapi.json. */
+#include <inttypes.h>
+
+#include "internal/internal.h"
 #include "server/dispatch.h"
 #include "server/reply.h"
 #include "server/routes/handlers.h"
+#include "json/writer.h"
 
 #define HEALTH_TIMEOUT_MS 5000
 
@@ -16,6 +20,51 @@ void handle_openapi(struct exchange *exchange)
 {
     buffer_put(&exchange->reply.text, openapi, sizeof openapi);
     reply_ok(exchange, TYPE_JSON);
+}
+
+static void put_access(struct buffer *out, const struct exchange *exchange)
+{
+    const struct bearer *bearer = &exchange->verdict.bearer;
+    unsigned permissions = PERMISSION_READ | PERMISSION_CONSUME | PERMISSION_WRITE;
+    if (exchange->server->access.has_tokens) {
+        permissions = bearer->permissions;
+        buffer_put_text(out, ",\"token\":");
+        json_put_string(out, bearer->name);
+    }
+    buffer_put_text(out, ",\"permissions\":[\"read\"");
+    for (unsigned one = PERMISSION_CONSUME; one <= PERMISSION_ERASE; one *= 2) {
+        if ((permissions & one) != 0) {
+            buffer_printf(out, ",\"%s\"", permission_name(one));
+        }
+    }
+    buffer_put_byte(out, ']');
+}
+
+static enum work_result get_status(struct exchange *exchange)
+{
+    struct store_status store;
+    tally_status status = internal_status(exchange->server->store, &store, &exchange->library);
+    if (status != TALLY_OK) {
+        return dispatch_fail(exchange, status);
+    }
+    tally_cost cost = metrics_cost(&exchange->server->metrics);
+    struct buffer *out = &exchange->reply.text;
+    buffer_printf(out,
+                  "{\"version\":\"%s\",\"engine\":\"%s\",\"head\":%" PRIu64
+                  ",\"last_position\":%" PRIu64 ",\"unfinished_appends\":%" PRIu64
+                  ",\"spent\":{\"requests\":%" PRIu64
+                  ",\"read_units\":%.15g,\"write_units\":%.15g}",
+                  tally_version(), store.engine, store.head, store.last_position,
+                  store.unfinished_appends, cost.requests, cost.read_units, cost.write_units);
+    put_access(out, exchange);
+    buffer_put_byte(out, '}');
+    reply_ok(exchange, TYPE_JSON);
+    return WORK_DONE;
+}
+
+void handle_status(struct exchange *exchange)
+{
+    dispatch_quick_read(exchange, get_status);
 }
 
 static bool can_read(struct exchange *exchange, uint64_t timeout_ms)
