@@ -30,13 +30,13 @@ def test_only_the_whole_token_will_do(guarded):
 
 def test_each_route_needs_the_right_that_its_work_does(guarded):
     for template, operations in guarded.ok("GET", "/v1/openapi.json")["paths"].items():
-        path = template.replace("{name}", "n")
+        path = template.replace("{name}", "style.css")
         for method in map(str.upper, operations):
-            public = path in ("/health", "/v1/openapi.json")
-            reads = method == "GET" or path in ("/v1/read", "/v1/subscribe")
-            assert guarded.open(method, path).status == (200 if public else 401)
+            public = path in ("/", "/health", "/v1/openapi.json") or path.startswith("/console")
+            reads = method == "GET" or path in ("/v1/read", "/v1/subscribe", "/v1/count")
+            assert guarded.open(method, path).status in ((200, 302) if public else (401,))
             status = guarded.open(method, path, None, bearer("read-secret")).status
-            assert status in ((200, 400) if reads else (403,))
+            assert status in ((200, 302, 400) if reads else (403,))
 
 
 @pytest.mark.parametrize(

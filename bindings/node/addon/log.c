@@ -3,6 +3,7 @@
 
 #include "internal/freshness.h"
 #include "operations.h"
+#include "json/writer.h"
 
 /* append options, list of commands -> receipt */
 static tally_status append(struct job *job)
@@ -147,17 +148,26 @@ static tally_status put_read_page(struct job *job, tally_cursor *cursor, bool *e
     return status;
 }
 
-/* query, the six fields of tally_read_options -> a page, and a handle unless it is the last */
+/* Optional since, optional until, and the six other fields in their order. */
+static tally_read_options take_read_options(struct request *request)
+{
+    tally_read_options options = TALLY_READ_OPTIONS();
+    options.since = wire_optional_string(request);
+    options.until = wire_optional_string(request);
+    options.after = wire_number(request);
+    options.before = wire_number(request);
+    options.limit = wire_number(request);
+    options.head_only = wire_flag(request);
+    options.backwards = wire_flag(request);
+    options.no_wait = wire_flag(request);
+    return options;
+}
+
+/* query, read options -> a page, and a handle unless it is the last */
 static tally_status read_first(struct job *job)
 {
     tally_query query = wire_query(&job->request);
-    tally_read_options options = TALLY_READ_OPTIONS();
-    options.after = wire_number(&job->request);
-    options.before = wire_number(&job->request);
-    options.limit = wire_number(&job->request);
-    options.head_only = wire_flag(&job->request);
-    options.backwards = wire_flag(&job->request);
-    options.no_wait = wire_flag(&job->request);
+    tally_read_options options = take_read_options(&job->request);
     tally_cursor *cursor = NULL;
     bool ended = false;
     tally_status status = job_check_request(job);
@@ -179,6 +189,36 @@ static tally_status read_more(struct job *job)
 {
     bool ended;
     return put_read_page(job, job->target->object, &ended);
+}
+
+/* query, read options -> count */
+static tally_status count_events(struct job *job)
+{
+    tally_query query = wire_query(&job->request);
+    tally_read_options options = take_read_options(&job->request);
+    uint64_t events = 0;
+    tally_status status = job_check_request(job);
+    if (status == TALLY_OK) {
+        status = tally_count(job->target->object, &query, &options, &events, &job->call);
+    }
+    buffer_put_varint(&job->output, events);
+    return status;
+}
+
+/* limit, no_wait -> the JSON of `tally stats`, as a string */
+static tally_status stats(struct job *job)
+{
+    tally_stats_options options = TALLY_STATS_OPTIONS();
+    options.limit = wire_number(&job->request);
+    options.no_wait = wire_flag(&job->request);
+    tally_summary *summary = NULL;
+    tally_status status = tally_stats(job->target->object, &options, &summary, &job->call);
+    if (status == TALLY_OK) {
+        json_put_summary(&job->output, summary);
+        buffer_put_byte(&job->output, 0);
+    }
+    tally_summary_free(summary);
+    return job->output.failed ? TALLY_NO_MEMORY : status;
 }
 
 /* -> position */
@@ -270,6 +310,8 @@ const struct operation log_operations[] = {
     {"read", read_first},
     {"readMore", read_more},
     {"renewFreshness", renew_freshness},
+    {"count", count_events},
+    {"stats", stats},
     {"head", head},
     {"lastPosition", last_position},
     {"subscribe", subscribe},

@@ -1,4 +1,6 @@
 // Reads and subscriptions: async iterators over pages of events.
+import { types } from "node:util";
+
 import { onAbort, throwIfAborted } from "./abort.js";
 import { hold, release, wakers } from "./addon.js";
 import * as check from "./check.js";
@@ -37,7 +39,7 @@ function boundOf(value, what) {
 }
 
 /**
- * The fields of tally_read_options, in their order.
+ * The numbers and flags of tally_read_options, in their order.
  * @param {Record<string, unknown>} options
  */
 function rangeOf({ after, before, limit, backwards, noWait }) {
@@ -67,6 +69,67 @@ const restOf = (range, { taken, last, head }) => ({
   noWait: false,
 });
 
+const READ_OPTIONS = ["after", "before", "since", "until", "limit", "backwards", "noWait"];
+
+/**
+ * @param {unknown} time
+ * @param {string} what
+ */
+function textOf(time, what) {
+  if (time === undefined || typeof time === "string") return time;
+  if (types.isDate(time) && !Number.isNaN(time.getTime())) return time.toISOString();
+  throw check.refuse(what, "a valid Date or a string", time);
+}
+
+/**
+ * The part of a read's request that stays the same if it is read again.
+ * @param {unknown} query
+ * @param {Record<string, unknown>} options
+ */
+const selectionOf = (query, { since, until }) =>
+  new Writer()
+    .optionalQuery(query)
+    .optionalString(textOf(since, "since"), "since")
+    .optionalString(textOf(until, "until"), "until");
+
+/**
+ * @param {Session} session
+ * @param {unknown} query
+ * @param {unknown} given
+ */
+export async function count(session, query, given) {
+  const options = check.options(given, ...READ_OPTIONS);
+  const request = selectionOf(query, options);
+  for (const field of Object.values(rangeOf(options))) request.number(field);
+  const { result } = await session.call({
+    operation: "count",
+    request,
+    options,
+    semaphore: "read",
+  });
+  return result.number();
+}
+
+/**
+ * @param {Session} session
+ * @param {unknown} given
+ * @returns {Promise<api.Stats>}
+ */
+export async function stats(session, given) {
+  const options = check.options(given, "limit", "noWait");
+  const request = new Writer()
+    .number(check.optionalWhole(options.limit, "limit", 1))
+    .number(check.flag(options.noWait, "noWait"));
+  const { result } = await session.call({
+    operation: "stats",
+    request,
+    options,
+    semaphore: "read",
+  });
+  const { period_seconds: periodSeconds, ...rest } = JSON.parse(result.string());
+  return { ...rest, periodSeconds };
+}
+
 /** @implements {api.Read} */
 export class Read {
   /** @type {number | undefined} */
@@ -79,9 +142,9 @@ export class Read {
    * @param {unknown} given
    */
   constructor(session, query, given) {
-    const options = check.options(given, "after", "before", "limit", "backwards", "noWait", "raw");
+    const options = check.options(given, ...READ_OPTIONS, "raw");
     const raw = check.flag(options.raw, "raw");
-    this.#events = this.#fetch(session, new Writer().optionalQuery(query), rangeOf(options), {
+    this.#events = this.#fetch(session, selectionOf(query, options), rangeOf(options), {
       options,
       raw,
     });

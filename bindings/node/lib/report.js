@@ -10,7 +10,7 @@ import { isTracing, startSpan } from "./tracing.js";
  * @typedef {(report: api.Report) => unknown} Listener
  */
 
-const WITH_COST = new Set(["append", "transaction", "readAll", "decide", "fold"]);
+const WITH_COST = new Set(["append", "transaction", "readAll", "decide", "fold", "stats"]);
 const ITERATORS = new Set(["read", "subscribe", "export"]);
 
 /**

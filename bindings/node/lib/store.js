@@ -2,7 +2,7 @@ import { append, transaction } from "./append.js";
 import * as check from "./check.js";
 import { decide, fold } from "./decide.js";
 import { erase } from "./erase.js";
-import { Read, Subscription } from "./read.js";
+import { count, Read, stats, Subscription } from "./read.js";
 import { checkpoint, counter, lastPosition, listCheckpoints, listCounters } from "./registers.js";
 import { reported, withReports } from "./report.js";
 import { run } from "./runner.js";
@@ -41,6 +41,8 @@ const callsOn = (session) => {
       for await (const event of read) events.push(event);
       return { events, head: Number(read.head) };
     },
+    count: (query, options) => count(session, query, options),
+    stats: (options) => stats(session, options),
     head: async (options) => (await ask("head", "read", check.options(options))).number(),
     lastPosition: (options) => lastPosition(session, options),
     subscribe: (query, options) => new Subscription(session, query, options),

@@ -13,11 +13,13 @@ import type {
   StoredEvent,
 } from "./events.js";
 import type { ListedCheckpoint, Runner, RunResult } from "./runner.js";
+import type { Stats, StatsOptions } from "./stats.js";
 
 export * from "./decisions.js";
 export * from "./events.js";
 export * from "./read-model.js";
 export * from "./runner.js";
+export * from "./stats.js";
 
 /** The version of the C library. */
 export const version: string;
@@ -109,6 +111,12 @@ export interface Store<
     query?: Q,
     options?: ReadOptions<Raw>,
   ): Promise<WithCost<{ events: StoredEvent<Delivered<E, Q, Raw>>[]; head: number }>>;
+
+  /** How many events the same read would give. */
+  count(query?: QueryFor<E>, options?: Omit<ReadOptions, "raw">): Promise<number>;
+
+  /** What the log holds. The first call reads all of it, and later ones only what is new. */
+  stats(options?: StatsOptions): Promise<WithCost<Stats>>;
 
   /** The highest position up to which the whole log is settled. */
   head(options?: CallOptions): Promise<number>;
@@ -257,6 +265,10 @@ export interface ReadOptions<Raw extends boolean = boolean> extends CallOptions 
   after?: number | undefined;
   /** Only positions below this. */
   before?: number | undefined;
+  /** Only events timed from this on. A string is a date, which starts at midnight UTC, or RFC 3339. */
+  since?: Date | string | undefined;
+  /** Only events timed before this. */
+  until?: Date | string | undefined;
   /** At most this many events; 0 gives none. */
   limit?: number | undefined;
   /** Newest first. The bounds keep their meaning. */

@@ -24,15 +24,85 @@ static PyObject *last_position(PyObject *module, PyObject *arguments)
     return get_position(tally_last_position, arguments);
 }
 
+/* A RawRange of _native.pyi. */
+static int convert_range(PyObject *object, void *result)
+{
+    tally_read_options *options = result;
+    *options = TALLY_READ_OPTIONS();
+    return PyArg_ParseTuple(object, "O&O&O&O&O&O&O&O&", convert_unsigned, &options->after,
+                            convert_unsigned, &options->before, convert_unsigned, &options->limit,
+                            convert_flag, &options->head_only, convert_flag, &options->backwards,
+                            convert_flag, &options->no_wait, convert_optional_name, &options->since,
+                            convert_optional_name, &options->until);
+}
+
+static PyObject *count_events(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    PyObject *given_query;
+    tally_read_options options;
+    if (!call_begin(&call, arguments, STORE, "OO&", &given_query, convert_range, &options)) {
+        return NULL;
+    }
+    tally_query query;
+    uint64_t events = 0;
+    if (convert_query(&call.scratch, given_query, &query)) {
+        CALL_RUN(&call, tally_count(call.handle->pointer, &query, &options, &events, &call.tally));
+    }
+    return call_end(&call) ? PyLong_FromUnsignedLongLong(events) : NULL;
+}
+
+/* Takes over `key`, which may be NULL. After a failure it drops the dict, and gives NULL. */
+static PyObject *with_count(PyObject *dict, PyObject *key, uint64_t events)
+{
+    PyObject *value = key == NULL ? NULL : PyLong_FromUnsignedLongLong(events);
+    if (value == NULL || PyDict_SetItem(dict, key, value) != 0) {
+        Py_CLEAR(dict);
+    }
+    Py_XDECREF(key);
+    Py_XDECREF(value);
+    return dict;
+}
+
+static PyObject *build_summary(const tally_summary *summary)
+{
+    PyObject *types = PyDict_New();
+    for (size_t i = 0; types != NULL && i < summary->type_count; i++) {
+        const tally_type_count *one = &summary->types[i];
+        types = with_count(types, PyUnicode_FromString(one->type), one->events);
+    }
+    PyObject *periods = types == NULL ? NULL : PyDict_New();
+    for (size_t i = 0; periods != NULL && i < summary->period_count; i++) {
+        const tally_period *one = &summary->periods[i];
+        periods = with_count(periods, PyLong_FromLongLong(one->start_us), one->events);
+    }
+    return Py_BuildValue("KKKLLNLN", (unsigned long long)summary->events,
+                         (unsigned long long)summary->head, (unsigned long long)summary->bytes,
+                         (long long)summary->earliest_us, (long long)summary->latest_us, types,
+                         (long long)summary->period_us, periods);
+}
+
+static PyObject *stats(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    tally_stats_options options = TALLY_STATS_OPTIONS();
+    if (!call_begin(&call, arguments, STORE, "O&O&", convert_unsigned, &options.limit, convert_flag,
+                    &options.no_wait)) {
+        return NULL;
+    }
+    tally_summary *summary = NULL;
+    CALL_RUN(&call, tally_stats(call.handle->pointer, &options, &summary, &call.tally));
+    PyObject *result = call_end(&call) ? build_summary(summary) : NULL;
+    tally_summary_free(summary);
+    return result;
+}
+
 static PyObject *start_read(PyObject *module, PyObject *arguments)
 {
     struct call call;
     PyObject *given_query;
-    tally_read_options options = TALLY_READ_OPTIONS();
-    if (!call_begin(&call, arguments, STORE, "OO&O&O&O&O&O&", &given_query, convert_unsigned,
-                    &options.after, convert_unsigned, &options.before, convert_unsigned,
-                    &options.limit, convert_flag, &options.head_only, convert_flag,
-                    &options.backwards, convert_flag, &options.no_wait)) {
+    tally_read_options options;
+    if (!call_begin(&call, arguments, STORE, "OO&", &given_query, convert_range, &options)) {
         return NULL;
     }
     tally_query query;
@@ -153,6 +223,8 @@ PyMethodDef read_functions[] = {
     {"head", head, METH_VARARGS},
     {"last_position", last_position, METH_VARARGS},
     {"read", start_read, METH_VARARGS},
+    {"count", count_events, METH_VARARGS},
+    {"stats", stats, METH_VARARGS},
     {"cursor_next", cursor_next, METH_VARARGS},
     {"subscribe", subscribe, METH_VARARGS},
     {"subscription_next", subscription_next, METH_VARARGS},

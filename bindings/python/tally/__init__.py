@@ -50,6 +50,7 @@ from ._registers import Checkpoint, Counter
 from ._reports import CallReport, CheckReport, Cost, ErasureReport, MigrateReport, Recovery, Totals
 from ._runner import CheckpointDetails, Run, RunResult, current_run
 from ._sql import Sql, SqlCounter, SqlResult, SqlTransaction
+from ._stats import Stats
 from ._store import Store, open
 from ._transaction import Transaction
 from ._typed import dumps
@@ -96,6 +97,7 @@ __all__ = [
     "SqlResult",
     "SqlTransaction",
     "StorageError",
+    "Stats",
     "Store",
     "Subscription",
     "Totals",

@@ -21,6 +21,12 @@ if TYPE_CHECKING:
     from ._native import RawCommand, RawCondition, RawEvent, RawRecord
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+
+
+def time_of(time_us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=time_us)
+
+
 _UNDECODED: Any = object()
 
 _PLAIN = Decoder(None)
@@ -84,7 +90,7 @@ class RecordedEvent:
     @property
     def time(self) -> datetime:
         """When it was written, by the writer's clock. Order events by position, never by this."""
-        return _EPOCH + timedelta(microseconds=self._record[5])
+        return time_of(self._record[5])
 
     @property
     def erased(self) -> bool:

@@ -32,6 +32,7 @@ from ._registers import Checkpoint, Counter
 from ._reports import CheckReport, Cost, ErasureReport, Recovery, Totals
 from ._runner import CheckpointDetails, Flag, Running, RunResult, at_least_1, survey
 from ._sql import Sql
+from ._stats import Stats, Time, raw_range, stats_of
 from ._transaction import Transaction
 
 if TYPE_CHECKING:
@@ -141,21 +142,51 @@ class Store(Resource):
         *,
         after: int = 0,
         before: int | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
         limit: int | None = None,
         backwards: bool = False,
         no_wait: bool = False,
         timeout: float | None = None,
     ) -> Read:
-        """Reads the matching events between two positions, both excluded. With `no_wait` it stops
-        short of an unfinished append on DynamoDB, rather than wait for it."""
+        """Reads the matching events between two positions, both excluded, that are timed from
+        `since` on and before `until`. A date starts at midnight UTC. With `no_wait` it stops short
+        of an unfinished append on DynamoDB, rather than wait for it."""
         ms = timeout_ms(timeout)
-        bound = 0 if before is None else before or 1  # to the library 0 is no bound
-        options = after, bound, limit or 0, limit == 0, backwards, no_wait
+        options = raw_range(after, before, since, until, limit, backwards, no_wait)
         observation = Observation("read", self._on_report)
-        handle = observation.run(lambda: _native.read(self._handle, ms, raw_query(query), *options))
+        handle = observation.run(lambda: _native.read(self._handle, ms, raw_query(query), options))
         read = Read(handle, ms, self._decoder, observation, None if backwards else limit)
-        read._read_again = partial(self.read, query, backwards=backwards, timeout=timeout)
+        read._read_again = partial(
+            self.read, query, since=since, until=until, backwards=backwards, timeout=timeout
+        )
         return read
+
+    @observed("count")
+    def count(
+        self,
+        query: Query = EVERYTHING,
+        *,
+        after: int = 0,
+        before: int | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        limit: int | None = None,
+        no_wait: bool = False,
+        timeout: float | None = None,
+    ) -> int:
+        """How many events the same read would give."""
+        options = raw_range(after, before, since, until, limit, False, no_wait)
+        return _native.count(self._handle, timeout_ms(timeout), raw_query(query), options)
+
+    @observed("stats")
+    def stats(
+        self, *, limit: int | None = None, no_wait: bool = False, timeout: float | None = None
+    ) -> Stats:
+        """What the log holds. The first call reads all of it, and later ones only what is new.
+        With a `limit` it reads at most so many new events, and its head ends there."""
+        most = at_least_1(limit, "limit")
+        return stats_of(_native.stats(self._handle, timeout_ms(timeout), most, no_wait))
 
     @observed("head")
     def head(self, *, timeout: float | None = None) -> int:

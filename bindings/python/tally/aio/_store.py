@@ -40,6 +40,8 @@ class Store(Mirror[sync.Store]):
     append_commands = mirror(sync.Store.append_commands)
     transaction = _lazily(sync.Store.transaction, Transaction)
     read = _lazily(sync.Store.read, Read)
+    count = mirror(sync.Store.count)
+    stats = mirror(sync.Store.stats)
     head = mirror(sync.Store.head)
     last_position = mirror(sync.Store.last_position)
     decide = mirror(sync.Store.decide)
