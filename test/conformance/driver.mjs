@@ -31,6 +31,11 @@ const operations = {
     const subscription = store.subscribe(query, { after, raw: true });
     for await (const event of subscription) return asJson(event);
   },
+  count: ({ query, ...options }) => store.count(query, options),
+  async stats(options) {
+    const stats = await store.stats(options);
+    return { ...stats, period_seconds: stats.periodSeconds };
+  },
   head: () => store.head(),
   counter_next: ({ name, by, ...options }) => store.counter(name).next(by, options),
   counter_current: ({ name }) => store.counter(name).current(),

@@ -15,6 +15,7 @@ from exact import Digits, dumps, load_lines, loads
 import tally
 
 PATIENCE_S = 120
+TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
 TOKEN = "conformance-0123456789"
 BUILD = Path(os.environ["TALLY_BUILD"])
 
@@ -121,7 +122,7 @@ class Python(Driver):
     def _json(self, event):
         """Goes through Python's values, but for a null, which only the stored text tells from
         none."""
-        time = event.time.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        time = event.time.strftime(TIME)
         result = {"position": event.position, "time": time, "type": event.type}
         result["tags"] = list(event.tags)
         if isinstance(event.data, bytes):
@@ -148,6 +149,18 @@ class Python(Driver):
     def follow(self, after, query=None):
         with self.store.subscribe(self._query(query), after=after) as subscription:
             return self._json(next(subscription))
+
+    def count(self, query=None, **options):
+        return self.store.count(self._query(query), **options)
+
+    def stats(self, **options):
+        stats = self.store.stats(**options)
+        return {
+            **vars(stats),
+            "earliest": stats.earliest and stats.earliest.strftime(TIME),
+            "period_seconds": int(stats.period.total_seconds()),
+            "activity": {start.strftime(TIME): n for start, n in stats.activity.items()},
+        }
 
     def head(self):
         return self.store.head()
@@ -260,6 +273,12 @@ class CommandLine(Driver):
     def follow(self, **options):
         return self._run("read", follow=True, limit=1, **options)[0]
 
+    def count(self, **options):
+        return self._run("read", count=True, **options)[0]
+
+    def stats(self, **options):
+        return self._run("stats", **options)[0]
+
     def head(self):
         return self.read(limit=0, backwards=True)["head"]
 
@@ -334,7 +353,7 @@ class Http(Driver):
     def _send(self, method, *path, body=None, headers=None, **parameters):
         target = "/v1/" + "/".join(quote(part, safe="") for part in path)
         if parameters:
-            texts = {n: v if n == "prefix" else dumps(v) for n, v in parameters.items()}
+            texts = {n: v if n in ("prefix", "since", "until") else dumps(v) for n, v in parameters.items()}
             target += "?" + urlencode(texts)
         headers = {"Content-Type": "application/json", **(headers or {})}
         headers["Authorization"] = f"Bearer {TOKEN}"
@@ -367,6 +386,13 @@ class Http(Driver):
         with self._send("GET", "subscribe", **options) as reply:
             data = loads(next(line for line in reply if line.startswith(b"data: "))[6:])
         return self._fail(data) if "code" in data else data
+
+    def count(self, query=None, **options):
+        method = "GET" if query is None else "POST"
+        return self._json(method, "count", body=query, **options)["count"]
+
+    def stats(self, **options):
+        return self._json("GET", "stats", **options)
 
     def head(self):
         return self._json("GET", "head")["head"]

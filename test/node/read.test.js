@@ -46,3 +46,13 @@ storeTest("a read of many pages is a snapshot, and can be left", async (store) =
   controller.abort();
   await assert.rejects(aborted.next(), AbortError);
 });
+
+storeTest("since and until are dates or text", async (store) => {
+  await store.append(event("A"));
+  const [{ time }] = (await store.readAll()).events;
+  assert.equal(await store.count(undefined, { since: new Date(time) }), 1);
+  assert.deepEqual(await typesIn(store, undefined, { until: time }), []);
+  for (const since of [new Date("Tuesday"), Date.now(), null]) {
+    await assert.rejects(store.count(undefined, { since }), /since must be a valid Date/);
+  }
+});
