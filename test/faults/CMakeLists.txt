@@ -22,6 +22,7 @@ endif()
 tally_test(faults_kills SOURCES test_kills.c LINK fault_scene LABELS plain)
 tally_test(faults_shared_commits SOURCES test_shared_commits.c heap.c LINK fault_scene LABELS threads)
 tally_test(faults_allocations SOURCES test_allocations.c heap.c LINK fault_scene)
+tally_test(faults_erasure SOURCES test_erasure.c heap.c LINK fault_scene)
 tally_test(faults_continuations SOURCES test_continuations.c heap.c LINK fault_scene)
 
 if(TALLY_SANITIZE MATCHES "address|thread")
