@@ -353,7 +353,10 @@ class Http(Driver):
     def _send(self, method, *path, body=None, headers=None, **parameters):
         target = "/v1/" + "/".join(quote(part, safe="") for part in path)
         if parameters:
-            texts = {n: v if n in ("prefix", "since", "until") else dumps(v) for n, v in parameters.items()}
+            texts = {
+                n: v if n in ("prefix", "since", "until") else dumps(v)
+                for n, v in parameters.items()
+            }
             target += "?" + urlencode(texts)
         headers = {"Content-Type": "application/json", **(headers or {})}
         headers["Authorization"] = f"Bearer {TOKEN}"

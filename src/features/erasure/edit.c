@@ -13,7 +13,7 @@ enum { REMOVES_DATA = 1, REMOVES_METADATA = 2, REMOVES_PARTS = 4, KNOWN_REMOVALS
 static uint64_t weight_of_payload(const char *bytes, size_t size)
 {
     uint64_t weight = size;
-    for (size_t at = 0; at + NULL_BYTES <= size; at++) {
+    for (size_t at = 0; bytes != NULL && at + NULL_BYTES <= size; at++) {
         weight -= memcmp(bytes + at, NULL_TEXT, NULL_BYTES) == 0 ? NULL_BYTES : 0;
     }
     return weight;

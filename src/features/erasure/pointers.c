@@ -101,12 +101,15 @@ static struct slice take_name(struct walk *walk)
 static void cut_from(struct walk *walk, size_t start, bool leaves_null)
 {
     struct cut cut = {walk->base + start, walk->at - start, leaves_null};
-    struct cut *last = walk->cuts->count == 0 ? NULL : &walk->cuts->items[walk->cuts->count - 1];
-    if (last != NULL && !leaves_null && last->offset + last->size == cut.offset) {
-        last->size += cut.size;
-    } else {
-        vector_push(walk->cuts, cut);
+    cut_vector *cuts = walk->cuts;
+    if (cuts->count > 0 && !leaves_null) {
+        struct cut *last = &cuts->items[cuts->count - 1];
+        if (last->offset + last->size == cut.offset) {
+            last->size += cut.size;
+            return;
+        }
     }
+    vector_push(cuts, cut);
 }
 
 static void cut_element(struct walk *walk)

@@ -13,7 +13,7 @@ enum pager_span {
 };
 
 /* Starts zeroed but for what it is to fetch. */
-struct pager {
+struct pager { /* NOLINT(clang-analyzer-optin.performance.Padding): ordered for reading */
     enum pager_span span;
     struct address from;
     struct address through;
