@@ -14,6 +14,8 @@ struct tally_cursor {
     /* Only cursor.c changes these. */
     struct scan *scan;        /* NULL at the end */
     struct scan_request rest; /* what the scan has still to give */
+    uint64_t scan_erasures;
+    int64_t trusted_until_us; /* for what the scan has fetched */
     struct event_view view;
     struct arena query; /* of a cursor that tally_read made */
 };
