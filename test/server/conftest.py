@@ -55,6 +55,7 @@ class Server:
         assert line, self.process.stderr.read()
         self.url = urlsplit(json.loads(line)["url"])
         self.connections = []
+        self.headers = {}  # for every request
         self.signalled = False
         self.log = None
 
@@ -76,7 +77,7 @@ class Server:
 
     def send(self, method, path, body=None, headers=None, **parameters):
         """Sends a request, and gives its connection. A header that is None is left out."""
-        headers = {**(JSON if method in ("POST", "PUT") else {}), **(headers or {})}
+        headers = {**(JSON if method in ("POST", "PUT") else {}), **self.headers, **(headers or {})}
         connection = self.connect()
         connection.request(
             method,

@@ -5,10 +5,21 @@ import re
 from pathlib import Path
 
 import jsonschema
+import pytest
 
 ROOT = Path(__file__).parents[2]
 SPEC = json.loads((ROOT / "docs" / "openapi.json").read_text())
 OPERATIONS = [(method, path) for path, methods in SPEC["paths"].items() for method in methods]
+
+
+@pytest.fixture
+def permitted(serve, tally):
+    """A server that is asked with a token for every route."""
+    token = "examples-0123456789"
+    (tally.folder / "tokens").write_text(f"examples write,erase {token}\n")
+    server = serve(tally, "--tokens", "tokens")
+    server.headers["Authorization"] = f"Bearer {token}"
+    return server
 
 
 def resolve(node):
@@ -80,7 +91,8 @@ def send_example(server, method, path, optional):
     )
 
 
-def test_every_example_gets_a_reply_as_described(server):
+def test_every_example_gets_a_reply_as_described(permitted):
+    server = permitted
     server.append(
         {"type": "SeatTaken", "tags": ["course=c1"], "data": 1, "metadata": {}},
         {"type": "Blob", "data_base64": "AA=="},
@@ -110,7 +122,8 @@ def test_problems_are_as_described(server):
         check_reply(append, reply)
 
 
-def test_it_names_every_route_and_parameter_of_the_server(server):
+def test_it_names_every_route_and_parameter_of_the_server(permitted):
+    server = permitted
     table = (ROOT / "src" / "server" / "routes" / "routes.c").read_text()
     routes = re.findall(r'\{"(GET|PUT|POST|DELETE)", "([^"]+)"', table)
     assert sorted((method.lower(), path) for method, path in routes) == sorted(OPERATIONS)
