@@ -195,6 +195,7 @@ tally_status append_extend(struct append *append, const tally_event *events, siz
     tally_status status = store_require(events != NULL || count == 0, "the list of events", call);
     if (append->event_count == 0) {
         append->time_us = call->host->wall_us(call->host);
+        append->time_us += append->time_us % MILLISECOND_US == 0; /* see transfer/cut.h */
     }
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         append->command_count = GREATER(append->command_count, 1);

@@ -16,10 +16,14 @@ struct cutting {
 
     /* Of the events at or below `through`. */
     int64_t latest_us;
+    int64_t run_us; /* the time of the last, which all from `run_first` on have */
+    uint64_t run_first;
     VECTOR(struct open_append) open;
 
     /* The times above `through` that could also be below it. Time mostly rises, so they are few. */
     VECTOR(int64_t) suspects;
+    bool has_passed; /* the survey is above `through` */
+    bool tears_run;
 
     uint64_t lowest_torn; /* the first event of a torn append, or 0 */
     bool drops_others;    /* a cut below that drops more than the torn appends */
@@ -50,11 +54,18 @@ static tally_status survey(void *context, const struct record *record, uint64_t 
     size_t count = cutting->suspects.count;
     if (position <= cutting->through) {
         cutting->latest_us = GREATER(cutting->latest_us, record->time_us);
+        if (record->time_us != cutting->run_us) {
+            cutting->run_us = record->time_us;
+            cutting->run_first = position;
+        }
         track_key(cutting, record, position);
+    } else if (record->time_us % MILLISECOND_US == 0) {
+        cutting->tears_run |= !cutting->has_passed && record->time_us == cutting->run_us;
     } else if (record->time_us <= cutting->latest_us &&
                (count == 0 || cutting->suspects.items[count - 1] != record->time_us)) {
         vector_push(&cutting->suspects, record->time_us);
     }
+    cutting->has_passed = position > cutting->through;
     return cutting->open.failed || cutting->suspects.failed ? call_no_memory(call) : TALLY_OK;
 }
 
@@ -93,6 +104,8 @@ static tally_status lower_once(struct engine *engine, struct cutting *cutting, u
     }
     if (cutting->lowest_torn != 0) {
         cutting->through = cutting->lowest_torn - 1;
+    } else if (cutting->tears_run) {
+        cutting->through = cutting->run_first - 1;
     }
     for (size_t i = 0; i < cutting->open.count; i++) {
         if (cutting->open.items[i].first <= cutting->through) {
@@ -110,7 +123,7 @@ tally_status cut_find(struct engine *engine, uint64_t before, uint64_t *through,
     uint64_t last = TALLY_MAX_POSITION;
     tally_status status = TALLY_OK;
     for (bool again = true; again && status == TALLY_OK;) {
-        struct cutting cutting = {.through = *through, .latest_us = INT64_MIN};
+        struct cutting cutting = {.through = *through, .latest_us = INT64_MIN, .run_us = INT64_MIN};
         status = lower_once(engine, &cutting, &last, call);
         *through = cutting.through;
         again = cutting.drops_others;
