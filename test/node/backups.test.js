@@ -88,6 +88,17 @@ storeTest("a source that fails leaves the store empty", async (store) => {
   assert.equal((await store.append({ type: "A" })).last, 1);
 });
 
+storeTest("a source that is written to during the copy is refused", async (store) => {
+  const source = new MemoryEventStore();
+  await source.append({ events: numbered(1) });
+  async function* read(query, options) {
+    yield* source.read(query, options);
+    await source.append({ events: numbered(2) });
+  }
+  await assert.rejects(copyEventStore({ read }, store), /position 2 .* stop its writers/);
+  assert.equal((await copyEventStore(source, store)).events, 2);
+});
+
 /** Runs a handler until its bookmark reaches `position`, and gives the numbers that it saw. */
 async function handleThrough(pool, eventStore, handlerName, position) {
   const seen = [];

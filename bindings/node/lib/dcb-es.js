@@ -254,7 +254,8 @@ function lineOf(sequenced, timeOf) {
 
 /**
  * The interface has no word for positions that were given out and have no event. PostgresEventStore
- * reads the last of them as the bound of each read, with a method that it does not declare.
+ * reads the last of them as the bound of each read, with a method that it does not declare. Without
+ * that method the head is the last event's position, or the option.
  * @param {Pick<dcb.EventStore, "read">} source
  */
 async function lastPositionOf(source) {
@@ -265,6 +266,20 @@ async function lastPositionOf(source) {
 }
 
 /**
+ * Refuses a source that has an event above `last`, which the copy would lack in silence.
+ * @param {Pick<dcb.EventStore, "read">} source
+ * @param {number} last
+ */
+async function requireNoneAbove(source, last) {
+  for await (const { position } of source.read(peer.Query.all(), { backwards: true, limit: 1 })) {
+    if ((numberOf(position) ?? 0) <= last) return;
+    throw new InvalidError(
+      `the source got an event at position ${position} during the copy; stop its writers first`,
+    );
+  }
+}
+
+/**
  * The source as the lines of `tally import --events`. The head is fixed before the read, so the read
  * has every event up to it.
  * @param {Pick<dcb.EventStore, "read">} source
@@ -272,17 +287,19 @@ async function lastPositionOf(source) {
  * @param {CopyOptions["timeOf"]} timeOf
  */
 async function* historyOf(source, leastHead, timeOf) {
-  let head = Math.max(leastHead, await lastPositionOf(source));
+  const head = Math.max(leastHead, await lastPositionOf(source));
+  let last = 0;
   let piece = "";
   for await (const sequenced of source.read(peer.Query.all())) {
     piece += lineOf(sequenced, timeOf);
-    head = Math.max(head, numberOf(sequenced.position) ?? 0);
+    last = numberOf(sequenced.position) ?? 0;
     if (piece.length >= PIECE_LENGTH) {
       yield Buffer.from(piece);
       piece = "";
     }
   }
-  yield Buffer.from(`${piece}{"head":${head}}\n`);
+  await requireNoneAbove(source, last);
+  yield Buffer.from(`${piece}{"head":${Math.max(head, last)}}\n`);
 }
 
 /** @type {typeof import("../types/dcb-es.js").copyEventStore} */
