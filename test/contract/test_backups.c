@@ -132,6 +132,55 @@ CLAIM(continuation_without_events_cannot_take_counters_back)
     assert_refused(copy, earlier, "has taken a later one");
 }
 
+CLAIM(continuation_cannot_take_back_the_keys_of_a_later_whole_export)
+{
+    tally_store *copy = store;
+    store = open_store("memory:");
+    first_day();
+    const char *earlier = backup_of(store, AFTER(2));
+    counter_once("invoice", "order-2");
+    const char *whole = backup_of(store, NULL);
+    OK(tally_counter_delete(store, "gone", &call));
+    counter_next("still", -1);
+    const char *later = backup_of(store, AFTER(2));
+
+    OK(import_backup(copy, whole, NULL));
+    assert_refused(copy, earlier, "later keys of counter \"invoice\"");
+    OK(import_backup(copy, later, NULL));
+    assert_string_equal(backup_of(copy, NULL), backup_of(store, NULL));
+}
+
+CLAIM(continuation_that_may_be_older_than_a_whole_export_of_counters_alone_lowers_none)
+{
+    tally_store *copy = store;
+    store = open_store("memory:");
+    counter_next("n", 1);
+    const char *earlier = backup_of(store, AFTER(0));
+    counter_next("n", 1);
+    OK(import_backup(copy, backup_of(store, NULL), NULL));
+    assert_refused(copy, earlier, "import it alone into an empty store");
+
+    counter_next("n", -5);
+    OK(import_backup(copy, backup_of(store, AFTER(0)), NULL));
+    assert_string_equal(counters_of(copy), "n=-3 ");
+}
+
+CLAIM(continuation_after_0_starts_a_chain_that_no_older_file_can_follow)
+{
+    tally_store *copy = store;
+    store = open_store("memory:");
+    first_day();
+    const char *earlier = backup_of(store, AFTER(2));
+    counter_next("still", 1);
+    const char *first = backup_of(store, AFTER(0));
+    assert_refused(copy, text("%.*s", (int)strlen(first) - 78, first), "cut short");
+    assert_refused(copy, text("%s%s", first, earlier), "import one at a time");
+    OK(import_backup(copy, first, NULL));
+    OK(import_backup(copy, first, NULL));
+    assert_refused(copy, earlier, "has taken a later one");
+    assert_string_equal(backup_of(copy, NULL), backup_of(store, NULL));
+}
+
 CLAIM(continuation_of_another_store_with_the_same_head_is_refused)
 {
     tally_store *copy = copy_of_a_first_day();
@@ -268,10 +317,10 @@ CLAIM(export_before_a_position_keeps_counters_and_lowers_checkpoints)
     assert_int_equal(counter_next("invoice", 1), 2);
 }
 
-static const char *event_line(int position, int second, const char *type)
+static const char *event_line(int position, int microsecond, const char *type)
 {
-    return text("{\"position\":%d,\"time\":\"2026-01-01T00:00:%02dZ\",\"type\":\"%s\"}\n", position,
-                second, type);
+    return text("{\"position\":%d,\"time\":\"2026-01-01T00:00:00.%06dZ\",\"type\":\"%s\"}\n",
+                position, microsecond, type);
 }
 
 /* As on DynamoDB: the streams S and T have others' events inside them, and overlap. */
@@ -285,6 +334,19 @@ CLAIM(export_before_a_position_goes_below_every_append_that_a_lower_cut_tears)
     assert_string_equal(log_before(store, 10), "A | S | T | S | B | C | T");
 }
 
+/* Two servers whose clocks differ by a tick: each time comes again after the next has begun. */
+CLAIM(export_before_a_position_joins_only_neighbours_by_the_coarse_times_of_a_history)
+{
+    const int ticks[] = {1, 2, 1, 2, 3, 2, 3, 3, 4, 3};
+    const char *lines = "";
+    for (int i = 0; i < (int)COUNT_OF(ticks); i++) {
+        lines = text("%s%s", lines, event_line(i + 1, ticks[i] * 1000, text("%c", 'A' + i)));
+    }
+    OK(import_events(store, lines));
+    assert_string_equal(log_before(store, 8), "A | B | C | D | E | F");
+    assert_string_equal(log_before(store, 9), "A | B | C | D | E | F | G | H");
+}
+
 CLAIM(history_keeps_positions_with_gaps_and_times_and_can_be_continued)
 {
     const char *lines =
@@ -292,7 +354,7 @@ CLAIM(history_keeps_positions_with_gaps_and_times_and_can_be_continued)
     OK(import_events(store, lines));
     struct found found = read_events("", NULL);
     assert_int_equal(found.events[1].position, 700);
-    assert_int_equal(found.events[0].time_us, INT64_C(1767225601000000));
+    assert_int_equal(found.events[0].time_us, INT64_C(1767225600000001));
     assert_int_equal(found.head, 9000);
 
     tally_store *ahead = open_store("memory:");

@@ -149,6 +149,68 @@ TAPPED(continuation_that_dies_leaves_the_log_readable_and_all_else_refused)
     assert_read("x", NULL, "A x | B x | E x");
 }
 
+TAPPED(continuation_that_dies_is_not_finished_by_one_older_than_the_store)
+{
+    tally_store *original = copy_one_event();
+    const char *backups[3];
+    for (int64_t i = 0; i < 3; i++) {
+        OK(tally_counter_reset(original, "n", i, &call));
+        backups[i] = backup_of(original, AFTER(1));
+    }
+    OK(import_backup(store, backups[1], NULL));
+    struct tap *dying = tap_open();
+    tap_rule(dying, (struct rule){"TransactWriteItems", "\"C0#", DIE_AFTER});
+    assert_int_not_equal(import_backup(dying->store, backups[2], NULL), TALLY_OK);
+
+    FAILS(TALLY_INVALID, import_backup(store, backups[0], NULL));
+    assert_contains(call.message, "has taken a later one");
+    OK(import_backup(store, backups[2], NULL));
+    assert_int_equal(counter("n"), 2);
+}
+
+/* Through the test's handle, which has not seen the fence. */
+static void set_counter_to_9(void)
+{
+    tally_call own = TALLY_CALL();
+    assert_ok(tally_counter_reset(store, "n", 9, &own), own);
+}
+
+TAPPED(continuation_keeps_a_counter_that_changes_while_it_stores_its_events)
+{
+    tally_store *original = copy_one_event();
+    OK(tally_append(original, COMMANDS(command("B", NULL)), NULL, NULL, &call));
+    OK(tally_counter_reset(original, "n", 5, &call));
+    struct tap *importer = tap_open();
+    tap_rule(importer, (struct rule){"TransactWriteItems", "\"E1#", .after = set_counter_to_9});
+    FAILS(TALLY_INVALID, import_backup(importer->store, backup_of(original, AFTER(1)), NULL));
+    assert_int_equal(counter("n"), 9);
+    assert_log("A x");
+}
+
+/* The dead one's transaction has reached the sequence item, but its counter only later. */
+TAPPED(continuation_awaits_the_half_applied_transaction_of_a_dead_one)
+{
+    tally_store *original = copy_one_event();
+    OK(tally_counter_reset(original, "n", 5, &call));
+    OK(import_backup(store, backup_of(original, AFTER(1)), NULL));
+    OK(tally_counter_reset(original, "n", 9, &call));
+    struct tap *dying = tap_open();
+    tap_rule(dying, (struct rule){"TransactWriteItems", "\"C0#", DIE_AFTER});
+    assert_int_not_equal(import_backup(dying->store, backup_of(original, AFTER(1)), NULL),
+                         TALLY_OK);
+    OK(tally_counter_reset(store, "n", 5, &call));
+
+    OK(tally_counter_reset(original, "n", 5, &call));
+    struct tap *next = tap_open();
+    const struct rule *awaited =
+        tap_rule(next, (struct rule){"TransactGetItems", "\"C0#", .before = set_counter_to_9});
+    OK(import_backup(next->store, backup_of(original, AFTER(1)), NULL));
+    if (awaited->applied == 0) {
+        set_counter_to_9();
+    }
+    assert_int_equal(counter("n"), 5);
+}
+
 TAPPED(late_copy_of_a_continuations_first_request_fences_nothing)
 {
     tally_store *original = copy_one_event();

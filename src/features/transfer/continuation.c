@@ -3,12 +3,13 @@
  * 1. The store is not touched until the input has proved whole, the log has been found to end with
  *    the continuation's anchor, and the registers to be those of the store's receipt.
  * 2. The fence goes up only if the head has not moved, and the registers are compared again under
- *    it. So a writer that comes first has the continuation refused, and any other is refused.
+ *    it. So a writer that comes first has the continuation refused, and any other is refused. The
+ *    comparison waits until the events are stored, since some counters do not see a fence at once.
  * 3. The new events lie above the head until the commit. Nothing at or below it is ever written, so
  *    the log can be read throughout, and whatever becomes of the import.
  * 4. The receipt says "unfinished" before the first register changes. From then on only a commit
- *    lifts the fence, and any continuation with the same anchor may bring that about: each has all
- *    the registers, so it can mend whatever another has left. */
+ *    lifts the fence, and any continuation with the same anchor that is in turn may bring that
+ *    about: each has all the registers, so it can mend whatever another has left. */
 #include "features/transfer/continuation.h"
 
 #include <inttypes.h>
@@ -114,20 +115,27 @@ static tally_status check_log(struct continuation *continuation, const struct re
 }
 
 /* Continuations without events all start and end at one head, so only their times order them. */
+static tally_status check_turn(const struct receipt *last, const struct receipt *wanted,
+                               struct call *call)
+{
+    return wanted->head == wanted->after && wanted->time_us < last->time_us
+               ? call_fail(call, TALLY_INVALID,
+                           "the continuation is out of turn: the store has taken a later one")
+               : TALLY_OK;
+}
+
+static bool has_receipt(const struct receipt *last, const struct receipt *wanted)
+{
+    return last->exists && last->head == wanted->after;
+}
+
 static tally_status check_receipt(const struct receipt *last, uint64_t digest,
                                   const struct receipt *wanted, struct call *call)
 {
-    if (!last->exists || last->head != wanted->after) {
+    if (!has_receipt(last, wanted)) {
         return TALLY_OK;
     }
-    if (last->digest != digest) {
-        return refuse_written(call);
-    }
-    if (wanted->head == wanted->after && wanted->time_us < last->time_us) {
-        return call_fail(call, TALLY_INVALID,
-                         "the continuation is out of turn: the store has taken a later one");
-    }
-    return TALLY_OK;
+    return last->digest == digest ? check_turn(last, wanted, call) : refuse_written(call);
 }
 
 static tally_status check_unfenced(struct continuation *continuation, const struct receipt *wanted,
@@ -155,20 +163,49 @@ static tally_status check_unfenced(struct continuation *continuation, const stru
     return *repeated ? TALLY_OK : check_receipt(&last, digest, wanted, call);
 }
 
+/* A whole export has no time, so a continuation without events may be older than it, unless it was
+ * made after the import. Without any event it is a backup by itself, and nothing is lost by
+ * refusing it on a doubt. */
+static tally_status check_after_whole(const struct register_diff *diff, const struct receipt *last,
+                                      const struct receipt *wanted, struct call *call)
+{
+    if (last->time_us != 0 || wanted->head > wanted->after || wanted->time_us > last->imported_us) {
+        return TALLY_OK;
+    }
+    if (diff->rewound.text[0] != '\0') {
+        return call_fail(call, TALLY_INVALID,
+                         "the continuation is out of turn: the store has later keys of counter "
+                         "\"%s\"",
+                         diff->rewound.text);
+    }
+    if (wanted->after == 0 && diff->undone.text[0] != '\0') {
+        return call_fail(call, TALLY_INVALID,
+                         "the continuation may be out of turn, and would take back numbers of "
+                         "counter \"%s\"; if it is the latest, import it alone into an empty store",
+                         diff->undone.text);
+    }
+    return TALLY_OK;
+}
+
 /* What neither the anchor nor a receipt can vouch for is judged by the registers themselves. A
  * store has no receipt for its head if it is a copy of a file or table, or was filled in format 1.
  */
-static tally_status check_changes(const struct continuation *continuation, bool has_receipt,
+static tally_status check_changes(const struct continuation *continuation,
+                                  const struct receipt *last, const struct receipt *wanted,
                                   struct call *call)
 {
     const struct register_diff *diff = &continuation->diff;
+    bool shares_no_name = diff->common_count == 0 && continuation->register_count > 0;
     if (continuation->header->anchor.size == 0 && diff->stored_count > 0 &&
-        (!has_receipt || (diff->common_count == 0 && continuation->register_count > 0))) {
+        (!has_receipt(last, wanted) || shares_no_name)) {
         return call_fail(call, TALLY_INVALID,
                          "the continuation is of another store, or this one has been written to: "
                          "it has counters or checkpoints of its own");
     }
-    if (!has_receipt && diff->undone.text[0] != '\0') {
+    if (has_receipt(last, wanted)) {
+        return check_after_whole(diff, last, wanted, call);
+    }
+    if (diff->undone.text[0] != '\0') {
         return call_fail(call, TALLY_INVALID,
                          "the continuation would take back numbers of counter \"%s\", which this "
                          "store may have given out; import the backups into an empty store",
@@ -177,10 +214,10 @@ static tally_status check_changes(const struct continuation *continuation, bool 
     return TALLY_OK;
 }
 
-static tally_status check_fenced(struct continuation *continuation, const struct receipt *wanted,
+/* Sets `keeps_fence` if a predecessor has left the registers half changed (4). */
+static tally_status read_receipt(struct restore *restore, const struct receipt *wanted,
                                  struct receipt *last, struct call *call)
 {
-    struct restore *restore = continuation->loader->restore;
     struct register_page page = {0};
     tally_status status = restore->engine->ops->restore_list(
         restore, &(struct register_range){.kind = REGISTER_RECEIPT}, &page, call);
@@ -189,16 +226,20 @@ static tally_status check_fenced(struct continuation *continuation, const struct
     if (status != TALLY_OK) {
         return status;
     }
-    bool torn = restore->replaced && last->head > wanted->after; /* 4 */
-    restore->keeps_fence = torn;
-    status = register_diff_compare(&continuation->diff, restore, call);
-    if (status != TALLY_OK || torn) {
+    restore->keeps_fence = restore->replaced && last->head > wanted->after;
+    return restore->keeps_fence ? check_turn(last, wanted, call) : TALLY_OK;
+}
+
+static tally_status check_fenced(struct continuation *continuation, const struct receipt *last,
+                                 const struct receipt *wanted, struct call *call)
+{
+    struct restore *restore = continuation->loader->restore;
+    tally_status status = register_diff_compare(&continuation->diff, restore, call);
+    if (status != TALLY_OK || restore->keeps_fence) {
         return status;
     }
     status = check_receipt(last, continuation->diff.stored_digest, wanted, call);
-    return status == TALLY_OK
-               ? check_changes(continuation, last->exists && last->head == wanted->after, call)
-               : status;
+    return status == TALLY_OK ? check_changes(continuation, last, wanted, call) : status;
 }
 
 /* ---- The whole ---- */
@@ -233,10 +274,13 @@ tally_status continuation_apply(struct continuation *continuation, const struct 
     struct receipt last;
     status = loader_continue(loader, receipt->after, call); /* 2 */
     if (status == TALLY_OK) {
-        status = check_fenced(continuation, receipt, &last, call);
+        status = read_receipt(loader->restore, receipt, &last, call);
     }
     if (status == TALLY_OK) { /* 3 */
         status = load_records(continuation, call);
+    }
+    if (status == TALLY_OK) { /* 2 */
+        status = check_fenced(continuation, &last, receipt, call);
     }
     if (status == TALLY_OK) { /* 4 */
         loader->restore->keeps_fence = true;
@@ -250,7 +294,7 @@ tally_status continuation_apply(struct continuation *continuation, const struct 
         status = loader_commit(loader, receipt, call);
     }
     return loader->restore != NULL && loader->restore->keeps_fence
-               ? call_wrap(call, status, "the continuation is unfinished; import it again")
+               ? call_wrap(call, status, "a continuation is unfinished; import it again")
                : status;
 }
 

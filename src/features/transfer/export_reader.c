@@ -1,6 +1,6 @@
 /* The grammar of an export (see export_writer.h). For a whole one the store is fenced after the
  * first line, and the fence is lifted only once the checksum has matched and the input has ended. A
- * continuation is set aside until then. */
+ * continuation is set aside until then, unless it has everything and the store is empty. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +28,7 @@ struct import {
     struct continuation continuation;
     enum part part;
     uint64_t registers_digest;
+    bool set_aside;
     bool has_erasure;
     bool refused; /* by a store that is not empty */
 
@@ -50,6 +51,9 @@ static tally_status enter(struct import *import, enum part part, const struct js
                           struct call *call)
 {
     bool repeats = part == CHECKPOINTS || part == EVENTS || part == KEYS || part == COUNTERS;
+    if (part == HEADER && import->part == CHECKSUM) {
+        return call_fail(call, TALLY_INVALID, "a second export starts here; import one at a time");
+    }
     if (part < import->part || (part == import->part && !repeats) ||
         (part == HEADER) != (import->part == NOTHING) ||
         (part == CHECKSUM) != (import->part == TOTALS)) {
@@ -141,9 +145,12 @@ static tally_status take_header(struct import *import, uint32_t present, struct 
             call, TALLY_INVALID,
             "a continuation starts with version 2, \"after\", \"time\" and \"anchor\"");
     }
-    tally_status status = header->continues ? feed_take_head(&import->feed, header->after, call)
-                                            : loader_begin(&import->loader, call);
+    tally_status status = header->after == 0 ? loader_begin(&import->loader, call) : TALLY_INVALID;
     import->refused = status == TALLY_INVALID && !header->continues;
+    import->set_aside = status == TALLY_INVALID && header->continues;
+    if (import->set_aside) {
+        status = feed_take_head(&import->feed, header->after, call);
+    }
     return status == TALLY_OK ? export_writer_begin(&import->export_writer, header, call) : status;
 }
 
@@ -176,7 +183,7 @@ static tally_status take_event(void *target, const struct json_value *value, str
     }
     if (status == TALLY_OK) {
         status =
-            import->header.continues
+            import->set_aside
                 ? continuation_add_record(&import->continuation, &record, event->position, call)
                 : loader_add_record(&import->loader, &record, event->position, call);
     }
@@ -197,7 +204,7 @@ static tally_status take_register(struct import *import, enum register_kind kind
     }
     if (status == TALLY_OK) {
         import->registers_digest += receipt_hash_of(kind, &reg);
-        status = import->header.continues
+        status = import->set_aside
                      ? continuation_add_register(&import->continuation, kind, &reg, call)
                      : loader_add_register(&import->loader, kind, &reg, call);
     }
@@ -383,8 +390,9 @@ static tally_status commit(struct import *import, struct call *call)
     struct receipt receipt = {.after = import->header.after,
                               .head = import->stated.head,
                               .time_us = import->header.time_us,
+                              .imported_us = call->host->wall_us(call->host),
                               .digest = import->registers_digest};
-    if (!import->header.continues) {
+    if (!import->set_aside) {
         return loader_commit(&import->loader, &receipt, call);
     }
     bool repeated = false;
@@ -417,7 +425,7 @@ tally_status import_export(tally_store *store, tally_read_fn read, void *context
     loader_close(&import->loader, call);
 
     /* A continuation also finishes the erasures of an earlier one that was interrupted here. */
-    if (status == TALLY_OK && (import->has_erasure || import->header.continues) &&
+    if (status == TALLY_OK && (import->has_erasure || import->set_aside) &&
         erasure_finish(store, call) != TALLY_OK) {
         status = call_wrap(call, TALLY_OUTCOME_UNKNOWN,
                            "all is imported, but its erasures are unfinished; run `tally recover`");

@@ -17,6 +17,7 @@ struct receipt receipt_of_page(const struct register_page *page)
          entry++) {
         if (strcmp(entry->name, "export") == 0) {
             receipt.time_us = entry->value;
+            receipt.imported_us = entry->delta;
         } else if (strcmp(entry->name, "registers") == 0) {
             receipt.exists = true;
             receipt.head = (uint64_t)entry->value;
@@ -30,7 +31,7 @@ tally_status receipt_write(struct restore *restore, const struct receipt *receip
                            struct call *call)
 {
     struct register_page page = {
-        .registers = {{.name = "export", .value = receipt->time_us},
+        .registers = {{.name = "export", .value = receipt->time_us, .delta = receipt->imported_us},
                       {.name = "registers",
                        .value = (int64_t)receipt->head,
                        .delta = (int64_t)receipt->digest}},

@@ -2,7 +2,7 @@
  * been written to since. It is two entries of the kind REGISTER_RECEIPT. This format is permanent.
  *
  *     name        value                                detail
- *     export      when a continuation began, or 0      0
+ *     export      when the export began, or 0          when it was imported
  *     registers   the head, or RECEIPT_UNFINISHED      the digest of all registers
  *
  * The digest is the sum of a hash of each counter, key and checkpoint. */
@@ -18,7 +18,8 @@ struct receipt {
     bool exists;
     uint64_t after; /* not stored: where a continuation starts */
     uint64_t head;
-    int64_t time_us;
+    int64_t time_us; /* 0 for a whole export, which has none */
+    int64_t imported_us;
     uint64_t digest;
 };
 

@@ -54,6 +54,15 @@ static tally_status write_new(struct register_diff *diff, enum register_kind kin
     return status;
 }
 
+/* A counter's keys come together. */
+static void note_key(struct register_diff *diff, const char *name, bool kept)
+{
+    *(kept ? &diff->keeper : &diff->loser) = register_key_counter(name);
+    if (diff->rewound.text[0] == '\0' && strcmp(diff->keeper.text, diff->loser.text) == 0) {
+        diff->rewound = diff->keeper;
+    }
+}
+
 static tally_status compare_stored(struct register_diff *diff, enum register_kind kind,
                                    const struct named_value *stored, struct call *call)
 {
@@ -72,6 +81,9 @@ static tally_status compare_stored(struct register_diff *diff, enum register_kin
     diff->common_count += stays;
     if (differs && !rises && kind != REGISTER_CHECKPOINT && diff->undone.text[0] == '\0') {
         diff->undone = register_key_counter(stored->name);
+    }
+    if (kind == REGISTER_KEY) {
+        note_key(diff, stored->name, !differs);
     }
     if (!stays) {
         return spool_register(diff, &diff->removals, kind, stored, call);

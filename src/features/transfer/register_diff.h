@@ -13,11 +13,16 @@ struct register_diff {
     uint64_t common_count;       /* of the names that both have */
     struct register_name undone; /* the first counter that would go down, or lose a key; or "" */
 
+    /* The first counter that would lose only some of its keys, as no deletion does; or "". */
+    struct register_name rewound;
+
     /* Private. */
     struct item_spool wanted;
     struct item_spool removals;
     struct item_spool writes;
     struct buffer scratch;
+    struct register_name keeper; /* the last counter that keeps a key... */
+    struct register_name loser;  /* ...and the last that loses one */
     enum register_kind next_kind;
     struct named_value next; /* the first of `wanted` that is not compared; no name at the end */
 };
