@@ -1,8 +1,10 @@
 """read --follow --checkpoint as a runner: its lease, and its failures."""
 
 import json
+import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 FOLLOW = ["read", "--follow", "--checkpoint", "c"]
@@ -75,6 +77,19 @@ def test_a_run_that_misses_its_deadline_says_so(tally):
     )
     assert "deadline" in message and "is failing: the command of --exec exited" in message
     assert "owner" not in tally.json("checkpoint", "list")
+
+
+def test_a_lease_of_no_length_is_refused(tally):
+    assert "at least 100" in tally.fails(2, *CATCH_UP, "--lease-ms", 0, "--exec", "true")
+
+
+def test_the_example_of_the_docs_prints_what_it_says(tally):
+    page = (Path(__file__).parents[2] / "docs" / "projections.md").read_text()
+    [example] = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    env = {**tally.env, "PATH": f"{tally.program.parent}:{tally.env['PATH']}"}
+    printed = subprocess.check_output(["sh", "-ec", example], cwd=tally.folder, env=env, text=True)
+    assert printed.endswith(example.partition("# ")[2])
+    assert types_in(tally.folder / "letters") == "Registered"
 
 
 def test_a_runner_works_in_format_1_and_takes_the_lease_after_an_upgrade(tally):

@@ -1,6 +1,6 @@
 // Runners under their leases. The library's own tests have the rules; these have the package's part.
 import assert from "node:assert/strict";
-import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -171,10 +171,14 @@ storeTest(
   },
 );
 
-test("the examples of docs/projections.md print what they say", once, async () => {
+test("the examples of docs/projections.md compile, and print what they say", once, async () => {
   const page = readFileSync(join(process.env.TALLY_SOURCE, "docs/projections.md"), "utf8");
   const code = [...page.matchAll(/```ts\n([^]*?)```/g)].map(([, block]) => block).join("");
-  const { stdout } = await execute(process.execPath, ["--input-type=module", "--eval", code]);
+  writeFileSync("projections.mts", code);
+  const tsc = join(process.env.TALLY_SOURCE, "bindings/node/node_modules/.bin/tsc");
+  const options = ["--strict", "--module", "nodenext", "--target", "es2022", "--skipLibCheck"];
+  await execute(tsc, [...options, "projections.mts"]).catch(({ stdout }) => assert.fail(stdout));
+  const { stdout } = await execute(process.execPath, ["projections.mjs"]);
   const said = code.match(/(?<=; \/\/ ).*/g);
   assert.equal(stdout, ["Welcome, ada", "Welcome, bob", ...said, ""].join("\n"));
 });

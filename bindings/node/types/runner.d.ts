@@ -77,6 +77,6 @@ export interface ListedCheckpoint {
   lag: number;
   /** While a runner holds its lease. */
   owner?: string;
-  /** After a callback failed. A failure of `flush` or `resume` has no position. */
+  /** After a callback failed. A failure of a whole batch, `flush` or `resume` has no position. */
   error?: { position?: number; message: string };
 }

@@ -50,7 +50,7 @@ class RunResult:
 @dataclass(frozen=True)
 class CheckpointDetails:
     """`owner` is set while a runner holds the lease, and `error` after a callback failed. A failure
-    of `flush` or `resume` has no `error_position`."""
+    of a whole batch, `flush` or `resume` has no `error_position`."""
 
     position: int
     lag: int

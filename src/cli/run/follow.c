@@ -155,6 +155,9 @@ tally_status follow(struct cli *cli, const tally_query *query, struct printer *p
     if (cli_has(cli, OPTION_MAX_ATTEMPTS) && cli_option(cli, OPTION_MAX_ATTEMPTS)->number == 0) {
         return call_fail(&cli->own, TALLY_INVALID, "--max-attempts is at least 1");
     }
+    if (cli_has(cli, OPTION_LEASE_MS) && cli_option(cli, OPTION_LEASE_MS)->number == 0) {
+        return call_fail(&cli->own, TALLY_INVALID, "--lease-ms is at least %d", TALLY_MIN_LEASE_MS);
+    }
     struct follower follower = {
         .cli = cli,
         .printer = printer,

@@ -194,6 +194,28 @@ static void verify_effects(struct site *site)
     }
 }
 
+static tally_status reset_own_checkpoint(void *context, const tally_event *event)
+{
+    struct invocation *invocation = context;
+    if (invocation->fenced_calls++ > 0) {
+        run_fail(invocation->site->run, "a runner went on past its next event after a reset");
+    }
+    tally_status status = tally_checkpoint_reset(invocation->site->store, "fenced", 0, NULL);
+    fiber_sleep(SLOW_HANDLER_US);
+    return status;
+}
+
+/* A takeover in the storm mostly follows a pause so long that the next save shows it. */
+static void demand_a_stop(struct site *site)
+{
+    struct invocation invocation = {.site = site};
+    tally_run(site->store,
+              &TALLY_RUNNER(.checkpoint = "fenced", .context = &invocation,
+                            .handle = reset_own_checkpoint, .until_caught_up = true,
+                            .owner = "site"),
+              NULL);
+}
+
 void runners_under_faults(struct site *spare)
 {
     struct run *run = spare->run;
@@ -202,4 +224,7 @@ void runners_under_faults(struct site *spare)
     run->plan.sure_faults = 1U << FAULT_PAUSE;
     run_storm(run, SITES, append_and_run);
     verify_effects(spare);
+    if (run->violation[0] == '\0') {
+        demand_a_stop(spare);
+    }
 }
