@@ -2,7 +2,7 @@
  * processes. Requests take 5 ms and transactions 15 ms. */
 #include <stdio.h>
 
-#include "core/store.h"
+#include "features/decisions/hints.h"
 #include "sim/world/fiber.h"
 #include "sim/world/process.h"
 #include "support/test.h"
@@ -29,12 +29,14 @@ struct actor {
     struct actor *nested;
     tally_call call;
     bool repeats; /* until the trial stops */
+    bool freezes; /* for 8 s, in its first attempt with precedence */
 
     tally_status status;
     uint64_t count;
     uint64_t folds;
     int64_t decided_us;
     int64_t ended_us;
+    int64_t longest_call_us;
     struct fiber *fiber;
 };
 
@@ -66,6 +68,16 @@ static tally_status decode(void *state, const void *bytes, size_t size)
     return TALLY_OK;
 }
 
+static bool precedence_is_claimed(tally_store *store)
+{
+    struct call call;
+    struct entry_read note = {0};
+    call_init(&call, store->host, SECOND_US);
+    assert_int_equal(hint_read(store, "precedence", &note, &call), TALLY_OK);
+    buffer_free(&note.bytes);
+    return note.found;
+}
+
 static tally_status think(void *context, tally_proposal *proposal)
 {
     struct actor *actor = context;
@@ -73,6 +85,10 @@ static tally_status think(void *context, tally_proposal *proposal)
     if (actor->nested != NULL) {
         act(actor->nested);
         actor->nested = NULL;
+    }
+    if (actor->freezes && precedence_is_claimed(actor->store)) {
+        actor->freezes = false;
+        fiber_sleep(8 * SECOND_US);
     }
     fiber_sleep(actor->think_us);
     size_t tag_count = (size_t)(actor->writes[0] != NULL) + (actor->writes[1] != NULL);
@@ -101,7 +117,9 @@ static void act(void *context)
     actor->call.cancelled = actor->cancel_at_us == 0 ? NULL : is_cancelled;
     actor->call.context = actor;
     do {
+        int64_t began_us = trial.world.now_us;
         actor->status = tally_decide(actor->store, &decision, NULL, &actor->call);
+        actor->longest_call_us = GREATER(actor->longest_call_us, trial.world.now_us - began_us);
     } while (actor->repeats && !trial.stopping && actor->status == TALLY_OK);
     actor->ended_us = trial.world.now_us;
 }
@@ -283,6 +301,57 @@ SCENE(slow_decider_does_not_starve_between_processes, 1)
     assert_in_range(run_beside(on(store, "x", 50 * MS), one, other), 2, 8);
 }
 
+SCENE(precedence_holds_back_all_the_deciders_of_a_handle, 1)
+{
+    struct actor one = {new_process(), {"x"}, {"x"}, "v1", .think_us = 200 * MS};
+    assert_in_range(run_beside(on(store, "x", 2 * SECOND_US), one, one), 2, 6);
+}
+
+SCENE(precedence_holds_back_rivals_that_are_slow_too, 1)
+{
+    struct actor one = {new_process(), {"x"}, {"x"}, "v1", .think_us = 1200 * MS};
+    struct actor apart = {new_process(), {"y"}, {"y"}, "v1", .think_us = SECOND_US};
+    struct actor slow = on(store, "x", 3 * SECOND_US);
+    slow.call.timeout_ms = 120000;
+    assert_in_range(run_beside(slow, one, apart), 2, 6);
+}
+
+SCENE(frozen_decider_with_precedence_holds_up_a_rival_for_two_seconds_at_most, 1)
+{
+    struct actor slow = on(store, "x", 100 * MS);
+    struct actor rival = {new_process(), {"x"}, {"x"}, "v1", .think_us = 40 * MS, .repeats = true};
+    slow.freezes = true;
+    start(&rival, 1);
+    start(&slow, 1);
+    while (slow.freezes) {
+        fiber_sleep(100 * MS);
+    }
+    fiber_sleep(4 * SECOND_US);
+    trial.stopping = true;
+    join(&rival, 1);
+    assert_in_range(rival.longest_call_us, SECOND_US, 2 * SECOND_US);
+
+    /* When it thaws, it leaves alone a note that is by now another's. */
+    struct call call;
+    call_init(&call, store->host, SECOND_US);
+    struct entry_write note = {.name = "precedence",
+                               .value = store->host->wall_us(store->host) + 9 * SECOND_US};
+    assert_int_equal(hint_write(store, note, &call), TALLY_OK);
+    join(&slow, 1);
+    assert_true(precedence_is_claimed(store));
+}
+
+SCENE(rival_that_was_held_back_soon_tries_again, 4)
+{
+    struct actor slow = on(store, "x", 2 * SECOND_US);
+    struct actor rival = {new_process(), {"x"}, {"x"}, "v1", .think_us = 200 * MS, .repeats = true};
+    start(&rival, 1);
+    run(&slow, 1);
+    trial.stopping = true;
+    join(&rival, 1);
+    assert_true(rival.ended_us < slow.ended_us + 1600 * MS);
+}
+
 SCENE(fifty_processes_need_at_most_300_attempts_and_2500_requests, 3)
 {
     struct actor actors[MOST_ACTORS] = {0};
@@ -406,6 +475,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(decider_that_waits_can_time_out_or_be_cancelled),
         cmocka_unit_test(slow_decider_does_not_starve_in_a_handle),
         cmocka_unit_test(slow_decider_does_not_starve_between_processes),
+        cmocka_unit_test(precedence_holds_back_all_the_deciders_of_a_handle),
+        cmocka_unit_test(precedence_holds_back_rivals_that_are_slow_too),
+        cmocka_unit_test(frozen_decider_with_precedence_holds_up_a_rival_for_two_seconds_at_most),
+        cmocka_unit_test(rival_that_was_held_back_soon_tries_again),
         cmocka_unit_test(fifty_processes_need_at_most_300_attempts_and_2500_requests),
         cmocka_unit_test(new_process_reads_at_most_30_units_of_a_long_history),
         cmocka_unit_test(client_that_may_not_write_folds_and_keeps_its_snapshots_to_itself),

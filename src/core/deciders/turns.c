@@ -183,7 +183,7 @@ void turn_end(struct turns *turns, struct decider *decider, bool stored)
     *(decider->next == NULL ? &turns->last : &decider->next->previous) = decider->previous;
     turns->favoured -= decider->favoured;
     if (stored) {
-        turns->stored_us = turns->host->now_us(turns->host);
+        turns->busy_us = turns->host->now_us(turns->host);
         learn_from(turns, decider);
     }
     wake_waiters(turns, decider, stored);

@@ -23,15 +23,16 @@
 
 enum decider_stage { DECIDER_QUEUED, DECIDER_RUNNING, DECIDER_COMMITTING };
 
-/* Starts zeroed. The caller sets the first four only between attempts. */
+/* Starts zeroed. The caller sets the first five only between attempts. */
 struct decider {
     struct footprint query;
+    int64_t began_us;
     int64_t deadline_us;
     int64_t attempt_us; /* how long its last attempt took */
     bool favoured;
 
-    struct footprint events; /* set before turn_commit */
-    bool has_precedence;     /* over other processes, and so it need not heed their notes */
+    struct footprint events;     /* set before turn_commit */
+    int64_t precedence_until_us; /* by the wall clock, while it has a note in the store; or 0 */
 
     /* Private. */
     struct decider *previous;
@@ -45,8 +46,10 @@ struct decider {
 
 struct turns {
     const struct host *host;
-    _Atomic int64_t stored_us;        /* when a decision was last stored, or 0 */
-    _Atomic int64_t no_note_until_us; /* for features/decisions/precedence.c */
+
+    /* For features/decisions/precedence.c. */
+    _Atomic int64_t busy_us; /* when a decision was last stored or held back, or 0 */
+    _Atomic int64_t no_note_until_us;
 
     pthread_mutex_t mutex; /* guards the rest */
     struct decider *last;

@@ -20,7 +20,8 @@ struct decision {
     struct fold fold;
     struct decider decider;
     tally_receipt receipt;
-    bool conflicted; /* the last attempt lost to another append */
+    bool conflicted;   /* the last attempt lost to another append */
+    int64_t waited_us; /* for other deciders, before its commit */
 };
 
 tally_status tally_proposal_add(tally_proposal *proposal, const tally_event *event)
@@ -40,10 +41,12 @@ static tally_status commit(struct decision *work, struct append *append, struct 
     struct batch batch = batch_of(&append->batch);
     footprint_of_events(&decider->events, &batch);
     decider->events.partial = decider->events.partial || batch.record_count < append->event_count;
+    int64_t began_us = call_now_us(call);
     tally_status status = precedence_yield(work->store, decider, call);
     if (status == TALLY_OK) {
         status = turn_commit(&work->store->turns, decider, call);
     }
+    work->waited_us = call_now_us(call) - began_us;
     return status == TALLY_OK ? append_commit(append, call) : status;
 }
 
@@ -78,6 +81,7 @@ static tally_status attempt(struct decision *work, bool starves, struct call *ca
 {
     struct decider *decider = &work->decider;
     work->conflicted = false;
+    work->waited_us = 0;
     work->receipt = (tally_receipt){0};
     tally_status status = turn_begin(&work->store->turns, decider, call);
     if (status == TALLY_OK && starves) {
@@ -93,7 +97,7 @@ static tally_status attempt(struct decision *work, bool starves, struct call *ca
         }
 
         /* A first fold may be long, but the next reads only what is new. */
-        int64_t rest_us = call_now_us(call) - folded_us;
+        int64_t rest_us = call_now_us(call) - folded_us - work->waited_us;
         int64_t fold_us = folded_us - began_us;
         decider->attempt_us = rest_us + (call->attempts == 1 ? LESSER(fold_us, rest_us) : fold_us);
     }
@@ -107,8 +111,8 @@ static tally_status attempt_until_stored(struct decision *work, struct call *cal
 {
     struct decider *decider = &work->decider;
     struct backoff backoff = backoff_start(call, 1, 1);
-    int64_t began_us = call_now_us(call);
     uint64_t starved_attempts = 0;
+    decider->began_us = call_now_us(call);
     decider->deadline_us = backoff.deadline_us;
     footprint_of_query(&decider->query, &work->fold.query);
     for (int64_t span = FIRST_SPAN_ATTEMPTS;;
@@ -124,7 +128,7 @@ static tally_status attempt_until_stored(struct decision *work, struct call *cal
         decider->favoured = true;
         int64_t longest_us = LESSER(LONGEST_SPAN_US, call->timeout_us / 4);
         starved_attempts +=
-            precedence_is_due(work->store, call->attempts, call_now_us(call) - began_us);
+            precedence_is_due(work->store, call->attempts, call_now_us(call) - decider->began_us);
 
         /* Waiting does nothing for one that starves, unless precedence has failed it too. */
         int64_t room = starved_attempts == 1 || starved_attempts == 2 ? 1 : span;
@@ -171,8 +175,9 @@ tally_status tally_decide(tally_store *store, const tally_decision *decision,
         status = attempt_until_stored(&work, &call);
     }
 
-    /* Only now, so that it keeps nobody waiting and makes no attempt longer. */
-    if (status != TALLY_BUSY && status != TALLY_CANCELLED && status != TALLY_OUTCOME_UNKNOWN) {
+    /* Only now, so that it keeps nobody waiting and makes no attempt longer. A callback's
+     * TALLY_CANCELLED is how bindings pass on an exception, such as a refusal. */
+    if (status != TALLY_BUSY && status != TALLY_OUTCOME_UNKNOWN) {
         fold_store_snapshots(&work.fold, &call);
     }
     if (receipt != NULL) {

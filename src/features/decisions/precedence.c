@@ -7,7 +7,8 @@
 #define NOTE "precedence"
 #define LONGEST_CLAIM_US (10 * SECOND_US)
 
-/* A handle is busy if it has stored a decision this lately. Others cannot starve anybody. */
+/* A decision heeds notes if it began this soon after its handle last stored one or held one back.
+ * The others save the read, since they leave gaps for a slow decider. */
 #define BUSY_US SECOND_US
 
 struct pace {
@@ -29,7 +30,12 @@ static bool is_in_force(const struct entry_read *note, const struct call *call)
     return note->found && note->value > now_us && note->value <= now_us + LONGEST_CLAIM_US;
 }
 
-static tally_status write_note(tally_store *store, const struct decider *decider,
+static bool has_precedence(const struct decider *decider, const struct call *call)
+{
+    return call->host->wall_us(call->host) < decider->precedence_until_us;
+}
+
+static tally_status write_note(tally_store *store, struct decider *decider,
                                struct entry_version replaced, int64_t length_us, struct call *call)
 {
     struct buffer query = {0};
@@ -42,6 +48,7 @@ static tally_status write_note(tally_store *store, const struct decider *decider
         .expected = &replaced,
     };
     tally_status status = query.failed ? call_no_memory(call) : hint_write(store, write, call);
+    decider->precedence_until_us = status == TALLY_OK ? write.value : 0;
     buffer_free(&query);
     return status;
 }
@@ -63,11 +70,10 @@ tally_status precedence_claim(tally_store *store, struct decider *decider, struc
         int64_t began_us = call_now_us(call);
         int64_t length_us = SECOND_US + pace.look_us + 3 * decider->attempt_us;
         status = write_note(store, decider, entry_version_of(&note), length_us, &aside);
-        decider->has_precedence = status == TALLY_OK;
 
         /* Until all have seen it, and commits that began before have ended. */
         int64_t write_us = LESSER(call_now_us(call) - began_us, 100 * MILLISECOND_US);
-        if (decider->has_precedence) {
+        if (status == TALLY_OK) {
             status = call_sleep(&aside, 2 * pace.look_us + 3 * write_us);
         }
     }
@@ -77,13 +83,14 @@ tally_status precedence_claim(tally_store *store, struct decider *decider, struc
 
 void precedence_release(tally_store *store, struct decider *decider, struct call *call)
 {
-    if (decider->has_precedence) {
+    /* Once it has lapsed, the note may be another's. */
+    if (has_precedence(decider, call)) {
         struct call aside;
         hint_call_begin(&aside, call);
         hint_write(store, (struct entry_write){.name = NOTE, .remove = true}, &aside);
         hint_call_end(&aside, TALLY_OK, call);
-        decider->has_precedence = false;
     }
+    decider->precedence_until_us = 0;
 }
 
 tally_status precedence_yield(tally_store *store, const struct decider *decider, struct call *call)
@@ -91,8 +98,8 @@ tally_status precedence_yield(tally_store *store, const struct decider *decider,
     struct turns *turns = &store->turns;
     int64_t look_us = pace_of(store).look_us;
     int64_t now_us = call_now_us(call);
-    if (decider->has_precedence || now_us < turns->no_note_until_us || turns->stored_us == 0 ||
-        now_us > turns->stored_us + BUSY_US) {
+    if (has_precedence(decider, call) || now_us < turns->no_note_until_us || turns->busy_us == 0 ||
+        decider->began_us > turns->busy_us + BUSY_US) {
         return TALLY_OK;
     }
     int64_t until_us = LESSER(decider->deadline_us, now_us + LONGEST_CLAIM_US);
@@ -111,6 +118,7 @@ tally_status precedence_yield(tally_store *store, const struct decider *decider,
             !footprint_may_match(&query, &decider->events)) {
             break;
         }
+        turns->busy_us = now_us;
         status = call_sleep(&aside, LESSER(look_us, until_us - now_us));
     }
     buffer_free(&note.bytes);
