@@ -64,6 +64,12 @@ const SUITE = `
     const it = { query, initial: () => [], fold, snapshot: "v1" };
     for (const _ of [1, 2]) expect((await store.fold({ it })).states).toEqual({ it: [1] });
     expect(fold).toHaveBeenCalledTimes(1);
+
+    const v8 = require("node:v8");
+    const codec = { encode: v8.serialize, decode: v8.deserialize };
+    const map = { query, initial: () => 0, fold: jest.fn(() => new Map([[1, {}]])), codec };
+    for (const _ of [1, 2]) await store.fold({ map: { ...map, snapshot: "map-v1" } });
+    expect(map.fold).toHaveBeenCalledTimes(1);
     await store.close();
   });
 

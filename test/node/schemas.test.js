@@ -139,6 +139,30 @@ test("a slow schema sees the input as it was, and a close waits for it", async (
   assert.deepEqual((await plain.readAll()).events[0].data, { cents: 1 });
 });
 
+test("an erased event is upgraded if it still fits, and else comes as stored", async () => {
+  const schemas = {
+    Old: z.object({ euros: z.int() }).transform(({ euros }) => ({ cents: euros * 100 })),
+    Valibot: v.object({ email: v.string() }),
+    Throwing: z.preprocess((data) => data.email.trim(), z.string()),
+  };
+  const store = await open("memory:", { schemas });
+  const types = Object.keys(schemas);
+  const query = match.tags("ada");
+  await store.append(types.map((type) => ({ type, tags: ["ada"], data: { euros: 2, email: "a" } })));
+  const fold = (list, { data = null, erased = false }) => [...list, [data, erased]];
+  const all = { query, initial: () => [], fold, snapshot: "all-v1" };
+  const folded = async () => (await store.fold({ all })).states.all;
+  const erased = (...data) => data.map((each) => [each, true]);
+
+  assert.deepEqual((await folded())[2], ["a", false]);
+  await store.erase(query, { fields: ["/data/email"], yes: true });
+  assert.deepEqual(await folded(), erased({ cents: 200 }, { euros: 2 }, { euros: 2 }));
+  await store.erase(query, { yes: true });
+  assert.deepEqual(await folded(), erased(null, null, null));
+  assert.deepEqual(await typesIn(store), [...types, "tally.Erased", "tally.Erased"]);
+  await store.close();
+});
+
 test("what is no schema is refused by name", async () => {
   for (const Paid of [undefined, {}, () => {}]) {
     await assert.rejects(open("memory:", { schemas: { Paid } }), /schema of "Paid" must be/);

@@ -14,7 +14,7 @@ import { Writer } from "./wire.js";
 
 const STEP = { reset: 0, fold: 1, page: 2, resume: 3, decode: 4, encode: 5, decide: 6 };
 const FIELDS = ["query", "initial", "fold", "latestOnly", "snapshot", "codec"];
-const MOST_LANES = 16;
+const MOST_KEYS = 16;
 const MOST_WARNINGS = 100;
 
 /** @type {Set<string | undefined>} the snapshots that have had their warning */
@@ -146,10 +146,10 @@ const answerSteps = (session, foldings, signal, propose) => async (/** @type {Re
  * Deciders whose queries share an item wait for each other in the library, each on a thread.
  * @param {Folding[]} foldings
  */
-const lanesOf = (foldings) =>
+const itemKeysOf = (foldings) =>
   foldings
-    .flatMap(({ query }) => (query.items.length > 0 ? query.items.slice(0, MOST_LANES) : [{}]))
-    .slice(0, MOST_LANES)
+    .flatMap(({ query }) => (query.items.length > 0 ? query.items.slice(0, MOST_KEYS) : [{}]))
+    .slice(0, MOST_KEYS)
     .map(({ types = [], tags = [] }) => JSON.stringify([types, tags]));
 
 /**
@@ -180,7 +180,7 @@ export async function decide(session, projections, decision, given) {
     options,
     answer: answerSteps(session, foldings, options.signal, propose),
     abortsAnswer: true,
-    lanes: lanesOf(foldings),
+    keys: itemKeysOf(foldings),
     semaphore: "decide",
   });
   const receipt = result.receipt();

@@ -5,7 +5,7 @@ import { AsyncResource } from "node:async_hooks";
 import { abortError, onAbort, throwIfAborted, unlessAborted } from "./abort.js";
 import { defaultTimeoutMs, Job } from "./addon.js";
 import * as errors from "./errors.js";
-import { Lanes } from "./lanes.js";
+import { KeyedSemaphores } from "./keyed-semaphores.js";
 import { Schemas } from "./schemas.js";
 import { Semaphore } from "./semaphore.js";
 import { Reader, Writer } from "./wire.js";
@@ -19,7 +19,7 @@ import { Reader, Writer } from "./wire.js";
  * @property {Writer} [request]
  * @property {CallOptions} [options]
  * @property {keyof typeof WIDTHS} [semaphore] without one it starts at once
- * @property {string[]} [lanes] it waits in these first
+ * @property {string[]} [keys] it first waits for the semaphore of each
  * @property {boolean} [finishes] closing the store waits for it, rather than cancels it
  * @property {(question: Reader) => Promise<{ bytes: Buffer } | void>} [answer]
  * @property {boolean} [abortsAnswer] an abort ends the call without waiting for `answer`
@@ -104,7 +104,7 @@ export class Session {
   #semaphores = Object.fromEntries(
     Object.entries(WIDTHS).map(([name, width]) => [name, new Semaphore(width)]),
   );
-  #lanes = new Lanes();
+  #keyed = new KeyedSemaphores();
   #closing = new AbortController();
   /** Aborts as soon as the store begins to close. */
   closing = this.#closing.signal;
@@ -173,7 +173,7 @@ export class Session {
     if (this.#needsValidation(call.request)) {
       await unlessAborted(this.schemas.validate(call.request.writtenEvents()), signal);
     }
-    const semaphores = this.#lanes.named(call.lanes ?? []);
+    const semaphores = this.#keyed.of(call.keys ?? []);
     if (call.semaphore) semaphores.push(this.#semaphores[call.semaphore]);
     // A close that gave up would leave its handle open.
     const queueMs = call.operation === "close" ? Infinity : timeoutMs || this.timeoutMs;

@@ -8,6 +8,12 @@ import { isDeepStrictEqual, types } from "node:util";
 const BYTES_MARK = 0;
 
 /**
+ * @param {unknown} value
+ * @returns {value is object}
+ */
+const isObject = (value) => typeof value === "object" && value !== null;
+
+/**
  * Told by name, since in Jest values come from two realms, each with its own prototypes.
  * @param {object} object
  * @returns {string | undefined} the built-in class that made it, if not through a subclass
@@ -51,7 +57,7 @@ function exactJson(root) {
     const value = pending.pop();
     const lost = seen.has(value) ? "one object in two places" : lostInJson(value);
     if (lost) throw new Error(`JSON cannot carry ${lost}`);
-    if (typeof value !== "object" || value === null) continue;
+    if (!isObject(value)) continue;
     seen.add(value);
     for (const key of Array.isArray(value) ? value.keys() : Reflect.ownKeys(value)) {
       const member = Object.getOwnPropertyDescriptor(value, key);
@@ -85,8 +91,8 @@ export async function encodeState(state, codec) {
   const bytes = types.isUint8Array(encoded)
     ? Buffer.concat([Uint8Array.of(BYTES_MARK), encoded])
     : Buffer.from(exactJson(encoded));
-  if (!isDeepStrictEqual(await decodeState(bytes, codec), state)) {
-    throw new Error("its codec does not bring the state back");
+  if (!isCopyOf(await decodeState(bytes, codec), state)) {
+    throw new Error("its codec does not bring the state back, with its members in their order");
   }
   return bytes;
 }
@@ -103,7 +109,7 @@ export function contentsOf(state) {
   const seen = new Set();
   for (const value of contents) {
     if (typeof value === "function") return undefined;
-    if (typeof value !== "object" || value === null || seen.has(value)) continue;
+    if (!isObject(value) || seen.has(value)) continue;
     seen.add(value);
     const kind = builtInClassOf(value);
     if (types.isDate(value) && kind === "Date") {
@@ -132,4 +138,26 @@ export function isUnchanged(state, contents) {
   const now = contents && contentsOf(state);
   if (!now || now.length !== contents.length) return false;
   return now.every((value, index) => Object.is(value, contents[index]));
+}
+
+/**
+ * Whether no fold could tell them apart. `isDeepStrictEqual` would miss a change of order and a
+ * shared object that has become two, and in Jest it tells the two realms' classes apart.
+ * @param {unknown} copy
+ * @param {unknown} state
+ */
+function isCopyOf(copy, state) {
+  const [ours, theirs] = [contentsOf(state), contentsOf(copy)];
+  if (!ours || !theirs) return isDeepStrictEqual(copy, state);
+  const [copyOf, originalOf] = [new Map(), new Map()];
+  /** @type {(value: unknown, index: number) => boolean} */
+  const matches = (value, index) => {
+    const other = theirs[index];
+    if (!isObject(value) || !isObject(other)) return Object.is(value, other);
+    if (copyOf.has(value) || originalOf.has(other)) return copyOf.get(value) === other;
+    copyOf.set(value, other);
+    originalOf.set(other, value);
+    return builtInClassOf(value) === builtInClassOf(other);
+  };
+  return ours.length === theirs.length && ours.every(matches);
 }

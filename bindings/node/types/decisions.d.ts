@@ -20,7 +20,7 @@ export interface Projection<State, E extends AnyEvent = AnyEvent, Q = Query> {
   codec?: Codec<State> | undefined;
 }
 
-/** A snapshot is kept only if `decode(encode(state))` deeply equals `state`. */
+/** A snapshot is kept only if `decode(encode(state))` deeply equals `state`, in order too. */
 export interface Codec<State> {
   /** Gives a JSON value, or bytes. */
   encode(state: State): unknown;
