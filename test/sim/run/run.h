@@ -78,6 +78,7 @@ struct run {
     struct continuing *continuing;
     struct counting *counting;
     struct erasures *erasures;
+    struct snapshotting *snapshotting;
     struct leasing *leasing;
     struct projecting *projecting;
     uint64_t serial;          /* makes events, keys and resets differ */
@@ -166,6 +167,9 @@ bool leases_demand_patience_and_takeover(struct site *spare);
 /* In a new table: a storm of erasures, after each of which the table is searched. The old table is
  * then gone, and the history does not record it. */
 void erasures_under_faults(struct run *run);
+
+/* The same for one erasure, beside folds that store snapshots of what it erases. */
+void snapshots_under_faults(struct run *run);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);

@@ -166,6 +166,8 @@ static void run_stages(void *context)
         leases_demand_patience_and_takeover(&spare);
     } else if (run->violation[0] == '\0' && world_one_in(&run->world, 5)) {
         erasures_under_faults(run);
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 10)) {
+        snapshots_under_faults(run);
     }
     close_sites(run);
     tally_close(spare.store);
