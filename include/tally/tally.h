@@ -536,6 +536,11 @@ TALLY_API tally_status tally_fold(tally_store *store, const tally_projection *pr
                                   const tally_projection_options *options, size_t count,
                                   uint64_t *head, tally_call *call);
 
+/* Removes all snapshots from the store and this handle, those under retired names too. No result
+ * changes, and the ones in use are made again. `removed` may be NULL. */
+TALLY_API tally_status tally_snapshot_clear(tally_store *store, uint64_t *removed,
+                                            tally_call *call);
+
 /* Gathers the events that a decision wants to append. */
 typedef struct tally_proposal tally_proposal;
 

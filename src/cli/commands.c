@@ -493,6 +493,23 @@ const struct command commands[] = {
         .run = run_recover,
     },
     {
+        .name = "snapshot",
+        .summary = "remove the cached states of decisions",
+        .description = "A snapshot is a projection's state, which spares a decision from reading "
+                       "the whole history.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally snapshot clear", "Free the room of retired snapshots"}),
+    },
+    {
+        .name = "snapshot clear",
+        .summary = "remove all snapshots",
+        .description = "Removes all snapshots, and prints how many. No result changes. Each that "
+                       "is still in use is made again, at the cost of reading its history once.",
+        .options = no_options,
+        .examples = EXAMPLES({"tally snapshot clear", "Free the room of retired snapshots"}),
+        .run = run_snapshot_clear,
+    },
+    {
         .name = "migrate",
         .summary = "deploy to PostgreSQL or Aurora DSQL",
         .description = "Creates Tally's tables, applies DIR's new migrations as the tool that "

@@ -161,6 +161,7 @@ command_fn run_manual;
 command_fn run_migrate;
 command_fn run_read;
 command_fn run_recover;
+command_fn run_snapshot_clear;
 command_fn run_serve;
 command_fn run_stats;
 

@@ -61,6 +61,13 @@ struct scan {
     uint64_t erasures;
 };
 
+/* Where the count starts in a store that could take another's place under an open handle: at the
+ * time in milliseconds, so that nothing that the handle made from the other's records is used. */
+static inline uint64_t engine_first_erasure_count(const struct call *call)
+{
+    return (uint64_t)(call->host->wall_us(call->host) / MILLISECOND_US);
+}
+
 struct restore {
     struct engine *engine;
     uint64_t format; /* the store's */

@@ -88,6 +88,13 @@ def test_upkeep_is_harmless_to_a_sound_store(any_tally):
     assert any_tally.json("check") == {"events": 2, "head": last, "problems": 0}
 
 
+def test_snapshots_can_be_cleared(tally):
+    tally.append(*[{"type": "A"}] * 200)
+    stats = tally("stats")
+    assert [tally("snapshot", "clear") for _ in range(2)] == ["1\n", "0\n"]
+    assert tally("stats") == stats
+
+
 def test_damage_is_named_and_never_printed_as_data(tally):
     tally.append({"type": "T", "data": "a precious fact"})
     sqlite3.connect(tally.url).executescript("PRAGMA wal_checkpoint(TRUNCATE)").connection.close()

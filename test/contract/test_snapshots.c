@@ -1,4 +1,5 @@
 /* Folds, snapshots and retries: whatever is cached, the states are those of a plain fold. */
+#include "core/cursor.h"
 #include "features/decisions/hints.h"
 #include "features/decisions/snapshots.h"
 
@@ -338,6 +339,51 @@ CLAIM(snapshot_of_another_log_is_not_used)
     assert_int_equal(fold_in(other, model), 0);
 }
 
+static void import_history(tally_store *into, const char *first_type)
+{
+    const char *timed = "{\"time\":\"2026-01-01T00:00:00Z\",";
+    struct decoder input = decoder_of(slice_of_text(
+        text("%s\"position\":1,\"type\":\"%s\"}\n%s\"position\":2,\"type\":\"Last\"}\n", timed,
+             first_type, timed)));
+    OK(tally_import_events(into, test_read_from_decoder, &input, NULL, &call));
+}
+
+/* A handle refuses a file that has been replaced. */
+CLAIM(snapshot_does_not_outlive_its_store_even_if_the_next_ends_alike)
+{
+    if (!store->engine->local) {
+        struct model *model = model_of("", "v1");
+        import_history(store, "Wrong");
+        assert_int_equal(fold_in(store, model), 2);
+        tally_store *next = open_store(other_url());
+        import_history(next, "Corrected");
+
+        struct snapshot_id id;
+        struct snapshot cached = {0};
+        assert_true(snapshot_identify("v1", &model->projections[0].query, &id));
+        assert_true(snapshot_cache_get(&store->snapshots, &id, &cached));
+        snapshot_cache_put(&next->snapshots, &id, &cached);
+        buffer_free(&cached.state);
+        assert_int_equal(fold_in(next, model), 2);
+    }
+}
+
+static tally_status throw_as_a_binding_does(void *context, tally_proposal *proposal)
+{
+    return TALLY_CANCELLED;
+}
+
+CLAIM(snapshot_is_stored_by_a_decision_that_fails)
+{
+    struct model *model = model_of("x", "x-v1");
+    append_many("A x", 20);
+    tally_decision decision =
+        TALLY_DECISION(.projections = model->projections, .projection_count = 1,
+                       .projection_options = model->options, .decide = throw_as_a_binding_does);
+    FAILS(TALLY_CANCELLED, tally_decide(store, &decision, NULL, &call));
+    assert_int_equal(fold_cold(model), 0);
+}
+
 CLAIM(snapshot_callbacks_may_decline_or_fail)
 {
     struct model *model = model_of("x", "x-v1");
@@ -393,15 +439,32 @@ CLAIM(snapshots_are_no_part_of_an_export_or_a_check)
     OK(tally_check(store, NULL, NULL, &call));
 }
 
+CLAIM(snapshots_can_be_cleared_and_are_then_made_again)
+{
+    struct model *retired = model_of("x", "x-v1");
+    struct model *model = model_of("x", "x-v2");
+    append_many("A x", 20);
+    fold_in(store, retired);
+    fold_in(store, model);
+    uint64_t removed = 0;
+    OK(tally_snapshot_clear(store, &removed, &call));
+    assert_int_equal(removed, 2);
+    assert_int_equal(fold_in(store, model), 20);
+    assert_int_equal(fold_cold(model), 0);
+    assert_int_equal(stored_snapshot(retired).size, 0);
+}
+
 CLAIM(snapshots_removed_for_an_erasure_cannot_be_stored_late)
 {
     struct model *model = model_of("x", "x-v1");
     append_many("A x", 20);
     fold_in(store, model);
-    assert_int_equal(snapshots_remove_all(store, 1, inner_call()), TALLY_OK);
-    assert_int_equal(snapshots_remove_all(store, 0, inner_call()), TALLY_OK);
+    uint64_t erasures = 0;
+    assert_int_equal(cursor_count_erasures(store, &erasures, inner_call()), TALLY_OK);
+    assert_int_equal(snapshots_remove_all(store, erasures + 1, inner_call()), TALLY_OK);
+    assert_int_equal(snapshots_remove_all(store, erasures, inner_call()), TALLY_OK);
 
-    /* The log's own count is still 0, as it is for a fold that began before the erasure. */
+    /* The log's own count has not risen, as for a fold that began before the erasure. */
     assert_int_equal(fold_in(store, model), 20);
     assert_int_equal(stored_snapshot(model).size, 0);
 }

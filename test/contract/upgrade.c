@@ -107,6 +107,9 @@ static void assert_decides_with_a_snapshot(void)
         OK(tally_decide(store, &decision, NULL, &call));
         assert_int_equal(count, 20 * i);
     }
+    uint64_t removed = 1;
+    OK(tally_snapshot_clear(store, &removed, &call));
+    assert_int_equal(removed, 0);
 }
 
 #define WRITES 6

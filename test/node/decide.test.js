@@ -146,6 +146,42 @@ storeTest("a codec carries any state, and a faulty one costs only time", async (
   assert.equal((await store.fold({ it })).states.it, 3);
 });
 
+storeTest("a codec that loses an order or a shared object changes no result", async (store) => {
+  await store.append(numbered(3).reverse());
+  const ordered = {
+    query,
+    initial: () => new Map(),
+    fold: (map, { data }) => map.set(String(data), true),
+    snapshot: "ordered",
+    codec: { encode: Object.fromEntries, decode: (object) => new Map(Object.entries(object)) },
+  };
+  const shared = {
+    query,
+    initial: () => Array(2).fill([]),
+    fold: (lists) => lists,
+    snapshot: "shared",
+    codec: { encode: JSON.stringify, decode: JSON.parse },
+  };
+  await store.fold({ ordered, shared });
+  const { states } = await store.fold({ ordered, shared });
+  assert.deepEqual([...states.ordered.keys()], ["2", "1", "0"]);
+  assert.equal(states.shared[0], states.shared[1]);
+});
+
+storeTest("a decision that throws still leaves a snapshot to clear", async (store, url) => {
+  await store.append(numbered(20));
+  const [sum, folded] = summing({ snapshot: "sum-v1" });
+  await assert.rejects(
+    store.decide({ sum }, () => assert.fail("declined")),
+    /declined/,
+  );
+  const cold = await open(url);
+  assert.equal((await cold.fold({ sum })).states.sum, 190);
+  assert.equal(folded.count, 20);
+  assert.deepEqual([await cold.clearSnapshots(), await cold.clearSnapshots()], [1, 0]);
+  await cold.close();
+});
+
 storeTest("the deciders of a hot entity take few threads, and hold up no other", async (store) => {
   const threadCount = async () => (await readdir("/proc/self/task")).length;
   const before = await threadCount();

@@ -148,3 +148,10 @@ def test_requests_a_b_a_get_the_numbers_1_2_1(memory):
     memory.append(Event("Other"))
     assert list(memory.fold({"last": last, "count": count})) == [{"last": 2, "count": 3}, 3]
     assert memory.fold([count, last]).states == [3, 2]
+
+
+def test_snapshots_can_be_cleared(memory):
+    memory.append([Event("N")] * 20)
+    count = Projection(NUMBERS, initial=0, fold=lambda n, _: n + 1, snapshot="retired")
+    memory.fold({"count": count})
+    assert [memory.clear_snapshots(), memory.clear_snapshots()] == [1, 0]

@@ -146,6 +146,15 @@ static tally_status recover(struct job *job)
     return status;
 }
 
+/* -> how many */
+static tally_status clear_snapshots(struct job *job)
+{
+    uint64_t removed = 0;
+    tally_status status = tally_snapshot_clear(job->target->object, &removed, &job->call);
+    buffer_put_varint(&job->output, removed);
+    return status;
+}
+
 /* query, list of fields, list of tags, yes -> matched, erased */
 static tally_status erase(struct job *job)
 {
@@ -177,6 +186,7 @@ const struct operation store_operations[] = {
     {"checkpointDelete", checkpoint_delete},
     {"check", check},
     {"recover", recover},
+    {"clearSnapshots", clear_snapshots},
     {"erase", erase},
     {NULL, NULL},
 };

@@ -60,6 +60,8 @@ const callsOn = (session) => {
       return { events: result.number(), head: result.number() };
     },
     erase: (query, options) => erase(session, query, options),
+    clearSnapshots: async (options) =>
+      (await ask("clearSnapshots", "maintain", check.options(options))).number(),
     async recover(options) {
       const result = await ask("recover", "maintain", check.options(options));
       return {

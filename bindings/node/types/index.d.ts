@@ -183,6 +183,9 @@ export interface Store<
    */
   erase(query: Query, options?: EraseOptions): Promise<{ matched: number; erased: number }>;
 
+  /** Removes all snapshots, those under retired names too, and gives how many the store had. */
+  clearSnapshots(options?: CallOptions): Promise<number>;
+
   /** Finishes interrupted erasures, and removes what dead writers left on DynamoDB. */
   recover(options?: CallOptions): Promise<Recovery>;
 

@@ -157,6 +157,17 @@ static PyObject *recover(PyObject *module, PyObject *arguments)
                            : NULL;
 }
 
+static PyObject *clear_snapshots(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    if (!call_begin(&call, arguments, STORE, "")) {
+        return NULL;
+    }
+    uint64_t removed = 0;
+    CALL_RUN(&call, tally_snapshot_clear(call.handle->pointer, &removed, &call.tally));
+    return call_end(&call) ? PyLong_FromUnsignedLongLong(removed) : NULL;
+}
+
 struct erasing {
     tally_erasure erasure;
     tally_erasure_report report;
@@ -197,6 +208,7 @@ PyMethodDef store_functions[] = {
     {"import_store", import_store, METH_VARARGS},
     {"check", check_store, METH_VARARGS},
     {"recover", recover, METH_VARARGS},
+    {"clear_snapshots", clear_snapshots, METH_VARARGS},
     {"erase", erase, METH_VARARGS},
     {0},
 };

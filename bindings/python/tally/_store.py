@@ -399,6 +399,11 @@ class Store(Resource):
         counts = _native.erase(self._handle, timeout_ms(timeout), raw_query(query), *names, yes)
         return ErasureReport(*counts)
 
+    @observed("clear_snapshots")
+    def clear_snapshots(self, *, timeout: float | None = None) -> int:
+        """Removes all snapshots, those under retired names too. Gives how many the store had."""
+        return _native.clear_snapshots(self._handle, timeout_ms(timeout))
+
     @observed("recover")
     def recover(self, *, timeout: float | None = None) -> Recovery:
         """Finishes interrupted erasures, and removes what dead writers left on DynamoDB."""

@@ -1,4 +1,4 @@
-/* tally init, check, recover and migrate */
+/* tally init, check, recover, snapshot and migrate */
 #include <inttypes.h>
 #include <stdio.h>
 #include <tally/sql.h>
@@ -55,6 +55,19 @@ tally_status run_recover(struct cli *cli)
                       ",\"items_removed\":%" PRIu64 ",\"locks_released\":%" PRIu64 "}\n",
                       recovery.appends_settled, recovery.transactions_cleaned,
                       recovery.items_removed, recovery.locks_released);
+    }
+    return status;
+}
+
+tally_status run_snapshot_clear(struct cli *cli)
+{
+    uint64_t removed = 0;
+    tally_status status = cli_open(cli, OPEN_EXISTING);
+    if (status == TALLY_OK) {
+        status = cli_wrote(cli, tally_snapshot_clear(cli->store, &removed, &cli->library));
+    }
+    if (status == TALLY_OK) {
+        buffer_printf(&cli->output.text, "%" PRIu64 "\n", removed);
     }
     return status;
 }

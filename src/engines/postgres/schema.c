@@ -1,5 +1,9 @@
 #include "engines/postgres/schema.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "core/engine.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/log.h"
 #include "format/version.h"
@@ -139,11 +143,15 @@ static tally_status attempt_create(struct sql_connection *connection, void *cont
         status = add_head_row_columns(connection);
     }
     if (status == TALLY_OK) {
-        status = sql_query(connection,
-                           "INSERT INTO _tally_log (id, format, head, import_id)"
-                           " SELECT 1, 2, 0, 0 WHERE (SELECT min(last) FROM _tally_chunks) IS NULL"
-                           " ON CONFLICT (id) DO NOTHING",
-                           NULL, 0, NULL);
+        char erasures[sizeof "18446744073709551615"];
+        snprintf(erasures, sizeof erasures, "%" PRIu64,
+                 engine_first_erasure_count(connection->call));
+        status = sql_query(
+            connection,
+            "INSERT INTO _tally_log (id, format, head, import_id, erasures)"
+            " SELECT 1, 2, 0, 0, $1::bigint WHERE (SELECT min(last) FROM _tally_chunks) IS NULL"
+            " ON CONFLICT (id) DO NOTHING",
+            (const char *[]){erasures}, 1, NULL);
     }
     if (status != TALLY_OK || (status = attempt_look(connection, context)) != TALLY_NOT_READY) {
         return status;

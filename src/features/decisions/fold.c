@@ -2,8 +2,8 @@
  *    all the projections, so that the head cuts no append that any of them can see.
  * 2. A state is continued only by a read that has the count of erasures of the reads that made it.
  * 3. A snapshot is used only once the read has met its last event again, byte for byte, as the
- * first match at or above its head. Records hold their times, so another log does not have that
- * event.
+ *    first match at or above its head. Records hold their times, so another log has that event only
+ *    by an import, and then its count of erasures differs (see struct scan).
  * 4. A state is encoded before `decide` sees it.
  * 5. Whatever cannot be continued is reset and folded from the start. */
 #include "features/decisions/fold.h"
@@ -154,7 +154,7 @@ static tally_status pass_end(struct fold *fold, struct pass *pass, tally_status 
 }
 
 /* After a forward read. A snapshot that it could not use is given up. */
-static void settle(const struct pass *pass)
+static void finish_members(const struct pass *pass)
 {
     for (size_t i = 0; i < pass->count; i++) {
         struct folding *member = pass->members[i];
@@ -287,7 +287,7 @@ static tally_status read_group(struct fold *fold, struct pass *pass, struct call
         }
     }
     status = pass_end(fold, pass, status, call);
-    settle(pass);
+    finish_members(pass);
     return status;
 }
 

@@ -246,7 +246,10 @@ bool snapshot_store_if_due(tally_store *store, const struct snapshot_id *id,
     /* Another process may just have stored it, and a read costs far less than a write. */
     struct call aside;
     hint_call_begin(&aside, call);
-    tally_status status = look(store, id, snapshot, false, &aside);
+    tally_status status = call_check_cancelled(&aside);
+    if (status == TALLY_OK) {
+        status = look(store, id, snapshot, false, &aside);
+    }
     if (status != TALLY_CANCELLED && is_due(snapshot)) {
         status = write_snapshot(store, id, snapshot, &aside);
         snapshot->stored = snapshot->covers; /* also if it failed, or every call would try */
@@ -258,11 +261,29 @@ bool snapshot_store_if_due(tally_store *store, const struct snapshot_id *id,
 
 /* ---- Removing ---- */
 
-static tally_status remove_unless_guard(void *store, const struct named_value *entry,
+struct removal {
+    tally_store *store;
+    uint64_t snapshots;
+};
+
+static tally_status remove_unless_guard(void *context, const struct named_value *entry,
                                         struct call *call)
 {
-    struct entry_write removal = {.name = entry->name, .remove = true};
-    return strcmp(entry->name, GUARD) == 0 ? TALLY_OK : hint_write(store, removal, call);
+    struct removal *removal = context;
+    if (strcmp(entry->name, GUARD) == 0) {
+        return TALLY_OK;
+    }
+    tally_status status =
+        hint_write(removal->store, (struct entry_write){.name = entry->name, .remove = true}, call);
+    bool is_first_part = strlen(entry->name) == 2 * (size_t)HASH128_BYTES;
+    removal->snapshots += status == TALLY_OK && is_first_part;
+    return status;
+}
+
+static tally_status remove_stored(struct removal *removal, struct call *call)
+{
+    struct register_range all = {.kind = REGISTER_SNAPSHOT};
+    return listing_walk(removal->store->engine, all, remove_unless_guard, removal, call);
 }
 
 tally_status snapshots_remove_all(tally_store *store, uint64_t erasures, struct call *call)
@@ -276,8 +297,22 @@ tally_status snapshots_remove_all(tally_store *store, uint64_t erasures, struct 
 
     /* Twice, since on DynamoDB a listing can miss a write that passed the guard a moment before. */
     for (int time = 0; time < 2 && status == TALLY_OK; time++) {
-        status = listing_walk(store->engine, (struct register_range){.kind = REGISTER_SNAPSHOT},
-                              remove_unless_guard, store, call);
+        status = remove_stored(&(struct removal){store}, call);
     }
     return call_wrap(call, status, "remove the snapshots");
+}
+
+tally_status tally_snapshot_clear(tally_store *store, uint64_t *removed, tally_call *caller)
+{
+    struct call call;
+    struct removal removal = {store};
+    tally_status status = store_enter(store, &call, caller);
+    if (status == TALLY_OK) {
+        snapshot_cache_clear(&store->snapshots);
+        status = remove_stored(&removal, &call);
+    }
+    if (removed != NULL) {
+        *removed = removal.snapshots;
+    }
+    return store_leave(&call, status, caller);
 }

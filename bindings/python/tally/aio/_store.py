@@ -54,6 +54,7 @@ class Store(Mirror[sync.Store]):
     import_from = mirror(sync.Store.import_from)
     check = mirror(sync.Store.check)
     erase = mirror(sync.Store.erase)
+    clear_snapshots = mirror(sync.Store.clear_snapshots)
     recover = mirror(sync.Store.recover)
 
     def subscribe(

@@ -253,7 +253,7 @@ tally_status sequence_create(struct dynamodb *db, struct call *call)
         .key = ADDRESS_OF_SEQUENCE,
         .attributes = {value_u64("f", FORMAT_NEWEST), value_u64("g", 0), value_u64("v", 0),
                        value_map("o", NULL, 0), value_map("s", NULL, 0), value_map("l", NULL, 0),
-                       value_map("n", NULL, 0)},
+                       value_map("n", NULL, 0), value_u64("x", engine_first_erasure_count(call))},
         .condition = IF_ABSENT,
     };
     return ddb_perform(&db->client, &put, NULL, call);

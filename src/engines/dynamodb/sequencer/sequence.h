@@ -7,7 +7,7 @@
  *     c  how many transactions that import has sent, and k, the registers' names in the latest
  *     u  how often the fence of a continuation has changed, if ever; odd while one stands
  *     v  the last position reserved
- *     x  the count of erasures, if there have been any
+ *     x  the count of erasures, or none for 0
  *     o  by id: the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in
  *        seconds; then its write set, as two bytes for each fingerprint, or none for "any". The
