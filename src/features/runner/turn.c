@@ -84,6 +84,12 @@ static void take_error(const struct turn *turn, tally_status status, struct call
 
 /* ---- Saving ---- */
 
+/* A brief call for the last writes of a turn, which nothing cancels. */
+static void begin_last_call(struct call *last, const struct call *call)
+{
+    call_init(last, call->host, LESSER(call->timeout_us, LAST_SAVE_US));
+}
+
 static tally_status report(struct turn *turn, struct progress progress, struct call *call)
 {
     progress.failing = turn->failing;
@@ -145,7 +151,7 @@ static tally_status flush(struct turn *turn, struct call *call)
     if (turn->flush_failed && !asks_to_stop(status)) {
         take_error(turn, status, call);
         struct call recording;
-        call_init(&recording, call->host, LESSER(call->timeout_us, LAST_SAVE_US));
+        begin_last_call(&recording, call);
         report_failure(turn, (struct progress){.error = call->message, .releases = true},
                        &recording);
         cost_add(&call->cost, &recording.cost);
@@ -182,6 +188,12 @@ static tally_status pause_after_failure(const struct turn *turn, struct call *ca
                       half_us + (int64_t)(call->host->random(call->host) % (uint64_t)half_us));
 }
 
+static tally_status save_failure(struct turn *turn, struct progress progress, struct call *call)
+{
+    tally_status status = flush(turn, call);
+    return status == TALLY_OK ? report_failure(turn, progress, call) : status;
+}
+
 /* Saves what came before a callback's `failure`, and records that for the event at `position`, or
  * for none. Unless it `gives_up`, it returns when it is time for the next call. */
 static tally_status record_failure(struct turn *turn, tally_status failure, uint64_t position,
@@ -191,13 +203,20 @@ static tally_status record_failure(struct turn *turn, tally_status failure, uint
     take_error(turn, failure, call);
     memcpy(run->failure, call->message, sizeof run->failure);
     turn->failing = true;
-    tally_status status = flush(turn, call);
-    if (status == TALLY_OK) {
-        struct progress progress = {.position = turn->handled,
-                                    .releases = gives_up,
-                                    .error = run->failure,
-                                    .failed_position = position};
-        status = report_failure(turn, progress, call);
+    struct progress progress = {.position = turn->handled,
+                                .releases = gives_up,
+                                .error = run->failure,
+                                .failed_position = position};
+    tally_status status = save_failure(turn, progress, call);
+
+    /* A handler that fails by timing out may have used up the run's time. */
+    if ((status == TALLY_CANCELLED || status == TALLY_OUTCOME_UNKNOWN) && !turn->flush_failed &&
+        !turn->released) {
+        struct call last;
+        begin_last_call(&last, call);
+        tally_status saving = save_failure(turn, progress, &last);
+        status = turn->flush_failed ? call_fail(call, saving, "%s", last.message) : status;
+        cost_add(&call->cost, &last.cost);
     }
     lose_place(turn);
     return status == TALLY_OK && !gives_up ? pause_after_failure(turn, call) : status;
@@ -397,7 +416,7 @@ static tally_status wind_up(struct turn *turn, tally_status status, struct call 
         return status;
     }
     struct call last;
-    call_init(&last, call->host, LESSER(call->timeout_us, LAST_SAVE_US));
+    begin_last_call(&last, call);
     if (!turn->flush_failed) {
         tally_status saving = save(turn, true, &last);
         if (turn->flush_failed && status == TALLY_CANCELLED) {
