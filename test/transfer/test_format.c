@@ -1,5 +1,6 @@
 /* The export's format. What an import does to each engine is in the contract suite. */
 #include "base/buffer.h"
+#include "core/store.h"
 #include "support/test.h"
 
 /* Backups like these exist, so they must never be edited. Their checksums are from sha256sum. */
@@ -130,6 +131,28 @@ static void a_newer_format_is_refused_as_such(void **state)
     assert_contains(call.message, "version 3");
 }
 
+static int64_t whole_second_us(const struct host *host)
+{
+    return 1767225600 * SECOND_US;
+}
+
+/* A cut takes such a time for another store's. */
+static void no_append_gets_a_whole_millisecond(void **state)
+{
+    struct host host = host_system;
+    host.wall_us = whole_second_us;
+    tally_store *store = NULL;
+    struct buffer export = {0};
+    tally_command command = {&(tally_event){.type = "A"}, 1, NULL};
+    call = TALLY_CALL();
+    assert_ok(store_open_on(&host, "memory:", NULL, &store, &call), call);
+    assert_ok(tally_append(store, &command, 1, NULL, NULL, &call), call);
+    assert_ok(tally_export(store, test_write_to_buffer, &export, NULL, &call), call);
+    assert_contains(buffer_text(&export), "2026-01-01T00:00:00.000001Z");
+    buffer_free(&export);
+    tally_close(store);
+}
+
 static int open_store(void **state)
 {
     call = TALLY_CALL();
@@ -154,6 +177,7 @@ int main(int argc, char **argv)
         WITH_STORE(every_altered_byte_is_refused),
         WITH_STORE(every_lost_or_repeated_line_is_refused),
         WITH_STORE(a_newer_format_is_refused_as_such),
+        cmocka_unit_test(no_append_gets_a_whole_millisecond),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
