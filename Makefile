@@ -57,11 +57,14 @@ function:
 	@scripts/setup dist
 	@.venv/bin/python -B packaging/dist/function.py $(or $(ARCH),x86_64) build/function.zip $(SOURCES)
 
-# A narrated example, on a store that is gone afterwards.
+# A narrated example, on a new store that is left for the console to show.
 demo: all
 	@cmake --build build --target demo
 	@echo
-	@build/examples/demo memory:
+	@rm -f build/demo.db build/demo.db-*
+	@build/examples/demo build/demo.db
+	@printf '\nTo see these events in the console, run this and open http://127.0.0.1:8470/\n\n'
+	@printf '   build/tally serve --store build/demo.db\n'
 
 # The same as `all`, with tests, examples and benchmarks.
 develop:

@@ -26,6 +26,7 @@ endif()
 add_subdirectory(python)
 add_subdirectory(node)
 add_subdirectory(conformance)
+add_subdirectory(console)
 add_subdirectory(docs)
 
 # These hunt for what ordinary tests miss.

@@ -8,5 +8,6 @@ export default [
     languageOptions: { globals: globals.nodeBuiltin },
     rules: { eqeqeq: "error", "prefer-const": "error" },
   },
+  { files: ["src/server/console/*.js"], languageOptions: { globals: globals.browser } },
   ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.ts"] })),
 ];
