@@ -663,9 +663,10 @@ TALLY_API tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn 
 typedef struct tally_checkpoint {
     const char *name;
     uint64_t position;
-    const char *owner;       /* of its lease, or NULL while that is free */
-    const char *error;       /* why its runner last failed, or NULL; "" after an erasure */
-    uint64_t error_position; /* of the event that it failed on; 0 for `flush` or `resume` */
+    const char *owner; /* of its lease, or NULL while that is free */
+    const char *error; /* why its runner last failed, or NULL; "" after an erasure */
+    uint64_t
+        error_position; /* of the event that it failed on; 0 for a batch, `flush` or `resume` */
 } tally_checkpoint;
 
 typedef tally_status (*tally_checkpoint_fn)(void *context, const tally_checkpoint *checkpoint);
@@ -769,12 +770,16 @@ typedef struct tally_runner {
  *
  * It works only while it holds the checkpoint's lease, which a thread renews and which it frees as
  * it returns. Until it has the lease it stands by. In format 1 every runner works, and no failure
- * is recorded. Errors: a callback's status, once its attempts are used up. The checkpoint then
- * shows the error. TALLY_CONFLICT   it was fenced off: another runner took over, or the checkpoint
- * was reset, skipped or deleted. It notices within 50 ms, between two events. A run until caught up
- * first waits for a successor to do its work. TALLY_BUSY       a run until caught up met its
- * deadline, or an unfinished append or another holder kept the checkpoint still for the whole
- * timeout. TALLY_CANCELLED  the usual end of a run that follows the log. */
+ * is recorded. A callback that has used up its attempts ends the run with its status, and the
+ * checkpoint shows the error.
+ *
+ * Errors: TALLY_CONFLICT   it was fenced off. It notices a takeover at its next event, and a reset,
+ *                          skip or deletion within 50 ms of work. A run until caught up first waits
+ *                          for a successor to do its work.
+ *         TALLY_BUSY       a run until caught up met its deadline, or an unfinished append or
+ *                          another holder kept the checkpoint still for the whole timeout.
+ *         TALLY_NOT_READY  `lease_ms` or `owner` is set, and the store has format 1.
+ *         TALLY_CANCELLED  the usual end of a run that follows the log. */
 TALLY_API tally_status tally_run(tally_store *store, const tally_runner *runner, tally_call *call);
 
 /* A lease for a consumer that reads the log by itself. It excludes runners, and they it. */
