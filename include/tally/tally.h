@@ -663,10 +663,9 @@ TALLY_API tally_status tally_checkpoint_list(tally_store *store, tally_visit_fn 
 typedef struct tally_checkpoint {
     const char *name;
     uint64_t position;
-    const char *owner; /* of its lease, or NULL while that is free */
-    const char *error; /* why its runner last failed, or NULL; "" after an erasure */
-    uint64_t
-        error_position; /* of the event that it failed on; 0 for a batch, `flush` or `resume` */
+    const char *owner;       /* of its lease, or NULL while that is free */
+    const char *error;       /* why its runner last failed, or NULL; "" after an erasure */
+    uint64_t error_position; /* of the event at fault; 0 for a batch, `flush` or `resume` */
 } tally_checkpoint;
 
 typedef tally_status (*tally_checkpoint_fn)(void *context, const tally_checkpoint *checkpoint);
