@@ -8,7 +8,7 @@ static void rewrite_key(const struct address *address)
 {
     struct buffer text = {0};
     buffer_put_text(&text, "{\"PK\":");
-    address_put_partition(&text, address);
+    address_put_partition(&text, "", address);
     buffer_put_text(&text, ",\"SK\":");
     address_put_sort(&text, address);
     buffer_put_text(&text, "}");

@@ -77,7 +77,7 @@ static size_t put_value(struct request *request, const struct value *value)
 static size_t put_key(struct request *request, const struct address *key)
 {
     size_t start = request->body.size;
-    address_put_partition(member(request, "PK"), key);
+    address_put_partition(member(request, "PK"), request->prefix, key);
     address_put_sort(member(request, "SK"), key);
     return request->body.size - start - strlen("\"\":{\"S\":\"\"},\"\":{\"S\":\"\"}");
 }
@@ -146,7 +146,8 @@ static void put_key_schema(struct request *request, const char *name, const char
 void ddb_begin(struct request *request, const struct client *client, enum operation operation)
 {
     assert(operation != CONDITION_CHECK);
-    *request = (struct request){.operation = operation, .table = client->table};
+    *request =
+        (struct request){.operation = operation, .table = client->table, .prefix = client->prefix};
     open_level(request, NULL, '{');
     if (operation != CREATE_TABLE && operation != DESCRIBE_TABLE) {
         put_text(request, "ReturnConsumedCapacity", "TOTAL");
@@ -211,12 +212,13 @@ void ddb_build(struct request *request, const struct client *client, const struc
 void ddb_build_page(struct request *request, const struct client *client,
                     const struct page_request *page)
 {
+    assert(page->condition != NULL || !ddb_has_namespace(client));
     ddb_begin(request, client, page->condition != NULL ? QUERY : SCAN);
     if (page->condition != NULL) {
         buffer_put_text(member(request, "ScanIndexForward"), page->backwards ? "false" : "true");
         put_text(request, "KeyConditionExpression", page->condition);
         size_t depth = open_level(request, "ExpressionAttributeValues", '{');
-        address_put_partition(member(request, ":p"), page->from);
+        address_put_partition(member(request, ":p"), request->prefix, page->from);
         if (mentions(page->condition, ":a")) {
             address_put_sort(member(request, ":a"), page->from);
         }

@@ -1,5 +1,6 @@
 #include "engines/dynamodb/client/client.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -78,6 +79,13 @@ tally_status ddb_client_open(struct client *client, const struct dynamodb_url *u
     const char *table = is_emulator(aws_endpoint(client->aws)) ? url->name : url->table;
     assert(strlen(table) < sizeof client->table);
     memcpy(client->table, table, strlen(table) + 1);
+    if (url->space == NULL) {
+        snprintf(client->store, sizeof client->store, "table %s", table);
+    } else {
+        snprintf(client->prefix, sizeof client->prefix, "%s/", url->space);
+        snprintf(client->store, sizeof client->store, "namespace %s of table %s", url->space,
+                 table);
+    }
     return TALLY_OK;
 }
 
@@ -160,8 +168,8 @@ static void describe(const struct client *client, const struct request *request,
     if (answer->outcome == HTTP_ANSWERED && reply->error[0] == '\0') {
         call_wrap(call, TALLY_IO, "HTTP status %d", answer->status);
     }
-    call_wrap(call, TALLY_IO, "%s on table %s",
-              operations[request->operation].target + strlen(TARGET_PREFIX), client->table);
+    call_wrap(call, TALLY_IO, "%s on %s",
+              operations[request->operation].target + strlen(TARGET_PREFIX), client->store);
 }
 
 /* TALLY_OK if the request is to be sent again. */

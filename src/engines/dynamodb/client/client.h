@@ -17,13 +17,20 @@
 struct client {
     const struct host *host;
     struct aws *aws;
-    char table[MAX_TABLE_ARN_BYTES + 1]; /* as requests name it */
-    _Atomic int64_t clock_offset_us;     /* for signatures: from the wall clock to the service's */
-    struct service_clock clock;          /* for leases */
+    char table[MAX_TABLE_ARN_BYTES + 1];                        /* as requests name it */
+    char prefix[MAX_NAMESPACE_BYTES + 2];                       /* of partition keys: see keys.h */
+    char store[MAX_TABLE_ARN_BYTES + MAX_NAMESPACE_BYTES + 32]; /* as messages name it */
+    _Atomic int64_t clock_offset_us; /* for signatures: from the wall clock to the service's */
+    struct service_clock clock;      /* for leases */
     _Atomic int64_t denied_until_us;
 };
 
-/* Sets `aws`, which the caller closes, and `table`. It sends nothing. */
+static inline bool ddb_has_namespace(const struct client *client)
+{
+    return client->prefix[0] != '\0';
+}
+
+/* Sets `aws`, which the caller closes, and the names. It sends nothing. */
 tally_status ddb_client_open(struct client *client, const struct dynamodb_url *url,
                              struct call *call);
 

@@ -7,12 +7,24 @@
 
 static const char id_digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_";
 
-void address_put_partition(struct buffer *out, const struct address *address)
+size_t address_namespace_size(const char *text)
+{
+    size_t size = strspn(text, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_.");
+    return size <= MAX_NAMESPACE_BYTES ? size : 0;
+}
+
+static size_t prefix_size(const char *partition)
+{
+    size_t size = address_namespace_size(partition);
+    return size > 0 && partition[size] == '/' ? size + 1 : 0;
+}
+
+void address_put_partition(struct buffer *out, const char *prefix, const struct address *address)
 {
     if (address->kind == ITEM_SEQUENCE) {
-        buffer_put_text(out, "{\"S\":\"_SEQ\"}");
+        buffer_printf(out, "{\"S\":\"%s_SEQ\"}", prefix);
     } else {
-        buffer_printf(out, "{\"S\":\"%c%" PRIu64 "#%" PRIu64 "\"}", (char)address->kind,
+        buffer_printf(out, "{\"S\":\"%s%c%" PRIu64 "#%" PRIu64 "\"}", prefix, (char)address->kind,
                       address->generation, address->kind == ITEM_MANIFEST ? 0 : address->major);
     }
 }
@@ -49,11 +61,12 @@ bool address_parse(const struct node *item, struct address *address)
 {
     const char *partition = attribute_text(item, "PK");
     const char *sort = attribute_text(item, "SK");
+    partition += prefix_size(partition);
     *address = (struct address){.kind = (enum item_kind)(unsigned char)partition[0]};
     if (strcmp(partition, "_SEQ") == 0) {
         return strcmp(sort, "_SEQ") == 0;
     }
-    if (partition[0] == '\0' || strchr("EPIGTLMCKNR", *partition++) == NULL ||
+    if (partition[0] == '\0' || strchr("EPIGTLMCKNRS", *partition++) == NULL ||
         !take_number(&partition, '#', &address->generation) ||
         !take_number(&partition, '\0', &address->major)) {
         return false;
@@ -65,6 +78,11 @@ bool address_parse(const struct node *item, struct address *address)
     }
     return (address->kind != ITEM_MANIFEST || take_number(&sort, '#', &address->major)) &&
            take_number(&sort, '\0', &address->minor);
+}
+
+bool address_is_in_namespace(const struct node *item)
+{
+    return prefix_size(attribute_text(item, "PK")) > 0 && address_parse(item, &(struct address){0});
 }
 
 int address_compare(const void *left, const void *right)

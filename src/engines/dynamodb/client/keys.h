@@ -16,9 +16,14 @@
  *     lease               N2#<shard>             its checkpoint's name
  *     snapshot            N3#<shard>             its name
  *     counter's receipts  R0#<hash of its name>  the number of an archive item
+ *     namespace's mark    S0#0                   0
  *
  * Numbers are decimal, and have 20 digits in sort keys. Every import starts a new generation, so
- * that nothing its fenced predecessor still sends can land on its items. */
+ * that nothing its fenced predecessor still sends can land on its items.
+ *
+ * In a namespace, its name and '/' come before every partition key. No name and no key above has a
+ * '/', so no store's keys start with the prefix of another. Only the builder adds the prefix, and
+ * an address is the same in every store. */
 #ifndef TALLY_ENGINES_DYNAMODB_CLIENT_KEYS_H
 #define TALLY_ENGINES_DYNAMODB_CLIENT_KEYS_H
 
@@ -27,6 +32,8 @@
 
 /* So few that no partition takes the log's writes for long. */
 #define BUCKET_POSITIONS 256
+
+#define MAX_NAMESPACE_BYTES 64
 
 enum item_kind {
     ITEM_SEQUENCE = '_',
@@ -40,7 +47,8 @@ enum item_kind {
     ITEM_COUNTER = 'C',
     ITEM_CHECKPOINT = 'K',
     ITEM_ENTRY = 'N', /* its `generation` is the number of its space */
-    ITEM_RECEIPTS = 'R'
+    ITEM_RECEIPTS = 'R',
+    ITEM_NAMESPACE_MARK = 'S'
 };
 
 struct address {
@@ -69,12 +77,19 @@ static inline struct address address_of_part(const struct address *chunk, uint64
         .kind = ITEM_PART, .generation = chunk->generation, .major = chunk->minor, .minor = number};
 }
 
-/* Each adds one key's value as DynamoDB's JSON. */
-void address_put_partition(struct buffer *out, const struct address *address);
+/* The length of the namespace's name that `text` starts with, or 0. Names have no character that
+ * means something to JSON, a URL or an IAM pattern. */
+size_t address_namespace_size(const char *text);
+
+/* Each adds one key's value as DynamoDB's JSON. `prefix` is a namespace's name and '/', or "". */
+void address_put_partition(struct buffer *out, const char *prefix, const struct address *address);
 void address_put_sort(struct buffer *out, const struct address *address);
 
-/* False for an item that is not Tally's. A name is borrowed from the item. */
+/* False for an item that is not Tally's, in any namespace. A name is borrowed from the item. */
 bool address_parse(const struct node *item, struct address *address);
+
+/* Whether the item is Tally's, and in a namespace. */
+bool address_is_in_namespace(const struct node *item);
 
 /* Orders addresses that have no name, for qsort. */
 int address_compare(const void *left, const void *right);

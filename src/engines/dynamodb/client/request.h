@@ -30,7 +30,8 @@ struct request {
     char closers[12]; /* the brackets that end what is open in the body */
     size_t depth;
     const char *table;
-    size_t put_units; /* the write units of the items that it puts, as far as they are counted */
+    const char *prefix; /* of its partition keys */
+    size_t put_units;   /* the write units of the items that it puts, as far as they are counted */
     enum operation operation;
     bool urgent; /* others wait for it, so it backs off less than they do */
 

@@ -11,9 +11,10 @@
 struct dynamodb_url {
     const char *table;  /* as written */
     const char *name;   /* the same, or the end of the ARN */
-    const char *region; /* these three may be NULL */
+    const char *region; /* these four may be NULL */
     const char *endpoint;
     const char *profile;
+    const char *space; /* its namespace */
     uint64_t lease_ms;
     uint64_t poll_ms;
 };

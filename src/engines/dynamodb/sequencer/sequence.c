@@ -99,25 +99,25 @@ static bool parse_sequencer(const struct node *item, struct sequencer_state *seq
 static tally_status parse(struct dynamodb *db, const struct node *item,
                           struct sequencer_state *sequencer, struct call *call)
 {
-    const char *table = db->client.table;
+    const char *store = db->client.store;
     uint64_t format = 0;
     *sequencer = (struct sequencer_state){.absent = item == NULL};
     if (!attribute_u64(item, "f", &format)) {
         return call_fail(call, TALLY_NOT_READY,
-                         "table %s is not a Tally store, or has lost its item _SEQ", table);
+                         "%s is not a Tally store, or has lost its item _SEQ", store);
     }
     tally_status status = format_check(format, call);
     if (status == TALLY_OK && format > 1) {
         status = item_require_known(item, "fgickuvoslnx", call);
     }
     if (status != TALLY_OK) {
-        return call_wrap(call, status, "table %s", table);
+        return call_wrap(call, status, "%s", store);
     }
     if (format > atomic_load(&db->format)) {
         atomic_store(&db->format, format);
     }
     if (!parse_sequencer(item, sequencer)) {
-        return call_fail(call, TALLY_DAMAGED, "the item _SEQ of table %s is malformed", table);
+        return call_fail(call, TALLY_DAMAGED, "the item _SEQ of %s is malformed", store);
     }
     return TALLY_OK;
 }
@@ -128,10 +128,10 @@ static tally_status fail_rewound(struct dynamodb *db, struct call *call)
 {
     atomic_store(&db->rewound, true);
     return call_fail(call, TALLY_DAMAGED,
-                     "table %s was at position %" PRIu64 ", and its item _SEQ has since been "
+                     "%s was at position %" PRIu64 ", and its item _SEQ has since been "
                      "deleted or put back; open the store again, and run `tally recover` and "
                      "`tally check`",
-                     db->client.table, atomic_load(&db->highest_value));
+                     db->client.store, atomic_load(&db->highest_value));
 }
 
 static void remember(struct dynamodb *db, const struct sequencer_state *sequencer)
