@@ -61,6 +61,12 @@ void index_balance_subtract(struct index_balance *balance, uint64_t term, uint64
     *sum_of(balance, position) -= hash_of(term, position, detail);
 }
 
+void index_balance_count(struct index_balance *balance, uint64_t fact, uint64_t position,
+                         int64_t count)
+{
+    *sum_of(balance, position) += (uint64_t)count * hash_of(fact, position, 0);
+}
+
 void index_balance_report(const struct index_balance *balance, struct audit *audit)
 {
     for (size_t from = 0, to = 0; from < balance->count; from = ++to) {

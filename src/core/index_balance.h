@@ -25,6 +25,10 @@ void index_balance_add_record(struct index_balance *balance, const struct record
 void index_balance_subtract(struct index_balance *balance, uint64_t term, uint64_t position,
                             uint64_t detail);
 
+/* For any other `fact` about a position: the log counts it up, and the index down. */
+void index_balance_count(struct index_balance *balance, uint64_t fact, uint64_t position,
+                         int64_t count);
+
 /* Reports each run of positions at which the two disagree. */
 void index_balance_report(const struct index_balance *balance, struct audit *audit);
 

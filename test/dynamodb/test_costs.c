@@ -55,9 +55,9 @@ CLAIM(cost_of_a_guarded_append_with_two_tags_is_10_write_units_in_4_requests)
 
         FAILS(TALLY_CONFLICT, APPEND(NULL, one));
         cost = spent();
-        assert_int_equal(cost.requests, 4);
+        assert_int_equal(cost.requests, 3);
         assert_int_equal(cost.write_units, 2);
-        assert_int_equal(cost.read_units, 2);
+        assert_int_equal(cost.read_units, 1);
     }
 }
 
@@ -89,7 +89,7 @@ CLAIM(cost_of_an_import_is_under_a_write_unit_an_event_and_an_entity_is_read_in_
     }
 }
 
-CLAIM(cost_of_reading_an_entity_of_10_appends_is_3_requests)
+CLAIM(cost_of_reading_an_entity_of_10_appends_is_2_requests_and_2_units)
 {
     for (size_t i = 0; i < EVENTS_EACH; i++) {
         OK(APPEND(NULL, bulk("Deposited account=1", 1, DATA_BYTES)));
@@ -98,8 +98,8 @@ CLAIM(cost_of_reading_an_entity_of_10_appends_is_3_requests)
     assert_int_equal(read_events("Deposited account=1 | Closed account=1", NULL).count,
                      EVENTS_EACH);
     tally_cost cost = spent();
-    assert_int_equal(cost.requests, 3);
-    assert_int_equal(cost.read_units, 2 + EVENTS_EACH);
+    assert_int_equal(cost.requests, 2);
+    assert_int_equal(cost.read_units, 2);
 }
 
 CLAIM(cost_of_an_increment_is_one_request_while_the_counter_is_busy)

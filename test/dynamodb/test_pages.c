@@ -48,7 +48,7 @@ CLAIM(reads_of_a_long_history_are_exact_and_a_rare_tag_spares_the_pages_of_a_com
 
     call.cost = (tally_cost){0};
     assert_every("all rare", RARE_EVERY, *READ(.limit = 8));
-    assert_int_equal(call.cost.requests, 4); /* the head, a page of each tag, the chunks */
+    assert_int_equal(call.cost.requests, 3); /* the head, and a page of each tag */
 }
 
 #define BUCKETS 4

@@ -221,7 +221,8 @@ CLAIM(altered_chunk_is_damage)
     append("A x");
     set("'Key':{" FIRST_CHUNK "}", "d", "{'B':'AAAAAAAAAAAAAAAAAAAAAAAAAAAA'}");
     assert_damaged("", "position 1 fail their checksum", "checksum");
-    FAILS(TALLY_DAMAGED, append_if("B", unless("x", 0)));
+    FAILS(TALLY_DAMAGED, append_if("B", unless("A", 0)));
+    FAILS(TALLY_CONFLICT, append_if("B", unless("x", 0))); /* its copy is sound */
 }
 
 CLAIM(lost_chunk_is_damage)
@@ -229,7 +230,7 @@ CLAIM(lost_chunk_is_damage)
     append("A x");
     append("B y");
     service_call(store_url(), "DeleteItem", "'Key':{" FIRST_CHUNK "}");
-    assert_damaged("x", "position 1 is missing", "positions 1 to 1");
+    assert_damaged("A", "position 1 is missing", "positions 1 to 1");
 }
 
 CLAIM(lost_or_altered_posting_block_is_damage)

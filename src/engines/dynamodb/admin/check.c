@@ -32,6 +32,15 @@ static uint64_t detail_of(uint64_t chunk, uint64_t txn, uint16_t type)
     return hash64((struct slice){.bytes = (const uint8_t *)facts, .size = sizeof facts}, 0);
 }
 
+/* Copies are balanced like postings, under a hash of the record in place of a term. */
+static void balance_copies(struct checking *checking, struct slice record, uint64_t position,
+                           int64_t count)
+{
+    if (count != 0) {
+        index_balance_count(&checking->balance, hash64(record, 0), position, count);
+    }
+}
+
 static tally_status check_chunk(struct checking *checking, const struct item *item,
                                 struct call *call)
 {
@@ -51,6 +60,7 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
         uint16_t type = write_set_fingerprint(term_of_type(chunk->records[i].type));
         index_balance_add_record(&checking->balance, &chunk->records[i], chunk->first + i,
                                  detail_of(chunk->first, item->txn, type));
+        balance_copies(checking, chunk->records[i].encoded, chunk->first + i, item_copies(item, i));
     }
     checking->audit->report.events += chunk->count;
     return TALLY_OK;
@@ -65,6 +75,7 @@ static tally_status check_posting_block(struct checking *checking, const struct 
         const struct posting *posting = &checking->postings.items[i];
         index_balance_subtract(&checking->balance, item->address.major, posting->position,
                                detail_of(posting->chunk, posting->txn, posting->type));
+        balance_copies(checking, posting->copy, posting->position, posting->copy.size > 0 ? -1 : 0);
     }
     return status;
 }

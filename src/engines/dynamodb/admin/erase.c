@@ -5,7 +5,8 @@
  * 2. A small append's late transaction finds its fence taken. A large append's or an import's late
  *    batch would be applied, so their items are changed only when none can come (see doubt.h).
  * 3. The chunk is changed last. Until then it names the terms that are still to be removed from
- *    posting blocks, its fence and locks, so whoever comes next can finish.
+ *    posting blocks, its fence and locks, and counts the copies that are, so whoever comes next can
+ *    finish.
  * 4. A chunk and its parts change in one transaction. */
 #include "core/rewrite.h"
 #include "engines/dynamodb/admin/unindex.h"
@@ -30,6 +31,7 @@ struct bucket {
     struct item item;
     struct chunk_set loaded;
     struct rewritten rewritten;
+    struct stale_copies stale;
 };
 
 struct erasing {
@@ -148,6 +150,26 @@ static tally_status remove_terms(struct erasing *erasing, struct call *call)
     return status;
 }
 
+static tally_status remove_copies(struct erasing *erasing, struct call *call)
+{
+    posting_lists lists = {0};
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < erasing->count && status == TALLY_OK; i++) {
+        struct bucket *bucket = &erasing->buckets[i];
+        status = unindex_find_copies(&bucket->item, bucket->loaded.chunks.items,
+                                     buffer_slice(&bucket->rewritten.chunk), &bucket->stale, call);
+        vector_append(&lists, bucket->stale.postings.lists.items,
+                      bucket->stale.postings.lists.count);
+    }
+    if (status == TALLY_OK) {
+        status = lists.failed ? call_no_memory(call)
+                              : unindex_copies(&erasing->db->client, erasing->generation,
+                                               lists.items, lists.count, call);
+    }
+    vector_free(&lists);
+    return status;
+}
+
 static void build_items(struct request *request, const struct client *client,
                         const struct item *old, const struct layout *layout, struct slice others)
 {
@@ -182,6 +204,7 @@ static tally_status build_chunk(struct request *request, const struct client *cl
         status = call_no_memory(call);
     }
     if (status == TALLY_OK) {
+        layout.items.items->copies = buffer_slice(&bucket->stale.counts);
         build_items(request, client, old, &layout, buffer_slice(&others));
     }
     layout_free(&layout);
@@ -223,6 +246,7 @@ static tally_status run_round(struct erasing *erasing, struct call *call)
             status = rule_out_late_batches(erasing, &erasing->buckets[i], call); /* 2 */
         }
     }
+    status = status == TALLY_OK ? remove_copies(erasing, call) : status;
     status = status == TALLY_OK ? remove_terms(erasing, call) : status;
     status = status == TALLY_OK ? write_chunks(erasing, call) : status; /* 3 */
 
@@ -232,6 +256,7 @@ static tally_status run_round(struct erasing *erasing, struct call *call)
         pager_free(&bucket->pager);
         chunk_set_free(&bucket->loaded);
         rewritten_free(&bucket->rewritten);
+        stale_copies_free(&bucket->stale);
         if (bucket->done < bucket->rewrite.count) {
             erasing->buckets[kept++] = (struct bucket){
                 .rewrite = bucket->rewrite, .done = bucket->done, .fence = bucket->fence};

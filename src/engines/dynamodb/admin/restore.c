@@ -164,7 +164,9 @@ tally_status dynamodb_restore_records(struct restore *restore, const struct batc
                                       const uint64_t *positions, struct call *call)
 {
     struct importing *importing = importing_of(restore);
-    struct layout layout = {.generation = importing->fence.generation, .positions = positions};
+    struct layout layout = {.generation = importing->fence.generation,
+                            .format = restore->format,
+                            .positions = positions};
     tally_status status = layout_build(&layout, batch->records, batch->record_count, 0, call);
     for (size_t i = 0; i < batch->record_count && status == TALLY_OK; i++) {
         status = advance(importing, &layout, positions[i], call);

@@ -4,6 +4,7 @@
 #include "core/rewrite.h"
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/format/posting_block.h"
+#include "format/term.h"
 
 #define TERMS_AT_ONCE 32
 
@@ -13,6 +14,7 @@
 /* One term's work. */
 struct job {
     struct posting_list left;
+    bool only_copies;
     uint64_t through; /* the key of the block that is being changed */
 };
 
@@ -27,11 +29,15 @@ static tally_status build_change(struct client *client, const struct node *node,
     status = status == TALLY_OK ? posting_block_decode(&block, &postings, call) : status;
     uint64_t last = 0;
     for (size_t i = 0; i < postings.count && status == TALLY_OK; i++) {
-        if (rewrite_drops(&job->left, postings.items[i].position)) {
-            *built = true;
-        } else {
-            posting_block_put(&data, &postings.items[i], last);
-            last = postings.items[i].position;
+        struct posting *posting = &postings.items[i];
+        bool listed = rewrite_drops(&job->left, posting->position);
+        if (listed) {
+            *built |= !job->only_copies || posting->copy.size > 0;
+            posting->copy = (struct slice){0};
+        }
+        if (!listed || job->only_copies) {
+            posting_block_put(&data, posting, last);
+            last = posting->position;
         }
     }
     job->through = block.address.minor;
@@ -101,16 +107,17 @@ static tally_status run_round(struct client *client, uint64_t generation, struct
     return status;
 }
 
-/* A refusal means that the block has lost a posting to somebody, so this ends. */
-tally_status unindex_postings(struct client *client, uint64_t generation,
-                              const struct posting_list *dropped, size_t count, struct call *call)
+/* A refusal means that the block has lost a posting or a copy to somebody, so this ends. */
+static tally_status change_blocks(struct client *client, uint64_t generation,
+                                  const struct posting_list *lists, size_t count, bool only_copies,
+                                  struct call *call)
 {
     struct job jobs[TERMS_AT_ONCE];
     size_t active = 0;
     tally_status status = TALLY_OK;
     for (size_t next = 0; (next < count || active > 0) && status == TALLY_OK;) {
         while (next < count && active < TERMS_AT_ONCE) {
-            jobs[active++] = (struct job){.left = dropped[next++]};
+            jobs[active++] = (struct job){.left = lists[next++], .only_copies = only_copies};
         }
         status = run_round(client, generation, jobs, active, call);
         for (size_t i = active; i-- > 0;) {
@@ -118,6 +125,47 @@ tally_status unindex_postings(struct client *client, uint64_t generation,
         }
     }
     return status;
+}
+
+tally_status unindex_postings(struct client *client, uint64_t generation,
+                              const struct posting_list *dropped, size_t count, struct call *call)
+{
+    return change_blocks(client, generation, dropped, count, false, call);
+}
+
+tally_status unindex_copies(struct client *client, uint64_t generation,
+                            const struct posting_list *stale, size_t count, struct call *call)
+{
+    return change_blocks(client, generation, stale, count, true, call);
+}
+
+/* The tags that the edit drops lose their postings, and with them their copies. */
+tally_status unindex_find_copies(const struct item *item, const struct loaded_chunk *chunk,
+                                 struct slice edited, struct stale_copies *stale, struct call *call)
+{
+    struct decoder input = decoder_of(edited);
+    bool fine = true;
+    for (size_t i = 0; i < LESSER(chunk->count, item->copies.size) && fine; i++) {
+        struct record record;
+        bool sound = record_decode(&input, &record);
+        assert(sound);
+        struct slice old = chunk->records[i].encoded;
+        bool changes = record.encoded.size != old.size ||
+                       memcmp(record.encoded.bytes, old.bytes, old.size) != 0;
+        buffer_put_byte(&stale->counts, changes ? 0 : item->copies.bytes[i]);
+        size_t tag_count = changes && item_copies(item, i) > 0 ? record.tag_count : 0;
+        const char *tag = record.tags;
+        for (size_t t = 0; t < tag_count && fine; t++, tag = record_next_tag(tag)) {
+            fine = postings_add(&stale->postings, term_of_tag(tag), chunk->first + i);
+        }
+    }
+    return fine && !stale->counts.failed ? TALLY_OK : call_no_memory(call);
+}
+
+void stale_copies_free(struct stale_copies *stale)
+{
+    postings_free(&stale->postings);
+    buffer_free(&stale->counts);
 }
 
 /* The append has been read, so nobody needs those entries to confirm its commit. Its types' remain,

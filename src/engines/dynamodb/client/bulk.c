@@ -30,6 +30,7 @@ struct action bulk_put_action(const struct item *item)
                        value_if(item->txn != 0, value_id("x", item->txn)),
                        value_if(item->parts != 0, value_u64("p", item->parts)),
                        value_if(item->others.size != 0, value_bytes("k", item->others)),
+                       value_if(item->copies.size != 0, value_bytes("c", item->copies)),
                        value_if(item->revision != 0, value_u64("e", item->revision))},
     };
 }
@@ -51,7 +52,8 @@ tally_status bulk_parse_item(const struct node *node, struct item *item, struct 
 {
     *item = (struct item){.data = attribute_bytes(node, "d"),
                           .txn = address_id_parse(attribute_text(node, "x")),
-                          .others = attribute_bytes(node, "k")};
+                          .others = attribute_bytes(node, "k"),
+                          .copies = attribute_bytes(node, "c")};
     if (!address_parse(node, &item->address) || item->data.size == 0 ||
         (node_get(node, "x") != NULL && item->txn == 0) ||
         (node_get(node, "e") != NULL && !attribute_u64(node, "e", &item->revision)) ||

@@ -11,8 +11,15 @@ struct item {
     uint64_t txn;        /* "x": the transaction whose status decides whether it is visible, or 0 */
     uint64_t parts;      /* "p": how many further items hold the rest of a chunk's data */
     struct slice others; /* "k": in a fence, the list of its transaction's other addresses */
+    struct slice copies; /* "c": for each event of a chunk, how many posting blocks have a copy */
     uint64_t revision;   /* "e": how often an erasure has changed it */
 };
+
+/* How many copies the chunk's event with that index has. The list may stop before its zeros. */
+static inline unsigned item_copies(const struct item *chunk, size_t index)
+{
+    return index < chunk->copies.size ? chunk->copies.bytes[index] : 0;
+}
 
 /* The action that puts it, which borrows its bytes. */
 struct action bulk_put_action(const struct item *item);

@@ -19,6 +19,7 @@ struct work {
     const struct record *records;
     size_t count;
     struct posting *postings; /* one for each record */
+    uint8_t *copies;          /* how many of each record, in the layout's arena */
     struct postings terms;    /* of indexes into those */
     struct buffer scratch;
 };
@@ -64,9 +65,10 @@ bool layout_add_chunk(struct layout *layout, uint64_t first, struct slice bytes)
 static size_t end_of_chunk(const struct work *work, size_t from, size_t bytes)
 {
     size_t to = from + 1;
-    for (bytes += work->records[from].encoded.size; to < work->count; to++) {
+    size_t count_bytes = work->layout->format > 1; /* each record may have a count of copies */
+    for (bytes += work->records[from].encoded.size + count_bytes; to < work->count; to++) {
         uint64_t position = work->postings[to].position;
-        bytes += work->records[to].encoded.size;
+        bytes += work->records[to].encoded.size + count_bytes;
         if (bytes > CHUNK_TARGET_BYTES || position != work->postings[to - 1].position + 1 ||
             position % BUCKET_POSITIONS == 0) {
             break;
@@ -91,21 +93,77 @@ static bool add_chunk(struct work *work, size_t from, size_t to)
            layout_add_chunk(work->layout, first, buffer_slice(&work->scratch));
 }
 
-static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,
-                              size_t count)
+static void encode_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,
+                                 size_t count, bool with_copies)
 {
     uint64_t last = 0;
     buffer_clear(&work->scratch);
     for (size_t i = 0; i < count; i++) {
-        posting_block_put(&work->scratch, &work->postings[indexes[i]], last);
-        last = work->postings[indexes[i]].position;
+        struct posting posting = work->postings[indexes[i]];
+        posting.copy = with_copies ? work->records[indexes[i]].encoded : (struct slice){0};
+        posting_block_put(&work->scratch, &posting, last);
+        last = posting.position;
     }
     checksum_put(&work->scratch, term);
+}
+
+/* Only users' tags get copies: a key is seldom found, and a type's blocks are read to check gaps.
+ */
+static bool may_carry_copies(const struct work *work, uint64_t term, const uint64_t *indexes,
+                             size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count && bytes <= WRITE_UNIT_DATA_BYTES; i++) {
+        bytes += work->records[indexes[i]].encoded.size;
+    }
+    if (work->layout->format < 2 || bytes > WRITE_UNIT_DATA_BYTES) {
+        return false;
+    }
+    const struct record *record = &work->records[indexes[0]];
+    const char *tag = record->tags;
+    for (size_t i = 0; i < record->tag_count; i++, tag = record_next_tag(tag)) {
+        if (tag[0] != RECORD_KEY_MARK && term_of_tag(tag) == term) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A block is billed as a whole write unit, so it carries copies if all of them fit in that. */
+static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,
+                              size_t count)
+{
+    bool with_copies = may_carry_copies(work, term, indexes, count);
+    encode_posting_block(work, term, indexes, count, with_copies);
+    if (with_copies && work->scratch.size > WRITE_UNIT_DATA_BYTES) {
+        with_copies = false;
+        encode_posting_block(work, term, indexes, count, false);
+    }
+    for (size_t i = 0; i < count; i++) {
+        work->copies[indexes[i]] += with_copies;
+    }
+    uint64_t last = work->postings[indexes[count - 1]].position;
     struct address address = {.kind = ITEM_POSTING_BLOCK,
                               .generation = work->layout->generation,
                               .major = term,
                               .minor = last};
     return layout_add(work->layout, address, &work->scratch);
+}
+
+/* Gives each chunk's item the counts of its records, up to the last that has a copy. */
+static void count_copies_in_chunks(struct work *work)
+{
+    struct item *chunk = work->layout->items.items;
+    for (size_t i = 0; i < work->count; i++) {
+        const struct posting *posting = &work->postings[i];
+        while (chunk->address.minor != posting->chunk) {
+            chunk += 1 + chunk->parts;
+        }
+        size_t index = (size_t)(posting->position - posting->chunk);
+        if (work->copies[i] > 0) {
+            chunk->copies = (struct slice){work->copies + i - index, index + 1};
+        }
+    }
 }
 
 static bool list_others_in_fence(struct work *work)
@@ -128,9 +186,11 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
     struct work work = {.layout = layout,
                         .records = records,
                         .count = count,
-                        .postings = calloc(count, sizeof *work.postings)};
-    bool fine = work.postings != NULL;
+                        .postings = calloc(count, sizeof *work.postings),
+                        .copies = arena_array(&layout->arena, count, 1)};
+    bool fine = work.postings != NULL && work.copies != NULL;
     for (size_t i = 0; i < count && fine; i++) {
+        work.copies[i] = 0;
         work.postings[i].position = layout->positions != NULL ? layout->positions[i] : first + i;
         work.postings[i].type = write_set_fingerprint(term_of_type(records[i].type));
         fine = postings_add_record(&work.terms, &records[i], i);
@@ -147,6 +207,9 @@ tally_status layout_build(struct layout *layout, const struct record *records, s
             fine = add_posting_block(&work, lists[i].term, lists[i].numbers + at,
                                      LESSER(most, lists[i].count - at));
         }
+    }
+    if (fine) {
+        count_copies_in_chunks(&work);
     }
     fine = fine && (!layout->fenced || list_others_in_fence(&work));
     free(work.postings);
@@ -171,5 +234,5 @@ void layout_free(struct layout *layout)
 size_t layout_most_chunks(size_t count, size_t bytes)
 {
     size_t buckets = count / BUCKET_POSITIONS + 2;
-    return LESSER(count, 2 * bytes / CHUNK_TARGET_BYTES + buckets + 1);
+    return LESSER(count, 2 * (bytes + count) / CHUNK_TARGET_BYTES + buckets + 1);
 }

@@ -7,13 +7,18 @@
 
 /* With its key and attributes, a chunk of this size takes one read unit. */
 #define CHUNK_TARGET_BYTES 3990
+
+/* With its key and attributes, an item with this much data takes one write unit. */
+#define WRITE_UNIT_DATA_BYTES 880
+
 #define PART_BYTES (350 * KIB)
 #define MAX_PARTS 3
 
-/* Starts zeroed but for the first four fields. */
+/* Starts zeroed but for the fields above `items`. */
 struct layout {
     uint64_t generation;
     uint64_t txn;
+    uint64_t format;           /* of the store; below 2, only what format 1 has is used */
     bool fenced;               /* for one TransactWriteItems: the first item lists all the others */
     const uint64_t *positions; /* of each record, or NULL if they are consecutive */
 

@@ -1,15 +1,21 @@
 #include "engines/dynamodb/format/posting_block.h"
 
 #include "base/hash.h"
+#include "format/record.h"
 
 void posting_block_put(struct buffer *out, const struct posting *posting, uint64_t previous)
 {
     assert(posting->position > previous);
     buffer_put_varint(out, posting->position - previous);
     buffer_put_varint(out, posting->position - posting->chunk);
+    assert(posting->chunk_units > 0);
+    if (posting->copy.size > 0) {
+        buffer_put_varint(out, 0);
+    }
     buffer_put_varint(out, posting->chunk_units);
     buffer_put_byte(out, (uint8_t)posting->type);
     buffer_put_byte(out, (uint8_t)(posting->type >> 8));
+    buffer_put(out, posting->copy.bytes, posting->copy.size);
 }
 
 /* Makes `posting` the next one. */
@@ -17,10 +23,14 @@ static bool take_posting(struct decoder *input, struct posting *posting)
 {
     uint64_t step = decode_varint(input);
     uint64_t offset = decode_varint(input);
-    posting->chunk_units = (uint32_t)decode_varint(input);
+    uint64_t units = decode_varint(input);
+    bool has_copy = units == 0;
+    posting->chunk_units = (uint32_t)(has_copy ? decode_varint(input) : units);
     uint8_t low = decode_byte(input);
     posting->type = (uint16_t)(low | decode_byte(input) << 8);
-    if (input->failed || step == 0 || step > TALLY_MAX_POSITION - posting->position) {
+    posting->copy = has_copy ? record_skip(input) : (struct slice){0};
+    if (input->failed || posting->chunk_units == 0 || step == 0 ||
+        step > TALLY_MAX_POSITION - posting->position) {
         return false;
     }
     posting->position += step;

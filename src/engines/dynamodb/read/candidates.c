@@ -8,6 +8,9 @@
 #define CANDIDATES_PER_STEP 4096
 #define WORK_PER_STEP 65536
 
+/* What the terms of a query may hold together. */
+#define MOST_COPY_BYTES (8192 * KIB)
+
 static const struct posting *posting_at(const struct candidates *candidates,
                                         const struct posting_cursor *cursor, size_t index)
 {
@@ -55,7 +58,8 @@ tally_status candidates_open(struct candidates *candidates, const struct scan_ra
     }
     for (size_t i = 0; i < count; i++) {
         term_pager_init(&candidates->terms[i], range, &intersection->cursors[i],
-                        POSTING_BLOCKS_PER_STEP / LESSER(count, TERMS_PER_STEP));
+                        POSTING_BLOCKS_PER_STEP / LESSER(count, TERMS_PER_STEP),
+                        MOST_COPY_BYTES / count);
     }
     return TALLY_OK;
 }

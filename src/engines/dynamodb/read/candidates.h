@@ -21,7 +21,7 @@ void candidates_list_due(struct candidates *candidates, const struct scan_range 
                          pager_vector *pagers);
 
 /* Fills the empty `postings` with the next, perhaps none, in a bounded number of requests. After a
- * failure it may be repeated. */
+ * failure it may be repeated. Their copies last until the next step. */
 tally_status candidates_step(struct candidates *candidates, const struct scan_range *range,
                              posting_vector *postings, struct call *call);
 

@@ -145,19 +145,51 @@ static tally_status take_chunk(void *chunk_set, const struct node *node, struct 
     return status == TALLY_OK ? chunk_set_add(chunk_set, &item, call) : status;
 }
 
+static tally_status add_copy(struct chunk_set *chunk_set, const struct posting *posting,
+                             struct call *call)
+{
+    struct slice bytes = {arena_copy(&chunk_set->arena, posting->copy.bytes, posting->copy.size),
+                          posting->copy.size};
+    struct record *record = arena_array(&chunk_set->arena, 1, sizeof *record);
+    if (bytes.bytes == NULL || record == NULL || !vector_reserve(&chunk_set->copies, 1)) {
+        return call_no_memory(call);
+    }
+    struct decoder input = decoder_of(bytes);
+    tally_status status = chunk_take_record(&input, posting->position, record, call);
+    if (status == TALLY_OK) {
+        struct loaded_chunk copy = {
+            .first = posting->position, .count = 1, .records = record, .txn = posting->txn};
+        vector_push(&chunk_set->copies, copy);
+    }
+    return status;
+}
+
+static int compare_firsts(const void *left, const void *right)
+{
+    uint64_t a = ((const struct loaded_chunk *)left)->first;
+    uint64_t b = ((const struct loaded_chunk *)right)->first;
+    return (a > b) - (a < b);
+}
+
 tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,
                              size_t count, struct call *call)
 {
     address_vector addresses = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (postings[i].visible) {
+    tally_status status = TALLY_OK;
+    for (size_t i = 0; i < count && status == TALLY_OK; i++) {
+        if (postings[i].visible && postings[i].copy.size > 0) {
+            status = add_copy(chunk_set, &postings[i], call);
+        } else if (postings[i].visible) {
             vector_push(&addresses, address_of_chunk(chunk_set->generation, postings[i].chunk));
         }
     }
     address_sort_distinct(&addresses);
-    tally_status status = addresses.failed ? call_no_memory(call)
-                                           : bulk_get(chunk_set->client, addresses.items,
-                                                      addresses.count, take_chunk, chunk_set, call);
+    vector_sort(&chunk_set->copies, compare_firsts);
+    status = addresses.failed ? call_no_memory(call) : status;
+    if (status == TALLY_OK) {
+        status = bulk_get(chunk_set->client, addresses.items, addresses.count, take_chunk,
+                          chunk_set, call);
+    }
     vector_free(&addresses);
     return status;
 }
@@ -166,29 +198,34 @@ const struct loaded_chunk *chunk_set_chunk(const struct chunk_set *chunk_set,
                                            const struct posting *posting)
 {
     size_t place = place_of(chunk_set, posting->chunk);
-    if (place == chunk_set->chunks.count) {
-        return NULL;
+    if (place < chunk_set->chunks.count && chunk_set->chunks.items[place].first == posting->chunk) {
+        return &chunk_set->chunks.items[place];
     }
-    const struct loaded_chunk *chunk = &chunk_set->chunks.items[place];
-    return chunk->first == posting->chunk ? chunk : NULL;
+    struct loaded_chunk key = {.first = posting->position};
+    return chunk_set->copies.count == 0
+               ? NULL
+               : bsearch(&key, chunk_set->copies.items, chunk_set->copies.count, sizeof key,
+                         compare_firsts);
 }
 
 const struct record *chunk_set_record(const struct chunk_set *chunk_set,
                                       const struct posting *posting)
 {
     const struct loaded_chunk *chunk = chunk_set_chunk(chunk_set, posting);
-    uint64_t index = posting->position - posting->chunk;
+    uint64_t index = chunk == NULL ? 0 : posting->position - chunk->first;
     return chunk != NULL && index < chunk->count ? &chunk->records[index] : NULL;
 }
 
 void chunk_set_clear(struct chunk_set *chunk_set)
 {
     vector_clear(&chunk_set->chunks);
+    vector_clear(&chunk_set->copies);
     arena_clear(&chunk_set->arena);
 }
 
 void chunk_set_free(struct chunk_set *chunk_set)
 {
     vector_free(&chunk_set->chunks);
+    vector_free(&chunk_set->copies);
     arena_free(&chunk_set->arena);
 }

@@ -19,21 +19,22 @@ struct chunk_set {
     struct client *client;
     uint64_t generation;
     VECTOR(struct loaded_chunk) chunks; /* in rising order */
+    VECTOR(struct loaded_chunk) copies; /* the same: each is one event, with no `whole` */
     struct arena arena;
 };
 
 /* Adds a chunk whose item is at hand, and fetches its parts if it has any. */
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call);
 
-/* Adds the chunks of the visible postings, as far as they exist. */
+/* Adds the chunks of the visible postings, as far as they exist, or the copies that they have. */
 tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,
                              size_t count, struct call *call);
 
-/* The posting's chunk, or NULL if it is not here. */
+/* The posting's chunk or else its copy, or NULL if neither is here. */
 const struct loaded_chunk *chunk_set_chunk(const struct chunk_set *chunk_set,
                                            const struct posting *posting);
 
-/* The posting's record, or NULL if its chunk is not here. */
+/* The posting's record, or NULL if it is not here. */
 const struct record *chunk_set_record(const struct chunk_set *chunk_set,
                                       const struct posting *posting);
 

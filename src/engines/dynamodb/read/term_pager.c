@@ -1,6 +1,8 @@
 #include "engines/dynamodb/read/term_pager.h"
 
-/* Posting blocks on the first page. Even the fewest are far below one read unit. */
+#include <stdlib.h>
+
+/* Posting blocks on the first page. The fewest take one read unit, or two with large copies. */
 #define FEWEST_FIRST_POSTING_BLOCKS 8
 #define MOST_FIRST_POSTING_BLOCKS 256
 
@@ -8,10 +10,12 @@
 #define PLENTY_OF_POSTINGS 4096
 
 void term_pager_init(struct term_pager *term, const struct scan_range *range,
-                     const struct posting_cursor *cursor, uint64_t most_per_page)
+                     const struct posting_cursor *cursor, uint64_t most_per_page,
+                     size_t most_copy_bytes)
 {
     *term =
-        (struct term_pager){.most_per_page = GREATER(most_per_page, FEWEST_FIRST_POSTING_BLOCKS)};
+        (struct term_pager){.most_per_page = GREATER(most_per_page, FEWEST_FIRST_POSTING_BLOCKS),
+                            .most_copy_bytes = most_copy_bytes};
     uint64_t limit =
         LESSER(GREATER(range->limit, FEWEST_FIRST_POSTING_BLOCKS), MOST_FIRST_POSTING_BLOCKS);
     struct address from = {.kind = ITEM_POSTING_BLOCK,
@@ -89,6 +93,29 @@ static bool extend_cursor(const struct term_pager *term, const struct scan_range
     return extended;
 }
 
+/* Moves the copies into memory of their own. One that finds no room is read from its chunk. */
+static void keep_copies(struct term_pager *term)
+{
+    size_t room = 0;
+    for (size_t i = 0; i < term->postings.count; i++) {
+        room += term->postings.items[i].copy.size;
+    }
+    room = LESSER(room, term->most_copy_bytes);
+    uint8_t *copies = room == 0 ? NULL : malloc(room);
+    size_t used = 0;
+    for (size_t i = 0; i < term->postings.count; i++) {
+        struct slice *copy = &term->postings.items[i].copy;
+        if (copies != NULL && copy->size > 0 && copy->size <= room - used) {
+            copy->bytes = memcpy(copies + used, copy->bytes, copy->size);
+            used += copy->size;
+        } else {
+            *copy = (struct slice){0};
+        }
+    }
+    free(term->copies);
+    term->copies = copies;
+}
+
 tally_status term_pager_take(struct term_pager *term, const struct scan_range *range,
                              struct intersection *intersection, struct posting_cursor *cursor,
                              struct call *call)
@@ -115,17 +142,18 @@ tally_status term_pager_take(struct term_pager *term, const struct scan_range *r
         term->postings.failed = false;
         return status;
     }
-    if (pager != NULL) {
-        pager_drop_page(pager);
-        if (term->postings.count - before < PLENTY_OF_POSTINGS) {
-            pager->limit = LESSER(4 * pager->limit, term->most_per_page);
-        }
+    if (pager != NULL && term->postings.count - before < PLENTY_OF_POSTINGS) {
+        pager->limit = LESSER(4 * pager->limit, term->most_per_page);
     }
     if (cursor->count < term->postings.count) {
         struct posting *postings = term->postings.items;
         memmove(postings, postings + term->postings.count - cursor->count,
                 cursor->count * sizeof *postings);
         term->postings.count = cursor->count;
+    }
+    keep_copies(term);
+    if (pager != NULL) {
+        pager_drop_page(pager);
     }
     return TALLY_OK;
 }
@@ -135,4 +163,5 @@ void term_pager_free(struct term_pager *term)
     pager_free(&term->pagers[0]);
     pager_free(&term->pagers[1]);
     vector_free(&term->postings);
+    free(term->copies);
 }

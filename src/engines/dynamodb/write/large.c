@@ -131,6 +131,7 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
     }
     if (status == TALLY_OK) {
         layout.generation = sequencer.generation;
+        layout.format = atomic_load(&db->format);
         status =
             layout_build(&layout, batch->records, batch->record_count, reservation->latest, call);
     }

@@ -128,7 +128,9 @@ static tally_status lay_out(const struct small *small, struct layout *layout)
         }
     }
     assert(records.count <= small->reservation.count);
-    *layout = (struct layout){.generation = small->sequencer.generation, .fenced = true};
+    *layout = (struct layout){.generation = small->sequencer.generation,
+                              .format = atomic_load(&small->db->format),
+                              .fenced = true};
     tally_status status = records.failed ? call_no_memory(call) : TALLY_OK;
     if (status == TALLY_OK && records.count > 0) {
         status = layout_build(layout, records.items, records.count, small->reservation.first, call);
