@@ -5,8 +5,14 @@
  *
  *     shared     one process whose 256 threads append as fast as they can
  *     peak       200 processes of one thread, at the offered load that gets the most done
- *     overload   the same, offered twice that throughput */
+ *     overload   the same, offered twice that throughput
+ *     new_table  as peak, on the 4 partitions of a new table
+ *     namespaces 640 processes of one thread, spread over 32 namespaces
+ *
+ * All but new_table have a table of WARM_PARTITIONS. An argument chooses one of the last two, or
+ * with "log" the first three. */
 #include <stdio.h>
+#include <string.h>
 
 #include "sim/world/fiber.h"
 #include "sim/world/process.h"
@@ -16,6 +22,14 @@
 #define MAX_THREADS 256
 #define SEPARATE_CLIENTS 200
 #define LOAD_STEP 50
+
+#define NAMESPACES 32
+#define CLIENTS_OF_NAMESPACE 20
+#define NAMESPACES_LOAD 12000
+#define MAX_WRITERS (NAMESPACES * CLIENTS_OF_NAMESPACE)
+
+/* Of a table whose warm throughput has been raised to 400,000 write units a second. */
+#define WARM_PARTITIONS 400
 
 /* Long enough to use up a partition's burst allowance, and for backoffs to spread. */
 #define WARM_UP_US (4 * SECOND_US)
@@ -28,6 +42,8 @@ struct load {
     size_t processes;
     size_t threads; /* of each */
     double offered; /* appends a second, or 0 for as many as possible */
+    size_t namespaces; /* or 0 for the unnamed store */
+    bool new_table;
 };
 
 struct result {
@@ -97,11 +113,16 @@ static void write_until_done(void *context)
     }
 }
 
-static tally_store *open_store(struct trial *trial, bool initialize)
+static tally_store *open_store(struct trial *trial, size_t number, bool initialize)
 {
+    char settings[64] = "";
+    size_t namespaces = trial->result->load.namespaces;
+    if (namespaces > 0) {
+        snprintf(settings, sizeof settings, "&namespace=tenant-%zu", number % namespaces);
+    }
     tally_call call = TALLY_CALL();
     tally_store *store = NULL;
-    require_ok(process_open_store(process_new(&trial->network), "",
+    require_ok(process_open_store(process_new(&trial->network), settings,
                                   &TALLY_OPEN_OPTIONS(.initialize = initialize), &store, &call),
                &call);
     return store;
@@ -117,13 +138,15 @@ static void measure_window(struct trial *trial)
         (trial->service.billed.write_units - units_before) / (double)trial->measured;
 }
 
-static void check_store(struct trial *trial, tally_store *store)
+static uint64_t count_sound_events(struct trial *trial, size_t number)
 {
+    tally_store *store = open_store(trial, number, false);
     trial->service.partition_read_units = 0;
     tally_call call = TALLY_CALL();
     tally_check_report report;
     require_ok(tally_check(store, NULL, &report, &call), &call);
-    REQUIRE(report.events == trial->stored);
+    tally_close(store);
+    return report.events;
 }
 
 static void run_trial(void *context)
@@ -131,13 +154,16 @@ static void run_trial(void *context)
     struct trial *trial = context;
     const struct load load = trial->result->load;
     size_t count = load.processes * load.threads;
-    tally_store *admin = open_store(trial, true);
-    struct writer writers[MAX_THREADS];
-    struct fiber *fibers[MAX_THREADS];
+    size_t stores = GREATER(load.namespaces, 1);
+    for (size_t i = 0; i < stores; i++) {
+        tally_close(open_store(trial, i, true));
+    }
+    struct writer writers[MAX_WRITERS];
+    struct fiber *fibers[MAX_WRITERS];
     for (size_t i = 0; i < count; i++) {
         bool opens = i % load.threads == 0;
         writers[i] =
-            (struct writer){trial, opens ? open_store(trial, false) : writers[i - 1].store};
+            (struct writer){trial, opens ? open_store(trial, i, false) : writers[i - 1].store};
     }
     trial->start_us = trial->world.now_us + WARM_UP_US;
     for (size_t i = 0; i < count; i++) {
@@ -150,8 +176,11 @@ static void run_trial(void *context)
     for (size_t i = 0; i < count; i += load.threads) {
         tally_close(writers[i].store);
     }
-    check_store(trial, admin);
-    tally_close(admin);
+    uint64_t events = 0;
+    for (size_t i = 0; i < stores; i++) {
+        events += count_sound_events(trial, i);
+    }
+    REQUIRE(events == trial->stored);
 }
 
 static struct result measure(struct load load)
@@ -160,7 +189,8 @@ static struct result measure(struct load load)
     struct trial trial = {
         .world = {.chance = 1},
         .service = {&trial.world, .transaction_us = 10 * MILLISECOND_US,
-                    .partition_write_units = 1000, .partition_read_units = 3000},
+                    .partition_write_units = 1000, .partition_read_units = 3000,
+.partitions = load.new_table ? NEW_TABLE_PARTITIONS : WARM_PARTITIONS},
         .network = {&trial.world, &trial.service, .fastest_us = 2000, .slowest_us = 3000},
         .result = &result};
     REQUIRE(fiber_run_world(&trial.world, run_trial, &trial, NEVER_US));
@@ -170,11 +200,11 @@ static struct result measure(struct load load)
 }
 
 /* Raises the load until a tenth of it goes undone. */
-static struct result find_peak(void)
+static struct result find_peak(bool new_table)
 {
     struct result best = {0};
-    for (int offered = 7 * LOAD_STEP;; offered += LOAD_STEP) {
-        struct result result = measure((struct load){SEPARATE_CLIENTS, 1, offered});
+    for (int offered = (new_table ? 3 : 7) * LOAD_STEP;; offered += LOAD_STEP) {
+        struct result result = measure((struct load){SEPARATE_CLIENTS, 1, offered, .new_table = new_table});
         best = result.rate > best.rate ? result : best;
         if (result.rate < 0.9 * offered) {
             return best;
@@ -191,14 +221,30 @@ static void print_result(const char *name, const struct result *result)
            result->load.offered, (size_t)result->failures);
 }
 
-int main(void)
+static void measure_one_log(void)
 {
-    data_init();
     struct result shared = measure((struct load){1, MAX_THREADS});
     print_result("shared", &shared);
-    struct result peak = find_peak();
+    struct result peak = find_peak(false);
     print_result("peak", &peak);
     struct result overload = measure((struct load){SEPARATE_CLIENTS, 1, 2 * peak.rate});
     print_result("overload", &overload);
+}
+
+int main(int argc, char **argv)
+{
+    const char *only = argc > 1 ? argv[1] : NULL;
+    data_init();
+    if (only == NULL || strcmp(only, "log") == 0) {
+        measure_one_log();
+    }
+    if (only == NULL || strcmp(only, "new_table") == 0) {
+        struct result fresh = find_peak(true);
+        print_result("new_table", &fresh);
+    }
+    if (only == NULL || strcmp(only, "namespaces") == 0) {
+        struct result spread = measure((struct load){MAX_WRITERS, 1, NAMESPACES_LOAD, NAMESPACES});
+        print_result("namespaces", &spread);
+    }
     return 0;
 }

@@ -93,6 +93,7 @@ def the_rest(results: Results) -> list[Target]:
         Target(simulated, "256 threads", median(simulated, "shared"), 2000, unit="/s"),
         Target(simulated, "write units an append", units, 6, True, ""),
         Target(simulated, "overload to peak", ratio(results, simulated, "overload", ["peak"]), 0.8),
+        Target(simulated, "32 namespaces", median(simulated, "namespaces"), 10000, unit="/s"),
     ]
 
 

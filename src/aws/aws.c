@@ -7,6 +7,7 @@
 #include "aws/credentials/source.h"
 #include "aws/endpoint.h"
 #include "aws/libcurl.h"
+#include "aws/sharing.h"
 #include "aws/sigv4.h"
 
 #define DSQL_TOKEN_SECONDS 900
@@ -18,6 +19,7 @@ struct signing_key {
 };
 
 struct aws {
+    struct share share; /* it has a host only if it is to be shared */
     struct arena arena;
     const char *service;
     const char *region;
@@ -34,10 +36,33 @@ struct aws {
     struct signing_key key;
 };
 
+static tally_status digest_of(const struct aws *aws, const struct profile *profile,
+                              uint8_t digest[HASH128_BYTES], struct call *call)
+{
+    const char *const settings[] = {aws->service, aws->region, aws->endpoint, aws->profile_name,
+                                    aws->ca_bundle};
+    return sharing_digest(settings, COUNT_OF(settings), profile, digest, call);
+}
+
+/* Invariant 2 of sharing.h. A failure here is the search's to report. */
+static void withdraw_if_changed(struct aws *aws, struct arena *arena, struct call *call)
+{
+    struct profile profile;
+    uint8_t digest[HASH128_BYTES];
+    if (profile_load(aws->profile_name, arena, &profile, call) != TALLY_OK ||
+        digest_of(aws, &profile, digest, call) != TALLY_OK ||
+        memcmp(digest, aws->share.digest, sizeof digest) != 0) {
+        sharing_withdraw(&aws->share);
+    }
+}
+
 static tally_status load_credentials(void *context, struct arena *arena,
                                      struct credentials *credentials, struct call *call)
 {
     struct aws *aws = context;
+    if (aws->share.host != NULL) {
+        withdraw_if_changed(aws, arena, call);
+    }
     struct search search = {.http = aws->http,
                             .region = aws->region,
                             .profile_name = aws->profile_name,
@@ -74,6 +99,22 @@ static tally_status configure(struct aws *aws, const struct aws_options *options
     return status;
 }
 
+/* Replaces `*aws` with an equal one, if the process has that. */
+static tally_status share(struct aws **aws, const struct profile *profile, struct call *call)
+{
+    struct aws *own = *aws;
+    tally_status status = digest_of(own, profile, own->share.digest, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
+    own->share.host = call->host;
+    *aws = CONTAINER_OF(sharing_join(&own->share), struct aws, share);
+    if (*aws != own) {
+        aws_close(own);
+    }
+    return TALLY_OK;
+}
+
 tally_status aws_open(const struct aws_options *options, struct aws **aws, struct call *call)
 {
     *aws = malloc(sizeof **aws);
@@ -89,6 +130,9 @@ tally_status aws_open(const struct aws_options *options, struct aws **aws, struc
     if (status == TALLY_OK) {
         status = configure(*aws, options, &profile, call);
     }
+    if (status == TALLY_OK && options->shared) {
+        status = share(aws, &profile, call);
+    }
     arena_free(&scratch);
     if (status != TALLY_OK) {
         aws_close(*aws);
@@ -99,7 +143,7 @@ tally_status aws_open(const struct aws_options *options, struct aws **aws, struc
 
 void aws_close(struct aws *aws)
 {
-    if (aws != NULL) {
+    if (aws != NULL && (aws->share.host == NULL || sharing_leave(&aws->share))) {
         libcurl_close(aws->libcurl);
         credential_cache_free(&aws->cache);
         pthread_mutex_destroy(&aws->key_mutex);

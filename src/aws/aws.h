@@ -10,12 +10,13 @@
 
 struct aws;
 
-/* All but `service` may be NULL, which leaves them to the standard variables and files. */
+/* The texts but `service` may be NULL, which leaves them to the standard variables and files. */
 struct aws_options {
     const char *service; /* "dynamodb" or "dsql" */
     const char *region;
     const char *endpoint;
     const char *profile;
+    bool shared; /* with others that ask for it, if nothing sets them apart: see sharing.h */
 };
 
 /* Copies the options, and sends nothing: credentials are loaded when first needed. All

@@ -175,3 +175,15 @@ const char *ini_get(const struct ini *ini, const char *header, const char *paren
     const char *value = find(ini, own ? header : "DEFAULT", parent, key);
     return value == NULL || value[0] == '\0' ? NULL : value;
 }
+
+void ini_put_all(const struct ini *ini, struct buffer *out)
+{
+    for (const struct ini_entry *entry = ini->entries; entry != NULL; entry = entry->older) {
+        const char *const parts[] = {entry->header, entry->parent, entry->key, entry->value};
+        buffer_put_byte(out, 1);
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            buffer_put_string(out, config_either(parts[i], ""));
+        }
+    }
+    buffer_put_byte(out, 0);
+}

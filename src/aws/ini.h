@@ -31,4 +31,7 @@ tally_status ini_read(const char *path, struct arena *arena, struct ini *ini, st
  * unless the key is nested. NULL if the value is missing or empty. */
 const char *ini_get(const struct ini *ini, const char *header, const char *parent, const char *key);
 
+/* Adds all that the file says, so that two files add the same only if they mean the same. */
+void ini_put_all(const struct ini *ini, struct buffer *out);
+
 #endif

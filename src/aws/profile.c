@@ -155,3 +155,10 @@ const char *profile_setting(const struct profile *profile, const char *variable,
 {
     return config_either(config_variable(variable), profile_get(profile, key));
 }
+
+void profile_put_files(const struct profile *profile, struct buffer *out)
+{
+    for (size_t i = 0; i < PROFILE_FILE_COUNT && profile->files != NULL; i++) {
+        ini_put_all(&profile->files->inis[i], out);
+    }
+}

@@ -32,4 +32,7 @@ const char *profile_get_sso(const struct profile *profile, const char *key);
 /* The environment variable, or else the key. */
 const char *profile_setting(const struct profile *profile, const char *variable, const char *key);
 
+/* Adds all that both files say, of any profile. */
+void profile_put_files(const struct profile *profile, struct buffer *out);
+
 #endif

@@ -238,7 +238,8 @@ const struct command commands[] = {
                        "and waits until it can be used. It upgrades a store in format 1, which "
                        "earlier releases then refuse. It is harmless to repeat.",
         .options = no_options,
-        .examples = EXAMPLES({"tally init --store dynamodb://events", "Create a DynamoDB table"}),
+        .examples = EXAMPLES({"tally init --store dynamodb://events", "Create a DynamoDB table"},
+{"tally init --store 'dynamodb://events?namespace=acme'", "Create a separate store in it"}),
         .run = run_init,
     },
     {

@@ -26,10 +26,10 @@ export async function createTable(properties) {
   return TableName;
 }
 
-/** Of Lambda's patterns, this knows nested fields and lists of exact values. */
+/** Of Lambda's patterns, this knows nested fields, and lists of exact values and suffixes. */
 const passes = (pattern, value) =>
   Array.isArray(pattern)
-    ? pattern.includes(value)
+    ? pattern.some((choice) => (choice.suffix ? value.endsWith(choice.suffix) : choice === value))
     : Object.entries(pattern).every(([name, inner]) => passes(inner, value?.[name]));
 
 /** Gives a function that counts the table's records since its last call, and those that pass. */

@@ -22,6 +22,27 @@ streamTest("a small, a refused and a large append each wake twice", async (store
   assert.equal((await records()).passed, 2);
 });
 
+storeTest("the filters of docs/namespaces.md pass one namespace, or all", async (store, url) => {
+  const page = readFileSync(`${source}/docs/namespaces.md`, "utf8");
+  const filters = [...page.matchAll(/`(\{"dynamodb".*)`/g)].map(([, text]) => JSON.parse(text));
+  const tenant = (name) => open(`${url}&namespace=${name}`, { initialize: true });
+  const [acme, other] = await Promise.all([tenant("acme"), tenant("x.acme")]);
+  const streams = await Promise.all(
+    [...filters, undefined].map((filter) => followStream(new URL(url).host, filter)),
+  );
+  for (const [step, expected] of [
+    [() => acme.append(event("A")), [2, 2, 0]],
+    [() => other.append(event("A")), [0, 2, 0]],
+    [() => store.append(event("A")), [0, 0, 2]],
+    [() => acme.counter("acme/_SEQ").next(), [0, 0, 0]],
+  ]) {
+    await step();
+    const passed = await Promise.all(streams.map(async (records) => (await records()).passed));
+    assert.deepEqual(passed, expected, `${step}`);
+  }
+  await Promise.all([acme.close(), other.close()]);
+});
+
 const ENDINGS = {
   commits: async () => {},
   "is abandoned": () => Promise.reject(new ConflictError("abandoned")),

@@ -26,6 +26,7 @@ tally_pytest(sim_model_against_ministack SOURCES model/test_against_ministack.py
 # The workload, and the verification of a run.
 add_library(sim_run STATIC run/actions.c run/calm.c run/counters.c run/erasures.c
                            run/input.c run/layout.c run/leases.c run/plan.c
+                           run/namespaces.c
                            run/restores.c run/runners.c run/sharing.c run/simulate.c run/snapshots.c run/stalls.c
                            run/transfer.c run/continuations.c run/waking.c)
 target_compile_definitions(sim_run PRIVATE STREAM_FILTER_FILE="${PROJECT_SOURCE_DIR}/docs/stream-filter.json")

@@ -1,26 +1,25 @@
-/* Capacity units, and the allowance of each partition key. That refills steadily, holds at most one
- * second's worth, and may be overdrawn by the request that empties it. */
+/* Capacity units, and the allowance of each partition. That refills steadily, holds at most one
+ * second's worth, and may be overdrawn by the request that empties it. The hash of a partition key
+ * chooses its partition, which it shares with other keys. Partitions never split. */
 #include "base/hash.h"
 #include "sim/model/request.h"
 
+#define USAGES 2
+
 struct allowance {
-    struct allowance *next;
-    uint64_t hash; /* of the partition key and the usage */
     double spent;
     int64_t as_of_us;
 };
 
-static struct allowance *find_allowance(struct service *service, uint64_t hash)
+static struct allowance *find_allowance(struct service *service, struct key key, enum usage usage)
 {
-    struct allowance **link = &service->allowances[hash % ALLOWANCE_CHAINS];
-    while (*link != NULL && (*link)->hash != hash) {
-        link = &(*link)->next;
+    size_t partitions = service->partitions != 0 ? service->partitions : NEW_TABLE_PARTITIONS;
+    if (service->allowances == NULL) {
+        service->allowances =
+            world_allocate(service->world, partitions * USAGES * sizeof *service->allowances);
     }
-    if (*link == NULL) {
-        *link = world_allocate(service->world, sizeof **link);
-        (*link)->hash = hash;
-    }
-    return *link;
+    uint64_t hash = hash64(key.partition->bytes, (uint64_t)key.partition->number);
+    return &service->allowances[hash % partitions * USAGES + usage];
 }
 
 double capacity_units(enum usage usage, size_t bytes)
@@ -38,8 +37,7 @@ static unsigned rate_of(const struct service *service, enum usage usage)
 static struct allowance *allowance_of(struct request *request, struct key key, enum usage usage)
 {
     struct world *world = request->world;
-    uint64_t hash = hash64(key.partition->bytes, 2 * (uint64_t)key.partition->number + usage);
-    struct allowance *allowance = find_allowance(request->service, hash);
+    struct allowance *allowance = find_allowance(request->service, key, usage);
     double refill = (double)(world->now_us - allowance->as_of_us) *
                     rate_of(request->service, usage) / SECOND_US;
     allowance->spent = GREATER(allowance->spent - refill, 0);

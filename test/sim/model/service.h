@@ -11,15 +11,18 @@
 #include "sim/world/world.h"
 
 #define SERVICE_MESSAGE_BYTES 256
-#define ALLOWANCE_CHAINS 512
+
+/* A new on-demand table takes 4,000 write and 12,000 read units a second. */
+#define NEW_TABLE_PARTITIONS 4
 
 /* Starts zeroed but for the settings. */
 struct service {
     /* Settings. */
     struct world *world;
     int64_t transaction_us;         /* how long one takes to apply its items, unless it stalls */
-    unsigned partition_write_units; /* a second, for each partition key; 0 for no limit */
+    unsigned partition_write_units; /* a second, for each partition; 0 for no limit */
     unsigned partition_read_units;
+    size_t partitions; /* or 0 for those of a new table; fixed once a request has come */
 
     struct table table;
     tally_cost billed;
@@ -27,7 +30,7 @@ struct service {
 
     /* Private. */
     struct arena scratch;
-    struct allowance *allowances[ALLOWANCE_CHAINS]; /* by hash */
+    struct allowance *allowances; /* for each partition, by usage */
     size_t unapplied_writes;
 };
 

@@ -164,6 +164,19 @@ static void a_partition_takes_only_its_units_a_second(void **state)
     }
 }
 
+static void keys_share_the_partitions_of_a_new_table(void **state)
+{
+    service.partition_write_units = 10;
+    size_t admitted = 0;
+    for (int i = 0; i < 200; i++) {
+        char put[128];
+        snprintf(put, sizeof put, "{'TableName':'t','Item':{'PK':{'S':'%d'},'SK':{'S':'a'}}}", i);
+        ask("PutItem", put);
+        admitted += answer.status == 200;
+    }
+    assert_int_equal(admitted, 10 * NEW_TABLE_PARTITIONS);
+}
+
 static void a_batch_leaves_what_does_not_fit(void **state)
 {
     service.partition_write_units = 1;
@@ -201,6 +214,7 @@ int main(int argc, char **argv)
         MODELLED(a_page_ends_at_a_megabyte),
         MODELLED(a_page_may_be_empty_and_have_a_sequel),
         MODELLED(a_partition_takes_only_its_units_a_second),
+        MODELLED(keys_share_the_partitions_of_a_new_table),
         MODELLED(a_batch_leaves_what_does_not_fit),
         MODELLED(an_old_signature_is_refused),
         MODELLED(a_weak_read_is_a_mistake),

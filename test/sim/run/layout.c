@@ -30,6 +30,13 @@ void layout_lose_sequence_item(struct run *run)
     table_store(&run->service.table, sequence_slot(run), NULL, run->world.now_us);
 }
 
+void layout_lose_sequence_item_of(struct run *run, const char *namespace_name)
+{
+    char partition[MAX_NAMESPACE_BYTES + sizeof "/_SEQ"];
+    snprintf(partition, sizeof partition, "%s/_SEQ", namespace_name);
+    table_store(&run->service.table, slot_named(run, partition, "_SEQ"), NULL, run->world.now_us);
+}
+
 /* The status item of the transaction that the attribute names, or NULL if there is no such
  * attribute. */
 static const struct slot *status_named_by(struct run *run, const struct slot *slot,

@@ -8,6 +8,7 @@
 #include "sim/world/fiber.h"
 #include "sim/world/process.h"
 
+#define NAMESPACES 2
 #define MAX_SITES 40
 #define MAX_THREADS 14
 
@@ -85,6 +86,7 @@ struct run {
     uint64_t newest_position; /* that any client has heard of */
     uint64_t last_acknowledged;
     uint64_t events_acknowledged;
+    uint64_t namespace_appends[NAMESPACES]; /* that were acknowledged */
     const struct draft *keyed; /* the latest append with a key */
     char violation[2 * TALLY_MESSAGE_BYTES];
 };
@@ -158,6 +160,9 @@ void counters_under_faults(struct site *spare);
  * then gone, and the history does not record it. */
 void waking_under_faults(struct run *run);
 
+/* A storm in namespaces beside the run's store, which the history does not record. */
+void namespaces_under_faults(struct site *spare);
+
 /* Storms of clients that take a lease and reset its checkpoint, and of runners that overlap; and
  * in the calm, a holder that is slow and then dies. The history records none of them. */
 void leases_under_faults(struct site *spare);
@@ -174,6 +179,7 @@ void snapshots_under_faults(struct run *run);
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
 void layout_lose_sequence_item(struct run *run);
+void layout_lose_sequence_item_of(struct run *run, const char *namespace_name);
 void layout_lose_active_status_items(struct run *run);
 bool layout_verify_remnants(struct run *run);
 

@@ -168,6 +168,8 @@ static void run_stages(void *context)
         erasures_under_faults(run);
     } else if (run->violation[0] == '\0' && world_one_in(&run->world, 10)) {
         snapshots_under_faults(run);
+    } else if (run->violation[0] == '\0' && world_one_in(&run->world, 8)) {
+        namespaces_under_faults(&spare);
     }
     close_sites(run);
     tally_close(spare.store);

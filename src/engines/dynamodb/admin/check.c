@@ -1,16 +1,14 @@
-/* tally_check: one Scan of the table, which verifies all that had committed when it began. That
- * cannot change, so it waits for nobody. */
+/* tally_check: verifies all that had committed when it began. That cannot change, so it waits for
+ * nobody. The unnamed store is read by one Scan of the table, and a namespace by walk.h. */
 #include "base/hash.h"
 #include "core/index_balance.h"
+#include "engines/dynamodb/admin/walk.h"
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/format/entry_item.h"
 #include "engines/dynamodb/format/key_item.h"
 #include "engines/dynamodb/read/chunk_set.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 #include "format/version.h"
-
-/* For emulators, which do not end a page at 1 MB. */
-#define ITEMS_PER_PAGE 2000
 
 struct checking {
     struct dynamodb *db;
@@ -22,6 +20,7 @@ struct checking {
     struct index_balance balance;
     struct chunk_set chunk_set;
     posting_vector postings;
+    struct term_set terms; /* of a namespace's events */
     txn_status_vector txn_statuses; /* of the page's items */
 };
 
@@ -61,6 +60,9 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
         index_balance_add_record(&checking->balance, &chunk->records[i], chunk->first + i,
                                  detail_of(chunk->first, item->txn, type));
         balance_copies(checking, chunk->records[i].encoded, chunk->first + i, item_copies(item, i));
+        if (ddb_has_namespace(&checking->db->client)) {
+            term_set_add(&checking->terms, &chunk->records[i]);
+        }
     }
     checking->audit->report.events += chunk->count;
     return TALLY_OK;
@@ -158,6 +160,29 @@ static tally_status take_item(void *context, const struct node *node, struct cal
     return status;
 }
 
+static tally_status take_unnamed_item(void *context, const struct node *node, struct call *call)
+{
+    return address_is_in_namespace(node) ? TALLY_OK : take_item(context, node, call);
+}
+
+static tally_status take_all_items(struct checking *checking, struct call *call)
+{
+    struct client *client = &checking->db->client;
+    if (!ddb_has_namespace(client)) {
+        return pager_drain(client, &(struct pager){.span = SPAN_TABLE, .limit = SCAN_PAGE_ITEMS},
+                           take_unnamed_item, checking, call);
+    }
+    struct walk walk = {.client = client,
+                        .generation = checking->sequencer.generation,
+                        .take = take_item,
+                        .context = checking};
+    tally_status status = walk_chunks(&walk, checking->head, call);
+    if (status == TALLY_OK) {
+        status = walk_posting_blocks(&walk, &checking->terms, call);
+    }
+    return status == TALLY_OK ? walk_registers(&walk, call) : status;
+}
+
 /* An item above the head is a later append's, unless the sequence item is still below it. */
 static tally_status report_stale_sequence(const struct checking *checking, struct call *call)
 {
@@ -215,9 +240,7 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
         status = index_balance_init(&checking.balance, 0, checking.head, call);
     }
     if (status == TALLY_OK) {
-        status = pager_drain(&checking.db->client,
-                             &(struct pager){.span = SPAN_TABLE, .limit = ITEMS_PER_PAGE},
-                             take_item, &checking, call);
+        status = take_all_items(&checking, call);
     }
     if (status == TALLY_OK) {
         index_balance_report(&checking.balance, audit);
@@ -226,6 +249,7 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
     index_balance_free(&checking.balance);
     chunk_set_free(&checking.chunk_set);
     vector_free(&checking.postings);
+    vector_free(&checking.terms.terms);
     vector_free(&checking.txn_statuses);
     return status;
 }

@@ -79,42 +79,91 @@ static tally_status await_table(struct client *client, bool may_create, struct c
     }
 }
 
-static tally_status note_item(void *found, const struct node *item, struct call *call)
+/* What a scan has found. */
+struct contents {
+    bool namespaces;
+    bool others; /* the unnamed store's items, or some that are not Tally's */
+};
+
+/* With `thoroughly` it looks past the items of namespaces, and otherwise at one item. */
+static tally_status survey(struct client *client, bool thoroughly, struct contents *contents,
+                           struct call *call)
 {
-    *(bool *)found = true;
-    return TALLY_OK;
+    struct pager pager = {.span = SPAN_TABLE, .limit = 1};
+    tally_status status = TALLY_OK;
+    while (status == TALLY_OK && !pager.at_end && !contents->others &&
+           (thoroughly || !contents->namespaces)) {
+        status = pager_turn(client, &pager, call);
+        for (const struct node *item = pager_items(&pager); item != NULL; item = item->next) {
+            *(address_is_in_namespace(item) ? &contents->namespaces : &contents->others) = true;
+        }
+        pager_drop_page(&pager);
+        pager.limit = contents->namespaces ? SCAN_PAGE_ITEMS : 1;
+    }
+    pager_free(&pager);
+    return status;
 }
 
-/* 1. The sequence item is written only into a table that a scan has found empty. Nothing less tells
- *    a new table from a store that has lost the item, and would give its positions out again.
+/* 1. The sequence item is written only if a scan has found no item outside the namespaces. Nothing
+ *    less tells a new store from one that has lost the item, and would give its positions out again.
  * 2. It is written only if it is absent, and read afterwards: another client may have been quicker,
- *    even one of a release that makes format 1. */
-static tally_status make_store(struct dynamodb *db, bool may_create_table, struct call *call)
+ *    even one of a release that makes format 1.
+ * 3. Beside namespaces it is written only on request, since a URL that has lost its namespace must
+ *    not begin a new store. */
+static tally_status make_unnamed_store(struct dynamodb *db, bool requested, struct call *call)
 {
-    bool has_items = false;
-    tally_status status = await_table(&db->client, may_create_table, call);
+    struct contents contents = {0};
+    tally_status status = await_table(&db->client, requested, call);
     if (status == TALLY_OK) {
-        status = pager_drain(&db->client, &(struct pager){.span = SPAN_TABLE, .one_item = true},
-                             note_item, &has_items, call);
+        status = survey(&db->client, requested, &contents, call);
     }
-    if (status == TALLY_OK && !has_items) { /* 1 */
+    if (status == TALLY_OK && !contents.others && (requested || !contents.namespaces)) { /* 1, 3 */
         status = sequence_create(db, call);
     }
     if (status != TALLY_OK) {
         return status;
     }
     status = sequence_read(db, &(struct sequencer_state){0}, call); /* 2 */
+    if (status != TALLY_NOT_READY) {
+        return status;
+    }
+    if (contents.namespaces && !contents.others) {
+        return call_fail(call, status,
+                         "table %s has namespaces, and the URL names none; add namespace=NAME, or "
+                         "make a store without a name beside them with `tally init`",
+                         db->client.table);
+    }
+    return call_fail(call, status,
+                     "table %s is not a Tally store, and holds other data; choose another "
+                     "name. If it was a store, it has lost its item _SEQ: restore a backup",
+                     db->client.table);
+}
+
+/* A namespace cannot be scanned. Its mark is written with its sequence item, and refuses another. */
+static tally_status make_namespace(struct dynamodb *db, struct call *call)
+{
+    tally_status status = await_table(&db->client, true, call);
+    if (status == TALLY_OK) {
+        status = sequence_create(db, call);
+    }
+    if (status != TALLY_OK) {
+        return status;
+    }
+    status = sequence_read(db, &(struct sequencer_state){0}, call);
     return status != TALLY_NOT_READY
                ? status
-               : call_fail(call, status,
-                           "table %s is not a Tally store, and holds other data; choose another "
-                           "name. If it was a store, it has lost its item _SEQ: restore a backup",
-                           db->client.table);
+               : call_fail(call, status, "%s has lost its item %s_SEQ: restore a backup",
+                           db->client.store, db->client.prefix);
 }
 
 tally_status dynamodb_adopt(struct dynamodb *db, struct call *call)
 {
-    tally_status status = make_store(db, false, call);
+    if (ddb_has_namespace(&db->client)) {
+        return call_fail(call, TALLY_NOT_READY,
+                         "there is no %s; check its name, or create it with `tally init`",
+                         db->client.store);
+    }
+    tally_status status = make_unnamed_store(db, false, call);
     return status != TALLY_IO
                ? status
                : call_wrap(call, TALLY_NOT_READY,
@@ -125,7 +174,8 @@ tally_status dynamodb_adopt(struct dynamodb *db, struct call *call)
 
 tally_status dynamodb_initialize(struct dynamodb *db, struct call *call)
 {
-    return make_store(db, true, call);
+    return ddb_has_namespace(&db->client) ? make_namespace(db, call)
+                                          : make_unnamed_store(db, true, call);
 }
 
 /* Releases that know only format 1 reserve positions on condition that it still is that, and read

@@ -4,12 +4,15 @@
 
 #include "engines/dynamodb/client/bulk.h"
 
+/* For emulators, which do not end a page at 1 MB. */
+#define SCAN_PAGE_ITEMS 2000
+
 enum pager_span {
     SPAN_RANGE,     /* sort keys from `from` through `through` */
     SPAN_ABOVE,     /* sort keys above `from` */
     SPAN_FROM,      /* sort keys at or above `from` */
     SPAN_PARTITION, /* all of the partition of `from` */
-    SPAN_TABLE
+    SPAN_TABLE /* never in a namespace */
 };
 
 /* Starts zeroed but for what it is to fetch. */

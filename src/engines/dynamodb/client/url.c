@@ -1,6 +1,7 @@
 #include "engines/dynamodb/client/url.h"
 
 #include "base/settings.h"
+#include "engines/dynamodb/client/keys.h"
 
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
@@ -10,6 +11,7 @@ static const struct setting settings[] = {
     {"region", offsetof(struct dynamodb_url, region)},
     {"endpoint", offsetof(struct dynamodb_url, endpoint)},
     {"profile", offsetof(struct dynamodb_url, profile)},
+    {"namespace", offsetof(struct dynamodb_url, space)},
     {"lease_ms", offsetof(struct dynamodb_url, lease_ms), 30000, 10, 86400000},
     {"poll_ms", offsetof(struct dynamodb_url, poll_ms), 1000, 1, 3600000},
 };
@@ -51,6 +53,25 @@ static tally_status parse_arn(const char *arn, const char **region, const char *
     return *region == NULL ? call_no_memory(call) : TALLY_OK;
 }
 
+/* A second one would win, so a name that was pasted into the URL could choose another store. */
+static tally_status check_namespace(const char *name, const char *query, struct call *call)
+{
+    size_t count = 0;
+    for (const char *at = query; at != NULL; at = strchr(at, '&')) {
+        at++;
+        count += skip(&at, "namespace=");
+    }
+    if (count > 1) {
+        return call_fail(call, TALLY_INVALID, "the URL has more than one namespace");
+    }
+    if (name[address_namespace_size(name)] != '\0') {
+        return call_fail(call, TALLY_INVALID,
+                         "the URL's namespace must be 1 to %d letters, digits, '_', '.' or '-'",
+                         MAX_NAMESPACE_BYTES);
+    }
+    return TALLY_OK;
+}
+
 tally_status dynamodb_url_parse(const char *url, struct dynamodb_url *parsed, struct arena *arena,
                                 struct call *call)
 {
@@ -77,6 +98,9 @@ tally_status dynamodb_url_parse(const char *url, struct dynamodb_url *parsed, st
     }
     tally_status status = settings_parse(query != NULL ? query + 1 : NULL, settings,
                                          COUNT_OF(settings), parsed, NULL, arena, call);
+    if (status == TALLY_OK && parsed->space != NULL) {
+        status = check_namespace(parsed->space, query, call);
+    }
     if (status != TALLY_OK || region == NULL) {
         return status;
     }

@@ -3,9 +3,6 @@
 #include "engines/dynamodb/client/pager.h"
 #include "format/chunk.h"
 
-/* The search ends after this many empty buckets in a row. */
-#define EMPTY_BUCKETS 4
-
 /* A chunk that does not open by itself has parts, and so one event; or it is damaged. */
 static tally_status note_last_position(void *context, const struct node *node, struct call *call)
 {
@@ -27,7 +24,7 @@ tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t 
     uint64_t used = value;
     tally_status status = TALLY_OK;
     for (uint64_t bucket = value / BUCKET_POSITIONS;
-         status == TALLY_OK && bucket <= used / BUCKET_POSITIONS + EMPTY_BUCKETS; bucket++) {
+         status == TALLY_OK && bucket <= used / BUCKET_POSITIONS + REPAIR_EMPTY_BUCKETS; bucket++) {
         struct pager pager = {.span = SPAN_PARTITION,
                               .from = address_of_chunk(generation, bucket * BUCKET_POSITIONS)};
         status = pager_drain(&db->client, &pager, note_last_position, &used, call);

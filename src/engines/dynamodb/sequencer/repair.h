@@ -4,6 +4,9 @@
 
 #include "engines/dynamodb/sequencer/sequence.h"
 
+/* The search ends after this many empty buckets in a row. */
+#define REPAIR_EMPTY_BUCKETS 4
+
 /* Looks for events above `value`, which the item has shown, and raises the item past them. */
 tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t value,
                              struct call *call);

@@ -256,7 +256,18 @@ tally_status sequence_create(struct dynamodb *db, struct call *call)
                        value_map("n", NULL, 0), value_u64("x", engine_first_erasure_count(call))},
         .condition = IF_ABSENT,
     };
-    return ddb_perform(&db->client, &put, NULL, call);
+    if (!ddb_has_namespace(&db->client)) {
+        return ddb_perform(&db->client, &put, NULL, call);
+    }
+    struct action mark = {
+        .operation = PUT_ITEM, .key = {.kind = ITEM_NAMESPACE_MARK}, .condition = IF_ABSENT};
+    struct request request;
+    ddb_begin(&request, &db->client, TRANSACT_WRITE_ITEMS);
+    ddb_add(&request, &mark);
+    ddb_add(&request, &put);
+    tally_status status = ddb_send(&db->client, &request, 1, call);
+    ddb_free(&request, 1);
+    return status;
 }
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
