@@ -80,9 +80,16 @@ void namespaces_under_faults(struct site *spare)
 {
     struct run *run = spare->run;
     tally_call call = TALLY_CALL();
+    tally_check_report before = {0};
+    tally_check_report after = {0};
+    if (!run_require(run, tally_check(spare->store, NULL, &before, &call), "a check", &call)) {
+        return;
+    }
     run_storm(run, WRITERS, write_in_storm);
-    bool sound = run_require(run, tally_check(spare->store, NULL, NULL, &call),
-                             "a check beside namespaces", &call);
+    bool sound = run_require(run, tally_check(spare->store, NULL, &after, &call),
+                             "a check beside namespaces", &call) &&
+                 (after.events == before.events ||
+                  run_fail(run, "the unnamed store counts the events of namespaces"));
     for (size_t i = 0; i < NAMESPACES && sound; i++) {
         sound = verify_namespace(spare, i);
     }
