@@ -40,8 +40,8 @@
 
 struct load {
     size_t processes;
-    size_t threads; /* of each */
-    double offered; /* appends a second, or 0 for as many as possible */
+    size_t threads;    /* of each */
+    double offered;    /* appends a second, or 0 for as many as possible */
     size_t namespaces; /* or 0 for the unnamed store */
     bool new_table;
 };
@@ -190,7 +190,7 @@ static struct result measure(struct load load)
         .world = {.chance = 1},
         .service = {&trial.world, .transaction_us = 10 * MILLISECOND_US,
                     .partition_write_units = 1000, .partition_read_units = 3000,
-.partitions = load.new_table ? NEW_TABLE_PARTITIONS : WARM_PARTITIONS},
+                    .partitions = load.new_table ? NEW_TABLE_PARTITIONS : WARM_PARTITIONS},
         .network = {&trial.world, &trial.service, .fastest_us = 2000, .slowest_us = 3000},
         .result = &result};
     REQUIRE(fiber_run_world(&trial.world, run_trial, &trial, NEVER_US));
@@ -204,7 +204,8 @@ static struct result find_peak(bool new_table)
 {
     struct result best = {0};
     for (int offered = (new_table ? 3 : 7) * LOAD_STEP;; offered += LOAD_STEP) {
-        struct result result = measure((struct load){SEPARATE_CLIENTS, 1, offered, .new_table = new_table});
+        struct result result =
+            measure((struct load){SEPARATE_CLIENTS, 1, offered, .new_table = new_table});
         best = result.rate > best.rate ? result : best;
         if (result.rate < 0.9 * offered) {
             return best;

@@ -2,7 +2,8 @@
 
 #include <pthread.h>
 
-/* All that a search for credentials reads. test/aws/test_sharing.py holds the list to the source. */
+/* All that a search for credentials reads. test/aws/test_sharing.py holds the list to the source.
+ */
 static const char *const variables[] = {
     "AWS_ACCESS_KEY_ID",
     "AWS_CA_BUNDLE",

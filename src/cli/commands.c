@@ -239,7 +239,8 @@ const struct command commands[] = {
                        "earlier releases then refuse. It is harmless to repeat.",
         .options = no_options,
         .examples = EXAMPLES({"tally init --store dynamodb://events", "Create a DynamoDB table"},
-{"tally init --store 'dynamodb://events?namespace=acme'", "Create a separate store in it"}),
+                             {"tally init --store 'dynamodb://events?namespace=acme'",
+                              "Create a separate store in it"}),
         .run = run_init,
     },
     {

@@ -19,7 +19,7 @@ static void fresh_namespace_url(char url[SERVICE_URL_BYTES])
 
 static const struct subject in_namespace = {
     "dynamodb",     fresh_namespace_url, service_delete_table,
-    .shared = true, .any_size = true,  .slow = true,
+    .shared = true, .any_size = true,    .slow = true,
 };
 
 const struct subject *subject_named(const char *name)

@@ -68,8 +68,8 @@ CLAIM(namespaces_are_separate_stores)
 
 CLAIM(namespace_with_a_bad_name_is_refused)
 {
-    const char *const names[] = {"a/b", "a%2Fb", "a*",      "a?",
-                                 "a%22", "a b",  "%C3%A9", repeated("n", 65)};
+    const char *const names[] = {"a/b",  "a%2Fb", "a*",     "a?",
+                                 "a%22", "a b",   "%C3%A9", repeated("n", 65)};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         assert_not_opened(url_of(names[i]), true, TALLY_INVALID, "1 to 64 letters");
     }
@@ -80,7 +80,8 @@ CLAIM(namespace_with_a_bad_name_is_refused)
 CLAIM(namespace_that_is_mistyped_is_not_made)
 {
     open_store(url_of("acme"));
-    assert_not_opened(url_of("acne"), false, TALLY_NOT_READY, "there is no namespace acne of table");
+    assert_not_opened(url_of("acne"), false, TALLY_NOT_READY,
+                      "there is no namespace acne of table");
     assert_int_equal(count_items('a'), 2);
 }
 

@@ -87,7 +87,7 @@ struct run {
     uint64_t last_acknowledged;
     uint64_t events_acknowledged;
     uint64_t namespace_appends[NAMESPACES]; /* that were acknowledged */
-    const struct draft *keyed; /* the latest append with a key */
+    const struct draft *keyed;              /* the latest append with a key */
     char violation[2 * TALLY_MESSAGE_BYTES];
 };
 

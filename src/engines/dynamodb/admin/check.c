@@ -20,7 +20,7 @@ struct checking {
     struct index_balance balance;
     struct chunk_set chunk_set;
     posting_vector postings;
-    struct term_set terms; /* of a namespace's events */
+    struct term_set terms;          /* of a namespace's events */
     txn_status_vector txn_statuses; /* of the page's items */
 };
 

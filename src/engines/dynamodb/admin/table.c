@@ -105,7 +105,8 @@ static tally_status survey(struct client *client, bool thoroughly, struct conten
 }
 
 /* 1. The sequence item is written only if a scan has found no item outside the namespaces. Nothing
- *    less tells a new store from one that has lost the item, and would give its positions out again.
+ *    less tells a new store from one that has lost the item, and would give its positions out
+ * again.
  * 2. It is written only if it is absent, and read afterwards: another client may have been quicker,
  *    even one of a release that makes format 1.
  * 3. Beside namespaces it is written only on request, since a URL that has lost its namespace must
@@ -139,7 +140,8 @@ static tally_status make_unnamed_store(struct dynamodb *db, bool requested, stru
                      db->client.table);
 }
 
-/* A namespace cannot be scanned. Its mark is written with its sequence item, and refuses another. */
+/* A namespace cannot be scanned. Its mark is written with its sequence item, and refuses another.
+ */
 static tally_status make_namespace(struct dynamodb *db, struct call *call)
 {
     tally_status status = await_table(&db->client, true, call);

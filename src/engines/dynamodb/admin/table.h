@@ -5,10 +5,12 @@
 #include "engines/dynamodb/dynamodb.h"
 
 /* Makes a store of an existing table that is empty, and leaves any other as it is. It never
- * makes a namespace. Any number of clients may do this at once. Errors: TALLY_NOT_READY, also for a client that lacks the rights. */
+ * makes a namespace. Any number of clients may do this at once. Errors: TALLY_NOT_READY, also for a
+ * client that lacks the rights. */
 tally_status dynamodb_adopt(struct dynamodb *db, struct call *call);
 
-/* Makes the store or namespace, beside any other namespaces, and first the table if it is missing. */
+/* Makes the store or namespace, beside any other namespaces, and first the table if it is missing.
+ */
 tally_status dynamodb_initialize(struct dynamodb *db, struct call *call);
 
 /* Brings a store in format 1 to the newest, in one write, unless this client may not write. */

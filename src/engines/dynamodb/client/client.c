@@ -69,7 +69,8 @@ tally_status ddb_client_open(struct client *client, const struct dynamodb_url *u
     struct aws_options options = {.service = "dynamodb",
                                   .region = url->region,
                                   .endpoint = url->endpoint,
-                                  .profile = url->profile, .shared = url->space != NULL};
+                                  .profile = url->profile,
+                                  .shared = url->space != NULL};
     tally_status status = aws_open(&options, &client->aws, call);
     if (status != TALLY_OK) {
         return status;

@@ -12,7 +12,7 @@ enum pager_span {
     SPAN_ABOVE,     /* sort keys above `from` */
     SPAN_FROM,      /* sort keys at or above `from` */
     SPAN_PARTITION, /* all of the partition of `from` */
-    SPAN_TABLE /* never in a namespace */
+    SPAN_TABLE      /* never in a namespace */
 };
 
 /* Starts zeroed but for what it is to fetch. */
