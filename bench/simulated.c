@@ -28,9 +28,6 @@
 #define NAMESPACES_LOAD 12000
 #define MAX_WRITERS (NAMESPACES * CLIENTS_OF_NAMESPACE)
 
-/* Of a table whose warm throughput has been raised to 400,000 write units a second. */
-#define WARM_PARTITIONS 400
-
 /* Long enough to use up a partition's burst allowance, and for backoffs to spread. */
 #define WARM_UP_US (4 * SECOND_US)
 #define MEASURED_US (6 * SECOND_US)

@@ -6,7 +6,8 @@
 
 static struct world world = {.chance = 1};
 static struct service service = {&world, .transaction_us = 10 * MILLISECOND_US,
-                                 .partition_write_units = 1000, .partition_read_units = 3000};
+                                 .partition_write_units = 1000, .partition_read_units = 3000,
+                                 .partitions = WARM_PARTITIONS};
 static struct network network = {&world, &service, .fastest_us = 2000, .slowest_us = 3000};
 
 struct client {

@@ -15,6 +15,9 @@
 /* A new on-demand table takes 4,000 write and 12,000 read units a second. */
 #define NEW_TABLE_PARTITIONS 4
 
+/* Of a table whose warm throughput has been raised to 400,000 write units a second. */
+#define WARM_PARTITIONS 400
+
 /* Starts zeroed but for the settings. */
 struct service {
     /* Settings. */
