@@ -82,6 +82,27 @@ CLAIM(lost_chunk_of_a_large_transaction_is_damage)
     assert_int_equal(read_until_missing(2, true), 1);
 }
 
+CLAIM(altered_gap_is_damage_and_hides_no_event)
+{
+    append("A x");
+    tally_command refused = bulk("A y", 8 * BUCKET_POSITIONS, 256);
+    refused.condition = unless("x", 0);
+    FAILS(TALLY_CONFLICT, APPEND(NULL, refused));
+    append("B");
+    assert_int_equal(count_items('G'), 1);
+    assert_log("A x | B");
+    service_call(store_url(), "UpdateItem",
+                 "'Key':{'PK':{'S':'G0#0'},'SK':{'S':'00000000000000002049'}},"
+                 "'UpdateExpression':'SET d = :d',"
+                 "'ExpressionAttributeValues':{':d':{'B':'AQAAAAAAAAAAAAAAAAAAAA=='}}");
+    FAILS(TALLY_DAMAGED, tally_check(store, NULL, NULL, &call));
+    assert_contains(call.message, "the gap up to position 2049");
+    tally_cursor *cursor = open_cursor("", READ(.backwards = true));
+    const tally_event *next = NULL;
+    OK(tally_cursor_next(cursor, &next, &call));
+    FAILS(TALLY_DAMAGED, tally_cursor_next(cursor, &next, &call));
+}
+
 TAPPED(positions_of_failed_aborted_and_recovered_appends_are_no_damage)
 {
     append("A x");

@@ -116,11 +116,40 @@ SCENE(an_import_and_its_continuation_write_copies)
     tally_close(copy);
 }
 
+static void be_refused(tally_store *store, size_t times, size_t events)
+{
+    for (size_t i = 0; i < times; i++) {
+        assert_int_equal(append(store, "account=2", events, 256, &(tally_condition){0}), TALLY_CONFLICT);
+    }
+}
+
+SCENE(a_replay_passes_over_refused_large_appends)
+{
+    assert_int_equal(append(store, "account=1", 1, 256, NULL), TALLY_OK);
+    be_refused(store, 8, 7000);
+    assert_int_equal(append(store, "account=1", 1, 256, NULL), TALLY_OK);
+    assert_in_range(cost_to_read(store, NULL, false, 2).requests, 1, 12);
+    assert_in_range(cost_to_read(store, NULL, true, 2).requests, 1, 12);
+}
+
+SCENE(a_replay_finds_the_events_between_more_gaps_than_a_page_has)
+{
+    const size_t gaps = 70;
+    for (size_t i = 0; i < gaps; i++) {
+        assert_int_equal(append(store, "account=1", 1, 256, NULL), TALLY_OK);
+        be_refused(store, 1, 1000);
+    }
+    assert_in_range(cost_to_read(store, NULL, false, gaps).requests, gaps, 2 * gaps);
+    assert_in_range(cost_to_read(store, NULL, true, gaps).requests, gaps, 2 * gaps);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_entity_of_500_appends_is_read_without_its_chunks),
         cmocka_unit_test(an_import_and_its_continuation_write_copies),
+        cmocka_unit_test(a_replay_passes_over_refused_large_appends),
+        cmocka_unit_test(a_replay_finds_the_events_between_more_gaps_than_a_page_has),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

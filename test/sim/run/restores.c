@@ -1,6 +1,7 @@
 /* What handles do when the table is restored or imported into under them. */
 #include <inttypes.h>
 
+#include "engines/dynamodb/client/keys.h"
 #include "sim/run/run.h"
 #include "support/test.h"
 
@@ -36,6 +37,46 @@ static bool demand_abort_without_status(struct site *site)
            expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "the check after it");
 }
 
+/* Two batches with another's append between them, and then no commit. Gives the last position. */
+static uint64_t abort_around_an_append(struct site *site, tally_receipt *between)
+{
+    struct run *run = site->run;
+    tally_event *events = world_allocate(&run->world, BUCKET_POSITIONS * sizeof *events);
+    for (size_t i = 0; i < BUCKET_POSITIONS; i++) {
+        events[i] = input_event(run, "Abandoned", NULL, 0);
+    }
+    tally_command command = {.events = events, .event_count = BUCKET_POSITIONS};
+    tally_txn *txn = NULL;
+    tally_status status = tally_txn_begin(site->store, NULL, &txn, NULL);
+    for (int batch = 0; batch < 2 && status == TALLY_OK; batch++) {
+        status = batch == 0 ? TALLY_OK : append_sweep(site, between);
+        status = status == TALLY_OK ? tally_txn_stage(txn, &command, 1, NULL) : status;
+        status = status == TALLY_OK ? tally_txn_flush(txn, NULL) : status;
+    }
+    tally_txn_close(txn, NULL);
+    return expect(run, status, TALLY_OK, "a stream in the calm") ? between->last + BUCKET_POSITIONS : 0;
+}
+
+/* The backup has a gap item, and a sequence item from before it. */
+static bool demand_positions_beyond_gaps(struct site *site)
+{
+    struct run *run = site->run;
+    struct site fresh = {.run = run, .process = process_new(&run->network)};
+    tally_receipt receipt = {0};
+    uint64_t last = abort_around_an_append(site, &receipt);
+    if (last == 0 || !expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "a check of gaps")) {
+        return false;
+    }
+    layout_skip_to(run, receipt.last + 1);
+    bool sound = expect(run, site_open(&fresh, NULL, NULL), TALLY_OK, "opening a restored table") &&
+        expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_DAMAGED, "a check of a gap above the head") &&
+        expect(run, tally_recover(fresh.store, NULL, NULL), TALLY_OK, "its recovery") &&
+        expect(run, append_sweep(&fresh, &receipt), TALLY_OK, "an append after its repair") &&
+        (receipt.first > last || run_fail(run, "position %" PRIu64 " of a gap was used", receipt.first));
+    tally_close(fresh.store);
+    return sound;
+}
+
 bool restores_demand_refusal_and_repair(struct site *site)
 {
     struct run *run = site->run;
@@ -61,7 +102,7 @@ bool restores_demand_refusal_and_repair(struct site *site)
         expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_OK, "its second check") &&
         (next.first > last.last ||
          run_fail(run, "position %" PRIu64 " was used twice", next.first)) &&
-        demand_abort_without_status(&fresh);
+        demand_abort_without_status(&fresh) && demand_positions_beyond_gaps(&fresh);
     tally_close(fresh.store);
     return sound;
 }

@@ -5,10 +5,12 @@
 #include "engines/dynamodb/admin/walk.h"
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/format/entry_item.h"
+#include "engines/dynamodb/format/gap_item.h"
 #include "engines/dynamodb/format/key_item.h"
 #include "engines/dynamodb/read/chunk_set.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 #include "format/version.h"
+#include "query/postings.h"
 
 struct checking {
     struct dynamodb *db;
@@ -17,6 +19,8 @@ struct checking {
     reservation_set unfinished; /* of its reservations, those that had not committed */
     uint64_t head;
     uint64_t highest; /* the position of any item */
+    u64_vector gap_firsts; /* of the noted gaps, in rising order */
+    u64_vector gap_lasts;
     struct index_balance balance;
     struct chunk_set chunk_set;
     posting_vector postings;
@@ -40,6 +44,12 @@ static void balance_copies(struct checking *checking, struct slice record, uint6
     }
 }
 
+static bool meets_gap(const struct checking *checking, uint64_t first, uint64_t last)
+{
+    size_t at = numbers_lower_bound(checking->gap_lasts.items, checking->gap_lasts.count, first);
+    return at < checking->gap_lasts.count && checking->gap_firsts.items[at] <= last;
+}
+
 static tally_status check_chunk(struct checking *checking, const struct item *item,
                                 struct call *call)
 {
@@ -54,6 +64,9 @@ static tally_status check_chunk(struct checking *checking, const struct item *it
         last / BUCKET_POSITIONS != item->address.major) {
         return call_fail(call, TALLY_DAMAGED, "the events from position %" PRIu64 " are misplaced",
                          chunk->first);
+    }
+    if (chunk->count > 0 && meets_gap(checking, chunk->first, last)) {
+        audit_problem(checking->audit, "the events from position %" PRIu64 " lie in a gap", chunk->first);
     }
     for (size_t i = 0; i < chunk->count; i++) {
         uint16_t type = write_set_fingerprint(term_of_type(chunk->records[i].type));
@@ -183,6 +196,20 @@ static tally_status take_all_items(struct checking *checking, struct call *call)
     return status == TALLY_OK ? walk_registers(&walk, call) : status;
 }
 
+static tally_status take_gap(void *context, const struct node *node, struct call *call)
+{
+    struct checking *checking = context;
+    struct gap gap;
+    if (gap_item_parse(node, &gap, call) != TALLY_OK) {
+        audit_problem(checking->audit, "%s", call->message);
+        return TALLY_OK;
+    }
+    checking->highest = GREATER(checking->highest, gap.last);
+    vector_push(&checking->gap_firsts, gap.first);
+    vector_push(&checking->gap_lasts, gap.last);
+    return checking->gap_firsts.failed || checking->gap_lasts.failed ? call_no_memory(call) : TALLY_OK;
+}
+
 /* An item above the head is a later append's, unless the sequence item is still below it. */
 static tally_status report_stale_sequence(const struct checking *checking, struct call *call)
 {
@@ -193,7 +220,7 @@ static tally_status report_stale_sequence(const struct checking *checking, struc
     tally_status status = sequence_read(checking->db, &later, call);
     if (status == TALLY_OK && later.value < checking->highest) {
         audit_problem(checking->audit,
-                      "there are events at position %" PRIu64 ", but the item _SEQ ends at %" PRIu64
+                      "there are items at position %" PRIu64 ", but the item _SEQ ends at %" PRIu64
                       "; run `tally recover`",
                       checking->highest, later.value);
     }
@@ -240,6 +267,10 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
         status = index_balance_init(&checking.balance, 0, checking.head, call);
     }
     if (status == TALLY_OK) {
+        struct pager gaps = {.span = SPAN_PARTITION, .from = address_of_gap(checking.sequencer.generation, 0)};
+        status = pager_drain(&checking.db->client, &gaps, take_gap, &checking, call);
+    }
+    if (status == TALLY_OK) {
         status = take_all_items(&checking, call);
     }
     if (status == TALLY_OK) {
@@ -248,6 +279,8 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
     }
     index_balance_free(&checking.balance);
     chunk_set_free(&checking.chunk_set);
+    vector_free(&checking.gap_firsts);
+    vector_free(&checking.gap_lasts);
     vector_free(&checking.postings);
     vector_free(&checking.terms.terms);
     vector_free(&checking.txn_statuses);

@@ -4,7 +4,8 @@
 
 #include "engines/dynamodb/admin/continuation.h"
 #include "engines/dynamodb/client/grace.h"
-#include "engines/dynamodb/read/buckets.h"
+#include "engines/dynamodb/format/gap_item.h"
+#include "engines/dynamodb/sequencer/sequence.h"
 #include "engines/dynamodb/write/manifest.h"
 #include "format/version.h"
 
@@ -132,19 +133,8 @@ tally_status dynamodb_restore_remove(struct restore *restore, enum register_kind
 static tally_status advance(struct importing *importing, struct layout *layout, uint64_t position,
                             struct call *call)
 {
-    struct buffer first = {0};
-    bool fine = true;
-    if (position - importing->last > SHORTEST_NOTED_GAP) {
-        buffer_put_u64(&first, importing->last + 1);
-        fine = layout_add(layout,
-                          (struct address){.kind = ITEM_GAP,
-                                           .generation = importing->fence.generation,
-                                           .major = 0,
-                                           .minor = position - 1},
-                          &first);
-    }
+    bool fine = gap_item_add(layout, (struct gap){importing->last + 1, position - 1});
     importing->last = position;
-    buffer_free(&first);
     return fine ? TALLY_OK : call_no_memory(call);
 }
 
@@ -187,7 +177,7 @@ tally_status dynamodb_restore_registers(struct restore *restore, enum register_k
 tally_status dynamodb_restore_commit(struct restore *restore, uint64_t head, struct call *call)
 {
     struct importing *importing = importing_of(restore);
-    struct layout layout = {0};
+    struct layout layout = {.generation = importing->fence.generation, .format = restore->format};
     tally_status status = advance(importing, &layout, head + 1, call);
     if (status == TALLY_OK && layout.items.count > 0) {
         status = write_layout(importing, &layout, call);

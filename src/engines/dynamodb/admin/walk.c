@@ -1,6 +1,7 @@
 #include "engines/dynamodb/admin/walk.h"
 
 #include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/format/gap_item.h"
 #include "engines/dynamodb/format/register_item.h"
 #include "engines/dynamodb/sequencer/repair.h"
 #include "format/term.h"
@@ -68,22 +69,19 @@ static tally_status add_buckets(struct log_walk *log, uint64_t last, struct call
 static tally_status pass_gap(void *context, const struct node *node, struct call *call)
 {
     struct log_walk *log = context;
-    struct item gap;
-    if (bulk_parse_item(node, &gap, call) != TALLY_OK || gap.data.size != sizeof(uint64_t) ||
-        gap.address.minor > log->head) {
+    struct gap gap;
+    if (gap_item_parse(node, &gap, call) != TALLY_OK || gap.last > log->head) {
         return TALLY_OK;
     }
-    uint64_t first = LESSER(load_u64(gap.data.bytes), gap.address.minor);
-    tally_status status = add_buckets(log, first / BUCKET_POSITIONS, call);
-    log->bucket = GREATER(log->bucket, gap.address.minor / BUCKET_POSITIONS);
+    tally_status status = add_buckets(log, gap.first / BUCKET_POSITIONS, call);
+    log->bucket = GREATER(log->bucket, gap.last / BUCKET_POSITIONS);
     return status;
 }
 
 tally_status walk_chunks(const struct walk *walk, uint64_t head, struct call *call)
 {
     struct log_walk log = {.window = {.walk = walk}, .head = head};
-    struct pager gaps = {.span = SPAN_PARTITION,
-                         .from = {.kind = ITEM_GAP, .generation = walk->generation}};
+    struct pager gaps = {.span = SPAN_PARTITION, .from = address_of_gap(walk->generation, 0)};
     tally_status status = pager_drain(walk->client, &gaps, pass_gap, &log, call);
     if (status == TALLY_OK) {
         status = add_buckets(&log, head / BUCKET_POSITIONS + REPAIR_EMPTY_BUCKETS, call);

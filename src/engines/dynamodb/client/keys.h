@@ -5,7 +5,7 @@
  *     chunk               E<generation>#<bucket> its first position
  *     part of a chunk     P<generation>#<first>  its number, from 1
  *     posting block       I<generation>#<term>   its last position
- *     gap of an import    G<generation>#0        its last position
+ *     gap                 G<generation>#0        its last position
  *     status item         T0#<id>                0
  *     note of doubt       T<generation>#<id>     1
  *     lock                L0#<term of the tag>   the term of the type

@@ -10,11 +10,6 @@ bool buckets_at_end(const struct buckets *buckets, const struct scan_range *rang
     return buckets->at == buckets->count && buckets->planned == scan_range_length(range);
 }
 
-static uint64_t next_position(const struct buckets *buckets, const struct scan_range *range)
-{
-    return range->backwards ? range->head - buckets->planned : range->after + 1 + buckets->planned;
-}
-
 /* The chunk that straddles the lower bound is the last to start at or below it. */
 static void plan_straddler(struct buckets *buckets, const struct scan_range *range, uint64_t start)
 {
@@ -25,7 +20,7 @@ static void plan_straddler(struct buckets *buckets, const struct scan_range *ran
 
 static void plan_bucket(struct buckets *buckets, const struct scan_range *range)
 {
-    uint64_t position = next_position(buckets, range);
+    uint64_t position = scan_range_position(range, buckets->planned + 1);
     uint64_t start = position - position % BUCKET_POSITIONS;
     uint64_t low = range->backwards ? GREATER(start, range->after + 1) : position;
     uint64_t high = range->backwards ? position : LESSER(start + BUCKET_POSITIONS - 1, range->head);
@@ -43,52 +38,22 @@ static void plan_bucket(struct buckets *buckets, const struct scan_range *range)
     buckets->planned += high - low + 1;
 }
 
-struct jump {
-    struct buckets *buckets;
-    const struct scan_range *range;
-};
-
-static tally_status take_gap(void *context, const struct node *node, struct call *call)
+static void free_window(struct buckets *buckets, struct dynamodb *db)
 {
-    const struct jump *jump = context;
-    const struct scan_range *range = jump->range;
-    struct item gap;
-    tally_status status = bulk_parse_item(node, &gap, call);
-    if (status != TALLY_OK) {
-        return status;
+    for (size_t i = 0; i < buckets->count; i++) {
+        pager_free(&buckets->window[i]);
     }
-    if (gap.data.size != sizeof(uint64_t)) {
-        return call_fail(call, TALLY_DAMAGED, "the gap up to position %" PRIu64 " is malformed",
-                         gap.address.minor);
-    }
-    uint64_t first = load_u64(gap.data.bytes);
-    uint64_t position = next_position(jump->buckets, range);
-    if (first <= position && position <= gap.address.minor) {
-        uint64_t end = range->backwards ? first : gap.address.minor;
-        jump->buckets->planned =
-            scan_range_holds(range, end) ? scan_range_rank(range, end) : scan_range_length(range);
-    }
-    return TALLY_OK;
+    db->pages_ahead -= buckets->claimed;
+    buckets->claimed = 0;
 }
 
-static tally_status jump_gap(struct buckets *buckets, const struct scan_range *range,
-                             struct call *call)
-{
-    struct address from = {.kind = ITEM_GAP,
-                           .generation = range->generation,
-
-                           .minor = next_position(buckets, range)};
-    struct pager pager = pager_of_range(from, TALLY_MAX_POSITION, false, 0);
-    pager.one_item = true;
-    return pager_drain(&range->db->client, &pager, take_gap,
-                       &(struct jump){.buckets = buckets, .range = range}, call);
-}
-
+/* Only an empty bucket makes a scan ask for the gaps, so a log without any pays nothing. */
 static tally_status plan_window(struct buckets *buckets, const struct scan_range *range,
                                 struct call *call)
 {
-    if (buckets->width >= FIRST_WIDE_WINDOW && !buckets->found) {
-        tally_status status = jump_gap(buckets, range, call);
+    uint64_t length = scan_range_length(range);
+    if (buckets->found_empty && length - buckets->planned > BUCKET_POSITIONS) {
+        tally_status status = gaps_fetch(&buckets->gaps, range, buckets->planned, call);
         if (status != TALLY_OK) {
             return status;
         }
@@ -97,10 +62,13 @@ static tally_status plan_window(struct buckets *buckets, const struct scan_range
     size_t width =
         buckets->width == 0 ? (size_t)LESSER(wanted, FIRST_WIDE_WINDOW) : 2 * buckets->width;
     width = buckets->found ? (size_t)LESSER(width, wanted) : width;
-    buckets_free(buckets, range);
-    *buckets = (struct buckets){.width = LESSER(width, WIDEST_WINDOW), .planned = buckets->planned};
-    for (size_t i = 0; i < buckets->width && buckets->planned < scan_range_length(range); i++) {
-        plan_bucket(buckets, range);
+    free_window(buckets, range->db);
+    *buckets = (struct buckets){.width = LESSER(width, WIDEST_WINDOW), .planned = buckets->planned, .gaps = buckets->gaps};
+    for (size_t i = 0; i < buckets->width; i++) {
+        buckets->planned = gaps_skip(&buckets->gaps, range, buckets->planned);
+        if (buckets->planned < length) {
+            plan_bucket(buckets, range);
+        }
     }
     return TALLY_OK;
 }
@@ -200,6 +168,7 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
         return call_no_memory(call);
     }
     buckets->found |= postings->count > 0;
+    buckets->found_empty |= postings->count == 0 && !pager->one_item;
     pager_drop_page(pager);
     pager->limit = LESSER(2 * pager->limit, BUCKET_POSITIONS);
     buckets->at += pager->at_end;
@@ -209,8 +178,6 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
 
 void buckets_free(struct buckets *buckets, const struct scan_range *range)
 {
-    for (size_t i = 0; i < buckets->count; i++) {
-        pager_free(&buckets->window[i]);
-    }
-    release_pages(buckets, range->db);
+    free_window(buckets, range->db);
+    gaps_free(&buckets->gaps);
 }

@@ -4,17 +4,13 @@
 
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/read/chunk_set.h"
-#include "engines/dynamodb/read/scan_range.h"
+#include "engines/dynamodb/read/gaps.h"
 
 #define WIDEST_WINDOW 16
 
 /* A page has up to 1 MB. Beyond the one that each is reading, all the scans of a handle together
  * hold at most this many. A scan that can claim none fetches its pages one at a time. */
 #define MOST_PAGES_AHEAD 64
-
-/* An import notes each run of unused positions this long in a gap item, which a scan can jump. Its
- * data is the run's first position as a u64, and its key has the last. */
-#define SHORTEST_NOTED_GAP (WIDEST_WINDOW * BUCKET_POSITIONS)
 
 /* Starts zeroed. The buckets of a window are fetched together, and windows grow. */
 struct buckets {
@@ -24,7 +20,9 @@ struct buckets {
     size_t claimed; /* pages, for the pagers that were fetched before their turn */
     size_t width;
     bool found;       /* anything, in this window */
+    bool found_empty; /* a bucket, in this window */
     uint64_t planned; /* the rank up to which windows have been planned */
+    struct gaps gaps;
 };
 
 bool buckets_at_end(const struct buckets *buckets, const struct scan_range *range);

@@ -31,6 +31,11 @@ static inline uint64_t scan_range_rank(const struct scan_range *range, uint64_t 
     return range->backwards ? range->head + 1 - position : position - range->after;
 }
 
+static inline uint64_t scan_range_position(const struct scan_range *range, uint64_t rank)
+{
+    return range->backwards ? range->head + 1 - rank : range->after + rank;
+}
+
 /* Whether an item that carries `txn` is visible. `txns` has been looked up. */
 static inline bool scan_range_sees(const struct scan_range *range, const txn_status_vector *txns,
                                    uint64_t txn)

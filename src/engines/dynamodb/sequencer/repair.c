@@ -1,9 +1,11 @@
 #include "engines/dynamodb/sequencer/repair.h"
 
 #include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/format/gap_item.h"
 #include "format/chunk.h"
 
-/* A chunk that does not open by itself has parts, and so one event; or it is damaged. */
+/* A chunk that does not open by itself has parts, and so one event; or it is damaged. A gap
+ * item does not open either, and its key has its last position. */
 static tally_status note_last_position(void *context, const struct node *node, struct call *call)
 {
     uint64_t *used = context;
@@ -22,8 +24,13 @@ tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t 
                              struct call *call)
 {
     uint64_t used = value;
-    tally_status status = TALLY_OK;
-    for (uint64_t bucket = value / BUCKET_POSITIONS;
+
+    /* Scans would pass over an event that got a position in a noted gap. */
+    struct pager last_gap =
+        pager_of_range(address_of_gap(generation, value + 1), TALLY_MAX_POSITION, true, 0);
+    last_gap.one_item = true;
+    tally_status status = pager_drain(&db->client, &last_gap, note_last_position, &used, call);
+    for (uint64_t bucket = used / BUCKET_POSITIONS;
          status == TALLY_OK && bucket <= used / BUCKET_POSITIONS + REPAIR_EMPTY_BUCKETS; bucket++) {
         struct pager pager = {.span = SPAN_PARTITION,
                               .from = address_of_chunk(generation, bucket * BUCKET_POSITIONS)};

@@ -6,10 +6,12 @@
  *    positions finds the locks, which stand for the batch's tags.
  * 3. A batch is written only after its conditions have held up to its first position.
  * 4. The commit is one conditional write, sent only when every batch has been written whole.
- * 5. The reservation is closed and the locks released only once the status item is not active. */
+ * 5. The reservation is closed and the locks released only once the status item is not active.
+ * 6. Its own ranges, and nothing between them, are noted as gaps once it is known to have aborted. */
 #include <stdlib.h>
 
 #include "engines/dynamodb/client/grace.h"
+#include "engines/dynamodb/format/gap_item.h"
 #include "engines/dynamodb/sequencer/reserve.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 #include "engines/dynamodb/write/conditions.h"
@@ -22,6 +24,8 @@ struct large {
     struct dynamodb *db;
     struct txn_status txn_status;
     struct reservation reservation;
+    uint64_t generation;
+    gap_vector ranges; /* that it has reserved */
     uint64_t batches_written;
     bool may_be_open;
     bool out_of_time; /* a step may have used up its caller's timeout */
@@ -92,6 +96,30 @@ static tally_status check(struct large *large, const struct sequencer_state *seq
     return status == TALLY_OK ? waiter_stop(&large->waiter, call) : status;
 }
 
+static void remember_range(struct large *large, const struct sequencer_state *sequencer)
+{
+    struct gap range = {large->reservation.latest, reservation_last(&large->reservation)};
+    gap_vector *ranges = &large->ranges;
+    large->generation = sequencer->generation;
+    if (ranges->count > 0 && ranges->items[ranges->count - 1].last + 1 == range.first) { /* 6 */
+        ranges->items[ranges->count - 1].last = range.last;
+    } else {
+        vector_push(ranges, range);
+    }
+}
+
+/* Not in format 1, where an earlier release's recovery could give their positions out again. */
+static void note_gaps(const struct large *large, struct call *call)
+{
+    struct layout layout = {.generation = large->generation,
+                            .format = atomic_load(&large->db->format)};
+    for (size_t i = 0; i < large->ranges.count && layout.format > 1; i++) {
+        gap_item_add(&layout, large->ranges.items[i]);
+    }
+    layout_write(&layout, &large->db->client, call);
+    layout_free(&layout);
+}
+
 tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
                                    struct outcome *outcome, struct call *call)
 {
@@ -125,6 +153,7 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
         }
     }
     if (status == TALLY_OK) { /* 3 */
+        remember_range(large, &sequencer);
         resolve_expired(db, &sequencer, resolve_find_expired(db, &sequencer, reservation->id),
                         call);
         status = check(large, &sequencer, batch, outcome, call);
@@ -194,6 +223,10 @@ void dynamodb_stream_close(struct stream *stream, struct call *call)
         manifest_clean_up(large->db, large->txn_status.id, committed, &(tally_recovery){0},
                           &grace.call);
     }
+    if (large->txn_status.state == TXN_ABORTED) { /* 6 */
+        note_gaps(large, &grace.call);
+    }
+    vector_free(&large->ranges);
     grace_end(&grace, TALLY_OK, call);
     free(large);
 }
