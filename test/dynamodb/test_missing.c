@@ -82,6 +82,26 @@ CLAIM(lost_chunk_of_a_large_transaction_is_damage)
     assert_int_equal(read_until_missing(2, true), 1);
 }
 
+CLAIM(lost_parts_are_damage_and_a_check_names_each)
+{
+    tally_txn *txn = begin(NULL);
+    OK(STAGE(txn, bulk("A x", 4, 20000)));
+    OK(commit(txn));
+    assert_int_equal(count_items('P'), 4);
+    for (int position = 2; position <= 3; position++) {
+        service_call(store_url(), "DeleteItem",
+                     text("'Key':{'PK':{'S':'P0#%d'},'SK':{'S':'%020d'}}", position, 1));
+    }
+    const tally_event *next = NULL;
+    FAILS(TALLY_DAMAGED, tally_cursor_next(open_cursor("x", NULL), &next, &call));
+    assert_contains(call.message, "fail their checksum");
+    assert_int_equal(read_events("", READ(.after = 3)).count, 1);
+    tally_check_report report;
+    FAILS(TALLY_DAMAGED, tally_check(store, NULL, &report, &call));
+    assert_int_equal(report.events, 2);
+    assert_int_equal(report.problems, 3); /* and the index disagrees there */
+}
+
 CLAIM(altered_gap_is_damage_and_hides_no_event)
 {
     append("A x");

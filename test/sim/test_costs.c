@@ -119,7 +119,8 @@ SCENE(an_import_and_its_continuation_write_copies)
 static void be_refused(tally_store *store, size_t times, size_t events)
 {
     for (size_t i = 0; i < times; i++) {
-        assert_int_equal(append(store, "account=2", events, 256, &(tally_condition){0}), TALLY_CONFLICT);
+        assert_int_equal(append(store, "account=2", events, 256, &(tally_condition){0}),
+                         TALLY_CONFLICT);
     }
 }
 
@@ -143,6 +144,40 @@ SCENE(a_replay_finds_the_events_between_more_gaps_than_a_page_has)
     assert_in_range(cost_to_read(store, NULL, true, gaps).requests, gaps, 2 * gaps);
 }
 
+/* The share of the stored items' write units that the busiest partition key has. */
+static double share_of_busiest_key(void)
+{
+    const struct table *table = &trial.service.table;
+    size_t total = 0;
+    size_t most = 0;
+    size_t units = 0;
+    const char *key = "";
+    for (size_t i = 0; i < table_slot_count(table); i++) {
+        const struct slot *slot = table_slot_at(table, i);
+        size_t own = (item_size(slot->item) + KIB - 1) / KIB;
+        units = own + (strcmp(key, value_text(slot->key.partition)) == 0 ? units : 0);
+        key = value_text(slot->key.partition);
+        most = GREATER(most, units);
+        total += own;
+    }
+    printf("%zu of %zu write units\n", most, total);
+    return (double)most / (double)total;
+}
+
+SCENE(large_events_are_spread_over_keys_and_read_in_few_requests)
+{
+    const size_t count = 250;
+    assert_int_equal(append(store, "file=1", count, sizeof payload, NULL), TALLY_OK);
+    assert_true(share_of_busiest_key() < 0.05);
+    for (int backwards = 0; backwards < 2; backwards++) {
+        assert_in_range(cost_to_read(store, NULL, backwards, count).requests, 1, 8);
+        assert_in_range(cost_to_read(store, "file=1", backwards, count).requests, 1, 12);
+    }
+    tally_call call = TALLY_CALL();
+    assert_int_equal(tally_check(store, NULL, NULL, &call), TALLY_OK);
+    assert_in_range(call.cost.requests, 1, 20);
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
@@ -150,6 +185,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_import_and_its_continuation_write_copies),
         cmocka_unit_test(a_replay_passes_over_refused_large_appends),
         cmocka_unit_test(a_replay_finds_the_events_between_more_gaps_than_a_page_has),
+        cmocka_unit_test(large_events_are_spread_over_keys_and_read_in_few_requests),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);

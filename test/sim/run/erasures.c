@@ -87,13 +87,13 @@ static tally_event event_of(struct run *run, size_t first, size_t last, size_t p
 {
     const char **tags = world_allocate(&run->world, (PERSONS + 1) * sizeof *tags);
     struct buffer data = {0};
-    buffer_put_byte(&data, '{');
+    buffer_printf(&data, "{\"kept\":\"%*s\"", (int)padding, ""); /* so a part has the secrets */
     for (size_t i = first; i <= last; i++) {
         tags[i - first] = run->erasures->persons[i].tag;
-        buffer_printf(&data, "\"f%zu\":\"%s\",", i, run->erasures->persons[i].secret);
+        buffer_printf(&data, ",\"f%zu\":\"%s\"", i, run->erasures->persons[i].secret);
     }
     tags[last - first + 1] = first == last ? "own" : "shared";
-    buffer_printf(&data, "\"kept\":\"%*s\"}", (int)padding, "");
+    buffer_put_byte(&data, '}');
     tally_event event = {.type = "Registered",
                          .tags = tags,
                          .tag_count = last - first + 2,
@@ -263,7 +263,8 @@ static bool fill(struct run *run)
     run->erasures->shared_events = 1 + world_below(world, SHARED_EVENTS);
     for (size_t i = 0; i < run->erasures->shared_events; i++) {
         size_t padding = world_one_in(world, 2) ? 2500 : 0; /* two of those need two chunks */
-        events[1 + i] = event_of(run, 0, PERSONS - 1, padding);
+        events[1 + i] =
+            event_of(run, 0, PERSONS - 1, i == 2 ? 4 * padding : padding); /* or a part */
     }
     if (world_one_in(world, 48)) {
         events[1] = event_of(run, 0, PERSONS - 1, 360000); /* it has a part */

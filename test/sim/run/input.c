@@ -55,8 +55,9 @@ static tally_event random_event(struct run *run)
     }
     tally_event event = input_event(run, types[world_below(world, run->plan.types)], chosen, count);
     if (world_one_in(world, 12)) {
-        pad(run, &event,
-            world_one_in(world, 200) ? 450 * KIB : (size_t)world_between(world, 1500, 4500));
+        size_t size =
+            world_one_in(world, 200) ? 450 * KIB : (size_t)world_between(world, 1500, 4500);
+        pad(run, &event, size % 8 == 1 ? size + 8 * KIB : size);
     }
     return event;
 }

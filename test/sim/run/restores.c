@@ -54,7 +54,8 @@ static uint64_t abort_around_an_append(struct site *site, tally_receipt *between
         status = status == TALLY_OK ? tally_txn_flush(txn, NULL) : status;
     }
     tally_txn_close(txn, NULL);
-    return expect(run, status, TALLY_OK, "a stream in the calm") ? between->last + BUCKET_POSITIONS : 0;
+    return expect(run, status, TALLY_OK, "a stream in the calm") ? between->last + BUCKET_POSITIONS
+                                                                 : 0;
 }
 
 /* The backup has a gap item, and a sequence item from before it. */
@@ -64,15 +65,19 @@ static bool demand_positions_beyond_gaps(struct site *site)
     struct site fresh = {.run = run, .process = process_new(&run->network)};
     tally_receipt receipt = {0};
     uint64_t last = abort_around_an_append(site, &receipt);
-    if (last == 0 || !expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "a check of gaps")) {
+    if (last == 0 ||
+        !expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "a check of gaps")) {
         return false;
     }
     layout_skip_to(run, receipt.last + 1);
-    bool sound = expect(run, site_open(&fresh, NULL, NULL), TALLY_OK, "opening a restored table") &&
-        expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_DAMAGED, "a check of a gap above the head") &&
+    bool sound =
+        expect(run, site_open(&fresh, NULL, NULL), TALLY_OK, "opening a restored table") &&
+        expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_DAMAGED,
+               "a check of a gap above the head") &&
         expect(run, tally_recover(fresh.store, NULL, NULL), TALLY_OK, "its recovery") &&
         expect(run, append_sweep(&fresh, &receipt), TALLY_OK, "an append after its repair") &&
-        (receipt.first > last || run_fail(run, "position %" PRIu64 " of a gap was used", receipt.first));
+        (receipt.first > last ||
+         run_fail(run, "position %" PRIu64 " of a gap was used", receipt.first));
     tally_close(fresh.store);
     return sound;
 }

@@ -18,11 +18,13 @@ struct checking {
     struct sequencer_state sequencer;
     reservation_set unfinished; /* of its reservations, those that had not committed */
     uint64_t head;
-    uint64_t highest; /* the position of any item */
+    uint64_t highest;      /* the position of any item */
     u64_vector gap_firsts; /* of the noted gaps, in rising order */
     u64_vector gap_lasts;
     struct index_balance balance;
     struct chunk_set chunk_set;
+    struct chunk_set large; /* chunks that wait for their parts */
+    size_t large_bytes;
     posting_vector postings;
     struct term_set terms;          /* of a namespace's events */
     txn_status_vector txn_statuses; /* of the page's items */
@@ -50,35 +52,70 @@ static bool meets_gap(const struct checking *checking, uint64_t first, uint64_t 
     return at < checking->gap_lasts.count && checking->gap_firsts.items[at] <= last;
 }
 
-static tally_status check_chunk(struct checking *checking, const struct item *item,
-                                struct call *call)
+/* `item` is the chunk's, as far as it tells of its key and its copies. */
+static void check_events(struct checking *checking, const struct loaded_chunk *chunk,
+                         const struct item *item)
 {
-    chunk_set_clear(&checking->chunk_set);
-    tally_status status = chunk_set_add(&checking->chunk_set, item, call);
-    if (status != TALLY_OK) {
-        return status;
-    }
-    const struct loaded_chunk *chunk = checking->chunk_set.chunks.items;
     uint64_t last = chunk->first + GREATER(chunk->count, 1) - 1;
     if (last > checking->head || chunk->first / BUCKET_POSITIONS != item->address.major ||
         last / BUCKET_POSITIONS != item->address.major) {
-        return call_fail(call, TALLY_DAMAGED, "the events from position %" PRIu64 " are misplaced",
-                         chunk->first);
+        audit_problem(checking->audit, "the events from position %" PRIu64 " are misplaced",
+                      chunk->first);
+        return;
     }
     if (chunk->count > 0 && meets_gap(checking, chunk->first, last)) {
-        audit_problem(checking->audit, "the events from position %" PRIu64 " lie in a gap", chunk->first);
+        audit_problem(checking->audit, "the events from position %" PRIu64 " lie in a gap",
+                      chunk->first);
     }
     for (size_t i = 0; i < chunk->count; i++) {
         uint16_t type = write_set_fingerprint(term_of_type(chunk->records[i].type));
         index_balance_add_record(&checking->balance, &chunk->records[i], chunk->first + i,
-                                 detail_of(chunk->first, item->txn, type));
+                                 detail_of(chunk->first, chunk->txn, type));
         balance_copies(checking, chunk->records[i].encoded, chunk->first + i, item_copies(item, i));
         if (ddb_has_namespace(&checking->db->client)) {
             term_set_add(&checking->terms, &chunk->records[i]);
         }
     }
     checking->audit->report.events += chunk->count;
-    return TALLY_OK;
+}
+
+static tally_status check_large_chunks(struct checking *checking, struct call *call)
+{
+    struct chunk_set *large = &checking->large;
+    size_t waiting = large->waiting.count;
+    tally_status status;
+    while ((status = chunk_set_complete(large, call)) == TALLY_DAMAGED &&
+           large->waiting.count < waiting) {
+        audit_problem(checking->audit, "%s", call->message);
+        waiting = large->waiting.count;
+    }
+    for (size_t i = 0; i < large->chunks.count && status == TALLY_OK; i++) {
+        const struct loaded_chunk *chunk = &large->chunks.items[i];
+        check_events(checking, chunk,
+                     &(struct item){.address = address_of_chunk(large->generation, chunk->first)});
+    }
+    chunk_set_clear(large);
+    checking->large_bytes = 0;
+    return status;
+}
+
+/* Chunks with parts are put aside, so that those are fetched together. */
+static tally_status check_chunk(struct checking *checking, const struct item *item,
+                                struct call *call)
+{
+    if (item->parts > 0 && item->address.minor / BUCKET_POSITIONS == item->address.major) {
+        checking->large_bytes += layout_chunk_bytes(item);
+        tally_status status = chunk_set_begin(&checking->large, item, call);
+        return status == TALLY_OK && checking->large_bytes >= MOST_BYTES_LOADED
+                   ? check_large_chunks(checking, call)
+                   : status;
+    }
+    chunk_set_clear(&checking->chunk_set);
+    tally_status status = chunk_set_add(&checking->chunk_set, item, call);
+    if (status == TALLY_OK) {
+        check_events(checking, checking->chunk_set.chunks.items, item);
+    }
+    return status;
 }
 
 static tally_status check_posting_block(struct checking *checking, const struct item *item,
@@ -207,7 +244,8 @@ static tally_status take_gap(void *context, const struct node *node, struct call
     checking->highest = GREATER(checking->highest, gap.last);
     vector_push(&checking->gap_firsts, gap.first);
     vector_push(&checking->gap_lasts, gap.last);
-    return checking->gap_firsts.failed || checking->gap_lasts.failed ? call_no_memory(call) : TALLY_OK;
+    return checking->gap_firsts.failed || checking->gap_lasts.failed ? call_no_memory(call)
+                                                                     : TALLY_OK;
 }
 
 /* An item above the head is a later append's, unless the sequence item is still below it. */
@@ -256,6 +294,7 @@ static tally_status find_head(struct checking *checking, struct call *call)
     checking->head = checking->audit->report.head = checking->sequencer.value;
     checking->chunk_set = (struct chunk_set){.client = &checking->db->client,
                                              .generation = checking->sequencer.generation};
+    checking->large = checking->chunk_set;
     return find_unfinished(checking, call);
 }
 
@@ -267,18 +306,21 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
         status = index_balance_init(&checking.balance, 0, checking.head, call);
     }
     if (status == TALLY_OK) {
-        struct pager gaps = {.span = SPAN_PARTITION, .from = address_of_gap(checking.sequencer.generation, 0)};
+        struct pager gaps = {.span = SPAN_PARTITION,
+                             .from = address_of_gap(checking.sequencer.generation, 0)};
         status = pager_drain(&checking.db->client, &gaps, take_gap, &checking, call);
     }
     if (status == TALLY_OK) {
         status = take_all_items(&checking, call);
     }
+    status = status == TALLY_OK ? check_large_chunks(&checking, call) : status;
     if (status == TALLY_OK) {
         index_balance_report(&checking.balance, audit);
         status = report_stale_sequence(&checking, call);
     }
     index_balance_free(&checking.balance);
     chunk_set_free(&checking.chunk_set);
+    chunk_set_free(&checking.large);
     vector_free(&checking.gap_firsts);
     vector_free(&checking.gap_lasts);
     vector_free(&checking.postings);

@@ -14,6 +14,10 @@
 /* What an address takes in a fence's list, about. */
 #define LISTED_BYTES 16
 
+_Static_assert(TALLY_MAX_PAYLOAD_BYTES + RECORD_MAX_TERMS * (RECORD_MAX_TAG_BYTES + 1) <=
+                   MAX_PARTS * PART_BYTES,
+               "the parts can hold any event");
+
 struct work {
     struct layout *layout;
     const struct record *records;
@@ -45,8 +49,10 @@ bool layout_add(struct layout *layout, struct address address, const struct buff
 bool layout_add_chunk(struct layout *layout, uint64_t first, struct slice bytes)
 {
     struct decoder rest = decoder_of(bytes);
-    struct item *item = add_item(layout, address_of_chunk(layout->generation, first),
-                                 decode_bytes(&rest, LESSER(rest.left, PART_BYTES)));
+    bool spreads = layout->format > 1 && !layout->fenced && bytes.size > SPREAD_CHUNK_BYTES;
+    struct item *item = add_item(
+        layout, address_of_chunk(layout->generation, first),
+        decode_bytes(&rest, spreads ? WRITE_UNIT_DATA_BYTES : LESSER(rest.left, PART_BYTES)));
     if (item != NULL) {
         item->parts = (rest.left + PART_BYTES - 1) / PART_BYTES;
         assert(item->parts <= MAX_PARTS);
@@ -59,6 +65,19 @@ bool layout_add_chunk(struct layout *layout, uint64_t first, struct slice bytes)
             decode_bytes(&rest, LESSER(rest.left, PART_BYTES)));
     }
     return item != NULL;
+}
+
+/* A chunk that has parts has one record, which starts with its size. */
+size_t layout_chunk_bytes(const struct item *chunk)
+{
+    if (chunk->parts == 0) {
+        return chunk->data.size;
+    }
+    struct decoder input = decoder_of(chunk->data);
+    uint64_t rest = decode_varint(&input);
+    size_t bytes = chunk->data.size - input.left +
+                   (size_t)LESSER(rest, (MAX_PARTS + 1) * PART_BYTES) + CHUNK_TRAILER_BYTES;
+    return GREATER(bytes, chunk->data.size);
 }
 
 /* The index after the last record of the chunk that starts at `from`. */

@@ -1,4 +1,4 @@
-/* Records as items: chunks, the parts of those too big for one item, and posting blocks. */
+/* Records as items: chunks, the parts of large ones, and posting blocks. */
 #ifndef TALLY_ENGINES_DYNAMODB_FORMAT_LAYOUT_H
 #define TALLY_ENGINES_DYNAMODB_FORMAT_LAYOUT_H
 
@@ -10,6 +10,10 @@
 
 /* With its key and attributes, an item with this much data takes one write unit. */
 #define WRITE_UNIT_DATA_BYTES 880
+
+/* Outside a small append, a larger chunk keeps only one write unit in its bucket. The rest goes to
+ * parts, whose partition key is the chunk's own. */
+#define SPREAD_CHUNK_BYTES (8 * KIB)
 
 #define PART_BYTES (350 * KIB)
 #define MAX_PARTS 3
@@ -34,6 +38,9 @@ bool layout_add(struct layout *layout, struct address address, const struct buff
 
 /* The same for a chunk's item, and then those of its parts. */
 bool layout_add_chunk(struct layout *layout, uint64_t first, struct slice bytes);
+
+/* The size of a chunk with its parts, as far as its unverified item tells. */
+size_t layout_chunk_bytes(const struct item *chunk);
 
 tally_status layout_write(const struct layout *layout, struct client *client, struct call *call);
 

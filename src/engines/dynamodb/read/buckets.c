@@ -63,7 +63,8 @@ static tally_status plan_window(struct buckets *buckets, const struct scan_range
         buckets->width == 0 ? (size_t)LESSER(wanted, FIRST_WIDE_WINDOW) : 2 * buckets->width;
     width = buckets->found ? (size_t)LESSER(width, wanted) : width;
     free_window(buckets, range->db);
-    *buckets = (struct buckets){.width = LESSER(width, WIDEST_WINDOW), .planned = buckets->planned, .gaps = buckets->gaps};
+    *buckets = (struct buckets){
+        .width = LESSER(width, WIDEST_WINDOW), .planned = buckets->planned, .gaps = buckets->gaps};
     for (size_t i = 0; i < buckets->width; i++) {
         buckets->planned = gaps_skip(&buckets->gaps, range, buckets->planned);
         if (buckets->planned < length) {
@@ -73,8 +74,10 @@ static tally_status plan_window(struct buckets *buckets, const struct scan_range
     return TALLY_OK;
 }
 
+/* Loads the items after the first `*taken`, but no more once their chunks are large enough. It sets
+ * `*taken` to where the next load is to start, or to 0 at the end of the page. */
 static tally_status load_page(const struct pager *pager, const struct scan_range *range,
-                              struct chunk_set *chunk_set, struct call *call)
+                              size_t *taken, struct chunk_set *chunk_set, struct call *call)
 {
     txn_status_vector txns = {0};
     for (const struct node *node = pager_items(pager); node != NULL; node = node->next) {
@@ -82,15 +85,23 @@ static tally_status load_page(const struct pager *pager, const struct scan_range
     }
     tally_status status = txn_table_look_up(&range->db->txn_table, &txns, call);
     const struct node *node = pager_items(pager);
-    for (; node != NULL && status == TALLY_OK; node = node->next) {
+    for (size_t i = 0; i < *taken; i++) {
+        node = node->next;
+    }
+    size_t bytes = 0;
+    for (; node != NULL && bytes < MOST_BYTES_LOADED && status == TALLY_OK; node = node->next) {
         struct item chunk;
         status = bulk_parse_item(node, &chunk, call);
-        if (status == TALLY_OK && scan_range_sees(range, &txns, chunk.txn)) {
-            status = chunk_set_add(chunk_set, &chunk, call);
+        bool in_range = chunk.parts == 0 || scan_range_holds(range, chunk.address.minor);
+        if (status == TALLY_OK && in_range && scan_range_sees(range, &txns, chunk.txn)) {
+            status = chunk_set_begin(chunk_set, &chunk, call);
+            bytes += layout_chunk_bytes(&chunk);
         }
+        ++*taken;
     }
+    *taken = node == NULL ? 0 : *taken;
     vector_free(&txns);
-    return status;
+    return status == TALLY_OK ? chunk_set_complete(chunk_set, call) : status;
 }
 
 static void list_postings(const struct chunk_set *chunk_set, const struct scan_range *range,
@@ -155,10 +166,11 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
         return plan_window(buckets, range, call);
     }
     struct pager *pager = &buckets->window[buckets->at];
+    size_t taken = buckets->taken;
     chunk_set_clear(chunk_set);
     tally_status status = pager->has_page ? TALLY_OK : fetch_pages(buckets, range->db, call);
     if (status == TALLY_OK) {
-        status = load_page(pager, range, chunk_set, call);
+        status = load_page(pager, range, &taken, chunk_set, call);
     }
     if (status != TALLY_OK) {
         return status;
@@ -168,6 +180,10 @@ tally_status buckets_step(struct buckets *buckets, const struct scan_range *rang
         return call_no_memory(call);
     }
     buckets->found |= postings->count > 0;
+    buckets->taken = taken;
+    if (taken > 0) {
+        return TALLY_OK;
+    }
     buckets->found_empty |= postings->count == 0 && !pager->one_item;
     pager_drop_page(pager);
     pager->limit = LESSER(2 * pager->limit, BUCKET_POSITIONS);

@@ -17,6 +17,7 @@ struct buckets {
     struct pager window[WIDEST_WINDOW + 1];
     size_t count;
     size_t at;
+    size_t taken;   /* how many items of the page at hand are done */
     size_t claimed; /* pages, for the pagers that were fetched before their turn */
     size_t width;
     bool found;       /* anything, in this window */

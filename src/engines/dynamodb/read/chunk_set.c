@@ -4,47 +4,42 @@
 
 #include "engines/dynamodb/format/layout.h"
 
-/* A chunk being put together from its items. */
-struct assembly {
-    uint8_t *bytes;
-    size_t size;
-    uint64_t parts;
-};
-
-/* A part that is missing or misplaced shows when the checksum fails. */
+/* A part that is missing, malformed or misplaced shows when the checksum fails. */
 static tally_status take_part(void *context, const struct node *node, struct call *call)
 {
-    struct assembly *assembly = context;
-    struct item part;
-    tally_status status = bulk_parse_item(node, &part, call);
-    if (status == TALLY_OK && part.address.minor <= assembly->parts &&
-        part.data.size <= PART_BYTES) {
-        size_t offset = (size_t)part.address.minor * PART_BYTES;
-        memcpy(assembly->bytes + offset, part.data.bytes, part.data.size);
-        assembly->size = GREATER(assembly->size, offset + part.data.size);
+    struct chunk_set *chunk_set = context;
+    struct address part;
+    struct slice data = attribute_bytes(node, "d");
+    bool sound =
+        address_parse(node, &part) && part.minor >= 1 && part.minor <= MAX_PARTS && data.size > 0;
+    for (size_t i = 0; i < chunk_set->waiting.count && sound; i++) {
+        struct assembly *assembly = &chunk_set->waiting.items[i];
+        size_t offset = assembly->item.data.size + (size_t)(part.minor - 1) * PART_BYTES;
+        if (assembly->item.address.minor == part.major && offset + data.size <= assembly->size) {
+            memcpy(assembly->bytes + offset, data.bytes, data.size);
+        }
     }
-    return status;
+    return TALLY_OK;
 }
 
-static tally_status assemble(struct chunk_set *chunk_set, const struct item *item,
-                             struct slice *bytes, struct call *call)
+static tally_status fetch_parts(struct chunk_set *chunk_set, struct call *call)
 {
-    struct assembly assembly = {.size = item->data.size, .parts = LESSER(item->parts, MAX_PARTS)};
-    size_t room = assembly.parts == 0 ? 0 : (size_t)(assembly.parts + 1) * PART_BYTES;
-    assembly.bytes = arena_array(&chunk_set->arena, GREATER(room, assembly.size), 1);
-    if (assembly.bytes == NULL) {
-        return call_no_memory(call);
+    address_vector parts = {0};
+    for (size_t i = 0; i < chunk_set->waiting.count; i++) {
+        const struct assembly *assembly = &chunk_set->waiting.items[i];
+        uint64_t count = assembly->fetched ? 0 : LESSER(assembly->item.parts, MAX_PARTS);
+        for (uint64_t part = 1; part <= count; part++) {
+            vector_push(&parts, address_of_part(&assembly->item.address, part));
+        }
     }
-    memcpy(assembly.bytes, item->data.bytes, item->data.size);
-    struct address parts[MAX_PARTS];
-    for (size_t i = 0; i < assembly.parts; i++) {
-        parts[i] = address_of_part(&item->address, i + 1);
+    tally_status status = parts.failed ? call_no_memory(call) : TALLY_OK;
+    if (status == TALLY_OK && parts.count > 0) {
+        status = bulk_get(chunk_set->client, parts.items, parts.count, take_part, chunk_set, call);
     }
-    tally_status status = assembly.parts == 0
-                              ? TALLY_OK
-                              : bulk_get(chunk_set->client, parts, (size_t)assembly.parts,
-                                         take_part, &assembly, call);
-    *bytes = (struct slice){.bytes = assembly.bytes, .size = assembly.size};
+    for (size_t i = 0; i < chunk_set->waiting.count; i++) {
+        chunk_set->waiting.items[i].fetched |= status == TALLY_OK;
+    }
+    vector_free(&parts);
     return status;
 }
 
@@ -74,12 +69,12 @@ static tally_status assemble_at_once(struct chunk_set *chunk_set, const struct a
     return status == TALLY_OK && failed ? call_no_memory(call) : status;
 }
 
-static tally_status open_chunk(struct chunk_set *chunk_set, const struct item *item,
+static tally_status open_chunk(struct chunk_set *chunk_set, const struct assembly *assembly,
                                struct chunk *chunk, struct call *call)
 {
-    struct slice bytes;
-    tally_status status = assemble(chunk_set, item, &bytes, call);
-    status = status == TALLY_OK ? chunk_open(bytes, item->address.minor, chunk, call) : status;
+    const struct item *item = &assembly->item;
+    struct slice bytes = {assembly->bytes, assembly->size};
+    tally_status status = chunk_open(bytes, item->address.minor, chunk, call);
     if (status == TALLY_DAMAGED && item->parts > 0) {
         status = assemble_at_once(chunk_set, &item->address, &bytes, call);
         status = status == TALLY_OK ? chunk_open(bytes, item->address.minor, chunk, call) : status;
@@ -103,11 +98,13 @@ static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
     return low;
 }
 
-tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
+static tally_status add_assembled(struct chunk_set *chunk_set, const struct assembly *assembly,
+                                  struct call *call)
 {
+    const struct item *item = &assembly->item;
     struct loaded_chunk loaded = {.first = item->address.minor, .txn = item->txn};
     struct chunk chunk;
-    tally_status status = open_chunk(chunk_set, item, &chunk, call);
+    tally_status status = open_chunk(chunk_set, assembly, &chunk, call);
     if (status != TALLY_OK) {
         return status;
     }
@@ -138,11 +135,49 @@ tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item,
     return status;
 }
 
+tally_status chunk_set_begin(struct chunk_set *chunk_set, const struct item *item,
+                             struct call *call)
+{
+    struct assembly assembly = {.item = *item, .size = layout_chunk_bytes(item)};
+    assembly.bytes = arena_array(&chunk_set->arena, assembly.size, 1);
+    if (assembly.bytes == NULL) {
+        return call_no_memory(call);
+    }
+    memcpy(assembly.bytes, item->data.bytes, item->data.size);
+    if (item->parts == 0) {
+        return add_assembled(chunk_set, &assembly, call);
+    }
+
+    /* It outlasts the item's bytes. No fence has parts, and no large event has copies. */
+    assembly.item = (struct item){.address = item->address,
+                                  .data = {assembly.bytes, item->data.size},
+                                  .txn = item->txn,
+                                  .parts = item->parts};
+    vector_push(&chunk_set->waiting, assembly);
+    return chunk_set->waiting.failed ? call_no_memory(call) : TALLY_OK;
+}
+
+tally_status chunk_set_complete(struct chunk_set *chunk_set, struct call *call)
+{
+    tally_status status = fetch_parts(chunk_set, call);
+    while (status == TALLY_OK && chunk_set->waiting.count > 0) {
+        status =
+            add_assembled(chunk_set, &chunk_set->waiting.items[--chunk_set->waiting.count], call);
+    }
+    return status;
+}
+
+tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
+{
+    tally_status status = chunk_set_begin(chunk_set, item, call);
+    return status == TALLY_OK ? chunk_set_complete(chunk_set, call) : status;
+}
+
 static tally_status take_chunk(void *chunk_set, const struct node *node, struct call *call)
 {
     struct item item;
     tally_status status = bulk_parse_item(node, &item, call);
-    return status == TALLY_OK ? chunk_set_add(chunk_set, &item, call) : status;
+    return status == TALLY_OK ? chunk_set_begin(chunk_set, &item, call) : status;
 }
 
 static tally_status add_copy(struct chunk_set *chunk_set, const struct posting *posting,
@@ -191,7 +226,7 @@ tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *
                           chunk_set, call);
     }
     vector_free(&addresses);
-    return status;
+    return status == TALLY_OK ? chunk_set_complete(chunk_set, call) : status;
 }
 
 const struct loaded_chunk *chunk_set_chunk(const struct chunk_set *chunk_set,
@@ -220,6 +255,7 @@ void chunk_set_clear(struct chunk_set *chunk_set)
 {
     vector_clear(&chunk_set->chunks);
     vector_clear(&chunk_set->copies);
+    vector_clear(&chunk_set->waiting);
     arena_clear(&chunk_set->arena);
 }
 
@@ -227,5 +263,6 @@ void chunk_set_free(struct chunk_set *chunk_set)
 {
     vector_free(&chunk_set->chunks);
     vector_free(&chunk_set->copies);
+    vector_free(&chunk_set->waiting);
     arena_free(&chunk_set->arena);
 }

@@ -14,17 +14,35 @@ struct loaded_chunk {
     uint64_t last_listed; /* of a fence: where its append's last other chunk starts, or 0 */
 };
 
+/* The most that a reader fetches in one go. */
+#define MOST_BYTES_LOADED (2048 * KIB)
+
+/* A chunk being put together from its item and its parts. */
+struct assembly {
+    struct item item; /* its `data` is the start of `bytes` */
+    uint8_t *bytes;
+    size_t size;
+    bool fetched;
+};
+
 /* Starts zeroed but for the first two fields. */
 struct chunk_set {
     struct client *client;
     uint64_t generation;
     VECTOR(struct loaded_chunk) chunks; /* in rising order */
     VECTOR(struct loaded_chunk) copies; /* the same: each is one event, with no `whole` */
+    VECTOR(struct assembly) waiting;
     struct arena arena;
 };
 
 /* Adds a chunk whose item is at hand, and fetches its parts if it has any. */
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call);
+
+/* The same in two steps, so that the parts of many chunks are fetched together: a chunk that has
+ * parts is only added by chunk_set_complete. That drops a damaged one, and may then be repeated. */
+tally_status chunk_set_begin(struct chunk_set *chunk_set, const struct item *item,
+                             struct call *call);
+tally_status chunk_set_complete(struct chunk_set *chunk_set, struct call *call);
 
 /* Adds the chunks of the visible postings, as far as they exist, or the copies that they have. */
 tally_status chunk_set_fetch(struct chunk_set *chunk_set, const struct posting *postings,

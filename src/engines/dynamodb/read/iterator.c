@@ -5,8 +5,7 @@
 #include "query/deadline.h"
 #include "query/match.h"
 
-/* The most that one load fetches, in read units: 2 MiB. */
-#define MOST_UNITS_LOADED 512
+#define MOST_UNITS_LOADED (MOST_BYTES_LOADED / READ_UNIT_BYTES)
 
 struct bucket_scan {
     struct buckets buckets;

@@ -7,7 +7,8 @@
  * 3. A batch is written only after its conditions have held up to its first position.
  * 4. The commit is one conditional write, sent only when every batch has been written whole.
  * 5. The reservation is closed and the locks released only once the status item is not active.
- * 6. Its own ranges, and nothing between them, are noted as gaps once it is known to have aborted. */
+ * 6. Its own ranges, and nothing between them, are noted as gaps once it is known to have aborted.
+ */
 #include <stdlib.h>
 
 #include "engines/dynamodb/client/grace.h"
