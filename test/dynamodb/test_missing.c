@@ -86,6 +86,7 @@ CLAIM(lost_parts_are_damage_and_a_check_names_each)
 {
     tally_txn *txn = begin(NULL);
     OK(STAGE(txn, bulk("A x", 4, 20000)));
+    OK(tally_txn_flush(txn, &call));
     OK(commit(txn));
     assert_int_equal(count_items('P'), 4);
     for (int position = 2; position <= 3; position++) {

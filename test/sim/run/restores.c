@@ -37,13 +37,13 @@ static bool demand_abort_without_status(struct site *site)
            expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "the check after it");
 }
 
-/* Two batches with another's append between them, and then no commit. Gives the last position. */
-static uint64_t abort_around_an_append(struct site *site, tally_receipt *between)
+/* Two batches with another's append between them. Gives the last position. */
+static uint64_t stream_around_an_append(struct site *site, bool commits, tally_receipt *between)
 {
     struct run *run = site->run;
     tally_event *events = world_allocate(&run->world, BUCKET_POSITIONS * sizeof *events);
     for (size_t i = 0; i < BUCKET_POSITIONS; i++) {
-        events[i] = input_event(run, "Abandoned", NULL, 0);
+        events[i] = input_event(run, "Streamed", NULL, 0);
     }
     tally_command command = {.events = events, .event_count = BUCKET_POSITIONS};
     tally_txn *txn = NULL;
@@ -53,6 +53,7 @@ static uint64_t abort_around_an_append(struct site *site, tally_receipt *between
         status = status == TALLY_OK ? tally_txn_stage(txn, &command, 1, NULL) : status;
         status = status == TALLY_OK ? tally_txn_flush(txn, NULL) : status;
     }
+    status = status == TALLY_OK && commits ? tally_txn_commit(txn, NULL, NULL) : status;
     tally_txn_close(txn, NULL);
     return expect(run, status, TALLY_OK, "a stream in the calm") ? between->last + BUCKET_POSITIONS
                                                                  : 0;
@@ -64,7 +65,8 @@ static bool demand_positions_beyond_gaps(struct site *site)
     struct run *run = site->run;
     struct site fresh = {.run = run, .process = process_new(&run->network)};
     tally_receipt receipt = {0};
-    uint64_t last = abort_around_an_append(site, &receipt);
+    stream_around_an_append(site, true, &receipt);
+    uint64_t last = stream_around_an_append(site, false, &receipt);
     if (last == 0 ||
         !expect(run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK, "a check of gaps")) {
         return false;

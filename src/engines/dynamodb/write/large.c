@@ -112,13 +112,13 @@ static void remember_range(struct large *large, const struct sequencer_state *se
 /* Not in format 1, where an earlier release's recovery could give their positions out again. */
 static void note_gaps(const struct large *large, struct call *call)
 {
-    struct layout layout = {.generation = large->generation,
-                            .format = atomic_load(&large->db->format)};
-    for (size_t i = 0; i < large->ranges.count && layout.format > 1; i++) {
-        gap_item_add(&layout, large->ranges.items[i]);
+    struct layout gaps = {.generation = large->generation,
+                          .format = atomic_load(&large->db->format)};
+    for (size_t i = 0; i < large->ranges.count && gaps.format > 1; i++) {
+        gap_item_add(&gaps, large->ranges.items[i]);
     }
-    layout_write(&layout, &large->db->client, call);
-    layout_free(&layout);
+    layout_write(&gaps, &large->db->client, call);
+    layout_free(&gaps);
 }
 
 tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
