@@ -113,3 +113,10 @@ def test_check_jumps_the_gaps_of_an_import():
     ]
     tally(url, "import", "--events", "-", given="".join(json.dumps(e) + "\n" for e in events))
     assert json.loads(tally(url, "check"))["events"] == 3
+
+
+def test_check_covers_large_events_whose_bytes_are_in_parts():
+    url = url_of(new_table("acme"), "acme")
+    event = {"position": 1, "time": "2026-01-01T00:00:00Z", "type": "A", "data": "x" * 20_000}
+    tally(url, "import", "--events", "-", given=json.dumps(event) + "\n")
+    assert json.loads(tally(url, "check"))["events"] == 1

@@ -227,6 +227,7 @@ static tally_status take_all_items(struct checking *checking, struct call *call)
                         .take = take_item,
                         .context = checking};
     tally_status status = walk_chunks(&walk, checking->head, call);
+    status = status == TALLY_OK ? check_large_chunks(checking, call) : status; /* for their terms */
     if (status == TALLY_OK) {
         status = walk_posting_blocks(&walk, &checking->terms, call);
     }
