@@ -185,6 +185,7 @@ class Bench:
     def simulated(self) -> None:
         for sample in run([self.programs / "simulated"]):
             self.results.add(SIMULATED, sample["name"], sample)
+        self.results.measure(SIMULATED, "permits", [self.programs / "simulated_load"])
 
     def startup(self) -> None:
         build, here = self.programs.parent, Path(__file__).resolve().parent

@@ -92,6 +92,10 @@ def the_rest(results: Results) -> list[Target]:
         Target(hot, "calls that failed", failed, 0, True, ""),
         Target(simulated, "256 threads", median(simulated, "shared"), 2000, unit="/s"),
         Target(simulated, "write units an append", units, 6, True, ""),
+        Target(
+            simulated, "requests to load", median(simulated, "permits", "requests"), 600, True, ""
+        ),
+        Target(simulated, "units to load", median(simulated, "permits", "units"), 6000, True, ""),
         Target(simulated, "overload to peak", ratio(results, simulated, "overload", ["peak"]), 0.8),
         Target(simulated, "32 namespaces", median(simulated, "namespaces"), 10000, unit="/s"),
     ]

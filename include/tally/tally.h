@@ -308,7 +308,7 @@ TALLY_API tally_status tally_txn_extend(tally_txn *txn, const tally_event *event
                                         size_t event_count, tally_call *call);
 
 /* Hands what is staged, and all that follows, to the engine. On DynamoDB that checks its conditions
- * and locks its tags, which it loses if it is then idle for its lease. With a key it does nothing,
+ * and takes positions, which it loses if it is then idle for its lease. With a key it does nothing,
  * since the last event must wait for the commit. */
 TALLY_API tally_status tally_txn_flush(tally_txn *txn, tally_call *call);
 

@@ -102,6 +102,20 @@ CLAIM(cost_of_reading_an_entity_of_10_appends_is_2_requests_and_2_units)
     assert_int_equal(cost.read_units, 2);
 }
 
+CLAIM(cost_of_a_tag_that_no_condition_names_is_a_small_part_of_a_request)
+{
+    const size_t tags = 600;
+    tally_txn *txn = begin(NULL);
+    for (size_t i = 0; i < tags; i++) {
+        OK(STAGE(txn, command(text("A id=%zu | B id=%zu", i, i), NULL)));
+    }
+    spent();
+    OK(commit(txn));
+    tally_cost cost = spent();
+    assert_in_range(cost.requests, 1, tags / 10);
+    assert_in_range(cost.write_units, tags, 2 * tags);
+}
+
 CLAIM(cost_of_an_increment_is_one_request_while_the_counter_is_busy)
 {
     append("Seed");

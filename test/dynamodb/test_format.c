@@ -98,6 +98,16 @@ CLAIM(table_of_format_1_imports_keys_only_after_an_upgrade)
     assert_keys_are_imported_only_after_an_upgrade(url);
 }
 
+/* Release 0.1.0 may be reading it, and knows no announcements. */
+TAPPED(large_writer_in_format_1_locks_every_tag)
+{
+    set_format_1(store_url());
+    struct tap *tap = tap_open();
+    tap_begin(tap, "A x y", NULL);
+    assert_int_equal(count_items('L'), 2);
+    assert_int_equal(count_items('A'), 0);
+}
+
 CLAIM(attribute_that_is_unknown_is_refused)
 {
     service_call(store_url(), "UpdateItem",

@@ -33,6 +33,7 @@ static size_t sweep(tally_status (*append_two)(struct tap *, const char *),
         sum->items_removed += recovery.items_removed;
         sum->locks_released += recovery.locks_released;
         assert_int_equal(count_open_reservations() + count_items('L') + count_items('M'), 0);
+        assert_int_equal(count_items('A'), 0);
 
         size_t count = read_events(tag, READ(.no_wait = true)).count;
         assert_int_equal(count, status == TALLY_IO ? 0 : 2);

@@ -1,5 +1,6 @@
-/* Large transactions: their locks, leases and fences. */
+/* Large transactions: their locks, announcements, leases and fences. */
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/format/announcement.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 
 #define LOCK "PutItem", "\"L0#"
@@ -10,10 +11,16 @@
 static struct tap *owner;
 static tally_txn *open_txn;
 
-static tally_status try_stage(const char *event_words)
+/* A condition that holds, and has the tags locked. */
+static const tally_condition *locking(const char *tags)
+{
+    return unless(text("Never %s", tags), 0);
+}
+
+static tally_status try_stage(const char *event_words, const tally_condition *condition)
 {
     call.timeout_ms = BRIEFLY_MS;
-    tally_status status = tap_stage(tap_begin(tap_open(), NULL, NULL), event_words, NULL);
+    tally_status status = tap_stage(tap_begin(tap_open(), NULL, NULL), event_words, condition);
     call.timeout_ms = 0;
     return status;
 }
@@ -38,12 +45,13 @@ TAPPED(events_are_invisible_until_the_record_commits_and_visible_at_once_after)
         owner, (struct rule){COMMIT, .before = must_be_invisible, .after = must_be_visible});
     OK(commit(tap_begin(owner, "A x | B x", NULL)));
     assert_int_equal(rule->applied, 1);
-    assert_int_equal(count_items('L') + count_items('M'), 0);
+    assert_int_equal(count_items('L') + count_items('A') + count_items('M'), 0);
 }
 
-TAPPED(open_import_of_meters_delays_only_those_who_ask_about_its_meters)
+static void must_delay_only_those_who_ask(const tally_condition *condition, size_t locks)
 {
-    tap_begin(tap_open(), "Reading meter=1 site=a", NULL);
+    tap_begin(tap_open(), "Reading meter=1 site=a | Fitted site=b", condition);
+    assert_int_equal(count_items('L'), locks);
     const char *unrelated[] = {"Opened", "course=1", "meter=2", "Reading meter=2 site=a",
                                "Fitted meter=1"};
     for (size_t i = 0; i < COUNT_OF(unrelated); i++) {
@@ -54,8 +62,45 @@ TAPPED(open_import_of_meters_delays_only_those_who_ask_about_its_meters)
     for (size_t i = 0; i < COUNT_OF(related); i++) {
         assert_int_equal(try_read(related[i]), TALLY_BUSY);
     }
-    OK(try_stage("Reading meter=2 | Fitted meter=1"));
-    FAILS(TALLY_BUSY, try_stage("Reading meter=1"));
+    OK(try_stage("Reading meter=2 | Fitted meter=1", locking("meter=1 meter=2")));
+}
+
+TAPPED(guarded_import_of_meters_delays_only_those_who_ask_about_its_meters)
+{
+    must_delay_only_those_who_ask(unless("meter=1", 0), 1);
+    FAILS(TALLY_BUSY, try_stage("Reading meter=1", locking("meter=1")));
+}
+
+TAPPED(unguarded_import_of_meters_does_the_same_without_locks)
+{
+    must_delay_only_those_who_ask(NULL, 0);
+    OK(try_stage("Reading meter=1", NULL));
+    FAILS(TALLY_BUSY, try_stage("Reading meter=1", unless("meter=1", 0)));
+}
+
+TAPPED(every_announced_tag_is_found_and_a_shard_is_read_once_for_all_of_them)
+{
+    const size_t count = 400;
+    tally_txn *txn = tap_begin(tap_open(), NULL, NULL);
+    tally_query_item *others = ARRAY(tally_query_item, count);
+    const char **tags = ARRAY(const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        OK(STAGE(txn, command(text("A id=%zu", i), NULL)));
+        tags[i] = text("id=%zu", count + i);
+        others[i] = (tally_query_item){.tags = &tags[i], .tag_count = 1};
+    }
+    OK(tally_txn_flush(txn, &call));
+    assert_in_range(count_items('A'), 1, ANNOUNCEMENT_SHARDS);
+
+    struct tap *reader = tap_open();
+    struct rule *shards = tap_rule(reader, (struct rule){"Query", "{\"S\":\"A", .times = SIZE_MAX});
+    tally_query unrelated = {others, count / 2};
+    assert_int_equal(read_from(reader->store, &unrelated, READ(.no_wait = true)).head, count);
+    assert_in_range(shards->applied, 1, ANNOUNCEMENT_SHARDS);
+    for (size_t i = 0; i < count; i += 20) {
+        const tally_query *related = query(text("id=%zu | id=%zu", count + i, i));
+        assert_int_equal(read_from(reader->store, related, READ(.no_wait = true)).head, 0);
+    }
 }
 
 static void must_hold_no_reservation_for_long(void)
@@ -78,11 +123,11 @@ TAPPED(lock_is_taken_over_at_once_after_its_holder_has_committed)
 {
     owner = tap_open();
     tap_rule(owner, (struct rule){COMMIT, DIE_AFTER});
-    FAILS(TALLY_OUTCOME_UNKNOWN, commit(tap_begin(owner, "A x", NULL)));
+    FAILS(TALLY_OUTCOME_UNKNOWN, commit(tap_begin(owner, "A x", locking("x"))));
     assert_int_equal(count_items('L'), 1);
 
     struct tap *heir = tap_open();
-    tally_txn *txn = tap_begin(heir, "A x", NULL);
+    tally_txn *txn = tap_begin(heir, "A x", locking("x"));
     assert_int_equal(heir->now_us, 0);
 
     /* Cleaning up after the first must leave the lock to the second. */
@@ -98,9 +143,9 @@ TAPPED(lock_is_taken_over_at_once_after_its_holder_has_committed)
 
 TAPPED(lock_is_stolen_after_a_lease_and_its_fenced_holder_cannot_commit)
 {
-    tally_txn *stalled = tap_begin(tap_open(), "A x | Stalled y", NULL);
+    tally_txn *stalled = tap_begin(tap_open(), "A x | Stalled y", locking("x"));
     struct tap *thief = tap_open();
-    OK(commit(tap_begin(thief, "A x", unless("y", 0))));
+    OK(commit(tap_begin(thief, "A x", unless("y | Never x", 0))));
     assert_true(thief->now_us >= 30 * SECOND_US);
 
     FAILS(TALLY_BUSY, commit(stalled));
@@ -114,7 +159,7 @@ TAPPED(fenced_writer_cannot_reserve_again)
     assert_string_equal(read_patiently("x"), "");
     FAILS(TALLY_BUSY, tap_stage(stalled, "B y", NULL));
     assert_contains(call.message, "lease");
-    assert_int_equal(count_items('E') + count_items('I') + count_items('L') + count_items('M'), 0);
+    assert_int_equal(count_items('E') + count_items('I') + count_items('A') + count_items('M'), 0);
 }
 
 /* A heartbeat runs only for a transaction that makes progress. */
@@ -131,10 +176,10 @@ static void beat(void)
 TAPPED(live_heartbeat_is_never_robbed)
 {
     owner = tap_open();
-    open_txn = tap_begin(owner, "A x", NULL);
+    open_txn = tap_begin(owner, "A x", locking("x"));
     struct tap *rival = tap_open();
     rival->on_wait = beat;
-    FAILS(TALLY_BUSY, tap_stage(tap_begin(rival, NULL, NULL), "A x", NULL));
+    FAILS(TALLY_BUSY, tap_stage(tap_begin(rival, NULL, NULL), "A x", locking("x")));
     assert_true(rival->now_us >= 60 * SECOND_US);
 
     tally_recovery recovery;
@@ -187,7 +232,7 @@ TAPPED(late_copies_of_a_committed_transactions_requests_change_nothing)
         tap_rule(owner, (struct rule){"BatchWriteItem", "\"M0#", REPEAT}),
         tap_rule(owner, (struct rule){COMMIT, REPEAT}),
     };
-    tally_txn *txn = tap_begin(owner, "A x", NULL);
+    tally_txn *txn = tap_begin(owner, "A x", locking("x"));
     OK(tap_stage(txn, "A x", unless("y", 0)));
     OK(commit(txn));
     assert_int_equal(receipt.last, 2);
@@ -209,11 +254,11 @@ static void must_hold_only_earlier_locks(void)
 
 TAPPED(lock_given_back_during_a_wait_is_safe_from_a_late_copy_of_that)
 {
-    open_txn = tap_begin(tap_open(), "A d", NULL);
+    open_txn = tap_begin(tap_open(), "A d", locking("d"));
     owner = tap_open();
     owner->on_wait = must_hold_only_earlier_locks;
     struct rule *given_back = tap_rule(owner, (struct rule){UNLOCK});
-    tally_txn *txn = tap_begin(owner, "A a b c d e f g h", NULL);
+    tally_txn *txn = tap_begin(owner, "A a b c d e f g h", locking("a b c d e f g h"));
     tap_deliver_late(given_back);
     assert_int_equal(count_items('L'), 8);
     OK(commit(txn));
@@ -224,7 +269,7 @@ TAPPED(large_writers_leave_half_of_the_reservations_to_small_ones)
     for (size_t i = 0; i < MAX_LARGE_RESERVATIONS; i++) {
         tap_begin(tap_open(), "Open", NULL);
     }
-    FAILS(TALLY_BUSY, try_stage("OneMore"));
+    FAILS(TALLY_BUSY, try_stage("OneMore", NULL));
     assert_contains(call.message, "too many unfinished appends");
     assert_int_equal(try_append("Small", NULL), TALLY_OK);
 }

@@ -169,7 +169,8 @@ TAPPED(append_that_keeps_outlasting_its_lease_takes_the_path_with_a_heartbeat)
 static tally_status stage_the_others_tag(struct racer *racer)
 {
     tally_txn *txn = ((tally_txn **)racer->context)[racer->index];
-    tally_command one = command(racer->index == 0 ? "A y" : "A x", NULL);
+    tally_command one = racer->index == 0 ? command("A y", unless("Never y", 0))
+                                          : command("A x", unless("Never x", 0));
     tally_status status = tally_txn_stage(txn, &one, 1, &racer->call);
     return status == TALLY_OK ? tally_txn_commit(txn, NULL, &racer->call) : status;
 }
@@ -177,8 +178,8 @@ static tally_status stage_the_others_tag(struct racer *racer)
 CLAIM(deadlock_ends_one_transaction_and_lets_the_other_commit)
 {
     tally_txn *txns[] = {begin(NULL), begin(NULL)};
-    OK(tap_stage(txns[0], "A x", NULL));
-    OK(tap_stage(txns[1], "A y", NULL));
+    OK(tap_stage(txns[0], "A x", unless("x", 0)));
+    OK(tap_stage(txns[1], "A y", unless("y", 0)));
     struct racer *racers = race(2, stage_the_others_tag, txns);
     assert_int_equal(winners(racers, 2, TALLY_BUSY), 1);
     assert_contains(racers[racers[0].status == TALLY_OK].call.message, "deadlock");

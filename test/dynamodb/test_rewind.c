@@ -84,7 +84,7 @@ TAPPED(recovery_aborts_a_transaction_whose_status_item_the_backup_missed)
                  text("'Key':{'PK':{'S':'%s'},'SK':{'S':'%020d'}}", attribute_text(item, "PK"), 0));
     assert_int_equal(try_read("x"), TALLY_DAMAGED);
     OK(tally_recover(store, NULL, &call));
-    assert_int_equal(count_items('E') + count_items('L') + count_open_reservations(), 0);
+    assert_int_equal(count_items('E') + count_items('A') + count_open_reservations(), 0);
     append("A x");
     assert_log("A x");
 }

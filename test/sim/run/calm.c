@@ -34,16 +34,18 @@ static tally_status send_command(struct site *site, const tally_command *command
     return stream_end(&observed, stream_open(site, command, &observed, call), call);
 }
 
-/* The append needs every lock, and its condition overlaps every entry. */
+/* The append's condition overlaps every entry, or makes it need every lock. */
 bool calm_demand_progress(struct site *site)
 {
     struct run *run = site->run;
     tally_call call = patient_call(run);
     tally_condition condition = {0};
     tally_command command = input_sweep(run);
-    command.condition = world_one_in(&run->world, 2) ? &condition : NULL;
+    command.condition = world_one_in(&run->world, 2)
+                            ? &condition
+                            : input_locking(run, command.events->tags, command.events->tag_count);
     int64_t value = 0;
-    return (command.condition == NULL ||
+    return (command.condition != &condition ||
             run_require(run,
                         observe_read(run->history, site->store, NULL,
                                      &TALLY_READ_OPTIONS(.head_only = true, .backwards = true),
@@ -111,17 +113,20 @@ static bool decide_beside_import(struct site *site, tally_query_item item, bool 
 }
 
 /* An import stays open while others work on its type under another tag, and on its tag under
- * another type. Then it works on for longer than its lease, beside a recovery, and must still
- * commit. */
+ * another type, which it may have too under a third tag. Then it works on for longer than its
+ * lease, beside a recovery, and must still commit. */
 bool calm_demand_independence(struct site *importer, struct site *other)
 {
     static const char *const types[] = {"Meter", "Course"};
-    static const char *const tags[] = {"id=1", "id=2"};
+    static const char *const tags[] = {"id=1", "id=2", "id=3"};
     struct run *run = importer->run;
     tally_call call = patient_call(run);
     tally_event event = input_event(run, types[0], &tags[0], 1);
+    tally_event events[] = {event, input_event(run, types[1], &tags[2], 1)};
+    tally_command first = {events, 1 + world_one_in(&run->world, 2),
+                           run->plan.locks_all ? input_locking(run, tags, COUNT_OF(tags)) : NULL};
     struct observed_txn import;
-    tally_status status = stream_open(importer, &(tally_command){&event, 1}, &import, &call);
+    tally_status status = stream_open(importer, &first, &import, &call);
     if (status == TALLY_OK) {
         bool streamed = world_one_in(&run->world, 2);
         decide_beside_import(other, (tally_query_item){&types[0], 1, &tags[1], 1}, streamed);
@@ -129,10 +134,15 @@ bool calm_demand_independence(struct site *importer, struct site *other)
     }
     for (int i = 0; i < 8 && status == TALLY_OK; i++) {
         fiber_sleep(run->plan.lease_us / 4);
-        event = input_event(run, types[0], &tags[0], 1);
+        event = input_event(run, "Reading", &tags[0], 1);
         status = observe_txn_stage(&import, &(tally_command){&event, 1}, 1, &call);
         status = status == TALLY_OK ? tally_txn_flush(import.txn, &call) : status;
         tally_recover(other->store, NULL, &TALLY_CALL(.timeout_ms = 1));
+    }
+    tally_query first_batch = {&(tally_query_item){&types[0], 1, &tags[0], 1}, 1};
+    if (status == TALLY_OK) { /* the history holds this read to its head */
+        status = observe_read(run->history, other->store, &first_batch,
+                              &TALLY_READ_OPTIONS(.no_wait = true), NULL, &call);
     }
     return run_require(run, stream_end(&import, status, &call), "a slow import", &call) &&
            run->violation[0] == '\0';

@@ -113,6 +113,10 @@ static tally_status append_events(struct site *site, const tally_event *events, 
     if (path == PLAIN) {
         return tally_append(store, &command, 1, NULL, NULL, call);
     }
+    if (world_one_in(&site->run->world, 2)) {
+        const tally_event *last = &events[count - 1];
+        command.condition = input_locking(site->run, last->tags, last->tag_count);
+    }
     tally_txn *txn = NULL;
     tally_status status = tally_txn_begin(store, NULL, &txn, call);
     status = status == TALLY_OK ? tally_txn_stage(txn, &command, 1, call) : status;

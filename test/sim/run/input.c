@@ -112,6 +112,16 @@ static const tally_condition *random_condition(struct run *run)
     return condition;
 }
 
+const tally_condition *input_locking(struct run *run, const char *const *names, size_t count)
+{
+    static const char *const never[] = {"Never"};
+    tally_query_item *item = NEW_ARRAY(run, tally_query_item, 1);
+    *item = (tally_query_item){never, 1, names, count};
+    tally_condition *condition = NEW_ARRAY(run, tally_condition, 1);
+    condition->query = (tally_query){item, 1};
+    return condition;
+}
+
 tally_command input_command(struct run *run, enum bulk bulk)
 {
     struct world *world = &run->world;
@@ -126,9 +136,13 @@ tally_command input_command(struct run *run, enum bulk bulk)
             events[i] = input_event(run, is_long ? types[0] : numbered(run, "Rare", i), NULL, 0);
         }
     }
-    return (tally_command){events, count,
-                           world_one_in(world, run->plan.condition_odds) ? random_condition(run)
-                                                                         : NULL};
+    tally_command command = {events, count};
+    if (world_one_in(world, run->plan.condition_odds)) {
+        command.condition = random_condition(run);
+    } else if (run->plan.locks_all) {
+        command.condition = input_locking(run, tags, run->plan.tags);
+    }
+    return command;
 }
 
 struct draft *input_draft(struct run *run, size_t command_count, enum bulk bulk)

@@ -91,6 +91,8 @@ static bool may_remain(struct run *run, const struct slot *slot)
         return holds_no_reservations(slot->item);
     case ITEM_MANIFEST:
         return false;
+    case ITEM_ANNOUNCEMENT:
+        return is_late(slot, status_named_by(run, slot, "x"));
     case ITEM_LOCK:
         status = status_named_by(run, slot, "h");
         return status == NULL || is_late(slot, status);

@@ -20,6 +20,7 @@ struct theme {
     unsigned weights[ACTION_KINDS];
     unsigned faults; /* that strike in every such run */
     bool transfers;
+    bool locks_all;
 };
 
 /* The first has some of everything, and the rest aim at races that it seldom meets. */
@@ -67,6 +68,7 @@ static const struct theme themes[] = {
         .rest_ms = {30, 60},
         .weights = {[ACTION_STREAM] = 16, [ACTION_RECOVER] = 1},
         .faults = STRUCK_BY(FAULT_DOUBLED_REQUEST),
+        .locks_all = true,
     },
     /* Transactions of many reservations. */
     {
@@ -140,6 +142,7 @@ static struct plan plan_of(struct world *world, const struct theme *theme)
     }
     plan.weights[ACTION_APPEND]++;
     plan.transfers = theme->transfers || world_one_in(world, 32);
+    plan.locks_all = theme->locks_all || world_one_in(world, 4);
     plan.has_witness = theme->faults & STRUCK_BY(FAULT_DOUBLED_REQUEST);
     return plan;
 }

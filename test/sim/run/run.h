@@ -38,6 +38,7 @@ struct plan {
     size_t types;
     size_t tags;
     size_t condition_odds; /* one command in so many has a condition */
+    bool locks_all;        /* the others have one that only names their tags, so as to lock them */
     int64_t lease_us;
     int64_t longest_rest_us; /* between actions, and within a stream */
     uint64_t first_position;
@@ -115,6 +116,9 @@ tally_query input_narrow_query(struct run *run);
 uint64_t input_position(struct run *run);
 tally_command input_command(struct run *run, enum bulk bulk);
 struct draft *input_draft(struct run *run, size_t command_count, enum bulk bulk);
+
+/* A condition that always holds, and makes a large append lock these tags and not announce them. */
+const tally_condition *input_locking(struct run *run, const char *const *names, size_t count);
 
 /* One event for each type, with every tag. */
 tally_command input_sweep(struct run *run);

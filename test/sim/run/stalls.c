@@ -34,9 +34,14 @@ static void sleep_until(struct run *run, int64_t time_us)
     fiber_sleep(GREATER(time_us - run->world.now_us, 0));
 }
 
-static tally_status flush_sweep(struct site *site, struct observed_txn *observed, tally_call *call)
+static tally_status flush_sweep(struct site *site, bool locks, struct observed_txn *observed,
+                                tally_call *call)
 {
     tally_command command = input_sweep(site->run);
+    if (locks) {
+        command.condition =
+            input_locking(site->run, command.events->tags, command.events->tag_count);
+    }
     tally_status status = observe_txn_begin(site->run->history, site->store, NULL, observed, call);
     status = status == TALLY_OK ? observe_txn_stage(observed, &command, 1, call) : status;
     return status == TALLY_OK ? tally_txn_flush(observed->txn, call) : status;
@@ -83,7 +88,7 @@ static tally_status run_errand(struct site *site, enum errand errand, tally_call
         condition.after = run->newest_position;
         return append_one(site, "Unrelated", &condition, call);
     case ERRAND_LOCKING:
-        status = flush_sweep(site, &observed, call);
+        status = flush_sweep(site, true, &observed, call);
         tally_txn_close(observed.txn, call);
         return status;
     default:
@@ -134,7 +139,8 @@ bool stalls_demand_bound(struct run *run)
 
     int64_t began_us = run->world.now_us;
     if (victim >= VICTIM_LARGE) {
-        run_require(run, flush_sweep(&site, &observed, &call), "a flush in the calm", &call);
+        bool locks = errand == ERRAND_LOCKING || run->plan.locks_all;
+        run_require(run, flush_sweep(&site, locks, &observed, &call), "a flush in the calm", &call);
         site.process->dead = victim == VICTIM_LARGE;
     }
     for (size_t i = victim == VICTIM_MANY_SMALL ? MOST_ENTRIES : victim == VICTIM_SMALL; i > 0;
@@ -177,7 +183,8 @@ bool stalls_demand_read_only_progress(struct run *run)
     size_t sends = world_below(&run->world, 3); /* 0 for a large writer */
     struct observed_txn observed = {0};
     if (sends == 0) {
-        run_require(run, flush_sweep(&site, &observed, &call), "a flush in the calm", &call);
+        run_require(run, flush_sweep(&site, run->plan.locks_all, &observed, &call),
+                    "a flush in the calm", &call);
         site.process->dead = true;
     } else {
         die_in_append(&site, sends);
@@ -220,7 +227,8 @@ bool stalls_demand_patience_with_own_clocks(struct site *other)
     run_require(run, process_open_store(site.process, "", NULL, &site.store, &call),
                 "opening in the calm", &call);
     if (world_one_in(&run->world, 2)) {
-        run_require(run, flush_sweep(&site, &observed, &call), "a flush in the calm", &call);
+        run_require(run, flush_sweep(&site, run->plan.locks_all, &observed, &call),
+                    "a flush in the calm", &call);
     } else {
         die_in_append(&site, 1);
     }

@@ -5,14 +5,15 @@
  * 2. A small append's late transaction finds its fence taken. A large append's or an import's late
  *    batch would be applied, so their items are changed only when none can come (see doubt.h).
  * 3. The chunk is changed last. Until then it names the terms that are still to be removed from
- *    posting blocks, its fence and locks, and counts the copies that are, so whoever comes next can
- *    finish.
+ *    posting blocks, its fence, locks and announcements, and counts the copies that are, so whoever
+ *    comes next can finish.
  * 4. A chunk and its parts change in one transaction. */
 #include "core/rewrite.h"
 #include "engines/dynamodb/admin/unindex.h"
 #include "engines/dynamodb/client/pager.h"
 #include "engines/dynamodb/read/chunk_set.h"
 #include "engines/dynamodb/sequencer/resolve.h"
+#include "engines/dynamodb/write/announce.h"
 #include "engines/dynamodb/write/doubt.h"
 #include "engines/dynamodb/write/locks.h"
 #include "engines/dynamodb/write/manifest.h"
@@ -85,7 +86,7 @@ static tally_status edit_chunks(struct erasing *erasing, struct call *call)
     return status;
 }
 
-/* A late request may have taken a lock again after its transaction had released it. */
+/* A late request may have put back a lock or an announcement that its transaction had removed. */
 static tally_status release_locks(struct dynamodb *db, const struct bucket *bucket,
                                   struct call *call)
 {
@@ -105,6 +106,7 @@ static tally_status release_locks(struct dynamodb *db, const struct bucket *buck
     tally_status status = locks.failed ? call_no_memory(call)
                                        : locks_release(db, chunk->txn, locks.items, locks.count,
                                                        &(uint64_t){0}, call);
+    status = status == TALLY_OK ? announce_remove(db, chunk->txn, &locks, call) : status;
     vector_free(&locks);
     return status;
 }

@@ -9,6 +9,7 @@
  *     status item         T0#<id>                0
  *     note of doubt       T<generation>#<id>     1
  *     lock                L0#<term of the tag>   the term of the type
+ *     announcement        A<shard>#<id>          its number
  *     manifest            M0#0                   the owner's id, '#', its number
  *     counter             C0#<shard>             its name
  *     checkpoint          K0#<shard>             its name
@@ -43,6 +44,7 @@ enum item_kind {
     ITEM_GAP = 'G',
     ITEM_TXN_STATUS = 'T',
     ITEM_LOCK = 'L',
+    ITEM_ANNOUNCEMENT = 'A', /* its `generation` is the number of its shard */
     ITEM_MANIFEST = 'M',
     ITEM_COUNTER = 'C',
     ITEM_CHECKPOINT = 'K',

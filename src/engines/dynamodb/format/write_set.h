@@ -25,7 +25,7 @@ static inline uint16_t write_set_fingerprint(uint64_t term)
 
 void write_set_add(struct write_set *write_set, uint64_t term);
 
-/* For a large writer, whose locks stand for its tags. */
+/* For a large writer, whose locks and announcements stand for its tags. */
 void write_set_add_types(struct write_set *write_set, const struct batch *batch);
 
 bool write_set_allows(const struct write_set *write_set, uint64_t term);

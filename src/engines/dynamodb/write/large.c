@@ -2,11 +2,11 @@
  *
  * 1. The status item exists before anything that names the transaction, and the manifest lists each
  *    lock and item before it is written. So anyone can abort the transaction and clean up.
- * 2. A batch's locks are held before its positions are reserved. So a reader that sees the
- *    positions finds the locks, which stand for the batch's tags.
+ * 2. Each (tag, type) pair of a batch is locked or announced before its positions are reserved. So
+ *    a reader that sees the positions finds the pair.
  * 3. A batch is written only after its conditions have held up to its first position.
  * 4. The commit is one conditional write, sent only when every batch has been written whole.
- * 5. The reservation is closed and the locks released only once the status item is not active.
+ * 5. The reservation, locks and announcements go only once the status item is not active.
  * 6. Its own ranges, and nothing between them, are noted as gaps once it is known to have aborted.
  */
 #include <stdlib.h>
@@ -15,6 +15,7 @@
 #include "engines/dynamodb/format/gap_item.h"
 #include "engines/dynamodb/sequencer/reserve.h"
 #include "engines/dynamodb/sequencer/resolve.h"
+#include "engines/dynamodb/write/announce.h"
 #include "engines/dynamodb/write/conditions.h"
 #include "engines/dynamodb/write/heartbeat.h"
 #include "engines/dynamodb/write/locks.h"
@@ -136,15 +137,20 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
     write_set_add_types(&reservation->write_set, batch);
 
     address_vector locks = {0};
+    address_vector unlocked = {0};
     struct sequencer_state sequencer;
     struct layout layout = {.txn = reservation->id};
     tally_status status = heartbeat_resume(&large->heartbeat, call);
     status = status == TALLY_OK ? locks_of_batch(batch, &locks, call) : status;
+    status = status == TALLY_OK ? announce_choose(db, batch, &locks, &unlocked, call) : status;
     if (status == TALLY_OK) { /* 1 */
         status = manifest_list(db, &large->manifest, locks.items, locks.count, call);
     }
     if (status == TALLY_OK) { /* 2 */
         status = locks_take(db, &large->waiter, reservation->ranges, &locks, call);
+    }
+    if (status == TALLY_OK) { /* 1, 2 */
+        status = announce(db, &large->manifest, reservation->ranges, &unlocked, call);
     }
     if (status == TALLY_OK) {
         status = ddb_reserve(db, reservation, &sequencer, &large->may_be_open, call);
@@ -172,6 +178,7 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
     large->out_of_time = status == TALLY_BUSY && call_now_us(call) >= deadline_us;
     heartbeat_pause(&large->heartbeat, call);
     layout_free(&layout);
+    vector_free(&unlocked);
     vector_free(&locks);
     return status;
 }

@@ -1,5 +1,6 @@
-/* The locks of large transactions: one for each (tag, type) pair of their events. They tell readers
- * which tags a transaction has, and two transactions never hold one at once.
+/* The locks of large transactions: one for each (tag, type) pair of their events that is not
+ * announced (see announce.h). They tell readers which tags a transaction has, and two transactions
+ * never hold one at once.
  *
  *     h  the holder's id; the lock is free once its transaction is not active
  *     n  the number of the acquisition: that of the batch times 2^32, plus the attempt */
@@ -9,7 +10,8 @@
 #include "engines/dynamodb/dynamodb.h"
 #include "engines/dynamodb/sequencer/deadlock.h"
 
-/* Fills the empty `addresses` with the batch's locks, in the order that waits go in. */
+/* Fills the empty `addresses` with a lock for each of the batch's pairs, in the order that waits go
+ * in. */
 tally_status locks_of_batch(const struct batch *batch, address_vector *addresses,
                             struct call *call);
 

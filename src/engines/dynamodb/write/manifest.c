@@ -97,6 +97,8 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
     if (count > 0 && addresses[0].kind == ITEM_LOCK) {
         status = locks_release(cleaning->db, item.address.major, addresses, count,
                                &cleaning->recovery->locks_released, call);
+    } else if (count > 0 && addresses[0].kind == ITEM_ANNOUNCEMENT) {
+        status = bulk_delete(&cleaning->db->client, addresses, count, call);
     } else if (count > 0 && !cleaning->committed) {
         status = bulk_delete(&cleaning->db->client, addresses, count, call);
         cleaning->recovery->items_removed += status == TALLY_OK ? count : 0;

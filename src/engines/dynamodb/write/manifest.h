@@ -28,8 +28,9 @@ tally_status manifest_list_layout(struct dynamodb *db, struct manifest *manifest
 tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifest,
                                    const struct layout *layout, struct call *call);
 
-/* For an owner that has ended: releases its locks, deletes its items unless it `committed`, and
- * then its manifest. It adds to `recovery`. Any number of clients may do this at once. */
+/* For an owner that has ended: releases its locks, deletes its announcements, its other items
+ * unless it `committed`, and then its manifest. It adds to `recovery`. Any number of clients may do
+ * this at once. */
 tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
                                tally_recovery *recovery, struct call *call);
 
