@@ -137,7 +137,7 @@ Resources:
     Properties:
       FunctionName: !Ref ProjectionFunction
       EventSourceArn: !GetAtt EventsTable.StreamArn
-      StartingPosition: LATEST
+      StartingPosition: TRIM_HORIZON
       BatchSize: 10000 # one run answers any number of records
       MaximumRetryAttempts: 2 # then the next append or the schedule tries again
       FilterCriteria:

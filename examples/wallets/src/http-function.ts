@@ -14,7 +14,7 @@ export async function handler(
     query: new URLSearchParams(event.rawQueryString),
     key: event.headers["idempotency-key"],
     body: Buffer.from(event.body ?? "", event.isBase64Encoded ? "base64" : "utf8").toString(),
-    timeoutMs: Math.ceil(context.getRemainingTimeInMillis() / 2),
+    timeoutMs: Math.ceil(context.getRemainingTimeInMillis() / 3),
   });
   return {
     statusCode: status,

@@ -11,7 +11,8 @@ import { schemas } from "./events.ts";
 import { keepBalances, payBonuses, publish, type PutEvents } from "./projections.ts";
 import { respond } from "./routes.ts";
 
-const store = await open(process.env.TALLY_STORE ?? "wallets.db", { schemas });
+// Never the deployed store: its checkpoint "publisher" would pass events that were only printed.
+const store = await open("wallets.db", { schemas });
 const balances = balancesInMemory();
 
 const printEvents: PutEvents = async (entries) => {
@@ -43,10 +44,10 @@ const server = createServer(async (request, response) => {
 // Closing the store ends the runs, which free their leases for the next start.
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => store.close());
 
-// The saved checkpoint is that of an earlier process's balances.
-await store.checkpoint(BALANCES).reset();
-
 await once(server.listen(Number(process.env.PORT ?? 3000), "127.0.0.1"), "listening");
+
+// With the port free, the saved checkpoint is that of an earlier process's balances.
+await store.checkpoint(BALANCES).reset();
 console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}`);
 
 await Promise.all([

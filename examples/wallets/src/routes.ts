@@ -14,7 +14,7 @@ export interface Request {
   /** The header Idempotency-Key. */
   key: string | undefined;
   body: string;
-  /** For each wait, so that there is time left to answer. */
+  /** For each of up to two calls of the store, so that there is time left to answer. */
   timeoutMs: number;
 }
 
@@ -49,7 +49,7 @@ async function post(store: WalletStore, command: Command, request: Request): Pro
   if (!key) return failure(400, "send an Idempotency-Key, so that the request is safe to repeat");
   const receipt = await command(store, JSON.parse(body), { key: `${path}/${key}`, timeoutMs });
   const { first, repeated } = receipt!; // each command gives an event, or throws
-  const range = { after: first - 1, before: first + 1 };
+  const range = { after: first - 1, before: first + 1, timeoutMs };
   const [{ position, type, data }] = (await store.readAll(match.everything(), range)).events;
   return { status: repeated ? 200 : 201, body: { position, type, data } };
 }
