@@ -79,6 +79,7 @@ export class Deployment {
           target: Target,
           external: External,
           bundle: true,
+          minify: true,
           platform: "node",
           outdir: name,
         });

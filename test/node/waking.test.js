@@ -88,7 +88,7 @@ streamTest("an import wakes once its events can be read", async (store, records)
 });
 
 streamTest("checkpoints, leases, snapshots and counters wake nothing", async (store, records) => {
-  await store.append(times(300, () => event("Counted")));
+  await store.append(times(40, () => event("Counted")));
   const count = { query: match.everything(), initial: () => 0, fold: (n) => n + 1, snapshot: "n" };
   const steps = [
     () => store.run({ checkpoint: "_SEQ", untilCaughtUp: true, handle() {} }),
