@@ -235,6 +235,7 @@ def test_an_event_may_have_99_actions_and_no_more(memory, table):
 def test_the_examples_of_the_page_add_up(memory, connection, table):
     memory.append([Event("Deposited", data={"wallet": "ada", "amount": n}) for n in (2, 3)])
     for example in re.findall("```python\n(.*?)```", PAGE, re.DOTALL):
-        exec(example, {"tally": tally, "store": memory, "connection": connection, "table": table})
+        without_set_up = re.sub("(?m)^(store|connection|table) = .*", "", example)
+        exec(without_set_up, {"store": memory, "connection": connection, "table": table})
     assert connection.execute("TABLE balances").fetchall() == [("ada", 5)]
     assert table.get_item(Key={"id": "wallet/ada"})["Item"]["balance"] == 5
