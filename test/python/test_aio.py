@@ -216,6 +216,61 @@ async def test_a_transaction_with_a_cancelled_step_commits_no_part(aio):
     assert await aio.head() == 0
 
 
+@in_loop
+async def test_a_transaction_with_steps_that_overlap_commits_no_part(aio):
+    with pytest.raises(tally.Error):
+        async with aio.transaction() as txn:
+            steps = txn.append(Event("A")), txn.append(Event("B"))
+            _, refusal = await asyncio.gather(*steps, return_exceptions=True)
+            assert "in use" in str(refusal)
+    assert await aio.head() == 0
+
+
+@in_loop
+async def test_a_cancelled_commit_that_is_stored_is_never_called_aborted(aio):
+    txn = await aio.transaction()
+    await txn.append(Event("A"))
+    task = asyncio.create_task(txn.commit())
+    await asyncio.sleep(0)
+    while aio._sync.head() == 0:  # the loop stands still, so the task does not hear of it
+        pass
+    await cancel(task)
+    with pytest.raises(tally.OutcomeUnknownError):
+        await txn.commit()
+
+
+@in_loop
+async def test_a_cancelled_runner_gives_again_what_it_has_not_flushed(aio):
+    await aio.append([Event("A"), Event("B")])
+    held, durable = [], []
+
+    async def hold(event):
+        held.append(event.type)
+        if event.type == "B":
+            await asyncio.Event().wait()
+
+    task = asyncio.create_task(aio.run("view", hold, flush=lambda: durable.extend(held)))
+    await until(lambda: "B" in held)
+    await cancel(task)
+    assert await aio.checkpoint("view").current() == len(durable)
+
+
+@in_loop
+async def test_a_timeout_bounds_the_wait_for_a_worker(path, monkeypatch):
+    monkeypatch.setattr("tally.aio._threads._MOST_CALLS", 1)
+    monkeypatch.setattr("tally.aio._threads._LONG_SECONDS", 1e6)
+    async with tally.aio.open(path) as store, tally.aio.open(path, timeout=0.05) as hasty:
+        with write_lock(path):
+            first, cancelled, last = (asyncio.create_task(store.append(Event(t))) for t in "ABC")
+            await asyncio.sleep(0)
+            for call in store.append(Event("X"), timeout=0.01), hasty.append(Event("X")):
+                with pytest.raises(tally.BusyError, match="before it began"):
+                    await call
+            await cancel(cancelled)
+        await asyncio.gather(first, last)
+        assert types_of(await all_of(store.read())) == ["A", "C"]
+
+
 @pytest.mark.parametrize("kind", ["read", "subscribe"])
 @in_loop
 async def test_cancellation_loses_no_event(aio, kind):

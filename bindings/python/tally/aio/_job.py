@@ -162,12 +162,15 @@ class _Job(Generic[_Result]):
                     return
 
 
-async def run(function: Callable[[], _Result], queue: str = "") -> _Result:
+async def run(
+    function: Callable[[], _Result], queue: str = "", timeout: float | None = None
+) -> _Result:
+    """`timeout` bounds the wait for a place in the queue."""
     callback = current_callback.get(None)
     if callback is not None and not callback.answered:
         # A decision's callback must not queue behind the decisions that wait for it.
         return await _Job(function, _native.Cancellation()).run(_threads.start)
-    leave = await _threads.admit(queue)
+    leave = await _threads.admit(queue, timeout)
     try:
         return await _Job(function, _native.Cancellation()).run(_threads.start)
     finally:
@@ -188,8 +191,11 @@ def mirror(
     async def call(
         self: Mirror[Any], /, *arguments: _Arguments.args, **options: _Arguments.kwargs
     ) -> _Result:
+        timeout: Any = options.get("timeout")
         result: _Result = await self._run(
-            lambda: method(self._sync, *arguments, **options), method.__name__
+            lambda: method(self._sync, *arguments, **options),
+            method.__name__,
+            self._timeout if timeout is None else timeout,
         )
         return result
 
@@ -199,8 +205,9 @@ def mirror(
 class Mirror(Generic[_Result]):
     """The async form of one of the package's objects."""
 
-    def __init__(self, sync: _Result) -> None:
+    def __init__(self, sync: _Result, timeout: float | None = None) -> None:
         self._sync = sync
+        self._timeout = timeout
 
-    async def _run(self, function: Callable[[], Any], queue: str) -> Any:
-        return await run(function, queue)
+    async def _run(self, function: Callable[[], Any], queue: str, timeout: float | None) -> Any:
+        return await run(function, queue, timeout)

@@ -16,7 +16,8 @@ _Self = TypeVar("_Self", bound="Lazy[Any]")
 class Lazy(Generic[_Sync]):
     """It begins when it is first awaited, entered or used, and serves one task at a time."""
 
-    def __init__(self, begin: Callable[[], _Sync]) -> None:
+    def __init__(self, begin: Callable[[], _Sync], timeout: float | None) -> None:
+        self._timeout = timeout
         self._begin = begin
         self._begun: _Sync | None = None
         self._closed = False
@@ -58,7 +59,7 @@ class Lazy(Generic[_Sync]):
     async def __aenter__(self: _Self) -> _Self:
         if self._begun is None:
             with self._alone():
-                await run(self._open)
+                await run(self._open, self._kind, self._timeout)
         return self
 
     def __await__(self: _Self) -> Generator[Any, None, _Self]:

@@ -17,7 +17,7 @@ from .. import _reading as sync
 from .._errors import BusyError, CancelledError, ClosedError, Error, InvalidError
 from .._handle import milliseconds
 from .._model import RecordedEvent
-from .._reports import Cost
+from .._reports import FREE, Cost
 from ._job import clean_up, run
 from ._lazy import Lazy
 from ._waker import waker
@@ -33,8 +33,8 @@ _Self = TypeVar("_Self", bound="_Stream[Any]")
 
 
 class _Stream(Lazy[_Sync]):
-    def __init__(self, begin: Callable[[], _Sync]) -> None:
-        super().__init__(begin)
+    def __init__(self, begin: Callable[[], _Sync], timeout: float | None) -> None:
+        super().__init__(begin, timeout)
         self._batch: deque[RecordedEvent] = deque()
         self._failure: Error | None = None  # it comes after the batch
         self._drained = False  # the library had no more after the batch
@@ -44,6 +44,7 @@ class _Stream(Lazy[_Sync]):
         # A read of what was left of an old batch, and the position of its last event.
         self._again: sync.Read | None = None
         self._again_last = 0
+        self._again_cost = FREE  # of such reads that have ended
 
     @property
     def _holds_events(self) -> bool:
@@ -83,15 +84,21 @@ class _Stream(Lazy[_Sync]):
     def _drop_batch(self, source: _Sync) -> None:
         last = self._batch[-1].position if self._again is None else self._again_last
         ends = self._batch[0].position, last
-        self._again = source._read_again(after=min(ends) - 1, before=max(ends) + 1)
+        self._replace_again(source._read_again(after=min(ends) - 1, before=max(ends) + 1))
         self._again_last = last
         self._batch.clear()
 
     def _take_again(self) -> RecordedEvent | None:
         event = None if self._again is None else next(self._again, None)
         if event is None or event.position == self._again_last:
-            self._again = None
+            self._replace_again(None)
         return event
+
+    def _replace_again(self, read: sync.Read | None) -> None:
+        ended, self._again = self._again, read
+        if ended is not None:
+            ended.close()
+            self._again_cost += ended.cost
 
     async def _next(self) -> RecordedEvent | None:
         if self._closed:
@@ -100,7 +107,7 @@ class _Stream(Lazy[_Sync]):
             failure, self._failure = self._failure, None
             if failure is not None and not self._batch:
                 raise failure
-            await run(self._fetch)
+            await run(self._fetch, self._kind, self._timeout)
         return self._batch.popleft() if self._batch else None
 
     def _release(self) -> None:
@@ -123,7 +130,8 @@ class _Stream(Lazy[_Sync]):
     @property
     def cost(self) -> Cost:
         """What it has cost so far."""
-        return self._sync.cost
+        again = self._again
+        return self._sync.cost + self._again_cost + (FREE if again is None else again.cost)
 
     def __aiter__(self: _Self) -> _Self:
         return self
@@ -159,7 +167,7 @@ class Subscription(_Stream[sync.Subscription]):
     def __init__(
         self, begin: Callable[[], sync.Subscription], after: int, timeout_seconds: float
     ) -> None:
-        super().__init__(begin)
+        super().__init__(begin, None)  # its timeout never bounds the wait for an event
         self._timeout_seconds = timeout_seconds
         self._position = after
         self._caught_up = False

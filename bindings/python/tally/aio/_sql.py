@@ -18,7 +18,7 @@ class _InTransaction(Mirror[_Result]):
         super().__init__(inner)
         self._callback = callback
 
-    async def _run(self, function: Callable[[], Any], queue: str) -> Any:
+    async def _run(self, function: Callable[[], Any], queue: str, timeout: float | None) -> Any:
         return await self._callback.step(function)
 
 

@@ -24,11 +24,13 @@ _Result = TypeVar("_Result")
 
 def _lazily(
     method: Callable[Concatenate[Any, _Arguments], _Sync],
-    kind: Callable[[Callable[[], _Sync]], _Result],
+    kind: Callable[[Callable[[], _Sync], float | None], _Result],
 ) -> Callable[Concatenate[Any, _Arguments], _Result]:
     @wraps(method)
     def make(self: Store, /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        return kind(partial(method, self._sync, *arguments, **options))
+        timeout: Any = options.get("timeout")
+        begin = partial(method, self._sync, *arguments, **options)
+        return kind(begin, self._timeout if timeout is None else timeout)
 
     return make
 
@@ -57,6 +59,9 @@ class Store(Mirror[sync.Store]):
     clear_snapshots = mirror(sync.Store.clear_snapshots)
     recover = mirror(sync.Store.recover)
 
+    def __init__(self, store: sync.Store) -> None:
+        super().__init__(store, store._timeout)
+
     def subscribe(
         self, query: Query = EVERYTHING, *, after: int = 0, timeout: float | None = None
     ) -> Subscription:
@@ -65,15 +70,15 @@ class Store(Mirror[sync.Store]):
         return Subscription(begin, after, self._sync._timeout if timeout is None else timeout)
 
     def counter(self, name: str) -> Counter:
-        return Counter(self._sync.counter(name))
+        return Counter(self._sync.counter(name), self._timeout)
 
     def checkpoint(self, name: str) -> Checkpoint:
-        return Checkpoint(self._sync.checkpoint(name))
+        return Checkpoint(self._sync.checkpoint(name), self._timeout)
 
     @property
     def sql(self) -> Sql:
         """Your own tables, on PostgreSQL and DSQL."""
-        return Sql(self._sync.sql)
+        return Sql(self._sync.sql, self._timeout)
 
     @property
     def cost(self) -> Cost:
