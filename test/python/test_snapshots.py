@@ -2,7 +2,7 @@
 
 import pickle
 import random
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from decimal import Decimal
@@ -25,6 +25,34 @@ class Wallet:
 class Totals(pydantic.BaseModel):
     sum: Decimal = Decimal(0)
     unset: int = 0
+
+
+class History(pydantic.BaseModel):
+    totals: list[Totals] = []
+    at: datetime | None = None
+
+
+class Recent(pydantic.BaseModel):
+    numbers: deque[int] = deque(maxlen=4)
+
+
+class Stock(pydantic.BaseModel):
+    left: defaultdict[int, int] = defaultdict(lambda: 100)
+
+
+def noted(history, n):
+    history.totals.append(Totals(sum=n))
+    return history
+
+
+def remembered(recent, n):
+    recent.numbers.append(n)
+    return Recent.model_construct(numbers=recent.numbers)
+
+
+def sold(stock, n):
+    stock.left[len(stock.left)] -= n
+    return Stock.model_construct(left=stock.left)
 
 
 def credit(wallet, n):
@@ -52,6 +80,7 @@ STATES = {
     "tuple": ((), lambda state, n: (*state, n), None, True),
     "dataclass": (Wallet(), credit, None, True),
     "model": (Totals(), lambda totals, n: Totals(sum=totals.sum + n), None, True),
+    "model changed in place": (History(), noted, None, True),
     "hinted keys": ({}, lambda s, n: s | {n: Decimal(n)}, Codec.of(dict[int, Decimal]), True),
     "own codec": (defaultdict(list), grouped, Codec(pickle.dumps, pickle.loads), True),
     "int keys": ({}, lambda state, n: state | {n: n}, None, False),
@@ -62,6 +91,8 @@ STATES = {
     "infinity": (0.0, lambda *_: float("inf"), None, False),
     "one list twice": ({}, aliased, None, False),
     "defaultdict": (defaultdict(list), grouped, None, False),
+    "bounded deque": (Recent(), remembered, None, False),
+    "defaultdict in a model": (Stock(), sold, None, False),
     "broken codec": (0, lambda total, n: total + n, Codec(lambda _: b"x", int), False),
 }
 
@@ -82,6 +113,21 @@ def test_a_snapshot_gives_what_a_plain_fold_does(memory, name):
         assert repr(memory.fold(cached)) == repr(memory.fold(plain))
         assert memory.fold(plain).head == head
     assert (len(folded) == 15) == is_cached
+
+
+def test_a_model_keeps_an_events_time_and_which_fields_were_set(memory):
+    folded = []
+
+    def fold(history, event):
+        folded.append(event.position)
+        history.at = event.time
+        return noted(history, 1)
+
+    memory.append(Event("N"))
+    history = Projection(NUMBERS, History(), fold, snapshot="v1")
+    first, second = (memory.fold(history).states for _ in range(2))
+    assert folded == [1] and first == second
+    assert (second.model_fields_set, second.totals[0].model_fields_set) == ({"at"}, {"sum"})
 
 
 def test_a_state_that_cannot_be_cached_is_logged_once(memory, caplog):

@@ -1,10 +1,11 @@
 """Whether a copy of a state can stand in for it: no fold or decision could tell the two apart,
-except by the order of a set."""
+except by the order of a set, or the class of a time zone with a fixed offset."""
 
 from __future__ import annotations
 
 from collections import Counter, OrderedDict, defaultdict, deque
-from datetime import date, datetime, time, timedelta
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from types import NoneType
@@ -32,6 +33,21 @@ def _attributes(record: Any) -> dict[str, Any]:
     return found
 
 
+def _spelling(value: Any) -> object:
+    """Pydantic reads an offset as a time zone of its own class."""
+    zone = getattr(value, "tzinfo", None)
+    if zone is not None and (type(zone) is timezone or type(zone).__name__ == "TzInfo"):
+        return repr(value.replace(tzinfo=None)), value.utcoffset(), value.tzname()
+    return repr(value)
+
+
+def _settings(value: Any) -> object:
+    """What shapes a collection's later changes, besides its items."""
+    if isinstance(value, defaultdict):
+        return value.default_factory
+    return value.maxlen if isinstance(value, deque) else None
+
+
 def _is_frozen(value: Any) -> bool:
     parameters = getattr(value, "__dataclass_params__", None)
     return isinstance(value, (tuple, frozenset)) or bool(parameters and parameters.frozen)
@@ -52,17 +68,33 @@ def is_exact(state: object, copy: object) -> bool:
                 return False
             continue
         if kind in _SPELLED:
-            if a is not b and repr(a) != repr(b):
+            if a is not b and _spelling(a) != _spelling(b):
                 return False
             continue
         if id(a) in seen and not _is_frozen(a):
             return False
         seen.add(id(a))
         parts = _parts(a, b)
-        if parts is None or len(parts[0]) != len(parts[1]):
+        if parts is None or len(parts[0]) != len(parts[1]) or _settings(a) != _settings(b):
             return False
         pairs += zip(*parts, strict=True)
     return True
+
+
+def models_in(state: object) -> Iterator[Any]:
+    """The Pydantic models of a state without cycles, in an order that an exact copy shares. So it
+    leaves out those in sets."""
+    values: list[Any] = [state]
+    while values:
+        value = values.pop()
+        if type(value) in _SIMPLE or isinstance(value, (set, frozenset)):
+            continue
+        if hasattr(value, "__pydantic_fields_set__"):
+            yield value
+        if is_record(type(value)):
+            values += [getattr(value, name) for name in field_names(type(value))]
+        elif parts := _parts(value, value):
+            values += parts[0]
 
 
 def _parts(a: Any, b: Any) -> tuple[Any, Any] | None:

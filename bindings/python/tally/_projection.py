@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import zlib
 from collections.abc import Awaitable, Callable
 from copy import deepcopy
@@ -11,11 +12,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from ._callbacks import compute
 from ._errors import InvalidError
-from ._exact import is_exact
+from ._exact import is_exact, models_in
 from ._json import Decoder
 from ._model import RecordedEvent
 from ._query import Query, raw_query
-from ._typed import FOR_SNAPSHOTS, HINTED, field_names, is_record, loads
+from ._typed import HINTED, field_names, is_record, loads
 
 if TYPE_CHECKING:
     from ._native import RawProjection, RawRecord
@@ -36,14 +37,26 @@ class Codec(Generic[State]):
     def of(hint: Any) -> Codec[Any]:
         """JSON, read back by a type hint such as dict[str, Decimal]. It refuses any state that
         would come back changed."""
-        return Codec(partial(_encode_checked, hint), lambda data: loads(hint, data.decode()))
+        return Codec(partial(_encode_checked, hint), partial(_decode, hint))
 
 
 def _encode_checked(hint: Any, state: object) -> bytes:
-    text = FOR_SNAPSHOTS.dumps(state)
-    if not is_exact(state, loads(hint, text)):
+    """A model can tell which of its fields were set, so a second line lists those."""
+    text = HINTED.dumps(state)
+    fields_set = [sorted(model.model_fields_set) for model in models_in(state)]
+    data = (f"{text}\n{json.dumps(fields_set)}" if fields_set else text).encode()
+    if not is_exact(state, _decode(hint, data)):
         raise InvalidError("JSON would not bring the state back exactly")
-    return text.encode()
+    return data
+
+
+def _decode(hint: Any, data: bytes) -> Any:
+    text, _, fields_set = data.decode().partition("\n")
+    state = loads(hint, text)
+    if fields_set:
+        for model, names in zip(models_in(state), json.loads(fields_set), strict=True):
+            model.model_fields_set.intersection_update(names)
+    return state
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from ._json import Decoder, Json, Writer
 _Build: TypeAlias = Callable[[Any], Any]
 
 _EXACT = Decoder(None)
+_MODEL_OPTIONS = {"by_alias": True, "round_trip": True, "warnings": False}
 
 
 def is_model(kind: object) -> bool:
@@ -69,10 +70,6 @@ class _Writer(Writer):
 class _HintedWriter(_Writer):
     """For a value whose hint will restore its sets, and its keys that are not strings."""
 
-    def __init__(self, **model_options: bool) -> None:
-        self._model_options = {"by_alias": True, "round_trip": True, "warnings": False}
-        self._model_options |= model_options
-
     def key(self, key: object) -> str:
         if isinstance(key, (str, bool)) or not isinstance(key, (int, Enum, UUID, date)):
             return super().key(key)
@@ -89,7 +86,7 @@ class _HintedWriter(_Writer):
         if is_model(type(value)):
             serializer = type(value).__pydantic_serializer__
             try:
-                return str(serializer.to_json(value, **self._model_options).decode())
+                return str(serializer.to_json(value, **_MODEL_OPTIONS).decode())
             except ValueError as error:
                 raise InvalidError(f"{type(value).__name__} has no JSON form: {error}") from error
         return self.write({name: getattr(value, name) for name in field_names(value)}, depth)
@@ -97,7 +94,6 @@ class _HintedWriter(_Writer):
 
 _WRITER = _Writer()
 HINTED = _HintedWriter()
-FOR_SNAPSHOTS = _HintedWriter(exclude_unset=True)  # a model can tell which of its fields were set
 
 
 def dumps(value: object) -> str:
