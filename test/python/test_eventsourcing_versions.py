@@ -90,6 +90,15 @@ def test_what_was_erased_is_not_delivered(recorder_of, path):
     assert list(dogs.read()) == list(cats.read()) == []
 
 
+def test_an_erasures_record_fails_no_condition(recorder_of, path):
+    dogs = recorder_of("Dogs", path)
+    dogs.store.append(tally.Event("Other", ["user=u1"], "secret"))
+    dogs.append([claim(b"dog")])
+    dogs.store.erase(tally.match.tags(user="u1"), yes=True)
+    last = dogs.append([claim(b"puppy")], Condition(getattr(api, DCB + "Query")(), dogs.head()))
+    assert dogs.head() == last
+
+
 def test_a_missing_store_is_created_unless_create_table_says_no(recorder_of, url):
     name = f"new{uuid4().hex}"
     missing = re.sub(r"(?<=schema=)\w+|(?<=^dynamodb://)[^?]+|\w+(?=\.db$)", name, url)

@@ -160,13 +160,15 @@ class TallyRecorder(DCBRecorder):
         self._application = application
 
     def _owns(self, event: tally.RecordedEvent) -> bool:
+        """An erasure's own record is no application's."""
+        if event.type == "tally.Erased":
+            return False
         name = self._application
         return name is None or _envelope(event).get("application", name) == name
 
     def _delivers(self, event: tally.RecordedEvent) -> bool:
-        """No mapper could read what an erasure has emptied, or the erasure's own record."""
-        is_emptied = event.erased and event.raw_data is None
-        return not is_emptied and event.type != "tally.Erased" and self._owns(event)
+        """No mapper could read what an erasure has emptied. It still counts for conditions."""
+        return self._owns(event) and not (event.erased and event.raw_data is None)
 
     def head(self) -> int | None:
         """The position of the application's last event."""
@@ -189,8 +191,6 @@ class TallyRecorder(DCBRecorder):
             try:
                 return self.store.append(events, tally.Condition(query, after)).last
             except tally.ConflictError:
-                if self._application is None:
-                    raise
                 with self.store.read(query, after=after) as read:
                     if any(map(self._owns, read)):
                         raise
