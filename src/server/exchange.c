@@ -25,16 +25,24 @@ struct exchange *exchange_open(struct server *server, struct MHD_Connection *con
     return exchange;
 }
 
-void exchange_check_access(struct exchange *exchange)
+enum denial exchange_check_access(struct exchange *exchange)
 {
+    struct access *access = &exchange->server->access;
+    if (exchange->verdict.version == access->version) {
+        return exchange->verdict.denial;
+    }
     const struct credentials credentials = {
         .authorization = exchange->headers[HEADER_AUTHORIZATION],
         .host = exchange->headers[HEADER_HOST],
         .origin = exchange->headers[HEADER_ORIGIN],
         .fetch_site = exchange->headers[HEADER_FETCH_SITE],
     };
-    exchange->verdict =
-        access_check(&exchange->server->access, &credentials, route_permission(exchange->route));
+    struct verdict verdict = access_check(access, &credentials, route_permission(exchange->route));
+    if (verdict.denial == DENIAL_TOKEN) { /* the log still names a token that has been revoked */
+        memcpy(verdict.bearer.name, exchange->verdict.bearer.name, sizeof verdict.bearer.name);
+    }
+    exchange->verdict = verdict;
+    return verdict.denial;
 }
 
 void exchange_release(struct exchange *exchange)

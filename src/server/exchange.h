@@ -98,8 +98,8 @@ struct exchange *exchange_open(struct server *server, struct MHD_Connection *con
                                struct client_connection *client);
 void exchange_close(struct exchange *exchange);
 
-/* Sets `verdict`, from the request's headers and the server's present tokens. */
-void exchange_check_access(struct exchange *exchange);
+/* Brings `verdict` up to date with the server's tokens, and gives its denial. */
+enum denial exchange_check_access(struct exchange *exchange);
 
 /* Frees the route's state, the body and the query, which a whole reply no longer needs. */
 void exchange_release(struct exchange *exchange);

@@ -126,8 +126,7 @@ static bool check_room(struct exchange *exchange)
 
 static bool check_access(struct exchange *exchange)
 {
-    exchange_check_access(exchange);
-    switch (exchange->verdict.denial) {
+    switch (exchange_check_access(exchange)) {
     case DENIAL_NONE:
         return true;
     case DENIAL_TOKEN:
@@ -293,7 +292,8 @@ static enum MHD_Result take_end(struct exchange *exchange)
         if (!uploads_finish(&exchange->server->uploads, &exchange->upload)) {
             refuse_upload(exchange);
         }
-        if (exchange->reply.status == 0) {
+        /* Its token may have been revoked while the body came. */
+        if (exchange->reply.status == 0 && check_access(exchange)) {
             exchange->route->handle(exchange);
         }
         if (exchange->dispatch.deferred) {

@@ -11,10 +11,7 @@
 static ssize_t read_content(void *context, uint64_t offset, char *bytes, size_t capacity)
 {
     struct exchange *exchange = context;
-    if (exchange->verdict.version != exchange->server->access.version) {
-        exchange_check_access(exchange);
-    }
-    if (exchange->verdict.denial != DENIAL_NONE) {
+    if (exchange_check_access(exchange) != DENIAL_NONE) {
         return MHD_CONTENT_READER_END_WITH_ERROR; /* its token has been revoked */
     }
     server_note_traffic(exchange->server);

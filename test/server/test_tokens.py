@@ -1,6 +1,7 @@
 """Named tokens: what each may do, and reloading them."""
 
 import http.client
+import json
 import signal
 
 import pytest
@@ -36,7 +37,7 @@ def team(serve, tally):
 
 
 def needed(method, path):
-    if method == "GET" or path in ("/v1/read", "/v1/subscribe"):
+    if method == "GET" or path in ("/v1/read", "/v1/count", "/v1/subscribe"):
         return "read"
     if path.startswith("/v1/checkpoints/") and method != "DELETE":
         return "consume"
@@ -126,6 +127,24 @@ def test_a_subscription_gets_nothing_more_once_its_token_is_gone(team):
     with pytest.raises(http.client.IncompleteRead) as cut:
         revoked.raw.read()
     assert b"data" not in cut.value.partial
+
+
+def test_an_upload_is_refused_and_logged_by_name_if_its_token_goes_meanwhile(serve, tally):
+    (tally.folder / "tokens").write_text(line("old", "write"))
+    server = serve(tally, "--tokens", "tokens", "--request-log", "-")
+    body = json.dumps(EVENT)
+    upload = server.socket(
+        f"POST /v1/append HTTP/1.1\nHost: localhost\nAuthorization: Bearer {secret('old')}\n"
+        f"Content-Type: application/json\nContent-Length: {len(body)}\nExpect: 100-continue\n\n"
+    )
+    with upload.makefile("rb") as replies:
+        assert b" 100 " in replies.readline() + replies.readline()
+        reload(server, line("new", "write"))
+        upload.sendall(body.encode())
+        assert b" 401 " in replies.readline()
+    logged = json.loads(server.process.stdout.readline())
+    assert (logged["status"], logged["token"]) == (401, "old")
+    assert server.ok("GET", "/v1/read", None, bearer("new"))["events"] == []
 
 
 def test_sighup_reads_a_single_token_again_too(serve, tally):

@@ -11,7 +11,7 @@ struct access {
     pthread_mutex_t mutex; /* for `tokens` */
     token_vector tokens;
     bool has_tokens;          /* set before any request, and final */
-    _Atomic uint64_t version; /* of the tokens */
+    _Atomic uint64_t version; /* of the tokens, from 1 */
 };
 
 /* `access` starts zeroed. Whatever this returns, access_destroy must follow. */
