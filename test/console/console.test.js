@@ -21,7 +21,10 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     page = await browser.newPage();
     page.setDefaultTimeout(PATIENCE_MS);
     page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (line) => /Security Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
+    page.on(
+      "console",
+      (line) => /Security Policy|Trusted/i.test(line.text()) && faults.push(line.text()),
+    );
     page.on("request", (request) => request.url().startsWith(origin) || faults.push(request.url()));
   });
   after(() => browser?.close());
@@ -45,7 +48,8 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
   }
 
   const see = (text) => page.locator("main").getByText(text).first().waitFor();
-  const press = (name, role = "link") => page.getByRole(role, { name, exact: true }).first().click();
+  const press = (name, role = "link") =>
+    page.getByRole(role, { name, exact: true }).first().click();
   const show = (view) => page.goto(`${origin}/console/#/${view}`);
   const positionsOf = (events) => events.map(({ position }) => position);
   const linesOf = (text) => text.split("\n").filter(Boolean).map(JSON.parse);
@@ -88,10 +92,18 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     tally.run(["import", "--events"], [...HISTORY, stray]);
     await open();
     const fees = HISTORY.filter(({ type }) => type === "FeePaid");
-    assert.match(await page.locator("tr", { hasText: "FeePaid" }).textContent(), RegExp(`^FeePaid${fees.length}`));
-    const labels = await page.locator(".plot a").evaluateAll((all) => all.map((one) => one.ariaLabel));
+    assert.match(
+      await page.locator("tr", { hasText: "FeePaid" }).textContent(),
+      RegExp(`^FeePaid${fees.length}`),
+    );
+    const labels = await page
+      .locator(".plot a")
+      .evaluateAll((all) => all.map((one) => one.ariaLabel));
     const counts = labels.map((label) => Number(/: (\d+) event/.exec(label)[1]));
-    assert.equal(counts.reduce((sum, count) => sum + count), 601);
+    assert.equal(
+      counts.reduce((sum, count) => sum + count),
+      601,
+    );
     assert.ok(counts.length > 20, "the stray time has not squeezed the others");
 
     await page.locator("#refresh").focus();
@@ -110,7 +122,8 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await page.keyboard.press("Enter");
     const wanted = positionsOf(
       HISTORY.filter(
-        ({ type, time, position }) => type === "StudentSubscribed" && time >= "2026-01-05T06" && position < 590,
+        ({ type, time, position }) =>
+          type === "StudentSubscribed" && time >= "2026-01-05T06" && position < 590,
       ),
     ).reverse();
     await seeEvents(wanted.slice(0, 50));
@@ -125,7 +138,10 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await seeEvents(wanted.slice(100, 150));
     const printed = execFileSync("sh", ["-c", await snippet("Command")], tally.options);
     assert.deepEqual(positionsOf(linesOf(printed)), wanted.slice(100, 150));
-    assert.match(await snippet("TypeScript"), /match\.types\("StudentSubscribed"\);\n.*since: "2026-01-05T06:00:00Z"/);
+    assert.match(
+      await snippet("TypeScript"),
+      /match\.types\("StudentSubscribed"\);\n.*since: "2026-01-05T06:00:00Z"/,
+    );
     await press("Newer");
     await seeEvents(wanted.slice(50, 100));
   });
@@ -145,16 +161,23 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
 
   claim("an event keeps its digits, and shows bytes and erasures", async (tally, open) => {
     const data = '{"2":9007199254740993,"1":[19.90,1E+400,{},[]],"1":"}\\",:"}';
-    tally.run(["append"], [
-      `{"type":"Paid","data":${data},"metadata":null}`,
-      { type: "Scanned", data_base64: btoa("\0\xffPDF") },
-      { type: "Named", data: { name: "Ada" } },
-    ]);
+    tally.run(
+      ["append"],
+      [
+        `{"type":"Paid","data":${data},"metadata":null}`,
+        { type: "Scanned", data_base64: btoa("\0\xffPDF") },
+        { type: "Named", data: { name: "Ada" } },
+      ],
+    );
     tally.run(["erase", "--type", "Named", "--yes"]);
     await open("events/1");
     const laidOut = await page.locator(".json").first().textContent();
     assert.equal(laidOut.replace(/\s/g, ""), data);
-    assert.ok(laidOut.startsWith('{\n  "2": 9007199254740993,\n  "1": [\n    19.90,\n    1E+400,\n    {},\n'));
+    assert.ok(
+      laidOut.startsWith(
+        '{\n  "2": 9007199254740993,\n  "1": [\n    19.90,\n    1E+400,\n    {},\n',
+      ),
+    );
 
     await press("Events");
     await page.getByRole("button", { name: "binary, 5 bytes" }).press("Enter");
@@ -167,8 +190,11 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
 
   claim("text stays text, in the page and in every shell", async (tally, open) => {
     const markup = "<img src=x onerror=alert(1)>";
-    const tags = [markup, "-x", "a\\' $(touch made) `b` \"!c\" \\", "é\u202e&#?%20+ ", "id="];
-    tally.run(["append"], [{ type: markup, tags, data: { [markup]: "</pre><script>" } }, { type: "Other" }]);
+    const tags = [markup, "-x", 'a\\\' $(touch made) `b` "!c" \\', "é\u202e&#?%20+ ", "id="];
+    tally.run(
+      ["append"],
+      [{ type: markup, tags, data: { [markup]: "</pre><script>" } }, { type: "Other" }],
+    );
     tally.run(["counter", "next", markup]);
     tally.failRunner(markup, markup);
     await open();
@@ -182,7 +208,9 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await page.locator(".tag").nth(3).click();
     await seeEvents([1]);
 
-    await show(`events?${new URLSearchParams([["type", markup], ...tags.map((tag) => ["tag", tag])])}`);
+    await show(
+      `events?${new URLSearchParams([["type", markup], ...tags.map((tag) => ["tag", tag])])}`,
+    );
     await see("All of the tags");
     const command = await snippet("Command");
     for (const shell of ["sh", "bash", "zsh", "fish"]) {
@@ -249,8 +277,14 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     tally.run(["counter", "reset", "big", "9223372036854775807"]);
     await open("counters");
     await see("9,223,372,036,854,775,807");
-    const put = { method: "PUT", headers: { "Content-Type": "application/json" }, body: '{"value":1}' };
-    await Promise.all(Array.from({ length: 201 }, (_, i) => fetch(`${origin}/v1/counters/n%2F${100 + i}`, put)));
+    const put = {
+      method: "PUT",
+      headers: { "Content-Type": "application/json" },
+      body: '{"value":1}',
+    };
+    await Promise.all(
+      Array.from({ length: 201 }, (_, i) => fetch(`${origin}/v1/counters/n%2F${100 + i}`, put)),
+    );
     await page.getByLabel("Names that start with").fill("n/");
     await page.keyboard.press("Enter");
     await press("Next page");
@@ -307,8 +341,12 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     "on DynamoDB the log is read only once its cost is accepted",
     async (tally, open) => {
       const data = "x".repeat(4000);
-      tally.run(["import", "--events"], HISTORY.map((event) => ({ ...event, data })));
-      const spent = async () => (await (await fetch(`${origin}/v1/status`)).json()).spent.read_units;
+      tally.run(
+        ["import", "--events"],
+        HISTORY.map((event) => ({ ...event, data })),
+      );
+      const spent = async () =>
+        (await (await fetch(`${origin}/v1/status`)).json()).spent.read_units;
       await open();
       await see("Unfinished appends");
       const quoted = Number(/\d+/.exec(await page.locator(".cost strong").textContent()));

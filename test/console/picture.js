@@ -13,10 +13,12 @@ try {
   tally.run(["import", "--events"], history(EVENTS, Date.now() - lengthMs - 130_000));
   tally.run(["checkpoint", "reset", "roster", `${EVENTS}`]);
   tally.run(["checkpoint", "reset", "mailer", `${EVENTS - 12}`]);
-  const page = await browser.newPage({ viewport: { width: 900, height: 640 } });
+  const page = await browser.newPage({ viewport: { width: 900, height: 650 } });
   await page.goto(await tally.serve());
   await page.waitForSelector(".plot");
-  await page.screenshot({ path: fileURLToPath(new URL("../../docs/console.png", import.meta.url)) });
+  await page.screenshot({
+    path: fileURLToPath(new URL("../../docs/console.png", import.meta.url)),
+  });
 } finally {
   await browser.close();
   await tally.remove();

@@ -10,6 +10,9 @@ const KEY_BYTES = 60; // of an item, of which each small append has one
 const DOLLARS_A_UNIT = 0.125 / 1e6;
 const SAMPLE_EVENTS = 100;
 
+/** A search extends the summary after passing over one in so many of the events that it lacks. */
+const WASTED_SHARE = 16;
+
 /** About what a page of events costs. */
 const UNASKED_UNITS = 100;
 
@@ -56,7 +59,7 @@ export function acceptCost(place, { what, verb, positions, stats, note }) {
 }
 
 /**
- * The same for a search, which at worst reads all between its bounds.
+ * The same for a search. At worst it reads all between its bounds, or extends the summary.
  * @param {HTMLElement} place
  * @param {Visit} visit
  * @param {{ after?: number, before?: number }} bounds
@@ -65,7 +68,10 @@ export function acceptCost(place, { what, verb, positions, stats, note }) {
 export async function acceptSearch(place, { status, signal }, bounds, words) {
   if (!isBilled(status)) return;
   const { after = 0, before = Infinity } = bounds;
-  const positions = Math.min(status.last_position, before - 1) - after;
+  const stats = await sample(signal);
+  const end = Math.min(status.last_position, before - 1);
+  const [within, lacking] = [end - after, end - stats.head];
+  const positions = within * WASTED_SHARE >= lacking ? Math.max(within, lacking) : within;
   const note = "The index and the overview's summary usually spare most of that.";
-  await acceptCost(place, { ...words, positions, stats: await sample(signal), note });
+  await acceptCost(place, { ...words, positions, stats, note });
 }

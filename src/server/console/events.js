@@ -89,7 +89,12 @@ async function results(visit, filter, page, order) {
   const [hasOlder, hasNewer] = page.backwards ? [hasMore, !isFirst] : [!isFirst, hasMore];
   const older = hasOlder && urlOf("events", { ...filter, order, below: Math.min(...positions) });
   const newer = hasNewer && urlOf("events", { ...filter, order, above: Math.max(...positions) });
-  const turns = [linkButton("Newer", newer), linkButton("Older", older)];
+  function turns() {
+    const buttons = [linkButton("Newer", newer), linkButton("Older", older)];
+    return (
+      (newer || older) && h("div", { class: "actions turns" }, order ? buttons.reverse() : buttons)
+    );
+  }
   const reversed = urlOf("events", { ...filter, order: order ? undefined : "oldest" });
   const bar = h(
     "div",
@@ -98,10 +103,11 @@ async function results(visit, filter, page, order) {
       ? h("div", { class: "total" }, counted(events.length, "event"))
       : total(visit, filter),
     h("a", { id: "order", href: reversed }, order ? "Show newest first" : "Show oldest first"),
-    h("span", { class: "grow" }),
-    order ? turns.reverse() : turns,
+    turns(),
   );
-  return [unfinished, h("section", { class: "card flush" }, bar, eventTable(events))];
+  const again = turns();
+  if (again) for (const button of again.children) button.removeAttribute("id");
+  return [unfinished, h("section", { class: "card flush" }, bar, eventTable(events)), again];
 }
 
 /** @param {Visit} visit */

@@ -85,8 +85,8 @@ export function filterForm(filter, kept) {
     apply,
     field("Type", { name: "type", placeholder: "Add a type" }),
     field("Tag", { name: "tag", placeholder: "Add a tag" }),
-    field("Since", { name: "since", value: filter.since, placeholder: "2026-01-27" }),
-    field("Until", { name: "until", value: filter.until, placeholder: "2026-01-27 14:30" }),
+    field("Since", { name: "since", value: filter.since, placeholder: "YYYY-MM-DD" }),
+    field("Until", { name: "until", value: filter.until, placeholder: "YYYY-MM-DD hh:mm" }),
     field("After", {
       name: "after",
       value: filter.after?.toString(),

@@ -49,5 +49,8 @@ export function duration(seconds) {
 export function ago(text) {
   const seconds = (Date.now() - Date.parse(text)) / 1000;
   if (Math.abs(seconds) < 5) return "just now";
-  return seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
+  const length = duration(Math.abs(seconds))
+    .replace(/seconds?/, "s")
+    .replace(/minutes?/, "min");
+  return seconds > 0 ? `${length} ago` : `in ${length}`;
 }

@@ -84,6 +84,7 @@ function typesCard({ types, events }) {
  * Brings the summary up to the head, in steps that show their progress.
  * @param {HTMLElement} place
  * @param {Visit} visit
+ * @returns {Promise<Stats>}
  */
 async function summarize(place, { status, signal }) {
   let stats = await sample(signal);
@@ -105,7 +106,8 @@ async function summarize(place, { status, signal }) {
     last = stats.head;
     stats = await get("stats", { limit: EVENTS_A_STEP, no_wait: true }, signal);
   }
-  return stats;
+  // Steps get nowhere with a summary that is too large to keep.
+  return stats.head < status.head ? get("stats", { no_wait: true }, signal) : stats;
 }
 
 /** @param {Visit} visit */
@@ -120,12 +122,12 @@ export async function overview(visit) {
   const showTiles = (now, stats) =>
     fill(
       tiles,
-      tile("Events", stats ? number(stats.events) : "–", stats && bytes(stats.bytes)),
       tile(
-        "Head",
-        `${stats?.head ?? now.head}`,
-        stats && counted(Object.keys(stats.types).length, "type"),
+        "Events",
+        stats ? number(stats.events) : "–",
+        stats && `${counted(Object.keys(stats.types).length, "type")}, ${bytes(stats.bytes)}`,
       ),
+      tile("Head", `${stats?.head ?? now.head}`, "the last settled position"),
       tile(
         "Latest event",
         stats?.latest ? ago(stats.latest) : "–",

@@ -138,7 +138,7 @@ export function snippetCard(snippets) {
   }
   show(language);
   const copy = copyButton(() => snippets[language]);
-  const bar = h("div", { class: "bar" }, buttons, h("span", { class: "grow" }), copy);
+  const bar = h("div", { class: "bar" }, buttons, copy);
   return h("section", { class: "card snippet", "aria-label": "As a command or code" }, bar, code);
 }
 
