@@ -46,6 +46,30 @@ CLAIM(file_that_is_read_only_can_be_read_and_later_made_writable)
     obey_permissions(false);
 }
 
+CLAIM(file_that_is_read_only_is_summarized_from_where_its_owner_stopped)
+{
+    const char *path = other_url();
+    tally_summary *summary = NULL;
+    store = open_store(path);
+    OK(APPEND(NULL, bulk("A", 300, 8)));
+    OK(tally_stats(store, &TALLY_STATS_OPTIONS(.limit = 100), &summary, &call));
+    tally_summary_free(summary);
+    release(store);
+
+    chmod(path, 0400);
+    obey_permissions(true);
+    store = open_store(path);
+    for (uint64_t events = 200; events <= 300; events += 100) {
+        OK(tally_stats(store, &TALLY_STATS_OPTIONS(.limit = 100), &summary, &call));
+        assert_int_equal(summary->events, events);
+        tally_summary_free(summary);
+    }
+    uint64_t count = 0;
+    OK(tally_count(store, NULL, READ(.since = "2020-01-01"), &count, &call));
+    assert_int_equal(count, 300);
+    obey_permissions(false);
+}
+
 CLAIM(folder_that_is_read_only_can_be_read)
 {
     const char *folder = fresh_folder();

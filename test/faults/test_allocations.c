@@ -125,6 +125,27 @@ static tally_status run_projection(struct trial *trial)
     return all_counted(trial, status, count);
 }
 
+/* Each call takes up the snapshot of the one before. */
+static tally_status summarize(struct trial *trial)
+{
+    tally_summary *summary = NULL;
+    uint64_t count = 0;
+    tally_status status =
+        tally_stats(trial->store, &TALLY_STATS_OPTIONS(.limit = 20), &summary, &trial->call);
+    tally_summary_free(summary);
+    summary = NULL;
+    if (status == TALLY_OK) {
+        status = tally_count(trial->store, NULL, &TALLY_READ_OPTIONS(.since = "1970-01-01"), &count,
+                             &trial->call);
+    }
+    if (status == TALLY_OK) {
+        status = tally_stats(trial->store, NULL, &summary, &trial->call);
+    }
+    bool agree = status != TALLY_OK || (count > 0 && summary->events == count);
+    tally_summary_free(summary);
+    return agree ? status : TALLY_DAMAGED;
+}
+
 static tally_status check(struct trial *trial)
 {
     return tally_check(trial->store, &TALLY_CHECK_OPTIONS(.rebuild_index = true), NULL,
@@ -157,6 +178,7 @@ static const struct subject subjects[] = {
     {"json_append", append_json, .writes_off_the_ledger = true},
     {"decision", decide, .writes_off_the_ledger = true},
     {"runner", run_projection},
+    {"summary", summarize},
     {"check", check},
     {"indexed_check", check, .bulk_events = 2 * INDEXED_BULK_EVENTS},
     {"export", export},
@@ -169,7 +191,8 @@ static const char *audit(const struct subject *subject, struct trial *trial, tal
         return scene_audit_import(trial->ledger, trial->path, buffer_slice(&trial->backup),
                                   status == TALLY_OK);
     }
-    if (trial->store == NULL || status == TALLY_OUTCOME_UNKNOWN) {
+    /* No call reports the unknown outcome of a snapshot's commit, which also ends a handle's writes. */
+    if (trial->store == NULL || status == TALLY_OUTCOME_UNKNOWN || subject->run == summarize) {
         tally_close(trial->store);
         trial->store = scene_open(trial->path);
     }
