@@ -191,7 +191,7 @@ static const char *audit(const struct subject *subject, struct trial *trial, tal
         return scene_audit_import(trial->ledger, trial->path, buffer_slice(&trial->backup),
                                   status == TALLY_OK);
     }
-    /* No call reports the unknown outcome of a snapshot's commit, which also ends a handle's writes. */
+    /* A snapshot's commit can have an unknown outcome too, which no call reports. */
     if (trial->store == NULL || status == TALLY_OUTCOME_UNKNOWN || subject->run == summarize) {
         tally_close(trial->store);
         trial->store = scene_open(trial->path);

@@ -125,6 +125,23 @@ def test_reads_that_wait_for_an_open_transaction_hold_up_nobody(serve, dynamodb)
         assert [event["type"] for event in events] == ["Held"]
 
 
+def test_the_status_and_stats_stop_short_of_an_open_transaction(serve, dynamodb):
+    server = serve(dynamodb)
+    server.append({"type": "Below"})
+    with open_transaction(dynamodb):
+        server.append({"type": "Above"})
+        status = server.ok("GET", "/v1/status")
+        assert (status["engine"], status["head"], status["unfinished_appends"]) == (
+            "dynamodb",
+            1,
+            1,
+        )
+        assert server.ok("GET", "/v1/stats", no_wait="true")["types"] == {"Below": 1}
+        assert server.ok("GET", "/v1/count", type="Above", since="2020-01-01") == {"count": 1}
+    assert server.ok("GET", "/v1/stats")["types"] == {"Above": 1, "Below": 1, "Held": 1}
+    assert server.ok("GET", "/v1/status")["unfinished_appends"] == 0
+
+
 def unless_held(padding=0):
     condition = {"failIfEventsMatch": {"items": [{"types": ["Held"]}]}}
     return (
