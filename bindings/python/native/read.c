@@ -92,7 +92,7 @@ static PyObject *stats(PyObject *module, PyObject *arguments)
     }
     tally_summary *summary = NULL;
     CALL_RUN(&call, tally_stats(call.handle->pointer, &options, &summary, &call.tally));
-    PyObject *result = call_end(&call) ? build_summary(summary) : NULL;
+    PyObject *result = call_end(&call) && summary != NULL ? build_summary(summary) : NULL;
     tally_summary_free(summary);
     return result;
 }
