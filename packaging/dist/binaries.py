@@ -10,7 +10,7 @@ from pathlib import Path
 from archives import File
 from dependencies import gather
 from pins import PACKAGES
-from toolchain import Target
+from toolchain import CFLAGS, Target
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADER = (ROOT / "include/tally/tally.h").read_text()
@@ -44,6 +44,7 @@ def configure(target: Target) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         copy_python_headers(folder / "python")
         options = [
+            f"-DCMAKE_C_FLAGS={CFLAGS} -ffile-prefix-map={ROOT}/=",
             "-DTALLY_SELF_CONTAINED=ON",
             "-DTALLY_INSTALL=OFF",
             f"-DTALLY_NODE_HEADERS={ROOT}/bindings/node/node_modules/node-api-headers/include",

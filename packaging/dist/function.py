@@ -22,7 +22,7 @@ def main() -> None:
 
     flags = [*CFLAGS.split(), f"-I{ROOT}/include", f"-I{folder}/prefix/include"]
     flags += [f"-L{folder}", f"-L{folder}/prefix/lib", "-ltally", "-lcurl", "-lssl", "-lcrypto"]
-    flags += ["-pie", "-s", "-Wl,--gc-sections", "-Wl,-rpath,$ORIGIN/lib", "-fno-each-lib-rpath"]
+    flags += ["-pie", "-s", "-Wl,--gc-sections", "-Wl,-rpath,$ORIGIN/lib"]
     bootstrap = folder / "bootstrap"
     subprocess.run([tools(target) / "cc", *arguments.sources, *flags, "-o", bootstrap], check=True)
     files = {"bootstrap": File.read(bootstrap), f"lib/{library}": File.read(folder / library)}

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from functools import cache
 from pathlib import Path
 
 from archives import File, Files, read_tarball, under
@@ -24,7 +23,6 @@ you can change them and link the command again: docs/install.md there says how.
 """
 
 
-@cache
 def copyright_of(package: Package) -> File:
     (debian,) = description(package).parent.glob("*.debian.tar.*")
     return read_tarball(debian)["debian/copyright"]

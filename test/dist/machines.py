@@ -41,7 +41,7 @@ assert BUILT, "run `make dist` first"
 def run(*words, status=0, **options):
     """Gives what the program printed, on both streams."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    result = subprocess.run([str(word) for word in words], **pipes, **options)
+    result = subprocess.run([str(word) for word in words], timeout=1800, **pipes, **options)
     assert result.returncode == status, result.stdout[-8000:]
     return result.stdout
 

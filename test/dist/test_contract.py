@@ -36,12 +36,26 @@ def as_built(machine, prefix, site, tmp_path_factory):
     run(ROOT / "test/node/app", "remove", path_file)
 
 
-def test_node_python_the_command_and_its_server_conform(as_built):
-    cases = ROOT / "test/conformance/test_cases.py"
-    run(sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", cases, env=as_built)
+@pytest.mark.parametrize(
+    "suite", ["conformance/test_cases.py", "sql/test_dsql.py", "sql/test_dsql_rules.py"]
+)
+def test_the_packages_pass_the_suites_of_a_developers_build(as_built, suite):
+    """Those of SQL, because the packages have their own versions of libpq and of its parser."""
+    pytest = sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider"
+    run(*pytest, ROOT / "test" / suite, "-k", "not contract_suite", env=as_built)
 
 
-@pytest.mark.parametrize("suite", ["loading.test.js", "threads.test.js", "sql.js"])
-def test_the_addon_works_without_deep_binding(as_built, suite):
+@pytest.mark.parametrize(
+    ("suite", "server"),
+    [
+        ("loading.test.js", None),
+        ("lifetime.test.js", None),
+        ("sql-transaction.test.js", "TALLY_TEST_POSTGRES"),
+    ],
+)
+def test_the_addon_works_without_deep_binding(as_built, suite, server):
+    """Node's suites choose their engine by the server that they are told of."""
+    others = {"TALLY_TEST_DYNAMODB", "TALLY_TEST_POSTGRES"} - {server}
+    env = {name: value for name, value in as_built.items() if name not in others}
     path_file = f"{as_built['TALLY_BUILD']}/test/node/app.path"
-    run(ROOT / "test/node/app", "test", path_file, suite, env=as_built)
+    run(ROOT / "test/node/app", "test", path_file, suite, env=env)
