@@ -3,7 +3,9 @@
 # calls, nor it theirs.
 function(tally_export_only target)
   set(file ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
-  if(APPLE)
+  if(APPLE AND TALLY_SELF_CONTAINED)
+    return() # zig takes no such list; but Mach-O binds a library's own calls when it is linked
+  elseif(APPLE)
     list(JOIN ARGN "\n_" symbols)
     file(CONFIGURE OUTPUT ${file} CONTENT "_${symbols}\n")
     target_link_options(${target} PRIVATE LINKER:-exported_symbols_list,${file})

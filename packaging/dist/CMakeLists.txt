@@ -2,7 +2,15 @@
 
 tally_sources(trust.c)
 tally_export_only(tally_shared tally_*)
-if(NOT APPLE) # its OpenSSL has code that runs when a thread ends
+if(APPLE) # CMake refuses @rpath as INSTALL_NAME_DIR when it cross-compiles
+  set_target_properties(tally_shared PROPERTIES NO_SONAME ON SUFFIX .0.dylib)
+  set_property(TARGET tally_shared PROPERTY VERSION)
+  set_property(TARGET tally_shared PROPERTY SOVERSION)
+  target_link_options(tally_shared PRIVATE LINKER:-install_name,@rpath/libtally.0.dylib)
+  # zig makes no bundles, and dlopen takes a library just as well.
+  target_link_options(tally_node PRIVATE -dynamiclib LINKER:-install_name,tally.node)
+  target_link_options(tally_python PRIVATE -dynamiclib LINKER:-install_name,_native.abi3.so)
+else() # its OpenSSL has code that runs when a thread ends
   target_link_options(tally_shared PRIVATE LINKER:-z,nodelete)
 endif()
 

@@ -90,7 +90,9 @@ def test_macos_binaries_need_only_the_system_and_their_host(target, binaries):
         assert needed == ["/usr/lib/libSystem.B.dylib"]
         assert "minos 13.0" in headers
         assert "LC_CODE_SIGNATURE" in headers or target.architecture != "arm64"
-        sought = re.findall(r"_(\w+) \(dynamically looked up\)", run("llvm-nm", "-m", path))
+        bindings = run("llvm-objdump", "--macho", "--bind", "--lazy-bind", path)
+        sought = re.findall(r"flat-namespace +_(\w+)", bindings)
+        assert bool(sought) == (kind in HOST_PREFIXES)
         assert [name for name in sought if not name.startswith(HOST_PREFIXES.get(kind, ()))] == []
         exports = run("llvm-objdump", "--macho", "--exports-trie", path)
         exported = set(re.findall(r"^0x\w+ +_(\w+)", exports, re.MULTILINE))
