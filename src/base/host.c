@@ -37,6 +37,15 @@ static int64_t real_wall_us(const struct host *host)
     return clock_us(CLOCK_REALTIME);
 }
 
+static int64_t real_coarse_us(const struct host *host)
+{
+#ifdef CLOCK_REALTIME_COARSE
+    return clock_us(CLOCK_REALTIME_COARSE);
+#else
+    return clock_us(CLOCK_REALTIME);
+#endif
+}
+
 static uint64_t real_random(const struct host *host)
 {
     return system_random();
@@ -105,6 +114,7 @@ static void real_join(const struct host *host, struct thread *thread)
 const struct host host_system = {
     .now_us = real_now_us,
     .wall_us = real_wall_us,
+    .coarse_us = real_coarse_us,
     .random = real_random,
     .wait = real_wait,
     .unpark = real_unpark,

@@ -28,6 +28,10 @@ struct host {
     int64_t (*now_us)(const struct host *host);
     int64_t (*wall_us)(const struct host *host);
 
+    /* A clock that is cheap enough to read for each event, and may lag by 10 ms. Unlike monotonic
+     * time it also moves on while the machine is suspended or frozen, and it may be set back. */
+    int64_t (*coarse_us)(const struct host *host);
+
     /* Bits good enough for ids that must differ between machines. */
     uint64_t (*random)(const struct host *host);
 

@@ -13,7 +13,7 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
         .no_wait = options->no_wait,
     };
     struct scan *scan = NULL;
-    int64_t start_us = call_now_us(call);
+    int64_t start_us = call->host->coarse_us(call->host);
     tally_status status = store->engine->ops->scan_open(store->engine, &request, &scan, call);
     if (status != TALLY_OK) {
         return status;
@@ -24,7 +24,7 @@ tally_status cursor_start(tally_cursor *cursor, tally_store *store, const tally_
     cursor->head = scan->head;
     cursor->last_position = GREATER(scan->head, scan->reserved);
     cursor->erasures = cursor->scan_erasures = scan->erasures;
-    cursor->trusted_until_us = start_us + cursor_trust_us(store);
+    cursor->looked_us = start_us;
     cursor->rest = request;
     cursor->rest.through = scan->head;
     cursor->rest.no_wait = false;
@@ -89,8 +89,8 @@ tally_status cursor_set_limit(tally_cursor *cursor, uint64_t limit, struct call 
 /* Makes sure that the scan holds nothing that a finished erasure has removed. */
 static tally_status renew_trust(tally_cursor *cursor, struct call *call)
 {
-    int64_t now_us = call_now_us(call);
-    if (now_us < cursor->trusted_until_us || cursor->rest.after >= cursor->rest.through) {
+    int64_t now_us = call->host->coarse_us(call->host);
+    if (cursor_trust_left_us(cursor, now_us) > 0 || cursor->rest.after >= cursor->rest.through) {
         return TALLY_OK;
     }
     uint64_t erasures = cursor->scan_erasures;
@@ -102,7 +102,7 @@ static tally_status renew_trust(tally_cursor *cursor, struct call *call)
         status = rescan(cursor, cursor->rest, call);
     }
     if (status == TALLY_OK) {
-        cursor->trusted_until_us = now_us + cursor_trust_us(cursor->store);
+        cursor->looked_us = now_us;
     }
     return status;
 }

@@ -15,7 +15,7 @@ struct tally_cursor {
     struct scan *scan;        /* NULL at the end */
     struct scan_request rest; /* what the scan has still to give */
     uint64_t scan_erasures;
-    int64_t trusted_until_us; /* for what the scan has fetched */
+    int64_t looked_us; /* at the count of erasures, by the coarse clock */
     struct event_view view;
     struct arena query; /* of a cursor that tally_read made */
 };
@@ -55,6 +55,13 @@ tally_status cursor_count_erasures(tally_store *store, uint64_t *erasures, struc
 static inline int64_t cursor_trust_us(const tally_store *store)
 {
     return (store->engine->local ? 100 : 500) * MILLISECOND_US;
+}
+
+/* How much of that time is left at `now_us`, by the coarse clock. None if that was set back. */
+static inline int64_t cursor_trust_left_us(const tally_cursor *cursor, int64_t now_us)
+{
+    int64_t age_us = now_us - cursor->looked_us;
+    return age_us < 0 ? 0 : GREATER(cursor_trust_us(cursor->store) - age_us, 0);
 }
 
 /* position_check, against the log as it is now. */

@@ -6,8 +6,8 @@ struct freshness freshness_of(const tally_event *event)
 {
     const tally_cursor *cursor = CONTAINER_OF(event, tally_cursor, view.event);
     const struct host *host = cursor->store->host;
-    int64_t left_us = cursor->trusted_until_us - host->now_us(host);
-    return (struct freshness){.erasures = cursor->scan_erasures, .trust_us = GREATER(left_us, 0)};
+    return (struct freshness){.erasures = cursor->scan_erasures,
+                              .trust_us = cursor_trust_left_us(cursor, host->coarse_us(host))};
 }
 
 tally_status freshness_renew(tally_store *store, struct freshness *freshness, tally_call *caller)

@@ -159,6 +159,7 @@ struct tap *tap_open(void)
     tap->host = host_system;
     tap->host.now_us = now_us;
     tap->host.wall_us = wall_us;
+    tap->host.coarse_us = now_us;
     tap->host.wait = wait_for;
     tap->host.http = &tap->http;
     tap->http.run = run;

@@ -41,6 +41,17 @@ storeTest("iterators that hold a page give nothing that was erased since", async
   await following.close();
 });
 
+test("an iterator whose monotonic clock stood still gives nothing that was erased", async (t) => {
+  t.mock.method(performance, "now", () => 0);
+  const store = await open("memory:");
+  await store.append(times(2, signUp));
+  const iterator = store.read();
+  await take(iterator, 1);
+  await store.erase(tagged("ada"), { fields: ["/data/email"], yes: true });
+  assert.deepEqual((await take(iterator, 2))[0].data, { n: 1 });
+  await store.close();
+});
+
 test("an erased event passes a schema that it no longer fits", async () => {
   const schemas = { SignedUp: z.object({ email: z.string(), n: z.int() }) };
   const store = await open("memory:", { schemas });

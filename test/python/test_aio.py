@@ -7,6 +7,8 @@ import inspect
 import io
 import random
 import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 from helpers import PATIENCE, run_script, types_of, write_lock
@@ -304,7 +306,8 @@ async def test_an_old_batch_is_read_again_with_nothing_lost_or_repeated(
 @in_loop
 async def test_what_was_fetched_ahead_is_not_given_after_its_erasure(aio, monkeypatch, kind):
     monkeypatch.setattr("tally.aio._reading._QUICK_SECONDS", 1e6)
-    monkeypatch.setattr("tally.aio._reading._BATCH_SECONDS", 1e6)
+    frozen = SimpleNamespace(time=time.time, monotonic=lambda: 0.0)
+    monkeypatch.setattr("tally.aio._reading.time", frozen)
     await aio.append([Event("A", ["x"], "secret")] * 40)
     stream = getattr(aio, kind)(Query(tags=["x"]))
     for _ in range(8):

@@ -32,10 +32,14 @@ export async function erase(session, query, given) {
   return { matched: result.number(), erased: result.number() };
 }
 
-/** Tells whether a page may hold events that have been erased since it was fetched. */
+/**
+ * Tells whether a page may hold events that have been erased since it was fetched. It goes by the
+ * time of day, since the monotonic clock may stand still while the machine is frozen.
+ */
 export class Freshness {
   #erasures;
-  #untilMs;
+  #askedMs;
+  #trustMs;
 
   /**
    * @param {ReturnType<Reader["freshness"]>} ofPage
@@ -43,12 +47,14 @@ export class Freshness {
    */
   constructor({ erasures, trustMs }, askedMs) {
     this.#erasures = erasures;
-    this.#untilMs = askedMs + trustMs;
+    this.#askedMs = askedMs;
+    this.#trustMs = trustMs;
   }
 
   /** Whether `renew` must come before the page's next event. */
   get isDue() {
-    return performance.now() >= this.#untilMs;
+    const ageMs = Date.now() - this.#askedMs;
+    return ageMs < 0 || ageMs >= this.#trustMs;
   }
 
   /**
@@ -56,9 +62,10 @@ export class Freshness {
    * @param {(call: Call) => Promise<{ result: Reader }>} call
    */
   async renew(call) {
-    const askedMs = performance.now();
+    const askedMs = Date.now();
     const { erasures, trustMs } = (await call({ operation: "renewFreshness" })).result.freshness();
-    this.#untilMs = askedMs + trustMs;
+    this.#askedMs = askedMs;
+    this.#trustMs = trustMs;
     return erasures === this.#erasures;
   }
 }

@@ -165,7 +165,7 @@ export class Read {
     reading: for (;;) {
       const request = new Writer().written(query);
       for (const field of Object.values(range)) request.number(field);
-      let askedMs = performance.now();
+      let askedMs = Date.now();
       const first = await ask({ operation: "read", request });
       const cursor = first.resource;
       if (cursor) dropped.register(this, abandoning(cursor));
@@ -186,7 +186,7 @@ export class Read {
             yield raw ? event : session.schemas.read(event);
           }
           if (page.isLast || !cursor) break reading;
-          askedMs = performance.now();
+          askedMs = Date.now();
           const more = await cursor.call({ operation: "readMore", options, semaphore: "read" });
           page = more.page(raw);
         }
@@ -306,7 +306,7 @@ export class Subscription {
     dropped.register(this, disconnect);
     try {
       for (let isFresh = true; isFresh && this.#goesOn();) {
-        const askedMs = performance.now();
+        const askedMs = Date.now();
         const taken = await this.#call(resource, { operation: "take" });
         const page = { ...taken.page(this.#raw), isCaughtUp: taken.flag() };
         isFresh = yield* this.#deliver(page, new Freshness(page.freshness, askedMs), wakeup);

@@ -153,7 +153,8 @@ struct process *process_new(struct network *network)
     struct world *world = network->world;
     struct process *process = world_allocate(world, sizeof *process);
     *process = (struct process){
-        .host = {now_us, wall_us, random_bits, wait_for, ring, start, join, &process->http},
+        .host = {now_us, wall_us, wall_us, random_bits, wait_for, ring, start, join,
+                 &process->http},
         .number = ++network->process_count,
         .http = {run_exchanges},
         .network = network,

@@ -39,7 +39,7 @@ class _Stream(Lazy[_Sync]):
         self._failure: Error | None = None  # it comes after the batch
         self._drained = False  # the library had no more after the batch
         self._batch_events = 2
-        self._fetched_at = -math.inf
+        self._fetched_at = -math.inf  # the time of day, which also moves on in a frozen machine
 
         # A read of what was left of an old batch, and the position of its last event.
         self._again: sync.Read | None = None
@@ -59,7 +59,7 @@ class _Stream(Lazy[_Sync]):
             self._drop_batch(source)
         self._drained = False
         now = time.monotonic()
-        is_quick = now - self._fetched_at < _QUICK_SECONDS
+        is_quick = time.time() - self._fetched_at < _QUICK_SECONDS
         self._batch_events = (
             min(self._batch_events * 2, _BATCH_EVENTS)
             if is_quick
@@ -69,7 +69,7 @@ class _Stream(Lazy[_Sync]):
         try:
             while (event := self._take_again() or self._take(source)) is not None:
                 if not self._batch:
-                    self._fetched_at = time.monotonic()
+                    self._fetched_at = time.time()
                 self._batch.append(event)
                 size += len(event.raw_data or "") + len(event.raw_metadata or "")
                 is_full = len(self._batch) == self._batch_events or size >= _BATCH_BYTES
@@ -103,7 +103,7 @@ class _Stream(Lazy[_Sync]):
     async def _next(self) -> RecordedEvent | None:
         if self._closed:
             raise ClosedError(f"the {self._kind} is closed")
-        if not self._batch or time.monotonic() - self._fetched_at > _OLD_SECONDS:
+        if not self._batch or not 0 <= time.time() - self._fetched_at <= _OLD_SECONDS:
             failure, self._failure = self._failure, None
             if failure is not None and not self._batch:
                 raise failure
