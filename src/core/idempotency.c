@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "format/event.h"
+#include "format/term.h"
 
 _Static_assert(RECORD_DIGEST_BYTES == HASH128_BYTES, "a digest is one hash");
 
@@ -21,8 +22,15 @@ tally_status key_init(struct key *key, const char *text, struct call *call)
     return status;
 }
 
+static void outline_add(struct outline *outline, const char *type)
+{
+    outline->last_type = term_of_type(type);
+    outline->first_type = outline->count++ == 0 ? outline->last_type : outline->first_type;
+}
+
 bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratch)
 {
+    outline_add(&key->outline, event->type);
     tally_event timeless = *event;
     timeless.time_us = 0;
     buffer_clear(scratch);
@@ -48,6 +56,8 @@ tally_status key_look_up(struct key *key, struct engine *engine, struct call *ca
             break;
         }
         key->first = i == 0 ? position : key->first;
+        outline_add(&key->stored_outline, record.type);
+        key->stored_outline.count = position - key->first + 1;
         if (record.request_digest != NULL) {
             key->last = position;
             memcpy(key->stored_digest, record.request_digest, sizeof key->stored_digest);
@@ -61,10 +71,18 @@ tally_status key_look_up(struct key *key, struct engine *engine, struct call *ca
     return status;
 }
 
+/* On DynamoDB other events may lie between those of an append, so there may be fewer than fit. */
+static bool outline_fits(struct outline given, struct outline stored)
+{
+    return given.first_type == stored.first_type && given.last_type == stored.last_type &&
+           given.count <= stored.count && (given.count == 1) == (stored.count == 1);
+}
+
 tally_status key_check_events(const struct key *key, struct call *call)
 {
-    if (memcmp(key->request_digest, key->stored_digest, RECORD_DIGEST_BYTES) != 0 &&
-        memcmp(record_erased_digest, key->stored_digest, RECORD_DIGEST_BYTES) != 0) {
+    if (memcmp(record_erased_digest, key->stored_digest, RECORD_DIGEST_BYTES) == 0
+            ? !outline_fits(key->outline, key->stored_outline)
+            : memcmp(key->request_digest, key->stored_digest, RECORD_DIGEST_BYTES) != 0) {
         return call_fail(call, TALLY_INVALID,
                          "key \"%s\" was already used for other events, at position %" PRIu64,
                          key->text, key->first);

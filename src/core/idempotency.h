@@ -11,16 +11,25 @@
 
 #include "core/engine.h"
 
+/* What no erasure changes of an append, and the events that have its key show. */
+struct outline {
+    uint64_t first_type; /* as a term */
+    uint64_t last_type;
+    uint64_t count; /* of a stored append, the most that it can have */
+};
+
 /* It points into itself, so it must not be moved. */
 struct key {
     const char *text; /* NULL for an append without a key */
     uint8_t request_digest[RECORD_DIGEST_BYTES];
+    struct outline outline;
     tally_query query; /* matches the hidden tag */
 
     /* The append that already has the key, if key_look_up found one. */
     uint64_t first;
     uint64_t last;
     uint8_t stored_digest[RECORD_DIGEST_BYTES];
+    struct outline stored_outline;
 
     /* Private. */
     char tag[RECORD_MAX_TAG_BYTES + 1];
@@ -36,8 +45,8 @@ bool key_absorb(struct key *key, const tally_event *event, struct buffer *scratc
 
 tally_status key_look_up(struct key *key, struct engine *engine, struct call *call);
 
-/* TALLY_INVALID if the append that was found had other events. Once any of them is erased,
- * nothing can tell. */
+/* TALLY_INVALID if the append that was found had other events. Once any of them is erased, only
+ * the outline can tell. */
 tally_status key_check_events(const struct key *key, struct call *call);
 
 /* The receipt for a repeat of the append that was found. */
