@@ -27,6 +27,8 @@ struct large {
     bool out_of_time; /* a step may have used up its caller's timeout */
     struct waiter waiter;
     struct manifest manifest;
+    uint64_t items_sent;
+    address_vector last_sent; /* the items of the latest batch */
     struct heartbeat heartbeat;
 };
 
@@ -92,6 +94,16 @@ static tally_status check(struct large *large, const struct sequencer_state *seq
     return status == TALLY_OK ? waiter_stop(&large->waiter, call) : status;
 }
 
+static tally_status note_sent(struct large *large, const struct layout *layout, struct call *call)
+{
+    vector_clear(&large->last_sent);
+    for (size_t i = 0; i < layout->items.count; i++) {
+        vector_push(&large->last_sent, layout->items.items[i].address);
+    }
+    large->items_sent += layout->items.count;
+    return large->last_sent.failed ? call_no_memory(call) : TALLY_OK;
+}
+
 tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
                                    struct outcome *outcome, struct call *call)
 {
@@ -134,6 +146,7 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
         status =
             layout_build(&layout, batch->records, batch->record_count, reservation->latest, call);
     }
+    status = status == TALLY_OK ? note_sent(large, &layout, call) : status;
     if (status == TALLY_OK) { /* 1 */
         status = manifest_write_layout(db, &large->manifest, &layout, call);
     }
@@ -175,6 +188,17 @@ tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outco
     return TALLY_OK;
 }
 
+/* Whoever aborted the transaction may have cleaned up before its latest batch was written, as when
+ * the writer was frozen. No manifest then names those items, and no erasure could find them. */
+static void clean_up(struct large *large, bool committed, struct call *call)
+{
+    tally_recovery done = {0};
+    if (manifest_clean_up_own(large->db, &large->manifest, committed, &done, call) == TALLY_OK &&
+        !committed && done.items_removed < large->items_sent) {
+        bulk_delete(&large->db->client, large->last_sent.items, large->last_sent.count, call);
+    }
+}
+
 /* What fails here is left to whoever is held up, and to `tally recover`. */
 void dynamodb_stream_close(struct stream *stream, struct call *call)
 {
@@ -190,10 +214,10 @@ void dynamodb_stream_close(struct stream *stream, struct call *call)
         if (large->may_be_open) {
             sequence_close_own(large->db, large->txn_status.id, grace.call.timeout_us, &grace.call);
         }
-        manifest_clean_up(large->db, large->txn_status.id, committed, &(tally_recovery){0},
-                          &grace.call);
+        clean_up(large, committed, &grace.call);
     }
     grace_end(&grace, TALLY_OK, call);
+    vector_free(&large->last_sent);
     free(large);
 }
 

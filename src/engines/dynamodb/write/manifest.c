@@ -55,6 +55,7 @@ tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifes
 {
     tally_status status = manifest_list_layout(db, manifest, layout, call);
     status = status == TALLY_OK ? layout_write(layout, &db->client, call) : status;
+    manifest->in_doubt |= call->write_in_doubt;
     if (status == TALLY_OK && call->write_in_doubt) {
         status = doubt_note(&db->client, layout->generation, layout->txn, call);
         call->write_in_doubt = false;
@@ -108,19 +109,32 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
     return cleaning->done.failed ? call_no_memory(call) : status;
 }
 
-tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
-                               tally_recovery *recovery, struct call *call)
+static tally_status clean_up(struct dynamodb *db, uint64_t owner, bool committed, bool keeps,
+                             tally_recovery *recovery, struct call *call)
 {
     struct cleaning cleaning = {.db = db, .committed = committed, .recovery = recovery};
     struct pager pager = pager_of_range((struct address){.kind = ITEM_MANIFEST, .major = owner},
                                         UINT64_MAX, false, ITEMS_PER_PAGE);
     tally_status status = pager_drain(&db->client, &pager, clean_listed, &cleaning, call);
-    if (status == TALLY_OK) {
+    if (status == TALLY_OK && !keeps) {
         status = bulk_delete(&db->client, cleaning.done.items, cleaning.done.count, call);
     }
     recovery->transactions_cleaned += status == TALLY_OK && cleaning.done.count > 0;
     vector_free(&cleaning.done);
     return status;
+}
+
+tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
+                               tally_recovery *recovery, struct call *call)
+{
+    return clean_up(db, owner, committed, false, recovery, call);
+}
+
+tally_status manifest_clean_up_own(struct dynamodb *db, const struct manifest *manifest,
+                                   bool committed, tally_recovery *recovery, struct call *call)
+{
+    return clean_up(db, manifest->owner, committed, !committed && manifest->in_doubt, recovery,
+                    call);
 }
 
 static tally_status note_owner(void *context, const struct node *node, struct call *call)

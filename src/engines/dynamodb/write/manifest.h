@@ -13,6 +13,7 @@ struct manifest {
     uint64_t owner;
     bool of_import;
     uint64_t written; /* how many of its items have been numbered */
+    bool in_doubt;    /* a write of what it lists may yet arrive */
 };
 
 /* Lists locks, before they are taken. */
@@ -32,6 +33,11 @@ tally_status manifest_write_layout(struct dynamodb *db, struct manifest *manifes
  * then its manifest. It adds to `recovery`. Any number of clients may do this at once. */
 tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
                                tally_recovery *recovery, struct call *call);
+
+/* The same by a transaction's writer. A manifest that is in doubt outlasts an abort, so that the
+ * next recovery or erasure removes what has arrived since. */
+tally_status manifest_clean_up_own(struct dynamodb *db, const struct manifest *manifest,
+                                   bool committed, tally_recovery *recovery, struct call *call);
 
 /* Who has a manifest. */
 struct manifest_owner {
