@@ -892,17 +892,19 @@ typedef struct tally_erasure {
 
 typedef struct tally_erasure_report {
     uint64_t matched;
-    uint64_t erased; /* those that had something to lose; 0 without `yes` */
+    uint64_t erased;   /* those that had something to lose; 0 without `yes` */
+    uint64_t erasable; /* the same, with `yes` or without */
 } tally_erasure_report;
 
 /* Removes data from the events that match, for good. It is safe beside readers, writers and other
  * erasures. After TALLY_OK no read in any process gives what was removed, nor does a cursor that
  * was already open. Positions, times, types and other tags stay. An append whose events were erased
- * keeps its key, and any append with that key is then taken for a repeat.
+ * keeps its key. A repeat is then told by the number of its events and its first and last types.
  *
  * It first appends events of the type TALLY_ERASED_TYPE, whose data is {"positions":[...]}. Those
  * cannot be erased, and one that you append yourself erases nothing. `report` may be NULL.
  * Errors: TALLY_NOT_READY        this needs a store in format 2: see `initialize`.
+ *         TALLY_BUSY             nothing was erased; try again later.
  *         TALLY_OUTCOME_UNKNOWN  it may be recorded and partly done. Call it again, or
  *                                tally_recover. */
 TALLY_API tally_status tally_erase(tally_store *store, const tally_erasure *erasure,

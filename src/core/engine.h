@@ -244,6 +244,11 @@ struct engine_ops {
     tally_status (*rewrite)(struct engine *engine, const struct rewrite *rewrite,
                             struct call *call);
 
+    /* Optional, for planning that. Gives the last position of the append whose record the scan has
+     * just lent, or 0 if the engine cannot tell.
+     * Errors: TALLY_BUSY  the record cannot be rewritten yet. */
+    tally_status (*scan_inspect)(struct scan *scan, uint64_t *last, struct call *call);
+
     /* Raises the count of erasures. */
     tally_status (*count_erasure)(struct engine *engine, struct call *call);
 

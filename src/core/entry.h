@@ -9,6 +9,10 @@
 /* What one of DynamoDB's items holds beside the longest name. */
 #define ENTRY_MAX_BYTES 400000
 
+/* An upgrade writes this entry of the kind REGISTER_ERASURE, with a detail of 1, before it raises
+ * the format: see features/erasure/scattered.h. */
+#define SCATTERED_ENTRY "scattered"
+
 static inline bool register_kind_is_entry(enum register_kind kind)
 {
     return kind > REGISTER_KEY;

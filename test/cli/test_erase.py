@@ -137,6 +137,8 @@ def test_it_says_what_goes_and_only_counts_without_yes(tally):
         "tally: would remove data and metadata from 1 event; all tags stay. Add --yes to do it, "
         "for good.\n",
     )
+    assert "no event matches" in tally.run("erase", "--tag", "user=u2")[1]
+    assert "has any of that" in tally.run("erase", "--tag", TAG, "--field", "/data/emial")[1]
     assert "every event" in tally.fails(2, "erase", "--yes")
     assert "every event" in tally.fails(2, "erase", "--untag", TAG, "--yes")
     assert "/data/email" in tally.fails(2, "erase", "--type", "T", "--field", "email", "--yes")

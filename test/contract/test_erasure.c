@@ -1,5 +1,7 @@
 /* tally_erase, as readers see it. test/cli/test_erase.py searches the raw storage. */
-#include "contract/suite.h"
+#include "contract/digests.h"
+
+#include "contract/backups.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__})
 #define FIELDS(...)                                                                                \
@@ -159,10 +161,57 @@ CLAIM(key_of_an_erased_append_is_still_a_repeat)
     assert_true(receipt.repeated);
     assert_int_equal(receipt.first, first.first);
     assert_int_equal(receipt.last, first.last);
-    OK(APPEND(KEY("k"), command("D", NULL))); /* no digest is left to tell them apart */
+    const char *const misuses[] = {"D", "A", "D | B | C", "A | B | D", "A | B | B | C"};
+    for (size_t i = 0; i < COUNT_OF(misuses); i++) {
+        FAILS(TALLY_INVALID, APPEND(KEY("k"), command(misuses[i], NULL)));
+    }
     FAILS(TALLY_INVALID, APPEND(KEY("other"), command("D", NULL)));
     assert_int_equal(read_events("", NULL).count, 3 + 3 + 1);
     assert_shown("ada | C", "B ada   erased|C  |C  |");
+}
+
+CLAIM(digest_of_an_imported_append_of_release_0_1_0_is_erased_from_its_middle)
+{
+    tally_store *original = open_store("memory:");
+    append_scattered(original, "ada", "A ada");
+    append_scattered(original, "bob", "A bob");
+    tally_totals totals = {0};
+    OK(import_backup(store, backup_of(original, NULL), &totals));
+    append_scattered(original, "eve", "A eve");
+    OK(import_backup(store, backup_of(original, AFTER(totals.head)), NULL));
+    OK(erase_payloads(store, "ada"));
+    assert_false(has_digest(store, "ada"));
+    assert_true(has_digest(store, "bob") && has_digest(store, "eve"));
+    OK(erase_payloads(store, "eve")); /* from the list that the first has stored */
+    assert_false(has_digest(store, "eve"));
+    assert_true(has_digest(store, "bob"));
+    assert_sound();
+}
+
+static int64_t stopped_clock(const struct host *host)
+{
+    return SECOND_US;
+}
+
+CLAIM(cursor_whose_monotonic_clock_stood_still_gives_nothing_that_was_erased_since)
+{
+    if (!subject->shared || !store->engine->local) {
+        skip();
+    }
+    struct host host = host_system;
+    host.now_us = stopped_clock;
+    tally_store *frozen = NULL;
+    tally_cursor *cursor = NULL;
+    const tally_event *lent = NULL;
+    OK(APPEND(NULL, bulk("A ada", 2, 8)));
+    OK(store_open_on(&host, store_url(), NULL, &frozen, &call));
+    OK(tally_read(frozen, query("A"), NULL, &cursor, &call));
+    OK(tally_cursor_next(cursor, &lent, &call));
+    ERASE("ada", .fields = NULL);
+    OK(tally_cursor_next(cursor, &lent, &call));
+    assert_null(lent->data);
+    tally_cursor_close(cursor);
+    tally_close(frozen);
 }
 
 CLAIM(open_cursors_and_subscriptions_give_nothing_that_was_erased_since)

@@ -1,3 +1,5 @@
+#include "contract/digests.h"
+
 #include "contract/upgrade.h"
 
 #include "base/buffer.h"
@@ -149,6 +151,7 @@ void assert_upgrades_beside_a_writer(const char *url)
     assert_decides_with_a_snapshot();
     assert_is_format_1(store);
     assert_is_format_1(idle);
+    append_scattered(store, "scattered", "Old forgotten");
     size_t events = read_events("", NULL).count;
 
     assert_all_ok(race(3, upgrade_or_write, text("%s", url)), 3);
@@ -158,6 +161,8 @@ void assert_upgrades_beside_a_writer(const char *url)
     assert_contains(export_text(idle), "{\"counter_key\":{\"counter\":\"kept\",\"key\":\"k\",");
     assert_int_not_equal(token_of_a_run(idle), 0);
     assert_is_format_2(idle);
+    OK(erase_payloads(store, "forgotten"));
+    assert_false(has_digest(store, "scattered"));
 }
 
 void assert_upgrade_can_be_finished(const char *url, const char *before)

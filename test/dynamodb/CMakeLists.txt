@@ -14,7 +14,7 @@ target_link_libraries(contract_dynamodb PRIVATE contract_suite dynamodb_harness)
 # What only the DynamoDB engine promises, as claims in the contract suite's words.
 add_executable(test_dynamodb test_small.c test_large.c test_kills.c test_cells.c test_client.c
                test_costs.c test_missing.c test_pages.c test_table.c test_restore.c test_format.c
-               test_leases.c test_cancellation.c test_rewind.c)
+               test_leases.c test_cancellation.c test_rewind.c test_erasure.c)
 add_executable(make_dynamodb_specimen make_specimen.c)
 target_link_libraries(test_dynamodb PRIVATE dynamodb_taps dynamodb_harness)
 target_link_libraries(make_dynamodb_specimen PRIVATE dynamodb_taps dynamodb_harness)

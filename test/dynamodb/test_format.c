@@ -65,7 +65,7 @@ TAPPED(table_of_format_1_is_upgraded_beside_a_writer)
     assert_upgrades_beside_a_writer(store_url());
 }
 
-/* The upgrade is one request. */
+/* One request raises the format. */
 TAPPED(table_of_format_1_survives_an_upgrade_that_is_denied_lost_or_late)
 {
     load_recovered_specimen();

@@ -24,7 +24,13 @@ static void say_what_goes(const struct cli *cli, const tally_erasure_report *rep
         {"other fields and all tags", "other fields and tags"},
     };
     bool yes = cli_has(cli, OPTION_YES);
-    uint64_t events = yes ? report->erased : report->matched;
+    uint64_t events = report->erasable;
+    if (events == 0) {
+        cli_say("%s", report->matched == 0 ? "no event matches"
+                                           : "no event that matches has any of that to remove");
+        buffer_free(&goes);
+        return;
+    }
     cli_say("%s %s from %" PRIu64 " event%s; %s stay%s", yes ? "removed" : "would remove", what,
             events, events == 1 ? "" : "s", staying[fields > 0][tags > 0],
             yes ? "" : ". Add --yes to do it, for good.");

@@ -83,6 +83,7 @@ tally_status dynamodb_scan_open(struct engine *engine, const struct scan_request
                                 struct scan **scan, struct call *call);
 tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64_t *position,
                                 struct call *call);
+tally_status dynamodb_scan_inspect(struct scan *scan, uint64_t *last, struct call *call);
 void dynamodb_scan_close(struct scan *scan);
 tally_status dynamodb_change_token(struct engine *engine, uint64_t *change_token,
                                    struct call *call);

@@ -28,6 +28,7 @@ static const struct engine_ops dynamodb_ops = {
     .stream_close = dynamodb_stream_close,
     .scan_open = dynamodb_scan_open,
     .scan_next = dynamodb_scan_next,
+    .scan_inspect = dynamodb_scan_inspect,
     .scan_close = dynamodb_scan_close,
     .register_get = dynamodb_register_get,
     .register_list = dynamodb_register_list,

@@ -134,6 +134,10 @@ tally_status schema_upgrade(struct database *db)
         if (status == TALLY_OK) {
             status = entries_write(db, &(struct entry_write){REGISTER_ERASURE, UNWIPED});
         }
+        if (status == TALLY_OK) {
+            status = entries_write(
+                db, &(struct entry_write){REGISTER_ERASURE, SCATTERED_ENTRY, .detail = 1});
+        }
     }
     if (status == TALLY_OK) {
         status = database_commit(db);
@@ -169,7 +173,8 @@ tally_status schema_empty(struct database *db)
     tally_status status = log_empty(db);
     for (enum register_kind kind = 0; kind <= registers_last_kind(db) && status == TALLY_OK;
          kind++) {
-        status = registers_empty_kind(db, kind);
+        /* An import does not wipe the free space, so what an upgrade noted still holds. */
+        status = kind == REGISTER_ERASURE ? TALLY_OK : registers_empty_kind(db, kind);
     }
     return status == TALLY_OK ? index_empty(db) : status;
 }

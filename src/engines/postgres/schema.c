@@ -199,6 +199,12 @@ static tally_status attempt_upgrade(struct sql_connection *connection, void *con
         status = grant_as_on_counters(connection);
     }
     if (status == TALLY_OK) {
+        status = sql_query(connection,
+                           "INSERT INTO _tally_entries (space, name, value, detail)"
+                           " VALUES (5, '" SCATTERED_ENTRY "', 0, 1) ON CONFLICT DO NOTHING",
+                           NULL, 0, NULL);
+    }
+    if (status == TALLY_OK) {
         status =
             sql_query(connection, "UPDATE _tally_log SET format = 2 WHERE id = 1 AND format = 1",
                       NULL, 0, NULL);

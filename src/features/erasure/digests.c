@@ -1,13 +1,9 @@
 /* The first event of an append has the key, which leads to the last. One in the middle shows
- * nothing, so the log is read on from there. All events of an append have one time, and that tells
- * how far to go. */
+ * nothing. Unless the engine knows where its append ends, the log is read on from there. All events
+ * of an append have one time, and that tells how far to go. scattered.h has the exceptions. */
 #include "features/erasure/digests.h"
 
 #include "core/idempotency.h"
-
-/* How many positions are read beyond the last event with that time. Release 0.1.0 timed each
- * command apart, and on DynamoDB other appends may lie between the batches of a stream. */
-#define MARGIN 128
 
 static const tally_query everything = {0};
 
@@ -27,10 +23,38 @@ static tally_status add_by_key(tally_store *store, const char *text, uint64_t po
     return status;
 }
 
+/* Adds the end of an append, if it has a digest. */
+static tally_status add_end(tally_store *store, uint64_t last, u64_vector *found, struct call *call)
+{
+    tally_cursor cursor = {0};
+    const tally_event *event = NULL;
+    tally_read_options one = {.after = last - 1, .before = last + 1, .limit = 1};
+    tally_status status = cursor_start(&cursor, store, &everything, &one, call);
+    status = status == TALLY_OK ? cursor_next(&cursor, &event, call) : status;
+    if (event != NULL && cursor.record.request_digest != NULL &&
+        memcmp(cursor.record.request_digest, record_erased_digest, RECORD_DIGEST_BYTES) != 0) {
+        vector_push(found, last);
+    }
+    cursor_stop(&cursor);
+    return status;
+}
+
 tally_status digest_search_add(struct digest_search *search, const tally_cursor *cursor,
                                u64_vector *found, struct call *call)
 {
     const tally_event *event = &cursor->view.event;
+    const struct engine_ops *ops = search->store->engine->ops;
+    uint64_t last = 0;
+    tally_status status =
+        ops->scan_inspect == NULL ? TALLY_OK : ops->scan_inspect(cursor->scan, &last, call);
+    if (status != TALLY_OK) {
+        return call_wrap(call, status, "nothing was erased");
+    }
+    if (last != 0) {
+        bool is_new = last != search->known_end && last != event->position;
+        search->known_end = last;
+        return is_new ? add_end(search->store, last, found, call) : TALLY_OK;
+    }
     const char *key = record_key(&cursor->record);
     if (key == NULL) {
         vector_push(&search->keyless, (struct keyless_event){event->position, event->time_us});
@@ -57,7 +81,7 @@ static void pass_keyless(struct walk *walk)
          walk->next++) {
         walk->event = events[walk->next];
         walk->key_seen = false;
-        walk->until = walk->event.position + MARGIN;
+        walk->until = walk->event.position + SCATTER_MARGIN;
     }
 }
 
@@ -80,7 +104,7 @@ static tally_status read_on(struct walk *walk, bool *in_append, u64_vector *foun
         }
         *in_append = same_time && key == NULL;
         walk->key_seen |= key != NULL;
-        walk->until = *in_append ? event->position + MARGIN : walk->until;
+        walk->until = *in_append ? event->position + SCATTER_MARGIN : walk->until;
         walk->at = event->position;
         pass_keyless(walk);
     }
@@ -94,7 +118,7 @@ static tally_status leap(struct walk *walk, struct call *call)
 {
     tally_status status = TALLY_OK;
     bool overshot = false;
-    for (uint64_t step = MARGIN; step >= MARGIN && status == TALLY_OK;) {
+    for (uint64_t step = SCATTER_MARGIN; step >= SCATTER_MARGIN && status == TALLY_OK;) {
         tally_read_options one = {
             .after = walk->at + step - 1, .before = walk->at + step + 1, .limit = 1};
         tally_cursor cursor = {0};
@@ -113,14 +137,45 @@ static tally_status leap(struct walk *walk, struct call *call)
         step = overshot ? step / 2 : step * 2;
     }
     pass_keyless(walk);
-    walk->until = walk->at + MARGIN;
+    walk->until = walk->at + SCATTER_MARGIN;
+    return status;
+}
+
+static bool has_keyless_within(const struct digest_search *search, struct span span)
+{
+    size_t low = 0;
+    for (size_t high = search->keyless.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (search->keyless.items[middle].position <= span.first) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < search->keyless.count && search->keyless.items[low].position < span.last;
+}
+
+static tally_status add_scattered(struct digest_search *search, u64_vector *found,
+                                  struct call *call)
+{
+    tally_status status = TALLY_OK;
+    if (search->keyless.count > 0 && !search->has_scattered) {
+        status = scattered_list(search->store, &search->scattered, call);
+        search->has_scattered = true;
+    }
+    for (size_t i = 0; i < search->scattered.count && status == TALLY_OK; i++) {
+        struct span span = search->scattered.items[i];
+        if (has_keyless_within(search, span)) {
+            status = add_end(search->store, span.last, found, call);
+        }
+    }
     return status;
 }
 
 tally_status digest_search_run(struct digest_search *search, u64_vector *found, struct call *call)
 {
     struct walk walk = {.search = search};
-    tally_status status = TALLY_OK;
+    tally_status status = add_scattered(search, found, call);
     while (status == TALLY_OK) {
         if (walk.at >= LESSER(walk.until, search->head)) {
             if (walk.next == search->keyless.count) {
@@ -137,4 +192,10 @@ tally_status digest_search_run(struct digest_search *search, u64_vector *found, 
     }
     vector_clear(&search->keyless);
     return status;
+}
+
+void digest_search_free(struct digest_search *search)
+{
+    vector_free(&search->keyless);
+    vector_free(&search->scattered);
 }

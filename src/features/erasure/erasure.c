@@ -9,8 +9,8 @@
  *    one that has had it (see edit.h), in this store or in any copy.
  * 4. The count of erasures rises after the last rewrite. So whatever was read before or meanwhile
  *    has a lower count, and caches drop it.
- * 5. A cursor lends nothing for longer than cursor_trust_us without seeing that count, and the
- *    erasure waits for longer than that.
+ * 5. A cursor lends nothing for longer than cursor_trust_us without seeing that count, by a clock
+ *    that no freeze stops, and the erasure waits for longer than that.
  * 6. The progress, an entry, passes a record only after all of this and the engine's purge. */
 #include "features/erasure/erasure.h"
 
@@ -191,6 +191,7 @@ static tally_status plan_event(struct plan *plan, const tally_cursor *cursor, st
     plan->report.matched++;
     buffer_clear(&plan->edit);
     tally_status status = edit_plan(plan->erasure, event, &plan->edit, call);
+    plan->report.erasable += plan->edit.size > 0;
     if (status != TALLY_OK || plan->edit.size == 0 || plan->append == NULL) {
         return status;
     }
@@ -222,7 +223,7 @@ static tally_status make_plan(tally_store *store, const tally_erasure *erasure,
     }
     *report = plan.report;
     erasure_record_free(&plan.record);
-    vector_free(&plan.digests.keyless);
+    digest_search_free(&plan.digests);
     buffer_free(&plan.edit);
     return status;
 }

@@ -39,7 +39,9 @@ tally_status loader_add_record(struct loader *loader, const struct record *recor
         return format_require_newest(loader->restore->format, "an erased event", call);
     }
     vector_push(&loader->positions, position);
-    if (loader->positions.failed || !batch_add_record(&loader->batch, record->encoded)) {
+    loader->has_scattered |= scatter_finder_add(&loader->finder, record, position) != 0;
+    if (loader->positions.failed || loader->finder.open.failed ||
+        !batch_add_record(&loader->batch, record->encoded)) {
         return call_no_memory(call);
     }
     return batch_is_full(&loader->batch) ? flush_records(loader, call) : TALLY_OK;
@@ -92,6 +94,11 @@ tally_status loader_commit(struct loader *loader, const struct receipt *receipt,
 {
     struct restore *restore = loader->restore;
     tally_status status = loader_flush(loader, call);
+    if (status == TALLY_OK && restore->format > 1 && loader->has_scattered) {
+        struct register_page page = {
+            .registers = {{.name = SCATTERED_ENTRY, .value = (int64_t)receipt->head}}, .count = 1};
+        status = loader->engine->ops->restore_registers(restore, REGISTER_RECEIPT, &page, call);
+    }
     if (status == TALLY_OK && restore->format > 1) {
         status = receipt_write(restore, receipt, call);
     }
@@ -109,6 +116,7 @@ void loader_close(struct loader *loader, struct call *call)
     }
     batch_free(&loader->batch);
     vector_free(&loader->positions);
+    vector_free(&loader->finder.open);
     arena_free(&loader->page.names);
     *loader = (struct loader){.engine = loader->engine};
 }

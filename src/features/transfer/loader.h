@@ -4,6 +4,7 @@
 #define TALLY_FEATURES_TRANSFER_LOADER_H
 
 #include "base/vector.h"
+#include "features/erasure/scattered.h"
 #include "features/transfer/receipt.h"
 
 /* Starts zeroed but for its engine. */
@@ -13,6 +14,8 @@ struct loader {
 
     struct batch_builder batch;
     u64_vector positions;
+    struct scatter_finder finder;
+    bool has_scattered;
 
     struct register_page page;
     enum register_kind page_kind;

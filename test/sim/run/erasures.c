@@ -16,7 +16,7 @@ struct person {
     char tag[16];
     char field[16];
     bool erased;
-    bool append_failed; /* so what it sent may land even after it has been cleaned up */
+    bool append_failed; /* so what it sent may land even after a recovery or an erasure */
 };
 
 /* Two races need one fault to strike often and the others to keep away. */

@@ -37,11 +37,7 @@ struct erasing {
     uint64_t generation;
     struct bucket buckets[BUCKETS_AT_ONCE];
     size_t count;
-
-    /* The writer whose doubt was last found to be over. */
-    bool has_writer;
-    uint64_t writer;
-    bool writer_had_doubt;
+    struct doubt_memo doubt;
 };
 
 static tally_status edit_chunk(struct erasing *erasing, struct bucket *bucket, struct call *call)
@@ -111,18 +107,13 @@ static tally_status rule_out_late_batches(struct erasing *erasing, const struct 
                                           struct call *call)
 {
     const struct item *item = &bucket->item;
-    if (item->others.size > 0 || (item->txn == 0 && erasing->generation == 0)) {
+    if (item->others.size > 0) {
         return TALLY_OK;
     }
-    tally_status status = TALLY_OK;
-    if (!erasing->has_writer || erasing->writer != item->txn) {
-        status = doubt_require_over(&erasing->db->client, erasing->generation, item->txn,
-                                    &erasing->writer_had_doubt, call);
-        erasing->has_writer = true;
-        erasing->writer = item->txn;
-    }
+    tally_status status = doubt_require_over(&erasing->db->client, erasing->generation, item->txn,
+                                             &erasing->doubt, call);
     bool may_have_locks =
-        erasing->writer_had_doubt && item->txn != 0 && bucket->rewritten.dropped.total > 0;
+        erasing->doubt.noted && item->txn != 0 && bucket->rewritten.dropped.total > 0;
     return status == TALLY_OK && may_have_locks ? release_locks(erasing->db, bucket, call) : status;
 }
 

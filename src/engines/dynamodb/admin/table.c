@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "engines/dynamodb/client/pager.h"
+#include "engines/dynamodb/format/entry_item.h"
 #include "engines/dynamodb/sequencer/sequence.h"
 #include "format/version.h"
 
@@ -140,10 +141,18 @@ tally_status dynamodb_upgrade(struct dynamodb *db, struct call *call)
                              .update = "SET f = :format",
                              .condition = "f < :format",
                              .values = {value_u64(":format", FORMAT_NEWEST)}};
-    struct request request;
-    ddb_build(&request, &db->client, &upgrade);
-    struct sequencer_state sequencer;
-    tally_status status = sequence_send(db, &request, &sequencer, call);
+    struct action mark =
+        entry_item_write(&(struct entry_write){.kind = REGISTER_ERASURE,
+                                               .name = SCATTERED_ENTRY,
+                                               .detail = 1,
+                                               .expected = &(struct entry_version){0}});
+    tally_status status = ddb_perform(&db->client, &mark, NULL, call);
+    if (status == TALLY_OK) {
+        struct request request;
+        ddb_build(&request, &db->client, &upgrade);
+        struct sequencer_state sequencer;
+        status = sequence_send(db, &request, &sequencer, call);
+    }
     return ddb_is_read_only(&db->client)
                ? TALLY_OK
                : call_wrap(call, status, "upgrade to format %d", FORMAT_NEWEST);

@@ -105,7 +105,8 @@ static size_t place_of(const struct chunk_set *chunk_set, uint64_t first)
 
 tally_status chunk_set_add(struct chunk_set *chunk_set, const struct item *item, struct call *call)
 {
-    struct loaded_chunk loaded = {.first = item->address.minor, .txn = item->txn};
+    struct loaded_chunk loaded = {
+        .first = item->address.minor, .txn = item->txn, .is_fence = item->others.size > 0};
     struct chunk chunk;
     tally_status status = open_chunk(chunk_set, item, &chunk, call);
     if (status != TALLY_OK) {

@@ -11,6 +11,7 @@ struct loaded_chunk {
     const struct record *records;
     struct chunk whole;
     uint64_t txn;
+    bool is_fence;
     uint64_t last_listed; /* of a fence: where its append's last other chunk starts, or 0 */
 };
 

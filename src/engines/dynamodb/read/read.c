@@ -6,10 +6,12 @@
 #include "engines/dynamodb/read/iterator.h"
 #include "engines/dynamodb/sequencer/overlap.h"
 #include "engines/dynamodb/sequencer/resolve.h"
+#include "engines/dynamodb/write/doubt.h"
 
 struct reading {
     struct scan scan;
     struct iterator iterator;
+    struct doubt_memo doubt;
 };
 
 /* Whether a transaction that may have events in the view has since committed more above it. */
@@ -109,6 +111,24 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
         *record = *found;
     }
     return status;
+}
+
+tally_status dynamodb_scan_inspect(struct scan *scan, uint64_t *last, struct call *call)
+{
+    struct reading *reading = CONTAINER_OF(scan, struct reading, scan);
+    const struct iterator *iter = &reading->iterator;
+    struct dynamodb *db = iter->range.db;
+    const struct loaded_chunk *chunk =
+        chunk_set_chunk(&iter->chunk_set, &iter->queue.items[iter->at - 1]);
+    txn_status_vector txns = {0};
+    txn_table_want(&txns, chunk->txn);
+    tally_status status = txn_table_look_up(&db->txn_table, &txns, call);
+    *last = status == TALLY_OK && txns.count > 0 ? txns.items->last : 0;
+    vector_free(&txns);
+    return status == TALLY_OK && !chunk->is_fence
+               ? doubt_require_over(&db->client, iter->range.generation, chunk->txn,
+                                    &reading->doubt, call)
+               : status;
 }
 
 void dynamodb_scan_close(struct scan *scan)

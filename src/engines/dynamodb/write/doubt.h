@@ -16,9 +16,16 @@
 tally_status doubt_note(struct client *client, uint64_t generation, uint64_t txn,
                         struct call *call);
 
-/* Sets `*noted` if that writer left a note.
+/* The writer whose doubt was last found to be over. Starts zeroed. */
+struct doubt_memo {
+    bool known;
+    uint64_t txn;
+    bool noted; /* it left a note */
+};
+
+/* For the writer of a chunk that is no fence.
  * Errors: TALLY_BUSY  its requests may still arrive. */
 tally_status doubt_require_over(struct client *client, uint64_t generation, uint64_t txn,
-                                bool *noted, struct call *call);
+                                struct doubt_memo *memo, struct call *call);
 
 #endif
