@@ -77,6 +77,7 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
       ["events/7", "There is no event at this position"],
       ["events?since=Tuesday", '"Tuesday" is neither a date'],
       ["events?after=x", '"after" must be a position'],
+      ["events?since=2026-01-27&until=2026-01-27", "set Until to the next"],
       ["nowhere", "no such view"],
     ]) {
       await show(view);
@@ -117,6 +118,7 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await seeEvents(positionsOf(HISTORY.slice(-50)).reverse());
 
     await page.getByLabel("Type", { exact: true }).fill("StudentSubscribed");
+    await page.locator("option[value=StudentSubscribed]").waitFor({ state: "attached" });
     await page.getByLabel("Since").fill("2026-01-05 06:00");
     await page.getByLabel("Before").fill("590");
     await page.keyboard.press("Enter");
@@ -186,6 +188,8 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await see("An erasure has removed");
     await show("events/4");
     await see("It names the events 3");
+    await press("Earlier events");
+    await seeEvents([3, 2, 1]);
   });
 
   claim("text stays text, in the page and in every shell", async (tally, open) => {
@@ -255,6 +259,7 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await fetch(`${origin}/v1/checkpoints/search/acquire`, { method: "POST", headers, body });
 
     await press("Skip mail/er", "button");
+    await page.locator("dialog").getByText(stored().error.message).waitFor();
     await page.keyboard.press("Enter"); // which cancels
     await page.locator("dialog").waitFor({ state: "detached" });
     assert.equal(stored().error.position, 2);
@@ -337,6 +342,9 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     await page.setViewportSize({ width: 1280, height: 720 });
   });
 
+  const spent = async () => (await (await fetch(`${origin}/v1/status`)).json()).spent.read_units;
+  const quote = async () => Number(/\d+/.exec(await page.locator(".cost strong").textContent()));
+
   claim(
     "on DynamoDB the log is read only once its cost is accepted",
     async (tally, open) => {
@@ -345,11 +353,9 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
         ["import", "--events"],
         HISTORY.map((event) => ({ ...event, data })),
       );
-      const spent = async () =>
-        (await (await fetch(`${origin}/v1/status`)).json()).spent.read_units;
       await open();
       await see("Unfinished appends");
-      const quoted = Number(/\d+/.exec(await page.locator(".cost strong").textContent()));
+      const quoted = await quote();
       const before = await spent();
       await press("Read the log", "button");
       await page.locator(".plot").waitFor();
@@ -366,5 +372,28 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
       await see("Counting may read");
     },
     { skip: !dynamodb, url: `dynamodb://console${process.pid}?endpoint=${dynamodb}` },
+  );
+
+  claim(
+    "on DynamoDB the quote for a filter allows for fetching each append on its own",
+    async (_, open) => {
+      await open("counters");
+      const body = JSON.stringify({ events: [{ type: "A", tags: ["x"] }] });
+      const headers = { "Content-Type": "application/json" };
+      for (let i = 0; i < 110; i++) {
+        await fetch(`${origin}/v1/append`, { method: "POST", headers, body });
+      }
+      for (const filter of ["tag=x", "type=A&after=1"]) {
+        await show(`events?${filter}`);
+        await press("Count them", "button");
+        const quoted = await quote();
+        const before = await spent();
+        await press("Count", "button");
+        await see(/^1\d\d events$/);
+        const paid = (await spent()) - before;
+        assert.ok(paid > quoted / 1.5 && paid < quoted * 1.5, `${paid} for ${quoted}`);
+      }
+    },
+    { skip: !dynamodb, url: `dynamodb://appended${process.pid}?endpoint=${dynamodb}` },
   );
 });

@@ -3,7 +3,17 @@ import { read } from "./api.js";
 import { h, table } from "./dom.js";
 import { ago, bytes, time, visible } from "./format.js";
 import { layOut } from "./json.js";
-import { copyButton, empty, eventLink, heading, snippetCard, tagLink, typeLink } from "./parts.js";
+import {
+  copyButton,
+  empty,
+  eventLink,
+  heading,
+  linkButton,
+  snippetCard,
+  tagLink,
+  typeLink,
+  urlOf,
+} from "./parts.js";
 import { readSnippets } from "./snippets.js";
 
 /** @import { StoredEvent, Visit } from "./api.js" */
@@ -115,15 +125,17 @@ export async function eventView({ signal, status }, position) {
   const found = [];
   await read(only, signal, (event) => found.push(event));
   const [event] = found;
+  const title = heading(
+    `Event ${position}`,
+    linkButton("Earlier events", urlOf("events", { before: position })),
+    linkButton("Later events", urlOf("events", { after: position, order: "oldest" })),
+  );
   if (!event) {
     const why =
       position > status.head
         ? `The head is ${status.head}.`
         : "Positions can have gaps, on DynamoDB and in an imported history.";
-    return [
-      heading(`Event ${position}`),
-      empty("There is no event at this position", h("p", {}, why)),
-    ];
+    return [title, empty("There is no event at this position", h("p", {}, why))];
   }
   const facts = h(
     "dl",
@@ -139,7 +151,7 @@ export async function eventView({ signal, status }, position) {
     ],
   );
   return [
-    heading(`Event ${position}`),
+    title,
     facts,
     h("section", { class: "card" }, payload(event)),
     snippetCard(readSnippets(only)),

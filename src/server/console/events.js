@@ -55,6 +55,21 @@ function total(visit, filter) {
 }
 
 /**
+ * What may have been misunderstood, of the filters that are set.
+ * @param {Filter} filter
+ */
+const rulesOf = ({ type, tag, since, until, after, before }) =>
+  [
+    type.length + tag.length > 0 && "Types and tags must match exactly, capitals too.",
+    tag.length > 1 && "An event needs all of the tags.",
+    (since || until) && "Times are in UTC, and a date means the start of that day.",
+    since && until && "For one whole day, set Until to the next.",
+    (after ?? before) !== undefined && "After and Before leave out the positions that they name.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+
+/**
  * @param {Visit} visit
  * @param {Filter} filter
  * @param {Read} page
@@ -79,7 +94,7 @@ async function results(visit, filter, page, order) {
       ? h("a", { href: urlOf("events", { ...filter, order }) }, "Go to the first page")
       : isEverything(filter)
         ? "Follow live to see them as they come."
-        : "Types and tags must match exactly, capitals too. An event needs any of the types, and all of the tags.";
+        : rulesOf(filter);
     const title =
       isFirst && isEverything(filter) ? "The store has no events yet" : "No events match";
     return [empty(title, h("p", {}, advice), unfinished)];
@@ -133,7 +148,7 @@ export async function eventsView(visit) {
       tag.length > 0 && linkButton("Related entities", urlOf("related", { tag })),
       linkButton("Follow live", urlOf("live", { type, tag })),
     ),
-    filterForm(filter, { order }),
+    filterForm(filter, { order }, visit.signal),
     snippetCard(readSnippets(page)),
     body,
   ];

@@ -1,10 +1,13 @@
 // Which events a view is about: in its URL, and as a form.
 import { Problem } from "./api.js";
-import { field, form, h } from "./dom.js";
+import { sample } from "./cost.js";
+import { field, fill, form, h } from "./dom.js";
 import { visible } from "./format.js";
 import { go, urlOf } from "./parts.js";
 
 /** @typedef {Omit<import("./snippets.js").Read, "backwards" | "limit">} Filter */
+
+const MOST_SUGGESTIONS = 500;
 
 /**
  * @param {URLSearchParams} parameters
@@ -49,10 +52,30 @@ const timeOf = (text) =>
     );
 
 /**
+ * Once it is entered, it suggests the commonest types that the summary has.
+ * @param {AbortSignal} signal
+ */
+function typeField(signal) {
+  const list = h("datalist", { id: "types" });
+  const label = field("Type", { name: "type", placeholder: "Add a type", list: list.id });
+  async function suggest() {
+    const { types } = await sample(signal).catch(() => ({ types: {} })); // typing still works
+    const sorted = Object.entries(types).sort(([, one], [, other]) => other - one);
+    fill(
+      list,
+      sorted.slice(0, MOST_SUGGESTIONS).map(([value]) => h("option", { value })),
+    );
+  }
+  label.addEventListener("focusin", suggest, { once: true });
+  return [label, list];
+}
+
+/**
  * @param {Filter} filter
  * @param {{ order?: string }} kept what else the view's URL has
+ * @param {AbortSignal} signal
  */
-export function filterForm(filter, kept) {
+export function filterForm(filter, kept, signal) {
   /** @param {(name: string) => string} typed */
   function apply(typed) {
     const changed = {
@@ -83,10 +106,10 @@ export function filterForm(filter, kept) {
   return form(
     "card filter",
     apply,
-    field("Type", { name: "type", placeholder: "Add a type" }),
+    typeField(signal),
     field("Tag", { name: "tag", placeholder: "Add a tag" }),
-    field("Since", { name: "since", value: filter.since, placeholder: "YYYY-MM-DD" }),
-    field("Until", { name: "until", value: filter.until, placeholder: "YYYY-MM-DD hh:mm" }),
+    field("Since (UTC)", { name: "since", value: filter.since, placeholder: "YYYY-MM-DD" }),
+    field("Until (UTC)", { name: "until", value: filter.until, placeholder: "YYYY-MM-DD hh:mm" }),
     field("After", {
       name: "after",
       value: filter.after?.toString(),

@@ -45,11 +45,14 @@ export function duration(seconds) {
   return counted(Math.floor(seconds / size), unit);
 }
 
+const YEAR_SECONDS = 365.25 * 86400;
+
 /** @param {string} text in RFC 3339 */
 export function ago(text) {
   const seconds = (Date.now() - Date.parse(text)) / 1000;
   if (Math.abs(seconds) < 5) return "just now";
-  const length = duration(Math.abs(seconds))
+  const years = Math.floor(Math.abs(seconds) / YEAR_SECONDS);
+  const length = (years >= 2 ? counted(years, "year") : duration(Math.abs(seconds)))
     .replace(/seconds?/, "s")
     .replace(/minutes?/, "min");
   return seconds > 0 ? `${length} ago` : `in ${length}`;

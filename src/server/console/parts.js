@@ -133,7 +133,11 @@ export function snippetCard(snippets) {
   /** @param {keyof Snippets} name */
   function show(name) {
     language = name;
-    code.textContent = snippets[name];
+    const parts = snippets[name].split(/(--[a-z]+)/); // a line must not break inside an option
+    fill(
+      code,
+      parts.map((part, i) => (i % 2 === 1 ? h("span", {}, part) : part)),
+    );
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", `${names[i] === name}`));
   }
   show(language);

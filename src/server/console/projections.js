@@ -17,6 +17,8 @@ import {
 
 const PAGE_NAMES = 200;
 
+const RESTART = "A runner that holds it stops. Unless another stands by, start one afterwards.";
+
 /** @param {string} name */
 const pathOf = (name) => `checkpoints/${encodeURIComponent(name)}`;
 
@@ -33,7 +35,14 @@ function skip({ name, error }, list) {
     await send("POST", `${pathOf(name)}/skip`);
   }
   const text = `${visible(name)} will go on after that event, and never handle it. The event stays in the log.`;
-  confirmChange(`Skip event ${error?.position}?`, "Skip the event", change, h("p", {}, text));
+  confirmChange(
+    `Skip event ${error?.position}?`,
+    "Skip the event",
+    change,
+    h("p", {}, text),
+    error?.message && h("pre", { class: "failure" }, visible(error.message)),
+    h("p", { class: "muted" }, RESTART),
+  );
 }
 
 /** @param {Checkpoint} checkpoint */
@@ -45,13 +54,13 @@ function reset({ name, position }) {
     h(
       "p",
       {},
-      `It stands at ${position}. It will handle every event above the new position, even those that it `,
-      "has handled before; 0 replays the whole log. Its runner is stopped, and must be started again.",
+      `It stands at ${position}. A lower position makes it handle events again, and 0 the whole log. `,
+      "A higher one makes it pass over the events in between, and never handle them.",
     ),
     h(
       "p",
       { class: "muted" },
-      "A read model that stores its own position goes by that, so reset it there.",
+      `${RESTART} A read model that stores its own position goes by that, so reset it there.`,
     ),
     field("New position", {
       name: "position",
