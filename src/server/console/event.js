@@ -143,7 +143,7 @@ export async function eventView({ signal, status }, position) {
     [h("dt", {}, "Type"), h("dd", {}, typeLink(event.type))],
     [
       h("dt", {}, "Time"),
-      h("dd", {}, event.time, h("span", { class: "muted" }, ` ${ago(event.time)}`)),
+      h("dd", {}, event.time, " ", h("span", { class: "muted ago" }, ago(event.time))),
     ],
     [
       h("dt", {}, "Tags"),

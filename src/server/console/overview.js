@@ -45,8 +45,9 @@ function projectionsTile(checkpoints) {
 /** @param {Status} status */
 const billingTiles = ({ unfinished_appends: unfinished, head, last_position: last, spent }) => [
   tile("Unfinished appends", number(unfinished), last > head && `hold the head below ${last}`),
+  tile("Requests", number(spent.requests), "sent by this server"),
   tile("Read units", number(spent.read_units), "spent by this server"),
-  tile("Write units", number(spent.write_units), `in all, ${counted(spent.requests, "request")}`),
+  tile("Write units", number(spent.write_units), "spent by this server"),
 ];
 
 /** @param {Stats} stats */
