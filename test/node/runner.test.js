@@ -74,6 +74,7 @@ storeTest(
     const [mayReturn, onReset] = latch();
     const handle = (_, { token }) => (onHandle(token), mayReturn);
     const first = store.run({ checkpoint: "view", owner: "first", handle, leaseMs: 600_000 });
+    const fenced = assert.rejects(first, ConflictError);
     const firstToken = await inHandler;
     const tokens = [];
     const second = store.run({ ...view, handle: (_, { token }) => tokens.push(token) });
@@ -85,7 +86,7 @@ storeTest(
     assert.ok(tokens[0] > firstToken);
     onReset();
     await store.append(event("B"));
-    await assert.rejects(first, ConflictError);
+    await fenced;
     assert.equal(await store.checkpoint("view").get(), 1);
   },
 );
