@@ -1,11 +1,12 @@
-/* Tally: race-free event logs and sequence numbers. This header is the manual.
+/* Tally: race-free event logs and counters. This header is the manual of the C interface.
  *
  * THE MODEL
  *
  * A store holds one log of events, named counters and named checkpoints. An event has a type, tags
  * and a payload; the store gives it a position. To change something, read the events that bear on
  * it, decide, and append on condition that nothing matching your query has arrived since the
- * read's head. This is the Dynamic Consistency Boundary (dcb.events/specification).
+ * read's head. This is the Dynamic Consistency Boundary (dcb.events/specification). tally_decide
+ * does those steps and their retries, and tally_run keeps a projection up to date. By hand:
  *
  *     const char *tags[] = {"user=ada"};
  *     tally_query_item item = {.tags = tags, .tag_count = 1};
@@ -41,8 +42,9 @@
  *
  * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends and increments a
  *   key, and repeat them; repeating an increment without one may skip a number.
- * - A release's library has its own OpenSSL. One that you compile shares the system's, which frees
- *   itself in exit() if your program used it before its first tally_open: close your stores first.
+ * - A child of fork() must open the store again. Its parent's handles are refused there.
+ * - Close your stores before exit() if you compiled Tally yourself and use OpenSSL before the first
+ *   tally_open. The system's OpenSSL then frees itself at exit, while Tally's threads may use it.
  *
  * CONVENTIONS
  *

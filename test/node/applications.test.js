@@ -1,15 +1,14 @@
-// The TypeScript of "Decisions" in docs/applications.md, compiled and run as one program.
+// The TypeScript of docs/applications.md, compiled and run as one program.
 import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { test } from "node:test";
 
 import { execute } from "./support.js";
 
-test("the manual's decisions compile, and print what they say", async () => {
+test("the examples of docs/applications.md compile, and print what they say", async () => {
   const source = process.env.TALLY_SOURCE;
   const page = await readFile(`${source}/docs/applications.md`, "utf8");
-  const [section] = page.match(/^## Decisions\n[^]*?^## /m);
-  const blocks = [...section.matchAll(/```ts\n([^]*?)```/g)].map(([, code]) => code);
+  const blocks = [...page.matchAll(/```ts\n([^]*?)```/g)].map(([, code]) => code);
   await writeFile("decisions.mts", blocks.join(""));
   const options = ["--strict", "--module", "nodenext", "--target", "es2022", "--skipLibCheck"];
   await execute(`${source}/bindings/node/node_modules/.bin/tsc`, [
@@ -17,5 +16,5 @@ test("the manual's decisions compile, and print what they say", async () => {
     "decisions.mts",
   ]).catch(({ stdout }) => assert.fail(stdout));
   const { stdout } = await execute(process.execPath, ["decisions.mjs"]);
-  assert.equal(stdout, "30\n1 2 1\n");
+  assert.equal(stdout, "30\n1 2 1\ntrue\n1n 2n 2n\n70\n");
 });

@@ -1,13 +1,20 @@
-// The examples of docs/node.md that hold on every engine, run as they stand there.
+// The examples of README.md and docs/node.md that hold on every engine, run as they stand there.
 import assert from "node:assert/strict";
 
 import { saveExamples } from "./examples.js";
 import { execute, storeTest } from "./support.js";
 
+const [seats] = await saveExamples("README.md");
 await saveExamples("docs/node.md");
 
 const runWith = (url, ...options) =>
   execute(process.execPath, options, { env: { ...process.env, TALLY_STORE: url } });
+
+storeTest("the README's example gives the seat to one student", async (_, url) => {
+  const tsx = `${process.env.TALLY_SOURCE}/bindings/node/node_modules/.bin/tsx`;
+  const { stdout } = await runWith(url, tsx, seats.file);
+  assert.equal(stdout, seats.output);
+});
 
 storeTest("the first example prints what it says", async (_, url) => {
   const { stdout } = await runWith(url, "first.mjs");

@@ -9,7 +9,6 @@ const esbuild = `${process.env.TALLY_SOURCE}/bindings/node/node_modules/.bin/esb
 
 test("the examples print what they say, and their tests pass", async () => {
   const examples = [
-    ...(await saveExamples("README.md")),
     ...(await saveExamples("docs/node.md")),
     ...(await saveExamples("docs/erasure.md")),
   ];
@@ -17,7 +16,6 @@ test("the examples print what they say, and their tests pass", async () => {
   const run = async (file, ...flags) =>
     (await execute(process.execPath, [...flags, `built/${file.replace(/\w+$/, "js")}`])).stdout;
   for (const name of [
-    "seats.ts",
     "main.ts",
     "schemas.ts",
     "reports.mjs",

@@ -52,7 +52,12 @@ test("the types declare what is exported, and serve a strict program", async () 
   const declared = (index + texts.join("")).match(/(?<=^export (?:class|const|function) )\w+/gm);
   assert.deepEqual(new Set(declared), new Set(Object.keys(tally)));
   const options = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"];
-  const examples = [...(await saveExamples("README.md")), ...(await saveExamples("docs/node.md")), ...(await saveExamples("docs/erasure.md"))];
+  options.push("--types", "node");
+  const examples = [
+    ...(await saveExamples("README.md")),
+    ...(await saveExamples("docs/node.md")),
+    ...(await saveExamples("docs/erasure.md")),
+  ];
   const files = [
     "usage.ts",
     "usage-typed.ts",
