@@ -52,7 +52,7 @@ Resources:
   Tally:
     Type: AWS::Serverless::LayerVersion
     Properties:
-      ContentUri: tally-0.1.0-layer-node-arm64.zip
+      ContentUri: tally-0.2.0-layer-node-arm64.zip
 
   StorePolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -75,7 +75,7 @@ extern "C" {
 #define TALLY_SIZED(type, ...) ((type){.size = sizeof(type), __VA_ARGS__})
 
 /* The version of this header, and of the library in use. The string is static. */
-#define TALLY_VERSION "0.1.0"
+#define TALLY_VERSION "0.2.0"
 TALLY_API const char *tally_version(void);
 
 /* ---- Limits. Input past one is TALLY_INVALID. ---- */

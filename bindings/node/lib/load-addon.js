@@ -6,7 +6,7 @@ import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
-const VERSION = "0.1.0";
+const VERSION = "0.2.0";
 const PLATFORM = `${process.platform}-${process.arch}`;
 const PREBUILT = `tally-${PLATFORM}.node`;
 const COMPILED = "tally.node";
