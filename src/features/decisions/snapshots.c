@@ -294,9 +294,7 @@ tally_status snapshots_remove_all(tally_store *store, uint64_t erasures, struct 
         struct entry_write guard = {.name = GUARD, .value = (int64_t)erasures};
         status = hint_write(store, guard, call);
     }
-
-    /* Twice, since on DynamoDB a listing can miss a write that passed the guard a moment before. */
-    for (int time = 0; time < 2 && status == TALLY_OK; time++) {
+    if (status == TALLY_OK) {
         status = remove_stored(&(struct removal){store}, call);
     }
     return call_wrap(call, status, "remove the snapshots");

@@ -102,7 +102,8 @@ void snapshots_under_faults(struct run *run)
 
     struct snapshotting snapshotting = {0};
     run->snapshotting = &snapshotting;
-    run->plan.sure_faults = 1U << FAULT_LATE_REQUEST | 1U << FAULT_PAUSE;
+    run->plan.sure_faults =
+        1U << FAULT_LATE_REQUEST | 1U << FAULT_PAUSE | 1U << FAULT_STALLED_COMMIT;
     struct site site = {run, process_new(&run->network)};
     tally_call call = TALLY_CALL();
     tally_command command = {.events = events, .event_count = EVENTS};

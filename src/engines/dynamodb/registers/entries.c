@@ -76,10 +76,9 @@ tally_status dynamodb_entry_read(struct engine *engine, struct entry_read *read,
     return status;
 }
 
-static tally_status write_alone(struct client *client, const struct entry_write *write,
-                                struct call *call)
+static tally_status send_write(struct client *client, const struct entry_write *write,
+                               struct action action, struct call *call)
 {
-    struct action action = entry_item_write(write);
     struct request request;
     if (write->guard == NULL) {
         ddb_build(&request, client, &action);
@@ -99,6 +98,45 @@ static tally_status write_alone(struct client *client, const struct entry_write 
     }
     ddb_free(&request, 1);
     return status;
+}
+
+/* A transaction's items are applied apart, so its guard can be changed while its put is still to
+ * come, and a listing would not show a new item. So such a put only replaces an item, which is
+ * first made empty if need be. Whoever changes the guard then lists it, and to delete it has to
+ * wait for the transaction. */
+static tally_status replace_under_guard(struct client *client, const struct entry_write *write,
+                                        struct call *call)
+{
+    struct entry_version none = {0};
+    struct entry_write empty = {.kind = write->kind, .name = write->name, .expected = &none};
+    struct action make = entry_item_write(&empty);
+    struct request request;
+    tally_status status = ddb_perform(
+        client, &(struct action){.operation = GET_ITEM, .key = make.key}, &request, call);
+    bool is_new = status == TALLY_OK && ddb_item(&request) == NULL;
+    ddb_free(&request, 1);
+    status = is_new ? ddb_perform(client, &make, NULL, call) : status;
+
+    struct action put = entry_item_write(write);
+    put.condition = "attribute_exists(PK)";
+    status = status == TALLY_OK ? send_write(client, write, put, call) : status;
+    if (status == TALLY_CONFLICT && is_new) {
+        struct action undo = {.operation = DELETE_ITEM,
+                              .key = make.key,
+                              .condition = "v = :zero AND b = :zero AND attribute_not_exists(d)",
+                              .values = {value_i64(":zero", 0)}};
+        status = ddb_perform(client, &undo, NULL, call);
+        return status == TALLY_OK ? entry_fail_changed(write, call) : status;
+    }
+    return status;
+}
+
+static tally_status write_alone(struct client *client, const struct entry_write *write,
+                                struct call *call)
+{
+    bool may_create_under_guard = write->guard != NULL && write->expected == NULL && !write->remove;
+    return may_create_under_guard ? replace_under_guard(client, write, call)
+                                  : send_write(client, write, entry_item_write(write), call);
 }
 
 tally_status dynamodb_entry_write(struct engine *engine, const struct entry_write *write,
