@@ -334,11 +334,14 @@ SCENE(frozen_decider_with_precedence_holds_up_a_rival_for_two_seconds_at_most, 1
     /* When it thaws, it leaves alone a note that is by now another's. */
     struct call call;
     call_init(&call, store->host, SECOND_US);
-    struct entry_write note = {.name = "precedence",
-                               .value = store->host->wall_us(store->host) + 9 * SECOND_US};
-    assert_int_equal(hint_write(store, note, &call), TALLY_OK);
+    do {
+        struct entry_write note = {.name = "precedence",
+                                   .value = store->host->wall_us(store->host) + 9 * SECOND_US};
+        assert_int_equal(hint_write(store, note, &call), TALLY_OK);
+        fiber_sleep(SECOND_US);
+        assert_true(precedence_is_claimed(store));
+    } while (slow.ended_us == 0);
     join(&slow, 1);
-    assert_true(precedence_is_claimed(store));
 }
 
 SCENE(rival_that_was_held_back_soon_tries_again, 4)
