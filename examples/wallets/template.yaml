@@ -52,7 +52,7 @@ Resources:
   Tally:
     Type: AWS::Serverless::LayerVersion
     Properties:
-      ContentUri: tally-0.1.0-layer-node-arm64.zip
+      ContentUri: tally-0.2.0-layer-node-arm64.zip
 
   StorePolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -137,7 +137,7 @@ Resources:
     Properties:
       FunctionName: !Ref ProjectionFunction
       EventSourceArn: !GetAtt EventsTable.StreamArn
-      StartingPosition: LATEST
+      StartingPosition: TRIM_HORIZON
       BatchSize: 10000 # one run answers any number of records
       MaximumRetryAttempts: 2 # then the next append or the schedule tries again
       FilterCriteria:

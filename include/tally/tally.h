@@ -1,11 +1,12 @@
-/* Tally: race-free event logs and sequence numbers. This header is the manual.
+/* Tally: race-free event logs and counters. This header is the manual of the C interface.
  *
  * THE MODEL
  *
  * A store holds one log of events, named counters and named checkpoints. An event has a type, tags
  * and a payload; the store gives it a position. To change something, read the events that bear on
  * it, decide, and append on condition that nothing matching your query has arrived since the
- * read's head. This is the Dynamic Consistency Boundary (dcb.events/specification).
+ * read's head. This is the Dynamic Consistency Boundary (dcb.events/specification). tally_decide
+ * does those steps and their retries, and tally_run keeps a projection up to date. By hand:
  *
  *     const char *tags[] = {"user=ada"};
  *     tally_query_item item = {.tags = tags, .tag_count = 1};
@@ -41,8 +42,9 @@
  *
  * - After TALLY_OUTCOME_UNKNOWN the write may or may not be there. Give appends and increments a
  *   key, and repeat them; repeating an increment without one may skip a number.
- * - A release's library has its own OpenSSL. One that you compile shares the system's, which frees
- *   itself in exit() if your program used it before its first tally_open: close your stores first.
+ * - A child of fork() must open the store again. Its parent's handles are refused there.
+ * - Close your stores before exit() if you compiled Tally yourself and use OpenSSL before the first
+ *   tally_open. The system's OpenSSL then frees itself at exit, while Tally's threads may use it.
  *
  * CONVENTIONS
  *
@@ -73,7 +75,7 @@ extern "C" {
 #define TALLY_SIZED(type, ...) ((type){.size = sizeof(type), __VA_ARGS__})
 
 /* The version of this header, and of the library in use. The string is static. */
-#define TALLY_VERSION "0.1.0"
+#define TALLY_VERSION "0.2.0"
 TALLY_API const char *tally_version(void);
 
 /* ---- Limits. Input past one is TALLY_INVALID. ---- */
@@ -892,17 +894,19 @@ typedef struct tally_erasure {
 
 typedef struct tally_erasure_report {
     uint64_t matched;
-    uint64_t erased; /* those that had something to lose; 0 without `yes` */
+    uint64_t erased;   /* those that had something to lose; 0 without `yes` */
+    uint64_t erasable; /* the same, with `yes` or without */
 } tally_erasure_report;
 
 /* Removes data from the events that match, for good. It is safe beside readers, writers and other
  * erasures. After TALLY_OK no read in any process gives what was removed, nor does a cursor that
  * was already open. Positions, times, types and other tags stay. An append whose events were erased
- * keeps its key, and any append with that key is then taken for a repeat.
+ * keeps its key. A repeat is then told by the number of its events and its first and last types.
  *
  * It first appends events of the type TALLY_ERASED_TYPE, whose data is {"positions":[...]}. Those
  * cannot be erased, and one that you append yourself erases nothing. `report` may be NULL.
  * Errors: TALLY_NOT_READY        this needs a store in format 2: see `initialize`.
+ *         TALLY_BUSY             nothing was erased; try again later.
  *         TALLY_OUTCOME_UNKNOWN  it may be recorded and partly done. Call it again, or
  *                                tally_recover. */
 TALLY_API tally_status tally_erase(tally_store *store, const tally_erasure *erasure,

@@ -55,6 +55,21 @@ function total(visit, filter) {
 }
 
 /**
+ * What may have been misunderstood, of the filters that are set.
+ * @param {Filter} filter
+ */
+const rulesOf = ({ type, tag, since, until, after, before }) =>
+  [
+    type.length + tag.length > 0 && "Types and tags must match exactly, capitals too.",
+    tag.length > 1 && "An event needs all of the tags.",
+    (since || until) && "Times are in UTC, and a date means the start of that day.",
+    since && until && "For one whole day, set Until to the next.",
+    (after ?? before) !== undefined && "After and Before leave out the positions that they name.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+
+/**
  * @param {Visit} visit
  * @param {Filter} filter
  * @param {Read} page
@@ -79,7 +94,7 @@ async function results(visit, filter, page, order) {
       ? h("a", { href: urlOf("events", { ...filter, order }) }, "Go to the first page")
       : isEverything(filter)
         ? "Follow live to see them as they come."
-        : "Types and tags must match exactly, capitals too. An event needs any of the types, and all of the tags.";
+        : rulesOf(filter);
     const title =
       isFirst && isEverything(filter) ? "The store has no events yet" : "No events match";
     return [empty(title, h("p", {}, advice), unfinished)];
@@ -89,7 +104,12 @@ async function results(visit, filter, page, order) {
   const [hasOlder, hasNewer] = page.backwards ? [hasMore, !isFirst] : [!isFirst, hasMore];
   const older = hasOlder && urlOf("events", { ...filter, order, below: Math.min(...positions) });
   const newer = hasNewer && urlOf("events", { ...filter, order, above: Math.max(...positions) });
-  const turns = [linkButton("Newer", newer), linkButton("Older", older)];
+  function turns() {
+    const buttons = [linkButton("Newer", newer), linkButton("Older", older)];
+    return (
+      (newer || older) && h("div", { class: "actions turns" }, order ? buttons.reverse() : buttons)
+    );
+  }
   const reversed = urlOf("events", { ...filter, order: order ? undefined : "oldest" });
   const bar = h(
     "div",
@@ -98,10 +118,11 @@ async function results(visit, filter, page, order) {
       ? h("div", { class: "total" }, counted(events.length, "event"))
       : total(visit, filter),
     h("a", { id: "order", href: reversed }, order ? "Show newest first" : "Show oldest first"),
-    h("span", { class: "grow" }),
-    order ? turns.reverse() : turns,
+    turns(),
   );
-  return [unfinished, h("section", { class: "card flush" }, bar, eventTable(events))];
+  const again = turns();
+  if (again) for (const button of again.children) button.removeAttribute("id");
+  return [unfinished, h("section", { class: "card flush" }, bar, eventTable(events)), again];
 }
 
 /** @param {Visit} visit */
@@ -127,7 +148,7 @@ export async function eventsView(visit) {
       tag.length > 0 && linkButton("Related entities", urlOf("related", { tag })),
       linkButton("Follow live", urlOf("live", { type, tag })),
     ),
-    filterForm(filter, { order }),
+    filterForm(filter, { order }, visit.signal),
     snippetCard(readSnippets(page)),
     body,
   ];

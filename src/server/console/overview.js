@@ -45,8 +45,9 @@ function projectionsTile(checkpoints) {
 /** @param {Status} status */
 const billingTiles = ({ unfinished_appends: unfinished, head, last_position: last, spent }) => [
   tile("Unfinished appends", number(unfinished), last > head && `hold the head below ${last}`),
+  tile("Requests", number(spent.requests), "sent by this server"),
   tile("Read units", number(spent.read_units), "spent by this server"),
-  tile("Write units", number(spent.write_units), `in all, ${counted(spent.requests, "request")}`),
+  tile("Write units", number(spent.write_units), "spent by this server"),
 ];
 
 /** @param {Stats} stats */
@@ -84,6 +85,7 @@ function typesCard({ types, events }) {
  * Brings the summary up to the head, in steps that show their progress.
  * @param {HTMLElement} place
  * @param {Visit} visit
+ * @returns {Promise<Stats>}
  */
 async function summarize(place, { status, signal }) {
   let stats = await sample(signal);
@@ -105,7 +107,8 @@ async function summarize(place, { status, signal }) {
     last = stats.head;
     stats = await get("stats", { limit: EVENTS_A_STEP, no_wait: true }, signal);
   }
-  return stats;
+  // Steps get nowhere with a summary that is too large to keep.
+  return stats.head < status.head ? get("stats", { no_wait: true }, signal) : stats;
 }
 
 /** @param {Visit} visit */
@@ -120,12 +123,12 @@ export async function overview(visit) {
   const showTiles = (now, stats) =>
     fill(
       tiles,
-      tile("Events", stats ? number(stats.events) : "–", stats && bytes(stats.bytes)),
       tile(
-        "Head",
-        `${stats?.head ?? now.head}`,
-        stats && counted(Object.keys(stats.types).length, "type"),
+        "Events",
+        stats ? number(stats.events) : "–",
+        stats && `${counted(Object.keys(stats.types).length, "type")}, ${bytes(stats.bytes)}`,
       ),
+      tile("Head", `${stats?.head ?? now.head}`, "the last settled position"),
       tile(
         "Latest event",
         stats?.latest ? ago(stats.latest) : "–",

@@ -133,12 +133,16 @@ export function snippetCard(snippets) {
   /** @param {keyof Snippets} name */
   function show(name) {
     language = name;
-    code.textContent = snippets[name];
+    const parts = snippets[name].split(/(--[a-z]+)/); // a line must not break inside an option
+    fill(
+      code,
+      parts.map((part, i) => (i % 2 === 1 ? h("span", {}, part) : part)),
+    );
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", `${names[i] === name}`));
   }
   show(language);
   const copy = copyButton(() => snippets[language]);
-  const bar = h("div", { class: "bar" }, buttons, h("span", { class: "grow" }), copy);
+  const bar = h("div", { class: "bar" }, buttons, copy);
   return h("section", { class: "card snippet", "aria-label": "As a command or code" }, bar, code);
 }
 

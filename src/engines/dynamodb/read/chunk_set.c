@@ -102,7 +102,8 @@ static tally_status add_assembled(struct chunk_set *chunk_set, const struct asse
                                   struct call *call)
 {
     const struct item *item = &assembly->item;
-    struct loaded_chunk loaded = {.first = item->address.minor, .txn = item->txn};
+    struct loaded_chunk loaded = {
+        .first = item->address.minor, .txn = item->txn, .is_fence = item->others.size > 0};
     struct chunk chunk;
     tally_status status = open_chunk(chunk_set, assembly, &chunk, call);
     if (status != TALLY_OK) {
