@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "aws/libcurl_global.h"
 #include "aws/transfer.h"
 
 #define MAX_IDLE_SESSIONS 64
@@ -59,7 +60,7 @@ static struct curl_session *session_create(uint64_t generation)
         return NULL;
     }
     session->generation = generation;
-    session->multi = curl_multi_init();
+    session->multi = libcurl_multi_init();
     if (session->multi == NULL) {
         free(session);
         return NULL;
@@ -201,7 +202,7 @@ tally_status libcurl_open(const char *ca_bundle, struct http **http, struct call
     if (libcurl == NULL) {
         return call_no_memory(call);
     }
-    CURLcode result = curl_global_init(CURL_GLOBAL_DEFAULT);
+    CURLcode result = libcurl_global_init();
     if (result != CURLE_OK) {
         free(libcurl);
         return call_fail(call, TALLY_IO, "start libcurl: %s", curl_easy_strerror(result));
@@ -221,6 +222,6 @@ void libcurl_close(struct http *http)
         }
         pthread_mutex_destroy(&libcurl->mutex);
         free(libcurl);
-        curl_global_cleanup();
+        libcurl_global_cleanup();
     }
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "aws/libcurl_global.h"
 #include "base/text.h"
 #include "platform/process.h"
 
@@ -110,7 +111,7 @@ static bool set_callbacks(struct transfer *transfer)
 
 static bool create_handle(struct transfer *transfer, const char *ca_bundle)
 {
-    transfer->easy = curl_easy_init();
+    transfer->easy = libcurl_easy_init();
     if (transfer->easy != NULL &&
         !(set_trust(transfer, ca_bundle) && set_connection(transfer) && set_callbacks(transfer))) {
         curl_easy_cleanup(transfer->easy);

@@ -1,4 +1,6 @@
 /* Several stores in one table. test/aws/test_namespaces.py holds their requests to the policy. */
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -230,4 +232,47 @@ CLAIM(namespaces_do_not_share_across_a_change_of_the_credentials_file)
     unlink(path);
     assert_true(shared_before);
     assert_false(shared_after);
+}
+
+struct churn {
+    const struct aws *first;
+    atomic_bool over;
+    atomic_int unshared;
+};
+
+static void *open_and_close(void *context)
+{
+    struct churn *churn = context;
+    while (!atomic_load(&churn->over)) {
+        atomic_fetch_add(&churn->unshared, !shares_as_is(churn->first));
+    }
+    return NULL;
+}
+
+CLAIM(namespaces_open_in_a_child_that_was_forked_while_others_opened_and_closed)
+{
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip(); /* a child can inherit the sanitizer's own allocator locked */
+#endif
+    struct churn churn = {.first = aws_of(open_store(url_of("a")))};
+    pthread_t threads[3];
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, open_and_close, &churn), 0);
+    }
+    int outcome = 0;
+    for (int round = 0; round < 300 && outcome == 0; round++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(20);
+            _exit(shares_as_is(churn.first));
+        }
+        outcome = -1;
+        waitpid(child, &outcome, 0);
+    }
+    atomic_store(&churn.over, true);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_int_equal(outcome, 0);
+    assert_int_equal(atomic_load(&churn.unshared), 0);
 }
