@@ -7,6 +7,7 @@ import subprocess
 import uuid
 from fnmatch import fnmatchcase
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from test_command import relay
@@ -120,3 +121,49 @@ def test_check_covers_large_events_whose_bytes_are_in_parts():
     event = {"position": 1, "time": "2026-01-01T00:00:00Z", "type": "A", "data": "x" * 20_000}
     tally(url, "import", "--events", "-", given=json.dumps(event) + "\n")
     assert json.loads(tally(url, "check"))["events"] == 1
+
+
+def call_service(operation, **body):
+    headers = {
+        "X-Amz-Target": f"DynamoDB_20120810.{operation}",
+        "Content-Type": "application/x-amz-json-1.0",
+        "Authorization": "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/",
+    }
+    status, answer = relay(SimpleNamespace(headers=headers, body=json.dumps(body)))
+    assert status == 200, answer
+    return json.loads(answer)
+
+
+def test_check_finds_a_lost_chunk_that_only_its_fence_tells_of():
+    table = new_table("acme")
+    url = url_of(table, "acme")
+    event = {"position": 254, "time": "2026-01-01T00:00:00Z", "type": "A"}
+    tally(url, "import", "--events", "-", given=json.dumps(event) + "\n")
+    tally(url, "append", given='{"type":"A"}\n{"type":"Once"}\n')
+    items = call_service("Scan", TableName=table)["Items"]
+    (chunk,) = [item for item in items if re.fullmatch(r"acme/E\d+#1", item["PK"]["S"])]
+    call_service("DeleteItem", TableName=table, Key={"PK": chunk["PK"], "SK": chunk["SK"]})
+    assert "disagree" in tally(url, "check", succeeds=False)
+
+
+def test_init_waits_for_another_that_has_written_only_the_mark_so_far(serve):
+    url = url_of(new_table("other"), "acme")
+    cancellation = {
+        "__type": "#TransactionCanceledException",
+        "CancellationReasons": [
+            {"Code": "ConditionalCheckFailed"},
+            {"Code": "TransactionConflict"},
+        ],
+    }
+    attempts = []
+
+    def service(request):
+        if request.headers["X-Amz-Target"].endswith("TransactWriteItems"):
+            attempts.append(request)
+            if len(attempts) == 1:
+                return 400, json.dumps(cancellation)
+            tally(url, "init")
+        return relay(request)
+
+    tally(url.replace(os.environ["TALLY_TEST_DYNAMODB"], serve(service).url), "init")
+    assert len(attempts) == 2

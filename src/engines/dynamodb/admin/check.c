@@ -195,8 +195,13 @@ static tally_status check_item(struct checking *checking, const struct node *nod
     if (status != TALLY_OK || !txn_table_committed(&checking->txn_statuses, item.txn)) {
         return status;
     }
-    return address.kind == ITEM_CHUNK ? check_chunk(checking, &item, call)
-                                      : check_posting_block(checking, &item, call);
+    if (address.kind == ITEM_POSTING_BLOCK) {
+        return check_posting_block(checking, &item, call);
+    }
+    status = check_chunk(checking, &item, call);
+    return status == TALLY_OK && ddb_has_namespace(&checking->db->client)
+               ? term_set_add_listed(&checking->terms, &item, call)
+               : status;
 }
 
 static tally_status take_item(void *context, const struct node *node, struct call *call)

@@ -82,8 +82,8 @@ static tally_status watch(struct recovering *recovering, struct call *call)
             status = watch_transactions(recovering, call);
         }
         if (status == TALLY_OK && ddb_is_read_only(&recovering->db->client)) {
-            return call_fail(call, TALLY_IO, "recovery needs permission to write to table %s",
-                             recovering->db->client.table);
+            return call_fail(call, TALLY_IO, "recovery needs permission to write to %s",
+                             recovering->db->client.store);
         }
         if (status != TALLY_OK || (recovering->open == 0 && recovering->watched.count == 0)) {
             return status;

@@ -109,13 +109,31 @@ static void drop_repeats(struct term_set *set)
     set->terms.count = set->distinct;
 }
 
-void term_set_add(struct term_set *set, const struct record *record)
+static void add_terms(struct term_set *set, const uint64_t *terms, size_t count)
 {
-    uint64_t terms[RECORD_MAX_TERMS];
-    vector_append(&set->terms, terms, terms_of_record(record, terms));
+    vector_append(&set->terms, terms, count);
     if (set->terms.count > 2 * set->distinct) {
         drop_repeats(set);
     }
+}
+
+void term_set_add(struct term_set *set, const struct record *record)
+{
+    uint64_t terms[RECORD_MAX_TERMS];
+    add_terms(set, terms, terms_of_record(record, terms));
+}
+
+tally_status term_set_add_listed(struct term_set *set, const struct item *fence, struct call *call)
+{
+    address_vector others = {0};
+    tally_status status = bulk_parse_others(fence, &others, call);
+    for (size_t i = 0; i < others.count && status == TALLY_OK; i++) {
+        if (others.items[i].kind == ITEM_POSTING_BLOCK) {
+            add_terms(set, &others.items[i].major, 1);
+        }
+    }
+    vector_free(&others);
+    return status;
 }
 
 tally_status walk_posting_blocks(const struct walk *walk, struct term_set *set, struct call *call)

@@ -23,6 +23,10 @@ struct term_set {
 };
 
 void term_set_add(struct term_set *set, const struct record *record);
+
+/* Adds those of the posting blocks that a fence lists, which name its append's lost chunks too. */
+tally_status term_set_add_listed(struct term_set *set, const struct item *fence, struct call *call);
+
 tally_status walk_posting_blocks(const struct walk *walk, struct term_set *set, struct call *call);
 
 /* Counters, checkpoints and entries. */

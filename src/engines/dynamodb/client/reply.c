@@ -58,6 +58,17 @@ static void classify_cancellation(struct reply *reply)
     }
 }
 
+bool ddb_reply_met_transaction(const struct reply *reply)
+{
+    const struct node *reason = node_first(node_get(reply->root, "CancellationReasons"));
+    for (; reason != NULL; reason = reason->next) {
+        if (strcmp(node_text(node_get(reason, "Code")), "TransactionConflict") == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -42,4 +42,7 @@ struct reply {
 bool ddb_reply_parse(struct reply *reply, int http_status, struct slice body);
 void ddb_reply_free(struct reply *reply);
 
+/* Whether it cancels a transaction that found an item in the middle of another. */
+bool ddb_reply_met_transaction(const struct reply *reply);
+
 #endif

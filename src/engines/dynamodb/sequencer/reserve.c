@@ -32,8 +32,7 @@ static tally_status await_room(struct dynamodb *db, const struct reservation *re
         status = resolve_reservations(db, sequencer, &open, call);
         if (status == TALLY_OK &&
             (open == sequencer_all(sequencer) || ddb_is_read_only(&db->client))) {
-            call_fail(call, TALLY_BUSY, "table %s has too many unfinished appends",
-                      db->client.table);
+            call_fail(call, TALLY_BUSY, "%s has too many unfinished appends", db->client.store);
             status = backoff_pause(backoff, call);
         }
         if (status == TALLY_OK) {

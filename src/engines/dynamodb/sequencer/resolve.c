@@ -74,9 +74,9 @@ static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fen
         repair_sequence(db, fence->generation, fence->position - 1, call);
         return call_fail(
             call, TALLY_DAMAGED,
-            "position %" PRIu64 " of table %s already holds events, so its item _SEQ "
+            "position %" PRIu64 " of %s already holds events, so its item _SEQ "
             "was out of date, as after a restore; run `tally recover` and `tally check`",
-            fence->position, db->client.table);
+            fence->position, db->client.store);
     }
     *committed = item.others.size > 0;
     return *committed ? confirm(db, &item, call) : TALLY_OK;

@@ -1,5 +1,6 @@
 #include "engines/dynamodb/sequencer/sequence.h"
 
+#include "base/backoff.h"
 #include "engines/dynamodb/client/grace.h"
 #include "engines/dynamodb/format/attributes.h"
 
@@ -246,6 +247,33 @@ reservation_set sequence_still_open(const struct sequencer_state *sequencer, res
     return among;
 }
 
+/* A transaction's items appear one by one. So the mark may refuse this one while another's sequence
+ * item is still to come, and a read at that moment would take the item for lost. */
+static tally_status put_with_mark(struct client *client, const struct action *put,
+                                  struct call *call)
+{
+    struct action mark = {
+        .operation = PUT_ITEM, .key = {.kind = ITEM_NAMESPACE_MARK}, .condition = IF_ABSENT};
+    struct backoff backoff = backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
+    for (;;) {
+        struct request request;
+        ddb_begin(&request, client, TRANSACT_WRITE_ITEMS);
+        ddb_add(&request, &mark);
+        ddb_add(&request, put);
+        tally_status status = ddb_send(client, &request, 1, call);
+        bool unsettled = status == TALLY_OK && ddb_reply_met_transaction(&request.reply);
+        ddb_free(&request, 1);
+        if (!unsettled) {
+            return status;
+        }
+        call_fail(call, TALLY_BUSY, "another client is creating %s", client->store);
+        status = backoff_pause(&backoff, call);
+        if (status != TALLY_OK) {
+            return status;
+        }
+    }
+}
+
 tally_status sequence_create(struct dynamodb *db, struct call *call)
 {
     struct action put = {
@@ -256,18 +284,8 @@ tally_status sequence_create(struct dynamodb *db, struct call *call)
                        value_map("n", NULL, 0), value_u64("x", engine_first_erasure_count(call))},
         .condition = IF_ABSENT,
     };
-    if (!ddb_has_namespace(&db->client)) {
-        return ddb_perform(&db->client, &put, NULL, call);
-    }
-    struct action mark = {
-        .operation = PUT_ITEM, .key = {.kind = ITEM_NAMESPACE_MARK}, .condition = IF_ABSENT};
-    struct request request;
-    ddb_begin(&request, &db->client, TRANSACT_WRITE_ITEMS);
-    ddb_add(&request, &mark);
-    ddb_add(&request, &put);
-    tally_status status = ddb_send(&db->client, &request, 1, call);
-    ddb_free(&request, 1);
-    return status;
+    return ddb_has_namespace(&db->client) ? put_with_mark(&db->client, &put, call)
+                                          : ddb_perform(&db->client, &put, NULL, call);
 }
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
