@@ -177,6 +177,7 @@ typedef struct tally_open_options {
  *     a path                   embedded (SQLite), created when first opened
  *     memory:                  embedded, private to the handle and gone when it closes
  *     dynamodb://TABLE         Amazon DynamoDB, by the table's name or ARN
+ *       ?namespace=NAME        a separate store in that table, which only `initialize` creates
  *     postgres://...           PostgreSQL, by libpq's URI
  *     dsql://[ROLE@]HOST       Aurora DSQL
  *

@@ -64,7 +64,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 const struct definition store_urls[] = {
     {"PATH", "an embedded store, created when first written"},
     {"memory:", "an embedded store that is gone when the command ends"},
-    {"dynamodb://TABLE", "Amazon DynamoDB"},
+    {"dynamodb://TABLE", "Amazon DynamoDB; add ?namespace=NAME for a separate store"},
     {"postgres://...", "PostgreSQL, by libpq's URI"},
     {"dsql://[ROLE@]HOST", "Aurora DSQL"},
     {0},

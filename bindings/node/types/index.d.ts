@@ -26,6 +26,7 @@ export const version: string;
 
 /**
  * Opens a store: a path, `memory:`, `dynamodb://TABLE`, `postgres://…` or `dsql://HOST`.
+ * `dynamodb://TABLE?namespace=NAME` is a separate store in that table.
  * Open it once and share it, since calls that wait on one store share commits.
  * Its events are typed by `schemas`, or by a union: `open<WalletEvent>(url)`.
  */

@@ -53,6 +53,7 @@ def open(
     on_report: OnReport = None,
 ) -> Store:
     """Opens a path, "memory:", "dynamodb://TABLE", "postgres://..." or "dsql://HOST".
+    "dynamodb://TABLE?namespace=NAME" is a separate store in that table.
 
     timeout:     the seconds that any one wait or retry loop may last, for calls that set none
     initialize:  create the DynamoDB table or SQL schema if it is missing
