@@ -246,7 +246,8 @@ struct engine_ops {
 
     /* Optional, for planning that. Gives the last position of the append whose record the scan has
      * just lent, or 0 if the engine cannot tell.
-     * Errors: TALLY_BUSY  the record cannot be rewritten yet. */
+     * Errors: TALLY_BUSY     the record cannot be rewritten yet.
+     *         TALLY_DAMAGED  it could never be. */
     tally_status (*scan_inspect)(struct scan *scan, uint64_t *last, struct call *call);
 
     /* Raises the count of erasures. */

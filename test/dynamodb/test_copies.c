@@ -53,3 +53,22 @@ TAPPED(copies_that_differ_from_their_chunk_are_damage)
     OK(tally_erase(tap->store, &TALLY_ERASURE(.query = *query("x"), .yes = true), NULL, &call));
     FAILS(TALLY_DAMAGED, tally_check(store, NULL, NULL, &call));
 }
+
+/* A recorded erasure that cannot be carried out would hold up all later ones, and every export. */
+CLAIM(copies_do_not_let_an_erasure_of_a_lost_chunk_be_recorded)
+{
+    for (int i = 0; i < 3; i++) {
+        OK(APPEND(NULL, bulk(text("A all n=%d", i), 1, 100)));
+    }
+    service_call(store_url(), "DeleteItem",
+                 "'Key':{'PK':{'S':'E0#0'},'SK':{'S':'00000000000000000002'}}");
+    static const char *const queries[] = {"n=1", "all"};
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        FAILS(TALLY_DAMAGED,
+              tally_erase(store, &TALLY_ERASURE(.query = *query(queries[i]), .yes = true), NULL,
+                          &call));
+        assert_contains(call.message, "the event at position 2 is missing");
+        assert_int_equal(head(), 3);
+    }
+    OK(tally_erase(store, &TALLY_ERASURE(.query = *query("n=2"), .yes = true), NULL, &call));
+}

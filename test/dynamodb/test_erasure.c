@@ -2,6 +2,9 @@
 #include "contract/digests.h"
 #include "dynamodb/tap.h"
 
+/* Last, as the suite's own header is. */
+#include "contract/backups.h"
+
 #define CHUNKS "BatchWriteItem", "\"E0#"
 
 /* The caller closes it. */
@@ -56,6 +59,44 @@ TAPPED(erasure_that_a_late_batch_could_undo_is_not_recorded_and_holds_up_no_othe
     tap_date_us += 21 * 60 * SECOND_US;
     OK(erase_payloads(tap->store, "ada"));
     assert_null(read_events("ada", NULL).events[0].data);
+}
+
+TAPPED(late_batch_of_an_import_holds_up_the_erasure_of_no_small_append)
+{
+    tally_store *original = open_store("memory:");
+    OK(tally_append(original, COMMANDS(bulk("A ada", 1, 8)), NULL, NULL, &call));
+    tap_date_us = host_system.wall_us(&host_system);
+    struct tap *tap = tap_open();
+    tap_rule(tap, (struct rule){"BatchWriteItem", "\"E1#", .action = HOLD});
+    OK(import_backup(tap->store, backup_of(original, NULL), NULL));
+    OK(APPEND(NULL, bulk("A bob", 1, 8)));
+    OK(APPEND(NULL, bulk("A bob", 1, 8)));
+
+    FAILS(TALLY_BUSY, erase_payloads(tap->store, "ada"));
+    OK(erase_payloads(tap->store, "bob"));
+}
+
+CLAIM(erasure_in_a_continuation_removes_the_parts_and_copies_that_imports_wrote)
+{
+    tally_store *original = open_store("memory:");
+    for (uint64_t after = 0; after <= 3; after += 3) {
+        OK(tally_append(original,
+                        COMMANDS(bulk("A ada large", 1, 20000), bulk("A ada small", 1, 8),
+                                 bulk("A bob large", 1, 20000)),
+                        NULL, NULL, &call));
+        OK(import_backup(store, backup_of(original, after == 0 ? NULL : AFTER(after)), NULL));
+    }
+    assert_int_equal(count_items('P'), 4);
+    OK(erase_payloads(original, "ada"));
+    OK(import_backup(store, backup_of(original, AFTER(6)), NULL));
+
+    assert_int_equal(count_items('P'), 2);
+    struct found small = read_events("small", NULL);
+    assert_int_equal(small.count, 2);
+    assert_null(small.events[0].data);
+    assert_null(small.events[1].data);
+    assert_int_equal(read_events("bob", NULL).events[1].data_size, 20000);
+    OK(tally_check(store, NULL, NULL, &call));
 }
 
 static void recover_patiently(void)

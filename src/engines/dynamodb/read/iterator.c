@@ -99,6 +99,11 @@ static tally_status load(const struct scan_range *range, struct posting *posting
     return status == TALLY_OK ? chunk_set_fetch(chunk_set, postings, count, call) : status;
 }
 
+static tally_status fail_missing(uint64_t position, struct call *call)
+{
+    return call_fail(call, TALLY_DAMAGED, "the event at position %" PRIu64 " is missing", position);
+}
+
 /* For a position that ought to have an event, and has none. */
 static tally_status report_missing(const struct iterator *iter, uint64_t position,
                                    struct call *call)
@@ -108,7 +113,7 @@ static tally_status report_missing(const struct iterator *iter, uint64_t positio
             return TALLY_OK;
         }
     }
-    return call_fail(call, TALLY_DAMAGED, "the event at position %" PRIu64 " is missing", position);
+    return fail_missing(position, call);
 }
 
 static tally_status load_next(struct iterator *iter, struct call *call)
@@ -246,6 +251,27 @@ tally_status iterator_next(struct iterator *iter, const struct record **record, 
     }
     *position = *record == NULL ? 0 : iter->queue.items[iter->at - 1].position;
     return status;
+}
+
+/* Whoever asks for one chunk will ask for the next. So the rest of the queue loses its copies too,
+ * and is loaded again with many chunks to a request. */
+tally_status iterator_chunk(struct iterator *iter, const struct loaded_chunk **chunk,
+                            struct call *call)
+{
+    struct posting *lent = &iter->queue.items[iter->at - 1];
+    tally_status status = TALLY_OK;
+    if (lent->copy.size > 0) {
+        for (size_t i = iter->at - 1; i < iter->queue.count; i++) {
+            iter->queue.items[i].copy = (struct slice){0};
+        }
+        iter->loaded = iter->at;
+        vector_clear(&iter->chunk_set.copies); /* the lent record stays in the arena */
+        status = chunk_set_fetch(&iter->chunk_set, lent, 1, call);
+    }
+    *chunk = chunk_set_chunk(&iter->chunk_set, lent);
+    return status == TALLY_OK && chunk_set_record(&iter->chunk_set, lent) == NULL
+               ? fail_missing(lent->position, call)
+               : status;
 }
 
 /* The first candidate nearly always matches. So these are loaded together, as far as they have

@@ -35,6 +35,10 @@ tally_status iterator_open(struct iterator *iter, const struct scan_range *range
 tally_status iterator_next(struct iterator *iter, const struct record **record, uint64_t *position,
                            struct call *call);
 
+/* Lends the chunk of the record that was just lent, and fetches it if that came from a copy. */
+tally_status iterator_chunk(struct iterator *iter, const struct loaded_chunk **chunk,
+                            struct call *call);
+
 /* Sets `positions` to the first of each new iterator, or 0, in few round trips. */
 tally_status iterator_firsts(struct iterator *iters, size_t count, uint64_t *positions,
                              struct call *call);

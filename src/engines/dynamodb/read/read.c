@@ -113,16 +113,20 @@ tally_status dynamodb_scan_next(struct scan *scan, struct record *record, uint64
     return status;
 }
 
+/* A copy would not do: it shows neither that its chunk is sound nor whether that is a fence. */
 tally_status dynamodb_scan_inspect(struct scan *scan, uint64_t *last, struct call *call)
 {
     struct reading *reading = CONTAINER_OF(scan, struct reading, scan);
-    const struct iterator *iter = &reading->iterator;
+    struct iterator *iter = &reading->iterator;
     struct dynamodb *db = iter->range.db;
-    const struct loaded_chunk *chunk =
-        chunk_set_chunk(&iter->chunk_set, &iter->queue.items[iter->at - 1]);
+    const struct loaded_chunk *chunk = NULL;
+    tally_status status = iterator_chunk(iter, &chunk, call);
+    if (status != TALLY_OK) {
+        return status;
+    }
     txn_status_vector txns = {0};
     txn_table_want(&txns, chunk->txn);
-    tally_status status = txn_table_look_up(&db->txn_table, &txns, call);
+    status = txn_table_look_up(&db->txn_table, &txns, call);
     *last = status == TALLY_OK && txns.count > 0 ? txns.items->last : 0;
     vector_free(&txns);
     return status == TALLY_OK && !chunk->is_fence
