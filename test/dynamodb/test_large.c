@@ -291,3 +291,53 @@ TAPPED(huge_query_waits_for_a_large_writer_rather_than_look_at_a_lock_for_each_i
     assert_int_equal(found.head, 0);
     assert_int_equal(probes->applied, 0);
 }
+
+static void must_have_left_nothing(void)
+{
+    for (const char *kind = "LAEIM"; *kind != '\0'; kind++) {
+        assert_int_equal(count_items(*kind), 0);
+    }
+}
+
+/* The others see no beat for a lease, abort the transaction and remove its manifest. */
+static void freeze(void)
+{
+    tally_call own = TALLY_CALL();
+    assert_ok(tally_recover(tap_open()->store, NULL, &own), own);
+    assert_int_equal(count_items('M'), 0);
+}
+
+static const struct rule unconditional_writes[] = {
+    {"PutItem", "\"L0#"}, {"BatchWriteItem", "{\"S\":\"A"}, {"BatchWriteItem", "\"E0#"}};
+
+TAPPED(thawed_writer_removes_what_it_sent_after_others_had_cleaned_up)
+{
+    for (size_t i = 0; i < 2 * COUNT_OF(unconditional_writes); i++) {
+        struct tap *tap = tap_open();
+        struct rule *late = tap_rule(tap, unconditional_writes[i / 2]);
+        late->before = freeze;
+        tally_txn *txn = tap_begin(tap, "A ada bob", unless("ada", 0));
+        FAILS(TALLY_BUSY, i % 2 == 0 ? commit(txn) : tap_stage(txn, "B eve", NULL));
+        assert_int_equal(late->applied, 1);
+        tap_close_all();
+        must_have_left_nothing();
+    }
+}
+
+TAPPED(refused_writer_leaves_its_manifest_for_a_write_that_got_no_answer)
+{
+    OK(APPEND(NULL, command("Taken", NULL)));
+    for (size_t i = 0; i < 2; i++) {
+        struct tap *tap = tap_open();
+        struct rule *late = tap_rule(tap, unconditional_writes[i]);
+        late->action = HOLD;
+        tally_txn *txn = NULL;
+        OK(tally_txn_begin(tap->store, NULL, &txn, &call));
+        FAILS(TALLY_CONFLICT, tap_stage(txn, "A ada bob", unless("Taken | ada", 0)));
+        tally_txn_close(txn, NULL);
+        tap_deliver_late(late);
+        assert_int_equal(count_items('L') + count_items('A'), 1);
+        OK(tally_recover(tap_open()->store, NULL, &call));
+        assert_int_equal(count_items('L') + count_items('A') + count_items('M'), 0);
+    }
+}

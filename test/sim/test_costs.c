@@ -144,6 +144,25 @@ SCENE(a_replay_finds_the_events_between_more_gaps_than_a_page_has)
     assert_in_range(cost_to_read(store, NULL, true, gaps).requests, gaps, 2 * gaps);
 }
 
+SCENE(a_read_beside_a_load_fetches_one_shard_of_its_announcements)
+{
+    const size_t count = 50000;
+    tally_txn *txn = NULL;
+    assert_int_equal(append(store, "account=1", 1, 256, NULL), TALLY_OK);
+    assert_int_equal(tally_txn_begin(store, NULL, &txn, NULL), TALLY_OK);
+    for (size_t i = 0; i < count; i++) {
+        char tag[32];
+        snprintf(tag, sizeof tag, "meter=%zu", i);
+        tally_event event = {"Deposited", (const char *[]){tag}, 1, payload, 256, TALLY_BYTES};
+        assert_int_equal(tally_txn_stage(txn, &(tally_command){&event, 1}, 1, NULL), TALLY_OK);
+    }
+    assert_int_equal(tally_txn_flush(txn, NULL), TALLY_OK);
+    tally_cost cost = cost_to_read(store, "account=1", false, 1);
+    assert_in_range(cost.requests, 1, 5);
+    assert_in_range(cost.read_units, 1, 6);
+    tally_txn_close(txn, NULL);
+}
+
 /* The share of the stored items' write units that the busiest partition key has. */
 static double share_of_busiest_key(void)
 {
@@ -185,6 +204,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_import_and_its_continuation_write_copies),
         cmocka_unit_test(a_replay_passes_over_refused_large_appends),
         cmocka_unit_test(a_replay_finds_the_events_between_more_gaps_than_a_page_has),
+        cmocka_unit_test(a_read_beside_a_load_fetches_one_shard_of_its_announcements),
         cmocka_unit_test(large_events_are_spread_over_keys_and_read_in_few_requests),
     };
     test_select(argc, argv);

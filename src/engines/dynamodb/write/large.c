@@ -8,6 +8,9 @@
  * 4. The commit is one conditional write, sent only when every batch has been written whole.
  * 5. The reservation, locks and announcements go only once the status item is not active.
  * 6. Its own ranges, and nothing between them, are noted as gaps once it is known to have aborted.
+ * 7. A later batch begins only if the transaction is seen to be active after the one before. So
+ * only the latest batch can have been written after others have cleaned up, and its writer removes
+ * it.
  */
 #include <stdlib.h>
 
@@ -33,8 +36,6 @@ struct large {
     bool out_of_time; /* a step may have used up its caller's timeout */
     struct waiter waiter;
     struct manifest manifest;
-    uint64_t items_sent;
-    address_vector last_sent; /* the items of the latest batch */
     struct heartbeat heartbeat;
 };
 
@@ -124,14 +125,19 @@ static void note_gaps(const struct large *large, struct call *call)
     layout_free(&gaps);
 }
 
-static tally_status note_sent(struct large *large, const struct layout *layout, struct call *call)
+static tally_status confirm_earlier_batches(struct large *large, struct call *call)
 {
-    vector_clear(&large->last_sent);
-    for (size_t i = 0; i < layout->items.count; i++) {
-        vector_push(&large->last_sent, layout->items.items[i].address);
+    txn_status_vector txns = {0};
+    txn_table_want(&txns, large->txn_status.id);
+    tally_status status = txn_table_look_up(&large->db->txn_table, &txns, call);
+    if (status == TALLY_OK && txns.items->state != TXN_ACTIVE) {
+        status = ddb_fail_fenced(call);
     }
-    large->items_sent += layout->items.count;
-    return large->last_sent.failed ? call_no_memory(call) : TALLY_OK;
+    if (status == TALLY_OK) {
+        vector_clear(&large->manifest.latest);
+    }
+    vector_free(&txns);
+    return status;
 }
 
 tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *batch,
@@ -153,6 +159,9 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
     struct sequencer_state sequencer;
     struct layout layout = {.txn = reservation->id};
     tally_status status = heartbeat_resume(&large->heartbeat, call);
+    if (status == TALLY_OK && large->batches_written > 0) { /* 7 */
+        status = confirm_earlier_batches(large, call);
+    }
     status = status == TALLY_OK ? locks_of_batch(batch, &locks, call) : status;
     status = status == TALLY_OK ? announce_choose(db, batch, &locks, &unlocked, call) : status;
     if (status == TALLY_OK) { /* 1 */
@@ -183,10 +192,10 @@ tally_status dynamodb_stream_stage(struct stream *stream, const struct batch *ba
         status =
             layout_build(&layout, batch->records, batch->record_count, reservation->latest, call);
     }
-    status = status == TALLY_OK ? note_sent(large, &layout, call) : status;
     if (status == TALLY_OK) { /* 1 */
         status = manifest_write_layout(db, &large->manifest, &layout, call);
     }
+    large->manifest.in_doubt |= call->write_in_doubt;
     large->batches_written += status == TALLY_OK;
     large->out_of_time = status == TALLY_BUSY && call_now_us(call) >= deadline_us;
     heartbeat_pause(&large->heartbeat, call);
@@ -226,17 +235,6 @@ tally_status dynamodb_stream_commit(struct stream *stream, struct outcome *outco
     return TALLY_OK;
 }
 
-/* Whoever aborted the transaction may have cleaned up before its latest batch was written, as when
- * the writer was frozen. No manifest then names those items, and no erasure could find them. */
-static void clean_up(struct large *large, bool committed, struct call *call)
-{
-    tally_recovery done = {0};
-    if (manifest_clean_up_own(large->db, &large->manifest, committed, &done, call) == TALLY_OK &&
-        !committed && done.items_removed < large->items_sent) {
-        bulk_delete(&large->db->client, large->last_sent.items, large->last_sent.count, call);
-    }
-}
-
 /* What fails here is left to whoever is held up, and to `tally recover`. */
 void dynamodb_stream_close(struct stream *stream, struct call *call)
 {
@@ -252,14 +250,14 @@ void dynamodb_stream_close(struct stream *stream, struct call *call)
         if (large->may_be_open) {
             sequence_close_own(large->db, large->txn_status.id, grace.call.timeout_us, &grace.call);
         }
-        clean_up(large, committed, &grace.call);
+        manifest_clean_up_own(large->db, &large->manifest, committed, &grace.call); /* 7 */
     }
     if (large->txn_status.state == TXN_ABORTED) { /* 6 */
         note_gaps(large, &grace.call);
     }
     vector_free(&large->ranges);
     grace_end(&grace, TALLY_OK, call);
-    vector_free(&large->last_sent);
+    vector_free(&large->manifest.latest);
     free(large);
 }
 

@@ -16,17 +16,18 @@ tally_status manifest_list(struct dynamodb *db, struct manifest *manifest,
 {
     struct layout layout = {.txn = manifest->of_import ? 0 : manifest->owner};
     struct buffer list = {0};
-    bool fine = true;
+    if (!manifest->of_import) {
+        vector_append(&manifest->latest, addresses, count);
+    }
+    bool fine = !manifest->latest.failed;
     for (size_t at = 0; at < count && fine; at += ADDRESSES_PER_ITEM) {
         buffer_clear(&list);
         for (size_t i = at; i < LESSER(count, at + ADDRESSES_PER_ITEM); i++) {
             address_encode(&list, &addresses[i]);
         }
         checksum_put(&list, manifest->owner);
-        struct address address = {.kind = ITEM_MANIFEST,
-
-                                  .major = manifest->owner,
-                                  .minor = manifest->written++};
+        struct address address = {
+            .kind = ITEM_MANIFEST, .major = manifest->owner, .minor = manifest->written++};
         fine = layout_add(&layout, address, &list);
     }
     tally_status status = fine ? layout_write(&layout, &db->client, call) : call_no_memory(call);
@@ -82,10 +83,30 @@ static tally_status decode(const struct node *node, struct item *item, address_v
 
 struct cleaning {
     struct dynamodb *db;
+    uint64_t owner;
     bool committed;
+    bool keeps_manifest;
     tally_recovery *recovery;
     address_vector done; /* the addresses of the manifest's own items */
+    size_t found;        /* how many of those there were */
 };
+
+/* They are all locks, all announcements, or all items of the log. */
+static tally_status remove_listed(const struct cleaning *cleaning, const struct address *addresses,
+                                  size_t count, struct call *call)
+{
+    tally_status status = TALLY_OK;
+    if (addresses[0].kind == ITEM_LOCK) {
+        status = locks_release(cleaning->db, cleaning->owner, addresses, count,
+                               &cleaning->recovery->locks_released, call);
+    } else if (addresses[0].kind == ITEM_ANNOUNCEMENT) {
+        status = bulk_delete(&cleaning->db->client, addresses, count, call);
+    } else if (!cleaning->committed) {
+        status = bulk_delete(&cleaning->db->client, addresses, count, call);
+        cleaning->recovery->items_removed += status == TALLY_OK ? count : 0;
+    }
+    return status;
+}
 
 static tally_status clean_listed(void *context, const struct node *node, struct call *call)
 {
@@ -93,16 +114,8 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
     struct item item;
     address_vector listed = {0};
     tally_status status = decode(node, &item, &listed, call);
-    const struct address *addresses = listed.items;
-    size_t count = status == TALLY_OK ? listed.count : 0;
-    if (count > 0 && addresses[0].kind == ITEM_LOCK) {
-        status = locks_release(cleaning->db, item.address.major, addresses, count,
-                               &cleaning->recovery->locks_released, call);
-    } else if (count > 0 && addresses[0].kind == ITEM_ANNOUNCEMENT) {
-        status = bulk_delete(&cleaning->db->client, addresses, count, call);
-    } else if (count > 0 && !cleaning->committed) {
-        status = bulk_delete(&cleaning->db->client, addresses, count, call);
-        cleaning->recovery->items_removed += status == TALLY_OK ? count : 0;
+    if (status == TALLY_OK && listed.count > 0) {
+        status = remove_listed(cleaning, listed.items, listed.count, call);
     }
     if (status == TALLY_OK) {
         vector_push(&cleaning->done, item.address);
@@ -111,32 +124,51 @@ static tally_status clean_listed(void *context, const struct node *node, struct 
     return cleaning->done.failed ? call_no_memory(call) : status;
 }
 
-static tally_status clean_up(struct dynamodb *db, uint64_t owner, bool committed, bool keeps,
-                             tally_recovery *recovery, struct call *call)
+static tally_status clean_up(struct cleaning *cleaning, struct call *call)
 {
-    struct cleaning cleaning = {.db = db, .committed = committed, .recovery = recovery};
-    struct pager pager = pager_of_range((struct address){.kind = ITEM_MANIFEST, .major = owner},
-                                        UINT64_MAX, false, ITEMS_PER_PAGE);
-    tally_status status = pager_drain(&db->client, &pager, clean_listed, &cleaning, call);
-    if (status == TALLY_OK && !keeps) {
-        status = bulk_delete(&db->client, cleaning.done.items, cleaning.done.count, call);
+    struct client *client = &cleaning->db->client;
+    struct pager pager =
+        pager_of_range((struct address){.kind = ITEM_MANIFEST, .major = cleaning->owner},
+                       UINT64_MAX, false, ITEMS_PER_PAGE);
+    tally_status status = pager_drain(client, &pager, clean_listed, cleaning, call);
+    cleaning->found = cleaning->done.count;
+    if (status == TALLY_OK && !cleaning->keeps_manifest) {
+        status = bulk_delete(client, cleaning->done.items, cleaning->found, call);
     }
-    recovery->transactions_cleaned += status == TALLY_OK && cleaning.done.count > 0;
-    vector_free(&cleaning.done);
+    cleaning->recovery->transactions_cleaned += status == TALLY_OK && cleaning->found > 0;
+    vector_free(&cleaning->done);
     return status;
 }
 
 tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committed,
                                tally_recovery *recovery, struct call *call)
 {
-    return clean_up(db, owner, committed, false, recovery, call);
+    return clean_up(
+        &(struct cleaning){.db = db, .owner = owner, .committed = committed, .recovery = recovery},
+        call);
 }
 
-tally_status manifest_clean_up_own(struct dynamodb *db, const struct manifest *manifest,
-                                   bool committed, tally_recovery *recovery, struct call *call)
+tally_status manifest_clean_up_own(struct dynamodb *db, struct manifest *manifest, bool committed,
+                                   struct call *call)
 {
-    return clean_up(db, manifest->owner, committed, !committed && manifest->in_doubt, recovery,
-                    call);
+    struct cleaning cleaning = {.db = db,
+                                .owner = manifest->owner,
+                                .committed = committed,
+                                .keeps_manifest = !committed && manifest->in_doubt,
+                                .recovery = &(tally_recovery){0}};
+    tally_status status = clean_up(&cleaning, call);
+    if (committed || cleaning.found >= manifest->written) {
+        return status;
+    }
+    address_sort_distinct(&manifest->latest);
+    const struct address *latest = manifest->latest.items;
+    for (size_t from = 0, to = 0; from < manifest->latest.count && status == TALLY_OK; from = to) {
+        while (to < manifest->latest.count && latest[to].kind == latest[from].kind) {
+            to++;
+        }
+        status = remove_listed(&cleaning, latest + from, to - from, call);
+    }
+    return status;
 }
 
 static tally_status note_owner(void *context, const struct node *node, struct call *call)

@@ -14,6 +14,9 @@ struct manifest {
     bool of_import;
     uint64_t written; /* how many of its items have been numbered */
     bool in_doubt;    /* a write of what it lists may yet arrive */
+
+    /* What a transaction has listed since it was last seen to be active. Its writer frees it. */
+    address_vector latest;
 };
 
 /* Lists locks, before they are taken. */
@@ -36,9 +39,11 @@ tally_status manifest_clean_up(struct dynamodb *db, uint64_t owner, bool committ
                                tally_recovery *recovery, struct call *call);
 
 /* The same by a transaction's writer. A manifest that is in doubt outlasts an abort, so that the
- * next recovery or erasure removes what has arrived since. */
-tally_status manifest_clean_up_own(struct dynamodb *db, const struct manifest *manifest,
-                                   bool committed, tally_recovery *recovery, struct call *call);
+ * next recovery or erasure removes what has arrived since. If others have removed some of it,
+ * as when the writer was frozen, nothing names what was written after that, and no erasure could
+ * find it. So then `latest` is removed too. */
+tally_status manifest_clean_up_own(struct dynamodb *db, struct manifest *manifest, bool committed,
+                                   struct call *call);
 
 /* Who has a manifest. */
 struct manifest_owner {
