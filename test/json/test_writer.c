@@ -1,5 +1,5 @@
-#include "support/test.h"
 #include "format/record.h"
+#include "support/test.h"
 #include "json/writer.h"
 
 static void expect(struct buffer *out, const char *text)
@@ -23,7 +23,8 @@ static void an_event_has_a_payload_only_if_it_was_given_one(void **state)
     expect(&out, "{\"position\":9007199254740991,\"time\":\"1970-01-01T00:00:00.000001Z\","
                  "\"type\":\"A\",\"tags\":[]}");
 
-    view.event = (tally_event){"A", (const char *[]){"x", "y"}, 2, "", 0, TALLY_BYTES, "null", 4, 1};
+    view.event =
+        (tally_event){"A", (const char *[]){"x", "y"}, 2, "", 0, TALLY_BYTES, "null", 4, 1};
     json_put_event(&out, &view.event);
     expect(&out, "{\"position\":1,\"time\":\"1970-01-01T00:00:00.000000Z\",\"type\":\"A\","
                  "\"tags\":[\"x\",\"y\"],\"data_base64\":\"\",\"metadata\":null}");
