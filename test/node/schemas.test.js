@@ -148,7 +148,9 @@ test("an erased event is upgraded if it still fits, and else comes as stored", a
   const store = await open("memory:", { schemas });
   const types = Object.keys(schemas);
   const query = match.tags("ada");
-  await store.append(types.map((type) => ({ type, tags: ["ada"], data: { euros: 2, email: "a" } })));
+  await store.append(
+    types.map((type) => ({ type, tags: ["ada"], data: { euros: 2, email: "a" } })),
+  );
   const fold = (list, { data = null, erased = false }) => [...list, [data, erased]];
   const all = { query, initial: () => [], fold, snapshot: "all-v1" };
   const folded = async () => (await store.fold({ all })).states.all;

@@ -88,10 +88,11 @@ def test_metrics_give_the_head_and_each_lag(any_server):
     assert metrics['tally_checkpoint_lag{checkpoint="a\\"b\\\\} é"}'] == 0
 
 
-def test_metrics_say_when_the_store_cannot_be_read(server):
+def test_metrics_say_when_the_store_cannot_be_read(server, eventually):
     server.append({"type": "T"})
     for path in server.tally.folder.iterdir():
         path.unlink()
+    eventually(lambda: server.metrics()["tally_store_up"] == 0)
     metrics = server.metrics()
     assert (metrics["tally_store_up"], metrics["tally_events_appended_total"]) == (0, 1)
     assert "tally_head" not in metrics

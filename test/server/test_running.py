@@ -157,6 +157,8 @@ def test_a_port_in_use_is_named(server):
 def test_health_follows_the_store(any_server, eventually):
     assert any_server.ok("GET", "/health") == {"status": "ok"}
     importer = any_server.tally.start("import")
+    importer.stdin.write(b'{"tally_export":2}\n')
+    importer.stdin.flush()
     eventually(lambda: any_server.request("GET", "/health").status == 503)
     assert any_server.problem(503, "GET", "/v1/read")["code"] == "not_ready"
     importer.communicate()
@@ -164,7 +166,7 @@ def test_health_follows_the_store(any_server, eventually):
 
 
 @pytest.mark.parametrize("accident", ["delete", "move", "replace"])
-def test_health_fails_once_the_file_is_gone(server, accident):
+def test_health_fails_once_the_file_is_gone(server, accident, eventually):
     server.append({"type": "T"})
     assert server.request("GET", "/health").status == 200
     file = Path(server.tally.url)
@@ -176,6 +178,7 @@ def test_health_fails_once_the_file_is_gone(server, accident):
     else:
         server.tally("--store", other, "counter", "next", "n")
         other.rename(file)
+    eventually(lambda: server.request("GET", "/health").status == 503)  # a look lasts 1 ms
     assert server.problem(503, "GET", "/health")["code"] == "busy"
     assert server.request("POST", "/v1/append", {"type": "T"}).status >= 500
 
