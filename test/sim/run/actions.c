@@ -81,7 +81,10 @@ static void hear_of(struct turn *turn, uint64_t position)
 static void note_receipt(struct turn *turn, const struct draft *draft, const tally_receipt *receipt)
 {
     struct run *run = turn->run;
-    hear_of(turn, GREATER(receipt->last, receipt->conflict_position));
+    /* A later command may have matched an event of its own append, which got no position. */
+    hear_of(turn, receipt->conflict_command == 0
+                      ? GREATER(receipt->last, receipt->conflict_position)
+                      : receipt->last);
     run->last_acknowledged = GREATER(run->last_acknowledged, receipt->last);
     for (size_t i = 0; i < draft->command_count && receipt->last != 0 && !receipt->repeated; i++) {
         run->events_acknowledged += draft->commands[i].event_count;
