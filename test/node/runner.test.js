@@ -60,8 +60,9 @@ storeTest(
     await assert.rejects(run({ handle() {}, resume: () => "1" }), /resume gave/);
     assert.deepEqual(Object.keys((await store.checkpoints())[0].error), ["message"]);
     await assert.rejects(run({ handle() {}, react() {} }), /exactly one handler/);
-    await assert.rejects(run({ handle() {}, timeLeftMs: -5 }), BusyError);
     assert.deepEqual(await typesIn(store), ["A"]);
+    await store.append(event("B", "x"));
+    await assert.rejects(run({ handle: () => setTimeout(5), timeLeftMs: -5 }), BusyError);
   },
   once,
 );
