@@ -18,6 +18,7 @@ tally_benchmark(decisions decisions/forked.c decisions/work.c)
 tally_benchmark(delivery delivery.c)
 tally_benchmark(disk disk.c)
 tally_benchmark(import import.c)
+tally_benchmark(tag_read tag_read.c)
 
 if(TALLY_WITH_DYNAMODB)
   tally_benchmark(simulated simulated.c)

@@ -1,13 +1,16 @@
 /* How long a waiting subscriber takes to get an event, from the start of its append and so with the
- * sync. The writer is a thread on the same handle, or another process. */
+ * sync. The writer is a thread on the same handle, or another process. `commit` times the same
+ * appends with no subscriber. */
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/measure.h"
 
-#define EVENTS 200
+#define EVENTS 50
 #define PAUSE_US 5000
+
+static struct latencies commits;
 
 static tally_store *open_store(const char *url)
 {
@@ -25,6 +28,7 @@ static void *write_events(void *store)
         int64_t sent_ns = now_ns();
         tally_event event = {"Sent", NULL, 0, &sent_ns, sizeof sent_ns, TALLY_BYTES};
         require_ok(tally_append(store, &(tally_command){&event, 1}, 1, NULL, NULL, &call), &call);
+        latencies_add(&commits, now_ns() - sent_ns);
     }
     return NULL;
 }
@@ -54,7 +58,7 @@ static void receive_events(tally_store *store, const char *name)
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        fail("usage: delivery NEW_STORE thread|process");
+        fail("usage: delivery NEW_STORE commit|thread|process");
     }
     bool apart = strcmp(argv[2], "process") == 0;
     pid_t child = apart ? fork() : -1;
@@ -65,6 +69,10 @@ int main(int argc, char **argv)
         REQUIRE(child > 0);
         receive_events(store, argv[2]);
         waitpid(child, NULL, 0);
+    } else if (strcmp(argv[2], "commit") == 0) {
+        int64_t start_ns = now_ns();
+        write_events(store);
+        report(argv[2], EVENTS, now_ns() - start_ns, &commits);
     } else {
         pthread_t writer;
         REQUIRE(pthread_create(&writer, NULL, write_events, store) == 0);

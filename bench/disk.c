@@ -7,6 +7,20 @@
 
 #define FILE_MIB 16
 
+static void run_round(int file, int64_t duration_ns)
+{
+    struct latencies latencies = {0};
+    int64_t start_ns = now_ns();
+    uint64_t count = 0;
+    for (int64_t before_ns; (before_ns = now_ns()) < start_ns + duration_ns; count++) {
+        off_t offset = (off_t)(count * PAYLOAD_BYTES % (FILE_MIB * MIB));
+        REQUIRE(pwrite(file, data_payload(count), PAYLOAD_BYTES, offset) == PAYLOAD_BYTES);
+        REQUIRE(fdatasync(file) == 0);
+        latencies_add(&latencies, now_ns() - before_ns);
+    }
+    report("disk", count, now_ns() - start_ns, &latencies);
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 3) {
@@ -21,16 +35,9 @@ int main(int argc, char **argv)
     }
     REQUIRE(fsync(file) == 0);
 
-    static struct latencies latencies;
-    int64_t start_ns = now_ns();
-    int64_t end_ns = start_ns + (int64_t)number_argument(argv[2]) * 1000000;
-    uint64_t count = 0;
-    for (int64_t before_ns; (before_ns = now_ns()) < end_ns; count++) {
-        off_t offset = (off_t)(count * PAYLOAD_BYTES % (FILE_MIB * MIB));
-        REQUIRE(pwrite(file, data_payload(count), PAYLOAD_BYTES, offset) == PAYLOAD_BYTES);
-        REQUIRE(fdatasync(file) == 0);
-        latencies_add(&latencies, now_ns() - before_ns);
+    int64_t duration_ns = (int64_t)number_argument(argv[2]) * 1000000;
+    for (say_ready(); round_is_wanted();) {
+        run_round(file, duration_ns);
     }
-    report("disk", count, now_ns() - start_ns, &latencies);
     return close(file);
 }

@@ -29,6 +29,10 @@ add_subdirectory(conformance)
 add_subdirectory(console)
 add_subdirectory(docs)
 
+if(NOT APPLE) # the benchmarks run on Linux alone
+  add_subdirectory(bench)
+endif()
+
 # These hunt for what ordinary tests miss.
 add_subdirectory(sim)
 add_subdirectory(faults)

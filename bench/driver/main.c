@@ -1,4 +1,5 @@
-/* Runs one workload on one store, from any number of threads, and reports its rate and latency. */
+/* Runs one workload on one store, from any number of threads. It says when it is ready, and then
+ * runs a round for each line of its input, and reports that round's rate and latency. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -15,9 +16,11 @@ static const char usage[] =
     "EVENTS       how many the store was filled with, or is to be\n"
     "WORKLOAD     fill, batch, create, decide, entity, swept, hot, rare, replay; or open, which\n"
     "             opens the store anew for each entity that it reads\n"
+    "MILLISECONDS of one round, which each line of the input asks for\n"
     "COLD_FOLDER  its files leave the system's cache before each 100 operations; without it, an\n"
-    "             untimed warm-up of half the time comes first";
+    "             untimed warm-up of half a second comes first";
 
+#define WARM_UP_NS 500000000
 #define COLD_OPERATIONS 100
 #define MOST_THREADS 256
 
@@ -28,18 +31,23 @@ static const char usage[] =
 struct run {
     const struct workload *workload;
     const char *cold_folder;
-    int64_t warm_up_ns;
+    bool warms_up;
     int64_t duration_ns;
-    pthread_barrier_t start;
+};
+
+/* What one thread did in a round, or all of them. */
+struct outcome {
+    uint64_t units;
+    int64_t elapsed_ns;
+    struct latencies latencies;
 };
 
 struct thread {
     pthread_t id;
-    struct run *run;
+    const struct run *run;
+    pthread_barrier_t *start;
     struct worker worker;
-    uint64_t units;
-    int64_t elapsed_ns;
-    struct latencies latencies;
+    struct outcome done;
 };
 
 static const struct bench_store *store_named(char *name)
@@ -71,72 +79,89 @@ static void *work(void *argument)
 {
     struct thread *thread = argument;
     const struct run *run = thread->run;
-    pthread_barrier_wait(&thread->run->start);
+    struct outcome *done = &thread->done;
+    *done = (struct outcome){0};
+    pthread_barrier_wait(thread->start);
     int64_t before_ns = now_ns();
-    for (int64_t end_ns = before_ns + run->warm_up_ns; before_ns < end_ns; before_ns = now_ns()) {
-        run->workload->step(&thread->worker);
-    }
-    for (uint64_t units = 1, i = 0; units > 0 && thread->elapsed_ns < run->duration_ns; i++) {
+    for (uint64_t units = 1, i = 0; units > 0 && done->elapsed_ns < run->duration_ns; i++) {
         if (run->cold_folder != NULL && i % COLD_OPERATIONS == 0) {
             REQUIRE(nftw(run->cold_folder, evict, 4, FTW_PHYS) == 0);
             before_ns = now_ns();
         }
         units = run->workload->step(&thread->worker);
         int64_t after_ns = now_ns();
-        latencies_add(&thread->latencies, after_ns - before_ns);
-        thread->elapsed_ns += after_ns - before_ns;
-        thread->units += units;
+        latencies_add(&done->latencies, after_ns - before_ns);
+        done->elapsed_ns += after_ns - before_ns;
+        done->units += units;
         before_ns = after_ns;
     }
     return NULL;
 }
 
-static void run_threads(struct run *run, struct worker own, void *handle, size_t count)
+static struct outcome run_round(const struct run *run, struct thread *threads, size_t count)
+{
+    pthread_barrier_t start;
+    pthread_barrier_init(&start, NULL, (unsigned)count);
+    for (size_t i = 0; i < count; i++) {
+        threads[i].run = run;
+        threads[i].start = &start;
+        REQUIRE(pthread_create(&threads[i].id, NULL, work, &threads[i]) == 0);
+    }
+    struct outcome sum = {0};
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(threads[i].id, NULL);
+        sum.units += threads[i].done.units;
+        sum.elapsed_ns = GREATER(sum.elapsed_ns, threads[i].done.elapsed_ns);
+        latencies_merge(&sum.latencies, &threads[i].done.latencies);
+    }
+    pthread_barrier_destroy(&start);
+    return sum;
+}
+
+static void run_threads(const struct run *run, struct worker own, void *handle, size_t count)
 {
     static struct thread threads[MOST_THREADS];
     REQUIRE(count > 0 && count <= MOST_THREADS);
-    pthread_barrier_init(&run->start, NULL, (unsigned)count);
     uint64_t head = workload_head(&own);
     for (size_t i = 0; i < count; i++) {
         struct worker *worker = &threads[i].worker;
         *worker = own;
         worker->client = i == 0 ? own.client : own.store->connect(handle);
         worker->random = worker->next_entity = (head << WORKER_BITS | i) << ENTITY_BITS;
-        threads[i].run = run;
-        REQUIRE(pthread_create(&threads[i].id, NULL, work, &threads[i]) == 0);
     }
-    struct thread sum = {0};
+    if (run->warms_up) {
+        run_round(&(struct run){.workload = run->workload, .duration_ns = WARM_UP_NS}, threads,
+                  count);
+    }
+    for (say_ready(); round_is_wanted();) {
+        struct outcome sum = run_round(run, threads, count);
+        report(run->workload->name, sum.units, sum.elapsed_ns, &sum.latencies);
+    }
+    uint64_t appended = 0;
     for (size_t i = 0; i < count; i++) {
-        pthread_join(threads[i].id, NULL);
-        sum.units += threads[i].units;
-        sum.worker.appended += threads[i].worker.appended;
-        sum.elapsed_ns = GREATER(sum.elapsed_ns, threads[i].elapsed_ns);
-        latencies_merge(&sum.latencies, &threads[i].latencies);
+        appended += threads[i].worker.appended;
     }
-    report(run->workload->name, sum.units, sum.elapsed_ns, &sum.latencies);
-    workload_verify(&own, head, sum.worker.appended);
+    workload_verify(&own, head, appended);
     for (size_t i = 1; i < count; i++) {
         own.store->disconnect(threads[i].worker.client);
     }
 }
 
-static void run_opens(struct worker worker, const char *location, int64_t duration_ns)
+static void run_opens(struct worker *worker, const char *location, int64_t duration_ns)
 {
-    static struct latencies latencies;
-    uint64_t count = 0;
-    int64_t elapsed_ns = 0;
-    for (; elapsed_ns < duration_ns; count++) {
+    struct outcome done = {0};
+    for (; done.elapsed_ns < duration_ns; done.units++) {
         int64_t before_ns = now_ns();
-        void *handle = worker.store->open(location);
-        worker.client = worker.store->connect(handle);
-        workload_named("entity")->step(&worker);
+        void *handle = worker->store->open(location);
+        worker->client = worker->store->connect(handle);
+        workload_named("entity")->step(worker);
         int64_t taken_ns = now_ns() - before_ns;
-        latencies_add(&latencies, taken_ns);
-        elapsed_ns += taken_ns;
-        worker.store->disconnect(worker.client);
-        worker.store->close(handle);
+        latencies_add(&done.latencies, taken_ns);
+        done.elapsed_ns += taken_ns;
+        worker->store->disconnect(worker->client);
+        worker->store->close(handle);
     }
-    report("open", count, elapsed_ns, &latencies);
+    report("open", done.units, done.elapsed_ns, &done.latencies);
 }
 
 int main(int argc, char **argv)
@@ -151,15 +176,15 @@ int main(int argc, char **argv)
                       .cold_folder = argv[7],
                       .duration_ns = (int64_t)number_argument(argv[6]) * 1000000};
     if (run.workload == NULL) {
-        run_opens(worker, argv[2], run.duration_ns);
+        for (say_ready(); round_is_wanted();) {
+            run_opens(&worker, argv[2], run.duration_ns);
+        }
         return 0;
     }
-    if (run.cold_folder == NULL && strcmp(argv[4], "fill") != 0) {
-        run.warm_up_ns = run.duration_ns / 2;
-    }
+    run.warms_up = run.cold_folder == NULL && strcmp(argv[4], "fill") != 0;
     void *handle = worker.store->open(argv[2]);
     worker.client = worker.store->connect(handle);
-    if (run.warm_up_ns > 0 && run.workload->fill_cache && strstr(argv[1], "_server") == NULL) {
+    if (run.warms_up && run.workload->fill_cache && strstr(argv[1], "_server") == NULL) {
         run.workload->fill_cache(&worker);
     }
     run_threads(&run, worker, handle, number_argument(argv[5]));

@@ -13,7 +13,7 @@ from targets import against_peers, all_targets
 SECTIONS = {
     "embedded": {peers.TEPHRA, peers.UMADB},
     "server": {peers.TEPHRA, peers.UMADB},
-    "scale": set(),
+    "scale": {peers.TEPHRA, peers.UMADB},
     "delivery": set(),
     "postgres": {peers.DCB_ES},
     "simulated": set(),
@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--passes", type=int, default=4)
     arguments = parser.parse_args()
     sections = arguments.sections or list(SECTIONS)
     if unknown := set(sections) - set(SECTIONS):
@@ -36,7 +36,7 @@ def main() -> None:
     wanted = {peer for section in sections for peer in SECTIONS[section]}
     installed = peers.install(build / "peers", wanted)
     with tempfile.TemporaryDirectory(prefix="tally-bench.") as folder:
-        bench = Bench(build, Path(folder), installed, arguments.rounds)
+        bench = Bench(build, Path(folder), installed, arguments.passes)
         bench.fill(sections)
         for section in sections:
             getattr(bench, section)()
@@ -44,7 +44,8 @@ def main() -> None:
     missing = "".join(f"{peer} could not be installed.\n\n" for peer in sorted(wanted - installed))
     text = f"{missing}{figures(bench.results)}\n{verdicts(all_targets(bench.results))}"
     (build / "bench/results.md").write_text(text, encoding="utf-8")
-    (build / "bench/ratios.svg").write_text(chart(against_peers(bench.results)), encoding="utf-8")
+    compared = [t for t in against_peers(bench.results) if t.work in bench.results.samples]
+    (build / "bench/ratios.svg").write_text(chart(compared), encoding="utf-8")
     print(text, end="")
 
 

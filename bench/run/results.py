@@ -15,9 +15,9 @@ TALLY = "Tally"
 
 
 def run(command: Command) -> list[Sample]:
-    """The JSON lines that a program prints. One that finds a wrong result ends the whole run."""
+    """The JSON lines of a program's one round. One that finds a wrong result ends the whole run."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(words, input="\n", stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"bench: {Path(words[0]).name} failed with status {done.returncode}")
     return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
@@ -30,7 +30,8 @@ class Results:
         self.samples: dict[str, dict[str, list[Sample]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, work: str, store: str, sample: Sample) -> None:
-        print(f"{work}: {store}: {sample['rate']:,.0f}/s", file=sys.stderr)
+        if not self.samples[work][store]:
+            print(f"{work}: {store}: {sample['rate']:,.0f}/s", file=sys.stderr)
         self.samples[work][store].append(sample)
 
     def measure(self, work: str, store: str, command: Command) -> None:

@@ -53,11 +53,16 @@ def all_stores(build: Path, peers: Path) -> list[Store]:
 @contextmanager
 def copy_of(folder: Path, inside: Path) -> Iterator[Path]:
     """A copy to write to. It is synced, so that no run pays for what came before it."""
-    copy = inside / "copy"
+    copy = inside / f"copy-of-{folder.name}"
     subprocess.run(["cp", "-r", "--sparse=auto", folder, copy], check=True)
     os.sync()
     yield copy
     shutil.rmtree(copy)
+
+
+def load_into_cache(folder: Path) -> None:
+    for file in filter(Path.is_file, folder.rglob("*")):
+        subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
 
 
 def is_listening(port: int) -> bool:

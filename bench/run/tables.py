@@ -1,7 +1,5 @@
 """The results as Markdown."""
 
-import statistics
-
 from results import Results
 from targets import Target
 
@@ -17,42 +15,24 @@ def table(heading: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def spread(rates: list[float]) -> str:
-    """From the slowest round to the fastest, as a part of the median."""
-    return f"{(max(rates) - min(rates)) / statistics.median(rates):.0%}" if len(rates) > 1 else ""
-
-
 def figures(results: Results) -> str:
     rows = []
     for work, stores in results.samples.items():
         for row, store in enumerate(stores):
-            rate, *rest = (
-                number(results.median(work, store, figure))
-                for figure in ("rate", "p50_us", "p99_us", "memory_mib")
-            )
-            rows.append(
-                ["" if row else work, store, rate, spread(results.values(work, store)), *rest]
-            )
-    return table(["Work", "Store", "A second", "Spread", "p50 µs", "p99 µs", "MiB"], rows)
-
-
-def result(target: Target) -> str:
-    """With more digits if rounding would make a miss look like the goal."""
-    if target.value is None:
-        return "peer not installed"
-    misleads = not target.met and number(target.value) == number(target.goal)
-    return (f"{target.value:,.6g}" if misleads else number(target.value)) + target.unit
+            names = "rate", "p50_us", "p99_us", "memory_mib"
+            medians = [number(results.median(work, store, figure)) for figure in names]
+            rows.append(["" if row else work, store, *medians])
+    return table(["Work", "Store", "A second", "p50 µs", "p99 µs", "MiB"], rows)
 
 
 def verdicts(targets: list[Target]) -> str:
-    rows = [
-        [
-            target.work,
-            target.measure,
-            result(target),
-            f"{'≤' if target.at_most else '≥'} {number(target.goal)}{target.unit}",
-            "met" if target.met else "MISSED",
-        ]
-        for target in targets
-    ]
-    return table(["Work", "Measure", "Result", "Target", "Verdict"], rows)
+    rows = []
+    for target in targets:
+        result = interval = ""
+        if estimate := target.estimate:
+            result = number(estimate.value) + target.unit
+            if estimate.low < estimate.high:
+                interval = f"{number(estimate.low)} to {number(estimate.high)}"
+        goal = f"{'≤' if target.at_most else '≥'} {number(target.goal)}{target.unit}"
+        rows.append([target.work, target.measure, result, interval, goal, target.verdict])
+    return table(["Work", "Measure", "Result", "95% interval", "Target", "Verdict"], rows)

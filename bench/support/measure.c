@@ -80,6 +80,17 @@ static double peak_memory_mib(void)
     return strtod(line + strlen("VmHWM:"), NULL) / 1024;
 }
 
+void say_ready(void)
+{
+    puts("ready");
+}
+
+bool round_is_wanted(void)
+{
+    fflush(stdout);
+    return getchar() == '\n';
+}
+
 void report(const char *name, uint64_t units, int64_t elapsed_ns, const struct latencies *latencies)
 {
     printf("{\"name\":\"%s\",\"rate\":%.1f,\"p50_us\":%.1f,\"p99_us\":%.1f,\"memory_mib\":%.1f}\n",

@@ -28,6 +28,11 @@ void latencies_add(struct latencies *latencies, int64_t duration_ns);
 void latencies_merge(struct latencies *sum, const struct latencies *part);
 double latencies_percentile_us(const struct latencies *latencies, uint64_t percent);
 
+/* A program that takes turns with others prepares, says that it is ready, and then runs a round for
+ * each line of its input. */
+void say_ready(void);
+bool round_is_wanted(void);
+
 /* Prints the rate of `units` a second, p50 and p99, and the process's peak memory. */
 void report(const char *name, uint64_t units, int64_t elapsed_ns,
             const struct latencies *latencies);

@@ -1,9 +1,12 @@
 // @dcb-es/event-store-postgres under the workloads of bench/driver and bench/import.c.
 //
 //     node driver.js URL SCHEMA EVENTS fill|create|decide|import WRITERS MILLISECONDS
+//
+// It says when it is ready, and then runs one round for each line of its input.
 import assert from "node:assert/strict";
 import { randomBytes, randomInt } from "node:crypto";
 import process from "node:process";
+import { createInterface } from "node:readline";
 
 import { AppendConditionError, Query, Tags } from "@dcb-es/event-store";
 import { PostgresEventStore } from "@dcb-es/event-store-postgres";
@@ -12,6 +15,7 @@ import pg from "pg";
 const ENTITY_EVENTS = 10;
 const FILL_EVENTS = 20_000;
 const IMPORT_ENTITIES = 10_000;
+const WARM_UP_MS = 500;
 
 const [url, schema, filled, workload, writers, milliseconds] = process.argv.slice(2);
 const entities = Number(filled) / ENTITY_EVENTS;
@@ -104,8 +108,12 @@ const count = async () => Number((await pool.query("SELECT count(*) FROM events"
 await pool.query(`CREATE SCHEMA IF NOT EXISTS ${schema}`);
 await store.ensureInstalled();
 const before = await count();
-if (workload === "create" || workload === "decide") await measure(Number(milliseconds) / 2);
-console.log(JSON.stringify({ name: workload, ...(await measure(Number(milliseconds))) }));
+if (workload === "create" || workload === "decide") await measure(WARM_UP_MS);
+console.log("ready");
+const rounds = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
+while (!(await rounds.next()).done) {
+  console.log(JSON.stringify({ name: workload, ...(await measure(Number(milliseconds))) }));
+}
 
 assert.equal(await count(), before + appended);
 const used = workload === "import" ? newestEntity : 0;

@@ -1,0 +1,1 @@
+tally_pytest(bench SOURCES . LABELS plain)
