@@ -378,7 +378,8 @@ describe("the console", { skip: !browserPath && process.platform !== "linux" }, 
     "on DynamoDB the quote for a filter allows for fetching each append on its own",
     async (_, open) => {
       await open("counters");
-      const body = JSON.stringify({ events: [{ type: "A", tags: ["x"] }] });
+      const data = "x".repeat(1000); // too large for the tag's index to carry
+      const body = JSON.stringify({ events: [{ type: "A", tags: ["x"], data }] });
       const headers = { "Content-Type": "application/json" };
       for (let i = 0; i < 110; i++) {
         await fetch(`${origin}/v1/append`, { method: "POST", headers, body });
