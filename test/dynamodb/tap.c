@@ -252,6 +252,19 @@ const char *read_patiently(const char *query_words)
     return found_words(read_from(tap_open()->store, query(query_words), NULL));
 }
 
+/* They open before there is a crowd to see, so none waits for room. */
+void fill_with_dead_writers(size_t count)
+{
+    struct tap *writers[COUNT_OF(taps)];
+    for (size_t i = 0; i < count; i++) {
+        writers[i] = tap_open();
+        tap_rule(writers[i], (struct rule){"UpdateItem", ":count", DIE_AFTER});
+    }
+    for (size_t i = 0; i < count; i++) {
+        FAILS(TALLY_IO, tap_append(writers[i], "Dead x", NULL));
+    }
+}
+
 size_t count_items(char kind)
 {
     size_t count = 0;

@@ -93,6 +93,9 @@ tally_status tap_stage(tally_txn *txn, const char *event_words, const tally_cond
 tally_status try_append(const char *event_words, const tally_condition *condition);
 tally_status try_read(const char *query_words);
 
+/* So many new clients each reserve a position for "Dead x", and die. */
+void fill_with_dead_writers(size_t count);
+
 /* What it reads if it waits out any lease. */
 const char *read_patiently(const char *query_words);
 

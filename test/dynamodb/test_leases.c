@@ -59,9 +59,7 @@ TAPPED(new_client_is_past_a_silent_large_writer_and_its_locks)
 TAPPED(new_client_is_past_a_sequence_item_full_of_dead_writers)
 {
     start_the_services_clock();
-    for (size_t i = 0; i < MAX_OPEN_RESERVATIONS; i++) {
-        die_after(RESERVATION);
-    }
+    fill_with_dead_writers(MAX_OPEN_RESERVATIONS);
     const struct node *page = service_call(store_url(), "GetItem", SEQUENCE_KEY)->root;
     assert_in_range(node_item_size(node_get(page, "Item")), 1, KIB);
     assert_int_equal(try_append("A y", NULL), TALLY_BUSY);

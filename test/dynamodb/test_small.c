@@ -161,18 +161,38 @@ static void die_with_a_reservation(int64_t wall_offset_us)
 
 TAPPED(full_sequence_item_is_polled_by_reading_until_dead_reservations_are_settled)
 {
-    for (size_t i = 0; i < MAX_OPEN_RESERVATIONS; i++) {
-        die_with_a_reservation(0);
-    }
+    struct tap *writer = tap_open();
+    fill_with_dead_writers(MAX_OPEN_RESERVATIONS);
     const struct node *page = service_call(store_url(), "GetItem", SEQUENCE_KEY)->root;
     assert_in_range(node_item_size(node_get(page, "Item")), 1, KIB);
     assert_int_equal(try_append("A y", NULL), TALLY_BUSY);
 
-    struct tap *writer = tap_open();
     struct rule *reservations = tap_rule(writer, (struct rule){RESERVATION, .times = SIZE_MAX});
     OK(tap_append(writer, "A y", NULL));
     assert_int_equal(reservations->applied, 2);
     assert_log("A y");
+}
+
+static void append_in_the_crowd(void)
+{
+    struct tap *next = tap_open();
+    OK(tap_append(next, "B y", NULL));
+}
+
+TAPPED(writer_in_a_crowd_is_closed_by_the_next_to_reserve_or_else_by_itself)
+{
+    fill_with_dead_writers(CROWD_RESERVATIONS);
+    struct tap *writer = tap_open();
+    struct rule *closes = tap_rule(writer, (struct rule){CLOSE, .times = SIZE_MAX});
+    tap_rule(writer, (struct rule){"UpdateItem", "#note", .after = append_in_the_crowd});
+    OK(tap_append(writer, "A y", NULL));
+    assert_int_equal(closes->applied, 0);
+    assert_int_equal(count_open_reservations(), CROWD_RESERVATIONS);
+
+    OK(tap_append(writer, "A y", NULL));
+    assert_int_equal(closes->applied, 1);
+    assert_int_equal(count_open_reservations(), CROWD_RESERVATIONS);
+    assert_string_equal(read_patiently("y"), "A y, B y, A y");
 }
 
 TAPPED(reader_that_cannot_wait_settles_by_a_stamp_only_if_that_is_long_past)

@@ -37,5 +37,6 @@ target_link_libraries(simulator PRIVATE sim_run)
 
 tally_test(sim_seeds SOURCES test_seeds.c LINK sim_run)
 tally_test(sim_costs SOURCES test_costs.c LINK sim_world)
+tally_test(sim_crowds SOURCES test_crowds.c LINK sim_world)
 tally_test(sim_deciders SOURCES test_deciders.c LINK sim_world)
 tally_pytest(sim_planted SOURCES planted/test_planted.py LABELS plain)

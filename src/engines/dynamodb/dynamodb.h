@@ -38,7 +38,7 @@ struct dynamodb {
     struct client client;
     struct txn_table txn_table;
     int64_t lease_us;                   /* of a large transaction */
-    _Atomic int64_t congested_until_us; /* the sequence item was lately full */
+    _Atomic int64_t congested_until_us; /* the sequence item was lately full, or crowded */
     atomic_size_t pages_ahead;          /* that its scans have claimed: see read/buckets.h */
 
     /* What reads of the sequence item have shown. */

@@ -112,6 +112,10 @@ static bool send_draft(struct turn *turn, const struct draft *draft)
         observe_append(turn->history, turn->store, draft->commands, draft->command_count,
                        &draft->options, &receipt, &turn->call);
     note_receipt(turn, draft, &receipt);
+    if (status == TALLY_OK && !receipt.repeated && !turn->run->plan.has_faults &&
+        layout_is_open(turn->run, receipt.first)) {
+        run_fail(turn->run, "the append at %" PRIu64 " returned before its close", receipt.first);
+    }
     return note(turn, "append", status);
 }
 

@@ -21,8 +21,20 @@ void layout_skip_to(struct run *run, uint64_t position)
 {
     struct value *sequence = value_copy(&run->world.arena, sequence_slot(run)->item);
     value_member(sequence, "v")->number = position - 1;
+    if (value_member(sequence, "w") != NULL) {
+        value_member(sequence, "w")->number = 0; /* as it was before any crowd */
+    }
     table_store(&run->service.table, sequence_slot(run), sequence, run->world.now_us);
     run->newest_position = position - 1;
+}
+
+bool layout_is_open(struct run *run, uint64_t first)
+{
+    const struct value *open = value_member(sequence_slot(run)->item, "o")->first;
+    while (open != NULL && open->number != first - 1) {
+        open = open->next;
+    }
+    return open != NULL;
 }
 
 void layout_lose_sequence_item(struct run *run)

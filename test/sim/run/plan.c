@@ -21,12 +21,13 @@ struct theme {
     unsigned faults; /* that strike in every such run */
     bool transfers;
     bool locks_all;
+    bool seldom_guards;
 };
 
 /* The first has some of everything, and the rest aim at races that it seldom meets. */
 static const struct theme themes[] = {
     {
-        .share = 14,
+        .share = 13,
         .threads = {1, 2},
         .weights = {[ACTION_APPEND] = 12,
                     [ACTION_LARGE_APPEND] = 1,
@@ -39,6 +40,15 @@ static const struct theme themes[] = {
                     [ACTION_CHECKPOINT] = 2,
                     [ACTION_RECOVER] = 3,
                     [ACTION_CHECK] = 1},
+    },
+    /* A crowd that stays, whose writers close for each other and use their types' second keys. */
+    {
+        .share = 1,
+        .sites = {30, MAX_SITES},
+        .actions = {3, 4},
+        .rest_ms = {1, 8},
+        .weights = {[ACTION_APPEND] = 24, [ACTION_READ] = 6, [ACTION_SUBSCRIBE] = 1},
+        .seldom_guards = true,
     },
     /* A little work, which is then exported and imported. */
     {
@@ -151,9 +161,10 @@ void plan_choose(struct run *run, uint64_t seed)
 {
     struct world *world = &run->world;
     struct plan *plan = &run->plan;
-    *plan = plan_of(world, theme_of(seed));
+    const struct theme *theme = theme_of(seed);
+    *plan = plan_of(world, theme);
     plan->tags = (size_t)world_between(world, 1, 4);
-    plan->condition_odds = (size_t)1 << world_below(world, 4);
+    plan->condition_odds = (size_t)(theme->seldom_guards ? 4 : 1) << world_below(world, 4);
     plan->has_faults = !world_one_in(world, 8);
     plan->has_reader = plan->sites > 2 && world_one_in(world, 4);
     plan->short_lived = plan->threads == 1 && world_one_in(world, 4);

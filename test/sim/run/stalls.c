@@ -6,7 +6,7 @@
 
 #define LARGE_LEASE_US (30 * SECOND_US)
 #define SMALL_LEASE_US (3 * SECOND_US)
-#define MOST_ENTRIES 20
+#define MOST_ENTRIES 32
 
 /* A call that begins this long after a lease has run out must succeed. With the call's own time,
  * that makes the 3 s that the docs promise. */
@@ -135,6 +135,13 @@ bool stalls_demand_bound(struct run *run)
     struct observed_txn observed = {0};
     run_require(run, tally_last_position(site.store, &run->newest_position, &call), "a look",
                 &call);
+
+    /* They open before there is a crowd to see, so none waits for room. */
+    struct site dying[MOST_ENTRIES];
+    size_t deaths = victim == VICTIM_MANY_SMALL ? MOST_ENTRIES : victim == VICTIM_SMALL;
+    for (size_t i = 0; i < deaths; i++) {
+        dying[i] = new_client(run, false);
+    }
     fiber_sleep(world_between(&run->world, 0, SECOND_US));
 
     int64_t began_us = run->world.now_us;
@@ -143,9 +150,9 @@ bool stalls_demand_bound(struct run *run)
         run_require(run, flush_sweep(&site, locks, &observed, &call), "a flush in the calm", &call);
         site.process->dead = victim == VICTIM_LARGE;
     }
-    for (size_t i = victim == VICTIM_MANY_SMALL ? MOST_ENTRIES : victim == VICTIM_SMALL; i > 0;
-         i--) {
-        die_in_append(&site, 1);
+    for (size_t i = 0; i < deaths; i++) {
+        die_in_append(&dying[i], 1);
+        tally_close(dying[i].store);
     }
     int64_t stopped_us = run->world.now_us;
 

@@ -27,6 +27,7 @@ struct checking {
     size_t large_bytes;
     posting_vector postings;
     struct term_set terms;          /* of a namespace's events */
+    struct term_set overflow_terms;
     txn_status_vector txn_statuses; /* of the page's items */
 };
 
@@ -178,7 +179,8 @@ static tally_status check_item(struct checking *checking, const struct node *nod
     if (address.name != NULL) {
         return dynamodb_register_parse(node, &(struct register_state){0}, call);
     }
-    if ((address.kind != ITEM_CHUNK && address.kind != ITEM_POSTING_BLOCK) ||
+    bool is_block = address.kind == ITEM_POSTING_BLOCK || address.kind == ITEM_OVERFLOW_BLOCK;
+    if ((address.kind != ITEM_CHUNK && !is_block) ||
         address.generation != checking->sequencer.generation) {
         return TALLY_OK;
     }
@@ -195,12 +197,15 @@ static tally_status check_item(struct checking *checking, const struct node *nod
     if (status != TALLY_OK || !txn_table_committed(&checking->txn_statuses, item.txn)) {
         return status;
     }
-    if (address.kind == ITEM_POSTING_BLOCK) {
+    if (address.kind == ITEM_OVERFLOW_BLOCK && address.minor > checking->sequencer.overflow_through) {
+        return call_fail(call, TALLY_DAMAGED, "reads by type pass over the posting block at position %" PRIu64, address.minor);
+    }
+    if (is_block) {
         return check_posting_block(checking, &item, call);
     }
     status = check_chunk(checking, &item, call);
     return status == TALLY_OK && ddb_has_namespace(&checking->db->client)
-               ? term_set_add_listed(&checking->terms, &item, call)
+               ? term_set_add_listed(&checking->terms, &checking->overflow_terms, &item, call)
                : status;
 }
 
@@ -234,7 +239,10 @@ static tally_status take_all_items(struct checking *checking, struct call *call)
     tally_status status = walk_chunks(&walk, checking->head, call);
     status = status == TALLY_OK ? check_large_chunks(checking, call) : status; /* for their terms */
     if (status == TALLY_OK) {
-        status = walk_posting_blocks(&walk, &checking->terms, call);
+        status = walk_posting_blocks(&walk, ITEM_POSTING_BLOCK, &checking->terms, call);
+    }
+    if (status == TALLY_OK) {
+        status = walk_posting_blocks(&walk, ITEM_OVERFLOW_BLOCK, &checking->overflow_terms, call);
     }
     return status == TALLY_OK ? walk_registers(&walk, call) : status;
 }
@@ -331,6 +339,7 @@ tally_status dynamodb_check(struct engine *engine, struct audit *audit, struct c
     vector_free(&checking.gap_lasts);
     vector_free(&checking.postings);
     vector_free(&checking.terms.terms);
+    vector_free(&checking.overflow_terms.terms);
     vector_free(&checking.txn_statuses);
     return status;
 }

@@ -123,24 +123,26 @@ void term_set_add(struct term_set *set, const struct record *record)
     add_terms(set, terms, terms_of_record(record, terms));
 }
 
-tally_status term_set_add_listed(struct term_set *set, const struct item *fence, struct call *call)
+tally_status term_set_add_listed(struct term_set *set, struct term_set *overflow, const struct item *fence, struct call *call)
 {
     address_vector others = {0};
     tally_status status = bulk_parse_others(fence, &others, call);
     for (size_t i = 0; i < others.count && status == TALLY_OK; i++) {
         if (others.items[i].kind == ITEM_POSTING_BLOCK) {
             add_terms(set, &others.items[i].major, 1);
+        } else if (others.items[i].kind == ITEM_OVERFLOW_BLOCK) {
+            add_terms(overflow, &others.items[i].major, 1);
         }
     }
     vector_free(&others);
     return status;
 }
 
-tally_status walk_posting_blocks(const struct walk *walk, struct term_set *set, struct call *call)
+tally_status walk_posting_blocks(const struct walk *walk, enum item_kind kind, struct term_set *set, struct call *call)
 {
     drop_repeats(set);
     struct window window = {.walk = walk};
-    struct address term = {.kind = ITEM_POSTING_BLOCK, .generation = walk->generation};
+    struct address term = {.kind = kind, .generation = walk->generation};
     tally_status status = set->terms.failed ? call_no_memory(call) : TALLY_OK;
     for (size_t i = 0; i < set->terms.count && status == TALLY_OK; i++) {
         term.major = set->terms.items[i];

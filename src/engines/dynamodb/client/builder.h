@@ -13,7 +13,7 @@
 
 #include "engines/dynamodb/client/client.h"
 
-#define MAX_ACTION_VALUES 12
+#define MAX_ACTION_VALUES 16
 
 enum value_type {
     VALUE_ABSENT = 0,

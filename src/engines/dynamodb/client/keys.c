@@ -66,7 +66,7 @@ bool address_parse(const struct node *item, struct address *address)
     if (strcmp(partition, "_SEQ") == 0) {
         return strcmp(sort, "_SEQ") == 0;
     }
-    if (partition[0] == '\0' || strchr("EPIGTLAMCKNRS", *partition++) == NULL ||
+    if (partition[0] == '\0' || strchr("FEPIJGTLAMCKNRS", *partition++) == NULL ||
         !take_number(&partition, '#', &address->generation) ||
         !take_number(&partition, '\0', &address->major)) {
         return false;
@@ -127,7 +127,7 @@ bool address_decode_all(struct slice list, address_vector *addresses)
     struct decoder input = decoder_of(list);
     while (input.left > 0) {
         uint8_t kind = decode_byte(&input);
-        if (kind == 0 || strchr("EPIGLA", kind) == NULL) {
+        if (kind == 0 || strchr("EPIJGLA", kind) == NULL) {
             return false;
         }
         struct address address = {.kind = (enum item_kind)kind};

@@ -2,9 +2,11 @@
  *
  *     item                PK                     SK
  *     sequence            _SEQ                   _SEQ
+ *     finished writers    F0#0                   0
  *     chunk               E<generation>#<bucket> its first position
  *     part of a chunk     P<generation>#<first>  its number, from 1
  *     posting block       I<generation>#<term>   its last position
+ *     overflow block      J<generation>#<term>   its last position
  *     gap                 G<generation>#0        its last position
  *     status item         T0#<id>                0
  *     note of doubt       T<generation>#<id>     1
@@ -38,9 +40,11 @@
 
 enum item_kind {
     ITEM_SEQUENCE = '_',
+    ITEM_FINISHED = 'F',
     ITEM_CHUNK = 'E',
     ITEM_PART = 'P',
     ITEM_POSTING_BLOCK = 'I',
+    ITEM_OVERFLOW_BLOCK = 'J', /* a posting block under a type's second key */
     ITEM_GAP = 'G',
     ITEM_TXN_STATUS = 'T',
     ITEM_LOCK = 'L',

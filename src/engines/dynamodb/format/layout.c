@@ -148,6 +148,20 @@ static bool may_carry_copies(const struct work *work, uint64_t term, const uint6
     return false;
 }
 
+/* Only a search by type looks under the second key, so a term that a tag shares stays out of it. */
+static bool overflows(const struct work *work, uint64_t term, const uint64_t *indexes, size_t count)
+{
+    for (size_t i = 0; i < count && work->layout->overflows; i++) {
+        uint64_t terms[RECORD_MAX_TERMS];
+        for (size_t t = terms_of_record(&work->records[indexes[i]], terms); t-- > 1;) {
+            if (terms[t] == term) {
+                return false;
+            }
+        }
+    }
+    return work->layout->overflows;
+}
+
 /* A block is billed as a whole write unit, so it carries copies if all of them fit in that. */
 static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *indexes,
                               size_t count)
@@ -162,7 +176,7 @@ static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *
         work->copies[indexes[i]] += with_copies;
     }
     uint64_t last = work->postings[indexes[count - 1]].position;
-    struct address address = {.kind = ITEM_POSTING_BLOCK,
+    struct address address = {.kind = overflows(work, term, indexes, count) ? ITEM_OVERFLOW_BLOCK : ITEM_POSTING_BLOCK,
                               .generation = work->layout->generation,
                               .major = term,
                               .minor = last};

@@ -24,6 +24,7 @@ struct layout {
     uint64_t txn;
     uint64_t format;           /* of the store; below 2, only what format 1 has is used */
     bool fenced;               /* for one TransactWriteItems: the first item lists all the others */
+    bool overflows;            /* the posting blocks of types go under their second keys */
     const uint64_t *positions; /* of each record, or NULL if they are consecutive */
 
     VECTOR(struct item) items; /* out: the first chunk first */

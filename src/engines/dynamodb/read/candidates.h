@@ -5,11 +5,24 @@
 
 #include "engines/dynamodb/read/term_pager.h"
 
-/* Starts zeroed, and must not be moved once it is open. */
-struct candidates {
+/* The search of one kind of posting block. */
+struct block_search {
     struct intersection intersection;
     struct term_pager *terms; /* one for each of its cursors */
+    posting_vector found;     /* only where two searches are merged... */
+    size_t taken;             /* ...and how many of those have been given */
     bool ended;
+};
+
+/* Starts zeroed, and must not be moved once it is open. */
+struct candidates {
+    bool ended;
+
+    /* Private. The second search is of overflow blocks, for the query's items that have no tags. */
+    struct block_search searches[2];
+    size_t search_count;
+    VECTOR(tally_query_item) by_type;
+    tally_query overflow_query;
 };
 
 /* The query has items, and outlives the candidates. It sends nothing. */

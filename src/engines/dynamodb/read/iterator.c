@@ -23,6 +23,7 @@ tally_status iterator_open(struct iterator *iter, const struct scan_range *range
         .query = *query,
         .chunk_set = {.client = &range->db->client, .generation = range->generation},
     };
+    iter->range.overflow_through = sequencer->overflow_through;
     for (size_t i = 0; i < sequencer->count; i++) {
         const struct reservation *open = &sequencer->reservations[i];
         if (open->ranges == 0) {
@@ -35,7 +36,7 @@ tally_status iterator_open(struct iterator *iter, const struct scan_range *range
         return TALLY_OK;
     }
     if (!plan_prefers_scan(query, scan_range_length(range))) {
-        return candidates_open(&iter->candidates, range, &iter->query, call);
+        return candidates_open(&iter->candidates, &iter->range, &iter->query, call);
     }
     iter->bucket_scan = calloc(1, sizeof *iter->bucket_scan);
     return iter->bucket_scan == NULL ? call_no_memory(call) : TALLY_OK;

@@ -10,7 +10,7 @@
 #define PLENTY_OF_POSTINGS 4096
 
 void term_pager_init(struct term_pager *term, const struct scan_range *range,
-                     const struct posting_cursor *cursor, uint64_t most_per_page,
+                     enum item_kind kind, const struct posting_cursor *cursor, uint64_t most_per_page,
                      size_t most_copy_bytes)
 {
     *term =
@@ -18,7 +18,7 @@ void term_pager_init(struct term_pager *term, const struct scan_range *range,
                             .most_copy_bytes = most_copy_bytes};
     uint64_t limit =
         LESSER(GREATER(range->limit, FEWEST_FIRST_POSTING_BLOCKS), MOST_FIRST_POSTING_BLOCKS);
-    struct address from = {.kind = ITEM_POSTING_BLOCK,
+    struct address from = {.kind = kind,
                            .generation = range->generation,
                            .major = cursor->term,
                            .minor = range->after + 1};

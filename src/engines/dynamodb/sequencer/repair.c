@@ -40,10 +40,12 @@ tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t 
         return status;
     }
     uint64_t end = used - used % BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
+
+    /* Any of the appends that the item has missed may have overflow blocks. */
     struct action raise = {
         .operation = UPDATE_ITEM,
         .key = ADDRESS_OF_SEQUENCE,
-        .update = "SET v = :end",
+        .update = atomic_load(&db->format) > 1 ? "SET v = :end, w = :end" : "SET v = :end",
         .condition = "v < :used AND g = :generation AND attribute_not_exists(i)",
         .values = {value_u64(":end", LESSER(end, TALLY_MAX_POSITION)), value_u64(":used", used),
                    value_u64(":generation", generation)},

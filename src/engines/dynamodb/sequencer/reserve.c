@@ -1,9 +1,9 @@
 #include "engines/dynamodb/sequencer/reserve.h"
 
+#include "engines/dynamodb/sequencer/finished.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 
-#define CROWDED_RESERVATIONS (MAX_OPEN_RESERVATIONS * 4 / 5)
-#define CONGESTED_US SECOND_US
+#define SPARE_RESERVATIONS 2
 
 tally_status ddb_fail_fenced(struct call *call)
 {
@@ -12,10 +12,15 @@ tally_status ddb_fail_fenced(struct call *call)
                      "another client aborted it; nothing was stored, so try again");
 }
 
-/* Others see the same room at the same time, so a waiter leaves some for them. */
-static bool has_room(const struct sequencer_state *sequencer, const struct reservation *reservation)
+/* Others see the same room at the same time, so a waiter leaves some for them. Nor does it add to a
+ * crowd that would outgrow one write unit, and so halve what the item can take. */
+static bool has_room(const struct dynamodb *db, const struct sequencer_state *sequencer, reservation_set finished, const struct reservation *reservation)
 {
-    return sequencer->count < CROWDED_RESERVATIONS &&
+    size_t busy = sequencer->count - (size_t)__builtin_popcount(finished);
+    size_t wanted = busy + 1 + SPARE_RESERVATIONS;
+    bool fits = wanted <= sequence_most_open(db) &&
+                wanted * sequencer->bytes <= sequencer->count * WRITE_UNIT_BYTES;
+    return (busy < CROWD_RESERVATIONS || fits) &&
            (reservation->ranges == 0 ||
             __builtin_popcount(sequencer->large) < MAX_LARGE_RESERVATIONS);
 }
@@ -23,7 +28,7 @@ static bool has_room(const struct sequencer_state *sequencer, const struct reser
 /* A refused write costs as much as any other, and would crowd out the closes that make room. So
  * this only reads until there is some. */
 static tally_status await_room(struct dynamodb *db, const struct reservation *reservation,
-                               struct sequencer_state *sequencer, struct backoff *backoff,
+                               struct sequencer_state *sequencer, reservation_set *finished, struct backoff *backoff,
                                struct call *call)
 {
     tally_status status = TALLY_OK;
@@ -36,9 +41,9 @@ static tally_status await_room(struct dynamodb *db, const struct reservation *re
             status = backoff_pause(backoff, call);
         }
         if (status == TALLY_OK) {
-            status = sequence_read(db, sequencer, call);
+            status = finished_read(db, sequencer, finished, call);
         }
-    } while (status == TALLY_OK && !has_room(sequencer, reservation));
+    } while (status == TALLY_OK && !has_room(db, sequencer, *finished, reservation));
     atomic_store(&db->congested_until_us, call_now_us(call) + CONGESTED_US);
     return status;
 }
@@ -57,17 +62,21 @@ tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
     struct backoff backoff = backoff_start(call, 25 * MILLISECOND_US, SECOND_US);
     tally_status status = TALLY_OK;
 
-    /* A handle that has lately had to wait would most likely be refused again. */
+    reservation_set finished = 0;
+
+    /* A handle that has lately met a crowd may well be refused, and has others to close. Half of
+     * such appends use their types' second keys. */
     if (!extends && call_now_us(call) < atomic_load(&db->congested_until_us)) {
-        status = sequence_read(db, sequencer, call);
-        if (status == TALLY_OK && !has_room(sequencer, reservation)) {
-            status = await_room(db, reservation, sequencer, &backoff, call);
+        status = finished_read(db, sequencer, &finished, call);
+        reservation->overflows = status == TALLY_OK && reservation->ranges == 0 && sequence_packs(db) && sequencer_is_crowded(sequencer) && reservation->id % 2 == 1;
+        if (status == TALLY_OK && !has_room(db, sequencer, finished, reservation)) {
+            status = await_room(db, reservation, sequencer, &finished, &backoff, call);
         }
     }
     while (status == TALLY_OK) {
         reservation->stamp =
             clock_stamp(&db->client.clock, call_now_us(call), reservation->lease_us);
-        status = sequence_reserve(db, reservation, sequencer, may_be_open, call); /* 1 */
+        status = sequence_reserve(db, reservation, finished, sequencer, may_be_open, call); /* 1 */
         if (status != TALLY_OK) {
             break;
         }
@@ -87,7 +96,7 @@ tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
         } else if (extends) { /* 4 */
             status = ddb_fail_fenced(call);
         } else {
-            status = await_room(db, reservation, sequencer, &backoff, call);
+            status = await_room(db, reservation, sequencer, &finished, &backoff, call);
         }
     }
     return status;

@@ -3,8 +3,8 @@
 #include "base/backoff.h"
 #include "engines/dynamodb/client/grace.h"
 #include "engines/dynamodb/format/attributes.h"
+#include "engines/dynamodb/sequencer/packed.h"
 
-#define LONGEST_LEASE_MS (UINT64_C(1) << 40)
 #define LATEST_STAMP_S (UINT64_C(1) << 40)
 
 /* Time for a close however short the lease is. */
@@ -53,13 +53,14 @@ static bool decode_description(struct slice bytes, struct reservation *reservati
     return decoder_done(&input);
 }
 
-static bool parse_reservation(const struct node *item, const char *id, uint64_t value,
-                              struct reservation *reservation)
+static bool parse_reservation(const struct dynamodb *db, const struct node *item, const char *id, uint64_t value,
+                              struct buffer *scratch, struct reservation *reservation)
 {
     *reservation = (struct reservation){.id = address_id_parse(id)};
+    bool described = reservation->id != 0 ? decode_description(attribute_bytes(attribute_map(item, "s"), id), reservation)
+        : packed_parse(id, &db->client.clock, scratch, reservation);
     uint64_t before = 0;
-    if (reservation->id == 0 || !attribute_u64(attribute_map(item, "o"), id, &before) ||
-        !decode_description(attribute_bytes(attribute_map(item, "s"), id), reservation)) {
+    if (!described || !attribute_u64(attribute_map(item, "o"), id, &before)) {
         return false;
     }
     reservation->first = before + 1;
@@ -73,12 +74,14 @@ static bool parse_reservation(const struct node *item, const char *id, uint64_t 
            reservation->count <= value - before;
 }
 
-static bool parse_sequencer(const struct node *item, struct sequencer_state *sequencer)
+static bool parse_sequencer(const struct dynamodb *db, const struct node *item, struct buffer *scratch, struct sequencer_state *sequencer)
 {
     sequencer->count = 0;
     sequencer->large = 0;
+    sequencer->bytes = node_item_size(item);
     sequencer->importer = address_id_parse(attribute_text(item, "i"));
     attribute_u64(item, "u", &sequencer->fence_changes);
+    attribute_u64(item, "w", &sequencer->overflow_through);
     attribute_u64(item, "x", &sequencer->erasures);
     const struct node *open = attribute_map(item, "o");
     if (open == NULL || !attribute_u64(item, "g", &sequencer->generation) ||
@@ -88,7 +91,7 @@ static bool parse_sequencer(const struct node *item, struct sequencer_state *seq
     for (const struct node *member = open->first; member != NULL; member = member->next) {
         struct reservation *reservation = &sequencer->reservations[sequencer->count];
         if (sequencer->count == MAX_OPEN_RESERVATIONS ||
-            !parse_reservation(item, member->name, sequencer->value, reservation)) {
+            !parse_reservation(db, item, member->name, sequencer->value, scratch, reservation)) {
             return false;
         }
         sequencer->large |= reservation->ranges > 0 ? RESERVATION_BIT(sequencer->count) : 0;
@@ -109,7 +112,7 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
     }
     tally_status status = format_check(format, call);
     if (status == TALLY_OK && format > 1) {
-        status = item_require_known(item, "fgickuvoslnx", call);
+        status = item_require_known(item, "fgickuvwoslnx", call);
     }
     if (status != TALLY_OK) {
         return call_wrap(call, status, "%s", store);
@@ -117,10 +120,12 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
     if (format > atomic_load(&db->format)) {
         atomic_store(&db->format, format);
     }
-    if (!parse_sequencer(item, sequencer)) {
-        return call_fail(call, TALLY_DAMAGED, "the item _SEQ of %s is malformed", store);
+    struct buffer scratch = {0};
+    if (!parse_sequencer(db, item, &scratch, sequencer)) {
+        status = scratch.failed ? call_no_memory(call) : call_fail(call, TALLY_DAMAGED, "the item _SEQ of %s is malformed", store);
     }
-    return TALLY_OK;
+    buffer_free(&scratch);
+    return status;
 }
 
 /* Positions that this handle has given out would be given again, and its subscribers would skip
@@ -140,6 +145,10 @@ static void remember(struct dynamodb *db, const struct sequencer_state *sequence
     uint64_t highest = atomic_load(&db->highest_value);
     while (highest < sequencer->value &&
            !atomic_compare_exchange_weak(&db->highest_value, &highest, sequencer->value)) {
+    }
+    if (sequencer_is_crowded(sequencer)) {
+        const struct host *host = db->client.host;
+        atomic_store(&db->congested_until_us, host->now_us(host) + CONGESTED_US);
     }
     if (sequencer->importer == 0) {
         atomic_store(&db->generation, sequencer->generation);
@@ -164,12 +173,13 @@ static tally_status take_item(struct dynamodb *db, const struct node *item, uint
     return status;
 }
 
-tally_status sequence_send(struct dynamodb *db, struct request *request,
+/* Others may follow `request`. It frees only that one. */
+static tally_status send_first(struct dynamodb *db, struct request *request, size_t count,
                            struct sequencer_state *sequencer, struct call *call)
 {
     uint64_t highest = atomic_load(&db->highest_value);
     tally_status status = atomic_load(&db->rewound) ? fail_rewound(db, call)
-                                                    : ddb_send(&db->client, request, 1, call);
+                                                    : ddb_send(&db->client, request, count, call);
     if (status == TALLY_OK) {
         status = take_item(db, ddb_item(request), highest, sequencer, call);
     } else if (request->reply.kind == REPLY_MALFORMED && request->operation == GET_ITEM) {
@@ -182,6 +192,12 @@ tally_status sequence_send(struct dynamodb *db, struct request *request,
     return status;
 }
 
+tally_status sequence_send(struct dynamodb *db, struct request *request,
+                           struct sequencer_state *sequencer, struct call *call)
+{
+    return send_first(db, request, 1, sequencer, call);
+}
+
 tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequencer,
                            struct call *call)
 {
@@ -189,6 +205,17 @@ tally_status sequence_read(struct dynamodb *db, struct sequencer_state *sequence
     ddb_build(&request, &db->client,
               &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE});
     return sequence_send(db, &request, sequencer, call);
+}
+
+tally_status sequence_read_beside(struct dynamodb *db, struct request *other,
+                                  struct sequencer_state *sequencer, struct call *call)
+{
+    struct request requests[2] = {[1] = *other};
+    ddb_build(requests, &db->client,
+              &(struct action){.operation = GET_ITEM, .key = ADDRESS_OF_SEQUENCE});
+    tally_status status = send_first(db, requests, COUNT_OF(requests), sequencer, call);
+    *other = requests[1];
+    return status;
 }
 
 tally_status sequence_read_ready(struct dynamodb *db, struct sequencer_state *sequencer,
@@ -290,68 +317,141 @@ tally_status sequence_create(struct dynamodb *db, struct call *call)
 
 #define RESERVE "SET v = v + :count, s.#id = :description"
 #define RESERVE_IF "f <= :format AND attribute_not_exists(i) AND v BETWEEN :lowest AND :highest"
-#define AS_NEW_RESERVATION " AND attribute_not_exists(o.#id) AND size(o) < :most"
 
-tally_status sequence_reserve(struct dynamodb *db, const struct reservation *wanted,
-                              struct sequencer_state *sequencer, bool *in_doubt, struct call *call)
+/* The most that one reservation closes for others. */
+#define MOST_CLOSED 6
+static const char *const closed_names[MOST_CLOSED] = {"#a", "#b", "#c", "#d", "#e", "#f"};
+
+/* What the action of a reservation borrows. */
+struct reserving {
+    struct buffer name;
+    struct buffer description;
+    struct buffer update;
+    struct buffer condition;
+    struct buffer closed[MOST_CLOSED];
+    size_t closed_count;
+};
+
+/* A full item takes a new reservation all the same if the write closes another. */
+static void put_expressions(struct reserving *parts, const struct reservation *wanted)
 {
-    struct buffer description = {0};
-    encode_description(&description, wanted);
+    struct buffer *update = &parts->update;
+    struct buffer *condition = &parts->condition;
+    buffer_put_text(condition, RESERVE_IF);
+    if (wanted->nonce != 0) {
+        buffer_put_text(update, "SET v = v + :count, o.#id = v");
+        buffer_put_text(update, wanted->overflows ? ", w = v + :count" : "");
+    } else if (wanted->ranges == 0) {
+        buffer_put_text(update, RESERVE ", o.#id = v");
+    } else if (wanted->ranges == 1) {
+        buffer_put_text(update, RESERVE ", o.#id = v, l.#id = v, n.#id = :ranges");
+        buffer_put_text(condition, " AND size(n) < :large");
+    } else {
+        buffer_put_text(update, RESERVE ", l.#id = v, n.#id = :ranges");
+        buffer_put_text(condition, " AND n.#id = :before");
+    }
+    if (wanted->ranges <= 1) {
+        buffer_put_text(condition, " AND attribute_not_exists(o.#id) AND (size(o) < :most");
+        for (size_t i = 0; i < parts->closed_count; i++) {
+            buffer_printf(update, "%s o.%s", i == 0 ? " REMOVE" : ",", closed_names[i]);
+            buffer_printf(condition, " OR attribute_exists(o.%s)", closed_names[i]);
+        }
+        buffer_put_byte(condition, ')');
+    }
+    buffer_put_byte(update, '\0');
+    buffer_put_byte(condition, '\0');
+}
+
+/* False when memory runs out. */
+static bool build_reservation(struct request *request, struct dynamodb *db,
+                              const struct reservation *wanted, const struct reserving *parts)
+{
     uint64_t lowest = GREATER(wanted->after, atomic_load(&db->highest_value));
     uint64_t highest = TALLY_MAX_POSITION - wanted->count;
     struct action action = {
         .operation = UPDATE_ITEM,
         .key = ADDRESS_OF_SEQUENCE,
-        .values = {value_id("#id", wanted->id), value_u64(":count", wanted->count),
-                   value_buffer(":description", &description), value_u64(":format", FORMAT_NEWEST),
+        .update = (const char *)parts->update.bytes,
+        .condition = (const char *)parts->condition.bytes,
+        .values = {[MOST_CLOSED] = value_text("#id", (const char *)parts->name.bytes),
+                   value_u64(":count", wanted->count),
+                   value_buffer(":description", &parts->description), value_u64(":format", FORMAT_NEWEST),
                    value_u64(":lowest", LESSER(lowest, highest)), value_u64(":highest", highest),
-                   value_u64(":most", MAX_OPEN_RESERVATIONS),
+                   value_u64(":most", sequence_most_open(db)),
                    value_u64(":large", MAX_LARGE_RESERVATIONS),
                    value_u64(":ranges", wanted->ranges), value_u64(":before", wanted->ranges - 1)},
     };
-    if (wanted->ranges == 0) {
-        action.update = RESERVE ", o.#id = v";
-        action.condition = RESERVE_IF AS_NEW_RESERVATION;
-    } else if (wanted->ranges == 1) {
-        action.update = RESERVE ", o.#id = v, l.#id = v, n.#id = :ranges";
-        action.condition = RESERVE_IF AS_NEW_RESERVATION " AND size(n) < :large";
-    } else {
-        action.update = RESERVE ", l.#id = v, n.#id = :ranges";
-        action.condition = RESERVE_IF " AND n.#id = :before";
+    bool failed = parts->name.failed || parts->update.failed || parts->condition.failed;
+    for (size_t i = 0; i < parts->closed_count; i++) {
+        action.values[i] = value_text(closed_names[i], (const char *)parts->closed[i].bytes);
+        failed |= parts->closed[i].failed;
     }
-    struct request request;
-    ddb_build(&request, &db->client, &action);
-    buffer_free(&description);
-    tally_status status = sequence_send(db, &request, sequencer, call);
+    if (!failed) {
+        ddb_build(request, &db->client, &action);
+    }
+    return !failed;
+}
+
+tally_status sequence_reserve(struct dynamodb *db, struct reservation *wanted, reservation_set finished,
+                              struct sequencer_state *sequencer, bool *in_doubt, struct call *call)
+{
+    struct reserving parts = {0};
+    if (wanted->ranges == 0 && sequence_packs(db)) {
+        packed_identify(&parts.name, wanted);
+    } else {
+        assert(!wanted->overflows);
+        packed_put_name(&parts.name, wanted);
+        encode_description(&parts.description, wanted);
+    }
+    for (; finished != 0 && parts.closed_count < MOST_CLOSED; finished &= finished - 1) {
+        packed_put_name(&parts.closed[parts.closed_count++],
+                        &sequencer->reservations[__builtin_ctz(finished)]);
+    }
+    put_expressions(&parts, wanted);
+    struct request request = {0};
+    tally_status status = build_reservation(&request, db, wanted, &parts)
+                              ? sequence_send(db, &request, sequencer, call)
+                              : call_no_memory(call);
     *in_doubt |= request.in_doubt;
+    buffer_free(&parts.name);
+    buffer_free(&parts.description);
+    buffer_free(&parts.update);
+    buffer_free(&parts.condition);
+    for (size_t i = 0; i < parts.closed_count; i++) {
+        buffer_free(&parts.closed[i]);
+    }
     return status;
 }
 
 /* With `first`, only the reservation that starts there. */
-static tally_status close_reservation(struct dynamodb *db, uint64_t id, uint64_t first,
+static tally_status close_reservation(struct dynamodb *db, const struct reservation *reservation, uint64_t first,
                                       struct call *call)
 {
+    struct buffer name = {0};
+    packed_put_name(&name, reservation);
     struct action remove = {.operation = UPDATE_ITEM,
                             .key = ADDRESS_OF_SEQUENCE,
                             .update = "REMOVE o.#id, s.#id, l.#id, n.#id",
                             .condition = first != 0 ? "o.#id = :before" : NULL,
-                            .values = {value_id("#id", id), value_u64(":before", first - 1)},
+                            .values = {value_text("#id", (const char *)name.bytes), value_u64(":before", first - 1)},
                             .omits_item = true,
                             .urgent = true};
-    return ddb_perform(&db->client, &remove, NULL, call);
+    tally_status status = name.failed ? call_no_memory(call) : ddb_perform(&db->client, &remove, NULL, call);
+    buffer_free(&name);
+    return status;
 }
 
 tally_status sequence_close(struct dynamodb *db, const struct reservation *reservation,
                             struct call *call)
 {
-    return close_reservation(db, reservation->id, reservation->first, call);
+    return close_reservation(db, reservation, reservation->first, call);
 }
 
-void sequence_close_own(struct dynamodb *db, uint64_t id, int64_t patience_us, struct call *call)
+void sequence_close_own(struct dynamodb *db, const struct reservation *own, int64_t patience_us, struct call *call)
 {
     struct grace grace;
     int64_t lease_us = GREATER(dynamodb_small_lease_us(db), LEAST_CLOSE_US);
     grace_begin(&grace, call, LESSER(patience_us, lease_us));
-    close_reservation(db, id, 0, &grace.call);
+    close_reservation(db, own, 0, &grace.call);
     grace_end(&grace, TALLY_OK, call);
 }

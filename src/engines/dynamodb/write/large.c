@@ -248,7 +248,7 @@ void dynamodb_stream_close(struct stream *stream, struct call *call)
     bool committed = large->txn_status.state == TXN_COMMITTED;
     if (committed || large->txn_status.state == TXN_ABORTED) { /* 5 */
         if (large->may_be_open) {
-            sequence_close_own(large->db, large->txn_status.id, grace.call.timeout_us, &grace.call);
+            sequence_close_own(large->db, &large->reservation, grace.call.timeout_us, &grace.call);
         }
         manifest_clean_up_own(large->db, &large->manifest, committed, &grace.call); /* 7 */
     }

@@ -5,6 +5,7 @@
 #include "engines/dynamodb/client/grace.h"
 #include "engines/dynamodb/format/layout.h"
 #include "engines/dynamodb/registers/change.h"
+#include "engines/dynamodb/sequencer/finished.h"
 #include "engines/dynamodb/sequencer/reserve.h"
 #include "engines/dynamodb/sequencer/resolve.h"
 #include "engines/dynamodb/write/conditions.h"
@@ -34,7 +35,7 @@ struct footprint {
 
 /* What it takes to learn the outcome of a transaction. */
 struct sent_transaction {
-    uint64_t reservation_id;
+    struct reservation reservation;
     struct fence fence;
 };
 
@@ -130,7 +131,8 @@ static tally_status lay_out(const struct small *small, struct layout *layout)
     assert(records.count <= small->reservation.count);
     *layout = (struct layout){.generation = small->sequencer.generation,
                               .format = atomic_load(&small->db->format),
-                              .fenced = true};
+                              .fenced = true,
+ .overflows = small->reservation.overflows};
     tally_status status = records.failed ? call_no_memory(call) : TALLY_OK;
     if (status == TALLY_OK && records.count > 0) {
         status = layout_build(layout, records.items, records.count, small->reservation.first, call);
@@ -165,7 +167,7 @@ static tally_status learn_outcome(struct small *small, const struct layout *layo
 {
     struct commit_group *group = small->group;
     struct sent_transaction sent = {
-        .reservation_id = small->reservation.id,
+        .reservation = small->reservation,
         .fence = {.generation = layout->generation,
                   .position = small->reservation.first,
                   .hash = resolve_hash_chunk(layout->items.items->data)}};
@@ -254,7 +256,11 @@ static tally_status commit_small(struct dynamodb *db, struct commit_group *group
     /* Close. */
     if (small.may_close) {
         assert(status != TALLY_OUTCOME_UNKNOWN); /* 4 */
-        sequence_close_own(db, small.reservation.id, patience_after(group, status), call);
+        if (status == TALLY_OK && small.reservation.nonce != 0 && sequencer_is_crowded(&small.sequencer)) {
+            finished_close(db, &small.reservation, patience_after(group, status), call);
+        } else {
+            sequence_close_own(db, &small.reservation, patience_after(group, status), call);
+        }
     }
     if (status == TALLY_OK) {
         resolve_expired(db, &small.sequencer, expired, call);
@@ -273,7 +279,7 @@ static tally_status resume(struct dynamodb *db, struct commit_group *group)
     tally_status status =
         grace_end(&grace, resolve_small(db, &sent->fence, &committed, &grace.call), call);
     if (status == TALLY_OK) {
-        sequence_close_own(db, sent->reservation_id, call->timeout_us, call);
+        sequence_close_own(db, &sent->reservation, call->timeout_us, call);
     }
     if (committed) {
         return TALLY_OK;
