@@ -92,7 +92,8 @@ static uint64_t read_run(tally_store *store, tally_query_item item, tally_read_o
         assert_int_equal(tally_cursor_next(cursor, &event, &call), TALLY_OK);
         assert_non_null(event);
         if (item.tag_count == 0) {
-            assert_int_equal(event->position, options.after + (options.backwards ? count - i : i + 1));
+            assert_int_equal(event->position,
+                             options.after + (options.backwards ? count - i : i + 1));
         }
     }
     assert_int_equal(tally_cursor_next(cursor, &event, &call), TALLY_OK);
@@ -124,7 +125,8 @@ static void play_format_2(void *unused)
     const char *tag = "account=300";
     tally_query_item entity = {&type, 1, &tag, 1};
     assert_int_equal(read_run(store, entity, TALLY_READ_OPTIONS(), 1), 2);
-    tally_erasure erasure = TALLY_ERASURE(.query = {&entity, 1}, .untag = &tag, .untag_count = 1, .yes = true);
+    tally_erasure erasure =
+        TALLY_ERASURE(.query = {&entity, 1}, .untag = &tag, .untag_count = 1, .yes = true);
     assert_int_equal(tally_erase(store, &erasure, NULL, NULL), TALLY_OK);
     assert_int_equal(tally_check(store, NULL, NULL, NULL), TALLY_OK);
     assert_int_equal(

@@ -26,7 +26,7 @@ struct checking {
     struct chunk_set large; /* chunks that wait for their parts */
     size_t large_bytes;
     posting_vector postings;
-    struct term_set terms;          /* of a namespace's events */
+    struct term_set terms; /* of a namespace's events */
     struct term_set overflow_terms;
     txn_status_vector txn_statuses; /* of the page's items */
 };
@@ -197,8 +197,11 @@ static tally_status check_item(struct checking *checking, const struct node *nod
     if (status != TALLY_OK || !txn_table_committed(&checking->txn_statuses, item.txn)) {
         return status;
     }
-    if (address.kind == ITEM_OVERFLOW_BLOCK && address.minor > checking->sequencer.overflow_through) {
-        return call_fail(call, TALLY_DAMAGED, "reads by type pass over the posting block at position %" PRIu64, address.minor);
+    if (address.kind == ITEM_OVERFLOW_BLOCK &&
+        address.minor > checking->sequencer.overflow_through) {
+        return call_fail(call, TALLY_DAMAGED,
+                         "reads by type pass over the posting block at position %" PRIu64,
+                         address.minor);
     }
     if (is_block) {
         return check_posting_block(checking, &item, call);

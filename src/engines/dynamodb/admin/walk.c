@@ -123,7 +123,8 @@ void term_set_add(struct term_set *set, const struct record *record)
     add_terms(set, terms, terms_of_record(record, terms));
 }
 
-tally_status term_set_add_listed(struct term_set *set, struct term_set *overflow, const struct item *fence, struct call *call)
+tally_status term_set_add_listed(struct term_set *set, struct term_set *overflow,
+                                 const struct item *fence, struct call *call)
 {
     address_vector others = {0};
     tally_status status = bulk_parse_others(fence, &others, call);
@@ -138,7 +139,8 @@ tally_status term_set_add_listed(struct term_set *set, struct term_set *overflow
     return status;
 }
 
-tally_status walk_posting_blocks(const struct walk *walk, enum item_kind kind, struct term_set *set, struct call *call)
+tally_status walk_posting_blocks(const struct walk *walk, enum item_kind kind, struct term_set *set,
+                                 struct call *call)
 {
     drop_repeats(set);
     struct window window = {.walk = walk};

@@ -26,9 +26,11 @@ void term_set_add(struct term_set *set, const struct record *record);
 
 /* Adds those of the posting blocks that a fence lists, which name its append's lost chunks too.
  * Those of overflow blocks go to a set of their own. */
-tally_status term_set_add_listed(struct term_set *set, struct term_set *overflow, const struct item *fence, struct call *call);
+tally_status term_set_add_listed(struct term_set *set, struct term_set *overflow,
+                                 const struct item *fence, struct call *call);
 
-tally_status walk_posting_blocks(const struct walk *walk, enum item_kind kind, struct term_set *set, struct call *call);
+tally_status walk_posting_blocks(const struct walk *walk, enum item_kind kind, struct term_set *set,
+                                 struct call *call);
 
 /* Counters, checkpoints and entries. */
 tally_status walk_registers(const struct walk *walk, struct call *call);

@@ -176,7 +176,8 @@ static bool add_posting_block(struct work *work, uint64_t term, const uint64_t *
         work->copies[indexes[i]] += with_copies;
     }
     uint64_t last = work->postings[indexes[count - 1]].position;
-    struct address address = {.kind = overflows(work, term, indexes, count) ? ITEM_OVERFLOW_BLOCK : ITEM_POSTING_BLOCK,
+    struct address address = {.kind = overflows(work, term, indexes, count) ? ITEM_OVERFLOW_BLOCK
+                                                                            : ITEM_POSTING_BLOCK,
                               .generation = work->layout->generation,
                               .major = term,
                               .minor = last};

@@ -42,8 +42,8 @@ static const struct fetch_policy policy = {
     .admits = admits_type,
 };
 
-static tally_status search_open(struct block_search *search, const struct scan_range *range, enum item_kind kind,
-                             const tally_query *query, struct call *call)
+static tally_status search_open(struct block_search *search, const struct scan_range *range,
+                                enum item_kind kind, const tally_query *query, struct call *call)
 {
     struct intersection *intersection = &search->intersection;
     struct position_range bounds = {.after = range->after, .through = range->head};
@@ -65,14 +65,14 @@ static tally_status search_open(struct block_search *search, const struct scan_r
 }
 
 static void search_list_due(struct block_search *search, const struct scan_range *range,
-                         pager_vector *pagers)
+                            pager_vector *pagers)
 {
     struct intersection *intersection = &search->intersection;
     struct posting_cursor *due[TERMS_PER_STEP];
     size_t count = intersection_due(intersection, due, TERMS_PER_STEP);
     for (size_t i = 0; i < count; i++) {
-        struct pager *pager = term_pager_next(&search->terms[due[i] - intersection->cursors],
-                                              range, intersection_lacking(intersection, due[i]));
+        struct pager *pager = term_pager_next(&search->terms[due[i] - intersection->cursors], range,
+                                              intersection_lacking(intersection, due[i]));
         if (pager != NULL) {
             vector_push(pagers, pager);
         }
@@ -100,7 +100,7 @@ static enum intersection_step gather(struct block_search *search, posting_vector
 }
 
 static tally_status search_step(struct block_search *search, const struct scan_range *range,
-                             posting_vector *postings, struct call *call)
+                                posting_vector *postings, struct call *call)
 {
     if (gather(search, postings) == INTERSECTION_NEEDS_POSTINGS && postings->count == 0) {
         pager_vector pagers = {0};

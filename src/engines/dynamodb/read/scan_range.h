@@ -8,9 +8,9 @@ struct scan_range {
     struct dynamodb *db;
     uint64_t generation;
     uint64_t after;
-    uint64_t head;    /* nothing above it is ever yielded */
-    uint64_t ceiling; /* where a reservation is known to end: at or above `head` */
-    uint64_t limit;   /* the most events that will be taken, which sizes the first pages */
+    uint64_t head;             /* nothing above it is ever yielded */
+    uint64_t ceiling;          /* where a reservation is known to end: at or above `head` */
+    uint64_t limit;            /* the most events that will be taken, which sizes the first pages */
     uint64_t overflow_through; /* iterator_open takes it from the sequence item */
     bool backwards;
     uint64_t own; /* an uncommitted transaction whose events are visible all the same, or 0 */

@@ -9,8 +9,8 @@
 /* A page that has this many is big enough. */
 #define PLENTY_OF_POSTINGS 4096
 
-void term_pager_init(struct term_pager *term, const struct scan_range *range,
-                     enum item_kind kind, const struct posting_cursor *cursor, uint64_t most_per_page,
+void term_pager_init(struct term_pager *term, const struct scan_range *range, enum item_kind kind,
+                     const struct posting_cursor *cursor, uint64_t most_per_page,
                      size_t most_copy_bytes)
 {
     *term =

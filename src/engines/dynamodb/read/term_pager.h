@@ -19,8 +19,8 @@ struct term_pager {
 };
 
 /* Postings whose copies would exceed `most_copy_bytes` are given without them. */
-void term_pager_init(struct term_pager *term, const struct scan_range *range,
-                     enum item_kind kind, const struct posting_cursor *cursor, uint64_t most_per_page,
+void term_pager_init(struct term_pager *term, const struct scan_range *range, enum item_kind kind,
+                     const struct posting_cursor *cursor, uint64_t most_per_page,
                      size_t most_copy_bytes);
 
 /* The pager to turn for what the cursor lacks, or NULL if there is no more. */

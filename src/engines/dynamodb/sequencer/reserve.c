@@ -14,7 +14,8 @@ tally_status ddb_fail_fenced(struct call *call)
 
 /* Others see the same room at the same time, so a waiter leaves some for them. Nor does it add to a
  * crowd that would outgrow one write unit, and so halve what the item can take. */
-static bool has_room(const struct dynamodb *db, const struct sequencer_state *sequencer, reservation_set finished, const struct reservation *reservation)
+static bool has_room(const struct dynamodb *db, const struct sequencer_state *sequencer,
+                     reservation_set finished, const struct reservation *reservation)
 {
     size_t busy = sequencer->count - (size_t)__builtin_popcount(finished);
     size_t wanted = busy + 1 + SPARE_RESERVATIONS;
@@ -28,8 +29,8 @@ static bool has_room(const struct dynamodb *db, const struct sequencer_state *se
 /* A refused write costs as much as any other, and would crowd out the closes that make room. So
  * this only reads until there is some. */
 static tally_status await_room(struct dynamodb *db, const struct reservation *reservation,
-                               struct sequencer_state *sequencer, reservation_set *finished, struct backoff *backoff,
-                               struct call *call)
+                               struct sequencer_state *sequencer, reservation_set *finished,
+                               struct backoff *backoff, struct call *call)
 {
     tally_status status = TALLY_OK;
     do {
@@ -64,11 +65,13 @@ tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
 
     reservation_set finished = 0;
 
-    /* A handle that has lately met a crowd may well be refused, and has others to close. Half of
-     * such appends use their types' second keys. */
+    /* A handle that has lately met a crowd may well be refused, and has others to close. In a
+     * crowd, half of the small appends use their types' second keys. */
     if (!extends && call_now_us(call) < atomic_load(&db->congested_until_us)) {
         status = finished_read(db, sequencer, &finished, call);
-        reservation->overflows = status == TALLY_OK && reservation->ranges == 0 && sequence_packs(db) && sequencer_is_crowded(sequencer) && reservation->id % 2 == 1;
+        reservation->overflows = status == TALLY_OK && reservation->ranges == 0 &&
+                                 sequence_packs(db) && sequencer_is_crowded(sequencer) &&
+                                 reservation->id % 2 == 1;
         if (status == TALLY_OK && !has_room(db, sequencer, finished, reservation)) {
             status = await_room(db, reservation, sequencer, &finished, &backoff, call);
         }

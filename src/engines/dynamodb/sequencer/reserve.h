@@ -5,10 +5,10 @@
 #include "engines/dynamodb/sequencer/sequence.h"
 
 /* Reserves `reservation->count` positions for its id, ranges, lease and write set, and fills in the
- * rest of it. `sequencer` is from then or later. It sets `*may_be_open` if there is, or even after
- * a failure may be, a reservation to close. Errors: TALLY_BUSY      no room in time, or a large
- * writer's reservation has been closed. TALLY_CONFLICT  `sequencer->value` is below
- * `reservation->after`; no message is set. */
+ * rest of it. A small writer's id may change. `sequencer` is from then or later. It sets
+ * `*may_be_open` if there is, or even after a failure may be, a reservation to close.
+ * Errors: TALLY_BUSY      no room in time, or a large writer's reservation has been closed.
+ *         TALLY_CONFLICT  `sequencer->value` is below `reservation->after`; no message is set. */
 tally_status ddb_reserve(struct dynamodb *db, struct reservation *reservation,
                          struct sequencer_state *sequencer, bool *may_be_open, struct call *call);
 

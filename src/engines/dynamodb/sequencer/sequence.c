@@ -3,7 +3,6 @@
 #include "base/backoff.h"
 #include "engines/dynamodb/client/grace.h"
 #include "engines/dynamodb/format/attributes.h"
-#include "engines/dynamodb/sequencer/packed.h"
 
 #define LATEST_STAMP_S (UINT64_C(1) << 40)
 
@@ -53,12 +52,15 @@ static bool decode_description(struct slice bytes, struct reservation *reservati
     return decoder_done(&input);
 }
 
-static bool parse_reservation(const struct dynamodb *db, const struct node *item, const char *id, uint64_t value,
-                              struct buffer *scratch, struct reservation *reservation)
+static bool parse_reservation(const struct dynamodb *db, const struct node *item, const char *id,
+                              uint64_t value, struct buffer *scratch,
+                              struct reservation *reservation)
 {
     *reservation = (struct reservation){.id = address_id_parse(id)};
-    bool described = reservation->id != 0 ? decode_description(attribute_bytes(attribute_map(item, "s"), id), reservation)
-        : packed_parse(id, &db->client.clock, scratch, reservation);
+    bool described =
+        reservation->id != 0
+            ? decode_description(attribute_bytes(attribute_map(item, "s"), id), reservation)
+            : reservation_unpack(id, &db->client.clock, scratch, reservation);
     uint64_t before = 0;
     if (!described || !attribute_u64(attribute_map(item, "o"), id, &before)) {
         return false;
@@ -74,7 +76,8 @@ static bool parse_reservation(const struct dynamodb *db, const struct node *item
            reservation->count <= value - before;
 }
 
-static bool parse_sequencer(const struct dynamodb *db, const struct node *item, struct buffer *scratch, struct sequencer_state *sequencer)
+static bool parse_sequencer(const struct dynamodb *db, const struct node *item,
+                            struct buffer *scratch, struct sequencer_state *sequencer)
 {
     sequencer->count = 0;
     sequencer->large = 0;
@@ -122,7 +125,9 @@ static tally_status parse(struct dynamodb *db, const struct node *item,
     }
     struct buffer scratch = {0};
     if (!parse_sequencer(db, item, &scratch, sequencer)) {
-        status = scratch.failed ? call_no_memory(call) : call_fail(call, TALLY_DAMAGED, "the item _SEQ of %s is malformed", store);
+        status = scratch.failed
+                     ? call_no_memory(call)
+                     : call_fail(call, TALLY_DAMAGED, "the item _SEQ of %s is malformed", store);
     }
     buffer_free(&scratch);
     return status;
@@ -175,7 +180,7 @@ static tally_status take_item(struct dynamodb *db, const struct node *item, uint
 
 /* Others may follow `request`. It frees only that one. */
 static tally_status send_first(struct dynamodb *db, struct request *request, size_t count,
-                           struct sequencer_state *sequencer, struct call *call)
+                               struct sequencer_state *sequencer, struct call *call)
 {
     uint64_t highest = atomic_load(&db->highest_value);
     tally_status status = atomic_load(&db->rewound) ? fail_rewound(db, call)
@@ -375,11 +380,14 @@ static bool build_reservation(struct request *request, struct dynamodb *db,
         .condition = (const char *)parts->condition.bytes,
         .values = {[MOST_CLOSED] = value_text("#id", (const char *)parts->name.bytes),
                    value_u64(":count", wanted->count),
-                   value_buffer(":description", &parts->description), value_u64(":format", FORMAT_NEWEST),
-                   value_u64(":lowest", LESSER(lowest, highest)), value_u64(":highest", highest),
+                   value_buffer(":description", &parts->description),
+                   value_u64(":format", FORMAT_NEWEST),
+                   value_u64(":lowest", LESSER(lowest, highest)),
+                   value_u64(":highest", highest),
                    value_u64(":most", sequence_most_open(db)),
                    value_u64(":large", MAX_LARGE_RESERVATIONS),
-                   value_u64(":ranges", wanted->ranges), value_u64(":before", wanted->ranges - 1)},
+                   value_u64(":ranges", wanted->ranges),
+                   value_u64(":before", wanted->ranges - 1)},
     };
     bool failed = parts->name.failed || parts->update.failed || parts->condition.failed;
     for (size_t i = 0; i < parts->closed_count; i++) {
@@ -392,20 +400,21 @@ static bool build_reservation(struct request *request, struct dynamodb *db,
     return !failed;
 }
 
-tally_status sequence_reserve(struct dynamodb *db, struct reservation *wanted, reservation_set finished,
-                              struct sequencer_state *sequencer, bool *in_doubt, struct call *call)
+tally_status sequence_reserve(struct dynamodb *db, struct reservation *wanted,
+                              reservation_set finished, struct sequencer_state *sequencer,
+                              bool *in_doubt, struct call *call)
 {
     struct reserving parts = {0};
     if (wanted->ranges == 0 && sequence_packs(db)) {
-        packed_identify(&parts.name, wanted);
+        reservation_pack(&parts.name, wanted);
     } else {
         assert(!wanted->overflows);
-        packed_put_name(&parts.name, wanted);
+        reservation_put_name(&parts.name, wanted);
         encode_description(&parts.description, wanted);
     }
     for (; finished != 0 && parts.closed_count < MOST_CLOSED; finished &= finished - 1) {
-        packed_put_name(&parts.closed[parts.closed_count++],
-                        &sequencer->reservations[__builtin_ctz(finished)]);
+        reservation_put_name(&parts.closed[parts.closed_count++],
+                             &sequencer->reservations[__builtin_ctz(finished)]);
     }
     put_expressions(&parts, wanted);
     struct request request = {0};
@@ -424,19 +433,21 @@ tally_status sequence_reserve(struct dynamodb *db, struct reservation *wanted, r
 }
 
 /* With `first`, only the reservation that starts there. */
-static tally_status close_reservation(struct dynamodb *db, const struct reservation *reservation, uint64_t first,
-                                      struct call *call)
+static tally_status close_reservation(struct dynamodb *db, const struct reservation *reservation,
+                                      uint64_t first, struct call *call)
 {
     struct buffer name = {0};
-    packed_put_name(&name, reservation);
-    struct action remove = {.operation = UPDATE_ITEM,
-                            .key = ADDRESS_OF_SEQUENCE,
-                            .update = "REMOVE o.#id, s.#id, l.#id, n.#id",
-                            .condition = first != 0 ? "o.#id = :before" : NULL,
-                            .values = {value_text("#id", (const char *)name.bytes), value_u64(":before", first - 1)},
-                            .omits_item = true,
-                            .urgent = true};
-    tally_status status = name.failed ? call_no_memory(call) : ddb_perform(&db->client, &remove, NULL, call);
+    reservation_put_name(&name, reservation);
+    struct action remove = {
+        .operation = UPDATE_ITEM,
+        .key = ADDRESS_OF_SEQUENCE,
+        .update = "REMOVE o.#id, s.#id, l.#id, n.#id",
+        .condition = first != 0 ? "o.#id = :before" : NULL,
+        .values = {value_text("#id", (const char *)name.bytes), value_u64(":before", first - 1)},
+        .omits_item = true,
+        .urgent = true};
+    tally_status status =
+        name.failed ? call_no_memory(call) : ddb_perform(&db->client, &remove, NULL, call);
     buffer_free(&name);
     return status;
 }
@@ -447,7 +458,8 @@ tally_status sequence_close(struct dynamodb *db, const struct reservation *reser
     return close_reservation(db, reservation, reservation->first, call);
 }
 
-void sequence_close_own(struct dynamodb *db, const struct reservation *own, int64_t patience_us, struct call *call)
+void sequence_close_own(struct dynamodb *db, const struct reservation *own, int64_t patience_us,
+                        struct call *call)
 {
     struct grace grace;
     int64_t lease_us = GREATER(dynamodb_small_lease_us(db), LEAST_CLOSE_US);

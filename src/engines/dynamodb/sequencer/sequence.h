@@ -9,7 +9,7 @@
  *     v  the last position reserved
  *     w  no overflow block lies above this position; none for 0
  *     x  the count of erasures, or none for 0
- *     o  by id, or by packed name (see packed.h): the position before the writer's first
+ *     o  by id, or by packed name (see reservation.h): the position before the writer's first
  *     s  by id: varints for the size of its latest range, its lease in milliseconds and the time in
  *        seconds; then its write set, as two bytes for each fingerprint, or none for "any".
  *        The first comes again at the end if the time is by the service's clock (see clock.h).
@@ -21,7 +21,7 @@
 #define TALLY_ENGINES_DYNAMODB_SEQUENCER_SEQUENCE_H
 
 #include "engines/dynamodb/dynamodb.h"
-#include "engines/dynamodb/format/write_set.h"
+#include "engines/dynamodb/sequencer/reservation.h"
 
 /* Every write pays for the whole item, and this many ordinary reservations fit one write unit. A
  * reader refuses more, so raising it changes the format. */
@@ -34,27 +34,6 @@
 
 /* How long a handle remembers a crowd, or a wait for room. */
 #define CONGESTED_US SECOND_US
-
-#define LONGEST_LEASE_MS (UINT64_C(1) << 40)
-
-struct reservation {
-    uint64_t id; /* known by this and `first` together: a late reservation can reuse an id */
-    uint64_t nonce; /* the random part of a packed name, or 0 if its name is its id */
-    uint64_t first;
-    uint64_t latest; /* the first position of its latest range... */
-    uint64_t count;  /* ...and the size of that */
-    uint64_t ranges; /* 0 for a small writer */
-    uint64_t after;  /* not stored: it is reserved only if this position has been */
-    bool overflows;  /* not stored: it raises `w`, so that it may write overflow blocks */
-    int64_t lease_us;
-    struct stamp stamp;
-    struct write_set write_set;
-};
-
-static inline uint64_t reservation_last(const struct reservation *reservation)
-{
-    return reservation->latest + reservation->count - 1;
-}
 
 /* Some of a sequencer_state's reservations: bit N stands for reservations[N]. */
 typedef uint32_t reservation_set;
@@ -145,8 +124,9 @@ static inline size_t sequence_most_open(const struct dynamodb *db)
  *
  * The same write closes some of `finished`, which are packed reservations of `sequencer` as it was
  * before, and whose owners will write no more with them. */
-tally_status sequence_reserve(struct dynamodb *db, struct reservation *wanted, reservation_set finished,
-                              struct sequencer_state *sequencer, bool *in_doubt, struct call *call);
+tally_status sequence_reserve(struct dynamodb *db, struct reservation *wanted,
+                              reservation_set finished, struct sequencer_state *sequencer,
+                              bool *in_doubt, struct call *call);
 
 /* Closes another writer's reservation, which must have been resolved. */
 tally_status sequence_close(struct dynamodb *db, const struct reservation *reservation,
@@ -154,6 +134,7 @@ tally_status sequence_close(struct dynamodb *db, const struct reservation *reser
 
 /* Closes whatever reservation has the id of `own`, whose owner will write no more with it. It gives
  * up after `patience_us`, or a small lease, since by then anyone can do it. */
-void sequence_close_own(struct dynamodb *db, const struct reservation *own, int64_t patience_us, struct call *call);
+void sequence_close_own(struct dynamodb *db, const struct reservation *own, int64_t patience_us,
+                        struct call *call);
 
 #endif

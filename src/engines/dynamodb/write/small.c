@@ -132,7 +132,7 @@ static tally_status lay_out(const struct small *small, struct layout *layout)
     *layout = (struct layout){.generation = small->sequencer.generation,
                               .format = atomic_load(&small->db->format),
                               .fenced = true,
- .overflows = small->reservation.overflows};
+                              .overflows = small->reservation.overflows};
     tally_status status = records.failed ? call_no_memory(call) : TALLY_OK;
     if (status == TALLY_OK && records.count > 0) {
         status = layout_build(layout, records.items, records.count, small->reservation.first, call);
@@ -256,7 +256,8 @@ static tally_status commit_small(struct dynamodb *db, struct commit_group *group
     /* Close. */
     if (small.may_close) {
         assert(status != TALLY_OUTCOME_UNKNOWN); /* 4 */
-        if (status == TALLY_OK && small.reservation.nonce != 0 && sequencer_is_crowded(&small.sequencer)) {
+        if (status == TALLY_OK && small.reservation.nonce != 0 &&
+            sequencer_is_crowded(&small.sequencer)) {
             finished_close(db, &small.reservation, patience_after(group, status), call);
         } else {
             sequence_close_own(db, &small.reservation, patience_after(group, status), call);

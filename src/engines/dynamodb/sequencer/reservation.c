@@ -1,7 +1,8 @@
-#include "engines/dynamodb/sequencer/packed.h"
+#include "engines/dynamodb/sequencer/reservation.h"
 
 #include "base/base64.h"
 #include "base/hash.h"
+#include "engines/dynamodb/client/keys.h"
 
 #define NONCE_BYTES 6
 #define STAMP_BYTES 3
@@ -36,7 +37,7 @@ static uint64_t id_of(const char *name)
     return hash64(slice_of_text(name), 0) | 1;
 }
 
-void packed_put_name(struct buffer *out, const struct reservation *reservation)
+void reservation_put_name(struct buffer *out, const struct reservation *reservation)
 {
     if (reservation->nonce == 0) {
         buffer_put(out, address_id_text(reservation->id).text, ID_DIGITS + 1);
@@ -56,20 +57,20 @@ void packed_put_name(struct buffer *out, const struct reservation *reservation)
     buffer_free(&bytes);
 }
 
-void packed_identify(struct buffer *out, struct reservation *reservation)
+void reservation_pack(struct buffer *out, struct reservation *reservation)
 {
     assert(reservation->ranges == 0 && out->size == 0);
     if (reservation->nonce == 0) {
         reservation->nonce = GREATER(low_bytes(reservation->id, NONCE_BYTES), 1);
     }
-    packed_put_name(out, reservation);
+    reservation_put_name(out, reservation);
     if (!out->failed) {
         reservation->id = id_of((const char *)out->bytes);
     }
 }
 
-bool packed_parse(const char *name, const struct service_clock *clock, struct buffer *scratch,
-                  struct reservation *reservation)
+bool reservation_unpack(const char *name, const struct service_clock *clock, struct buffer *scratch,
+                        struct reservation *reservation)
 {
     buffer_clear(scratch);
     if (!base64_decode(scratch, slice_of_text(name)) || scratch->failed) {
@@ -100,6 +101,6 @@ bool packed_parse(const char *name, const struct service_clock *clock, struct bu
 
     /* A close spells the name again, so no other spelling is valid. */
     buffer_clear(scratch);
-    packed_put_name(scratch, reservation);
+    reservation_put_name(scratch, reservation);
     return !scratch->failed && strcmp((const char *)scratch->bytes, name) == 0;
 }
