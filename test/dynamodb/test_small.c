@@ -192,7 +192,7 @@ TAPPED(writer_in_a_crowd_is_closed_by_the_next_to_reserve_or_else_by_itself)
     OK(tap_append(writer, "A y", NULL));
     assert_int_equal(closes->applied, 1);
     assert_int_equal(count_open_reservations(), CROWD_RESERVATIONS);
-    assert_string_equal(read_patiently("y"), "A y, B y, A y");
+    assert_string_equal(read_patiently("y"), "A y | B y | A y");
 }
 
 TAPPED(reader_that_cannot_wait_settles_by_a_stamp_only_if_that_is_long_past)

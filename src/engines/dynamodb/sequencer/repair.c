@@ -52,3 +52,13 @@ tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t 
     };
     return ddb_perform(&db->client, &raise, NULL, call);
 }
+
+tally_status repair_overflow_bound(struct dynamodb *db, struct call *call)
+{
+    struct action raise = {.operation = UPDATE_ITEM,
+                           .key = ADDRESS_OF_SEQUENCE,
+                           .update = "SET w = v",
+                           .condition = "f > :first",
+                           .values = {value_u64(":first", 1)}};
+    return ddb_perform(&db->client, &raise, NULL, call);
+}

@@ -11,4 +11,8 @@
 tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t value,
                              struct call *call);
 
+/* For an item that is known to have missed appends. A reservation may since have raised its value
+ * past them, and then repair_sequence changes nothing. */
+tally_status repair_overflow_bound(struct dynamodb *db, struct call *call);
+
 #endif
