@@ -39,6 +39,7 @@ struct dynamodb {
     struct txn_table txn_table;
     int64_t lease_us;                   /* of a large transaction */
     _Atomic int64_t congested_until_us; /* the sequence item was lately full, or crowded */
+    _Atomic int64_t throttled_until_us; /* a small append's commit was lately sent again */
     atomic_size_t pages_ahead;          /* that its scans have claimed: see read/buckets.h */
 
     /* What reads of the sequence item have shown. */

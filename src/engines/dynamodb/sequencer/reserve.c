@@ -13,7 +13,8 @@ tally_status ddb_fail_fenced(struct call *call)
 }
 
 /* Others see the same room at the same time, so a waiter leaves some for them. Nor does it add to a
- * crowd that would outgrow one write unit, and so halve what the item can take. */
+ * crowd that would outgrow one write unit, or whose transactions are being throttled: a cancelled
+ * one is billed too. */
 static bool has_room(const struct dynamodb *db, const struct sequencer_state *sequencer,
                      reservation_set finished, const struct reservation *reservation)
 {
@@ -21,7 +22,9 @@ static bool has_room(const struct dynamodb *db, const struct sequencer_state *se
     size_t wanted = busy + 1 + SPARE_RESERVATIONS;
     bool fits = wanted <= sequence_most_open(db) &&
                 wanted * sequencer->bytes <= sequencer->count * WRITE_UNIT_BYTES;
-    return (busy < CROWD_RESERVATIONS || fits) &&
+    bool throttled =
+        db->client.host->now_us(db->client.host) < atomic_load(&db->throttled_until_us);
+    return (busy < CROWD_RESERVATIONS || (fits && !throttled)) &&
            (reservation->ranges == 0 ||
             __builtin_popcount(sequencer->large) < MAX_LARGE_RESERVATIONS);
 }

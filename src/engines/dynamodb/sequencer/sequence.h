@@ -32,7 +32,7 @@
 /* So many small writers at once are about as many as can each write the item twice. */
 #define CROWD_RESERVATIONS 16
 
-/* How long a handle remembers a crowd, or a wait for room. */
+/* How long a handle remembers a crowd, a wait for room, or throttling. */
 #define CONGESTED_US SECOND_US
 
 /* Some of a sequencer_state's reservations: bit N stands for reservations[N]. */

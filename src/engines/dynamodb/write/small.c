@@ -244,7 +244,11 @@ static tally_status commit_small(struct dynamodb *db, struct commit_group *group
     if (status == TALLY_OK && layout.items.count > 0) {
         struct request request;
         build_transaction(&request, &db->client, &layout);
+        uint64_t sent = call->cost.requests;
         status = grace_send_write(&db->client, &request, call);
+        if (call->cost.requests > sent + 1) {
+            atomic_store(&db->throttled_until_us, call_now_us(call) + CONGESTED_US);
+        }
         bool refused = ddb_refused(&request);
         if (status != TALLY_OK || refused) {
             status = learn_outcome(&small, &layout, status, request.in_doubt || refused);
