@@ -138,6 +138,7 @@ bool calm_demand_recovery(struct site *site);
 
 /* Each of these makes its own dead, idle or slow writer, in a store that has no other. */
 bool stalls_demand_bound(struct run *run);
+bool stalls_demand_limit_in_a_crowd(struct run *run);
 bool stalls_demand_read_only_progress(struct run *run);
 bool stalls_demand_patience_with_own_clocks(struct site *other);
 bool stalls_demand_slow_progress(struct site *other);

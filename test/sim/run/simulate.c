@@ -125,6 +125,8 @@ static void verify_calm(struct run *run, struct site *spare)
         (!world_one_in(world, 32) || calm_demand_independence(spare, some_survivor(run, spare))) &&
         (!world_one_in(world, 100) || (calm_demand_room(spare) && calm_demand_recovery(spare))) &&
         (!world_one_in(world, 8) || stalls_demand_bound(run)) &&
+        (!world_one_in(world, 64) ||
+         (stalls_demand_limit_in_a_crowd(run) && calm_demand_recovery(spare))) &&
         (!world_one_in(world, 16) || stalls_demand_read_only_progress(run)) &&
         (!world_one_in(world, 32) || stalls_demand_patience_with_own_clocks(spare)) &&
         (!world_one_in(world, 64) || stalls_demand_slow_progress(spare)) &&

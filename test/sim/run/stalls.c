@@ -124,6 +124,14 @@ static enum errand choose_errand(struct world *world, enum victim victim)
     }
 }
 
+static void die_with_reservations(struct site *sites, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        die_in_append(&sites[i], 1);
+        tally_close(sites[i].store);
+    }
+}
+
 /* A lease holds for its length, and is over soon after. */
 bool stalls_demand_bound(struct run *run)
 {
@@ -150,10 +158,7 @@ bool stalls_demand_bound(struct run *run)
         run_require(run, flush_sweep(&site, locks, &observed, &call), "a flush in the calm", &call);
         site.process->dead = victim == VICTIM_LARGE;
     }
-    for (size_t i = 0; i < deaths; i++) {
-        die_in_append(&dying[i], 1);
-        tally_close(dying[i].store);
-    }
+    die_with_reservations(dying, deaths);
     int64_t stopped_us = run->world.now_us;
 
     sleep_until(run, began_us + lease_us - (CALL_MS + 300) * MILLISECOND_US);
@@ -164,6 +169,40 @@ bool stalls_demand_bound(struct run *run)
     tally_txn_close(observed.txn, NULL);
     tally_close(site.store);
     return demand(run, ERRAND_READ, false, TALLY_OK, "at the end") && run->violation[0] == '\0';
+}
+
+static void append_unrelated(void *context)
+{
+    struct site *site = context;
+    tally_call call = TALLY_CALL();
+    run_require(site->run, append_one(site, "Unrelated", NULL, &call), "a slow append", &call);
+}
+
+/* A writer means to close for one that has finished in a crowd. Before its reservation arrives,
+ * another has done that, and the item has filled up. */
+bool stalls_demand_limit_in_a_crowd(struct run *run)
+{
+    const int64_t slowness_us = 600 * MILLISECOND_US;
+    struct site dying[MOST_ENTRIES];
+    for (size_t i = 0; i < MOST_ENTRIES; i++) {
+        dying[i] = new_client(run, false);
+    }
+    die_with_reservations(dying, MOST_ENTRIES / 2);
+    struct site finished = new_client(run, false);
+    die_in_append(&finished, 4); /* a look, its reservation, its commit and its note */
+    tally_close(finished.store);
+
+    struct site slow = new_client(run, false);
+    slow.process->slowness_us = slowness_us;
+    struct fiber *fiber = fiber_start(&run->world, append_unrelated, &slow);
+    fiber_sleep(slowness_us + 2 * run->network.slowest_us);
+    demand(run, ERRAND_UNRELATED, false, TALLY_OK, "in a crowd");
+    die_with_reservations(dying + MOST_ENTRIES / 2, MOST_ENTRIES / 2);
+    fiber_sleep(slowness_us);
+    slow.process->slowness_us = 0;
+    fiber_join(fiber);
+    tally_close(slow.store);
+    return run->violation[0] == '\0';
 }
 
 static bool demand_check_of_all(struct run *run, uint64_t events)
