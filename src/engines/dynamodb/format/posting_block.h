@@ -11,7 +11,7 @@
  *
  * Its key has the last of these positions. So a read from any position upwards, which is what
  * conditions and subscriptions do, is a single range of keys. An erasure that removes the last
- * leaves the key as it is.
+ * leaves the key as it is. An overflow block is the same under a type's second key.
  *
  * A copy saves a reader the chunk. It never changes: an erasure removes it before it changes the
  * chunk. The chunk's item counts the copies of each event, so that tally_check can verify them. */
