@@ -1,5 +1,6 @@
 /* Handles under which the table is restored, or imported into. */
 #include "dynamodb/tap.h"
+#include "engines/dynamodb/sequencer/sequence.h"
 
 static void put_sequence_back(uint64_t value)
 {
@@ -57,6 +58,25 @@ TAPPED(recovery_finds_a_chunk_that_reaches_above_the_sequence_item)
     OK(tally_recover(tap->store, NULL, &call));
     OK(tap_append(tap, "D", NULL));
     assert_true(receipt.first > 3);
+}
+
+/* Appends before the recovery have taken the value past overflow blocks that the item missed. */
+TAPPED(recovery_raises_the_bound_of_overflow_blocks_though_the_value_is_right)
+{
+    fill_with_dead_writers(CROWD_RESERVATIONS);
+    struct tap *tap = tap_open();
+    while (count_items('J') == 0) {
+        assert_int_equal(count_open_reservations(), CROWD_RESERVATIONS);
+        OK(tap_append(tap, "A", NULL));
+    }
+    uint64_t below = receipt.first - 1;
+    service_call(store_url(), "UpdateItem", SEQUENCE_KEY ",'UpdateExpression':'REMOVE w'");
+    FAILS(TALLY_DAMAGED, tally_check(tap->store, NULL, NULL, &call));
+    assert_contains(call.message, "tally recover");
+
+    OK(tally_recover(tap->store, NULL, &call));
+    FAILS(TALLY_CONFLICT, tap_append(tap, "B", unless("A", below)));
+    OK(tally_check(tap->store, NULL, NULL, &call));
 }
 
 /* As an import writes it, and a small append all chunks but its first. */

@@ -28,6 +28,11 @@ void layout_skip_to(struct run *run, uint64_t position)
     run->newest_position = position - 1;
 }
 
+void layout_lose_overflow_bound(struct run *run)
+{
+    layout_skip_to(run, (uint64_t)value_member(sequence_slot(run)->item, "v")->number + 1);
+}
+
 bool layout_is_open(struct run *run, uint64_t first)
 {
     const struct value *open = value_member(sequence_slot(run)->item, "o")->first;

@@ -84,6 +84,15 @@ static bool demand_positions_beyond_gaps(struct site *site)
     return sound;
 }
 
+/* Appends have taken the value past all that the backup's sequence item missed. */
+static bool demand_bound_of_overflow_blocks(struct site *site)
+{
+    layout_lose_overflow_bound(site->run);
+    return expect(site->run, tally_recover(site->store, NULL, NULL), TALLY_OK, "a late recovery") &&
+           expect(site->run, tally_check(site->store, NULL, NULL, NULL), TALLY_OK,
+                  "the check after a late recovery");
+}
+
 bool restores_demand_refusal_and_repair(struct site *site)
 {
     struct run *run = site->run;
@@ -109,7 +118,8 @@ bool restores_demand_refusal_and_repair(struct site *site)
         expect(run, tally_check(fresh.store, NULL, NULL, NULL), TALLY_OK, "its second check") &&
         (next.first > last.last ||
          run_fail(run, "position %" PRIu64 " was used twice", next.first)) &&
-        demand_abort_without_status(&fresh) && demand_positions_beyond_gaps(&fresh);
+        demand_bound_of_overflow_blocks(&fresh) && demand_abort_without_status(&fresh) &&
+        demand_positions_beyond_gaps(&fresh);
     tally_close(fresh.store);
     return sound;
 }

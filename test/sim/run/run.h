@@ -184,6 +184,7 @@ void snapshots_under_faults(struct run *run);
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
 bool layout_is_open(struct run *run, uint64_t first); /* whether a reservation starts there */
+void layout_lose_overflow_bound(struct run *run);
 void layout_lose_sequence_item(struct run *run);
 void layout_lose_sequence_item_of(struct run *run, const char *namespace_name);
 void layout_lose_active_status_items(struct run *run);

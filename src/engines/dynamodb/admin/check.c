@@ -200,7 +200,8 @@ static tally_status check_item(struct checking *checking, const struct node *nod
     if (address.kind == ITEM_OVERFLOW_BLOCK &&
         address.minor > checking->sequencer.overflow_through) {
         return call_fail(call, TALLY_DAMAGED,
-                         "reads by type pass over the posting block at position %" PRIu64,
+                         "reads by type pass over the posting block at position %" PRIu64
+                         "; run `tally recover`",
                          address.minor);
     }
     if (is_block) {

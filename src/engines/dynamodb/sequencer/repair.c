@@ -19,6 +19,19 @@ static tally_status note_last_position(void *context, const struct node *node, s
     return TALLY_OK;
 }
 
+/* Appends may have taken the value past overflow blocks that the item had missed, and only a read
+ * of the whole log could show that they have not. A bound that is too high costs only queries. */
+static tally_status raise_overflow_bound(struct dynamodb *db, struct call *call)
+{
+    struct action raise = {.operation = UPDATE_ITEM,
+                           .key = ADDRESS_OF_SEQUENCE,
+                           .update = "SET w = v",
+                           .condition = "f > :first",
+                           .values = {value_u64(":first", 1)},
+                           .omits_item = true};
+    return sequence_packs(db) ? ddb_perform(&db->client, &raise, NULL, call) : TALLY_OK;
+}
+
 /* The chunks of live writers are at or below the item's value by now, and fail the condition. */
 tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t value,
                              struct call *call)
@@ -37,7 +50,7 @@ tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t 
         status = pager_drain(&db->client, &pager, note_last_position, &used, call);
     }
     if (status != TALLY_OK || used == value) {
-        return status;
+        return status == TALLY_OK ? raise_overflow_bound(db, call) : status;
     }
     uint64_t end = used - used % BUCKET_POSITIONS + BUCKET_POSITIONS - 1;
 
@@ -45,20 +58,14 @@ tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t 
     struct action raise = {
         .operation = UPDATE_ITEM,
         .key = ADDRESS_OF_SEQUENCE,
-        .update = atomic_load(&db->format) > 1 ? "SET v = :end, w = :end" : "SET v = :end",
+        .update = sequence_packs(db) ? "SET v = :end, w = :end" : "SET v = :end",
         .condition = "v < :used AND g = :generation AND attribute_not_exists(i)",
         .values = {value_u64(":end", LESSER(end, TALLY_MAX_POSITION)), value_u64(":used", used),
                    value_u64(":generation", generation)},
     };
-    return ddb_perform(&db->client, &raise, NULL, call);
-}
-
-tally_status repair_overflow_bound(struct dynamodb *db, struct call *call)
-{
-    struct action raise = {.operation = UPDATE_ITEM,
-                           .key = ADDRESS_OF_SEQUENCE,
-                           .update = "SET w = v",
-                           .condition = "f > :first",
-                           .values = {value_u64(":first", 1)}};
-    return ddb_perform(&db->client, &raise, NULL, call);
+    struct request request;
+    status = ddb_perform(&db->client, &raise, &request, call);
+    bool overtaken = status == TALLY_OK && ddb_refused(&request);
+    ddb_free(&request, 1);
+    return overtaken ? raise_overflow_bound(db, call) : status;
 }

@@ -8,7 +8,8 @@
 #define STAMP_BYTES 3
 
 /* A stamp is taken for the latest time with its bits that is at most this far ahead. They repeat
- * after 194 days, and a mistake only leaves the lease to the observer's monotonic clock. */
+ * after 194 days. A mistake can end a lease early, which is safe, or leave it to the observer's
+ * monotonic clock. */
 #define MOST_AHEAD_S 86400
 
 static uint64_t low_bytes(uint64_t number, size_t count)

@@ -72,7 +72,6 @@ static tally_status resolve_by_slot(struct dynamodb *db, const struct fence *fen
     }
     if (fence->hash != 0 && item.revision == 0 && resolve_hash_chunk(item.data) != fence->hash) {
         repair_sequence(db, fence->generation, fence->position - 1, call);
-        repair_overflow_bound(db, call);
         return call_fail(
             call, TALLY_DAMAGED,
             "position %" PRIu64 " of %s already holds events, so its item _SEQ "
