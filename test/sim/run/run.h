@@ -138,6 +138,7 @@ bool calm_demand_recovery(struct site *site);
 
 /* Each of these makes its own dead, idle or slow writer, in a store that has no other. */
 bool stalls_demand_bound(struct run *run);
+bool stalls_demand_limit_in_a_crowd(struct run *run);
 bool stalls_demand_read_only_progress(struct run *run);
 bool stalls_demand_patience_with_own_clocks(struct site *other);
 bool stalls_demand_slow_progress(struct site *other);
@@ -182,6 +183,8 @@ void snapshots_under_faults(struct run *run);
 
 /* These know how the engine lays out its table. */
 void layout_skip_to(struct run *run, uint64_t position);
+bool layout_is_open(struct run *run, uint64_t first); /* whether a reservation starts there */
+void layout_lose_overflow_bound(struct run *run);
 void layout_lose_sequence_item(struct run *run);
 void layout_lose_sequence_item_of(struct run *run, const char *namespace_name);
 void layout_lose_active_status_items(struct run *run);

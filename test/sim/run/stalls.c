@@ -6,7 +6,7 @@
 
 #define LARGE_LEASE_US (30 * SECOND_US)
 #define SMALL_LEASE_US (3 * SECOND_US)
-#define MOST_ENTRIES 20
+#define MOST_ENTRIES 32
 
 /* A call that begins this long after a lease has run out must succeed. With the call's own time,
  * that makes the 3 s that the docs promise. */
@@ -124,6 +124,14 @@ static enum errand choose_errand(struct world *world, enum victim victim)
     }
 }
 
+static void die_with_reservations(struct site *sites, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        die_in_append(&sites[i], 1);
+        tally_close(sites[i].store);
+    }
+}
+
 /* A lease holds for its length, and is over soon after. */
 bool stalls_demand_bound(struct run *run)
 {
@@ -135,6 +143,13 @@ bool stalls_demand_bound(struct run *run)
     struct observed_txn observed = {0};
     run_require(run, tally_last_position(site.store, &run->newest_position, &call), "a look",
                 &call);
+
+    /* They open before there is a crowd to see, so none waits for room. */
+    struct site dying[MOST_ENTRIES];
+    size_t deaths = victim == VICTIM_MANY_SMALL ? MOST_ENTRIES : victim == VICTIM_SMALL;
+    for (size_t i = 0; i < deaths; i++) {
+        dying[i] = new_client(run, false);
+    }
     fiber_sleep(world_between(&run->world, 0, SECOND_US));
 
     int64_t began_us = run->world.now_us;
@@ -143,10 +158,7 @@ bool stalls_demand_bound(struct run *run)
         run_require(run, flush_sweep(&site, locks, &observed, &call), "a flush in the calm", &call);
         site.process->dead = victim == VICTIM_LARGE;
     }
-    for (size_t i = victim == VICTIM_MANY_SMALL ? MOST_ENTRIES : victim == VICTIM_SMALL; i > 0;
-         i--) {
-        die_in_append(&site, 1);
-    }
+    die_with_reservations(dying, deaths);
     int64_t stopped_us = run->world.now_us;
 
     sleep_until(run, began_us + lease_us - (CALL_MS + 300) * MILLISECOND_US);
@@ -157,6 +169,40 @@ bool stalls_demand_bound(struct run *run)
     tally_txn_close(observed.txn, NULL);
     tally_close(site.store);
     return demand(run, ERRAND_READ, false, TALLY_OK, "at the end") && run->violation[0] == '\0';
+}
+
+static void append_unrelated(void *context)
+{
+    struct site *site = context;
+    tally_call call = TALLY_CALL();
+    run_require(site->run, append_one(site, "Unrelated", NULL, &call), "a slow append", &call);
+}
+
+/* A writer means to close for one that has finished in a crowd. Before its reservation arrives,
+ * another has done that, and the item has filled up. */
+bool stalls_demand_limit_in_a_crowd(struct run *run)
+{
+    const int64_t slowness_us = 600 * MILLISECOND_US;
+    struct site dying[MOST_ENTRIES];
+    for (size_t i = 0; i < MOST_ENTRIES; i++) {
+        dying[i] = new_client(run, false);
+    }
+    die_with_reservations(dying, MOST_ENTRIES / 2);
+    struct site finished = new_client(run, false);
+    die_in_append(&finished, 4); /* a look, its reservation, its commit and its note */
+    tally_close(finished.store);
+
+    struct site slow = new_client(run, false);
+    slow.process->slowness_us = slowness_us;
+    struct fiber *fiber = fiber_start(&run->world, append_unrelated, &slow);
+    fiber_sleep(slowness_us + 2 * run->network.slowest_us);
+    demand(run, ERRAND_UNRELATED, false, TALLY_OK, "in a crowd");
+    die_with_reservations(dying + MOST_ENTRIES / 2, MOST_ENTRIES / 2);
+    fiber_sleep(slowness_us);
+    slow.process->slowness_us = 0;
+    fiber_join(fiber);
+    tally_close(slow.store);
+    return run->violation[0] == '\0';
 }
 
 static bool demand_check_of_all(struct run *run, uint64_t events)
