@@ -15,6 +15,12 @@
 /* Of one step, in postings: about a millisecond. */
 #define STEP_WORK 65536
 
+/* To find a chunk by the index costs about as much as to read this many in order. */
+#define CHUNKS_PER_LOOKUP 4
+
+/* A page with hits in fewer chunks says nothing of those to come. */
+#define FEWEST_DENSE_CHUNKS 16
+
 /* A round trip costs as much as some dozens of chunks, and a chunk as some hundreds of postings. */
 static const struct fetch_policy policy = {
     .filter_by_types = true,
@@ -90,7 +96,7 @@ static tally_status report_missing(uint64_t position, struct call *call)
 /* The position that the next chunk must hold, or 0 if nothing more is wanted from this page. */
 static uint64_t next_wanted(const struct sql_search *search)
 {
-    if (search->indexed) {
+    if (search->indexed && !search->dense) {
         return candidates_left(search) > 0 ? candidate_at(search, 0) : 0;
     }
     return sql_search_is_over(search) ? 0
@@ -110,19 +116,18 @@ static void reverse_hits(struct sql_search *search, size_t from)
 
 /* Changes nothing if it fails. */
 static tally_status take_chunk(struct sql_search *search, const struct sql_row *row,
-                               struct call *call)
+                               struct chunk *chunk, struct call *call)
 {
-    struct chunk chunk;
-    tally_status status = chunk_open_by_last(row->bytes, row->last, &chunk, call);
+    tally_status status = chunk_open_by_last(row->bytes, row->last, chunk, call);
     if (status != TALLY_OK) {
         return status;
     }
-    struct position_range held = {.after = chunk.first - chunk.gap - 1, .through = row->last};
+    struct position_range held = {.after = chunk->first - chunk->gap - 1, .through = row->last};
     if (next_wanted(search) <= held.after || next_wanted(search) > held.through) {
         return report_missing(next_wanted(search), call);
     }
     size_t earlier = search->hits.count;
-    status = add_hits(search, &chunk, call);
+    status = add_hits(search, chunk, call);
     if (status != TALLY_OK) {
         search->hits.count = earlier;
         return status;
@@ -137,6 +142,19 @@ static tally_status take_chunk(struct sql_search *search, const struct sql_row *
     return TALLY_OK;
 }
 
+static uint64_t length_left(const struct sql_search *search)
+{
+    return search->left.through - LESSER(search->left.after, search->left.through);
+}
+
+/* How much of a page was of use. */
+struct yield {
+    size_t chunks;      /* with hits */
+    uint64_t positions; /* of those */
+    size_t bytes;       /* likewise */
+    size_t all_bytes;
+};
+
 /* What precedes a damaged chunk is still delivered; the next step then starts at the damage. */
 static tally_status take_page(struct sql_search *search, struct call *call)
 {
@@ -144,30 +162,47 @@ static tally_status take_page(struct sql_search *search, struct call *call)
     if (page->count == 0 && next_wanted(search) != 0) {
         return report_missing(next_wanted(search), call);
     }
+    const uint64_t length = length_left(search);
+    struct yield yield = {0};
     for (size_t i = 0; i < page->count && next_wanted(search) != 0; i++) {
-        tally_status status =
-            take_chunk(search, &page->rows[search->backwards ? page->count - 1 - i : i], call);
+        const struct sql_row *row = &page->rows[search->backwards ? page->count - 1 - i : i];
+        size_t earlier = search->hits.count;
+        struct chunk chunk;
+        tally_status status = take_chunk(search, row, &chunk, call);
         if (status != TALLY_OK) {
             return i == 0 ? status : TALLY_OK;
         }
+        yield.all_bytes += row->bytes.size;
+        if (search->hits.count > earlier) {
+            yield.chunks++;
+            yield.positions += chunk.count;
+            yield.bytes += row->bytes.size;
+        }
     }
+    search->dense = search->indexed && yield.chunks >= FEWEST_DENSE_CHUNKS &&
+                    yield.positions * CHUNKS_PER_LOOKUP >= length - length_left(search) &&
+                    yield.bytes * CHUNKS_PER_LOOKUP >= yield.all_bytes;
     return TALLY_OK;
 }
 
 static tally_status fetch_in_order(struct sql_search *search, struct sql_connection *connection)
 {
-    uint64_t span = search->left.through - LESSER(search->left.after, search->left.through);
     struct sql_step step = {
         .statement = search->backwards ? SQL_CHUNKS_BACKWARDS : SQL_CHUNKS_FORWARDS,
         .values = {sql_number(search->backwards ? search->left.through : search->left.after),
-                   sql_number(LESSER(rows_for_step(search), span))},
+                   sql_number(LESSER(rows_for_step(search), length_left(search)))},
     };
     tally_status status = sql_page_fetch(&search->page, connection, step);
     if (status != TALLY_OK) {
         return status;
     }
     learn_head(search, search->page.head);
-    return take_page(search, connection->call);
+    status = take_page(search, connection->call);
+    if (status == TALLY_DAMAGED && search->dense) {
+        search->dense = false; /* the index tells whether this search needs that chunk */
+        return TALLY_OK;
+    }
+    return status;
 }
 
 static tally_status fetch_candidates(struct sql_search *search, struct sql_connection *connection)
@@ -193,7 +228,7 @@ static void take_prefetched(struct sql_search *search, struct call *call)
     for (size_t i = 0; i < page->count && next_wanted(search) != 0; i++) {
         const struct sql_row *row = &page->rows[search->backwards ? page->count - 1 - i : i];
         if (row->list == SQL_CHUNK_LIST && row->last >= next_wanted(search)) {
-            take_chunk(search, row, call);
+            take_chunk(search, row, &(struct chunk){0}, call);
         }
     }
 }
@@ -268,8 +303,7 @@ static tally_status step_by_index(struct sql_search *search, struct sql_connecti
 /* A large query learns the head from a first page in order, which may be all that there is. */
 static bool prefers_scan(const struct sql_search *search)
 {
-    uint64_t length = search->left.through - LESSER(search->left.after, search->left.through);
-    return plan_prefers_scan(search->query, search->finds_head ? 0 : length);
+    return plan_prefers_scan(search->query, search->finds_head ? 0 : length_left(search));
 }
 
 tally_status sql_search_step(struct sql_connection *connection, void *context)
@@ -285,7 +319,7 @@ tally_status sql_search_step(struct sql_connection *connection, void *context)
         search->indexed = true;
     }
     tally_status status =
-        search->indexed ? step_by_index(search, connection) : fetch_in_order(search, connection);
+        search->indexed && !search->dense ? step_by_index(search, connection) : fetch_in_order(search, connection);
     search->steps += status == TALLY_OK;
     return status;
 }

@@ -26,6 +26,7 @@ struct sql_search {
     /* Private. */
     size_t steps;
     bool indexed; /* the intersection is open */
+    bool dense;   /* but the hits lie so close that the next chunks are read in order */
     struct intersection intersection;
     u64_vector candidates; /* in the order of the search */
     size_t candidates_done;
