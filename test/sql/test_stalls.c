@@ -132,7 +132,7 @@ CLAIM(stopped_writers_lose_their_turn_and_are_checked_again_if_they_wake)
     shorten_stalls(proxied);
     append("A");
     struct writer writer;
-    proxy_arm(PROXY_HOLD, 1, in_dialect() ? "P" : "Q", "COMMIT");
+    proxy_arm(PROXY_HOLD, 1, "Q", "COMMIT");
     assert_true(start(&writer, proxied, append_small));
     assert_int_equal(append("B none"), 2);
     proxy_resume();
@@ -376,27 +376,32 @@ CLAIM(cancelled_call_gives_up_a_commit_that_gets_no_answer)
     assert_log("Small");
 }
 
-static bool has_queued_append(tally_store *of)
+static void await_queued_appends(tally_store *of, size_t expected)
 {
     struct group *queue = &of->engine->coordinator.log;
-    pthread_mutex_lock(&queue->mutex);
-    bool any = queue->first != NULL;
-    pthread_mutex_unlock(&queue->mutex);
-    return any;
+    for (size_t count = 0; count < expected; usleep(500)) {
+        pthread_mutex_lock(&queue->mutex);
+        count = 0;
+        for (const struct group_job *job = queue->first; job != NULL; job = job->next) {
+            count++;
+        }
+        pthread_mutex_unlock(&queue->mutex);
+    }
 }
 
 CLAIM(cancelled_member_gives_up_a_shared_commit_that_gets_no_answer)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer earlier;
     struct writer leader;
     struct writer member;
-    proxy_arm(PROXY_HOLD, 1, "S", NULL);
-    assert_true(start(&leader, proxied, append_small));
+    proxy_arm(PROXY_HOLD, 1, "Q", "COMMIT");
+    assert_true(start(&earlier, proxied, append_plain));
+    start(&leader, proxied, append_small);
+    await_queued_appends(proxied, 1);
     start(&member, proxied, append_plain);
-    while (!has_queued_append(proxied)) {
-        usleep(500);
-    }
-    proxy_arm(PROXY_STALL, 1, "C", "COMMIT");
+    await_queued_appends(proxied, 2);
+    proxy_arm(PROXY_STALL, 2, "C", "COMMIT");
     proxy_resume();
     while (!proxy_has_struck()) {
         usleep(500);
@@ -404,9 +409,10 @@ CLAIM(cancelled_member_gives_up_a_shared_commit_that_gets_no_answer)
     assert_status(finish(&member), TALLY_OUTCOME_UNKNOWN, member.call);
     assert_contains(member.call.message, "cancelled");
     assert_status(finish(&leader), TALLY_OUTCOME_UNKNOWN, leader.call);
+    assert_ok(finish(&earlier), earlier.call);
     release(proxied);
     proxy_stop();
-    assert_log("Small | Plain");
+    assert_log("Plain | Small | Plain");
 }
 
 /* A port that takes connections and never answers. With `full`, it does not even take them. */

@@ -180,6 +180,58 @@ static uint64_t requests_of(tally_status status)
     return requests;
 }
 
+/* Another handle's appends move the head from where this one left it. */
+CLAIM(append_beside_rivals_takes_three_round_trips)
+{
+    tally_store *rival = open_store(store_url());
+    uint64_t requests = 0;
+    for (uint64_t round = 0; round < 4; round++) {
+        OK(tally_append(rival, COMMANDS(command("R", NULL)), NULL, NULL, &call));
+        requests_of(TALLY_OK);
+        requests = requests_of(append_if("A x", unless("x", 2 * round)));
+        assert_true(requests <= 3 || (round == 0 && !in_dialect()));
+    }
+    assert_int_equal(requests, 3);
+}
+
+/* The handle has sent its events, and prefiltered its conditions, for a head that has moved. */
+CLAIM(lone_writer_is_checked_and_placed_after_a_sudden_rival)
+{
+    tally_store *rival = open_store(store_url());
+    for (int conflicts = 0; conflicts < 2; conflicts++) {
+        append("A");
+        append("A");
+        uint64_t last = append("A");
+        OK(tally_append(rival, COMMANDS(command(conflicts ? "R x" : "R", NULL)), NULL, NULL, &call));
+        FAILS(conflicts ? TALLY_CONFLICT : TALLY_OK, append_if("B", unless("x", last)));
+    }
+    assert_log("A | A | A | R | B | A | A | A | R x");
+}
+
+/* Where nearly every chunk has a match the index is left aside, and where few have it is used again. */
+CLAIM(read_by_a_common_tag_takes_no_more_round_trips_than_one_of_all)
+{
+    enum { RUN = 20000 };
+    OK(APPEND(NULL, bulk("A all ends", RUN, 250), bulk("B all", 2 * RUN, 250),
+              bulk("C all ends", RUN, 250)));
+    for (int backwards = 0; backwards < 2; backwards++) {
+        const char *queries[] = {"", "all", "ends"};
+        uint64_t requests[3];
+        for (size_t i = 0; i < 3; i++) {
+            requests_of(TALLY_OK);
+            struct found found = read_events(queries[i], READ(.backwards = backwards));
+            requests[i] = requests_of(TALLY_OK);
+            assert_int_equal(found.count, i < 2 ? 4 * RUN : 2 * RUN);
+            for (size_t j = 0; j < found.count; j++) {
+                size_t rank = j + (i == 2 && j >= RUN ? 2 * RUN : 0);
+                assert_int_equal(found.events[j].position, backwards ? 4 * RUN - rank : rank + 1);
+            }
+        }
+        assert_in_range(requests[1], 1, requests[0] + 4);
+        assert_in_range(requests[2], 1, requests[0] + 4);
+    }
+}
+
 CLAIM(common_calls_take_few_round_trips)
 {
     uint64_t requests[3];
@@ -190,7 +242,7 @@ CLAIM(common_calls_take_few_round_trips)
         assert_read(text("x%d", round), NULL, text("A x%d", round));
         requests[2] = requests_of(TALLY_OK);
     }
-    assert_int_equal(requests[0], in_dialect() ? 7 : 4);
+    assert_int_equal(requests[0], in_dialect() ? 3 : 2);
     assert_int_equal(requests[1], in_dialect() ? 3 : 2);
     assert_int_equal(requests[2], 1);
 }

@@ -1,7 +1,6 @@
 #include "engines/postgres/conditions.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "engines/postgres/search.h"
 #include "format/term.h"
@@ -32,43 +31,97 @@ static size_t filtered_items(const struct probe *probe, struct position_range ta
     return range.after < range.through && !query_is_large(query) ? query->item_count : 0;
 }
 
-/* Sets `*found` to a flag for each term of each filtered item: whether it has an event in range. */
-static tally_status prefilter(struct sql_connection *connection, const struct probe *probes,
-                              size_t count, struct position_range table, bool **found)
+static void add_questions(struct sql_prefilter *prefilter, const struct probe *probe,
+                          struct position_range table)
 {
-    struct sql_array terms = {0};
-    struct sql_array afters = {0};
-    size_t term_count = 0;
-    for (const struct probe *probe = probes; probe < probes + count; probe++) {
-        for (size_t i = 0; i < filtered_items(probe, table); i++) {
-            const tally_query_item *item = &probe->condition->query.items[i];
-            for (size_t j = 0; j < terms_of(item); j++, term_count++) {
-                sql_array_add_number(&terms, item->tag_count > 0 ? term_of_tag(item->tags[j])
-                                                                 : term_of_type(item->types[j]));
-                sql_array_add_number(&afters, range_of(probe, table).after);
-            }
+    for (size_t i = 0; i < filtered_items(probe, table); i++) {
+        const tally_query_item *item = &probe->condition->query.items[i];
+        for (size_t j = 0; j < terms_of(item); j++) {
+            struct sql_question question = {.term = item->tag_count > 0 ? term_of_tag(item->tags[j])
+                                                                 : term_of_type(item->types[j]),
+                                            .after = range_of(probe, table).after};
+            vector_push(&prefilter->questions, question);
         }
     }
-    *found = calloc(term_count + 1, sizeof **found);
-    tally_status status = *found == NULL ? call_no_memory(connection->call) : TALLY_OK;
-    struct sql_page page = {0};
-    if (status == TALLY_OK && term_count > 0) {
-        struct sql_step step = {.statement = SQL_POSTINGS_FORWARDS,
-                                .values = {sql_array_value(&terms, SQL_BIGINT),
-                                           sql_array_value(&afters, SQL_BIGINT), sql_number(1)}};
-        status = sql_page_fetch(&page, connection, step);
+}
+
+static struct sql_step step_of(struct sql_prefilter *prefilter)
+{
+    for (size_t i = 0; i < prefilter->questions.count; i++) {
+        sql_array_add_number(&prefilter->terms, prefilter->questions.items[i].term);
+        sql_array_add_number(&prefilter->afters, prefilter->questions.items[i].after);
     }
-    for (size_t i = 0; i < page.count && page.rows[i].list <= term_count; i++) {
-        (*found)[page.rows[i].list - 1] = true;
+    return (struct sql_step){.statement = SQL_PREFILTER,
+                             .values = {sql_array_value(&prefilter->terms, SQL_BIGINT),
+                                        sql_array_value(&prefilter->afters, SQL_BIGINT)}};
+}
+
+/* Questions that memory is lacking for are asked later. */
+void sql_prefilter_group(struct sql_prefilter *prefilter, const struct commit_group *group,
+                         uint64_t head, struct sql_step *steps, size_t *count)
+{
+    for (const struct write *write = group->first; write != NULL; write = write->next) {
+        for (size_t i = 0; i < write->batch->condition_count; i++) {
+            const struct condition *condition = &write->batch->conditions[i];
+            struct probe probe = {.condition = condition,
+                                  .after = GREATER(condition->after, write->cleared),
+                                  .through = head};
+            add_questions(prefilter, &probe, (struct position_range){.through = head});
+        }
     }
-    sql_page_free(&page);
-    sql_array_free(&terms);
-    sql_array_free(&afters);
+    if (prefilter->questions.count > 0) {
+        steps[(*count)++] = step_of(prefilter);
+    }
+}
+
+void sql_prefilter_take(struct sql_prefilter *prefilter, const PGresult *result)
+{
+    for (int i = 0; i < PQntuples(result); i++) {
+        uint64_t index = sql_number_at(result, i, 0) - 1;
+        if (index < prefilter->questions.count) {
+            prefilter->questions.items[index].found = true;
+        }
+    }
+}
+
+void sql_prefilter_free(struct sql_prefilter *prefilter)
+{
+    vector_free(&prefilter->questions);
+    sql_array_free(&prefilter->terms);
+    sql_array_free(&prefilter->afters);
+}
+
+/* Answers the questions, if `answered` has them all in the same order. */
+static bool recall(struct sql_prefilter *prefilter, const struct sql_prefilter *answered)
+{
+    struct sql_question *questions = prefilter->questions.items;
+    size_t done = 0;
+    for (size_t i = 0; answered != NULL && i < answered->questions.count && done < prefilter->questions.count; i++) {
+        const struct sql_question *known = &answered->questions.items[i];
+        if (known->term == questions[done].term && known->after == questions[done].after) {
+            questions[done++].found = known->found;
+        }
+    }
+    return done == prefilter->questions.count;
+}
+
+static tally_status ask(const struct sql_finder *sql, struct sql_prefilter *prefilter)
+{
+    if (prefilter->questions.failed) {
+        return call_no_memory(sql->connection->call);
+    }
+    if (recall(prefilter, sql->answered)) {
+        return TALLY_OK;
+    }
+    struct sql_step step = step_of(prefilter);
+    tally_status status = sql_run(sql->connection, &step, 1);
+    sql_prefilter_take(prefilter, step.result);
     return status;
 }
 
-/* Whether the probe, whose flags start at `*found`, needs a search. Moves `*found` past them. */
-static bool may_match(const struct probe *probe, struct position_range table, const bool **found)
+/* Whether the probe, whose questions start at `*at`, needs a search. Moves `*at` past them. */
+static bool may_match(const struct probe *probe, struct position_range table,
+                      const struct sql_prefilter *prefilter, size_t *at)
 {
     struct position_range range = range_of(probe, table);
     bool may = range.after < range.through && filtered_items(probe, table) == 0;
@@ -76,7 +129,7 @@ static bool may_match(const struct probe *probe, struct position_range table, co
         const tally_query_item *item = &probe->condition->query.items[i];
         size_t present = 0;
         for (size_t j = 0; j < terms_of(item); j++) {
-            present += *(*found)++;
+            present += prefilter->questions.items[(*at)++].found;
         }
         may |= present >= GREATER(item->tag_count, 1);
     }
@@ -114,20 +167,23 @@ static tally_status search_one(struct sql_connection *connection, const struct p
 static tally_status find_in(const struct sql_finder *sql, const struct probe *probes, size_t count,
                             struct position_range table)
 {
-    bool *found = NULL;
-    tally_status status = prefilter(sql->connection, probes, count, table, &found);
-    const bool *flags = found;
+    struct sql_prefilter prefilter = {0};
+    for (size_t i = 0; i < count; i++) {
+        add_questions(&prefilter, &probes[i], table);
+    }
+    tally_status status = ask(sql, &prefilter);
+    size_t at = 0;
     size_t steps_left = 0;
     for (size_t i = 0; i < count && status == TALLY_OK; i++) {
         const struct probe *probe = &probes[i];
         if (i == 0 || probe->write != probes[i - 1].write) {
             steps_left = sql->in_turn && !probe->write->presearched ? MOST_STEPS_IN_TURN : SIZE_MAX;
         }
-        if (may_match(probe, table, &flags) && probe_is_needed(probe)) {
+        if (may_match(probe, table, &prefilter, &at) && probe_is_needed(probe)) {
             status = search_one(sql->connection, probe, range_of(probe, table), &steps_left);
         }
     }
-    free(found);
+    sql_prefilter_free(&prefilter);
     return status;
 }
 

@@ -5,9 +5,17 @@
 #include "core/engine.h"
 #include "format/version.h"
 
-static tally_status take_head_row(struct sql_connection *connection, const PGresult *result,
-                                  struct sql_head_row *head_row)
+struct sql_step sql_head_row_read_step(const struct sql_connection *connection, bool locks)
 {
+    bool format_2 = atomic_load(&connection->server->format) >= 2;
+    return (struct sql_step){.statement =
+                                 (format_2 ? SQL_GET_HEAD_ROW_2 : SQL_GET_HEAD_ROW) + locks};
+}
+
+tally_status sql_head_row_take(struct sql_connection *connection, const struct sql_step *step,
+                               struct sql_head_row *head_row, bool *whole)
+{
+    const PGresult *result = step->result;
     struct call *call = connection->call;
     *head_row = (struct sql_head_row){0};
     if (PQntuples(result) != 1) {
@@ -24,6 +32,7 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
     }
     head_row->head = sql_number_at(result, 0, 1);
     head_row->import_id = sql_number_at(result, 0, 2);
+    *whole = format == 1 || PQnfields(result) > 3;
     if (PQnfields(result) > 3) {
         head_row->staged_from = sql_number_at(result, 0, 3);
         head_row->stager_id = sql_number_at(result, 0, 4);
@@ -43,17 +52,15 @@ static tally_status take_head_row(struct sql_connection *connection, const PGres
 static tally_status read_head_row(struct sql_connection *connection, struct sql_step *steps,
                                   size_t count, bool locks, struct sql_head_row *head_row)
 {
-    for (;; count = 0) {
-        bool format_2 = atomic_load(&connection->server->format) >= 2;
-        steps[count] = (struct sql_step){
-            .statement = (format_2 ? SQL_GET_HEAD_ROW_2 : SQL_GET_HEAD_ROW) + locks};
-        tally_status status = (locks ? sql_run_whole : sql_run)(connection, steps, count + 1);
-        status =
-            status == TALLY_OK ? take_head_row(connection, steps[count].result, head_row) : status;
-        if (status != TALLY_OK || format_2 || sql_number_at(steps[count].result, 0, 0) == 1) {
-            return status;
+    tally_status status = TALLY_OK;
+    for (bool whole = false; status == TALLY_OK && !whole; count = 0) {
+        steps[count] = sql_head_row_read_step(connection, locks);
+        status = (locks ? sql_run_whole : sql_run)(connection, steps, count + 1);
+        if (status == TALLY_OK) {
+            status = sql_head_row_take(connection, &steps[count], head_row, &whole);
         }
     }
+    return status;
 }
 
 tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,

@@ -30,6 +30,12 @@ tally_status sql_head_row_get(struct sql_connection *connection, struct sql_head
 tally_status sql_head_row_get_after(struct sql_connection *connection, struct sql_step *steps,
                                     size_t count, struct sql_head_row *head_row);
 
+/* The same in two parts, for a run that has steps after it. `*whole` is false if the store has been
+ * upgraded meanwhile, so that the row must be read again. */
+struct sql_step sql_head_row_read_step(const struct sql_connection *connection, bool locks);
+tally_status sql_head_row_take(struct sql_connection *connection, const struct sql_step *step,
+                               struct sql_head_row *head_row, bool *whole);
+
 /* Gives the store's format, which another client may have raised since this one last read it. */
 tally_status sql_current_format(struct sql_connection *connection, uint64_t *format);
 

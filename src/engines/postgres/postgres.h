@@ -9,6 +9,10 @@ struct sql_engine {
     struct engine engine;
     struct sql_pool pool;
 
+    /* Those of whoever leads the appends. */
+    uint64_t last_head; /* where the last group left the head */
+    bool has_rivals;    /* that group, if there was one, found it moved since the one before */
+
     /* The watcher thread's. */
     struct sql_connection listener;
     int64_t next_listen_us;

@@ -21,6 +21,7 @@
 
 /* What lasts through the attempts at one group. */
 struct attempts {
+    struct sql_engine *sql;
     struct commit_group *group;
     bool locked_out;  /* the last one gave up waiting for a lock */
     bool reclaimed;   /* one has removed staged rows */
@@ -90,7 +91,9 @@ tally_status sql_write_store_locked(struct sql_connection *connection, struct sq
                      : status;
     }
     if (status == TALLY_OK && commit) {
-        steps[count++] = sql_head_row_step(connection, (struct sql_head_row){.head = pack->head});
+        steps[count] = sql_head_row_step(connection, (struct sql_head_row){.head = pack->head});
+        steps[count].joined = count > 0 && steps[count - 1].statement == SQL_ADD_POSTINGS;
+        count++;
         status = sql_commit(connection, steps, count);
     } else if (status == TALLY_OK) {
         status = sql_run_whole(connection, steps, count);
@@ -99,28 +102,130 @@ tally_status sql_write_store_locked(struct sql_connection *connection, struct sq
     return status;
 }
 
-static tally_status commit_unless_moved(struct sql_connection *connection, struct sql_pack *pack,
-                                        uint64_t head, struct write *leader)
+/* One attempt at a group of appends. */
+struct appending {
+    struct sql_connection *connection;
+    struct attempts *attempts;
+    bool locks; /* the head row from the start, instead of taking a turn */
+    struct sql_head_row head_row;
+    struct sql_prefilter prefilter;
+    struct sql_pack pack;
+    struct sql_step rows[2]; /* that store the pack */
+};
+
+/* Packs the members that have not been refused. */
+static void pack_members(struct appending *appending, uint64_t head)
 {
-    struct sql_step rows[2];
-    size_t count = 0;
-    tally_status status = sql_pack_finish(pack, rows, &count, connection->call);
-    if (status != TALLY_OK) {
-        return status;
+    sql_pack_free(&appending->pack);
+    appending->pack = sql_pack_start(appending->connection, head);
+    for (struct write *write = appending->attempts->group->first; write != NULL; write = write->next) {
+        for (size_t i = 0; write->status == TALLY_OK && i < write->batch->record_count; i++) {
+            sql_pack_add(&appending->pack, &write->batch->records[i]);
+        }
     }
-    assert(count == 2 && rows[0].statement == SQL_ADD_CHUNKS);
+}
+
+static tally_status finish_pack(struct appending *appending)
+{
+    size_t count = 0;
+    tally_status status =
+        sql_pack_finish(&appending->pack, appending->rows, &count, appending->connection->call);
+    assert(status != TALLY_OK || (count == 2 && appending->rows[0].statement == SQL_ADD_CHUNKS));
+    return status;
+}
+
+static tally_status commit_unless_moved(struct appending *appending)
+{
+    struct sql_connection *connection = appending->connection;
+    const struct sql_step *rows = appending->rows;
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
         {.statement = SQL_APPEND,
-         .values = {sql_number(head), sql_number(pack->head), rows[0].values[0], rows[0].values[1],
+         .values = {sql_number(appending->head_row.head), sql_number(appending->pack.head), rows[0].values[0], rows[0].values[1],
                     rows[1].values[0], rows[1].values[1], rows[1].values[2]}},
     };
-    status = sql_commit(connection, steps, 2);
+    tally_status status = sql_commit(connection, steps, 2);
     if (status == TALLY_OK && PQntuples(steps[1].result) == 0) {
-        leader->setbacks++;
+        appending->attempts->group->first->setbacks++;
+        appending->attempts->sql->has_rivals = true;
         return sql_head_row_fail_moved(connection);
     }
     return status;
+}
+
+static void take_members(struct commit_group *group, const struct sql_head_row *head_row,
+                         uint64_t head)
+{
+    assert(group->count == 1);
+    const struct batch *batch = group->first->batch;
+    struct footprint footprint = {.head_row = head_row,
+                                  .last = head + batch->record_count,
+                                  .rows = most_rows_of(batch),
+                                  .bytes = batch->record_bytes};
+    while (commit_take(group, fits, &footprint) != NULL) {
+    }
+}
+
+/* Runs the `count` steps, and in the same round trip does what the members need if they are to
+ * follow `head`: the prefilter, and the sending of their events as if all were to pass. */
+static tally_status run_ahead(struct appending *appending, uint64_t head, struct sql_step *steps,
+                              size_t count)
+{
+    struct sql_step *prefilter = &steps[count];
+    sql_prefilter_group(&appending->prefilter, appending->attempts->group, head, steps, &count);
+    if (!appending->locks) {
+        pack_members(appending, head);
+        if (finish_pack(appending) == TALLY_OK) {
+            appending->rows[0].values[1].sent = true;
+            steps[count++] = (struct sql_step){.statement = SQL_SET_PAYLOAD,
+                                               .values = {appending->rows[0].values[1]}};
+        }
+    }
+    for (size_t i = 1; i < count; i++) {
+        steps[i].joined = true;
+    }
+    tally_status status = count > 0 ? sql_run(appending->connection, steps, count) : TALLY_OK;
+    sql_prefilter_take(&appending->prefilter,
+                       prefilter->statement == SQL_PREFILTER ? prefilter->result : NULL);
+    return status;
+}
+
+/* Refuses a store that is being imported into, and clears staged rows out of the leader's way. */
+static tally_status require_room(struct appending *appending, tally_status status)
+{
+    struct attempts *attempts = appending->attempts;
+    const struct sql_head_row *head_row = &appending->head_row;
+    status = sql_head_row_require_no_import(status, head_row, appending->connection->call);
+    uint64_t last = head_row->head + attempts->group->first->batch->record_count;
+    if (status == TALLY_OK &&
+        sql_is_staged(head_row, attempts->reclaimed ? last : TALLY_MAX_POSITION)) {
+        attempts->reclaimed = true;
+        return sql_reclaim_and_retry(appending->connection, last);
+    }
+    return status;
+}
+
+/* Takes the members first, so that one round trip reads the head and does all that precedes the
+ * commit. With nothing to send ahead, the prefilter is made for any head. */
+static tally_status begin_with_members(struct appending *appending)
+{
+    struct sql_connection *connection = appending->connection;
+    take_members(appending->attempts->group, &(struct sql_head_row){.head = UINT64_MAX}, 0);
+    struct sql_step steps[5] = {sql_begin_step(connection), {.statement = SQL_AWAIT_TURN}};
+    size_t at = appending->locks ? 1 : 2;
+    steps[at] = sql_head_row_read_step(connection, appending->locks);
+    uint64_t head = appending->locks ? UINT64_MAX : appending->attempts->sql->last_head;
+    bool whole = false;
+    tally_status status = run_ahead(appending, head, steps, at + 1);
+    if (status == TALLY_OK) {
+        status = sql_head_row_take(connection, &steps[at], &appending->head_row, &whole);
+    }
+    if (status == TALLY_OK && !whole) {
+        connection->transient = true;
+        return call_fail(connection->call, TALLY_BUSY, "the store was being upgraded");
+    }
+    appending->rows[0].values[1].sent &= appending->head_row.head == head;
+    return require_room(appending, status);
 }
 
 static tally_status take_turn(struct sql_connection *connection, bool locked_out,
@@ -133,9 +238,54 @@ static tally_status take_turn(struct sql_connection *connection, bool locked_out
     return status == TALLY_OK ? sql_head_row_get_after(connection, steps, 2, head_row) : status;
 }
 
+/* Waits alone, and then takes all the members that have queued meanwhile. */
+static tally_status begin_alone(struct appending *appending)
+{
+    struct sql_connection *connection = appending->connection;
+    struct sql_head_row *head_row = &appending->head_row;
+    tally_status status = require_room(appending, appending->locks ? sql_head_row_lock(connection, head_row)
+                                : take_turn(connection, appending->attempts->locked_out, head_row));
+    if (status != TALLY_OK) {
+        return status;
+    }
+    take_members(appending->attempts->group, head_row, head_row->head);
+    return run_ahead(appending, head_row->head, (struct sql_step[2]){0}, 0);
+}
+
+static tally_status resolve_and_commit(struct appending *appending)
+{
+    struct commit_group *group = appending->attempts->group;
+    const uint64_t head = appending->head_row.head;
+    struct sql_finder finder = sql_finder_of(appending->connection);
+    finder.in_turn = true;
+    finder.answered = &appending->prefilter;
+    tally_status status = conditions_resolve(&finder.finder, group, head);
+    uint64_t last = head;
+    bool as_sent = appending->rows[0].values[1].sent;
+    for (struct write *write = group->first; write != NULL && status == TALLY_OK; write = write->next) {
+        assert(write->status != TALLY_OK || write->outcome.first == last + 1); /* 2 */
+        last = write->status == TALLY_OK ? write->outcome.last : last;
+        as_sent &= write->status == TALLY_OK;
+    }
+    if (status != TALLY_OK || last == head) {
+        return status;
+    }
+    if (!as_sent) {
+        pack_members(appending, head);
+    }
+    assert(appending->pack.head == last);               /* 2 */
+    assert(!sql_is_staged(&appending->head_row, last)); /* 4 */
+    if (appending->locks) {
+        return sql_write_store_locked(appending->connection, &appending->pack, true); /* 3 */
+    }
+    status = as_sent ? TALLY_OK : finish_pack(appending);
+    return status == TALLY_OK ? commit_unless_moved(appending) : status; /* 3 */
+}
+
 /* Invariants:
  *
- * 1. Members are taken only once the head has been read, so none of them waits for a turn.
+ * 1. The prefilter sees all that lies at or below the head. Events that were sent ahead are stored
+ *    only if that head is the one they were packed for, and every member has passed.
  * 2. Conditions are checked up to that head, and those that pass get the positions after it.
  * 3. The transaction commits only if the head is still that one. On DSQL it has locked the head row
  *    from the start. On PostgreSQL its last message locks, compares, writes and commits, so the row
@@ -145,48 +295,24 @@ static tally_status take_turn(struct sql_connection *connection, bool locked_out
  *    the rows that a dead stager has left, and more if it needs their positions. */
 static tally_status commit_batches(struct sql_connection *connection, struct attempts *attempts)
 {
-    struct commit_group *group = attempts->group;
-    struct write *leader = group->first;
-    bool locks = connection->server->config.dsql_rules || leader->setbacks >= MOST_LOSSES;
-    struct sql_head_row head_row = {0};
-    tally_status status = locks ? sql_head_row_lock(connection, &head_row)
-                                : take_turn(connection, attempts->locked_out, &head_row);
-    status = sql_head_row_require_no_import(status, &head_row, connection->call);
-    if (status != TALLY_OK) {
-        return status;
+    struct sql_engine *sql = attempts->sql;
+    bool dsql = connection->server->config.dsql_rules;
+    struct appending appending = {.connection = connection,
+                                  .attempts = attempts,
+                                  .locks = dsql || attempts->group->first->setbacks >= MOST_LOSSES};
+    bool may_wait = attempts->locked_out || attempts->reclaimed ||
+                    (!dsql && (appending.locks || sql->has_rivals));
+    tally_status status = may_wait ? begin_alone(&appending) : begin_with_members(&appending);
+    if (status == TALLY_OK) {
+        sql->has_rivals = appending.head_row.head != sql->last_head;
+        sql->last_head = appending.head_row.head;
+        status = resolve_and_commit(&appending);
     }
-    const uint64_t head = head_row.head;
-    const uint64_t last = head + leader->batch->record_count;
-    if (sql_is_staged(&head_row, attempts->reclaimed ? last : TALLY_MAX_POSITION)) {
-        attempts->reclaimed = true;
-        return sql_reclaim_and_retry(connection, last);
+    for (const struct write *write = attempts->group->first; write != NULL && status == TALLY_OK; write = write->next) {
+        sql->last_head = write->status == TALLY_OK ? write->outcome.last : sql->last_head;
     }
-
-    assert(group->count == 1); /* 1 */
-    struct footprint footprint = {.head_row = &head_row,
-                                  .last = last,
-                                  .rows = most_rows_of(leader->batch),
-                                  .bytes = leader->batch->record_bytes};
-    while (commit_take(group, fits, &footprint) != NULL) {
-    }
-
-    struct sql_finder finder = sql_finder_of(connection);
-    finder.in_turn = true;
-    status = conditions_resolve(&finder.finder, group, head);
-
-    struct sql_pack pack = sql_pack_start(connection, head);
-    for (struct write *write = leader; write != NULL && status == TALLY_OK; write = write->next) {
-        for (size_t i = 0; write->status == TALLY_OK && i < write->batch->record_count; i++) {
-            assert(pack.failed || pack.head + 1 == write->outcome.first + i); /* 2 */
-            sql_pack_add(&pack, &write->batch->records[i]);
-        }
-    }
-    assert(!sql_is_staged(&head_row, pack.head)); /* 4 */
-    if (status == TALLY_OK && pack.head > head) {
-        status = locks ? sql_write_store_locked(connection, &pack, true) /* 3 */
-                       : commit_unless_moved(connection, &pack, head, leader);
-    }
-    sql_pack_free(&pack);
+    sql_prefilter_free(&appending.prefilter);
+    sql_pack_free(&appending.pack);
     return status;
 }
 
@@ -227,7 +353,7 @@ tally_status sql_commit_group(struct engine *engine, struct commit_group *group)
     if (is_large(pool, group->first) && atomic_load(&pool->server.format) >= 2) {
         return sql_append_staged(pool, group->first, &group->call);
     }
-    struct attempts attempts = {.group = group};
+    struct attempts attempts = {.sql = sql_engine_of(engine), .group = group};
     tally_status status = sql_pool_run(pool, attempt, &attempts, &group->call);
     return status != TALLY_OK && attempts.partly_done
                ? call_wrap(&group->call, TALLY_OUTCOME_UNKNOWN,

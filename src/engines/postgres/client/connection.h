@@ -72,6 +72,10 @@ struct sql_step {
     bool ends;     /* it is COMMIT or ROLLBACK, which the epilogue follows */
     bool bare;     /* it needs no settings, or makes its own */
 
+    /* Under DSQL's rules it shares a message of text with the step before it. So neither may have a
+     * payload, or give a bytea. */
+    bool joined;
+
     bool unprepared;  /* its failure would be final, so it must not depend on the cache */
     PGresult *result; /* out: lent until the connection's next use */
 };

@@ -49,7 +49,7 @@ static tally_status send_payload(struct sql_connection *connection, const struct
     struct sql_step step = {.statement = SQL_SET_PAYLOAD};
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < SQL_MAX_VALUES; j++) {
-            if (steps[i].values[j].payload) {
+            if (steps[i].values[j].payload && !steps[i].values[j].sent) {
                 assert(!step.values[0].payload);
                 step.values[0] = steps[i].values[j];
             }
@@ -83,8 +83,13 @@ static tally_status run_steps(struct sql_connection *connection, enum sql_form f
     size_t done = 0;
     while (done < count && status == TALLY_OK) {
         size_t to = apart ? done + 1 : count;
-        status = sql_exchange(connection, apart ? SQL_PIPELINE : form, commits && to == count,
-                              steps, to, &done);
+        while (to < count && steps[to].joined) {
+            to++;
+        }
+        if (apart) {
+            form = to - done > 1 ? SQL_WHOLE : SQL_PIPELINE;
+        }
+        status = sql_exchange(connection, form, commits && to == count, steps, to, &done);
     }
     if (connection->committing) {
         connection->committing = false;
@@ -122,7 +127,7 @@ tally_status sql_commit(struct sql_connection *connection, struct sql_step *step
 {
     bool conflicts = take_simulated_conflict(connection->server);
     steps[count] = (struct sql_step){
-        .text = conflicts ? "ROLLBACK" : "COMMIT", .user_sql = true, .ends = true};
+        .text = conflicts ? "ROLLBACK" : "COMMIT", .user_sql = true, .ends = true, .joined = count > 0 && steps[count - 1].joined};
     tally_status status = run_steps(connection, SQL_WHOLE, steps, count + 1, !conflicts);
     if (status != TALLY_OK || !conflicts) {
         return status;

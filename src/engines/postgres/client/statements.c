@@ -243,6 +243,10 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
 
     [SQL_ADD_POSTINGS] = "INSERT INTO _tally_postings (term, last, bytes)"
                          " SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
+    [SQL_PREFILTER] =
+        "SELECT p.list FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, list),"
+        " LATERAL (SELECT 1 FROM _tally_postings WHERE term = p.term AND last > p.bound"
+        " ORDER BY last LIMIT 1) r",
     [SQL_POSTINGS_FORWARDS] = POSTINGS(FORWARDS),
     [SQL_POSTINGS_BACKWARDS] = POSTINGS(BACKWARDS),
     [SQL_PREFETCH_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),

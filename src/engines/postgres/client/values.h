@@ -17,6 +17,7 @@ struct sql_value {
     uint64_t big_endian;
     struct slice bytes;
     bool payload; /* an array of bytea with users' events, which no statement's text may hold */
+    bool sent;    /* the transaction has that payload already */
 };
 
 static inline struct sql_value sql_number(uint64_t number)
