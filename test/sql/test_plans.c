@@ -90,5 +90,5 @@ CLAIM(planner_settings_are_made_only_where_dsql_is_not_emulated)
           " RETURN NULL; END$$; CREATE TRIGGER see AFTER INSERT ON _tally_chunks"
           " EXECUTE FUNCTION see()");
     append("A");
-    assert_string_equal(ADMIN("TABLE seen"), in_dialect() ? "0" : "4");
+    assert_string_equal(ADMIN("TABLE seen"), in_dialect() ? "0" : "5");
 }

@@ -21,13 +21,17 @@ static tally_status fetch_rows(struct sql_connection *connection, struct sql_loo
         sql_array_add_number(&terms, cursors[i]->term);
         sql_array_add_number(&bounds, lookup.backwards ? lacking.through : lacking.after);
     }
+    bool prefetches = lookup.prefetch && count <= MOST_TERMS_WITH_PREFETCH;
     struct sql_step step = {
-        .statement = lookup.prefetch && count <= MOST_TERMS_WITH_PREFETCH
+        .statement = prefetches
                          ? (lookup.backwards ? SQL_PREFETCH_BACKWARDS : SQL_PREFETCH_FORWARDS)
                          : (lookup.backwards ? SQL_POSTINGS_BACKWARDS : SQL_POSTINGS_FORWARDS),
         .values = {sql_array_value(&terms, SQL_BIGINT), sql_array_value(&bounds, SQL_BIGINT),
                    sql_number(lookup.rows)},
     };
+    if (prefetches) {
+        step.values[3] = sql_number(sql_most_records_in_chunk(connection));
+    }
     tally_status status = sql_page_fetch(page, connection, step);
     sql_array_free(&terms);
     sql_array_free(&bounds);

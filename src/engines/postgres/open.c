@@ -62,7 +62,7 @@ tally_status sql_open(const char *url, const tally_open_options *options, struct
     if (sql == NULL) {
         return call_no_memory(call);
     }
-    *sql = (struct sql_engine){.has_rivals = true, .listener.server = &sql->pool.server};
+    *sql = (struct sql_engine){.listener.server = &sql->pool.server};
     tally_status status = sql_pool_open(&sql->pool, url, call);
     sql->engine = (struct engine){.ops = &ops, .log_groups = 1, .register_groups = 1};
     if (status == TALLY_OK) {

@@ -11,11 +11,21 @@
 #define CHUNK_BYTES 1992
 #define DSQL_CHUNK_BYTES 8000
 #define POSITIONS_IN_A_ROW 512
+#define LEAST_RECORD_BYTES 13
+
+static size_t chunk_bytes_of(const struct sql_connection *connection)
+{
+    return connection->server->config.dsql_rules ? DSQL_CHUNK_BYTES : CHUNK_BYTES;
+}
+
+size_t sql_most_records_in_chunk(const struct sql_connection *connection)
+{
+    return chunk_bytes_of(connection) / LEAST_RECORD_BYTES;
+}
 
 struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head)
 {
-    bool dsql = connection->server->config.dsql_rules;
-    return (struct sql_pack){.head = head, .chunk_bytes = dsql ? DSQL_CHUNK_BYTES : CHUNK_BYTES};
+    return (struct sql_pack){.head = head, .chunk_bytes = chunk_bytes_of(connection)};
 }
 
 static void count_row(struct sql_pack *pack, size_t key_count)

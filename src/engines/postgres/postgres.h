@@ -11,7 +11,7 @@ struct sql_engine {
 
     /* Those of whoever leads the appends. */
     uint64_t last_head; /* where the last group left the head */
-    bool has_rivals;    /* that group, if there was one, found it moved since the one before */
+    bool is_alone; /* that group had one member, and found the head where the one before left it */
 
     /* The watcher thread's. */
     struct sql_connection listener;

@@ -147,7 +147,7 @@ static tally_status commit_unless_moved(struct appending *appending)
     tally_status status = sql_commit(connection, steps, 2);
     if (status == TALLY_OK && PQntuples(steps[1].result) == 0) {
         appending->attempts->group->first->setbacks++;
-        appending->attempts->sql->has_rivals = true;
+        appending->attempts->sql->is_alone = false;
         return sql_head_row_fail_moved(connection);
     }
     return status;
@@ -301,10 +301,10 @@ static tally_status commit_batches(struct sql_connection *connection, struct att
                                   .attempts = attempts,
                                   .locks = dsql || attempts->group->first->setbacks >= MOST_LOSSES};
     bool may_wait = attempts->locked_out || attempts->reclaimed ||
-                    (!dsql && (appending.locks || sql->has_rivals));
+                    (!dsql && (appending.locks || !sql->is_alone));
     tally_status status = may_wait ? begin_alone(&appending) : begin_with_members(&appending);
     if (status == TALLY_OK) {
-        sql->has_rivals = appending.head_row.head != sql->last_head;
+        sql->is_alone = attempts->group->count == 1 && appending.head_row.head == sql->last_head;
         sql->last_head = appending.head_row.head;
         status = resolve_and_commit(&appending);
     }

@@ -28,7 +28,10 @@
 
 /* A row is filed under its last position, so the one that holds `position` is the next one up. */
 #define CHUNK_OF(position) "(SELECT min(last) FROM _tally_chunks WHERE last >= " position ")"
-#define HOLDS_ANY "last = ANY (ARRAY(SELECT " CHUNK_OF("p") " FROM unnest($1::bigint[]) p))"
+
+/* Without an upper bound, PostgreSQL tests all the rest of the index's page for each lookup. */
+#define NEAR_CHUNK_OF(position) CHUNK_OF(position " AND last < " position " + 32")
+#define HOLDS_ANY "last = ANY (ARRAY(SELECT coalesce(" NEAR_CHUNK_OF("p") ", " CHUNK_OF("p") ") FROM unnest($1::bigint[]) p))"
 
 /* For each term of $1 and its bound in $2, the first $3 rows that `test` keeps. */
 #define FROM_POSTINGS(test, order)                                                                 \
@@ -42,10 +45,10 @@
     FROM_POSTINGS("last <= coalesce(" POSTING_OF(UP_TO_HEAD("p.bound")) ", p.bound)", "DESC")
 #define POSTINGS(from) "SELECT p.list, r.last, r.bytes" from AND_HEAD
 
-/* Two more columns have the chunk of each row's last position, unless that is a large one. */
+/* Two more columns have the chunk of each row's last position, unless that is a large one, or ends $4 or more positions later. */
 #define POSTINGS_AND_CHUNKS(from)                                                                  \
     "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes " \
-    "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last"    \
+    "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last AND last < r.last + $4::bigint"    \
     " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL::bytea, NULL::bigint, NULL::bytea")
 
 #define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
@@ -73,7 +76,9 @@
 #define PLANNER_SETTINGS                                                                           \
     AND_SET("enable_seqscan", "off")                                                               \
     AND_SET("enable_bitmapscan", "off")                                                            \
-    AND_SET("enable_sort", "off") AND_SET("plan_cache_mode", "force_generic_plan")
+    AND_SET("enable_sort", "off") AND_SET("plan_cache_mode", "force_generic_plan") \
+    ", CASE WHEN current_setting('enable_memoize', true) = 'on'" /* from PostgreSQL 14 */ \
+    " THEN set_config('enable_memoize', 'off', true) END"
 
 /* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
 #define TURN(ahead)                                                                                \
