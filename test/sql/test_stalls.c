@@ -167,6 +167,27 @@ CLAIM(large_append_is_placed_after_what_came_during_its_upload)
     proxy_stop();
 }
 
+/* The answer to a batch's upload is read only after the next batch is packed. */
+CLAIM(large_append_fails_if_the_server_refuses_any_part_of_its_upload)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    for (int batch = 0; batch < 2; batch++) {
+        ADMIN("CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN"
+              " ALTER TABLE pg_temp._tally_uploaded_chunks ADD CHECK ((last - 1) / 100 <> %d);"
+              " END$$; CREATE EVENT TRIGGER refuse ON ddl_command_end"
+              " WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION refuse()",
+              batch);
+        struct writer writer = {store, .call = TALLY_CALL()};
+        tally_status status = append_stream(&writer);
+        ADMIN("DROP FUNCTION refuse CASCADE");
+        assert_status(status, TALLY_IO, writer.call);
+        assert_contains(writer.call.message, "23514");
+    }
+    assert_int_equal(append("A"), 1);
+}
+
 CLAIM(large_append_needs_no_temporary_tables)
 {
     const char *role = text("%.21s", strstr(store_url(), "test_"));

@@ -202,13 +202,15 @@ CLAIM(lone_writer_is_checked_and_placed_after_a_sudden_rival)
         append("A");
         append("A");
         uint64_t last = append("A");
-        OK(tally_append(rival, COMMANDS(command(conflicts ? "R x" : "R", NULL)), NULL, NULL, &call));
+        OK(tally_append(rival, COMMANDS(command(conflicts ? "R x" : "R", NULL)), NULL, NULL,
+                        &call));
         FAILS(conflicts ? TALLY_CONFLICT : TALLY_OK, append_if("B", unless("x", last)));
     }
     assert_log("A | A | A | R | B | A | A | A | R x");
 }
 
-/* Where nearly every chunk has a match the index is left aside, and where few have it is used again. */
+/* Where nearly every chunk has a match the index is left aside, and where few have it is used
+ * again. */
 CLAIM(read_by_a_common_tag_takes_no_more_round_trips_than_one_of_all)
 {
     enum { RUN = 20000 };

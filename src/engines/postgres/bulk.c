@@ -7,6 +7,9 @@
  * 3. One message locks the head row, compares the head, copies the rows and commits.
  *
  * Without temporary tables, as on DSQL in format 1, the head row is locked first. */
+#include <stdlib.h>
+
+#include "engines/postgres/client/copy.h"
 #include "engines/postgres/client/failure.h"
 #include "engines/postgres/reclaim.h"
 #include "engines/postgres/write.h"
@@ -19,6 +22,8 @@
 #define MOST_LOCK_WAITS 22
 
 #define NOT_NULL_VIOLATION "23502"
+
+#define COPY_TO(table) "COPY " SQL_UPLOADED table " FROM STDIN (FORMAT binary)"
 
 static const char create_upload_tables[] =
     "CREATE TABLE " SQL_UPLOADED "chunks (last BIGINT PRIMARY KEY, bytes BYTEA)"
@@ -34,6 +39,7 @@ struct pass {
     uint64_t head;
     uint64_t last; /* the position of the last record passed */
     struct sql_pack pack;
+    struct sql_term_filter *uploaded_terms; /* during an upload */
 };
 
 typedef tally_status pass_fn(struct pass *pass, const struct batch *batch);
@@ -65,6 +71,7 @@ static tally_status check(struct pass *pass, const struct batch *batch, enum ear
 {
     struct sql_finder finder = sql_finder_of(pass->connection);
     finder.uploaded_above = earlier == EARLIER_UPLOADED ? pass->head : UINT64_MAX;
+    finder.uploaded_terms = pass->uploaded_terms;
     struct placement placement = {
         .head = pass->head, .first = pass->last + 1, .earlier_stored = earlier != EARLIER_SKIPPED};
     return conditions_check(&finder.finder, pass->write, batch, placement);
@@ -120,16 +127,26 @@ static tally_status run_on_uploads(struct sql_connection *connection, struct sql
     return status;
 }
 
+/* The server stores one batch while the next is read and packed. */
 static tally_status upload_batch(struct pass *pass, const struct batch *batch)
 {
     struct sql_step steps[2];
     size_t count = 0;
-    tally_status status = check(pass, batch, EARLIER_UPLOADED);
-    if (status == TALLY_OK) {
-        pack_batch(pass, batch);
-        status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
+    pack_batch(pass, batch);
+    tally_status status = sql_pack_finish(&pass->pack, steps, &count, pass->connection->call);
+    status = status == TALLY_OK ? check(pass, batch, EARLIER_UPLOADED) : status;
+    if (status == TALLY_OK && count > 0) {
+        status = sql_copy_start(pass->connection, COPY_TO("postings"), steps[1].values, 3);
+        status = status == TALLY_OK
+                     ? sql_copy_start(pass->connection, COPY_TO("chunks"), steps[0].values, 2)
+                     : status;
     }
-    status = status == TALLY_OK ? run_on_uploads(pass->connection, steps, count) : status;
+    if (status == TALLY_OK && count > 0) {
+        assert(steps[1].statement == SQL_ADD_POSTINGS);
+        for (struct slice terms = sql_array_elements(&steps[1].values[0]); terms.size > 0;) {
+            sql_term_filter_add(pass->uploaded_terms, sql_array_take_number(&terms));
+        }
+    }
     sql_pack_clear(&pass->pack);
     return status;
 }
@@ -206,13 +223,18 @@ static tally_status commit_uploaded(const struct pass *upload)
 static tally_status append_uploaded(struct sql_connection *connection, struct write *write,
                                     uint64_t head)
 {
-    struct pass upload = {.connection = connection, .write = write, .head = head};
+    struct pass upload = {.connection = connection,
+                          .write = write,
+                          .head = head,
+                          .uploaded_terms = calloc(1, sizeof *upload.uploaded_terms)};
     struct sql_step create = {.text = create_upload_tables, .several = true};
-    tally_status status = sql_run(connection, &create, 1);
+    tally_status status = upload.uploaded_terms == NULL ? call_no_memory(connection->call)
+                                                        : sql_run(connection, &create, 1);
     if (status == TALLY_OK) {
         status = walk(&upload, upload_batch);
     }
     sql_pack_free(&upload.pack);
+    free(upload.uploaded_terms);
     if (status != TALLY_OK ||
         (status = sql_query(connection, "SAVEPOINT uploaded", NULL, 0, NULL)) != TALLY_OK) {
         return status;

@@ -37,8 +37,9 @@ static void add_questions(struct sql_prefilter *prefilter, const struct probe *p
     for (size_t i = 0; i < filtered_items(probe, table); i++) {
         const tally_query_item *item = &probe->condition->query.items[i];
         for (size_t j = 0; j < terms_of(item); j++) {
-            struct sql_question question = {.term = item->tag_count > 0 ? term_of_tag(item->tags[j])
-                                                                 : term_of_type(item->types[j]),
+            struct sql_question question = {.term = item->tag_count > 0
+                                                        ? term_of_tag(item->tags[j])
+                                                        : term_of_type(item->types[j]),
                                             .after = range_of(probe, table).after};
             vector_push(&prefilter->questions, question);
         }
@@ -96,7 +97,9 @@ static bool recall(struct sql_prefilter *prefilter, const struct sql_prefilter *
 {
     struct sql_question *questions = prefilter->questions.items;
     size_t done = 0;
-    for (size_t i = 0; answered != NULL && i < answered->questions.count && done < prefilter->questions.count; i++) {
+    for (size_t i = 0;
+         answered != NULL && i < answered->questions.count && done < prefilter->questions.count;
+         i++) {
         const struct sql_question *known = &answered->questions.items[i];
         if (known->term == questions[done].term && known->after == questions[done].after) {
             questions[done++].found = known->found;
@@ -105,12 +108,38 @@ static bool recall(struct sql_prefilter *prefilter, const struct sql_prefilter *
     return done == prefilter->questions.count;
 }
 
+/* A term is a hash, so each third of it picks a bit. */
+#define FILTER_SHIFT 21
+_Static_assert(sizeof(struct sql_term_filter) * 8 == 1 << FILTER_SHIFT, "a third picks any bit");
+
+void sql_term_filter_add(struct sql_term_filter *filter, uint64_t term)
+{
+    for (int i = 0; i < 3; i++, term >>= FILTER_SHIFT) {
+        filter->bits[term / 8 % sizeof filter->bits] |= (uint8_t)(1 << term % 8);
+    }
+}
+
+static bool may_have_any(const struct sql_term_filter *filter,
+                         const struct sql_prefilter *prefilter)
+{
+    bool may = false;
+    for (size_t at = 0; at < prefilter->questions.count && !may; at++) {
+        uint64_t term = prefilter->questions.items[at].term;
+        may = true;
+        for (int i = 0; i < 3; i++, term >>= FILTER_SHIFT) {
+            may &= filter->bits[term / 8 % sizeof filter->bits] >> term % 8 & 1;
+        }
+    }
+    return may;
+}
+
 static tally_status ask(const struct sql_finder *sql, struct sql_prefilter *prefilter)
 {
     if (prefilter->questions.failed) {
         return call_no_memory(sql->connection->call);
     }
-    if (recall(prefilter, sql->answered)) {
+    if (sql->connection->uses_uploads ? !may_have_any(sql->uploaded_terms, prefilter)
+                                      : recall(prefilter, sql->answered)) {
         return TALLY_OK;
     }
     struct sql_step step = step_of(prefilter);

@@ -1,7 +1,8 @@
 /* Finding the stored events that fail conditions.
  *
  * Most conditions hold because some tag of theirs has had no event since their `after`. One
- * statement, the prefilter, shows that for all the conditions of a commit; only the rest need a search.
+ * statement, the prefilter, shows that for all the conditions of a commit; only the rest need a
+ * search.
  */
 #ifndef TALLY_ENGINES_POSTGRES_CONDITIONS_H
 #define TALLY_ENGINES_POSTGRES_CONDITIONS_H
@@ -31,6 +32,13 @@ void sql_prefilter_group(struct sql_prefilter *prefilter, const struct commit_gr
 void sql_prefilter_take(struct sql_prefilter *prefilter, const PGresult *result);
 void sql_prefilter_free(struct sql_prefilter *prefilter);
 
+/* A Bloom filter, which seldom errs up to some 100,000 terms. Starts zeroed. */
+struct sql_term_filter {
+    uint8_t bits[256 * KIB];
+};
+
+void sql_term_filter_add(struct sql_term_filter *filter, uint64_t term);
+
 struct sql_finder {
     struct finder finder;
     struct sql_connection *connection;
@@ -38,7 +46,8 @@ struct sql_finder {
     /* The user may set these. */
     bool in_turn;            /* others wait, so a long search is costly unless it was presearched */
     uint64_t uploaded_above; /* events above this position are in the upload tables */
-    const struct sql_prefilter *answered; /* what need not be asked again; or NULL */
+    const struct sql_term_filter *uploaded_terms; /* all of theirs */
+    const struct sql_prefilter *answered;         /* what need not be asked again; or NULL */
 };
 
 struct sql_finder sql_finder_of(struct sql_connection *connection);

@@ -318,8 +318,8 @@ tally_status sql_search_step(struct sql_connection *connection, void *context)
         }
         search->indexed = true;
     }
-    tally_status status =
-        search->indexed && !search->dense ? step_by_index(search, connection) : fetch_in_order(search, connection);
+    tally_status status = search->indexed && !search->dense ? step_by_index(search, connection)
+                                                            : fetch_in_order(search, connection);
     search->steps += status == TALLY_OK;
     return status;
 }

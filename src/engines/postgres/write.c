@@ -118,7 +118,8 @@ static void pack_members(struct appending *appending, uint64_t head)
 {
     sql_pack_free(&appending->pack);
     appending->pack = sql_pack_start(appending->connection, head);
-    for (struct write *write = appending->attempts->group->first; write != NULL; write = write->next) {
+    for (struct write *write = appending->attempts->group->first; write != NULL;
+         write = write->next) {
         for (size_t i = 0; write->status == TALLY_OK && i < write->batch->record_count; i++) {
             sql_pack_add(&appending->pack, &write->batch->records[i]);
         }
@@ -141,8 +142,9 @@ static tally_status commit_unless_moved(struct appending *appending)
     struct sql_step steps[3] = {
         sql_brief_wait_step(connection),
         {.statement = SQL_APPEND,
-         .values = {sql_number(appending->head_row.head), sql_number(appending->pack.head), rows[0].values[0], rows[0].values[1],
-                    rows[1].values[0], rows[1].values[1], rows[1].values[2]}},
+         .values = {sql_number(appending->head_row.head), sql_number(appending->pack.head),
+                    rows[0].values[0], rows[0].values[1], rows[1].values[0], rows[1].values[1],
+                    rows[1].values[2]}},
     };
     tally_status status = sql_commit(connection, steps, 2);
     if (status == TALLY_OK && PQntuples(steps[1].result) == 0) {
@@ -243,8 +245,10 @@ static tally_status begin_alone(struct appending *appending)
 {
     struct sql_connection *connection = appending->connection;
     struct sql_head_row *head_row = &appending->head_row;
-    tally_status status = require_room(appending, appending->locks ? sql_head_row_lock(connection, head_row)
-                                : take_turn(connection, appending->attempts->locked_out, head_row));
+    tally_status status = require_room(
+        appending, appending->locks
+                       ? sql_head_row_lock(connection, head_row)
+                       : take_turn(connection, appending->attempts->locked_out, head_row));
     if (status != TALLY_OK) {
         return status;
     }
@@ -262,7 +266,8 @@ static tally_status resolve_and_commit(struct appending *appending)
     tally_status status = conditions_resolve(&finder.finder, group, head);
     uint64_t last = head;
     bool as_sent = appending->rows[0].values[1].sent;
-    for (struct write *write = group->first; write != NULL && status == TALLY_OK; write = write->next) {
+    for (struct write *write = group->first; write != NULL && status == TALLY_OK;
+         write = write->next) {
         assert(write->status != TALLY_OK || write->outcome.first == last + 1); /* 2 */
         last = write->status == TALLY_OK ? write->outcome.last : last;
         as_sent &= write->status == TALLY_OK;
@@ -308,7 +313,8 @@ static tally_status commit_batches(struct sql_connection *connection, struct att
         sql->last_head = appending.head_row.head;
         status = resolve_and_commit(&appending);
     }
-    for (const struct write *write = attempts->group->first; write != NULL && status == TALLY_OK; write = write->next) {
+    for (const struct write *write = attempts->group->first; write != NULL && status == TALLY_OK;
+         write = write->next) {
         sql->last_head = write->status == TALLY_OK ? write->outcome.last : sql->last_head;
     }
     sql_prefilter_free(&appending.prefilter);

@@ -51,6 +51,7 @@ struct sql_connection {
 
     /* Private. */
     bool committing;
+    bool copying;         /* the answer to a COPY is still to be read */
     int64_t cancelled_us; /* when a wait for the commit was first asked to stop, or 0 */
     unsigned slow_logins; /* in a row */
     bool prepared[SQL_STATEMENT_COUNT];
@@ -88,6 +89,7 @@ static inline void sql_hang_up(struct sql_connection *connection)
     memset(connection->prepared, 0, sizeof connection->prepared);
     connection->user_sql = false;
     connection->unproven = false;
+    connection->copying = false;
 }
 
 #endif

@@ -42,8 +42,8 @@ static struct name name_of(enum sql_statement statement)
 static void add(struct exchange *exchange, struct sql_step *step, PGresult **kept)
 {
     const struct sql_connection *connection = exchange->connection;
-    bool cached = step->statement != SQL_TEXT && !step->unprepared && !exchange->unprepared && !connection->uses_uploads &&
-                  !atomic_load(&connection->server->pooled);
+    bool cached = step->statement != SQL_TEXT && !step->unprepared && !exchange->unprepared &&
+                  !connection->uses_uploads && !atomic_load(&connection->server->pooled);
     if (cached && !connection->prepared[step->statement]) {
         exchange->parts[exchange->count++] = (struct part){.step = step, .kind = PART_PREPARE};
     }
@@ -337,7 +337,9 @@ static bool lacks_memory(const struct exchange *exchange)
 tally_status sql_exchange(struct sql_connection *connection, enum sql_form form, bool commits,
                           struct sql_step *steps, size_t to, size_t *done)
 {
-    struct exchange exchange = {.connection = connection, .unprepared = form == SQL_WHOLE && connection->server->config.dsql_rules};
+    struct exchange exchange = {.connection = connection,
+                                .unprepared =
+                                    form == SQL_WHOLE && connection->server->config.dsql_rules};
     plan(&exchange, steps, *done, to, commits);
     assert(exchange.count > 0);
     if (lacks_memory(&exchange)) {

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "engines/postgres/client/copy.h"
 #include "engines/postgres/client/exchange.h"
 #include "engines/postgres/client/failure.h"
 
@@ -78,8 +79,10 @@ static tally_status run_steps(struct sql_connection *connection, enum sql_form f
         form = form == SQL_WHOLE && steps[i].parameter_count > 0 ? SQL_PIPELINE : form;
     }
     bool apart = connection->server->config.dsql_rules && form != SQL_PINNED;
-    tally_status status =
-        form == SQL_WHOLE && !apart ? send_payload(connection, steps, count) : TALLY_OK;
+    tally_status status = sql_copy_finish(connection);
+    if (status == TALLY_OK && form == SQL_WHOLE && !apart) {
+        status = send_payload(connection, steps, count);
+    }
     size_t done = 0;
     while (done < count && status == TALLY_OK) {
         size_t to = apart ? done + 1 : count;
@@ -126,8 +129,10 @@ static bool take_simulated_conflict(struct sql_server *server)
 tally_status sql_commit(struct sql_connection *connection, struct sql_step *steps, size_t count)
 {
     bool conflicts = take_simulated_conflict(connection->server);
-    steps[count] = (struct sql_step){
-        .text = conflicts ? "ROLLBACK" : "COMMIT", .user_sql = true, .ends = true, .joined = count > 0 && steps[count - 1].joined};
+    steps[count] = (struct sql_step){.text = conflicts ? "ROLLBACK" : "COMMIT",
+                                     .user_sql = true,
+                                     .ends = true,
+                                     .joined = count > 0 && steps[count - 1].joined};
     tally_status status = run_steps(connection, SQL_WHOLE, steps, count + 1, !conflicts);
     if (status != TALLY_OK || !conflicts) {
         return status;

@@ -4,8 +4,9 @@
 
 #include "engines/postgres/client/connection.h"
 
-/* Runs the steps in order until one fails: in one round trip on PostgreSQL, and under DSQL's rules in
- * one for each that is not `joined`. A conflict is TALLY_BUSY and a lost connection TALLY_IO, both transient. */
+/* Runs the steps in order until one fails: in one round trip on PostgreSQL, and under DSQL's rules
+ * in one for each that is not `joined`. A conflict is TALLY_BUSY and a lost connection TALLY_IO,
+ * both transient. */
 tally_status sql_run(struct sql_connection *connection, struct sql_step *steps, size_t count);
 
 /* The same for steps that take or hold a lock which others need. PostgreSQL gets them as a single
@@ -13,8 +14,9 @@ tally_status sql_run(struct sql_connection *connection, struct sql_step *steps, 
  * without any timeout. Results come as text, so they may hold no bytea. */
 tally_status sql_run_whole(struct sql_connection *connection, struct sql_step *steps, size_t count);
 
-/* sql_run_whole, and then COMMIT, for which `steps` must have room. That is `joined` if the last step is. If that was sent and the server
- * did not clearly answer, the result is TALLY_OUTCOME_UNKNOWN, which is never transient. */
+/* sql_run_whole, and then COMMIT, for which `steps` must have room. That is `joined` if the last
+ * step is. If that was sent and the server did not clearly answer, the result is
+ * TALLY_OUTCOME_UNKNOWN, which is never transient. */
 tally_status sql_commit(struct sql_connection *connection, struct sql_step *steps, size_t count);
 
 /* Runs steps that span transactions in one session of PostgreSQL's, also behind a pooler. The last

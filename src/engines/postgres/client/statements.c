@@ -31,7 +31,9 @@
 
 /* Without an upper bound, PostgreSQL tests all the rest of the index's page for each lookup. */
 #define NEAR_CHUNK_OF(position) CHUNK_OF(position " AND last < " position " + 32")
-#define HOLDS_ANY "last = ANY (ARRAY(SELECT coalesce(" NEAR_CHUNK_OF("p") ", " CHUNK_OF("p") ") FROM unnest($1::bigint[]) p))"
+#define HOLDS_ANY                                                                                  \
+    "last = ANY (ARRAY(SELECT coalesce(" NEAR_CHUNK_OF("p") ", " CHUNK_OF(                         \
+        "p") ") FROM unnest($1::bigint[]) p))"
 
 /* For each term of $1 and its bound in $2, the first $3 rows that `test` keeps. */
 #define FROM_POSTINGS(test, order)                                                                 \
@@ -45,10 +47,12 @@
     FROM_POSTINGS("last <= coalesce(" POSTING_OF(UP_TO_HEAD("p.bound")) ", p.bound)", "DESC")
 #define POSTINGS(from) "SELECT p.list, r.last, r.bytes" from AND_HEAD
 
-/* Two more columns have the chunk of each row's last position, unless that is a large one, or ends $4 or more positions later. */
+/* Two more columns have the chunk of each row's last position, unless that is a large one, or ends
+ * $4 or more positions later. */
 #define POSTINGS_AND_CHUNKS(from)                                                                  \
     "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes " \
-    "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last AND last < r.last + $4::bigint"    \
+    "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last "   \
+               "AND last < r.last + $4::bigint"                                                    \
     " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL::bytea, NULL::bigint, NULL::bytea")
 
 #define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
@@ -73,12 +77,17 @@
 #define AND_SET(name, value) ", set_config('" name "', '" value "', true)"
 #define ENGINE_SETTINGS                                                                            \
     SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("jit", "off")
-#define PLANNER_SETTINGS                                                                           \
-    AND_SET("enable_seqscan", "off")                                                               \
-    AND_SET("enable_bitmapscan", "off")                                                            \
-    AND_SET("enable_sort", "off") AND_SET("plan_cache_mode", "force_generic_plan") \
-    ", CASE WHEN current_setting('enable_memoize', true) = 'on'" /* from PostgreSQL 14 */ \
-    " THEN set_config('enable_memoize', 'off', true) END"
+#define PLANNER_SETTINGS                                                                                 \
+    AND_SET("enable_seqscan", "off")                                                                     \
+    AND_SET("enable_bitmapscan", "off")                                                                  \
+    AND_SET("enable_sort", "off")                                                                        \
+    AND_SET(                                                                                             \
+        "plan_cache_mode",                                                                               \
+        "force_generic_plan") ", CASE WHEN current_setting('enable_memoize', true) = 'on'" /* from       \
+                                                                                              PostgreSQL \
+                                                                                              14         \
+                                                                                            */           \
+                              " THEN set_config('enable_memoize', 'off', true) END"
 
 /* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
 #define TURN(ahead)                                                                                \
@@ -187,7 +196,8 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
         " WHERE id = 1" NOTIFY "),"
         " chunks AS (INSERT INTO _tally_chunks (last, bytes) SELECT c.last + $3::bigint,"
         " coalesce((SELECT overlay(c.bytes PLACING s.bytes FROM octet_length(c.bytes) - 7)"
-        " FROM " SQL_UPLOADED "sums s WHERE s.last = c.last + $3::bigint), c.bytes)"
+        " FROM " SQL_UPLOADED
+        "sums s WHERE $3::bigint <> 0 AND s.last = c.last + $3::bigint), c.bytes)"
         " FROM " SQL_UPLOADED "chunks c WHERE EXISTS (TABLE moved)),"
         " postings AS (INSERT INTO _tally_postings (term, last, bytes)"
         " SELECT * FROM " SQL_UPLOADED "postings WHERE EXISTS (TABLE moved))"
@@ -249,7 +259,8 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_ADD_POSTINGS] = "INSERT INTO _tally_postings (term, last, bytes)"
                          " SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
     [SQL_PREFILTER] =
-        "SELECT p.list FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, list),"
+        "SELECT p.list FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, "
+        "list),"
         " LATERAL (SELECT 1 FROM _tally_postings WHERE term = p.term AND last > p.bound"
         " ORDER BY last LIMIT 1) r",
     [SQL_POSTINGS_FORWARDS] = POSTINGS(FORWARDS),

@@ -70,6 +70,13 @@ struct slice sql_array_take(struct slice *elements)
     return element;
 }
 
+uint64_t sql_array_take_number(struct slice *elements)
+{
+    uint64_t number;
+    memcpy(&number, sql_array_take(elements).bytes, sizeof number);
+    return big_endian_u64(number);
+}
+
 static void put_number(struct buffer *out, const void *big_endian)
 {
     uint64_t number;

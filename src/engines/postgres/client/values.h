@@ -51,6 +51,7 @@ void sql_array_free(struct sql_array *array);
 /* Takes the next element off `*elements`, which starts as sql_array_elements gives it. */
 struct slice sql_array_elements(const struct sql_value *array);
 struct slice sql_array_take(struct slice *elements);
+uint64_t sql_array_take_number(struct slice *elements);
 
 /* Adds the value as a string constant, which reads the same under any of the server's settings. */
 void sql_put_literal(struct buffer *out, const struct sql_value *value);

@@ -63,6 +63,23 @@ static tally_status give_up_silent(struct sql_connection *connection)
     return call_fail(connection->call, TALLY_BUSY, "the server did not answer");
 }
 
+tally_status sql_flush(struct sql_connection *connection)
+{
+    int64_t until_us = call_deadline_us(connection->call);
+    for (int unsent; (unsent = PQflush(connection->pg)) != 0;) {
+        tally_status status =
+            unsent < 0 ? TALLY_OK : sql_wait(connection, POLLIN | POLLOUT, until_us, &(bool){0});
+        if (status != TALLY_OK) {
+            sql_hang_up(connection);
+            return status;
+        }
+        if (unsent < 0 || !consume(connection->pg)) {
+            return sql_fail_lost(connection);
+        }
+    }
+    return TALLY_OK;
+}
+
 tally_status sql_next_result(struct sql_connection *connection, PGresult **result)
 {
     struct call *call = connection->call;

@@ -12,4 +12,7 @@ tally_status sql_wait(struct sql_connection *connection, short events, int64_t u
 /* Waits for what PQgetResult gives next. A failure hangs up, which makes the server roll back. */
 tally_status sql_next_result(struct sql_connection *connection, PGresult **result);
 
+/* Waits until all that libpq holds has been sent. It hangs up if it fails. */
+tally_status sql_flush(struct sql_connection *connection);
+
 #endif
