@@ -52,7 +52,8 @@ static tally_status send_message(struct sql_connection *connection, struct buffe
 }
 
 /* A field has its size before it, just as an array's element has. */
-static tally_status send_rows(struct sql_connection *connection, struct slice *columns, size_t count)
+static tally_status send_rows(struct sql_connection *connection, struct slice *columns,
+                              size_t count)
 {
     static const char header[19] = "PGCOPY\n\377\r\n";
     struct buffer message = {0};

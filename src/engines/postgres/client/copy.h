@@ -5,8 +5,8 @@
 #include "engines/postgres/client/connection.h"
 
 /* Within a transaction, runs `copy`, which is a COPY FROM STDIN in the binary format. Its rows are
- * the elements of `count` arrays of one length. This returns once they are sent, while the server is
- * still at work. If that work fails, so does the connection's next run. */
+ * the elements of `count` arrays of one length. This returns once they are sent, while the server
+ * is still at work. If that work fails, so does the connection's next run. */
 tally_status sql_copy_start(struct sql_connection *connection, const char *copy,
                             const struct sql_value *columns, size_t count);
 

@@ -125,7 +125,7 @@ static size_t value_count(const struct sql_step *step)
 static void put_value(struct buffer *out, const struct sql_value *value)
 {
     if (value->payload) {
-        buffer_put_text(out, "current_setting(" SQL_PAYLOAD ")::bytea[]");
+        buffer_put_text(out, "string_to_array(current_setting(" SQL_PAYLOAD "), ',')::bytea[]");
     } else {
         sql_put_literal(out, value);
     }

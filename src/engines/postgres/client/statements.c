@@ -52,7 +52,7 @@
 #define POSTINGS_AND_CHUNKS(from)                                                                  \
     "SELECT p.list, r.last, r.bytes, c.last, CASE WHEN octet_length(c.bytes) < 8192 THEN c.bytes " \
     "END" from " LEFT JOIN LATERAL (SELECT last, bytes FROM _tally_chunks WHERE last >= r.last "   \
-               "AND last < r.last + $4::bigint"                                                    \
+    "AND last < r.last + $4::bigint"                                                               \
     " ORDER BY last LIMIT 1) c ON true" AND_HEAD_WITH("NULL::bytea, NULL::bigint, NULL::bytea")
 
 #define SET_HEAD_ROW "UPDATE _tally_log SET head = $1::bigint, import_id = $2::bigint WHERE id = 1"
@@ -77,17 +77,16 @@
 #define AND_SET(name, value) ", set_config('" name "', '" value "', true)"
 #define ENGINE_SETTINGS                                                                            \
     SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("jit", "off")
-#define PLANNER_SETTINGS                                                                                 \
-    AND_SET("enable_seqscan", "off")                                                                     \
-    AND_SET("enable_bitmapscan", "off")                                                                  \
-    AND_SET("enable_sort", "off")                                                                        \
-    AND_SET(                                                                                             \
-        "plan_cache_mode",                                                                               \
-        "force_generic_plan") ", CASE WHEN current_setting('enable_memoize', true) = 'on'" /* from       \
-                                                                                              PostgreSQL \
-                                                                                              14         \
-                                                                                            */           \
-                              " THEN set_config('enable_memoize', 'off', true) END"
+#define PLANNER_SETTINGS                                                                           \
+    AND_SET("enable_seqscan", "off")                                                               \
+    AND_SET("enable_bitmapscan", "off")                                                            \
+    AND_SET("enable_sort", "off")                                                                  \
+    AND_SET("plan_cache_mode", "force_generic_plan")                                               \
+    ", CASE WHEN current_setting('enable_memoize', true) = 'on'" /* from                           \
+                                                                    PostgreSQL                     \
+                                                                    14                             \
+                                                                  */                               \
+    " THEN set_config('enable_memoize', 'off', true) END"
 
 /* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
 #define TURN(ahead)                                                                                \
@@ -159,7 +158,11 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
     [SQL_SETTINGS] = ENGINE_SETTINGS PLANNER_SETTINGS,
     [SQL_EMULATION_SETTINGS] = ENGINE_SETTINGS,
     [SQL_SCRIPT_SETTINGS] = SCRIPT_SETTINGS,
-    [SQL_SET_PAYLOAD] = "SELECT set_config(" SQL_PAYLOAD ", $1::bytea[]::text, true) IS NULL",
+
+    /* A list with commas costs far less to write and to read than an array's own text. */
+    [SQL_SET_PAYLOAD] = "SELECT set_config(" SQL_PAYLOAD
+                        ", string_agg(E'\\\\x' || encode(b, 'hex'), ',' ORDER BY n), true) IS NULL"
+                        " FROM unnest($1::bytea[]) WITH ORDINALITY p (b, n)",
     [SQL_LIMIT_STALL] = "SELECT set_config('idle_in_transaction_session_timeout', $1::text, true)",
     [SQL_LIMIT_WAIT] = "SELECT set_config('lock_timeout', $1::bigint::text, true)",
 
