@@ -94,9 +94,10 @@ class Session(socketserver.BaseRequestHandler):
         if kind in b"PQ":
             text = body.split(b"\0")[kind == b"P"].decode()
             self.server.statements.append(text)
-            if state := self.server.failures.pop(text, None):
+            last = text.split(";")[-1]
+            if state := self.server.failures.pop(last, None):
                 failure = f"DO 'BEGIN RAISE USING ERRCODE = ''{state}''; END'"
-                body = body.replace(text.encode(), failure.encode())
+                body = body.replace(last.encode(), failure.encode())
             for pattern, replacement in TRANSLATIONS:
                 body = re.sub(pattern, replacement, body)
         return message(kind, body)
@@ -112,7 +113,7 @@ class Front(socketserver.ThreadingTCPServer):
         self.logins = []  # (role, password)
         self.statements = []
         self.refusals = []  # (SQLSTATE, text) for the next logins
-        self.failures = {}  # statement: the SQLSTATE that it gets, once
+        self.failures = {}  # last statement of a message: the SQLSTATE that it gets, once
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(*certificate)
         self.tls.sni_callback = lambda _, name, __: self.names.append(name)

@@ -122,6 +122,20 @@ def test_unavailable_server_is_retried_before_the_commit_and_unknown_at_it(front
     assert front.statements.count("COMMIT") == 1
 
 
+def test_guarded_append_is_three_messages_and_its_conflict_is_retried(front, tally):
+    tally("init")
+    tally.append({"type": "A"})
+    front.statements.clear()
+    front.failures["COMMIT"] = "40001"
+    unless = {"failIfEventsMatch": {"items": [{"tags": ["x"]}]}}
+    tally.append({"events": [{"type": "B", "tags": ["x"]}], "condition": unless})
+    verbs = [statement.split()[0] for statement in front.statements]
+    again = ["BEGIN", "INSERT"]  # the chunks' INSERT is prepared by then, so it brings no text
+    assert verbs[verbs.index("BEGIN") :] == ["BEGIN", "INSERT", "INSERT", "ROLLBACK", *again]
+    assert not any("PREPARE" in text or "EXECUTE" in text for text in front.statements)
+    assert list(tally.types()) == ["A", "B"]
+
+
 def use_everything(postgres, tally, source):
     postgres.write(
         {
