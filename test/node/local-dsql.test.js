@@ -44,6 +44,13 @@ test("localDsql", async (context) => {
     assert.deepEqual(await store.check(), { events: 5, head: 5 });
   });
 
+  await context.test("takes a large append without DSQL's rules too", async () => {
+    const plain = await open(database.url.replace("?dialect=dsql", ""));
+    await plain.append(times(3, () => ({ type: "B", data: "x".repeat(400_000) })));
+    await plain.close();
+    assert.deepEqual(await store.check(), { events: 8, head: 8 });
+  });
+
   await context.test(
     "outlasts a client that leaves in a transaction, and one that pauses",
     async () => {

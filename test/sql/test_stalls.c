@@ -188,6 +188,35 @@ CLAIM(large_append_fails_if_the_server_refuses_any_part_of_its_upload)
     assert_int_equal(append("A"), 1);
 }
 
+/* More than the sockets hold, so that it waits to send. */
+static tally_status append_megabytes(struct writer *writer)
+{
+    return tally_append(writer->store, COMMANDS(bulk("Big", 120, 100000)), NULL, NULL,
+                        &writer->call);
+}
+
+CLAIM(large_append_survives_a_cut_and_heeds_a_cancellation_within_its_upload)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer writer;
+    proxy_arm(PROXY_HOLD, 3, "d", NULL);
+    assert_true(start(&writer, proxied, append_megabytes));
+    assert_int_equal(append("A"), 1);
+    assert_status(finish(&writer), TALLY_CANCELLED, writer.call);
+    proxy_resume();
+
+    proxy_arm(PROXY_CUT, 3, "d", NULL);
+    assert_true(start(&writer, proxied, append_megabytes));
+    host_system.join(&host_system, writer.thread);
+    assert_ok(writer.status, writer.call);
+    release(proxied);
+    proxy_stop();
+    assert_int_equal(head(), 121);
+}
+
 CLAIM(large_append_needs_no_temporary_tables)
 {
     const char *role = text("%.21s", strstr(store_url(), "test_"));

@@ -256,8 +256,11 @@ static tally_status attempt(struct sql_connection *connection, void *context)
     struct write *write = context;
     struct sql_head_row head_row = {0};
     struct sql_step steps[2] = {sql_begin_step(connection)};
+
+    /* COPY would stop PGlite's socket server for good. */
     struct sql_step may_upload = {
-        .text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"};
+        .text = "SELECT WHERE has_database_privilege(current_database(), 'TEMP')"
+                " AND version() NOT LIKE '%emscripten%'"};
     tally_status status = sql_head_row_require_no_import(
         sql_head_row_get_after(connection, steps, 1, &head_row), &head_row, connection->call);
     if (status != TALLY_OK || (status = sql_run(connection, &may_upload, 1)) != TALLY_OK) {
