@@ -98,7 +98,7 @@ class Session(socketserver.BaseRequestHandler):
             if state := self.server.failures.pop(last, None):
                 failure = f"DO 'BEGIN RAISE USING ERRCODE = ''{state}''; END'"
                 body = body.replace(last.encode(), failure.encode())
-            for pattern, replacement in TRANSLATIONS:
+            for pattern, replacement in self.server.translations:
                 body = re.sub(pattern, replacement, body)
         return message(kind, body)
 
@@ -114,6 +114,7 @@ class Front(socketserver.ThreadingTCPServer):
         self.statements = []
         self.refusals = []  # (SQLSTATE, text) for the next logins
         self.failures = {}  # last statement of a message: the SQLSTATE that it gets, once
+        self.translations = list(TRANSLATIONS)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(*certificate)
         self.tls.sni_callback = lambda _, name, __: self.names.append(name)

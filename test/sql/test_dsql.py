@@ -136,6 +136,35 @@ def test_guarded_append_is_three_messages_and_its_conflict_is_retried(front, tal
     assert list(tally.types()) == ["A", "B"]
 
 
+def test_append_is_retried_after_an_error_before_the_commit_in_its_message(front, postgres, tally):
+    tally("init")
+    postgres.sql(
+        "CREATE SEQUENCE tries; CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN"
+        " IF nextval('tries') = 1 THEN RAISE USING ERRCODE = 'XX000'; END IF; RETURN NULL; END$$;"
+        "CREATE TRIGGER fail AFTER UPDATE ON _tally_log EXECUTE FUNCTION fail()"
+    )
+    tally.append({"type": "A"})
+    assert postgres.sql("SELECT last_value FROM tries") == ["2"]
+    assert list(tally.types()) == ["A"]
+
+
+def test_append_is_not_retried_if_the_server_is_unavailable_at_its_commit(front, tally):
+    tally("init")
+    front.statements.clear()
+    front.failures["COMMIT"] = "XX000"
+    tally.fails(5, "append", input=[{"type": "A"}])
+    assert sum(text.endswith("COMMIT") for text in front.statements) == 1
+
+
+def test_append_writes_nothing_if_its_transaction_ends_with_the_first_message(
+    front, postgres, tally
+):
+    tally("init")
+    front.translations.append((rb"^BEGIN ISOLATION LEVEL REPEATABLE READ;", b"SELECT;"))
+    assert "no transaction" in tally.fails(1, "append", input=[{"type": "A"}])
+    assert postgres.sql("SELECT count(*) FROM _tally_chunks") == ["0"]
+
+
 def use_everything(postgres, tally, source):
     postgres.write(
         {

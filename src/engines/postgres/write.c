@@ -219,6 +219,10 @@ static tally_status begin_with_members(struct appending *appending)
     uint64_t head = appending->locks ? UINT64_MAX : appending->attempts->sql->last_head;
     bool whole = false;
     tally_status status = run_ahead(appending, head, steps, at + 1);
+    if (status == TALLY_OK && PQtransactionStatus(connection->pg) != PQTRANS_INTRANS) {
+        /* AWS does not document that a transaction outlasts a message of several statements. */
+        return call_fail(connection->call, TALLY_IO, "the server kept no transaction after BEGIN");
+    }
     if (status == TALLY_OK) {
         status = sql_head_row_take(connection, &steps[at], &appending->head_row, &whole);
     }

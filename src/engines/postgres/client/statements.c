@@ -77,16 +77,15 @@
 #define AND_SET(name, value) ", set_config('" name "', '" value "', true)"
 #define ENGINE_SETTINGS                                                                            \
     SCRIPT_SETTINGS AND_SET("lock_timeout", SQL_LOCK_WAIT_MS) AND_SET("jit", "off")
+
+/* PostgreSQL has this setting from version 14. */
+#define AND_NO_MEMOIZE                                                                             \
+    ", CASE WHEN current_setting('enable_memoize', true) = 'on'"                                   \
+    " THEN set_config('enable_memoize', 'off', true) END"
 #define PLANNER_SETTINGS                                                                           \
     AND_SET("enable_seqscan", "off")                                                               \
     AND_SET("enable_bitmapscan", "off")                                                            \
-    AND_SET("enable_sort", "off")                                                                  \
-    AND_SET("plan_cache_mode", "force_generic_plan")                                               \
-    ", CASE WHEN current_setting('enable_memoize', true) = 'on'" /* from                           \
-                                                                    PostgreSQL                     \
-                                                                    14                             \
-                                                                  */                               \
-    " THEN set_config('enable_memoize', 'off', true) END"
+    AND_SET("enable_sort", "off") AND_SET("plan_cache_mode", "force_generic_plan") AND_NO_MEMOIZE
 
 /* A turn is an advisory lock on the log and a period of two seconds by the server's clock. */
 #define TURN(ahead)                                                                                \
@@ -261,11 +260,9 @@ const char *const sql_statements[SQL_STATEMENT_COUNT] = {
 
     [SQL_ADD_POSTINGS] = "INSERT INTO _tally_postings (term, last, bytes)"
                          " SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
-    [SQL_PREFILTER] =
-        "SELECT p.list FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY p (term, bound, "
-        "list),"
-        " LATERAL (SELECT 1 FROM _tally_postings WHERE term = p.term AND last > p.bound"
-        " ORDER BY last LIMIT 1) r",
+    [SQL_PREFILTER] = "SELECT p.list FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY"
+                      " p (term, bound, list), LATERAL (SELECT 1 FROM _tally_postings"
+                      " WHERE term = p.term AND last > p.bound ORDER BY last LIMIT 1) r",
     [SQL_POSTINGS_FORWARDS] = POSTINGS(FORWARDS),
     [SQL_POSTINGS_BACKWARDS] = POSTINGS(BACKWARDS),
     [SQL_PREFETCH_FORWARDS] = POSTINGS_AND_CHUNKS(FORWARDS),
