@@ -51,6 +51,7 @@ struct sql_connection {
 
     /* Private. */
     bool committing;
+    bool copying;         /* the answer to a COPY is still to be read */
     int64_t cancelled_us; /* when a wait for the commit was first asked to stop, or 0 */
     unsigned slow_logins; /* in a row */
     bool prepared[SQL_STATEMENT_COUNT];
@@ -72,6 +73,10 @@ struct sql_step {
     bool ends;     /* it is COMMIT or ROLLBACK, which the epilogue follows */
     bool bare;     /* it needs no settings, or makes its own */
 
+    /* Under DSQL's rules it shares a message of text with the step before it. So neither may have a
+     * payload, or give a bytea. */
+    bool joined;
+
     bool unprepared;  /* its failure would be final, so it must not depend on the cache */
     PGresult *result; /* out: lent until the connection's next use */
 };
@@ -84,6 +89,7 @@ static inline void sql_hang_up(struct sql_connection *connection)
     memset(connection->prepared, 0, sizeof connection->prepared);
     connection->user_sql = false;
     connection->unproven = false;
+    connection->copying = false;
 }
 
 #endif
