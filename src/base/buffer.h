@@ -144,6 +144,11 @@ static inline uint64_t decode_varint(struct decoder *decoder)
         decoder->left--;
         return *decoder->at++;
     }
+    if (decoder->left > 1 && decoder->at[1] < 0x80) {
+        decoder->left -= 2;
+        decoder->at += 2;
+        return (decoder->at[-2] & 0x7fU) | (uint64_t)decoder->at[-1] << 7;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && decoder->left > 0; shift += 7) {
         uint8_t byte = *decoder->at++;

@@ -6,5 +6,5 @@ else()
 endif()
 set(TALLY_PLATFORM ${native} CACHE STRING "Which system calls to use: linux or posix")
 
-tally_sources(locks.c spawn.c)
+tally_sources(locks.c memory.c spawn.c)
 tally_sources(${TALLY_PLATFORM}/files.c ${TALLY_PLATFORM}/process.c ${TALLY_PLATFORM}/system.c)

@@ -37,6 +37,9 @@ int file_find_lock(int descriptor, int64_t start, int64_t size, short *type);
 /* Whether this process has a POSIX lock on the file. Another's lock may hide it. */
 bool file_shows_process_lock(int descriptor);
 
+/* Has the system start to read those bytes into its cache, where it can be asked to. */
+void file_will_read(int descriptor, int64_t start, int size);
+
 /* The name of the network file system that holds `path`. NULL if it is none, or nobody can tell. */
 const char *file_network_system(const char *path);
 

@@ -18,6 +18,8 @@ void system_wake(_Atomic uint32_t *word);
  * two functions restored from one Lambda snapshot. */
 uint64_t system_random(void);
 
+#define SYSTEM_HUGE_PAGE_BYTES ((size_t)2 << 20)
+
 /* Asks that a large block be backed by huge pages, where the system has them. */
 void system_prefer_huge_pages(void *memory, size_t size);
 

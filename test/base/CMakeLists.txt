@@ -1,4 +1,4 @@
-foreach(part bytes text settings vector)
+foreach(part bytes text settings vector memory)
   tally_test(base_${part} SOURCES test_${part}.c)
 endforeach()
 foreach(part call group)

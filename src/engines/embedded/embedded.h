@@ -10,9 +10,9 @@
  *     pool.c              the connections that threads take turns with
  *     connection.c        one transaction over the parts below
  *     index/              search.c, over stored runs and the tail in memory (index.h, run.h)
- *     log/                the tables of events (log.h) and registers, and the cache of what was
- * read sqlite/             statements and errors, checkpoints of the -wal, read-only stores vfs/
- * the store's files, guarded against what is done to them from outside */
+ *     log/                the tables of events (log.h) and registers, and the cache of what is read
+ *     sqlite/             statements and errors, checkpoints of the -wal, read-only stores
+ *     vfs/                the store's files, guarded against what is done to them from outside */
 #ifndef TALLY_ENGINES_EMBEDDED_EMBEDDED_H
 #define TALLY_ENGINES_EMBEDDED_EMBEDDED_H
 
@@ -25,6 +25,7 @@ struct embedded {
     struct location location; /* for connections after the first */
     struct immutable immutable;
     char read_only_cause[TALLY_MESSAGE_BYTES];
+    struct cache_budget chosen_budget; /* if the environment sets one */
     struct cache *cache;
     struct wal wal;
     struct pool writer; /* of one connection */

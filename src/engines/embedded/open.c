@@ -9,10 +9,10 @@
 #include "core/spool.h"
 #include "engines/embedded/embedded.h"
 #include "engines/embedded/schema.h"
+#include "platform/memory.h"
 
 #define MEMORY_URL "memory:"
 #define CACHE_VARIABLE "TALLY_CACHE_MIB"
-#define DEFAULT_CACHE_MIB 32
 #define MOST_CACHE_MIB 1048576
 #define MOST_READERS 16
 #define SHORTEST_POLL_US 250
@@ -246,11 +246,27 @@ static tally_status upgrade(struct embedded *embedded, struct call *call)
     return status;
 }
 
+static struct cache_budget process_budget;
+
+static void set_process_budget(void)
+{
+    cache_budget_init(&process_budget, memory_limit(""));
+}
+
+/* A store in memory has no reads to save, and does not grow its cache. */
+static struct cache *make_cache(struct embedded *embedded, size_t chosen_mib, bool in_memory)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_process_budget);
+    embedded->chosen_budget.own_bytes = chosen_mib > 0 ? chosen_mib * MIB : process_budget.own_bytes;
+    return cache_new(chosen_mib > 0 || in_memory ? &embedded->chosen_budget : &process_budget);
+}
+
 tally_status embedded_open(const char *url, const tally_open_options *options,
                            struct engine **engine, struct call *call)
 {
     const char *setting = getenv(CACHE_VARIABLE);
-    uint64_t cache_mib = DEFAULT_CACHE_MIB;
+    uint64_t cache_mib = 0;
     if (setting != NULL && setting[0] != '\0' &&
         (!text_to_u64(setting, &cache_mib) || cache_mib == 0 || cache_mib > MOST_CACHE_MIB)) {
         return call_fail(call, TALLY_INVALID, CACHE_VARIABLE " must be a number from 1 to %d",
@@ -264,7 +280,7 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
                                        .shortest_poll_us = SHORTEST_POLL_US,
                                        .longest_poll_us = LONGEST_POLL_US,
                                        .local = true};
-    embedded->cache = cache_new((size_t)cache_mib);
+    embedded->cache = make_cache(embedded, (size_t)cache_mib, strcmp(url, MEMORY_URL) == 0);
     embedded->readers = &embedded->writer;
     pool_init(&embedded->writer, call->host, 1, embedded->cache);
     pool_init(&embedded->file_readers, call->host, MOST_READERS, embedded->cache);

@@ -120,6 +120,11 @@ const char *file_network_system(const char *path)
     return info.f_type == FUSE_MAGIC || info.f_type == NINE_P_MAGIC ? remote_mount_of(path) : NULL;
 }
 
+void file_will_read(int descriptor, int64_t start, int size)
+{
+    posix_fadvise(descriptor, start, size, POSIX_FADV_WILLNEED);
+}
+
 int file_watch(const char *path)
 {
     int descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);

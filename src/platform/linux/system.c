@@ -10,8 +10,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
-
 bool system_wait(_Atomic uint32_t *word, uint32_t expected, int64_t until_us)
 {
     struct timespec until = {.tv_sec = until_us / 1000000, .tv_nsec = until_us % 1000000 * 1000};
@@ -36,7 +34,7 @@ uint64_t system_random(void)
 
 void system_prefer_huge_pages(void *memory, size_t size)
 {
-    size_t skipped = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+    size_t skipped = -(uintptr_t)memory % SYSTEM_HUGE_PAGE_BYTES;
     if (skipped < size) {
         madvise((char *)memory + skipped, size - skipped, MADV_HUGEPAGE);
     }

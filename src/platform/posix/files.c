@@ -69,6 +69,10 @@ const char *file_network_system(const char *path)
 }
 #endif
 
+void file_will_read(int descriptor, int64_t start, int size)
+{
+}
+
 int file_watch(const char *path)
 {
     return -1;

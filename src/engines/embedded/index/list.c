@@ -1,5 +1,6 @@
 #include "engines/embedded/index/list.h"
 
+#include "base/hash.h"
 #include "query/postings.h"
 
 static void list_borrow(struct list *list, const uint64_t *positions, size_t count)
@@ -17,20 +18,67 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
     return status == TALLY_OK && page->size != FILTER_PAGE_BYTES ? run_damaged(db, run) : status;
 }
 
+static const enum leaf_table tables[BLOCK_KINDS] = {[BLOCK_FILTER] = LEAF_FILTERS,
+                                                    [BLOCK_BUCKET] = LEAF_BUCKETS,
+                                                    [BLOCK_SEGMENT] = LEAF_SEGMENTS};
+
+static uint64_t cache_key_of(const struct run *run, enum block_kind kind, uint64_t number)
+{
+    return run_block_key(run, kind, number) | CACHE_BLOCK_BIT;
+}
+
+/* Keeps all the run's blocks in the leaf that has this one, and says whether this was among them.
+ * Terms are spread evenly over filters and buckets, so each is as likely to be wanted. */
+static bool keep_leaf(struct database *db, struct cache_view cache, const struct run *run,
+                      enum block_kind kind, uint64_t number)
+{
+    struct leaf leaf;
+    leaf.number = 0;
+    if (!leaf_find(&leaf, db, cache, tables[kind], run->id << 32 | number)) {
+        return false;
+    }
+    bool kept = false;
+    for (size_t row = 0; row < leaf.row_count; row++) {
+        uint64_t id;
+        struct slice block;
+        if (leaf_row(&leaf, row, &id, &block) && id >> 32 == run->id &&
+            checksum_take(&block, run_block_key(run, kind, (uint32_t)id))) {
+            cache_put(cache, cache_key_of(run, kind, (uint32_t)id), block);
+            kept = kept || (uint32_t)id == number;
+        }
+    }
+    return kept;
+}
+
+/* As cache_get, but it tries to bring the block into the cache. */
+static size_t copy_block(struct database *db, struct cache_view cache, const struct run *run,
+                         enum block_kind kind, uint64_t number, size_t offset, uint8_t *bytes,
+                         size_t capacity)
+{
+    uint64_t key = cache_key_of(run, kind, number);
+    size_t size = cache_get(cache, key, offset, bytes, capacity);
+    return size == 0 && keep_leaf(db, cache, run, kind, number)
+               ? cache_get(cache, key, offset, bytes, capacity)
+               : size;
+}
+
 tally_status list_may_exist(struct database *db, struct cache_view cache, const struct run *run,
                             uint64_t term, bool *may_exist)
 {
     uint64_t number = run_block_of(run, BLOCK_FILTER, term);
-    uint64_t key = run_block_key(run, BLOCK_FILTER, number) | CACHE_BLOCK_BIT;
     uint8_t line[FILTER_LINE_BYTES];
-    if (cache_get(cache, key, filter_line_of(term), line, sizeof line) == sizeof line) {
+    if (copy_block(db, cache, run, BLOCK_FILTER, number, filter_line_of(term), line, sizeof line) ==
+        sizeof line) {
         *may_exist = filter_line_admits(line, term);
         return TALLY_OK;
     }
     struct slice page;
-    tally_status status = list_read_filter(db, run, number, &page);
+    tally_status status = leaf_note_miss(db, cache, LEAF_FILTERS, run->id << 32 | number);
     if (status == TALLY_OK) {
-        cache_put(cache, key, page);
+        status = list_read_filter(db, run, number, &page);
+    }
+    if (status == TALLY_OK) {
+        cache_put(cache, cache_key_of(run, BLOCK_FILTER, number), page);
         *may_exist = filter_admits(page.bytes, term);
     }
     return status;
@@ -41,15 +89,17 @@ static tally_status fetch_block(struct database *db, struct cache_view cache, co
                                 enum block_kind kind, uint64_t number,
                                 uint8_t room[CACHE_ITEM_BYTES], struct slice *block)
 {
-    uint64_t key = run_block_key(run, kind, number) | CACHE_BLOCK_BIT;
-    *block =
-        (struct slice){.bytes = room, .size = cache_get(cache, key, 0, room, CACHE_ITEM_BYTES)};
+    *block = (struct slice){
+        .bytes = room, .size = copy_block(db, cache, run, kind, number, 0, room, CACHE_ITEM_BYTES)};
     if (block->size > 0) {
         return TALLY_OK;
     }
-    tally_status status = run_read_block(db, run, kind, number, block);
+    tally_status status = leaf_note_miss(db, cache, tables[kind], run->id << 32 | number);
     if (status == TALLY_OK) {
-        cache_put(cache, key, *block);
+        status = run_read_block(db, run, kind, number, block);
+    }
+    if (status == TALLY_OK) {
+        cache_put(cache, cache_key_of(run, kind, number), *block);
     }
     return status;
 }

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "engines/embedded/index/filter.h"
 #include "engines/embedded/index/run.h"
-#include "engines/embedded/log/cache.h"
+#include "engines/embedded/log/leaf.h"
 
 /* It may point into itself, so it must not be moved. */
 struct list {

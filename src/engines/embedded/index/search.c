@@ -44,7 +44,8 @@ void search_start(struct search *search, const tally_query *query, struct range 
     search->left = range;
     search->query = query;
     search->indexed = false;
-    search->candidate = 0;
+    search->candidate_count = search->examined = 0;
+    search->fetching = (struct fetching){.is_history = range.after == 0};
 }
 
 /* ---- Postings ---- */
@@ -84,6 +85,7 @@ static tally_status window_of_run(struct step *step, const struct posting_cursor
         if (open->list == NULL) {
             return call_no_memory(db->call);
         }
+        open->cursor = NULL;
         status = list_find(db, step->index->cache, run, cursor->term, step->arena, open->list);
         if (status != TALLY_OK) {
             return status;
@@ -197,33 +199,50 @@ static tally_status step_in_order(struct step *step)
     return status;
 }
 
+/* Finds none only if the search has ended or paused. */
+static tally_status find_candidates(struct step *step)
+{
+    struct search *search = step->search;
+    size_t most = (size_t)LESSER(GREATER(step->visitor->wanted, 1), SEARCH_CANDIDATES);
+    search->candidate_count = search->examined = 0;
+    tally_status status = TALLY_OK;
+    enum intersection_step next = INTERSECTION_CANDIDATE;
+    while (status == TALLY_OK && search->candidate_count < most && next != INTERSECTION_PAUSED &&
+           next != INTERSECTION_ENDED) {
+        next = intersection_next(&search->intersection, step->work);
+        if (next == INTERSECTION_CANDIDATE) {
+            search->candidates[search->candidate_count++] = search->intersection.candidate;
+        } else if (next == INTERSECTION_NEEDS_POSTINGS) {
+            status = fetch_postings(step, search->intersection.cursor);
+        }
+    }
+    if (search->candidate_count == 0 && next == INTERSECTION_ENDED) {
+        search->left.after = search->left.through;
+    }
+    search->fetching.upcoming = search->candidates;
+    search->fetching.upcoming_count = search->candidate_count;
+
+    /* The candidates before the damage are sound, and the next call will meet it again. */
+    return status == TALLY_DAMAGED && search->candidate_count > 0 ? TALLY_OK : status;
+}
+
 static tally_status step_by_index(struct step *step)
 {
     struct search *search = step->search;
     tally_status status = index_catch_up(step->index, search->left.through, false);
     for (bool stop = false; status == TALLY_OK && !stop;) {
-        if (search->candidate != 0) {
-            struct record record;
-            status = log_fetch(step->index->log, search->candidate, &record);
-            if (status == TALLY_OK) {
-                status = examine(step, &record, search->candidate, &stop);
-            }
-            search->candidate = status == TALLY_OK ? 0 : search->candidate;
+        if (search->examined == search->candidate_count) {
+            status = find_candidates(step);
+            stop = search->candidate_count == 0;
             continue;
         }
-        switch (intersection_next(&search->intersection, step->work)) {
-        case INTERSECTION_CANDIDATE:
-            search->candidate = search->intersection.candidate;
-            break;
-        case INTERSECTION_NEEDS_POSTINGS:
-            status = fetch_postings(step, search->intersection.cursor);
-            break;
-        case INTERSECTION_PAUSED:
-            return TALLY_OK;
-        case INTERSECTION_ENDED:
-            search->left.after = search->left.through;
-            return TALLY_OK;
+        uint64_t position = search->candidates[search->examined];
+        struct record record;
+        status = log_fetch(step->index->log, position, &search->fetching, &record);
+        if (status == TALLY_OK) {
+            status = examine(step, &record, position, &stop);
         }
+        search->examined += status == TALLY_OK;
     }
     return status;
 }

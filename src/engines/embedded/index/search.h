@@ -9,6 +9,9 @@
 /* Work is counted in postings. This much takes well under a millisecond. */
 #define SEARCH_STEP_WORK 32768
 
+/* Candidates are found so many at a time, so that the disk can be asked for them together. */
+#define SEARCH_CANDIDATES 32
+
 /* Starts zeroed, and may be started again and again. */
 struct search {
     struct range left; /* what is still to be searched */
@@ -17,7 +20,10 @@ struct search {
     const tally_query *query;
     bool indexed; /* the intersection is open */
     struct intersection intersection;
-    uint64_t candidate; /* one that has not been visited, or 0 */
+    uint64_t candidates[SEARCH_CANDIDATES];
+    size_t candidate_count;
+    size_t examined; /* of those */
+    struct fetching fetching;
 };
 
 /* Memory that one connection's searches share. Starts zeroed. */

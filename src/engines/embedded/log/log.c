@@ -8,6 +8,9 @@
  * A bigger record has a chunk to itself. */
 #define CHUNK_RECORD_BYTES 4040
 
+/* What one search may add to the cache, so that a replay neither empties it nor makes it grow. */
+#define SEARCH_KEPT_BYTES MIB
+
 static tally_status insert(struct database *db, uint64_t last, uint64_t state,
                            struct buffer *records, size_t count, uint64_t gap)
 {
@@ -89,12 +92,19 @@ tally_status log_load(struct log *log)
     return status;
 }
 
-void log_release(struct log *log)
+static void release_row(struct log *log)
 {
+    log->has_chunk = false;
     if (log->row != NULL) {
         sqlite3_reset(log->row);
         log->row = NULL;
     }
+}
+
+void log_release(struct log *log)
+{
+    release_row(log);
+    log->leaf.number = 0;
 }
 
 static tally_status split_chunk(struct log *log)
@@ -121,7 +131,7 @@ static bool accounts_for(const struct chunk *chunk, uint64_t position)
 
 static bool is_loaded(const struct log *log, uint64_t position)
 {
-    return log->row != NULL && accounts_for(&log->chunk, position);
+    return log->has_chunk && accounts_for(&log->chunk, position);
 }
 
 tally_status log_seek(struct log *log, uint64_t position)
@@ -152,6 +162,7 @@ tally_status log_seek(struct log *log, uint64_t position)
     if (status == TALLY_OK) {
         status = split_chunk(log);
     }
+    log->has_chunk = true;
     if (status != TALLY_OK) {
         log_release(log);
     }
@@ -169,7 +180,67 @@ static tally_status decode_at(struct log *log, uint64_t position, struct record 
     return chunk_take_record(&input, position, record, log->db->call);
 }
 
-tally_status log_fetch(struct log *log, uint64_t position, struct record *record)
+static bool load_leaf_row(struct log *log, size_t row)
+{
+    uint64_t last;
+    struct slice bytes;
+    log->has_chunk = leaf_row(&log->leaf, row, &last, &bytes) &&
+                     chunk_open_by_last(bytes, last, &log->chunk, log->db->call) == TALLY_OK &&
+                     split_chunk(log) == TALLY_OK;
+    return log->has_chunk;
+}
+
+static void keep(struct log *log, uint64_t position, struct fetching *fetching)
+{
+    struct cache_view cache = log->cache;
+    cache.spares_shared = !fetching->is_history;
+    cache_put(cache, position, encoded_at(log, position));
+    fetching->kept_bytes += encoded_at(log, position).size;
+}
+
+/* The row that was sought comes last, and stays loaded. */
+static void keep_leaf(struct log *log, struct fetching *fetching)
+{
+    for (size_t i = 1; i <= log->leaf.row_count; i++) {
+        if (load_leaf_row(log, (log->leaf.found + i) % log->leaf.row_count)) {
+            for (size_t j = 0; j < log->chunk.count; j++) {
+                keep(log, log->chunk.first + j, fetching);
+            }
+        }
+    }
+}
+
+/* A disk serves several reads at once in little more time than one. */
+static void announce_upcoming(struct log *log, struct fetching *fetching)
+{
+    for (size_t i = 0; i < fetching->upcoming_count; i++) {
+        if (cache_get(log->cache, fetching->upcoming[i], 0, log->cached_record, 1) == 0) {
+            leaf_announce(log->db, log->cache, LEAF_LOG, fetching->upcoming[i]);
+        }
+    }
+    fetching->upcoming_count = 0;
+}
+
+/* Tries to load the position's chunk without SQLite. Where the whole store would fit the cache, the
+ * other events of the page are kept too, since they can push nothing out. */
+static void seek_by_leaf(struct log *log, uint64_t position, struct fetching *fetching)
+{
+    release_row(log);
+    if (!leaf_find(&log->leaf, log->db, log->cache, LEAF_LOG, position)) {
+        return;
+    }
+    if (log->leaf.was_slow) {
+        announce_upcoming(log, fetching);
+    }
+    if (fetching->is_history && cache_could_hold(log->cache.cache, log->leaf.store_bytes)) {
+        keep_leaf(log, fetching);
+    } else {
+        load_leaf_row(log, log->leaf.found);
+    }
+}
+
+tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetching,
+                       struct record *record)
 {
     size_t size = cache_get(log->cache, position, 0, log->cached_record, CACHE_ITEM_BYTES);
     if (size > 0) {
@@ -177,7 +248,16 @@ tally_status log_fetch(struct log *log, uint64_t position, struct record *record
             decoder_of((struct slice){.bytes = log->cached_record, .size = size});
         return chunk_take_record(&input, position, record, log->db->call);
     }
-    tally_status status = log_seek(log, position);
+    bool keeps = log->cache.cache != NULL && fetching->kept_bytes < SEARCH_KEPT_BYTES;
+    if (keeps && !is_loaded(log, position)) {
+        seek_by_leaf(log, position, fetching);
+    }
+    tally_status status = keeps && !is_loaded(log, position)
+                              ? leaf_note_miss(log->db, log->cache, LEAF_LOG, position)
+                              : TALLY_OK;
+    if (status == TALLY_OK) {
+        status = log_seek(log, position);
+    }
     if (status == TALLY_OK && position < log->chunk.first) {
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the index names position %" PRIu64 ", which has no event", position);
@@ -185,8 +265,8 @@ tally_status log_fetch(struct log *log, uint64_t position, struct record *record
     if (status == TALLY_OK) {
         status = decode_at(log, position, record);
     }
-    if (status == TALLY_OK) {
-        cache_put(log->cache, position, record->encoded);
+    if (status == TALLY_OK && keeps) {
+        keep(log, position, fetching);
     }
     return status;
 }

@@ -13,8 +13,7 @@
 #define TALLY_ENGINES_EMBEDDED_LOG_LOG_H
 
 #include "base/vector.h"
-#include "engines/embedded/log/cache.h"
-#include "engines/embedded/sqlite/database.h"
+#include "engines/embedded/log/leaf.h"
 #include "format/chunk.h"
 
 #define LOG_STATE_READY 1
@@ -29,6 +28,8 @@ struct log {
 
     /* Private: the row being read... */
     sqlite3_stmt *row;
+    struct leaf leaf;
+    bool has_chunk; /* from one of those */
     struct chunk chunk;
     VECTOR(struct slice) records; /* the chunk's */
     uint8_t cached_record[CACHE_ITEM_BYTES];
@@ -48,6 +49,7 @@ struct visitor {
     void *context;
     bool enough;
     bool copies_only; /* it looks at nothing of a record but `encoded` */
+    uint64_t wanted;  /* at most, if it knows of more than one; a search looks so far ahead */
 };
 
 /* Positions above `after` and at or below `through`. */
@@ -72,8 +74,17 @@ void log_release(struct log *log);
 /* TALLY_OK if a sound row accounts for `position`. */
 tally_status log_seek(struct log *log, uint64_t position);
 
+/* What one search has taken from the file, and will. Starts zeroed. */
+struct fetching {
+    bool is_history; /* it reads from the log's start, as is done again and again for an entity */
+    size_t kept_bytes;
+    const uint64_t *upcoming; /* positions that it is fetching, until the disk has been told */
+    size_t upcoming_count;
+};
+
 /* Lends, until the next call, the record at a position that is known to have one. */
-tally_status log_fetch(struct log *log, uint64_t position, struct record *record);
+tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetching,
+                       struct record *record);
 
 tally_status log_walk(struct log *log, struct range range, struct visitor *visitor);
 

@@ -13,6 +13,7 @@
  *     fork.c        what a forked child must not keep
  *     wipe.c        the unallocated space of pages
  *     readahead.c   larger reads for a replay
+ *     pages.c       reading a page without SQLite
  *
  * Locks are at SQLite's own offsets, so any other SQLite program can have the store open too. */
 #ifndef TALLY_ENGINES_EMBEDDED_VFS_VFS_H
