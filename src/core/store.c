@@ -79,7 +79,7 @@ tally_status store_adopt_caller(struct call *call, const tally_call *caller)
         call->cancelled = caller->cancelled;
         call->context = caller->context;
     }
-    return check_size("tally_call", caller, sizeof *caller, call);
+    return caller->size == sizeof *caller ? TALLY_OK : check_size("tally_call", caller, sizeof *caller, call);
 }
 
 void store_report_cost(const struct call *call, tally_call *caller)
@@ -98,8 +98,10 @@ tally_status store_leave(const struct call *call, tally_status status, tally_cal
 
     /* A size of 0 is `tally_call call = {0}`, which has room for the message that says so. */
     if (caller != NULL && (HAS_FIELD(caller, message) || caller->size == 0)) {
-        const char *message = status == TALLY_OK ? "" : call->message;
-        memcpy(caller->message, message, strlen(message) + 1);
+        caller->message[0] = '\0';
+        if (status != TALLY_OK) {
+            memcpy(caller->message, call->message, strlen(call->message) + 1);
+        }
     }
     return status;
 }

@@ -2,6 +2,8 @@
 
 enum { HAS_DATA = 1, DATA_IS_BYTES = 2, HAS_METADATA = 4, HAS_DIGEST = 8, KNOWN_FLAGS = 63 };
 
+#define TYPE_AT (1 + sizeof(uint64_t)) /* after the flags and the time */
+
 const uint8_t record_erased_digest[RECORD_DIGEST_BYTES] = {0};
 
 static size_t field_size(const void *bytes, size_t size)
@@ -78,29 +80,50 @@ static inline struct slice take_field(struct decoder *input, bool present)
     return present ? decode_bytes(input, decode_varint(input)) : (struct slice){0};
 }
 
+/* Where the last of `count` strings ends, or NULL if that is not before `end`. */
+static inline const uint8_t *skip_strings(const uint8_t *at, const uint8_t *end, size_t count)
+{
+    for (; count > 0; count--, at++) {
+        at = memchr(at, 0, (size_t)(end - at));
+        if (at == NULL) {
+            return NULL;
+        }
+    }
+    return at;
+}
+
 bool record_decode(struct decoder *input, struct record *record)
 {
-    const uint8_t *start = input->at;
-    size_t left = input->left;
-    struct decoder body = decoder_of(take_field(input, true));
-    record->encoded = (struct slice){start, left - input->left};
-
-    uint8_t flags = decode_byte(&body);
-    record->flags = flags & (RECORD_ERASED | RECORD_ERASURE);
-    record->time_us = (int64_t)decode_u64(&body);
-    record->type = decode_string(&body);
-    record->tag_count = decode_byte(&body);
-    record->tags = (const char *)body.at;
-    for (size_t i = 0; i < record->tag_count; i++) {
-        decode_string(&body);
+    record->encoded.bytes = input->at;
+    struct slice body = take_field(input, true);
+    if (input->failed || body.size <= TYPE_AT) {
+        return false;
     }
-    record->data = take_field(&body, flags & HAS_DATA);
+    const uint8_t *end = body.bytes + body.size;
+    uint8_t flags = body.bytes[0];
+    record->encoded.size = (size_t)(end - record->encoded.bytes);
+    record->flags = flags & (RECORD_ERASED | RECORD_ERASURE);
     record->data_encoding = flags & DATA_IS_BYTES ? TALLY_BYTES : TALLY_JSON;
-    record->metadata = take_field(&body, flags & HAS_METADATA);
-    record->request_digest =
-        flags & HAS_DIGEST ? decode_bytes(&body, RECORD_DIGEST_BYTES).bytes : NULL;
+    record->time_us = (int64_t)load_u64(body.bytes + 1);
+    record->type = (const char *)body.bytes + TYPE_AT;
 
-    return !input->failed && decoder_done(&body) && flags <= KNOWN_FLAGS &&
+    const uint8_t *at = skip_strings(body.bytes + TYPE_AT, end, 1);
+    if (at == NULL || at == end) {
+        return false;
+    }
+    record->tag_count = *at++;
+    record->tags = (const char *)at;
+    at = skip_strings(at, end, record->tag_count);
+    if (at == NULL) {
+        return false;
+    }
+    struct decoder rest = decoder_of((struct slice){at, (size_t)(end - at)});
+    record->data = take_field(&rest, flags & HAS_DATA);
+    record->metadata = take_field(&rest, flags & HAS_METADATA);
+    record->request_digest =
+        flags & HAS_DIGEST ? decode_bytes(&rest, RECORD_DIGEST_BYTES).bytes : NULL;
+
+    return decoder_done(&rest) && flags <= KNOWN_FLAGS &&
            (record->tag_count <= TALLY_MAX_TAGS ||
             (record->tag_count == RECORD_MAX_TAGS && record_key(record) != NULL));
 }

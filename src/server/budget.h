@@ -11,7 +11,7 @@
  *     streams       their limit, and a piece and a cursor for each reading thread  1,150
  *     read-ahead    the 64 pages of 1 MB that all cursors share, parsed              128
  *
- * The last two are DynamoDB's. A local store takes 200, with its cache and connections. */
+ * The last two are DynamoDB's. A local store takes 170, and up to 1,024 for its cache. */
 #ifndef TALLY_SERVER_BUDGET_H
 #define TALLY_SERVER_BUDGET_H
 

@@ -34,15 +34,20 @@ static struct found read_person(size_t person)
     return read_events(text("p%zu", person), NULL);
 }
 
+static void assert_event(const tally_event *found, size_t person, size_t round)
+{
+    const char *expected = text("\"<%zu %zu>", person, round);
+    assert_int_equal(found->position, round * PERSONS + person + 1);
+    assert_memory_equal(found->data, expected, strlen(expected));
+}
+
 static void assert_persons(size_t from, size_t to, size_t rounds)
 {
     for (size_t person = from; person < to; person += 20) {
         struct found found = read_person(person);
         assert_int_equal(found.count, rounds);
         for (size_t round = 0; round < rounds; round++) {
-            const char *expected = text("\"<%zu %zu>", person, round);
-            assert_int_equal(found.events[round].position, round * PERSONS + person + 1);
-            assert_memory_equal(found.events[round].data, expected, strlen(expected));
+            assert_event(&found.events[round], person, round);
         }
     }
 }
@@ -129,26 +134,74 @@ CLAIM(event_that_is_erased_in_the_wal_is_not_read_from_the_main_file)
     sqlite3_close(reader);
 }
 
+/* Whether the read was refused. What it gives must be right. */
+static bool meets_damage(size_t person)
+{
+    tally_cursor *cursor = NULL;
+    const tally_event *found = NULL;
+    size_t round = 0;
+    tally_status status = tally_read(store, query(text("p%zu", person)), NULL, &cursor, &call);
+    while (status == TALLY_OK && (status = tally_cursor_next(cursor, &found, &call)) == TALLY_OK &&
+           found != NULL) {
+        assert_event(found, person, round++);
+    }
+    tally_cursor_close(cursor);
+    FAILS(round == ROUNDS ? TALLY_OK : TALLY_DAMAGED, status);
+    return status != TALLY_OK;
+}
+
+static void replace_file(const struct buffer *contents)
+{
+    release(store);
+    file_save(store_url(), "", buffer_slice(contents));
+    store = open_store(store_url());
+}
+
 CLAIM(damaged_leaf_is_reported_and_not_kept)
 {
     start();
-    release(store);
     struct buffer contents = {0};
     file_load(store_url(), "", &contents);
     char *data = memmem(contents.bytes, contents.size, "<801 3>", strlen("<801 3>"));
     assert_non_null(data);
     data[1] = '9';
-    file_save(store_url(), "", buffer_slice(&contents));
-    buffer_free(&contents);
-    store = open_store(store_url());
+    replace_file(&contents);
     assert_persons(0, 500, ROUNDS);
-    for (int attempt = 0; attempt < 2; attempt++) {
-        uint64_t count = 0;
-        FAILS(TALLY_DAMAGED, tally_count(store, query("p801"), NULL, &count, &call));
+    assert_true(meets_damage(801));
+    assert_true(meets_damage(801));
+    data[1] = '8';
+    replace_file(&contents);
+    buffer_free(&contents);
+}
+
+CLAIM(damaged_headers_and_cells_give_no_wrong_event)
+{
+    start();
+    struct buffer sound = {0};
+    struct buffer damaged = {0};
+    file_load(store_url(), "", &sound);
+    uint64_t random = 1;
+    size_t refused = 0;
+    for (size_t attempt = 0; attempt < 12; attempt++) {
+        buffer_clear(&damaged);
+        buffer_put(&damaged, sound.bytes, sound.size);
+        for (size_t at = 16 * (size_t)PAGE_BYTES; at < damaged.size; at += PAGE_BYTES) {
+            uint8_t *page = damaged.bytes + at;
+            bool is_interior = page[0] == 5;
+            if (test_random_below(&random, is_interior ? 2 : 40) == 0) {
+                size_t span = attempt % 2 == 0 ? 16 : is_interior ? PAGE_BYTES : 256;
+                page[test_random_below(&random, span)] = (uint8_t)test_random(&random);
+            }
+        }
+        replace_file(&damaged);
+        for (size_t person = attempt; person < PERSONS; person += 10) {
+            refused += meets_damage(person);
+        }
     }
-    release(store);
-    store_remove(store_url());
-    store = open_store(store_url());
+    assert_in_range(refused, 1, PERSONS);
+    replace_file(&sound);
+    buffer_free(&sound);
+    buffer_free(&damaged);
 }
 
 CLAIM(every_page_with_a_frame_is_known_in_a_wal_of_several_regions)
