@@ -79,7 +79,8 @@ tally_status store_adopt_caller(struct call *call, const tally_call *caller)
         call->cancelled = caller->cancelled;
         call->context = caller->context;
     }
-    return caller->size == sizeof *caller ? TALLY_OK : check_size("tally_call", caller, sizeof *caller, call);
+    return caller->size == sizeof *caller ? TALLY_OK
+                                          : check_size("tally_call", caller, sizeof *caller, call);
 }
 
 void store_report_cost(const struct call *call, tally_call *caller)

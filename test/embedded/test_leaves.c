@@ -121,8 +121,9 @@ CLAIM(event_that_is_erased_in_the_wal_is_not_read_from_the_main_file)
     start();
     sqlite3 *reader = store_hold(store_url(), "BEGIN; SELECT count(*) FROM log");
     tally_call brief = TALLY_CALL(.timeout_ms = 200);
-    const tally_erasure erasure = TALLY_ERASURE(
-        .query = *query("p801"), .fields = (const char *[]){"/data"}, .field_count = 1, .yes = true);
+    const tally_erasure erasure =
+        TALLY_ERASURE(.query = *query("p801"), .fields = (const char *[]){"/data"},
+                      .field_count = 1, .yes = true);
     assert_status(tally_erase(store, &erasure, NULL, &brief), TALLY_OUTCOME_UNKNOWN, brief);
     assert_contains(brief.message, "-wal");
     assert_persons(0, PERSONS, ROUNDS);

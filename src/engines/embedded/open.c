@@ -258,7 +258,8 @@ static struct cache *make_cache(struct embedded *embedded, size_t chosen_mib, bo
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_process_budget);
-    embedded->chosen_budget.own_bytes = chosen_mib > 0 ? chosen_mib * MIB : process_budget.own_bytes;
+    embedded->chosen_budget.own_bytes =
+        chosen_mib > 0 ? chosen_mib * MIB : process_budget.own_bytes;
     return cache_new(chosen_mib > 0 || in_memory ? &embedded->chosen_budget : &process_budget);
 }
 

@@ -66,7 +66,8 @@ static tally_status fill_page(struct paged_scan *scan, struct connection *connec
 {
     buffer_clear(&scan->page);
     scan->call = connection->db.call;
-    struct visitor visitor = {.visit = copy_to_page, .context = scan, .copies_only = true, .wanted = scan->wanted};
+    struct visitor visitor = {
+        .visit = copy_to_page, .context = scan, .copies_only = true, .wanted = scan->wanted};
     int64_t work = SEARCH_STEP_WORK;
     tally_status status =
         search_step(&scan->search, &connection->index, &connection->scratch, &visitor, &work);

@@ -18,9 +18,8 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
     return status == TALLY_OK && page->size != FILTER_PAGE_BYTES ? run_damaged(db, run) : status;
 }
 
-static const enum leaf_table tables[BLOCK_KINDS] = {[BLOCK_FILTER] = LEAF_FILTERS,
-                                                    [BLOCK_BUCKET] = LEAF_BUCKETS,
-                                                    [BLOCK_SEGMENT] = LEAF_SEGMENTS};
+static const enum leaf_table tables[BLOCK_KINDS] = {
+    [BLOCK_FILTER] = LEAF_FILTERS, [BLOCK_BUCKET] = LEAF_BUCKETS, [BLOCK_SEGMENT] = LEAF_SEGMENTS};
 
 static uint64_t cache_key_of(const struct run *run, enum block_kind kind, uint64_t number)
 {

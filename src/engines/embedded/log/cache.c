@@ -299,7 +299,8 @@ static void grow_sets(const struct cache *cache, struct shard *shard)
     size_t count = GREATER(2 * old_count, FIRST_SETS);
     size_t most_bytes = GREATER(shard->block_count, 1) * block_bytes(cache) / RING_PER_SLOTS;
     struct set *old = shard->sets;
-    struct set *sets = count * sizeof *sets > most_bytes ? NULL : allocate(count * sizeof *sets, true);
+    struct set *sets =
+        count * sizeof *sets > most_bytes ? NULL : allocate(count * sizeof *sets, true);
     if (sets == NULL) {
         return;
     }

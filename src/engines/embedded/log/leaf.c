@@ -14,7 +14,8 @@
 #define MOST_DEPTH 8
 
 /* One miss in so many has the way read anew. So a handle that reads little pays nothing for it,
- * and nor do rows that are still in the -wal. A prime, which no pattern of reads keeps step with. */
+ * and nor do rows that are still in the -wal. A prime, which no pattern of reads keeps step with.
+ */
 #define MISSES_PER_RENEWAL 31
 
 /* The system's cache gives a page in less time, and a disk does not. */
@@ -35,7 +36,7 @@ struct tree {
 /* A way down the tree. */
 struct descent {
     uint64_t key;
-    uint32_t page;  /* 0 if it is lost */
+    uint32_t page; /* 0 if it is lost */
 };
 
 /* ---- Pages ---- */
@@ -108,7 +109,8 @@ bool leaf_row(const struct leaf *leaf, size_t row, uint64_t *key, struct slice *
         type = take_number(&types);
     }
     uint64_t blob_size = (type - FIRST_BLOB_TYPE) / 2;
-    if (types.failed || size > MOST_LOCAL_BYTES || type < FIRST_BLOB_TYPE || blob_size > types.left) {
+    if (types.failed || size > MOST_LOCAL_BYTES || type < FIRST_BLOB_TYPE ||
+        blob_size > types.left) {
         return false;
     }
     *blob = (struct slice){columns.bytes + columns.size - blob_size, (size_t)blob_size};
@@ -224,7 +226,8 @@ tally_status leaf_note_miss(struct database *db, struct cache_view cache, enum l
     return TALLY_OK;
 }
 
-void leaf_announce(struct database *db, struct cache_view cache, enum leaf_table table, uint64_t key)
+void leaf_announce(struct database *db, struct cache_view cache, enum leaf_table table,
+                   uint64_t key)
 {
     struct tree tree;
     struct descent descent = {.key = key};

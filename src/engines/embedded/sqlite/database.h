@@ -30,7 +30,7 @@ struct database {
     struct call *call;     /* of its present user, who gets its messages and bounds its waits */
     uint64_t format;       /* of the store, as of the transaction */
     int wal_frames;        /* in the -wal after this connection's last commit */
-    unsigned leaf_misses; /* for log/leaf.c */
+    unsigned leaf_misses;  /* for log/leaf.c */
 
     /* Private. */
     int64_t confirmed_us;     /* when the files were last found in place */

@@ -45,10 +45,12 @@ static bool find_frame(const struct vfs_file *file, uint32_t number, uint32_t *f
     if (number == 0 || file->wal == NULL || !shm_read_state(file, &state)) {
         return false;
     }
-    uint32_t region = state.frames == 0 ? 0 : (state.frames + HEADER_FRAMES - 1) / REGION_FRAMES + 1;
+    uint32_t region =
+        state.frames == 0 ? 0 : (state.frames + HEADER_FRAMES - 1) / REGION_FRAMES + 1;
     bool known = region <= file->shm.regions.count;
     while (known && *frame == 0 && region-- > 0) {
-        known = find_in_region(file->shm.regions.items[region], region, state.frames, number, frame);
+        known =
+            find_in_region(file->shm.regions.items[region], region, state.frames, number, frame);
     }
     return known;
 }
@@ -81,9 +83,10 @@ bool pages_read_recent(struct vfs_file *file, uint32_t number, uint8_t page[PAGE
     if (!find_frame(file, number, &frame)) {
         return false;
     }
-    return frame == 0 ? lower_read(file->lower, page, PAGE_BYTES, offset_of(number)) == SQLITE_OK
-                      : lower_read(file->wal->lower, page, PAGE_BYTES,
-                                   frame_offset(frame, PAGE_BYTES) + FRAME_HEADER_BYTES) == SQLITE_OK;
+    return frame == 0
+               ? lower_read(file->lower, page, PAGE_BYTES, offset_of(number)) == SQLITE_OK
+               : lower_read(file->wal->lower, page, PAGE_BYTES,
+                            frame_offset(frame, PAGE_BYTES) + FRAME_HEADER_BYTES) == SQLITE_OK;
 }
 
 void pages_announce(struct vfs_file *file, uint32_t number)
