@@ -87,7 +87,9 @@ CLAIM(store_that_is_larger_than_the_cache_has_only_what_was_read_kept)
     start();
     unsetenv("TALLY_CACHE_MIB");
     assert_persons(0, 500, ROUNDS);
-    assert_false(keeps_neighbours(700));
+    for (size_t i = 0; i < 40; i++) {
+        assert_false(keeps_neighbours(700));
+    }
     assert_true(is_cached(701));
 }
 

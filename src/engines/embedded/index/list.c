@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "query/postings.h"
 
+#define PREFETCHED_BUCKET_BYTES 768
+
 static void list_borrow(struct list *list, const uint64_t *positions, size_t count)
 {
     list->count = count;
@@ -59,6 +61,18 @@ static size_t copy_block(struct database *db, struct cache_view cache, const str
     return size == 0 && keep_leaf(db, cache, run, kind, number)
                ? cache_get(cache, key, offset, bytes, capacity)
                : size;
+}
+
+void list_prefetch(struct cache_view cache, const struct run *const *runs, size_t count, uint64_t term)
+{
+    uint64_t filters[LIST_PREFETCHED_RUNS];
+    uint64_t buckets[LIST_PREFETCHED_RUNS];
+    for (size_t i = 0; i < count; i++) {
+        filters[i] = cache_key_of(runs[i], BLOCK_FILTER, run_block_of(runs[i], BLOCK_FILTER, term));
+        buckets[i] = cache_key_of(runs[i], BLOCK_BUCKET, run_block_of(runs[i], BLOCK_BUCKET, term));
+    }
+    cache_prefetch(cache, filters, count, filter_line_of(term), FILTER_LINE_BYTES);
+    cache_prefetch(cache, buckets, count, 0, PREFETCHED_BUCKET_BYTES);
 }
 
 tally_status list_may_exist(struct database *db, struct cache_view cache, const struct run *run,

@@ -14,6 +14,8 @@
 
 #define OPEN_LISTS 8
 
+#define PREFETCHED_EVENT_BYTES 512
+
 /* With a tag this rare, reading its events costs less than opening another list. */
 static const struct fetch_policy policy = {.filter_by_types = true, .few_candidates = 8};
 
@@ -23,6 +25,7 @@ struct step {
     struct arena *arena;
     struct visitor *visitor;
     int64_t *work;
+    bool has_prefetched;
 
     /* So that a long list is not opened again for each of its segments. */
     struct open_list {
@@ -101,6 +104,22 @@ static tally_status window_of_run(struct step *step, const struct posting_cursor
     return status;
 }
 
+/* The first term that a step asks for is likely to drive it through the nearest runs. */
+static void prefetch_lists(struct step *step, uint64_t term, struct position_range lacking)
+{
+    const run_vector *runs = &step->index->runs;
+    const struct run *nearest[LIST_PREFETCHED_RUNS];
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count && count < LESSER(step->visitor->wanted, COUNT_OF(nearest)); i++) {
+        const struct run *run = &runs->items[step->search->left.backwards ? runs->count - 1 - i : i];
+        if (run->through > lacking.after && run->after < lacking.through) {
+            nearest[count++] = run;
+        }
+    }
+    list_prefetch(step->index->cache, nearest, count, term);
+    step->has_prefetched = true;
+}
+
 /* Extends the cursor from the nearest run that has its term, or from the tail. */
 static tally_status fetch_postings(struct step *step, struct posting_cursor *cursor)
 {
@@ -110,6 +129,9 @@ static tally_status fetch_postings(struct step *step, struct posting_cursor *cur
     bool backwards = step->search->left.backwards;
     size_t run_count = step->index->runs.count;
     struct window window = {.reach = backwards ? lacking.after + 1 : lacking.through};
+    if (!step->has_prefetched) {
+        prefetch_lists(step, cursor->term, lacking);
+    }
     for (size_t i = 0; i <= run_count && window.count == 0; i++) {
         size_t part = backwards ? run_count - i : i;
         const struct run *run = part < run_count ? &step->index->runs.items[part] : NULL;
@@ -219,6 +241,7 @@ static tally_status find_candidates(struct step *step)
     if (search->candidate_count == 0 && next == INTERSECTION_ENDED) {
         search->left.after = search->left.through;
     }
+    cache_prefetch(step->index->log->cache, search->candidates, search->candidate_count, 0, PREFETCHED_EVENT_BYTES);
     search->fetching.upcoming = search->candidates;
     search->fetching.upcoming_count = search->candidate_count;
 

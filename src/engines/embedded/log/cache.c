@@ -14,6 +14,7 @@
 #define WAYS 8
 #define SIZE_BITS 14
 #define FIRST_SETS 4
+#define LINE_BYTES 64
 
 /* So many keys in a row share a shard and have their sets side by side, as they come together. */
 #define NEIGHBOURS 16
@@ -278,11 +279,15 @@ static struct shard *lock_shard(struct cache *cache, uint64_t key)
     return shard;
 }
 
+static struct set *set_of(const struct shard *shard, uint64_t key)
+{
+    return &shard->sets[(hash_of(key) / SHARDS + key % NEIGHBOURS) & (shard->set_count - 1)];
+}
+
 /* The slot that has the key, or else the one to take for it. */
 static struct slot *slot_for(const struct shard *shard, uint64_t key)
 {
-    uint64_t number = (hash_of(key) / SHARDS + key % NEIGHBOURS) & (shard->set_count - 1);
-    struct slot *set = shard->sets[number].slots;
+    struct slot *set = set_of(shard, key)->slots;
     struct slot *oldest = set;
     for (struct slot *slot = set; slot < set + WAYS; slot++) {
         if (slot->key == key || slot->place == 0) {
@@ -354,11 +359,42 @@ bool cache_use(struct cache_view view, uint64_t key, void (*use)(void *context, 
     return found;
 }
 
+static void prefetch(const void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size; at += LINE_BYTES) {
+        __builtin_prefetch((const char *)bytes + at);
+    }
+    __builtin_prefetch((const char *)bytes + size - 1);
+}
+
 struct copy {
     size_t offset;
     uint8_t *bytes;
     size_t size;
 };
+
+static void prefetch_part(void *context, struct slice item)
+{
+    const struct copy *copy = context;
+    if (copy->offset < item.size) {
+        prefetch(item.bytes + copy->offset, LESSER(copy->size, item.size - copy->offset));
+    }
+}
+
+void cache_prefetch(struct cache_view view, const uint64_t *keys, size_t count, size_t offset,
+                    size_t size)
+{
+    for (size_t i = 0; i < count && view.cache != NULL; i++) {
+        struct shard *shard = lock_shard(view.cache, keys[i]);
+        if (shard->set_count > 0) {
+            prefetch(set_of(shard, keys[i]), sizeof(struct set));
+        }
+        pthread_mutex_unlock(&shard->mutex);
+    }
+    for (size_t i = 0; i < count; i++) {
+        cache_use(view, keys[i], prefetch_part, &(struct copy){.offset = offset, .size = size});
+    }
+}
 
 static void copy_part(void *context, struct slice item)
 {

@@ -52,6 +52,10 @@ bool cache_use(struct cache_view view, uint64_t key, void (*use)(void *context, 
 size_t cache_get(struct cache_view view, uint64_t key, size_t offset, uint8_t *bytes,
                  size_t capacity);
 
+/* Has the processor fetch that part of those items side by side, and not wait for each in turn. */
+void cache_prefetch(struct cache_view view, const uint64_t *keys, size_t count, size_t offset,
+                    size_t size);
+
 void cache_put(struct cache_view view, uint64_t key, struct slice item);
 
 #endif

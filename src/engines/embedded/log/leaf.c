@@ -37,6 +37,8 @@ struct tree {
 struct descent {
     uint64_t key;
     uint32_t page; /* 0 if it is lost */
+    uint64_t after; /* the keys under that page, as far as those above tell; else 0 */
+    uint64_t through;
 };
 
 /* ---- Pages ---- */
@@ -82,15 +84,18 @@ static uint64_t key_at(const uint8_t *page, size_t cell)
     return take_number(&input);
 }
 
-static size_t first_cell_from(const uint8_t *page, uint64_t key)
+/* Strides away from the guess, and then halves. Each cell that it looks at is a wait for memory. */
+static size_t first_cell_from(const uint8_t *page, uint64_t key, size_t guess)
 {
     size_t low = 0;
-    for (size_t high = count_cells(page); low < high;) {
-        size_t middle = (low + high) / 2;
-        if (key_at(page, middle) < key) {
-            low = middle + 1;
+    for (size_t high = count_cells(page), stride = 1; low < high; stride *= 4) {
+        guess = guess >= low && guess < high ? guess : (low + high) / 2;
+        if (key_at(page, guess) < key) {
+            low = guess + 1;
+            guess += stride;
         } else {
-            high = middle;
+            high = guess;
+            guess -= stride;
         }
     }
     return low;
@@ -124,16 +129,23 @@ static uint64_t cache_key_of(enum leaf_table table, uint32_t page)
     return CACHE_TREE_BIT | (uint64_t)table << 32 | page;
 }
 
+/* Keys are mostly spread evenly. */
 static void descend(void *context, struct slice interior)
 {
     struct descent *descent = context;
-    size_t cell = first_cell_from(interior.bytes, descent->key);
-    if (cell == count_cells(interior.bytes)) {
+    size_t count = count_cells(interior.bytes);
+    uint64_t guess = descent->through <= descent->after
+                         ? count / 2
+                         : (descent->key - descent->after) * (count + 1) / (descent->through - descent->after);
+    size_t cell = first_cell_from(interior.bytes, descent->key, (size_t)guess);
+    descent->after = cell == 0 ? descent->after : key_at(interior.bytes, cell - 1);
+    if (cell == count) {
         descent->page = load_big_u32(interior.bytes + LAST_CHILD_AT);
         return;
     }
     struct decoder input = cell_at(interior.bytes, cell);
     descent->page = input.left < sizeof(uint32_t) ? 0 : load_big_u32(input.at);
+    descent->through = key_at(interior.bytes, cell);
 }
 
 /* False if the page is not an interior one. */
@@ -195,7 +207,7 @@ bool leaf_find(struct leaf *leaf, struct database *db, struct cache_view cache,
         return false;
     }
     leaf->row_count = count_cells(leaf->page);
-    leaf->found = first_cell_from(leaf->page, key);
+    leaf->found = first_cell_from(leaf->page, key, leaf->row_count / 2);
     leaf->store_bytes = tree.store_bytes;
     return leaf->found < leaf->row_count;
 }

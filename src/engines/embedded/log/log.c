@@ -11,6 +11,10 @@
 /* What one search may add to the cache, so that a replay neither empties it nor makes it grow. */
 #define SEARCH_KEPT_BYTES MIB
 
+/* Of a store that is larger than the cache, one event in so many is kept. Those that are read often
+ * are soon there, and the others cost less time and memory. */
+#define LEAVES_PER_KEPT 5
+
 static tally_status insert(struct database *db, uint64_t last, uint64_t state,
                            struct buffer *records, size_t count, uint64_t gap)
 {
@@ -221,22 +225,23 @@ static void announce_upcoming(struct log *log, struct fetching *fetching)
     fetching->upcoming_count = 0;
 }
 
-/* Tries to load the position's chunk without SQLite. Where the whole store would fit the cache, the
- * other events of the page are kept too, since they can push nothing out. */
-static void seek_by_leaf(struct log *log, uint64_t position, struct fetching *fetching)
+/* Tries to load the position's chunk without SQLite, and says whether its event is still to be kept.
+ * Where the whole store would fit the cache, so are all those of the page, as they push nothing out. */
+static bool seek_by_leaf(struct log *log, uint64_t position, struct fetching *fetching)
 {
     release_row(log);
     if (!leaf_find(&log->leaf, log->db, log->cache, LEAF_LOG, position)) {
-        return;
+        return true;
     }
     if (log->leaf.was_slow) {
         announce_upcoming(log, fetching);
     }
     if (fetching->is_history && cache_could_hold(log->cache.cache, log->leaf.store_bytes)) {
         keep_leaf(log, fetching);
-    } else {
-        load_leaf_row(log, log->leaf.found);
+        return !is_loaded(log, position);
     }
+    load_leaf_row(log, log->leaf.found);
+    return ++log->leaves_read % LEAVES_PER_KEPT == 0;
 }
 
 tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetching,
@@ -248,13 +253,12 @@ tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetc
             decoder_of((struct slice){.bytes = log->cached_record, .size = size});
         return chunk_take_record(&input, position, record, log->db->call);
     }
+    tally_status status = TALLY_OK;
     bool keeps = log->cache.cache != NULL && fetching->kept_bytes < SEARCH_KEPT_BYTES;
     if (keeps && !is_loaded(log, position)) {
-        seek_by_leaf(log, position, fetching);
+        keeps = seek_by_leaf(log, position, fetching);
+        status = is_loaded(log, position) ? TALLY_OK : leaf_note_miss(log->db, log->cache, LEAF_LOG, position);
     }
-    tally_status status = keeps && !is_loaded(log, position)
-                              ? leaf_note_miss(log->db, log->cache, LEAF_LOG, position)
-                              : TALLY_OK;
     if (status == TALLY_OK) {
         status = log_seek(log, position);
     }

@@ -29,7 +29,8 @@ struct log {
     /* Private: the row being read... */
     sqlite3_stmt *row;
     struct leaf leaf;
-    bool has_chunk; /* from one of those */
+    unsigned leaves_read;
+    bool has_chunk; /* from the row or the leaf */
     struct chunk chunk;
     VECTOR(struct slice) records; /* the chunk's */
     uint8_t cached_record[CACHE_ITEM_BYTES];
