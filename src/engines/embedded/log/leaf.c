@@ -13,6 +13,9 @@
 #define FIRST_BLOB_TYPE 12
 #define MOST_DEPTH 8
 
+/* The cache has an interior page as a list of its children: the highest key, and the page. */
+#define CHILD_BYTES (sizeof(uint64_t) + sizeof(uint32_t))
+
 /* One miss in so many has the way read anew. So a handle that reads little pays nothing for it,
  * and nor do rows that are still in the -wal. A prime, which no pattern of reads keeps step with.
  */
@@ -36,8 +39,8 @@ struct tree {
 /* A way down the tree. */
 struct descent {
     uint64_t key;
-    uint32_t page; /* 0 if it is lost */
-    uint64_t after; /* the keys under that page, as far as those above tell; else 0 */
+    uint32_t page;  /* 0 if it is lost */
+    uint64_t after; /* the keys under that page, as far as those above it tell */
     uint64_t through;
 };
 
@@ -73,29 +76,17 @@ static struct decoder cell_at(const uint8_t *page, size_t cell)
     return decoder_of((struct slice){page + start, PAGE_BYTES - start});
 }
 
-static uint64_t key_at(const uint8_t *page, size_t cell)
-{
-    struct decoder input = cell_at(page, cell);
-    if (page[0] == INTERIOR_PAGE) {
-        decode_bytes(&input, sizeof(uint32_t));
-    } else {
-        take_number(&input);
-    }
-    return take_number(&input);
-}
-
-/* Strides away from the guess, and then halves. Each cell that it looks at is a wait for memory. */
-static size_t first_cell_from(const uint8_t *page, uint64_t key, size_t guess)
+static size_t first_row_from(const uint8_t *page, uint64_t key)
 {
     size_t low = 0;
-    for (size_t high = count_cells(page), stride = 1; low < high; stride *= 4) {
-        guess = guess >= low && guess < high ? guess : (low + high) / 2;
-        if (key_at(page, guess) < key) {
-            low = guess + 1;
-            guess += stride;
+    for (size_t high = count_cells(page); low < high;) {
+        size_t middle = (low + high) / 2;
+        struct decoder cell = cell_at(page, middle);
+        take_number(&cell);
+        if (take_number(&cell) < key) {
+            low = middle + 1;
         } else {
-            high = guess;
-            guess -= stride;
+            high = middle;
         }
     }
     return low;
@@ -129,23 +120,26 @@ static uint64_t cache_key_of(enum leaf_table table, uint32_t page)
     return CACHE_TREE_BIT | (uint64_t)table << 32 | page;
 }
 
-/* Keys are mostly spread evenly. */
+/* Keys are mostly spread evenly, so it walks from a guess. A binary search would wait for memory at
+ * each of its steps. */
 static void descend(void *context, struct slice interior)
 {
     struct descent *descent = context;
-    size_t count = count_cells(interior.bytes);
-    uint64_t guess = descent->through <= descent->after
-                         ? count / 2
-                         : (descent->key - descent->after) * (count + 1) / (descent->through - descent->after);
-    size_t cell = first_cell_from(interior.bytes, descent->key, (size_t)guess);
-    descent->after = cell == 0 ? descent->after : key_at(interior.bytes, cell - 1);
-    if (cell == count) {
-        descent->page = load_big_u32(interior.bytes + LAST_CHILD_AT);
-        return;
+    const uint8_t *children = interior.bytes;
+    size_t last = interior.size / CHILD_BYTES - 1;
+    uint64_t through = descent->through != UINT64_MAX || last == 0 ? descent->through
+                                                      : load_u64(children + (last - 1) * CHILD_BYTES);
+    uint64_t guess = (descent->key - descent->after) * (last + 1) / GREATER(through - descent->after, 1);
+    const uint8_t *child = children + LESSER(guess, last) * CHILD_BYTES;
+    while (load_u64(child) < descent->key) {
+        child += CHILD_BYTES;
     }
-    struct decoder input = cell_at(interior.bytes, cell);
-    descent->page = input.left < sizeof(uint32_t) ? 0 : load_big_u32(input.at);
-    descent->through = key_at(interior.bytes, cell);
+    while (child > children && load_u64(child - CHILD_BYTES) >= descent->key) {
+        child -= CHILD_BYTES;
+    }
+    descent->after = child > children ? load_u64(child - CHILD_BYTES) : descent->after;
+    descent->through = LESSER(descent->through, load_u64(child));
+    descent->page = load_big_u32(child + sizeof(uint64_t));
 }
 
 /* False if the page is not an interior one. */
@@ -160,8 +154,18 @@ static bool read_and_descend(struct database *db, struct cache_view cache, enum 
     if (page[0] != INTERIOR_PAGE) {
         return false;
     }
-    cache_put(cache, cache_key_of(table, descent->page), (struct slice){page, sizeof page});
-    descend(descent, (struct slice){page, sizeof page});
+    uint8_t children[CACHE_ITEM_BYTES];
+    size_t last = LESSER(count_cells(page), sizeof children / CHILD_BYTES - 1);
+    for (size_t i = 0; i <= last; i++) {
+        struct decoder cell = cell_at(page, i);
+        struct slice number = decode_bytes(&cell, sizeof(uint32_t));
+        store_u64(children + i * CHILD_BYTES, i == last ? UINT64_MAX : take_number(&cell));
+        memcpy(children + i * CHILD_BYTES + sizeof(uint64_t),
+               i == last || number.size == 0 ? page + LAST_CHILD_AT : number.bytes, sizeof(uint32_t));
+    }
+    struct slice item = {children, (last + 1) * CHILD_BYTES};
+    cache_put(cache, cache_key_of(table, descent->page), item);
+    descend(descent, item);
     return true;
 }
 
@@ -201,13 +205,13 @@ bool leaf_find(struct leaf *leaf, struct database *db, struct cache_view cache,
                enum leaf_table table, uint64_t key)
 {
     struct tree tree;
-    struct descent descent = {.key = key};
+    struct descent descent = {.key = key, .through = UINT64_MAX};
     if (!is_usable(db, cache) || !locate(db, cache, table, &tree, &descent) ||
         !load(leaf, db, descent.page)) {
         return false;
     }
     leaf->row_count = count_cells(leaf->page);
-    leaf->found = first_cell_from(leaf->page, key, leaf->row_count / 2);
+    leaf->found = first_row_from(leaf->page, key);
     leaf->store_bytes = tree.store_bytes;
     return leaf->found < leaf->row_count;
 }
@@ -228,7 +232,7 @@ tally_status leaf_note_miss(struct database *db, struct cache_view cache, enum l
     }
     tree.root = (uint32_t)database_number(row, 0);
     sqlite3_reset(row);
-    struct descent descent = {.key = key, .page = tree.root};
+    struct descent descent = {.key = key, .through = UINT64_MAX, .page = tree.root};
     while (tree.depth < MOST_DEPTH && read_and_descend(db, cache, table, &descent)) {
         tree.depth++;
     }
@@ -242,7 +246,7 @@ void leaf_announce(struct database *db, struct cache_view cache, enum leaf_table
                    uint64_t key)
 {
     struct tree tree;
-    struct descent descent = {.key = key};
+    struct descent descent = {.key = key, .through = UINT64_MAX};
     if (is_usable(db, cache) && locate(db, cache, table, &tree, &descent)) {
         pages_announce(db->file, descent.page);
     }

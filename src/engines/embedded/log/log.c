@@ -11,8 +11,8 @@
 /* What one search may add to the cache, so that a replay neither empties it nor makes it grow. */
 #define SEARCH_KEPT_BYTES MIB
 
-/* Of a store that is larger than the cache, one event in so many is kept. Those that are read often
- * are soon there, and the others cost less time and memory. */
+/* Unless whole pages are kept, the event of one page in so many is. Those that are read often are
+ * soon there, and the others cost less time and memory. */
 #define LEAVES_PER_KEPT 5
 
 static tally_status insert(struct database *db, uint64_t last, uint64_t state,
@@ -138,24 +138,51 @@ static bool is_loaded(const struct log *log, uint64_t position)
     return log->has_chunk && accounts_for(&log->chunk, position);
 }
 
+static bool open_leaf_row(struct log *log, size_t row)
+{
+    uint64_t last;
+    struct slice bytes;
+    return leaf_row(&log->leaf, row, &last, &bytes) &&
+           chunk_open_by_last(bytes, last, &log->chunk, log->db->call) == TALLY_OK;
+}
+
+/* Opens the first chunk that reaches the position, or none if there is no such. */
+static tally_status open_chunk(struct log *log, uint64_t position, bool follows)
+{
+    tally_status status = TALLY_OK;
+    if (follows && log->row != NULL) {
+        status = database_step(log->db, &log->row);
+    } else {
+        release_row(log);
+        struct leaf *leaf = &log->leaf;
+        if (((follows && ++leaf->found < leaf->row_count) ||
+             leaf_find(leaf, log->db, log->cache, LEAF_LOG, position)) &&
+            open_leaf_row(log, leaf->found) && accounts_for(&log->chunk, position)) {
+            log->has_chunk = true;
+            return TALLY_OK;
+        }
+        status = leaf_note_miss(log->db, log->cache, LEAF_LOG, position);
+        if (status == TALLY_OK) {
+            status =
+                database_query(log->db, "SELECT last, chunk FROM log WHERE last >= ? ORDER BY last",
+                               VALUES(NUMBER(position)), &log->row);
+        }
+    }
+    log->has_chunk = status == TALLY_OK && log->row != NULL;
+    return log->has_chunk ? log_open_row(log->db, log->row, &log->chunk) : status;
+}
+
 tally_status log_seek(struct log *log, uint64_t position)
 {
     if (is_loaded(log, position)) {
         return TALLY_OK;
     }
     tally_status status = position > log->stored_head ? log_flush(log) : TALLY_OK;
-    bool follows = log->row != NULL && position == log->chunk.first + log->chunk.count;
-    if (status == TALLY_OK && follows) {
-        status = database_step(log->db, &log->row);
-    } else if (status == TALLY_OK) {
-        status =
-            database_query(log->db, "SELECT last, chunk FROM log WHERE last >= ? ORDER BY last",
-                           VALUES(NUMBER(position)), &log->row);
+    bool follows = log->has_chunk && position == log->chunk.first + log->chunk.count;
+    if (status == TALLY_OK) {
+        status = open_chunk(log, position, follows);
     }
-    if (status == TALLY_OK && log->row != NULL) {
-        status = log_open_row(log->db, log->row, &log->chunk);
-    }
-    if (status == TALLY_OK && (log->row == NULL || !accounts_for(&log->chunk, position))) {
+    if (status == TALLY_OK && !is_loaded(log, position)) {
         status = call_fail(log->db->call, TALLY_DAMAGED,
                            "the event at position %" PRIu64 " is missing from the log", position);
     }
@@ -166,7 +193,6 @@ tally_status log_seek(struct log *log, uint64_t position)
     if (status == TALLY_OK) {
         status = split_chunk(log);
     }
-    log->has_chunk = true;
     if (status != TALLY_OK) {
         log_release(log);
     }
@@ -184,16 +210,6 @@ static tally_status decode_at(struct log *log, uint64_t position, struct record 
     return chunk_take_record(&input, position, record, log->db->call);
 }
 
-static bool load_leaf_row(struct log *log, size_t row)
-{
-    uint64_t last;
-    struct slice bytes;
-    log->has_chunk = leaf_row(&log->leaf, row, &last, &bytes) &&
-                     chunk_open_by_last(bytes, last, &log->chunk, log->db->call) == TALLY_OK &&
-                     split_chunk(log) == TALLY_OK;
-    return log->has_chunk;
-}
-
 static void keep(struct log *log, uint64_t position, struct fetching *fetching)
 {
     struct cache_view cache = log->cache;
@@ -202,16 +218,17 @@ static void keep(struct log *log, uint64_t position, struct fetching *fetching)
     fetching->kept_bytes += encoded_at(log, position).size;
 }
 
-/* The row that was sought comes last, and stays loaded. */
-static void keep_leaf(struct log *log, struct fetching *fetching)
+/* Ends with the row that was loaded before. */
+static tally_status keep_leaf(struct log *log, struct fetching *fetching)
 {
     for (size_t i = 1; i <= log->leaf.row_count; i++) {
-        if (load_leaf_row(log, (log->leaf.found + i) % log->leaf.row_count)) {
-            for (size_t j = 0; j < log->chunk.count; j++) {
-                keep(log, log->chunk.first + j, fetching);
-            }
+        log->has_chunk = open_leaf_row(log, (log->leaf.found + i) % log->leaf.row_count) &&
+                         split_chunk(log) == TALLY_OK;
+        for (size_t j = 0; log->has_chunk && j < log->chunk.count; j++) {
+            keep(log, log->chunk.first + j, fetching);
         }
     }
+    return log->has_chunk ? TALLY_OK : call_no_memory(log->db->call);
 }
 
 /* A disk serves several reads at once in little more time than one. */
@@ -225,23 +242,21 @@ static void announce_upcoming(struct log *log, struct fetching *fetching)
     fetching->upcoming_count = 0;
 }
 
-/* Tries to load the position's chunk without SQLite, and says whether its event is still to be kept.
- * Where the whole store would fit the cache, so are all those of the page, as they push nothing out. */
-static bool seek_by_leaf(struct log *log, uint64_t position, struct fetching *fetching)
+/* Where the whole store would fit the cache, a page's other events can push nothing out of it. */
+static tally_status keep_fetched(struct log *log, uint64_t position, bool is_new_leaf,
+                                 struct fetching *fetching)
 {
-    release_row(log);
-    if (!leaf_find(&log->leaf, log->db, log->cache, LEAF_LOG, position)) {
-        return true;
+    if (log->cache.cache == NULL || fetching->kept_bytes >= SEARCH_KEPT_BYTES) {
+        return TALLY_OK;
     }
-    if (log->leaf.was_slow) {
-        announce_upcoming(log, fetching);
+    if (is_new_leaf && fetching->is_history &&
+        cache_could_hold(log->cache.cache, log->leaf.store_bytes)) {
+        return keep_leaf(log, fetching);
     }
-    if (fetching->is_history && cache_could_hold(log->cache.cache, log->leaf.store_bytes)) {
-        keep_leaf(log, fetching);
-        return !is_loaded(log, position);
+    if (!is_new_leaf || ++log->leaves_read % LEAVES_PER_KEPT == 0) {
+        keep(log, position, fetching);
     }
-    load_leaf_row(log, log->leaf.found);
-    return ++log->leaves_read % LEAVES_PER_KEPT == 0;
+    return TALLY_OK;
 }
 
 tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetching,
@@ -253,26 +268,21 @@ tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetc
             decoder_of((struct slice){.bytes = log->cached_record, .size = size});
         return chunk_take_record(&input, position, record, log->db->call);
     }
-    tally_status status = TALLY_OK;
-    bool keeps = log->cache.cache != NULL && fetching->kept_bytes < SEARCH_KEPT_BYTES;
-    if (keeps && !is_loaded(log, position)) {
-        keeps = seek_by_leaf(log, position, fetching);
-        status = is_loaded(log, position) ? TALLY_OK : leaf_note_miss(log->db, log->cache, LEAF_LOG, position);
+    uint32_t old_leaf = log->leaf.number;
+    tally_status status = log_seek(log, position);
+    if (status != TALLY_OK) {
+        return status;
     }
-    if (status == TALLY_OK) {
-        status = log_seek(log, position);
-    }
-    if (status == TALLY_OK && position < log->chunk.first) {
+    if (position < log->chunk.first) {
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the index names position %" PRIu64 ", which has no event", position);
     }
-    if (status == TALLY_OK) {
-        status = decode_at(log, position, record);
+    bool is_new_leaf = log->row == NULL && log->leaf.number != old_leaf;
+    if (is_new_leaf && log->leaf.was_slow) {
+        announce_upcoming(log, fetching);
     }
-    if (status == TALLY_OK && keeps) {
-        keep(log, position, fetching);
-    }
-    return status;
+    status = keep_fetched(log, position, is_new_leaf, fetching);
+    return status == TALLY_OK ? decode_at(log, position, record) : status;
 }
 
 tally_status log_walk(struct log *log, struct range range, struct visitor *visitor)
