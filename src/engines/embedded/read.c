@@ -19,8 +19,10 @@ struct paged_scan {
     struct search search;
     uint64_t wanted;
     size_t page_bytes;
-    struct buffer page;  /* a u64 position before each record */
+    struct buffer page;  /* groups of records, each after its first position and its count */
     struct decoder rest; /* of the page */
+    uint64_t position;   /* of the next record in a group... */
+    uint64_t group_left; /* ...and how many it still has */
     struct call *call;
 };
 
@@ -42,19 +44,27 @@ static tally_status end_reading(struct pool *readers, struct connection *connect
     return status;
 }
 
-static tally_status copy_to_page(void *context, const struct record *record, uint64_t position,
+static tally_status copy_to_page(void *context, struct slice records, uint64_t first, size_t count,
                                  bool *enough)
 {
     struct paged_scan *scan = context;
-    uint8_t *room = buffer_extend(&scan->page, sizeof position + record->encoded.size);
+    uint8_t *room = buffer_extend(&scan->page, 2 * sizeof first + records.size);
     if (room == NULL) {
         return call_no_memory(scan->call);
     }
-    store_u64(room, position);
-    memcpy(room + sizeof position, record->encoded.bytes, record->encoded.size);
-    search_pass(&scan->search, position);
-    *enough = --scan->wanted == 0 || scan->page.size >= scan->page_bytes;
+    store_u64(room, first);
+    store_u64(room + sizeof first, count);
+    memcpy(room + 2 * sizeof first, records.bytes, records.size);
+    search_pass(&scan->search, first + count - 1);
+    scan->wanted -= count;
+    *enough = scan->wanted == 0 || scan->page.size >= scan->page_bytes;
     return TALLY_OK;
+}
+
+static tally_status copy_match(void *context, const struct record *record, uint64_t position,
+                               bool *enough)
+{
+    return copy_to_page(context, record->encoded, position, 1, enough);
 }
 
 static bool has_more(const struct paged_scan *scan)
@@ -66,8 +76,7 @@ static tally_status fill_page(struct paged_scan *scan, struct connection *connec
 {
     buffer_clear(&scan->page);
     scan->call = connection->db.call;
-    struct visitor visitor = {
-        .visit = copy_to_page, .context = scan, .copies_only = true, .wanted = scan->wanted};
+    struct visitor visitor = {.visit = copy_match, .copy = copy_to_page, .context = scan, .wanted = scan->wanted};
     int64_t work = SEARCH_STEP_WORK;
     tally_status status =
         search_step(&scan->search, &connection->index, &connection->scratch, &visitor, &work);
@@ -143,11 +152,17 @@ tally_status embedded_scan_next(struct scan *scan, struct record *record, uint64
     if (status != TALLY_OK || paged->rest.left == 0) {
         return status;
     }
+    if (paged->group_left == 0) {
+        paged->position = decode_u64(&paged->rest);
+        paged->group_left = decode_u64(&paged->rest);
+    }
     struct decoder rest = paged->rest;
-    *position = decode_u64(&rest);
+    *position = paged->position;
     status = chunk_take_record(&rest, *position, record, call);
     if (status == TALLY_OK) {
         paged->rest = rest;
+        paged->position++;
+        paged->group_left--;
     }
     return status;
 }

@@ -12,6 +12,7 @@
 #define MOST_LOCAL_BYTES (PAGE_BYTES - 35)
 #define FIRST_BLOB_TYPE 12
 #define MOST_DEPTH 8
+#define MOST_ADJACENT 32
 
 /* The cache has an interior page as a list of its children: the highest key, and the page. */
 #define CHILD_BYTES (sizeof(uint64_t) + sizeof(uint32_t))
@@ -42,6 +43,8 @@ struct descent {
     uint32_t page;  /* 0 if it is lost */
     uint64_t after; /* the keys under that page, as far as those above it tell */
     uint64_t through;
+    size_t most_adjacent;
+    size_t adjacent; /* see struct leaf */
 };
 
 /* ---- Pages ---- */
@@ -76,12 +79,12 @@ static struct decoder cell_at(const uint8_t *page, size_t cell)
     return decoder_of((struct slice){page + start, PAGE_BYTES - start});
 }
 
-static size_t first_row_from(const uint8_t *page, uint64_t key)
+static size_t first_row_from(const struct leaf *leaf, uint64_t key)
 {
     size_t low = 0;
-    for (size_t high = count_cells(page); low < high;) {
+    for (size_t high = leaf->row_count; low < high;) {
         size_t middle = (low + high) / 2;
-        struct decoder cell = cell_at(page, middle);
+        struct decoder cell = cell_at(leaf->page, middle);
         take_number(&cell);
         if (take_number(&cell) < key) {
             low = middle + 1;
@@ -120,6 +123,11 @@ static uint64_t cache_key_of(enum leaf_table table, uint32_t page)
     return CACHE_TREE_BIT | (uint64_t)table << 32 | page;
 }
 
+static uint32_t page_of(const uint8_t *child)
+{
+    return load_big_u32(child + sizeof(uint64_t));
+}
+
 /* Keys are mostly spread evenly, so it walks from a guess. A binary search would wait for memory at
  * each of its steps. */
 static void descend(void *context, struct slice interior)
@@ -139,7 +147,13 @@ static void descend(void *context, struct slice interior)
     }
     descent->after = child > children ? load_u64(child - CHILD_BYTES) : descent->after;
     descent->through = LESSER(descent->through, load_u64(child));
-    descent->page = load_big_u32(child + sizeof(uint64_t));
+    descent->page = page_of(child);
+    descent->adjacent = 0;
+    while (descent->adjacent < descent->most_adjacent && child < children + last * CHILD_BYTES &&
+           page_of(child + CHILD_BYTES) == page_of(child) + 1) {
+        child += CHILD_BYTES;
+        descent->adjacent++;
+    }
 }
 
 /* False if the page is not an interior one. */
@@ -198,22 +212,48 @@ static bool load(struct leaf *leaf, struct database *db, uint32_t number)
         leaf->number = pages_read_exact(db->file, number, leaf->page) ? number : 0;
         leaf->was_slow = call_now_us(db->call) - start_us >= SLOW_READ_US;
     }
-    return leaf->number == number && leaf->page[0] == LEAF_PAGE;
+    return leaf->number == number;
+}
+
+static bool find_row(struct leaf *leaf, uint64_t key)
+{
+    leaf->row_count = leaf->page[0] == LEAF_PAGE ? count_cells(leaf->page) : 0;
+    leaf->found = first_row_from(leaf, key);
+    return leaf->found < leaf->row_count;
+}
+
+static bool find(struct leaf *leaf, struct database *db, struct cache_view cache,
+                 enum leaf_table table, struct descent descent)
+{
+    struct tree tree;
+    if (!is_usable(db, cache) || !locate(db, cache, table, &tree, &descent) ||
+        !load(leaf, db, descent.page)) {
+        return false;
+    }
+    leaf->adjacent = descent.adjacent;
+    leaf->store_bytes = tree.store_bytes;
+    return find_row(leaf, descent.key);
 }
 
 bool leaf_find(struct leaf *leaf, struct database *db, struct cache_view cache,
                enum leaf_table table, uint64_t key)
 {
-    struct tree tree;
-    struct descent descent = {.key = key, .through = UINT64_MAX};
-    if (!is_usable(db, cache) || !locate(db, cache, table, &tree, &descent) ||
-        !load(leaf, db, descent.page)) {
-        return false;
+    return find(leaf, db, cache, table, (struct descent){.key = key, .through = UINT64_MAX});
+}
+
+bool leaf_find_next(struct leaf *leaf, struct database *db, struct cache_view cache,
+                    enum leaf_table table, uint64_t key)
+{
+    if (++leaf->found < leaf->row_count) {
+        return true;
     }
-    leaf->row_count = count_cells(leaf->page);
-    leaf->found = first_row_from(leaf->page, key);
-    leaf->store_bytes = tree.store_bytes;
-    return leaf->found < leaf->row_count;
+    if (leaf->adjacent == 0) {
+        return find(leaf, db, cache, table,
+                    (struct descent){.key = key, .through = UINT64_MAX, .most_adjacent = MOST_ADJACENT});
+    }
+    leaf->adjacent--;
+    leaf->number = pages_read_exact(db->file, leaf->number + 1, leaf->page) ? leaf->number + 1 : 0;
+    return leaf->number != 0 && find_row(leaf, key);
 }
 
 tally_status leaf_note_miss(struct database *db, struct cache_view cache, enum leaf_table table,

@@ -20,6 +20,7 @@ struct leaf {
     uint32_t number;  /* of the page that it holds; set it to 0 for each transaction */
     size_t row_count; /* after leaf_find */
     size_t found;     /* the first row whose key is at least the one sought */
+    size_t adjacent;  /* how many of the next leaves are known to be the file's next pages */
     uint64_t store_bytes;
     bool was_slow; /* it seems to have come from the disk */
     uint8_t page[PAGE_BYTES];
@@ -27,6 +28,10 @@ struct leaf {
 
 bool leaf_find(struct leaf *leaf, struct database *db, struct cache_view cache,
                enum leaf_table table, uint64_t key);
+
+/* The same for the row after the one that was last found in this transaction. */
+bool leaf_find_next(struct leaf *leaf, struct database *db, struct cache_view cache,
+                    enum leaf_table table, uint64_t key);
 
 /* False for a row that is malformed, or that goes on in other pages. */
 bool leaf_row(const struct leaf *leaf, size_t row, uint64_t *key, struct slice *blob);

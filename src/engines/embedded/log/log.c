@@ -155,8 +155,7 @@ static tally_status open_chunk(struct log *log, uint64_t position, bool follows)
     } else {
         release_row(log);
         struct leaf *leaf = &log->leaf;
-        if (((follows && ++leaf->found < leaf->row_count) ||
-             leaf_find(leaf, log->db, log->cache, LEAF_LOG, position)) &&
+        if ((follows ? leaf_find_next : leaf_find)(leaf, log->db, log->cache, LEAF_LOG, position) &&
             open_leaf_row(log, leaf->found) && accounts_for(&log->chunk, position)) {
             log->has_chunk = true;
             return TALLY_OK;
@@ -285,18 +284,34 @@ tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetc
     return status == TALLY_OK ? decode_at(log, position, record) : status;
 }
 
+/* Visits the loaded event at `position`, and takes it off the range with any that went with it. */
+static tally_status visit_from(struct log *log, uint64_t position, struct range *range,
+                               struct visitor *visitor)
+{
+    if (visitor->copy == NULL) {
+        struct record record;
+        tally_status status = decode_at(log, position, &record);
+        return status == TALLY_OK
+                   ? visitor->visit(visitor->context, &record, position, &visitor->enough)
+                   : status;
+    }
+    uint64_t end = LESSER(log->chunk.first + log->chunk.count, range->through + 1);
+    size_t count = range->backwards ? 1 : (size_t)LESSER(end - position, visitor->wanted);
+    struct slice records = encoded_at(log, position);
+    struct slice last = encoded_at(log, position + count - 1);
+    records.size = (size_t)(last.bytes - records.bytes) + last.size;
+    range->after += count - 1;
+    visitor->wanted -= count;
+    return visitor->copy(visitor->context, records, position, count, &visitor->enough);
+}
+
 tally_status log_walk(struct log *log, struct range range, struct visitor *visitor)
 {
     while (range.after < range.through && !visitor->enough) {
         uint64_t position = range.backwards ? range.through-- : ++range.after;
         tally_status status = is_loaded(log, position) ? TALLY_OK : log_seek(log, position);
         if (status == TALLY_OK && position >= log->chunk.first) {
-            struct record record;
-            record.encoded = encoded_at(log, position);
-            status = visitor->copies_only ? TALLY_OK : decode_at(log, position, &record);
-            if (status == TALLY_OK) {
-                status = visitor->visit(visitor->context, &record, position, &visitor->enough);
-            }
+            status = visit_from(log, position, &range, visitor);
         } else if (range.backwards) {
             range.through = log->chunk.first - log->chunk.gap - 1;
         } else {

@@ -47,9 +47,12 @@ struct log {
 struct visitor {
     tally_status (*visit)(void *context, const struct record *record, uint64_t position,
                           bool *enough);
+
+    /* If set, a walk uses it instead, for up to `wanted` records from `first` on, undecoded. */
+    tally_status (*copy)(void *context, struct slice records, uint64_t first, size_t count,
+                         bool *enough);
     void *context;
     bool enough;
-    bool copies_only; /* it looks at nothing of a record but `encoded` */
     uint64_t wanted;  /* at most, if it knows of more than one; a search looks so far ahead */
 };
 
