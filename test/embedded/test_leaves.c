@@ -1,4 +1,4 @@
-/* Reads that take pages from the file without SQLite, and what they leave in the cache. */
+/* Reads that take pages from the file without SQLite, and what a handle's reads share. */
 #include "core/store.h"
 #include "engines/embedded/embedded.h"
 #include "support/files.h"
@@ -135,6 +135,51 @@ CLAIM(event_that_is_erased_in_the_wal_is_not_read_from_the_main_file)
         assert_null(found.events[i].data);
     }
     sqlite3_close(reader);
+}
+
+static tally_status count_event(void *count, const struct record *record, uint64_t position,
+                                bool *enough)
+{
+    ++*(size_t *)count;
+    return TALLY_OK;
+}
+
+static size_t count_in_transaction(struct connection *connection, const char *query_words)
+{
+    struct search search = {.shared_tail = &embedded_of(store->engine)->shared_tail};
+    search_start(&search, query(query_words), (struct range){.through = connection->log.head});
+    size_t count = 0;
+    while (!search_is_over(&search)) {
+        assert_ok(search_step(&search, &connection->index, &connection->scratch,
+                              &(struct visitor){.visit = count_event, .context = &count},
+                              &(int64_t){SEARCH_STEP_WORK}),
+                  *connection->db.call);
+    }
+    search_free(&search);
+    return count;
+}
+
+CLAIM(transaction_that_the_shared_tail_has_left_behind_finds_its_own_events)
+{
+    fill(0, 2);
+    struct call own;
+    call_init(&own, &host_system, PATIENCE_MS * MILLISECOND_US);
+    struct pool *readers = embedded_of(store->engine)->readers;
+    struct connection *old = NULL;
+    assert_ok(pool_take(readers, &old, &own), own);
+    assert_ok(connection_begin(old, false), own);
+
+    fill(2, 3);
+    assert_persons(0, 100, 3);
+    assert_int_equal(count_in_transaction(old, "p7"), 2);
+    assert_int_equal(old->index.tail.total, 0);
+
+    fill(3, ROUNDS + 1);
+    assert_persons(0, 100, ROUNDS + 1);
+    assert_int_equal(count_in_transaction(old, "p7"), 2);
+    assert_ok(connection_end(old, TALLY_OK), own);
+    pool_return(readers, old);
+    assert_persons(1, 100, ROUNDS + 1);
 }
 
 /* Whether the read was refused. What it gives must be right. */

@@ -1,5 +1,5 @@
 /* A connection, with what it remembers of the store between transactions. It shares nothing with
- * others but the file and the cache, so it needs no locks. */
+ * others but the file, the cache and a search's shared tail, so it needs no locks. */
 #ifndef TALLY_ENGINES_EMBEDDED_CONNECTION_H
 #define TALLY_ENGINES_EMBEDDED_CONNECTION_H
 

@@ -27,6 +27,7 @@ struct embedded {
     char read_only_cause[TALLY_MESSAGE_BYTES];
     struct cache_budget chosen_budget; /* if the environment sets one */
     struct cache *cache;
+    struct shared_tail shared_tail; /* of file_readers */
     struct wal wal;
     struct pool writer; /* of one connection */
     struct pool file_readers;

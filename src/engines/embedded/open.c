@@ -51,6 +51,7 @@ static void close_engine(struct engine *engine)
     pool_destroy(&embedded->file_readers);
     wal_close(&embedded->wal);
     pool_destroy(&embedded->writer);
+    shared_tail_free(&embedded->shared_tail);
     cache_free(embedded->cache);
     free(embedded);
 }
@@ -282,6 +283,7 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
                                        .longest_poll_us = LONGEST_POLL_US,
                                        .local = true};
     embedded->cache = make_cache(embedded, (size_t)cache_mib, strcmp(url, MEMORY_URL) == 0);
+    embedded->shared_tail = (struct shared_tail){.mutex = PTHREAD_MUTEX_INITIALIZER};
     embedded->readers = &embedded->writer;
     pool_init(&embedded->writer, call->host, 1, embedded->cache);
     pool_init(&embedded->file_readers, call->host, MOST_READERS, embedded->cache);

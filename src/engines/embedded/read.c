@@ -76,7 +76,8 @@ static tally_status fill_page(struct paged_scan *scan, struct connection *connec
 {
     buffer_clear(&scan->page);
     scan->call = connection->db.call;
-    struct visitor visitor = {.visit = copy_match, .copy = copy_to_page, .context = scan, .wanted = scan->wanted};
+    struct visitor visitor = {
+        .visit = copy_match, .copy = copy_to_page, .context = scan, .wanted = scan->wanted};
     int64_t work = SEARCH_STEP_WORK;
     tally_status status =
         search_step(&scan->search, &connection->index, &connection->scratch, &visitor, &work);
@@ -117,8 +118,11 @@ tally_status embedded_scan_open(struct engine *engine, const struct scan_request
     if (paged == NULL) {
         return call_no_memory(call);
     }
+    struct embedded *embedded = embedded_of(engine);
     *paged = (struct paged_scan){
-        .readers = embedded_of(engine)->readers,
+        .readers = embedded->readers,
+        .search.shared_tail =
+            embedded->readers == &embedded->file_readers ? &embedded->shared_tail : NULL,
         .query = request->query,
         .wanted = request->limit,
         .page_bytes = FIRST_PAGE_BYTES,

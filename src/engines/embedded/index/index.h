@@ -2,8 +2,9 @@
  * memory for the tail above them. It says nothing that the log does not, and can be made anew.
  *
  * An ordinary commit writes only the log. The one that takes the tail past its bound also turns it
- * into a run, and perhaps merges runs. Every connection, in any process, reads the tail from the
- * log for itself, so the bound is what keeps opening a store cheap.
+ * into a run, and perhaps merges runs. Every handle, in any process, reads the tail from the
+ * log for itself (its readers together: shared_tail.h), so the bound is what keeps opening a store
+ * cheap.
  *
  * 1. The runs and then the tail cover the log from its start, in order and without a gap.
  * 2. Every change to the stored runs ends with a new one, so the newest identifies them all; or

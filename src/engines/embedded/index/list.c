@@ -63,7 +63,8 @@ static size_t copy_block(struct database *db, struct cache_view cache, const str
                : size;
 }
 
-void list_prefetch(struct cache_view cache, const struct run *const *runs, size_t count, uint64_t term)
+void list_prefetch(struct cache_view cache, const struct run *const *runs, size_t count,
+                   uint64_t term)
 {
     uint64_t filters[LIST_PREFETCHED_RUNS];
     uint64_t buckets[LIST_PREFETCHED_RUNS];

@@ -33,7 +33,8 @@ tally_status list_read_filter(struct database *db, const struct run *run, uint64
 #define LIST_PREFETCHED_RUNS 16
 
 /* cache_prefetch, for what the next two functions need of up to that many runs. */
-void list_prefetch(struct cache_view cache, const struct run *const *runs, size_t count, uint64_t term);
+void list_prefetch(struct cache_view cache, const struct run *const *runs, size_t count,
+                   uint64_t term);
 
 /* Whether the run may have the term. */
 tally_status list_may_exist(struct database *db, struct cache_view cache, const struct run *run,

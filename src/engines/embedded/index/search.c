@@ -26,6 +26,8 @@ struct step {
     struct visitor *visitor;
     int64_t *work;
     bool has_prefetched;
+    bool met_damage; /* beyond the candidates */
+    uint64_t tail_window[TAIL_WINDOW];
 
     /* So that a long list is not opened again for each of its segments. */
     struct open_list {
@@ -53,10 +55,10 @@ void search_start(struct search *search, const tally_query *query, struct range 
 
 /* ---- Postings ---- */
 
-static void window_of_tail(const struct step *step, uint64_t term, struct position_range lacking,
-                           struct window *window)
+static void copy_window(struct step *step, const struct postings *tail, uint64_t term,
+                        struct position_range lacking, struct window *window)
 {
-    const struct posting_list *list = postings_find(&step->index->tail, term);
+    const struct posting_list *list = postings_find(tail, term);
     if (list == NULL) {
         return;
     }
@@ -64,10 +66,34 @@ static void window_of_tail(const struct step *step, uint64_t term, struct positi
     size_t high = numbers_lower_bound(list->numbers, list->count, lacking.through + 1);
     bool backwards = step->search->left.backwards;
     window->count = LESSER(high - low, TAIL_WINDOW);
-    window->positions = list->numbers + (backwards ? high - window->count : low);
+    window->positions =
+        memcpy(step->tail_window, list->numbers + (backwards ? high - window->count : low),
+               window->count * sizeof *list->numbers);
     if (window->count < high - low) {
         window->reach = window->positions[backwards ? 0 : window->count - 1];
     }
+}
+
+/* Like the cache, it is only for transactions that see a sound and lasting log. */
+static struct shared_tail *shared_tail_of(const struct step *step)
+{
+    return step->index->log->cache.cache == NULL ? NULL : step->search->shared_tail;
+}
+
+static tally_status window_of_tail(struct step *step, uint64_t term, struct position_range lacking,
+                                   struct window *window)
+{
+    struct shared_tail *shared = shared_tail_of(step);
+    if (shared != NULL && shared_tail_lock(shared, step->index, lacking.through)) {
+        copy_window(step, &shared->postings, term, lacking, window);
+        shared_tail_unlock(shared);
+        return TALLY_OK;
+    }
+    tally_status status = index_catch_up(step->index, lacking.through, false);
+    if (status == TALLY_OK) {
+        copy_window(step, &step->index->tail, term, lacking, window);
+    }
+    return status;
 }
 
 static tally_status window_of_run(struct step *step, const struct posting_cursor *cursor,
@@ -110,8 +136,10 @@ static void prefetch_lists(struct step *step, uint64_t term, struct position_ran
     const run_vector *runs = &step->index->runs;
     const struct run *nearest[LIST_PREFETCHED_RUNS];
     size_t count = 0;
-    for (size_t i = 0; i < runs->count && count < LESSER(step->visitor->wanted, COUNT_OF(nearest)); i++) {
-        const struct run *run = &runs->items[step->search->left.backwards ? runs->count - 1 - i : i];
+    for (size_t i = 0; i < runs->count && count < LESSER(step->visitor->wanted, COUNT_OF(nearest));
+         i++) {
+        const struct run *run =
+            &runs->items[step->search->left.backwards ? runs->count - 1 - i : i];
         if (run->through > lacking.after && run->after < lacking.through) {
             nearest[count++] = run;
         }
@@ -144,12 +172,9 @@ static tally_status fetch_postings(struct step *step, struct posting_cursor *cur
         }
         *step->work -= FILTER_WORK;
         window.reach = backwards ? within.after + 1 : within.through;
-        if (run == NULL) {
-            window_of_tail(step, cursor->term, within, &window);
-            continue;
-        }
-        tally_status status = window_of_run(step, cursor, run,
-                                            backwards ? within.through : within.after + 1, &window);
+        uint64_t from = backwards ? within.through : within.after + 1;
+        tally_status status = run == NULL ? window_of_tail(step, cursor->term, within, &window)
+                                          : window_of_run(step, cursor, run, from, &window);
         if (status != TALLY_OK) {
             return status;
         }
@@ -241,22 +266,27 @@ static tally_status find_candidates(struct step *step)
     if (search->candidate_count == 0 && next == INTERSECTION_ENDED) {
         search->left.after = search->left.through;
     }
-    cache_prefetch(step->index->log->cache, search->candidates, search->candidate_count, 0, PREFETCHED_EVENT_BYTES);
+    cache_prefetch(step->index->log->cache, search->candidates, search->candidate_count, 0,
+                   PREFETCHED_EVENT_BYTES);
     search->fetching.upcoming = search->candidates;
     search->fetching.upcoming_count = search->candidate_count;
 
-    /* The candidates before the damage are sound, and the next call will meet it again. */
-    return status == TALLY_DAMAGED && search->candidate_count > 0 ? TALLY_OK : status;
+    /* The candidates before the damage are sound, and the next step will meet it again. */
+    step->met_damage = status == TALLY_DAMAGED && search->candidate_count > 0;
+    return step->met_damage ? TALLY_OK : status;
 }
 
 static tally_status step_by_index(struct step *step)
 {
     struct search *search = step->search;
-    tally_status status = index_catch_up(step->index, search->left.through, false);
+    struct shared_tail *shared = shared_tail_of(step);
+    tally_status status = shared != NULL
+                              ? shared_tail_catch_up(shared, step->index, search->left.through)
+                              : index_catch_up(step->index, search->left.through, false);
     for (bool stop = false; status == TALLY_OK && !stop;) {
         if (search->examined == search->candidate_count) {
-            status = find_candidates(step);
-            stop = search->candidate_count == 0;
+            status = step->met_damage ? TALLY_OK : find_candidates(step);
+            stop = search->examined == search->candidate_count;
             continue;
         }
         uint64_t position = search->candidates[search->examined];

@@ -3,7 +3,7 @@
 #ifndef TALLY_ENGINES_EMBEDDED_INDEX_SEARCH_H
 #define TALLY_ENGINES_EMBEDDED_INDEX_SEARCH_H
 
-#include "engines/embedded/index/index.h"
+#include "engines/embedded/index/shared_tail.h"
 #include "query/intersect.h"
 
 /* Work is counted in postings. This much takes well under a millisecond. */
@@ -14,7 +14,8 @@
 
 /* Starts zeroed, and may be started again and again. */
 struct search {
-    struct range left; /* what is still to be searched */
+    struct range left;               /* what is still to be searched */
+    struct shared_tail *shared_tail; /* may be set, if the steps' transactions only read */
 
     /* Private. */
     const tally_query *query;

@@ -135,9 +135,11 @@ static void descend(void *context, struct slice interior)
     struct descent *descent = context;
     const uint8_t *children = interior.bytes;
     size_t last = interior.size / CHILD_BYTES - 1;
-    uint64_t through = descent->through != UINT64_MAX || last == 0 ? descent->through
-                                                      : load_u64(children + (last - 1) * CHILD_BYTES);
-    uint64_t guess = (descent->key - descent->after) * (last + 1) / GREATER(through - descent->after, 1);
+    uint64_t through = descent->through != UINT64_MAX || last == 0
+                           ? descent->through
+                           : load_u64(children + (last - 1) * CHILD_BYTES);
+    uint64_t guess =
+        (descent->key - descent->after) * (last + 1) / GREATER(through - descent->after, 1);
     const uint8_t *child = children + LESSER(guess, last) * CHILD_BYTES;
     while (load_u64(child) < descent->key) {
         child += CHILD_BYTES;
@@ -175,7 +177,8 @@ static bool read_and_descend(struct database *db, struct cache_view cache, enum 
         struct slice number = decode_bytes(&cell, sizeof(uint32_t));
         store_u64(children + i * CHILD_BYTES, i == last ? UINT64_MAX : take_number(&cell));
         memcpy(children + i * CHILD_BYTES + sizeof(uint64_t),
-               i == last || number.size == 0 ? page + LAST_CHILD_AT : number.bytes, sizeof(uint32_t));
+               i == last || number.size == 0 ? page + LAST_CHILD_AT : number.bytes,
+               sizeof(uint32_t));
     }
     struct slice item = {children, (last + 1) * CHILD_BYTES};
     cache_put(cache, cache_key_of(table, descent->page), item);
@@ -248,8 +251,9 @@ bool leaf_find_next(struct leaf *leaf, struct database *db, struct cache_view ca
         return true;
     }
     if (leaf->adjacent == 0) {
-        return find(leaf, db, cache, table,
-                    (struct descent){.key = key, .through = UINT64_MAX, .most_adjacent = MOST_ADJACENT});
+        return find(
+            leaf, db, cache, table,
+            (struct descent){.key = key, .through = UINT64_MAX, .most_adjacent = MOST_ADJACENT});
     }
     leaf->adjacent--;
     leaf->number = pages_read_exact(db->file, leaf->number + 1, leaf->page) ? leaf->number + 1 : 0;

@@ -53,7 +53,7 @@ struct visitor {
                          bool *enough);
     void *context;
     bool enough;
-    uint64_t wanted;  /* at most, if it knows of more than one; a search looks so far ahead */
+    uint64_t wanted; /* at most, if it knows of more than one; a search looks so far ahead */
 };
 
 /* Positions above `after` and at or below `through`. */

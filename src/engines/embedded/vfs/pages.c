@@ -74,7 +74,8 @@ bool pages_read_exact(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_
 {
     uint32_t frame;
     return find_frame(file, number, &frame) && frame == 0 &&
-           readahead_read(&file->readahead, file->lower, page, PAGE_BYTES, offset_of(number)) == SQLITE_OK;
+           readahead_read(&file->readahead, file->lower, page, PAGE_BYTES, offset_of(number)) ==
+               SQLITE_OK;
 }
 
 bool pages_read_recent(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_BYTES])
