@@ -48,6 +48,11 @@ int file_sync(int descriptor)
     return fsync(descriptor) == 0 ? 0 : errno;
 }
 
+void file_will_read(int descriptor, int64_t start, int size)
+{
+    posix_fadvise(descriptor, start, size, POSIX_FADV_WILLNEED);
+}
+
 int file_changed_ns(const char *path, int64_t *changed_ns)
 {
     struct stat info;
@@ -118,11 +123,6 @@ const char *file_network_system(const char *path)
         }
     }
     return info.f_type == FUSE_MAGIC || info.f_type == NINE_P_MAGIC ? remote_mount_of(path) : NULL;
-}
-
-void file_will_read(int descriptor, int64_t start, int size)
-{
-    posix_fadvise(descriptor, start, size, POSIX_FADV_WILLNEED);
 }
 
 int file_watch(const char *path)

@@ -32,6 +32,10 @@ int file_identify_open(int descriptor, struct file_id *id)
     return take_id(fstat(descriptor, &info), &info, id);
 }
 
+void file_will_read(int descriptor, int64_t start, int size)
+{
+}
+
 int file_changed_ns(const char *path, int64_t *changed_ns)
 {
     struct stat info;
@@ -68,10 +72,6 @@ const char *file_network_system(const char *path)
     return NULL;
 }
 #endif
-
-void file_will_read(int descriptor, int64_t start, int size)
-{
-}
 
 int file_watch(const char *path)
 {
