@@ -8,13 +8,6 @@
  * A bigger record has a chunk to itself. */
 #define CHUNK_RECORD_BYTES 4040
 
-/* What one search may add to the cache, so that a replay neither empties it nor makes it grow. */
-#define SEARCH_KEPT_BYTES MIB
-
-/* Unless whole pages are kept, the event of one page in so many is. Those that are read often are
- * soon there, and the others cost less time and memory. */
-#define LEAVES_PER_KEPT 5
-
 static tally_status insert(struct database *db, uint64_t last, uint64_t state,
                            struct buffer *records, size_t count, uint64_t gap)
 {
@@ -208,6 +201,13 @@ static tally_status decode_at(struct log *log, uint64_t position, struct record 
     struct decoder input = decoder_of(encoded_at(log, position));
     return chunk_take_record(&input, position, record, log->db->call);
 }
+
+/* What one search may add to the cache, so that a replay neither empties it nor makes it grow. */
+#define SEARCH_KEPT_BYTES MIB
+
+/* Unless whole pages are kept, the event of one page in so many is. Those that are read often are
+ * soon there, and the others cost less time and memory. */
+#define LEAVES_PER_KEPT 5
 
 static void keep(struct log *log, uint64_t position, struct fetching *fetching)
 {
