@@ -140,6 +140,27 @@ static void erasure_wipes_the_items(void **state)
     cache_free(cache);
 }
 
+static void each_erasure_wipes_all_that_was_put_since_the_last(void **state)
+{
+    static struct slice items[6000];
+    static const uint8_t zeros[CACHE_ITEM_BYTES];
+    static const size_t counts[] = {3, 300, 1, COUNT_OF(items), 40, 900, 1};
+    struct cache_budget budget = {.own_bytes = MIB, .shared_bytes = MIB};
+    struct cache_view view = {cache_new(&budget)};
+    for (size_t round = 0; round < COUNT_OF(counts); round++) {
+        for (size_t key = 0; key < counts[round]; key++) {
+            uint8_t bytes[CACHE_ITEM_BYTES];
+            cache_put(view, key + 1, item_of(key + 1, bytes));
+            assert_true(cache_use(view, key + 1, note_item, &items[key]));
+        }
+        view = cache_view_of(view.cache, round + 1);
+        for (size_t key = 0; key < counts[round]; key++) {
+            assert_int_equal(memcmp(items[key].bytes, zeros, items[key].size), 0);
+        }
+    }
+    cache_free(view.cache);
+}
+
 #define THREADS 4
 
 struct crowd {
@@ -178,6 +199,7 @@ int main(void)
         cmocka_unit_test(caches_grow_only_as_far_as_their_shared_bytes_last),
         cmocka_unit_test(budget_is_a_small_part_of_the_memory),
         cmocka_unit_test(erasure_wipes_the_items),
+        cmocka_unit_test(each_erasure_wipes_all_that_was_put_since_the_last),
         cmocka_unit_test(threads_never_get_a_wrong_item_while_the_rings_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,6 +46,7 @@ struct shard {
     uint64_t erasures;
     uint64_t written; /* bytes, ever; past 2^50, which takes years, nothing is found */
     uint64_t evicted; /* of those */
+    uint64_t wiped;   /* of those */
     uint64_t end;     /* of the block that is being written */
     bool is_full;     /* the next block is likely to be the oldest */
 
@@ -240,22 +241,24 @@ static void write_item(struct cache_view view, struct shard *shard, struct slot 
     }
 }
 
-/* The end of a block may have been skipped, and still hold items from an earlier turn. */
+/* Every block that was written since the last time, and all of it: its end may have been skipped,
+ * and still hold items from an earlier turn. */
 static void wipe(const struct cache *cache, struct shard *shard)
 {
-    for (size_t i = 1; i <= shard->block_count; i++) {
+    size_t blocks = (size_t)((shard->end - shard->wiped - 1) >> cache->block_bits) + 1;
+    for (size_t i = 1; i <= LESSER(blocks, shard->block_count); i++) {
         memset(*block_at(cache, shard, shard->end - i * block_bytes(cache)), 0,
                (size_t)LESSER(shard->written, block_bytes(cache)));
     }
     memset(shard->sets, 0, shard->set_count * sizeof *shard->sets);
-    shard->evicted = shard->written;
+    shard->wiped = shard->evicted = shard->written;
 }
 
 struct cache_view cache_view_of(struct cache *cache, uint64_t erasures)
 {
     for (struct shard *shard = cache->shards; shard < cache->shards + SHARDS; shard++) {
         pthread_mutex_lock(&shard->mutex);
-        if (shard->erasures < erasures && shard->written > shard->evicted) {
+        if (shard->erasures < erasures && shard->written > shard->wiped) {
             wipe(cache, shard);
         }
         shard->erasures = GREATER(shard->erasures, erasures);
