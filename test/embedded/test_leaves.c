@@ -1,6 +1,13 @@
 /* Reads that take pages from the file without SQLite, and what a handle's reads share. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "core/store.h"
 #include "engines/embedded/embedded.h"
+#include "engines/embedded/vfs/file.h"
 #include "support/files.h"
 
 /* These declare `call`, a name that the library has for parameters. */
@@ -137,6 +144,147 @@ CLAIM(event_that_is_erased_in_the_wal_is_not_read_from_the_main_file)
     sqlite3_close(reader);
 }
 
+static tally_status erase_person(tally_store *from, size_t person, tally_call *own)
+{
+    char tag[16];
+    snprintf(tag, sizeof tag, "p%zu", person);
+    const tally_query_item item = {.tags = (const char *[]){tag}, .tag_count = 1};
+    return tally_erase(from, &TALLY_ERASURE(.query = {&item, 1}, .yes = true), NULL, own);
+}
+
+/* Leaves the log's old pages free and whole, as release 0.1.0 or `sqlite3` may. */
+static void move_log(void)
+{
+    store_sql(store_url(),
+              "PRAGMA secure_delete = OFF; BEGIN;"
+              "CREATE TABLE moved (last INTEGER PRIMARY KEY, state INTEGER, chunk BLOB);"
+              "INSERT INTO moved SELECT * FROM log; DROP TABLE log;"
+              "ALTER TABLE moved RENAME TO log; COMMIT; PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+CLAIM(way_to_a_free_page_does_not_outlast_an_erasure)
+{
+    start();
+    assert_persons(0, 500, ROUNDS);
+    move_log();
+    OK(erase_person(another_handle(), 801, &call));
+    struct found found = read_person(801);
+    assert_int_equal(found.count, ROUNDS);
+    for (size_t i = 0; i < found.count; i++) {
+        assert_null(found.events[i].data);
+    }
+}
+
+#define ERASED_PERSONS 4
+#define ERASED_STEP 200
+
+/* Shared between processes. */
+struct progress {
+    atomic_size_t erased; /* persons 0, ERASED_STEP and so on, whose erasures have returned */
+    atomic_bool is_over;
+};
+
+static bool keep_erasing(tally_store *own, struct progress *progress)
+{
+    while (progress->erased < ERASED_PERSONS &&
+           erase_person(own, progress->erased * ERASED_STEP,
+                        &TALLY_CALL(.timeout_ms = PATIENCE_MS)) == TALLY_OK) {
+        progress->erased++;
+    }
+    progress->is_over = true;
+    return progress->erased == ERASED_PERSONS;
+}
+
+/* Enough for runs and their merges. The checkpoints let the -wal start over again and again. */
+static bool keep_appending(tally_store *own, struct progress *progress)
+{
+    tally_command more = bulk("B other", 500, 40);
+    sqlite3 *checkpointer = store_hold(store_url(), "SELECT count(*) FROM runs");
+    bool is_sound = true;
+    for (size_t i = 0; is_sound && !progress->is_over; i++) {
+        more.event_count = i < 70 ? more.event_count : 1;
+        is_sound = tally_append(own, &more, 1, NULL, NULL,
+                                &TALLY_CALL(.timeout_ms = PATIENCE_MS)) == TALLY_OK;
+        sqlite3_wal_checkpoint_v2(checkpointer, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+        usleep(5000);
+    }
+    return is_sound;
+}
+
+static void start_process(bool (*run)(tally_store *, struct progress *), struct progress *progress)
+{
+    if (fork() == 0) {
+        tally_store *own = NULL;
+        bool is_sound = tally_open(store_url(), NULL, &own,
+                                   &TALLY_CALL(.timeout_ms = PATIENCE_MS)) == TALLY_OK &&
+                        run(own, progress);
+        progress->is_over = true;
+        _exit(!is_sound);
+    }
+}
+
+static bool reads_right(struct racer *racer, size_t person)
+{
+    const struct progress *progress = racer->context;
+    bool may_be_erased = person % ERASED_STEP == 0;
+    bool is_erased = may_be_erased && person / ERASED_STEP < progress->erased;
+    char words[32];
+    snprintf(words, sizeof words, "p%zu", person);
+    const tally_query_item item = {.tags = (const char *[]){words}, .tag_count = 1};
+    tally_cursor *cursor = NULL;
+    const tally_event *found = NULL;
+    size_t round = 0;
+    bool is_right =
+        tally_read(racer->store, &(tally_query){&item, 1}, NULL, &cursor, &racer->call) == TALLY_OK;
+    while (is_right && tally_cursor_next(cursor, &found, &racer->call) == TALLY_OK &&
+           found != NULL) {
+        char data[32];
+        size_t size = (size_t)snprintf(data, sizeof data, "\"<%zu %zu>", person, round);
+        is_right = found->position == round++ * PERSONS + person + 1 &&
+                   (found->data == NULL ? may_be_erased
+                                        : !is_erased && memcmp(found->data, data, size) == 0);
+    }
+    tally_cursor_close(cursor);
+    return is_right && round == ROUNDS + 1;
+}
+
+static tally_status keep_reading(struct racer *racer)
+{
+    const struct progress *progress = racer->context;
+    uint64_t random = racer->index + 1;
+    for (size_t last_reads = 100; last_reads > 0; last_reads -= progress->is_over) {
+        size_t person = test_random_below(&random, PERSONS);
+        if (!reads_right(racer, person) || !reads_right(racer, person - person % ERASED_STEP)) {
+            return TALLY_DAMAGED;
+        }
+    }
+    return TALLY_OK;
+}
+
+CLAIM(reads_stay_right_beside_other_processes_erasures_appends_and_checkpoints)
+{
+    start();
+    fill(ROUNDS, ROUNDS + 1);
+    move_log();
+    release(store);
+    struct progress *progress =
+        mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    start_process(keep_erasing, progress);
+    start_process(keep_appending, progress);
+    setenv("TALLY_CACHE_MIB", "1", 1);
+    store = open_store(store_url());
+    unsetenv("TALLY_CACHE_MIB");
+    struct racer *racers = race(4, keep_reading, progress);
+    for (int i = 0; i < 2; i++) {
+        int ending = -1;
+        wait(&ending);
+        assert_int_equal(ending, 0);
+    }
+    munmap(progress, sizeof *progress);
+    assert_all_ok(racers, 4);
+    OK(tally_check(store, NULL, NULL, &call));
+}
+
 static tally_status count_event(void *count, const struct record *record, uint64_t position,
                                 bool *enough)
 {
@@ -222,6 +370,33 @@ CLAIM(damaged_leaf_is_reported_and_not_kept)
     buffer_free(&contents);
 }
 
+static void count_losses(void *count, const char *description)
+{
+    *(size_t *)count += strstr(description, "cannot be read") != NULL;
+}
+
+CLAIM(check_names_what_a_damaged_interior_page_hides_though_the_cache_knows_the_way)
+{
+    start();
+    off_t root =
+        (store_sql(store_url(), "SELECT rootpage FROM sqlite_schema WHERE name = 'log'") - 1) *
+        PAGE_BYTES;
+    assert_persons(0, PERSONS, ROUNDS);
+    int file = open(store_url(), O_RDWR);
+    uint8_t first_cell[2];
+    assert_int_equal(pread(file, first_cell, 2, root + 12), 2);
+    off_t first_child = root + (first_cell[0] << 8 | first_cell[1]);
+    assert_int_equal(pwrite(file, "\x7f", 1, first_child), 1);
+    size_t losses = 0;
+    FAILS(TALLY_DAMAGED,
+          tally_check(store, &TALLY_CHECK_OPTIONS(.problem = count_losses, .context = &losses),
+                      NULL, &call));
+    assert_int_equal(pwrite(file, "", 1, first_child), 1);
+    close(file);
+    reopen();
+    assert_true(losses > 0);
+}
+
 CLAIM(damaged_headers_and_cells_give_no_wrong_event)
 {
     start();
@@ -252,6 +427,15 @@ CLAIM(damaged_headers_and_cells_give_no_wrong_event)
     buffer_free(&damaged);
 }
 
+/* In a transaction. */
+static sqlite3 *open_reader(const char *path)
+{
+    sqlite3 *reader = NULL;
+    assert_int_equal(sqlite3_open_v2(path, &reader, SQLITE_OPEN_READWRITE, vfs_name()), SQLITE_OK);
+    assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT count(*) FROM t", NULL, NULL, NULL), 0);
+    return reader;
+}
+
 CLAIM(every_page_with_a_frame_is_known_in_a_wal_of_several_regions)
 {
     enum { ROWS = 4400 }; /* of a page each */
@@ -264,9 +448,7 @@ CLAIM(every_page_with_a_frame_is_known_in_a_wal_of_several_regions)
               "PRAGMA wal_checkpoint(TRUNCATE);"
               "UPDATE t SET filler = printf('%3000s', 'mid') WHERE id > 100;"
               "UPDATE t SET filler = printf('%3000s', 'new') WHERE id BETWEEN 101 AND 300");
-    sqlite3 *reader = NULL;
-    assert_int_equal(sqlite3_open_v2(path, &reader, SQLITE_OPEN_READWRITE, vfs_name()), SQLITE_OK);
-    assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT max(id) FROM t", NULL, NULL, NULL), 0);
+    sqlite3 *reader = open_reader(path);
     size_t exact = 0;
     size_t mid = 0;
     size_t new = 0;
@@ -282,4 +464,60 @@ CLAIM(every_page_with_a_frame_is_known_in_a_wal_of_several_regions)
     assert_int_equal(exact, 100);
     assert_int_equal(new, 200);
     assert_int_equal(mid, ROWS - 300);
+}
+
+static sqlite3 *restarter;
+static const sqlite3_io_methods *system_methods;
+
+static int read_after_restart(sqlite3_file *file, void *bytes, int size, sqlite3_int64 offset)
+{
+    file->pMethods = system_methods;
+    assert_int_equal(sqlite3_exec(restarter, "UPDATE other SET filler = 'new'", NULL, NULL, NULL),
+                     SQLITE_OK);
+    return system_methods->xRead(file, bytes, size, offset);
+}
+
+CLAIM(frame_is_not_believed_if_the_wal_starts_over_as_it_is_read)
+{
+    const char *path = other_url();
+    restarter = store_hold(path, "PRAGMA journal_mode = WAL; CREATE TABLE t (filler);"
+                                 "CREATE TABLE other (filler); INSERT INTO other VALUES ('old');"
+                                 "PRAGMA wal_checkpoint(TRUNCATE); INSERT INTO t VALUES ('own');"
+                                 "PRAGMA wal_checkpoint(FULL)");
+    sqlite3 *reader = open_reader(path);
+    struct vfs_file *file = vfs_file_of(reader);
+    system_methods = file->wal->lower->pMethods;
+    sqlite3_io_methods methods = *system_methods;
+    methods.xRead = read_after_restart;
+    file->wal->lower->pMethods = &methods;
+    uint8_t page[PAGE_BYTES];
+    assert_false(pages_read_recent(file, 2, page));
+    assert_true(pages_read_recent(file, 2, page));
+    assert_memory_equal(page + PAGE_BYTES - 3, "own", 3);
+    sqlite3_close(reader);
+    sqlite3_close(restarter);
+}
+
+static int report_huge_size(sqlite3_file *file, sqlite3_int64 *size)
+{
+    *size = (sqlite3_int64)(5 << 24) * PAGE_BYTES;
+    return SQLITE_OK;
+}
+
+CLAIM(store_so_large_that_a_payload_could_pass_for_a_page_is_left_to_sqlite)
+{
+    const char *path = other_url();
+    store_sql(path, "PRAGMA journal_mode = WAL; CREATE TABLE t (filler)");
+    sqlite3 *reader = open_reader(path);
+    struct vfs_file *file = vfs_file_of(reader);
+    uint64_t bytes;
+    assert_true(pages_measure(file, &bytes));
+    system_methods = file->lower->pMethods;
+    sqlite3_io_methods methods = *system_methods;
+    methods.xFileSize = report_huge_size;
+    file->lower->pMethods = &methods;
+    bool is_usable = pages_measure(file, &bytes);
+    file->lower->pMethods = system_methods;
+    sqlite3_close(reader);
+    assert_false(is_usable);
 }

@@ -198,6 +198,7 @@ static tally_status inspect(struct inspection *inspection)
     sqlite3_db_release_memory(connection->db.handle);
     connection_invalidate(connection);
     tally_status status = note(inspection, connection_begin(connection, false));
+    connection->log.cache = (struct cache_view){0};
     inspection->audit->report.head = LESSER(connection->log.head, TALLY_MAX_POSITION);
     if (status == TALLY_OK) {
         status = check_events(inspection);

@@ -3,8 +3,9 @@
  *
  * 1. Interior pages may be out of date, so they may lead to any page. A leaf is read as the
  *    transaction sees it, and the caller believes only a row whose checksum fits its key.
- * 2. They were read under the present count of erasures, so they lead to no free page that still
- *    holds what was erased.
+ * 2. They lead only to pages that have been in use under the present count of erasures. Such a page
+ *    may be free by now and not wiped, but the rows that it had are still right. Other free pages
+ *    may hold erased events, or those of a discarded import, with checksums that fit.
  * 3. It reports no damage. Whenever it does not give the row, the caller asks SQLite. */
 #ifndef TALLY_ENGINES_EMBEDDED_LOG_LEAF_H
 #define TALLY_ENGINES_EMBEDDED_LOG_LEAF_H

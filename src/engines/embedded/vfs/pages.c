@@ -7,6 +7,10 @@
 
 #define PAGE_SIZE_AT 16
 
+/* An overflow page starts with the number of the next. From so many pages on, that could pass for
+ * the first byte of a table's page, and the payload after it for rows. */
+#define MOST_PAGES (UINT32_C(5) << 24)
+
 /* Each region of the -shm file has the page numbers of so many frames, and then a hash table of
  * indexes into those, from 1. In the first, the header takes the place of some. */
 #define REGION_FRAMES 4096
@@ -38,13 +42,16 @@ static bool find_in_region(const uint8_t *bytes, uint32_t region, uint32_t commi
 }
 
 /* Sets `*frame` to 0 if the page has none. */
-static bool find_frame(const struct vfs_file *file, uint32_t number, uint32_t *frame)
+static bool find_frame(const struct vfs_file *file, uint32_t number, uint32_t *frame,
+                       uint64_t *salt)
 {
     struct wal_state state;
     *frame = 0;
-    if (number == 0 || file->wal == NULL || !shm_read_state(file, &state)) {
+    if (number == 0 || file->wal == NULL || !shm_read_state(file, &state) ||
+        state.pages >= MOST_PAGES) {
         return false;
     }
+    *salt = state.salt;
     uint32_t region =
         state.frames == 0 ? 0 : (state.frames + HEADER_FRAMES - 1) / REGION_FRAMES + 1;
     bool known = region <= file->shm.regions.count;
@@ -67,13 +74,14 @@ bool pages_measure(struct vfs_file *file, uint64_t *bytes)
     bool known = lower_read(file->lower, size, sizeof size, PAGE_SIZE_AT) == SQLITE_OK &&
                  file->lower->pMethods->xFileSize(file->lower, &length) == SQLITE_OK;
     *bytes = (uint64_t)length;
-    return known && (size[0] << 8 | size[1]) == PAGE_BYTES;
+    return known && (size[0] << 8 | size[1]) == PAGE_BYTES && length / PAGE_BYTES < MOST_PAGES;
 }
 
 bool pages_read_exact(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_BYTES])
 {
     uint32_t frame;
-    return find_frame(file, number, &frame) && frame == 0 &&
+    uint64_t salt;
+    return find_frame(file, number, &frame, &salt) && frame == 0 &&
            readahead_read(&file->readahead, file->lower, page, PAGE_BYTES, offset_of(number)) ==
                SQLITE_OK;
 }
@@ -81,13 +89,19 @@ bool pages_read_exact(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_
 bool pages_read_recent(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_BYTES])
 {
     uint32_t frame;
-    if (!find_frame(file, number, &frame)) {
+    uint64_t salt;
+    if (!find_frame(file, number, &frame, &salt)) {
         return false;
     }
-    return frame == 0
-               ? lower_read(file->lower, page, PAGE_BYTES, offset_of(number)) == SQLITE_OK
-               : lower_read(file->wal->lower, page, PAGE_BYTES,
-                            frame_offset(frame, PAGE_BYTES) + FRAME_HEADER_BYTES) == SQLITE_OK;
+    if (frame == 0) {
+        return lower_read(file->lower, page, PAGE_BYTES, offset_of(number)) == SQLITE_OK;
+    }
+
+    /* A -wal that starts over has its new salt in the -shm before it loses any frame. */
+    struct wal_state after;
+    return lower_read(file->wal->lower, page, PAGE_BYTES,
+                      frame_offset(frame, PAGE_BYTES) + FRAME_HEADER_BYTES) == SQLITE_OK &&
+           shm_read_state(file, &after) && after.salt == salt;
 }
 
 void pages_announce(struct vfs_file *file, uint32_t number)

@@ -7,14 +7,14 @@
 
 #define PAGE_BYTES 4096
 
-/* The size of the main file. False if its pages are not of PAGE_BYTES: then use nothing below. */
+/* The size of the main file. False if its pages are not of PAGE_BYTES, or too many: then use
+ * nothing below. */
 bool pages_measure(struct vfs_file *file, uint64_t *bytes);
 
 /* The page as the transaction sees it. False if the -wal has any version of it. */
 bool pages_read_exact(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_BYTES]);
 
-/* The page as the transaction or a later one sees it. If the -wal starts over at that moment, it
- * may be any bytes. */
+/* The page as the transaction or a later one sees it. */
 bool pages_read_recent(struct vfs_file *file, uint32_t number, uint8_t page[PAGE_BYTES]);
 
 /* Has the system start to read a page of the main file from the disk. */
