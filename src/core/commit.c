@@ -8,6 +8,9 @@
 /* How long a cancelled member waits for a commit that others still want. */
 #define SHARED_GRACE_US (250 * MILLISECOND_US)
 
+/* The longest that a leader waits for the threads of the last group to wake. */
+#define LONGEST_WAKING_US MILLISECOND_US
+
 #define FIRST_PAUSE_US (10 * MILLISECOND_US)
 #define LONGEST_PAUSE_US (250 * MILLISECOND_US)
 
@@ -117,6 +120,50 @@ static bool group_is_cancelled(void *context)
     return !commit_is_awaited(group) || now_us - group->cancelled_us >= SHARED_GRACE_US;
 }
 
+/* ---- Waiting for the last group ---- */
+
+/* A local commit is so short that the next would begin while this one's threads are still waking,
+ * and those that write again at once would miss it. So its leader waits until they have run: not
+ * until they are back, since they may never be. */
+static bool awaits_waking(const struct commit_group *group)
+{
+    const struct engine *engine = group->engine;
+    return engine->local && engine->log_groups <= 1 && group->queue == &engine->coordinator.log;
+}
+
+static void note_waking(struct commit_group *group, const struct write *leader, int64_t until_us)
+{
+    struct coordinator *coordinator = &group->engine->coordinator;
+    size_t threads = 0;
+    for (struct write *write = group->first; write != NULL; write = write->next) {
+        write->is_waking = write == leader || !write->must_lead;
+        threads += write->is_waking;
+    }
+    coordinator->awaited_until_us = until_us;
+    atomic_fetch_add(&coordinator->waking, threads);
+}
+
+static void note_awake(struct coordinator *coordinator, struct write *write)
+{
+    if (write->is_waking && atomic_fetch_sub(&coordinator->waking, 1) == 1) {
+        coordinator->log.host->unpark(coordinator->log.host, &coordinator->all_awake);
+    }
+    write->is_waking = false;
+}
+
+/* False if there is nothing to wait for. */
+static bool await_waking(struct commit_group *group)
+{
+    struct coordinator *coordinator = &group->engine->coordinator;
+    const struct host *host = group->call.host;
+    if (!awaits_waking(group) || atomic_load(&coordinator->waking) == 0 ||
+        host->now_us(host) >= coordinator->awaited_until_us) {
+        return false;
+    }
+    host->wait(host, &coordinator->all_awake, coordinator->awaited_until_us);
+    return true;
+}
+
 /* ---- Forming a group ---- */
 
 static void add_member(struct commit_group *group, struct write *write)
@@ -176,6 +223,9 @@ struct write *commit_take(struct commit_group *group, commit_fits_fn *fits, void
         }
     }
     struct group_job *job = group_take_if(group->queue, may_be_taken, &admission);
+    while (job == NULL && await_waking(group)) {
+        job = group_take_if(group->queue, may_be_taken, &admission);
+    }
     if (job == NULL) {
         return NULL;
     }
@@ -369,8 +419,11 @@ static void lead(struct engine *engine, struct group *queue, struct write *leade
 
     /* Members that wake before the next leader starts can be back in time for its commit. That pays
      * for as long as waking them is quick beside a commit. */
-    struct write *asleep =
-        wake(&group, leader, group.first, ended_us + (ended_us - started_us) / 2);
+    int64_t waking_us = (ended_us - started_us) / 2;
+    if (!resumes && awaits_waking(&group)) {
+        note_waking(&group, leader, ended_us + LESSER(waking_us, LONGEST_WAKING_US));
+    }
+    struct write *asleep = wake(&group, leader, group.first, ended_us + waking_us);
     if (!resumes) {
         group_leave(queue);
     }
@@ -404,6 +457,7 @@ static tally_status attempt(struct engine *engine, struct group *queue, struct w
     if (status == TALLY_OK && write->job.leads) {
         lead(engine, queue, write, end);
     }
+    note_awake(&engine->coordinator, write);
     while (write->handed_over != NULL) {
         lead(engine, queue, write, end);
     }

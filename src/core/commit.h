@@ -6,7 +6,7 @@
  * 1. Results. Nobody hears of one, not even a refusal, before the group's commit: it may rest on a
  *    neighbour's write. If the outcome is unknown, those that were refused are decided again.
  * 2. Timeouts. A queued write leaves at its timeout. A member cannot leave, so all members have the
- *    same timeout, unless the engine is local and so waits for nobody once it takes members.
+ *    same timeout, unless the engine is local and so waits for no other process once it has any.
  * 3. Cancellation. A queued write leaves at once. A member cancels its group's call, after a grace
  *    if others still await the commit. Those others go on without it.
  * 4. Failures. A member's fault fails it alone. The others are tried again until their timeouts:
@@ -59,6 +59,7 @@ struct write {
     /* Private. */
     struct group_job job;
     bool alone;
+    bool is_waking;      /* it counts in the coordinator's `waking` */
     bool must_lead;      /* its thread has other writes too */
     int64_t added_later; /* by the increments that were merged after it */
     void *handed_over;   /* an `unfinished` commit that it is to go on with */
@@ -108,7 +109,7 @@ tally_status write_next_batch(struct write *write, const struct batch **batch, s
 typedef bool commit_fits_fn(void *context, const struct write *write);
 
 /* Adds to the group the oldest waiting write that may join it and `fits`, which may be NULL.
- * Returns that, or NULL. */
+ * Returns that, or NULL. On a local engine it may wait up to a millisecond for one. */
 struct write *commit_take(struct commit_group *group, commit_fits_fn *fits, void *context);
 
 /* Puts all but the leader back in the queue, for an engine that starts its commit again. */

@@ -22,6 +22,11 @@ struct coordinator {
     struct group log;
     pthread_mutex_t mutex; /* for `registers` */
     struct register_queue *registers;
+
+    /* The threads of the last group that have yet to run again, and a leader's wait for them. */
+    _Atomic size_t waking;
+    int64_t awaited_until_us;
+    struct parker all_awake;
 };
 
 /* Each of these is the first member of an engine's own struct. */

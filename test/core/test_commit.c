@@ -441,6 +441,87 @@ static void keyed_and_deleting_changes_neither_merge_nor_take_members(void **sta
     assert_true(deletion->write.status == TALLY_OK && fake.counter == 0);
 }
 
+/* A host whose clock moves only in the first commit, and whose first leader is slow to return. */
+static struct {
+    struct host host;
+    _Atomic int64_t now_us;
+    atomic_bool is_awaited;
+    atomic_bool has_committed_twice;
+    bool comes_back;
+} slow;
+
+static int64_t slow_now_us(const struct host *host)
+{
+    return slow.now_us;
+}
+
+static bool slow_wait(const struct host *host, struct parker *parker, int64_t until_us)
+{
+    bool awaits = parker == &fake.engine.coordinator.all_awake;
+    slow.is_awaited = slow.is_awaited || awaits;
+    host_system.wait(host, parker, NEVER_US);
+    while (awaits && slow.comes_back && !is_queued(&fake.writers[2])) {
+        usleep(100);
+    }
+    return true;
+}
+
+static void slow_unpark(const struct host *host, struct parker *parker)
+{
+    host_system.unpark(host, parker);
+    while (!slow.is_awaited && !slow.has_committed_twice) {
+        usleep(100);
+    }
+}
+
+static tally_status queue_the_second(struct commit_group *group)
+{
+    struct writer *second = &fake.writers[1];
+    if (group->first == &fake.writers[0].write) {
+        assert_int_equal(pthread_create(&second->thread, NULL, run_writer, second), 0);
+        while (!is_queued(second)) {
+            usleep(100);
+        }
+        slow.now_us += 100;
+    } else {
+        slow.has_committed_twice = true;
+    }
+    return TALLY_OK;
+}
+
+static void commit_behind_a_slow_leader(bool comes_back)
+{
+    memset(&slow, 0, sizeof slow);
+    slow.host = (struct host){.now_us = slow_now_us, .wait = slow_wait, .unpark = slow_unpark};
+    slow.comes_back = comes_back;
+    fake.engine.local = true;
+    fake.engine.coordinator.log.host = &slow.host;
+    fake.all_queued = true;
+    fake.interfere = queue_the_second;
+    for (size_t i = 0; i < 3; i++) {
+        appends("a")->call.host = &slow.host;
+    }
+    run_writer(&fake.writers[0]);
+    if (comes_back) {
+        run_writer(&fake.writers[2]);
+    }
+    pthread_join(fake.writers[1].thread, NULL);
+}
+
+static void thread_that_writes_again_at_once_is_in_the_next_local_group(void **state)
+{
+    commit_behind_a_slow_leader(true);
+    assert_string_equal(fake.groups, "12");
+    assert_stored(&fake.writers[2], 3, 3);
+}
+
+static void thread_that_never_writes_again_holds_up_no_local_group(void **state)
+{
+    commit_behind_a_slow_leader(false);
+    assert_string_equal(fake.groups, "11");
+    assert_stored(&fake.writers[1], 2, 2);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(int argc, char **argv)
@@ -451,6 +532,8 @@ int main(int argc, char **argv)
         TEST(fault_of_one_member_fails_it_alone),
         TEST(refusal_that_rests_on_an_unknown_outcome_is_decided_again),
         TEST(members_have_one_timeout),
+        TEST(thread_that_writes_again_at_once_is_in_the_next_local_group),
+        TEST(thread_that_never_writes_again_holds_up_no_local_group),
         TEST(cancelled_member_leaves_and_the_others_go_on),
         TEST(increments_of_one_sign_merge_and_get_their_own_values),
         TEST(merged_increments_overflow_only_where_each_alone_would),
