@@ -102,12 +102,43 @@ static int compare_lists(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static size_t group_of(uint64_t term, size_t group_count)
+{
+    return (size_t)((term >> 32) * group_count >> 32);
+}
+
+/* Terms are hashes, so their top bits deal them into groups of one or two, which are soon sorted.
+ */
 bool postings_sort(const struct postings *postings, posting_lists *sorted)
 {
+    const struct posting_list *lists = postings->lists.items;
+    size_t count = postings->lists.count;
     vector_clear(sorted);
-    vector_append(sorted, postings->lists.items, postings->lists.count);
-    vector_sort(sorted, compare_lists);
-    return !sorted->failed;
+    if (count == 0) {
+        return true;
+    }
+    uint32_t *next = calloc(count + 1, sizeof *next); /* where each group's next list goes */
+    if (next == NULL || !vector_reserve(sorted, count)) {
+        free(next);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        next[group_of(lists[i].term, count) + 1]++;
+    }
+    for (size_t group = 1; group < count; group++) {
+        next[group] += next[group - 1];
+    }
+    for (size_t i = 0; i < count; i++) {
+        sorted->items[next[group_of(lists[i].term, count)]++] = lists[i];
+    }
+    sorted->count = count;
+    for (size_t group = 0, start = 0; group < count; start = next[group++]) {
+        if (next[group] - start > 1) {
+            qsort(sorted->items + start, next[group] - start, sizeof *lists, compare_lists);
+        }
+    }
+    free(next);
+    return true;
 }
 
 void postings_clear(struct postings *postings)

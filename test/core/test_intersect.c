@@ -106,11 +106,32 @@ static void common_tags_are_not_intersected_again_for_each_item(void **state)
     postings_free(&postings);
 }
 
+static void lists_are_sorted_whether_their_terms_are_spread_or_bunched(void **state)
+{
+    const uint64_t factors[] = {UINT64_C(0x9e3779b97f4a7c15), UINT64_MAX, 1};
+    for (size_t i = 0; i < COUNT_OF(factors); i++) {
+        struct postings postings = {0};
+        posting_lists sorted = {0};
+        for (size_t count = 0; count < 200; count++) {
+            assert_true(postings_sort(&postings, &sorted));
+            assert_int_equal(sorted.count, count);
+            for (size_t at = 0; at < count; at++) {
+                assert_true(at == 0 || sorted.items[at - 1].term < sorted.items[at].term);
+                assert_int_equal(sorted.items[at].term, sorted.items[at].numbers[0] * factors[i]);
+            }
+            assert_true(postings_add(&postings, (count + 1) * factors[i], count + 1));
+        }
+        vector_free(&sorted);
+        postings_free(&postings);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(items_that_share_all_their_tags_cost_no_more_than_the_events),
         cmocka_unit_test(common_tags_are_not_intersected_again_for_each_item),
+        cmocka_unit_test(lists_are_sorted_whether_their_terms_are_spread_or_bunched),
     };
     test_select(argc, argv);
     return cmocka_run_group_tests(tests, NULL, NULL);
