@@ -40,7 +40,7 @@ bool file_shows_process_lock(int descriptor);
 /* The name of the network file system that holds `path`. NULL if it is none, or nobody can tell. */
 const char *file_network_system(const char *path);
 
-/* A descriptor that becomes readable when the file is written to, or -1. Read it to rearm it. */
-int file_watch(const char *path);
+/* A descriptor that becomes readable when either file is written to, or -1. Read it to rearm it. */
+int file_watch(const char *path, const char *other_path);
 
 #endif

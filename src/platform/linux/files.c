@@ -120,10 +120,11 @@ const char *file_network_system(const char *path)
     return info.f_type == FUSE_MAGIC || info.f_type == NINE_P_MAGIC ? remote_mount_of(path) : NULL;
 }
 
-int file_watch(const char *path)
+int file_watch(const char *path, const char *other_path)
 {
     int descriptor = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (descriptor >= 0 && inotify_add_watch(descriptor, path, IN_MODIFY) < 0) {
+    if (descriptor >= 0 && (inotify_add_watch(descriptor, path, IN_MODIFY) < 0 ||
+                            inotify_add_watch(descriptor, other_path, IN_MODIFY) < 0)) {
         close(descriptor);
         return -1;
     }

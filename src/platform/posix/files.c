@@ -69,7 +69,7 @@ const char *file_network_system(const char *path)
 }
 #endif
 
-int file_watch(const char *path)
+int file_watch(const char *path, const char *other_path)
 {
     return -1;
 }

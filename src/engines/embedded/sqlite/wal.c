@@ -11,8 +11,8 @@
 /* The same for emptying it, which an erasure must do. */
 #define EMPTYING_TIMEOUT_US (25 * MILLISECOND_US)
 
-/* A write is not yet a commit, and more writes follow. Pausing bounds the watcher's work. */
-#define NOTIFICATION_DELAY_US 250
+/* Notifications are at least this far apart, which bounds the watcher's work. */
+#define NOTIFICATION_INTERVAL_US 125
 
 /* Where the file cannot be watched, the watcher polls this often. */
 #define UNWATCHED_POLL_US (4 * MILLISECOND_US)
@@ -106,11 +106,13 @@ tally_status wal_try_to_empty(struct wal *wal, struct database *writer, bool *em
                : call_fail(caller, status, "empty the -wal file: %s", call.message);
 }
 
+/* The -wal is written before a commit's sync, and the stamp in the main file as soon as the commit
+ * can be read. Another program's commit has only the first, and is then found by polling. */
 static bool start_notifier(struct wal *wal)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s-wal", wal->location->path);
-    wal->notifier = file_watch(path);
+    wal->notifier = file_watch(path, wal->location->path);
     wal->has_notifier = wal->notifier >= 0;
     return wal->has_notifier;
 }
@@ -123,12 +125,13 @@ bool wal_await_write(struct wal *wal, int64_t until_us, struct call *call)
     }
     struct pollfd notifier = {.fd = wal->notifier, .events = POLLIN};
     for (int64_t left_us; (left_us = until_us - call_now_us(call)) > 0;) {
-        int slice_ms = (int)(LESSER(left_us, CALL_POLL_US) / MILLISECOND_US);
-        if (slice_ms == 0) {
-            call_sleep(call, left_us); /* poll counts in milliseconds */
-        }
+        int slice_ms = (int)((LESSER(left_us, CALL_POLL_US) - 1) / MILLISECOND_US + 1);
         if (poll(&notifier, 1, slice_ms) > 0) {
-            call_sleep(call, NOTIFICATION_DELAY_US);
+            int64_t early_us = wal->notified_us + NOTIFICATION_INTERVAL_US - call_now_us(call);
+            if (early_us > 0) {
+                call_sleep(call, early_us);
+            }
+            wal->notified_us = call_now_us(call);
             char events[4 * KIB];
             return read(wal->notifier, events, sizeof events) > 0;
         }

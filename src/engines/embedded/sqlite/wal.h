@@ -16,6 +16,7 @@ struct wal {
     /* The watcher's. */
     int notifier;
     bool has_notifier;
+    int64_t notified_us;
 };
 
 /* A process killed in mid-commit can leave a whole transaction that was never synced. The VFS syncs
