@@ -8,6 +8,10 @@
  * A bigger record has a chunk to itself. */
 #define CHUNK_RECORD_BYTES 4040
 
+/* What a page has for rows, and about what a row takes beside its records. */
+#define PAGE_ROOM_BYTES 4088
+#define ROW_OVERHEAD_BYTES 30
+
 static tally_status insert(struct database *db, uint64_t last, uint64_t state,
                            struct buffer *records, size_t count, uint64_t gap)
 {
@@ -76,6 +80,7 @@ tally_status log_load(struct log *log)
     log->head = row == NULL ? 0 : database_number(row, 0);
     log->state = row == NULL ? 0 : database_number(row, 2);
     log->state_is_stored = true;
+    log->page_room = 0;
     start_chunk(log);
     if (log->state == 0) {
         return call_fail(log->db->call, TALLY_DAMAGED,
@@ -234,6 +239,9 @@ static tally_status store_state(struct log *log, uint64_t state)
 static tally_status write_chunk(struct log *log, uint64_t state)
 {
     assert(log->head == log->stored_head + log->packed_gap + log->packed_count); /* invariant 1 */
+    size_t row_bytes = log->packing.size + ROW_OVERHEAD_BYTES;
+    size_t room = row_bytes <= log->page_room ? log->page_room : PAGE_ROOM_BYTES;
+    log->page_room = room - LESSER(row_bytes, room);
     tally_status status = log->state_is_stored ? store_state(log, 0) : TALLY_OK;
     if (status == TALLY_OK) {
         log_release(log);
@@ -245,13 +253,21 @@ static tally_status write_chunk(struct log *log, uint64_t state)
     return status;
 }
 
+/* A commit writes the log's last page anyway, so its first chunk ends where that page does. */
+static size_t most_record_bytes(const struct log *log)
+{
+    bool fits_last_page = log->packing.size + ROW_OVERHEAD_BYTES <= log->page_room;
+    return fits_last_page ? LESSER(log->page_room - ROW_OVERHEAD_BYTES, CHUNK_RECORD_BYTES)
+                          : CHUNK_RECORD_BYTES;
+}
+
 tally_status log_add(struct log *log, struct slice encoded)
 {
     if (log->head == TALLY_MAX_POSITION) {
         return call_fail(log->db->call, TALLY_IO, "the store has used up its positions");
     }
     tally_status status = TALLY_OK;
-    if (log->packed_count > 0 && log->packing.size + encoded.size > CHUNK_RECORD_BYTES) {
+    if (log->packed_count > 0 && log->packing.size + encoded.size > most_record_bytes(log)) {
         status = write_chunk(log, 0);
     }
     buffer_put(&log->packing, encoded.bytes, encoded.size);

@@ -38,6 +38,7 @@ struct log {
     size_t packed_count;
     uint64_t packed_gap;
     uint64_t stored_head;
+    size_t page_room; /* a guess at what the last page has left; a wrong one costs only space */
     bool state_is_stored;
 };
 
