@@ -6,7 +6,7 @@ endif()
 # The tests that fork come first: under a sanitizer, a fork costs more the more has run.
 add_executable(test_embedded ../contract/embedded.c accidents.c gaps.c specimen.c
   test_processes.c test_open_files.c test_crashed_files.c test_read_only.c
-  test_open.c test_check.c test_index.c test_conditions.c test_format.c test_erasure.c)
+  test_open.c test_check.c test_index.c test_conditions.c test_format.c test_erasure.c test_writes.c)
 target_compile_definitions(test_embedded PRIVATE SPECIMEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 if(TALLY_PLATFORM STREQUAL linux)
   target_compile_definitions(test_embedded PRIVATE TALLY_TEST_STATFS)

@@ -7,9 +7,6 @@
 #include "contract/suite.h"
 #include "support/files.h"
 
-#define WAL_HEADER_BYTES 32
-#define FRAME_BYTES (24 + 4096)
-
 /* A path that nothing has used, which lasts for the test. */
 const char *fresh_path(void);
 const char *fresh_folder(void);

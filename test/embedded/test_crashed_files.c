@@ -22,13 +22,6 @@ static const char *copied_store(const char *path)
     return copy;
 }
 
-static size_t wal_bytes(const char *path)
-{
-    struct stat info;
-    assert_int_equal(stat(text("%s-wal", path), &info), 0);
-    return (size_t)info.st_size;
-}
-
 static const char *flip_wal_byte(const char *path, size_t offset)
 {
     struct buffer wal = {0};
@@ -50,7 +43,7 @@ static uint64_t events_before_byte(size_t offset)
 CLAIM(crashed_store_opens_whole_with_or_without_its_shm_and_wherever_it_is_moved)
 {
     const char *path = crashed_store();
-    assert_int_equal(wal_bytes(path), WAL_HEADER_BYTES + (CRASHED_EVENTS + 1) * FRAME_BYTES);
+    assert_int_equal(store_wal_bytes(path), WAL_HEADER_BYTES + (CRASHED_EVENTS + 1) * FRAME_BYTES);
     assert_int_equal(sound_head(copied_store(path)), ALL_EVENTS);
     assert_int_equal(sound_head(path), ALL_EVENTS);
 }
@@ -76,7 +69,7 @@ CLAIM(accepting_a_loss_that_there_is_not_changes_nothing)
 CLAIM(damage_anywhere_in_the_wal_is_reported_and_the_commits_before_it_can_be_kept)
 {
     const char *path = crashed_store();
-    size_t size = wal_bytes(path);
+    size_t size = store_wal_bytes(path);
     size_t last = size - FRAME_BYTES;
     size_t offsets[] = {0,         9,        17,       30,        WAL_HEADER_BYTES + 100,
                         size / 10, size / 2, last + 3, last + 10, last + 20,
@@ -91,7 +84,7 @@ CLAIM(damage_anywhere_in_the_wal_is_reported_and_the_commits_before_it_can_be_ke
 CLAIM(wal_that_is_cut_short_is_reported_and_the_commits_before_the_cut_can_be_kept)
 {
     const char *path = crashed_store();
-    size_t size = wal_bytes(path);
+    size_t size = store_wal_bytes(path);
     size_t sizes[] = {10, WAL_HEADER_BYTES, size / 2, size - FRAME_BYTES, size - 1};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         const char *copy = copied_store(path);
@@ -159,7 +152,7 @@ CLAIM(wal_that_outlived_its_checkpoint_is_harmless_and_a_part_of_it_is_never_rep
     const char *wal = text("%s-wal", copied_store(path));
     assert_int_equal(sound_head(path), ALL_EVENTS);
     copy_file(wal, text("%s-wal", path));
-    const char *damaged = flip_wal_byte(copied_store(path), wal_bytes(path) / 2);
+    const char *damaged = flip_wal_byte(copied_store(path), store_wal_bytes(path) / 2);
     assert_int_equal(sound_head(path), ALL_EVENTS);
     assert_int_equal(refuse_and_recover(damaged, "-wal file is damaged"), ALL_EVENTS);
 }
@@ -184,7 +177,8 @@ static int64_t tables_added(const char *path)
 CLAIM(format_1_with_a_wal_opens_whole_and_tells_damage_from_a_torn_end)
 {
     const char *path = crashed_without_a_stamp();
-    const char *torn = flip_wal_byte(copied_store(path), wal_bytes(path) - 2 * FRAME_BYTES + 100);
+    const char *torn =
+        flip_wal_byte(copied_store(path), store_wal_bytes(path) - 2 * FRAME_BYTES + 100);
     const char *damaged[] = {flip_wal_byte(copied_store(path), 20),
                              flip_wal_byte(copied_store(path), 100)};
     OK(try_open(path));
@@ -201,7 +195,7 @@ CLAIM(format_1_with_its_shm_reports_the_loss_of_its_last_commit_too)
 {
     for (int cut = 0; cut < 2; cut++) {
         const char *path = crashed_without_a_stamp();
-        size_t size = wal_bytes(path) - 2 * FRAME_BYTES;
+        size_t size = store_wal_bytes(path) - 2 * FRAME_BYTES;
         if (cut) {
             assert_int_equal(truncate(text("%s-wal", path), (off_t)size), 0);
         } else {
@@ -231,7 +225,8 @@ CLAIM(damage_is_reported_though_plain_sqlite_has_opened_the_store_first)
 {
     for (size_t kept = 0; kept < 2; kept++) {
         const char *path = copied_store(crashed_store());
-        assert_int_equal(truncate(text("%s-wal", path), (off_t)(kept * wal_bytes(path) / 2)), 0);
+        assert_int_equal(truncate(text("%s-wal", path), (off_t)(kept * store_wal_bytes(path) / 2)),
+                         0);
         sqlite3 *plain = store_hold(path, "SELECT count(*) FROM log");
         tally_status status = try_open(path);
         sqlite3_close(plain);
@@ -243,7 +238,7 @@ CLAIM(damage_is_reported_though_plain_sqlite_has_opened_the_store_first)
 CLAIM(damage_is_reported_to_each_of_two_readers_that_open_a_read_only_store_at_once)
 {
     const char *path = copied_store(crashed_store());
-    flip_wal_byte(path, wal_bytes(path) / 2);
+    flip_wal_byte(path, store_wal_bytes(path) / 2);
     int rival = open(path, O_RDONLY);
     assert_int_equal(file_lock(rival, F_RDLCK, 0x40000002, 510), 0); /* SQLite's shared lock */
     chmod(path, 0400);

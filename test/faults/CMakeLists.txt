@@ -13,6 +13,7 @@ target_compile_definitions(faults_upgrade PRIVATE
   SPECIMEN="${PROJECT_SOURCE_DIR}/test/embedded/format-1.db")
 tally_test(faults_disk_errors SOURCES test_disk_errors.c LINK fault_scene)
 tally_test(faults_stamp SOURCES test_stamp.c LINK fault_scene)
+tally_test(faults_gathering SOURCES test_gathering.c LINK fault_scene)
 tally_test(faults_flips SOURCES test_flips.c LINK fault_scene)
 
 # These use Linux's signal at a parent's death, and glibc's allocator.

@@ -129,7 +129,10 @@ static int write_watched(sqlite3_file *file, const void *bytes, int size, sqlite
     shim->medium->has_unsynced_pages |= size >= SECTOR_BYTES;
     announce(shim->medium, false);
     int result = SQLITE_OK;
-    if (offset + size > file_size && strikes_from_now_on(shim->medium, DISK_FULL)) {
+    const uint8_t *first = bytes;
+    if (disk.plan.spares_zeros && *first == 0 && memcmp(first, first + 1, (size_t)size - 1) == 0) {
+        result = SQLITE_OK;
+    } else if (offset + size > file_size && strikes_from_now_on(shim->medium, DISK_FULL)) {
         result = SQLITE_FULL;
         size = (int)GREATER(file_size - offset, 0);
     } else if (strikes_from_now_on(shim->medium, DISK_DEAD)) {

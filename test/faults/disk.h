@@ -24,6 +24,7 @@ struct disk_plan {
     uint64_t nth;          /* counts, from 1, the operations that the fault can hit */
     bool checkpoints_only; /* their writes and syncs, which are of the main file */
     bool wal_only;
+    bool spares_zeros; /* by which the -wal grows, and whose failure no call notices */
 
     /* Called before each write and sync, one at a time. It may call disk_cut_power. */
     void (*before_change)(void *context, bool is_sync, bool in_checkpoint);

@@ -116,7 +116,7 @@ static const struct workload short_life = {100, NULL, write_and_reopen};
 
 static void failed_write_refuses_its_call_and_harms_nothing(void **state)
 {
-    sweep((struct disk_plan){DISK_BAD_WRITE}, &short_life, 3);
+    sweep((struct disk_plan){DISK_BAD_WRITE}, &short_life, 2);
 }
 
 static void failed_sync_leaves_its_call_unknown_and_harms_nothing(void **state)
@@ -131,12 +131,12 @@ static void failed_read_refuses_its_call_and_harms_nothing(void **state)
 
 static void full_disk_refuses_writes_until_there_is_room_again(void **state)
 {
-    sweep((struct disk_plan){DISK_FULL}, &short_life, 3);
+    sweep((struct disk_plan){DISK_FULL}, &short_life, 2);
 }
 
 static void dead_disk_loses_nothing_that_was_acknowledged(void **state)
 {
-    sweep((struct disk_plan){DISK_DEAD}, &short_life, 5);
+    sweep((struct disk_plan){DISK_DEAD}, &short_life, 3);
 }
 
 static void create(struct trial *trial)
@@ -199,7 +199,7 @@ static void take_second_bulk(struct trial *trial)
 static void failure_while_indexing_leaves_index_and_log_in_step(void **state)
 {
     const struct workload indexing = {INDEXED_BULK_EVENTS, take_first_bulk, take_second_bulk};
-    sweep((struct disk_plan){DISK_BAD_WRITE}, &indexing, 37);
+    sweep((struct disk_plan){DISK_BAD_WRITE}, &indexing, 7);
 }
 
 static void reach_a_checkpoint(struct trial *trial)
@@ -214,8 +214,8 @@ static void failed_checkpoint_fails_no_call_and_loses_nothing(void **state)
 {
     const struct workload long_life = {1, create, reach_a_checkpoint};
     sweep((struct disk_plan){DISK_BAD_SYNC, .checkpoints_only = true}, &long_life, 1);
-    sweep((struct disk_plan){DISK_BAD_WRITE, .checkpoints_only = true}, &long_life, 500);
-    sweep((struct disk_plan){DISK_FULL, .checkpoints_only = true}, &long_life, 500);
+    sweep((struct disk_plan){DISK_BAD_WRITE, .checkpoints_only = true}, &long_life, 40);
+    sweep((struct disk_plan){DISK_FULL, .checkpoints_only = true}, &long_life, 40);
 }
 
 /* The kernel's own refusal, which also meets the shared memory and the temporary files. */

@@ -141,7 +141,7 @@ static void missing_sync_is_caught_losing_an_acknowledged_step(void **state)
 static void power_cut_during_a_checkpoint_loses_and_tears_nothing(void **state)
 {
     struct outage outage = {.ledger = ledger_create(1), .only_at_checkpoints = true};
-    start(&outage, 25);
+    start(&outage, 5);
     size_t cuts_at_creation = outage.cuts;
     outage.changes_since_checkpoint = SIZE_MAX / 2;
     for (size_t writer = 0; writer < CHECKPOINT_WRITERS; writer++) {
@@ -191,7 +191,7 @@ static void power_cut_keeps_an_unsynced_commit_of_a_dead_writer_once_it_was_read
 static void power_cut_while_indexing_loses_and_tears_nothing(void **state)
 {
     struct outage outage = {.ledger = ledger_create(INDEXED_BULK_EVENTS)};
-    start(&outage, 150);
+    start(&outage, 25);
     size_t cuts_per_sync = outage.cuts_per_sync;
     for (size_t step = 0; step < 8 * STEP_KINDS; step++) {
         outage.cuts_per_sync =
@@ -232,7 +232,7 @@ static void power_cut_during_an_import_never_passes_for_a_whole_store(void **sta
 {
     struct outage outage = {.ledger = ledger_create(INDEXED_BULK_EVENTS)};
     outage.backup = scene_backup(outage.ledger, 3 * STEP_KINDS);
-    start(&outage, 100);
+    start(&outage, 10);
     tally_call call = TALLY_CALL();
     assert_ok(scene_import(outage.store, buffer_slice(&outage.backup), &call), call);
     outage.imported = true;

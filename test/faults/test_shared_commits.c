@@ -50,8 +50,8 @@ static size_t write_in_a_crowd(struct crowd *crowd, enum disk_fault fault, uint6
     crowd->ledger = ledger_create(10);
     crowd->store = scene_open(path);
     pthread_barrier_init(&crowd->all_here, NULL, THREADS);
-    disk_follow((struct disk_plan){fault, nth, .wal_only = true, .before_change = take_time_to_sync,
-                                   .context = crowd});
+    disk_follow((struct disk_plan){fault, nth, .wal_only = true, .spares_zeros = true,
+                                   .before_change = take_time_to_sync, .context = crowd});
     test_run_threads(THREADS, write_steps, crowd);
     heap_mend();
     disk_follow((struct disk_plan){0});
@@ -76,7 +76,8 @@ static void threads_share_syncs(void **state)
 
 static void failed_write_refuses_all_who_shared_its_commit(void **state)
 {
-    for (uint64_t nth = 1; nth < 100; nth += sweep_stride(9)) {
+    /* Each stream is a commit of its own, and so is each of one thread's other steps. */
+    for (uint64_t nth = 1; nth < THREADS + STEP_KINDS; nth++) {
         assert_in_range(write_in_a_crowd(&(struct crowd){0}, DISK_BAD_WRITE, nth), 1, THREADS);
     }
 }

@@ -1,6 +1,5 @@
 /* The stamp must count enough of what was acknowledged, and never more than the files hold. */
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "faults/disk.h"
@@ -31,12 +30,11 @@ static void wal_that_is_cut_short_after_a_power_cut_hides_few_commits(void **sta
     disk_watch(path);
     tally_store *store = scene_open(path);
     append(store, 10);
-    struct stat earlier;
-    assert_int_equal(stat(wal_path(path), &earlier), 0);
+    off_t earlier_bytes = (off_t)store_wal_bytes(path);
     append(store, 64);
     for (uint64_t seed = 0; seed < 16; seed++) {
         disk_cut_power(remains, seed);
-        assert_int_equal(truncate(wal_path(remains), earlier.st_size), 0);
+        assert_int_equal(truncate(wal_path(remains), earlier_bytes), 0);
         tally_store *opened = NULL;
         assert_int_equal(tally_open(remains, NULL, &opened, NULL), TALLY_DAMAGED);
     }

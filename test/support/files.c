@@ -35,6 +35,19 @@ void file_save(const char *path, const char *suffix, struct slice contents)
     assert(saved);
 }
 
+size_t store_wal_bytes(const char *path)
+{
+    static const uint8_t no_page[4];
+    struct buffer wal = {0};
+    file_load(path, "-wal", &wal);
+    size_t size = WAL_HEADER_BYTES;
+    while (size + FRAME_BYTES <= wal.size && memcmp(wal.bytes + size, no_page, 4) != 0) {
+        size += FRAME_BYTES;
+    }
+    buffer_free(&wal);
+    return size;
+}
+
 void store_remove(const char *path)
 {
     char name[TEST_PATH_BYTES];

@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "support/test.h"
 
+#define WAL_HEADER_BYTES 32
+#define FRAME_BYTES (24 + 4096)
+
 /* Those that hold data. */
 #define STORE_FILES 3
 extern const char *const store_suffixes[STORE_FILES];
@@ -14,6 +17,9 @@ extern const char *const store_suffixes[STORE_FILES];
 /* A missing file is empty. */
 void file_load(const char *path, const char *suffix, struct buffer *contents);
 void file_save(const char *path, const char *suffix, struct slice contents);
+
+/* The size of the -wal without the zeros that it has grown by. */
+size_t store_wal_bytes(const char *path);
 
 void store_remove(const char *path);
 void store_copy(const char *from, const char *to);

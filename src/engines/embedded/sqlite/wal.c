@@ -39,6 +39,7 @@ static void checkpoint_wal(struct wal *wal, struct call *call)
         database_close(db);
         return;
     }
+    vfs_note_writers_excluded(db->file);
     call->timeout_us = CHECKPOINT_TIMEOUT_US;
     struct backoff backoff = {0};
     for (bool first = true; first || backoff_pause(&backoff, call) == TALLY_OK; first = false) {

@@ -1,12 +1,13 @@
-/* What commits and checkpoints of the -wal do to the stamp; stamp.h has the invariants. SQLite
+/* How a commit reaches the -wal, and what it does to the stamp; stamp.h has the invariants. SQLite
  * drives a commit, under its write lock, through these steps:
  *
  * 1. vfs_needs_page_one  has page 1 included where invariant 3 needs it.
- * 2. write_page_one      syncs a new salt to the main file, and then salts the page (invariant 1).
- * 3. SQLite writes the commit frame, syncs the -wal, and publishes the commit in the -shm.
- * 4. commit_finish       counts the frames in the stamp (invariant 2).
+ * 2. salt_page_one       syncs a new salt to the main file, and then salts the page (invariant 1).
+ * 3. flush_frames        writes the frames together, once the commit frame is among them.
+ * 4. SQLite syncs the -wal, and publishes the commit in the -shm.
+ * 5. commit_finish       counts the frames in the stamp (invariant 2).
  *
- * A crash before step 4 leaves the count too low, which takes nothing from the commit. */
+ * A crash before step 5 leaves the count too low, which takes nothing from the commit. */
 #include <stdlib.h>
 
 #include "engines/embedded/vfs/file.h"
@@ -17,6 +18,10 @@
 /* The count is synced with a -wal's first commit and then this often, which bounds how far a power
  * cut can set it back. */
 #define COMMITS_PER_STAMP_SYNC 64
+
+/* The -wal grows by at most this much at a time, and only if that is room for a few commits. */
+#define MOST_GROWTH_BYTES ((int64_t)256 << 10)
+#define LEAST_COMMITS_PER_GROWTH 4
 
 /* A foreign commit may have been a VACUUM, which makes a page 1 without the salt.
  *
@@ -40,16 +45,19 @@ static int sync_salt(struct vfs_file *file, uint64_t salt)
     return code == SQLITE_OK ? lower_sync(file->lower) : code;
 }
 
-/* A write can fail and yet leave its frame whole, if only because the bytes that it missed were
+/* A write can fail and yet leave its frames whole, if only because the bytes that it missed were
  * there already. A recovery would take a whole commit frame for a commit, so it is zeroed. */
-static int undo_failed_write(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset,
-                             int failure)
+static int undo_failed_write(struct vfs_wal *wal, int failure)
 {
+    int64_t offset = GREATER(wal->frames.offset, wal->frame_offset);
+    size_t skipped = (size_t)(offset - wal->frames.offset);
+    size_t size = wal->frames.size - skipped;
     uint8_t *found = malloc(size);
     int code = found == NULL ? SQLITE_NOMEM : lower_read(wal->lower, found, size, offset);
-    bool is_absent =
-        code == SQLITE_IOERR_SHORT_READ || (code == SQLITE_OK && memcmp(found, bytes, size) != 0);
+    bool is_absent = code == SQLITE_IOERR_SHORT_READ ||
+                     (code == SQLITE_OK && memcmp(found, wal->frames.bytes + skipped, size) != 0);
     free(found);
+    wal->frames.size = 0;
     if (is_absent) {
         return failure;
     }
@@ -61,15 +69,35 @@ static int undo_failed_write(struct vfs_wal *wal, const uint8_t *bytes, size_t s
     return code == SQLITE_OK ? failure : VFS_WRITE_UNKNOWN;
 }
 
-static int write_frame_part(struct vfs_wal *wal, const uint8_t *bytes, size_t size, int64_t offset)
+static int flush_frames(struct vfs_wal *wal)
 {
-    int code = lower_write(wal->lower, bytes, size, offset);
-    return code != SQLITE_OK && wal->frame_commits
-               ? undo_failed_write(wal, bytes, size, offset, code)
-               : code;
+    int code = gather_flush(&wal->frames, wal->lower);
+    return code != SQLITE_OK && wal->frame_commits ? undo_failed_write(wal, code) : code;
 }
 
-static int write_page_one(struct vfs_wal *wal, const uint8_t *page, size_t size, int64_t offset)
+/* A sync costs much more if the file has grown. So a small commit that is about to make it grow, to
+ * `end`, adds zeros for those that follow: no more than the file has, so that a short life stays
+ * cheap. A failure costs only that speed. */
+static void grow_wal(struct vfs_wal *wal, int64_t end)
+{
+    /* Large, aligned writes let Linux cache the file in large pieces, which it syncs sooner. */
+    static uint8_t zeros[64 << 10];
+    int64_t growth = LESSER(wal->first_offset, MOST_GROWTH_BYTES);
+    sqlite3_int64 size = 0;
+    if (end <= wal->known_bytes || growth < LEAST_COMMITS_PER_GROWTH * (end - wal->first_offset) ||
+        wal->lower->pMethods->xFileSize(wal->lower, &size) != SQLITE_OK) {
+        return;
+    }
+    for (bool grows = size < end; grows && size < end + growth;) {
+        size_t piece = sizeof zeros - (size_t)size % sizeof zeros;
+        piece = LESSER(piece, (size_t)(end + growth - size));
+        grows = lower_write(wal->lower, zeros, piece, size) == SQLITE_OK;
+        size += (int64_t)piece;
+    }
+    wal->known_bytes = size;
+}
+
+static int salt_page_one(struct vfs_wal *wal, uint8_t *page)
 {
     assert(wal->main->has_write_lock);
     uint8_t header[WAL_HEADER_BYTES];
@@ -77,18 +105,42 @@ static int write_page_one(struct vfs_wal *wal, const uint8_t *page, size_t size,
     if (code == SQLITE_OK) {
         code = sync_salt(wal->main, load_u64(header + WAL_SALT_AT));
     }
-    uint8_t *salted = code == SQLITE_OK ? malloc(size) : NULL;
-    if (salted == NULL) {
+    if (code != SQLITE_OK) {
         /* The commit frame is not written yet, and the code must say so. */
-        return code == SQLITE_OK     ? SQLITE_IOERR_NOMEM
-               : code == SQLITE_FULL ? SQLITE_FULL
-                                     : SQLITE_IOERR_WRITE;
+        return code == SQLITE_FULL ? SQLITE_FULL : SQLITE_IOERR_WRITE;
     }
-    memcpy(salted, page, size);
-    stamp_salt_page(salted, header);
-    code = write_frame_part(wal, salted, size, offset);
-    wal->main->wrote_page_one = code == SQLITE_OK;
-    free(salted);
+    stamp_salt_page(page, header);
+    wal->main->wrote_page_one = true;
+    return SQLITE_OK;
+}
+
+static int hold_header(struct vfs_wal *wal, const uint8_t *header, int64_t offset)
+{
+    if (gather_add(&wal->frames, header, FRAME_HEADER_BYTES, offset) == NULL) {
+        return SQLITE_IOERR_NOMEM;
+    }
+    wal->first_offset = wal->main->wrote_frames ? wal->first_offset : offset;
+    wal->frame_offset = offset;
+    wal->frame_page = load_big_u32(header);
+    wal->frame_commits = load_big_u32(header + FRAME_COMMIT_AT) != 0;
+    wal->main->wrote_frames = true;
+    return SQLITE_OK;
+}
+
+static int hold_page(struct vfs_wal *wal, const uint8_t *page, size_t size, int64_t offset)
+{
+    uint8_t *copy = gather_add(&wal->frames, page, size, offset);
+    if (copy == NULL) {
+        return SQLITE_IOERR_NOMEM;
+    }
+    int code = wal->frame_page == 1 && size >= STAMP_AT + STAMP_BYTES ? salt_page_one(wal, copy)
+                                                                      : SQLITE_OK;
+    if (code != SQLITE_OK) {
+        wal->frames.size -= size;
+    } else if (wal->frame_commits) {
+        grow_wal(wal, offset + (int64_t)size);
+        code = flush_frames(wal);
+    }
     return code;
 }
 
@@ -96,21 +148,38 @@ static int write_page_one(struct vfs_wal *wal, const uint8_t *page, size_t size,
 int commit_write_wal(sqlite3_file *base, const void *data, int count, sqlite3_int64 offset)
 {
     struct vfs_wal *wal = wal_of(base);
-    const uint8_t *bytes = data;
     size_t size = (size_t)count;
-    if (offset >= WAL_HEADER_BYTES && size == FRAME_HEADER_BYTES) {
-        wal->frame_offset = offset;
-        wal->frame_page = load_big_u32(bytes);
-        wal->frame_commits = load_big_u32(bytes + FRAME_COMMIT_AT) != 0;
-        wal->main->wrote_frames = true;
-        return write_frame_part(wal, bytes, size, offset);
+    bool is_header = offset >= WAL_HEADER_BYTES && size == FRAME_HEADER_BYTES;
+    bool is_page = !is_header && offset == wal->frame_offset + FRAME_HEADER_BYTES;
+    bool joins = (is_header || is_page) && gather_has_room(&wal->frames, size, offset);
+    int code = joins ? SQLITE_OK : flush_frames(wal);
+    if (code != SQLITE_OK) {
+        return code;
     }
-    if (offset != wal->frame_offset + FRAME_HEADER_BYTES) {
-        return lower_write(wal->lower, bytes, size, offset);
+    if (offset == 0) {
+        wal->known_bytes = 0; /* the -wal starts over, and may have been cut */
     }
-    return wal->frame_page == 1 && size >= STAMP_AT + STAMP_BYTES
-               ? write_page_one(wal, bytes, size, offset)
-               : write_frame_part(wal, bytes, size, offset);
+    return is_header ? hold_header(wal, data, offset)
+           : is_page ? hold_page(wal, data, size, offset)
+                     : lower_write(wal->lower, data, size, offset);
+}
+
+/* A large transaction reads back the pages that it has spilled. */
+int commit_read_wal(sqlite3_file *base, void *bytes, int size, sqlite3_int64 offset)
+{
+    struct vfs_wal *wal = wal_of(base);
+    const struct gather *held = &wal->frames;
+    bool is_held = offset < held->offset + (int64_t)held->size && offset + size > held->offset;
+    int code = is_held ? flush_frames(wal) : SQLITE_OK;
+    return code == SQLITE_OK ? lower_read(wal->lower, bytes, (size_t)size, offset) : code;
+}
+
+/* One that has changed a spilled page ends by writing its frames' headers again. */
+int commit_sync_wal(sqlite3_file *base, int flags)
+{
+    struct vfs_wal *wal = wal_of(base);
+    int code = flush_frames(wal);
+    return code == SQLITE_OK ? wal->lower->pMethods->xSync(wal->lower, flags) : code;
 }
 
 static void count_frames(struct vfs_file *file, const struct wal_state *state)
@@ -143,55 +212,11 @@ void commit_finish(struct vfs_file *file)
         count_frames(file, &state);
         shm_lock_checkpoints(file, F_UNLCK);
     }
+
+    /* Frames that are still held were rolled back, and their place is the next writer's. */
+    if (file->wrote_frames) {
+        file->wal->frames.size = 0;
+    }
     file->wrote_frames = false;
     file->wrote_page_one = false;
-}
-
-/* Page 1 is copied first, and the main file needs its -wal until the last page is. */
-int backfill_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size)
-{
-    assert(size > STAMP_AT + STAMP_BYTES);
-    file->copied_page_one = true;
-    uint8_t *copy = malloc(size);
-    if (copy == NULL) {
-        return SQLITE_IOERR_NOMEM;
-    }
-    memcpy(copy, page, size);
-    int code = lower_read(file->lower, copy + STAMP_AT, STAMP_BYTES, STAMP_AT);
-    if (code == SQLITE_OK) {
-        code = lower_write(file->lower, copy, size, 0);
-    }
-    free(copy);
-    return code;
-}
-
-/* SQLite syncs the main file when a checkpoint has copied the whole -wal, and at no other time. */
-int backfill_sync(struct vfs_file *file, int flags)
-{
-    struct stamp stamp;
-    int code = stamp_read(file->lower, &stamp);
-    if (code == SQLITE_OK && stamp.frames > 0) {
-        stamp.copied = stamp.frames;
-        code = stamp_write(file->lower, stamp);
-    }
-    if (code == SQLITE_OK) {
-        code = file->lower->pMethods->xSync(file->lower, flags);
-    }
-
-    /* A failed sync may also have dropped what earlier, partial checkpoints wrote. */
-    if (code != SQLITE_OK) {
-        shm_reset_backfill(file);
-    }
-    file->copied_page_one = false;
-    return code;
-}
-
-/* Runs as the checkpoint lock is about to be released. One that was cut short after page 1 must
- * leave that page still to be copied (invariant 3). */
-void backfill_finish(struct vfs_file *file)
-{
-    if (file->copied_page_one) {
-        shm_reset_backfill(file);
-        file->copied_page_one = false;
-    }
 }

@@ -7,6 +7,7 @@
 #include "base/vector.h"
 #include "engines/embedded/vfs/descriptor.h"
 #include "engines/embedded/vfs/frames.h"
+#include "engines/embedded/vfs/gather.h"
 #include "engines/embedded/vfs/readahead.h"
 #include "engines/embedded/vfs/stamp.h"
 #include "engines/embedded/vfs/vfs.h"
@@ -36,6 +37,9 @@ struct vfs_wal {
     sqlite3_file base;
     sqlite3_file *lower;
     struct vfs_file *main;
+    struct gather frames; /* of the open transaction */
+    int64_t first_offset; /* of that transaction's frames */
+    int64_t known_bytes;  /* the file's size when last seen, or 0 */
 
     /* The frame header that was written last. */
     int64_t frame_offset;
@@ -54,12 +58,14 @@ struct vfs_file {
     struct descriptor locks;
     int lock_level;
     struct readahead readahead;
+    struct gather pages; /* of a checkpoint */
 
     bool read_only;
     bool accept_loss;
     int side_file_error;
     bool has_write_lock;
     bool backfill_needs_write_lock;
+    bool writers_are_excluded;
     bool wrote_frames;    /* since it took the write lock */
     bool wrote_page_one;  /* likewise */
     bool copied_page_one; /* in a checkpoint that has not reached the end of the -wal */
@@ -141,6 +147,9 @@ bool shm_read_stored_state(const struct vfs_file *file, struct wal_state *state)
 /* Takes (F_WRLCK) or releases the checkpoint lock, outside SQLite's own use of it. */
 int shm_lock_checkpoints(struct vfs_file *file, short type);
 
+/* Whether the running checkpoint has set out to copy every frame that the -wal now has. */
+bool shm_backfills_all(const struct vfs_file *file);
+
 /* Makes the next checkpoint copy the whole -wal. The caller holds the checkpoint lock. */
 void shm_reset_backfill(struct vfs_file *file);
 
@@ -152,10 +161,15 @@ bool shm_expects_salt(const struct vfs_file *file, uint64_t salt);
 void shm_note_own_commit(struct vfs_file *file, const struct wal_state *state);
 bool shm_has_foreign_commit(const struct vfs_file *file);
 
-/* commit.c. Backfill is SQLite's word for a checkpoint's copying of pages to the main file. */
+/* commit.c */
+int commit_read_wal(sqlite3_file *base, void *bytes, int size, sqlite3_int64 offset);
 int commit_write_wal(sqlite3_file *base, const void *data, int count, sqlite3_int64 offset);
+int commit_sync_wal(sqlite3_file *base, int flags);
 void commit_finish(struct vfs_file *file);
-int backfill_write_page_one(struct vfs_file *file, const uint8_t *page, size_t size);
+
+/* backfill.c */
+int backfill_write(struct vfs_file *file, const uint8_t *page, size_t size, int64_t offset);
+int backfill_flush(struct vfs_file *file);
 int backfill_sync(struct vfs_file *file, int flags);
 void backfill_finish(struct vfs_file *file);
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "engines/embedded/vfs/file.h"
-#include "engines/embedded/vfs/wipe.h"
 
 #define LOWER_FILE_AT ((sizeof(struct vfs_file) + 15) / 16 * 16)
 
@@ -34,11 +33,6 @@ int vfs_refuse_creation(struct vfs_file *file, int cause, const char *suffix)
 }
 
 /* ---- Both kinds of file ---- */
-
-static int pass_read(sqlite3_file *base, void *bytes, int size, sqlite3_int64 offset)
-{
-    return lower_read(lower_of(base), bytes, (size_t)size, offset);
-}
 
 static int pass_truncate(sqlite3_file *base, sqlite3_int64 size)
 {
@@ -79,6 +73,7 @@ static int main_close(sqlite3_file *base)
     descriptor_close(&file->locks);
     sqlite3_free(file->shm.path);
     free(file->readahead.window);
+    free(file->pages.bytes);
     return file->lower->pMethods == NULL ? SQLITE_OK : file->lower->pMethods->xClose(file->lower);
 }
 
@@ -91,11 +86,14 @@ static int main_read(sqlite3_file *base, void *bytes, int size, sqlite3_int64 of
 static int main_write(sqlite3_file *base, const void *bytes, int size, sqlite3_int64 offset)
 {
     struct vfs_file *file = main_of(base);
-    if (file->wal == NULL) {
-        return lower_write(file->lower, bytes, (size_t)size, offset);
-    }
-    return offset == 0 ? backfill_write_page_one(file, bytes, (size_t)size)
-                       : wipe_write_page(file, bytes, (size_t)size, offset);
+    return file->wal != NULL ? backfill_write(file, bytes, (size_t)size, offset)
+                             : lower_write(file->lower, bytes, (size_t)size, offset);
+}
+
+static int main_truncate(sqlite3_file *base, sqlite3_int64 size)
+{
+    int code = backfill_flush(main_of(base));
+    return code == SQLITE_OK ? pass_truncate(base, size) : code;
 }
 
 static int main_sync(sqlite3_file *base, int flags)
@@ -141,7 +139,7 @@ static const sqlite3_io_methods main_methods = {
     .xClose = main_close,
     .xRead = main_read,
     .xWrite = main_write,
-    .xTruncate = pass_truncate,
+    .xTruncate = main_truncate,
     .xSync = main_sync,
     .xFileSize = pass_size,
     .xLock = lock_raise,
@@ -196,16 +194,17 @@ static int open_main(const char *path, sqlite3_file *base, int flags, int *got)
 static int wal_close_file(sqlite3_file *base)
 {
     wal_of(base)->main->wal = NULL;
+    free(wal_of(base)->frames.bytes);
     return lower_of(base)->pMethods->xClose(lower_of(base));
 }
 
 static const sqlite3_io_methods wal_methods = {
     .iVersion = 1,
     .xClose = wal_close_file,
-    .xRead = pass_read,
+    .xRead = commit_read_wal,
     .xWrite = commit_write_wal,
     .xTruncate = pass_truncate,
-    .xSync = pass_sync,
+    .xSync = commit_sync_wal,
     .xFileSize = pass_size,
     .xFileControl = pass_control,
     .xSectorSize = pass_sector_size,

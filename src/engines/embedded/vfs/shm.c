@@ -19,6 +19,7 @@
 #define BACKFILL_AT 96
 #define LOCKS_AT 120
 #define ATTACHED_BYTE (LOCKS_AT + SQLITE_SHM_NLOCK)
+#define BACKFILL_ATTEMPTED_AT 128
 #define WRITE_LOCK 0
 #define CHECKPOINT_LOCK 1
 #define BACKFILL_LOCK 3 /* the first reader's, which a checkpoint takes before it copies */
@@ -307,6 +308,14 @@ bool shm_read_stored_state(const struct vfs_file *file, struct wal_state *state)
         pread(probe.number, headers, sizeof headers, 0) == (ssize_t)sizeof headers;
     descriptor_close(&probe);
     return is_read && decode_state(headers, state);
+}
+
+bool shm_backfills_all(const struct vfs_file *file)
+{
+    struct wal_state state;
+    uint8_t *first = region_at(&file->shm, 0);
+    return shm_read_state(file, &state) &&
+           atomic_load((_Atomic uint32_t *)(void *)(first + BACKFILL_ATTEMPTED_AT)) == state.frames;
 }
 
 void shm_reset_backfill(struct vfs_file *file)

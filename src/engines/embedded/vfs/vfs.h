@@ -6,7 +6,9 @@
  *     shm.c         the -shm file and its locks
  *     frames.h      the format of the -wal
  *     stamp.c       the stamp, by which the main file names the -wal that it needs
- *     commit.c      what a commit and a checkpoint of the -wal do to the stamp
+ *     commit.c      how a commit reaches the -wal, and what it does to the stamp
+ *     backfill.c    the same for a checkpoint of the -wal, and the main file
+ *     gather.c      one write for many neighbouring ones
  *     recover.c     the first opener's verification of the -wal, and accepting a loss
  *     confirm.c     whether an open store's files are still in place
  *     descriptor.c  the descriptors that hold locks and mappings
@@ -50,6 +52,10 @@ void vfs_read_ahead(struct vfs_file *file, bool enabled);
 
 /* While it is on, a checkpoint that lacks the write lock copies nothing. */
 void vfs_backfill_needs_write_lock(struct vfs_file *file, bool enabled);
+
+/* Says that another connection holds the write lock for this one's checkpoints, which can then
+ * write several pages at once. */
+void vfs_note_writers_excluded(struct vfs_file *file);
 
 /* Call it before the first statement. See tally_open_options. */
 void vfs_accept_loss(struct vfs_file *file);

@@ -14,11 +14,6 @@ static size_t load_big_u16(const uint8_t *bytes)
     return (size_t)bytes[0] << 8 | bytes[1];
 }
 
-static bool is_zero(const uint8_t *bytes, size_t size)
-{
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
-}
-
 /* An overflow page and a page of the free list start with a page's number, high byte first. So in
  * a store with fewer pages than that byte would imply, the page is neither. A pointer map, which
  * auto_vacuum would add, can start with 2, but then reads as having no cells. */
@@ -29,22 +24,17 @@ static bool is_of_b_tree(const struct vfs_file *file, const uint8_t *page)
            (page[0] != INDEX_INTERIOR || load_big_u16(page + CELL_COUNT_AT) > 0);
 }
 
-int wipe_write_page(struct vfs_file *file, const uint8_t *page, size_t size, int64_t offset)
+void wipe_page(const struct vfs_file *file, uint8_t *page, size_t size)
 {
     uint8_t kind = page[0];
     if (size != PAGE_BYTES ||
         (kind != INDEX_INTERIOR && kind != INDEX_LEAF && kind != TABLE_LEAF)) {
-        return lower_write(file->lower, page, size, offset);
+        return;
     }
     size_t start = (kind == INDEX_INTERIOR ? INTERIOR_HEADER_BYTES : LEAF_HEADER_BYTES) +
                    2 * load_big_u16(page + CELL_COUNT_AT);
     size_t end = load_big_u16(page + CONTENT_START_AT);
-    if (start >= end || end > size || is_zero(page + start, end - start) ||
-        !is_of_b_tree(file, page)) {
-        return lower_write(file->lower, page, size, offset);
+    if (start < end && end <= size && is_of_b_tree(file, page)) {
+        memset(page + start, 0, end - start);
     }
-    uint8_t wiped[PAGE_BYTES];
-    memcpy(wiped, page, size);
-    memset(wiped + start, 0, end - start);
-    return lower_write(file->lower, wiped, size, offset);
 }

@@ -6,7 +6,7 @@
 
 #include "engines/embedded/vfs/file.h"
 
-/* Writes any page but the first. */
-int wipe_write_page(struct vfs_file *file, const uint8_t *page, size_t size, int64_t offset);
+/* For any page but the first. */
+void wipe_page(const struct vfs_file *file, uint8_t *page, size_t size);
 
 #endif
