@@ -107,8 +107,7 @@ static size_t group_of(uint64_t term, size_t group_count)
     return (size_t)((term >> 32) * group_count >> 32);
 }
 
-/* Terms are hashes, so their top bits deal them into groups of one or two, which are soon sorted.
- */
+/* Terms are hashes, so their top bits divide them into groups of one or two to sort. */
 bool postings_sort(const struct postings *postings, posting_lists *sorted)
 {
     const struct posting_list *lists = postings->lists.items;
