@@ -58,7 +58,14 @@ static void resize(struct buffer *image, size_t size)
     image->size = size;
 }
 
-enum survival { SURVIVE_NONE, SURVIVE_ALL, SURVIVE_WRITES, SURVIVE_SECTORS, SURVIVALS };
+enum survival {
+    SURVIVE_NONE,
+    SURVIVE_ALL,
+    SURVIVE_WRITES,
+    SURVIVE_SECTORS,
+    SURVIVE_BUT_A_STRETCH,
+    SURVIVALS
+};
 
 static void replay(const struct medium *medium, enum survival survival, uint64_t *random,
                    struct buffer *image)
@@ -74,10 +81,20 @@ static void replay(const struct medium *medium, enum survival survival, uint64_t
         if (change.size == 0) {
             resize(image, change.offset);
         }
+
+        /* By chance alone, a write of many pages would hardly keep one of them whole. */
+        size_t lost_from = 0;
+        size_t lost_to = 0;
+        if (survival == SURVIVE_BUT_A_STRETCH && change.size > 0) {
+            lost_from = test_random_below(random, change.size);
+            lost_to = lost_from + test_random_below(random, change.size);
+        }
         for (size_t done = 0, size = 0; done < change.size; done += size) {
             size_t at = change.offset + done;
             size = LESSER(change.size - done, SECTOR_BYTES - at % SECTOR_BYTES);
-            if (survival != SURVIVE_SECTORS || test_random_below(random, 8) != 0) {
+            bool is_lost = survival == SURVIVE_SECTORS ? test_random_below(random, 8) == 0
+                                                       : done >= lost_from && done < lost_to;
+            if (!is_lost) {
                 resize(image, GREATER(image->size, at + size));
                 memcpy(image->bytes + at, bytes + done, size);
             }

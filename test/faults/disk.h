@@ -45,7 +45,7 @@ void disk_follow(struct disk_plan plan);
 bool disk_has_failed(void);
 
 /* Writes what a power cut would leave now, as a store at `path`. The seed decides which unsynced
- * changes survive: none, all, some writes, or some sectors of each. */
+ * changes survive: none, all, some writes, some sectors of each, or all but a stretch of each. */
 void disk_cut_power(const char *path, uint64_t seed);
 
 #endif

@@ -65,6 +65,32 @@ static void spilled_transaction_is_stored_if_and_only_if_it_succeeds(void **stat
     }
 }
 
+/* At one of these sizes, the commit frame's header ends one write and its page begins the next. */
+static void failed_commit_is_found_by_no_recovery_wherever_its_writes_divide(void **state)
+{
+    for (int rows = 29; rows <= 33; rows++) {
+        char *change = sqlite3_mprintf("UPDATE t SET n = 2 WHERE rowid <= %d", rows);
+        char path[TEST_PATH_BYTES];
+        sqlite3 *db = create(path);
+        assert_int_equal(run(db, "PRAGMA cache_size = 100; CREATE TABLE u (n)"), SQLITE_OK);
+        for (uint64_t nth = 1;; nth++) {
+            disk_follow((struct disk_plan){DISK_LANDED_WRITE, nth, .wal_only = true});
+            int code = run(db, change);
+            bool struck = disk_has_failed();
+            disk_follow((struct disk_plan){0});
+            assert_int_equal(code, struck ? SQLITE_IOERR : SQLITE_OK);
+            if (!struck) {
+                break;
+            }
+            assert_all_rows(path, UNCHANGED);
+        }
+        assert_int_equal(store_sql(path, CHANGED), rows);
+        sqlite3_close(db);
+        store_remove(path);
+        sqlite3_free(change);
+    }
+}
+
 static void frames_that_were_rolled_back_never_overwrite_those_of_the_next_writer(void **state)
 {
     char path[TEST_PATH_BYTES];
@@ -124,6 +150,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spilled_transaction_is_stored_if_and_only_if_it_succeeds),
+        cmocka_unit_test(failed_commit_is_found_by_no_recovery_wherever_its_writes_divide),
         cmocka_unit_test(frames_that_were_rolled_back_never_overwrite_those_of_the_next_writer),
         cmocka_unit_test(failed_write_fails_its_checkpoint_whether_or_not_a_reader_cuts_that_short),
         cmocka_unit_test(commit_of_many_pages_is_one_write_one_sync_and_the_stamp),
