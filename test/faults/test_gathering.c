@@ -1,5 +1,8 @@
 /* The VFS holds writes back, so a failure strikes later than SQLite made them. These drive it with
  * SQL of their own, to reach what a store does only when it is large. */
+#include <stdio.h>
+#include <unistd.h>
+
 #include "engines/embedded/vfs/vfs.h"
 #include "faults/disk.h"
 #include "support/files.h"
@@ -91,6 +94,79 @@ static void failed_commit_is_found_by_no_recovery_wherever_its_writes_divide(voi
     }
 }
 
+/* Its last frame is an overflow page, which ends in zeros. */
+#define ADD_ROW(n) "INSERT INTO t VALUES (" #n ", zeroblob(4700))"
+
+static sqlite3 *create_with_long_wal(char path[TEST_PATH_BYTES])
+{
+    sqlite3 *db = create(path);
+    assert_int_equal(run(db, "PRAGMA wal_checkpoint(TRUNCATE); UPDATE t SET n = 2"), SQLITE_OK);
+    return db;
+}
+
+static void resize_wal(const char *path, size_t size)
+{
+    char wal[TEST_PATH_BYTES + 4];
+    snprintf(wal, sizeof wal, "%s-wal", path);
+    assert_int_equal(truncate(wal, (off_t)size), 0);
+}
+
+static void assert_kill_leaves_no_unchanged_row(void *path, bool is_sync, bool in_checkpoint)
+{
+    char remains[TEST_PATH_BYTES];
+    test_fresh_path(remains);
+    store_copy(path, remains);
+    assert_int_equal(store_sql(remains, UNCHANGED), 0);
+    store_remove(remains);
+}
+
+/* A power cut can keep the zeros that the next commit adds, and lose that commit's frames. */
+static void commit_that_a_full_disk_refused_is_not_completed_by_zeros(void **state)
+{
+    int code = SQLITE_FULL;
+    for (size_t frames = 1; code == SQLITE_FULL; frames++) {
+        char path[TEST_PATH_BYTES];
+        sqlite3 *db = create_with_long_wal(path);
+        size_t end = store_wal_bytes(path) + frames * FRAME_BYTES;
+        resize_wal(path, end - 100);
+        disk_follow((struct disk_plan){DISK_FULL, 1});
+        code = run(db, ADD_ROW(0));
+        disk_follow((struct disk_plan){0});
+        if (code != SQLITE_OK) {
+            assert_int_equal(code, SQLITE_FULL);
+            resize_wal(path, end);
+            assert_kill_leaves_no_unchanged_row(path, false, false);
+        }
+        sqlite3_close(db);
+        store_remove(path);
+    }
+}
+
+static void commit_that_a_crash_cut_short_is_not_completed_by_the_next_ones_zeros(void **state)
+{
+    char path[TEST_PATH_BYTES];
+    char torn[TEST_PATH_BYTES];
+    sqlite3 *db = create_with_long_wal(path);
+    test_fresh_path(torn);
+    store_copy(path, torn);
+    assert_int_equal(run(db, ADD_ROW(0)), SQLITE_OK);
+    struct buffer wal = {0};
+    file_load(path, "-wal", &wal);
+    wal.size = store_wal_bytes(path) - 100;
+    file_save(torn, "-wal", buffer_slice(&wal));
+    buffer_free(&wal);
+    sqlite3_close(db);
+
+    disk_watch(torn);
+    sqlite3_open_v2(torn, &db, SQLITE_OPEN_READWRITE, vfs_name());
+    assert_int_equal(run(db, UNCHANGED), SQLITE_OK);
+    disk_follow(
+        (struct disk_plan){.before_change = assert_kill_leaves_no_unchanged_row, .context = torn});
+    assert_int_equal(run(db, ADD_ROW(2)), SQLITE_OK);
+    disk_follow((struct disk_plan){0});
+    sqlite3_close(db);
+}
+
 static void frames_that_were_rolled_back_never_overwrite_those_of_the_next_writer(void **state)
 {
     char path[TEST_PATH_BYTES];
@@ -151,6 +227,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spilled_transaction_is_stored_if_and_only_if_it_succeeds),
         cmocka_unit_test(failed_commit_is_found_by_no_recovery_wherever_its_writes_divide),
+        cmocka_unit_test(commit_that_a_full_disk_refused_is_not_completed_by_zeros),
+        cmocka_unit_test(commit_that_a_crash_cut_short_is_not_completed_by_the_next_ones_zeros),
         cmocka_unit_test(frames_that_were_rolled_back_never_overwrite_those_of_the_next_writer),
         cmocka_unit_test(failed_write_fails_its_checkpoint_whether_or_not_a_reader_cuts_that_short),
         cmocka_unit_test(commit_of_many_pages_is_one_write_one_sync_and_the_stamp),

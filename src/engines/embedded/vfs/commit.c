@@ -46,7 +46,8 @@ static int sync_salt(struct vfs_file *file, uint64_t salt)
 }
 
 /* A write can fail and yet leave its frames whole, if only because the bytes that it missed were
- * there already. A recovery would take a whole commit frame for a commit, so it is zeroed. */
+ * there already. A recovery would take a whole commit frame for a commit, so it is zeroed. Beyond
+ * the end of the file a read gives zeros, and grow_wal may yet put them there. */
 static int undo_failed_write(struct vfs_wal *wal, int failure)
 {
     int64_t offset = GREATER(wal->frames.offset, wal->frame_offset);
@@ -54,8 +55,8 @@ static int undo_failed_write(struct vfs_wal *wal, int failure)
     size_t size = wal->frames.size - skipped;
     uint8_t *found = malloc(size);
     int code = found == NULL ? SQLITE_NOMEM : lower_read(wal->lower, found, size, offset);
-    bool is_absent = code == SQLITE_IOERR_SHORT_READ ||
-                     (code == SQLITE_OK && memcmp(found, wal->frames.bytes + skipped, size) != 0);
+    bool is_absent = (code == SQLITE_OK || code == SQLITE_IOERR_SHORT_READ) &&
+                     memcmp(found, wal->frames.bytes + skipped, size) != 0;
     free(found);
     wal->frames.size = 0;
     if (is_absent) {
@@ -75,9 +76,9 @@ static int flush_frames(struct vfs_wal *wal)
     return code != SQLITE_OK && wal->frame_commits ? undo_failed_write(wal, code) : code;
 }
 
-/* A sync costs much more if the file has grown. So a small commit that is about to make it grow, to
- * `end`, adds zeros for those that follow: no more than the file has, so that a short life stays
- * cheap. A failure costs only that speed. */
+/* A sync costs much more if the file has grown. So a small commit that has made it grow, to `end`,
+ * adds zeros for those that follow: no more than the file has, so that a short life stays cheap. A
+ * failure costs only that speed. Zeros written before the frames could complete a torn commit. */
 static void grow_wal(struct vfs_wal *wal, int64_t end)
 {
     /* Large, aligned writes let Linux cache the file in large pieces, which it syncs sooner. */
@@ -88,7 +89,7 @@ static void grow_wal(struct vfs_wal *wal, int64_t end)
         wal->lower->pMethods->xFileSize(wal->lower, &size) != SQLITE_OK) {
         return;
     }
-    for (bool grows = size < end; grows && size < end + growth;) {
+    for (bool grows = size == end; grows && size < end + growth;) {
         size_t piece = sizeof zeros - (size_t)size % sizeof zeros;
         piece = LESSER(piece, (size_t)(end + growth - size));
         grows = lower_write(wal->lower, zeros, piece, size) == SQLITE_OK;
@@ -137,9 +138,8 @@ static int hold_page(struct vfs_wal *wal, const uint8_t *page, size_t size, int6
                                                                       : SQLITE_OK;
     if (code != SQLITE_OK) {
         wal->frames.size -= size;
-    } else if (wal->frame_commits) {
+    } else if (wal->frame_commits && (code = flush_frames(wal)) == SQLITE_OK) {
         grow_wal(wal, offset + (int64_t)size);
-        code = flush_frames(wal);
     }
     return code;
 }
