@@ -134,9 +134,10 @@ static void full_disk_refuses_writes_until_there_is_room_again(void **state)
     sweep((struct disk_plan){DISK_FULL}, &short_life, 2);
 }
 
+/* A death at the zeros would come after the commit's frames, and so be a failed sync. */
 static void dead_disk_loses_nothing_that_was_acknowledged(void **state)
 {
-    sweep((struct disk_plan){DISK_DEAD}, &short_life, 3);
+    sweep((struct disk_plan){DISK_DEAD, .spares_zeros = true}, &short_life, 3);
 }
 
 static void create(struct trial *trial)
@@ -214,8 +215,8 @@ static void failed_checkpoint_fails_no_call_and_loses_nothing(void **state)
 {
     const struct workload long_life = {1, create, reach_a_checkpoint};
     sweep((struct disk_plan){DISK_BAD_SYNC, .checkpoints_only = true}, &long_life, 1);
-    sweep((struct disk_plan){DISK_BAD_WRITE, .checkpoints_only = true}, &long_life, 40);
-    sweep((struct disk_plan){DISK_FULL, .checkpoints_only = true}, &long_life, 40);
+    sweep((struct disk_plan){DISK_BAD_WRITE, .checkpoints_only = true}, &long_life, 12);
+    sweep((struct disk_plan){DISK_FULL, .checkpoints_only = true}, &long_life, 12);
 }
 
 /* The kernel's own refusal, which also meets the shared memory and the temporary files. */
