@@ -43,7 +43,7 @@ void file_will_read(int descriptor, int64_t start, int size);
 /* The name of the network file system that holds `path`. NULL if it is none, or nobody can tell. */
 const char *file_network_system(const char *path);
 
-/* A descriptor that becomes readable when the file is written to, or -1. Read it to rearm it. */
-int file_watch(const char *path);
+/* A descriptor that becomes readable when either file is written to, or -1. Read it to rearm it. */
+int file_watch(const char *path, const char *other_path);
 
 #endif

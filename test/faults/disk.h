@@ -24,6 +24,7 @@ struct disk_plan {
     uint64_t nth;          /* counts, from 1, the operations that the fault can hit */
     bool checkpoints_only; /* their writes and syncs, which are of the main file */
     bool wal_only;
+    bool spares_zeros; /* by which the -wal grows, and whose failure no call notices */
 
     /* Called before each write and sync, one at a time. It may call disk_cut_power. */
     void (*before_change)(void *context, bool is_sync, bool in_checkpoint);
@@ -44,7 +45,7 @@ void disk_follow(struct disk_plan plan);
 bool disk_has_failed(void);
 
 /* Writes what a power cut would leave now, as a store at `path`. The seed decides which unsynced
- * changes survive: none, all, some writes, or some sectors of each. */
+ * changes survive: none, all, some writes, some sectors of each, or all but a stretch of each. */
 void disk_cut_power(const char *path, uint64_t seed);
 
 #endif
