@@ -89,12 +89,19 @@ tally_status log_load(struct log *log)
     return status;
 }
 
-void log_release(struct log *log)
+static void release_row(struct log *log)
 {
+    log->has_chunk = false;
     if (log->row != NULL) {
         sqlite3_reset(log->row);
         log->row = NULL;
     }
+}
+
+void log_release(struct log *log)
+{
+    release_row(log);
+    log->leaf.number = 0;
 }
 
 static tally_status split_chunk(struct log *log)
@@ -121,7 +128,40 @@ static bool accounts_for(const struct chunk *chunk, uint64_t position)
 
 static bool is_loaded(const struct log *log, uint64_t position)
 {
-    return log->row != NULL && accounts_for(&log->chunk, position);
+    return log->has_chunk && accounts_for(&log->chunk, position);
+}
+
+static bool open_leaf_row(struct log *log, size_t row)
+{
+    uint64_t last;
+    struct slice bytes;
+    return leaf_row(&log->leaf, row, &last, &bytes) &&
+           chunk_open_by_last(bytes, last, &log->chunk, log->db->call) == TALLY_OK;
+}
+
+/* Opens the first chunk that reaches the position, or none if there is no such. */
+static tally_status open_chunk(struct log *log, uint64_t position, bool follows)
+{
+    tally_status status = TALLY_OK;
+    if (follows && log->row != NULL) {
+        status = database_step(log->db, &log->row);
+    } else {
+        release_row(log);
+        struct leaf *leaf = &log->leaf;
+        if ((follows ? leaf_find_next : leaf_find)(leaf, log->db, log->cache, LEAF_LOG, position) &&
+            open_leaf_row(log, leaf->found) && accounts_for(&log->chunk, position)) {
+            log->has_chunk = true;
+            return TALLY_OK;
+        }
+        status = leaf_note_miss(log->db, log->cache, LEAF_LOG, position);
+        if (status == TALLY_OK) {
+            status =
+                database_query(log->db, "SELECT last, chunk FROM log WHERE last >= ? ORDER BY last",
+                               VALUES(NUMBER(position)), &log->row);
+        }
+    }
+    log->has_chunk = status == TALLY_OK && log->row != NULL;
+    return log->has_chunk ? log_open_row(log->db, log->row, &log->chunk) : status;
 }
 
 tally_status log_seek(struct log *log, uint64_t position)
@@ -130,18 +170,11 @@ tally_status log_seek(struct log *log, uint64_t position)
         return TALLY_OK;
     }
     tally_status status = position > log->stored_head ? log_flush(log) : TALLY_OK;
-    bool follows = log->row != NULL && position == log->chunk.first + log->chunk.count;
-    if (status == TALLY_OK && follows) {
-        status = database_step(log->db, &log->row);
-    } else if (status == TALLY_OK) {
-        status =
-            database_query(log->db, "SELECT last, chunk FROM log WHERE last >= ? ORDER BY last",
-                           VALUES(NUMBER(position)), &log->row);
+    bool follows = log->has_chunk && position == log->chunk.first + log->chunk.count;
+    if (status == TALLY_OK) {
+        status = open_chunk(log, position, follows);
     }
-    if (status == TALLY_OK && log->row != NULL) {
-        status = log_open_row(log->db, log->row, &log->chunk);
-    }
-    if (status == TALLY_OK && (log->row == NULL || !accounts_for(&log->chunk, position))) {
+    if (status == TALLY_OK && !is_loaded(log, position)) {
         status = call_fail(log->db->call, TALLY_DAMAGED,
                            "the event at position %" PRIu64 " is missing from the log", position);
     }
@@ -169,7 +202,64 @@ static tally_status decode_at(struct log *log, uint64_t position, struct record 
     return chunk_take_record(&input, position, record, log->db->call);
 }
 
-tally_status log_fetch(struct log *log, uint64_t position, struct record *record)
+/* What one search may add to the cache, so that a replay neither empties it nor makes it grow. */
+#define SEARCH_KEPT_BYTES MIB
+
+/* Unless whole pages are kept, the event of one page in so many is. Those that are read often are
+ * soon there, and the others cost less time and memory. */
+#define LEAVES_PER_KEPT 5
+
+static void keep(struct log *log, uint64_t position, struct fetching *fetching)
+{
+    struct cache_view cache = log->cache;
+    cache.spares_shared = !fetching->is_history;
+    cache_put(cache, position, encoded_at(log, position));
+    fetching->kept_bytes += encoded_at(log, position).size;
+}
+
+/* Ends with the row that was loaded before. */
+static tally_status keep_leaf(struct log *log, struct fetching *fetching)
+{
+    for (size_t i = 1; i <= log->leaf.row_count; i++) {
+        log->has_chunk = open_leaf_row(log, (log->leaf.found + i) % log->leaf.row_count) &&
+                         split_chunk(log) == TALLY_OK;
+        for (size_t j = 0; log->has_chunk && j < log->chunk.count; j++) {
+            keep(log, log->chunk.first + j, fetching);
+        }
+    }
+    return log->has_chunk ? TALLY_OK : call_no_memory(log->db->call);
+}
+
+/* A disk serves several reads at once in little more time than one. */
+static void announce_upcoming(struct log *log, struct fetching *fetching)
+{
+    for (size_t i = 0; i < fetching->upcoming_count; i++) {
+        if (cache_get(log->cache, fetching->upcoming[i], 0, log->cached_record, 1) == 0) {
+            leaf_announce(log->db, log->cache, LEAF_LOG, fetching->upcoming[i]);
+        }
+    }
+    fetching->upcoming_count = 0;
+}
+
+/* Where the whole store would fit the cache, a page's other events can push nothing out of it. */
+static tally_status keep_fetched(struct log *log, uint64_t position, bool is_new_leaf,
+                                 struct fetching *fetching)
+{
+    if (log->cache.cache == NULL || fetching->kept_bytes >= SEARCH_KEPT_BYTES) {
+        return TALLY_OK;
+    }
+    if (is_new_leaf && fetching->is_history &&
+        cache_could_hold(log->cache.cache, log->leaf.store_bytes)) {
+        return keep_leaf(log, fetching);
+    }
+    if (!is_new_leaf || ++log->leaves_read % LEAVES_PER_KEPT == 0) {
+        keep(log, position, fetching);
+    }
+    return TALLY_OK;
+}
+
+tally_status log_fetch(struct log *log, uint64_t position, struct fetching *fetching,
+                       struct record *record)
 {
     size_t size = cache_get(log->cache, position, 0, log->cached_record, CACHE_ITEM_BYTES);
     if (size > 0) {
@@ -177,18 +267,42 @@ tally_status log_fetch(struct log *log, uint64_t position, struct record *record
             decoder_of((struct slice){.bytes = log->cached_record, .size = size});
         return chunk_take_record(&input, position, record, log->db->call);
     }
+    uint32_t old_leaf = log->leaf.number;
     tally_status status = log_seek(log, position);
-    if (status == TALLY_OK && position < log->chunk.first) {
+    if (status != TALLY_OK) {
+        return status;
+    }
+    if (position < log->chunk.first) {
         return call_fail(log->db->call, TALLY_DAMAGED,
                          "the index names position %" PRIu64 ", which has no event", position);
     }
-    if (status == TALLY_OK) {
-        status = decode_at(log, position, record);
+    bool is_new_leaf = log->row == NULL && log->leaf.number != old_leaf;
+    if (is_new_leaf && log->leaf.was_slow) {
+        announce_upcoming(log, fetching);
     }
-    if (status == TALLY_OK) {
-        cache_put(log->cache, position, record->encoded);
+    status = keep_fetched(log, position, is_new_leaf, fetching);
+    return status == TALLY_OK ? decode_at(log, position, record) : status;
+}
+
+/* Visits the loaded event at `position`, and takes it off the range with any that went with it. */
+static tally_status visit_from(struct log *log, uint64_t position, struct range *range,
+                               struct visitor *visitor)
+{
+    if (visitor->copy == NULL) {
+        struct record record;
+        tally_status status = decode_at(log, position, &record);
+        return status == TALLY_OK
+                   ? visitor->visit(visitor->context, &record, position, &visitor->enough)
+                   : status;
     }
-    return status;
+    uint64_t end = LESSER(log->chunk.first + log->chunk.count, range->through + 1);
+    size_t count = range->backwards ? 1 : (size_t)LESSER(end - position, visitor->wanted);
+    struct slice records = encoded_at(log, position);
+    struct slice last = encoded_at(log, position + count - 1);
+    records.size = (size_t)(last.bytes - records.bytes) + last.size;
+    range->after += count - 1;
+    visitor->wanted -= count;
+    return visitor->copy(visitor->context, records, position, count, &visitor->enough);
 }
 
 tally_status log_walk(struct log *log, struct range range, struct visitor *visitor)
@@ -197,12 +311,7 @@ tally_status log_walk(struct log *log, struct range range, struct visitor *visit
         uint64_t position = range.backwards ? range.through-- : ++range.after;
         tally_status status = is_loaded(log, position) ? TALLY_OK : log_seek(log, position);
         if (status == TALLY_OK && position >= log->chunk.first) {
-            struct record record;
-            record.encoded = encoded_at(log, position);
-            status = visitor->copies_only ? TALLY_OK : decode_at(log, position, &record);
-            if (status == TALLY_OK) {
-                status = visitor->visit(visitor->context, &record, position, &visitor->enough);
-            }
+            status = visit_from(log, position, &range, visitor);
         } else if (range.backwards) {
             range.through = log->chunk.first - log->chunk.gap - 1;
         } else {
