@@ -169,6 +169,34 @@ static void threads_never_get_a_wrong_item_while_the_rings_turn(void **state)
     cache_free(crowd.cache);
 }
 
+static void flood_at_once(void *context, size_t thread)
+{
+    struct crowd *crowd = context;
+    uint64_t random = thread;
+    for (size_t i = 0; i < 15000; i++) {
+        uint64_t key = 8 * test_random_below(&random, 60000);
+        crowd->answers[thread][ask_and_put(crowd->cache, key)]++;
+    }
+}
+
+/* Only so large a budget has blocks of a huge page, which are taken ahead of time. */
+static void threads_that_grow_a_large_cache_keep_to_its_budget_and_give_it_back(void **state)
+{
+    const size_t others = 240 * MIB;
+    struct cache_budget budget = {40 * MIB, others + 60 * MIB, others};
+    struct crowd crowd = {cache_new(&budget)};
+    test_run_threads(THREADS, flood_at_once, &crowd);
+    size_t right = 0;
+    for (size_t i = 0; i < THREADS; i++) {
+        assert_int_equal(crowd.answers[i][WRONG], 0);
+        right += crowd.answers[i][RIGHT];
+    }
+    assert_true(right > 10000);
+    assert_int_equal(budget.taken_bytes, budget.shared_bytes);
+    cache_free(crowd.cache);
+    assert_int_equal(budget.taken_bytes, others);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +207,7 @@ int main(void)
         cmocka_unit_test(budget_is_a_small_part_of_the_memory),
         cmocka_unit_test(erasure_wipes_the_items),
         cmocka_unit_test(threads_never_get_a_wrong_item_while_the_rings_turn),
+        cmocka_unit_test(threads_that_grow_a_large_cache_keep_to_its_budget_and_give_it_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -52,10 +52,13 @@ struct shard {
     /* The byte that was written as number N is in blocks[(N >> block_bits) & block_mask]. */
     uint8_t **blocks;
     size_t block_count;
+    bool has_spare; /* a block more has been taken... */
+    uint8_t *spare; /* ...and is here once its memory is mapped */
 
     struct set *sets;
     size_t set_count; /* 0, or a power of two */
     size_t losses;
+    bool sets_are_growing;
 };
 
 struct cache {
@@ -135,6 +138,7 @@ void cache_free(struct cache *cache)
         for (size_t i = 1; i <= shard->block_count; i++) {
             free(*block_at(cache, shard, shard->end - i * block_bytes(cache)));
         }
+        free(shard->spare);
         free((void *)shard->blocks);
         free(shard->sets);
     }
@@ -167,8 +171,9 @@ static void *allocate(size_t size, bool may_be_huge)
 static uint8_t *new_block(struct cache_view view, const struct shard *shard)
 {
     struct cache *cache = view.cache;
-    size_t cost = shard->block_count < cache->own_blocks ? 0 : with_slots(block_bytes(cache));
-    if (shard->block_count == cache->most_blocks || (cost > 0 && view.spares_shared)) {
+    size_t count = shard->block_count + shard->has_spare;
+    size_t cost = count < cache->own_blocks ? 0 : with_slots(block_bytes(cache));
+    if (count == cache->most_blocks || (cost > 0 && view.spares_shared)) {
         return NULL;
     }
     size_t taken = atomic_fetch_add(&cache->budget->taken_bytes, cost) + cost;
@@ -201,7 +206,13 @@ static bool start_block(struct cache_view view, struct shard *shard)
     if (shard->blocks == NULL) {
         shard->blocks = (uint8_t **)calloc(cache->block_mask + 1, sizeof *shard->blocks);
     }
-    uint8_t *block = shard->blocks == NULL ? NULL : new_block(view, shard);
+    uint8_t *block = shard->spare;
+    if (block != NULL) {
+        shard->spare = NULL;
+        shard->has_spare = false;
+    } else if (shard->blocks != NULL) {
+        block = new_block(view, shard);
+    }
     if (block == NULL && shard->block_count == 0) {
         return false;
     }
@@ -298,18 +309,28 @@ static struct slot *slot_for(const struct shard *shard, uint64_t key)
     return oldest;
 }
 
+/* Unlocks the shard while it clears the new sets. */
 static void grow_sets(const struct cache *cache, struct shard *shard)
 {
     size_t old_count = shard->set_count;
     size_t count = GREATER(2 * old_count, FIRST_SETS);
     size_t most_bytes = GREATER(shard->block_count, 1) * block_bytes(cache) / RING_PER_SLOTS;
     struct set *old = shard->sets;
-    struct set *sets =
-        count * sizeof *sets > most_bytes ? NULL : allocate(count * sizeof *sets, true);
+    if (count * sizeof *old > most_bytes || shard->sets_are_growing) {
+        return;
+    }
+    shard->sets_are_growing = true;
+    pthread_mutex_unlock(&shard->mutex);
+    struct set *sets = allocate(count * sizeof *sets, true);
+    if (sets != NULL) {
+        memset(sets, 0, count * sizeof *sets);
+    }
+    pthread_mutex_lock(&shard->mutex);
+    shard->sets_are_growing = false;
     if (sets == NULL) {
         return;
     }
-    shard->sets = memset(sets, 0, count * sizeof *sets);
+    shard->sets = sets;
     shard->set_count = count;
     shard->losses = 0;
     for (size_t i = 0; i < old_count; i++) {
@@ -422,14 +443,35 @@ static bool holds(const struct cache *cache, const struct shard *shard, const st
     return held.size == item.size && memcmp(held.bytes, item.bytes, item.size) == 0;
 }
 
+/* The first write to a huge page can take a millisecond, for which every reader would wait. So the
+ * next block gets it ahead of time, with the shard unlocked. The shards fill at one pace, and each
+ * does this at another point of its block. */
+static void prepare_spare(struct cache_view view, struct shard *shard)
+{
+    size_t margin = (size_t)(shard - view.cache->shards + 1) * SYSTEM_HUGE_PAGE_BYTES / 2 / SHARDS;
+    if (shard->has_spare || shard->is_full || block_bytes(view.cache) < SYSTEM_HUGE_PAGE_BYTES ||
+        shard->end - shard->written > margin) {
+        return;
+    }
+    uint8_t *block = shard->block_count == 0 ? NULL : new_block(view, shard);
+    if (block != NULL) {
+        shard->has_spare = true;
+        pthread_mutex_unlock(&shard->mutex);
+        block[0] = 0;
+        pthread_mutex_lock(&shard->mutex);
+        shard->spare = block;
+    }
+}
+
 void cache_put(struct cache_view view, uint64_t key, struct slice item)
 {
     if (view.cache != NULL && item.size > 0 && item.size <= CACHE_ITEM_BYTES) {
         struct shard *shard = lock_shard(view.cache, key);
-        struct slot *slot =
-            shard->erasures == view.erasures ? take_slot(view.cache, shard, key) : NULL;
-        if (slot != NULL && !holds(view.cache, shard, slot, key, item)) {
+        struct slot *slot = take_slot(view.cache, shard, key); /* an erasure may pass meanwhile */
+        if (slot != NULL && shard->erasures == view.erasures &&
+            !holds(view.cache, shard, slot, key, item)) {
             write_item(view, shard, slot, key, item);
+            prepare_spare(view, shard);
         }
         pthread_mutex_unlock(&shard->mutex);
     }
