@@ -92,6 +92,15 @@ tally_status group_join(struct group *group, struct group_job *job, struct call 
     return leads ? TALLY_OK : follow(group, job, call);
 }
 
+bool group_try_lead(struct group *group)
+{
+    pthread_mutex_lock(&group->mutex);
+    bool leads = group->free_leads > 0;
+    group->free_leads -= leads;
+    pthread_mutex_unlock(&group->mutex);
+    return leads;
+}
+
 struct group_job *group_take_if(struct group *group,
                                 bool (*wanted)(void *context, const struct group_job *job),
                                 void *context)

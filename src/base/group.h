@@ -36,6 +36,9 @@ void group_destroy(struct group *group);
  * TALLY_BUSY or TALLY_CANCELLED if nobody took it. */
 tally_status group_join(struct group *group, struct group_job *job, struct call *call);
 
+/* Leads, if that needs no waiting. */
+bool group_try_lead(struct group *group);
+
 /* Takes the oldest queued job that `wanted` accepts, or returns NULL. `wanted` runs under the
  * group's mutex; NULL accepts any. */
 struct group_job *group_take_if(struct group *group,

@@ -98,6 +98,25 @@ CLAIM(handles_that_come_and_go_leave_no_descriptors)
     assert_int_equal(open_descriptors(), at_first);
 }
 
+CLAIM(reads_need_no_second_connection_until_the_handle_writes)
+{
+    const char *path = fresh_path();
+    tally_store *other = open_and_append(path, 1);
+    tally_store *opened = open_store(path);
+    size_t with_one = open_descriptors();
+    uint64_t head = 0;
+    for (uint64_t expected = 1; expected <= 2; expected++) {
+        OK(tally_head(opened, &head, &call));
+        assert_int_equal(head, expected);
+        OK(append_to(other, 1));
+    }
+    assert_int_equal(open_descriptors(), with_one);
+    OK(append_to(opened, 1));
+    OK(tally_head(opened, &head, &call));
+    assert_int_equal(head, 4);
+    assert_true(open_descriptors() > with_one);
+}
+
 CLAIM(child_that_outlives_its_parent_keeps_none_of_its_locks)
 {
     const char *path = grow_store(fresh_path(), 1);

@@ -32,6 +32,10 @@ struct embedded {
     struct pool writer; /* of one connection */
     struct pool file_readers;
     struct pool *readers; /* the writer's pool for a store in memory or an immutable one */
+
+    /* Until the first write, or the first reads at once, so that a short life needs no second
+     * connection. Only that write can wait for a read, and for one step of it. */
+    _Atomic bool lends_writer;
 };
 
 static inline struct embedded *embedded_of(struct engine *engine)
@@ -42,6 +46,7 @@ static inline struct embedded *embedded_of(struct engine *engine)
 static inline tally_status embedded_take_writer(struct embedded *embedded,
                                                 struct connection **connection, struct call *call)
 {
+    embedded->lends_writer = false;
     return pool_take(&embedded->writer, connection, call);
 }
 

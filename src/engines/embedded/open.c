@@ -313,6 +313,7 @@ tally_status embedded_open(const char *url, const tally_open_options *options,
         return strpbrk(url, "@=") != NULL ? call_wrap(call, status, "open the store's file")
                                           : call_wrap(call, status, "open %s", url);
     }
+    embedded->lends_writer = embedded->readers != &embedded->writer;
     *engine = &embedded->engine;
     return TALLY_OK;
 }

@@ -26,6 +26,30 @@ void pool_adopt(struct pool *pool, struct connection *connection)
     pthread_mutex_unlock(&pool->mutex);
 }
 
+static struct connection *take_idle(struct pool *pool, struct call *call)
+{
+    pthread_mutex_lock(&pool->mutex);
+    struct connection *connection = pool->idle;
+    if (connection != NULL) {
+        pool->idle = connection->next;
+        connection->db.call = call;
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return connection;
+}
+
+struct connection *pool_try_take(struct pool *pool, struct call *call)
+{
+    if (!group_try_lead(&pool->turns)) {
+        return NULL;
+    }
+    struct connection *connection = take_idle(pool, call);
+    if (connection == NULL) {
+        group_leave(&pool->turns);
+    }
+    return connection;
+}
+
 tally_status pool_take(struct pool *pool, struct connection **connection, struct call *call)
 {
     *connection = NULL;
@@ -34,13 +58,7 @@ tally_status pool_take(struct pool *pool, struct connection **connection, struct
     if (status != TALLY_OK) {
         return status;
     }
-    pthread_mutex_lock(&pool->mutex);
-    *connection = pool->idle;
-    if (*connection != NULL) {
-        pool->idle = (*connection)->next;
-        (*connection)->db.call = call;
-    }
-    pthread_mutex_unlock(&pool->mutex);
+    *connection = take_idle(pool, call);
     if (*connection == NULL) {
         status = connection_open(pool->location, pool->cache, connection, call);
     }

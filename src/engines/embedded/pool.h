@@ -22,6 +22,9 @@ void pool_adopt(struct pool *pool, struct connection *connection);
 /* Waits for a connection. `*connection` is NULL on failure. */
 tally_status pool_take(struct pool *pool, struct connection **connection, struct call *call);
 
+/* Neither waits nor opens: NULL unless a connection is free. */
+struct connection *pool_try_take(struct pool *pool, struct call *call);
+
 void pool_return(struct pool *pool, struct connection *connection);
 
 #endif

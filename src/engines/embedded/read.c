@@ -14,7 +14,7 @@
 
 struct paged_scan {
     struct scan scan;
-    struct pool *readers;
+    struct embedded *embedded;
     tally_query query;
     struct search search;
     uint64_t wanted;
@@ -26,11 +26,20 @@ struct paged_scan {
     struct call *call;
 };
 
-/* On failure `*connection` may still be set. Either way end_reading follows. */
-static tally_status begin_reading(struct pool *readers, struct connection **connection,
-                                  struct call *call)
+/* On failure `*connection` may still be set. Either way end_reading follows, with `*readers`. */
+static tally_status begin_reading(struct embedded *embedded, struct pool **readers,
+                                  struct connection **connection, struct call *call)
 {
-    tally_status status = pool_take(readers, connection, call);
+    *readers = embedded->readers;
+    if (embedded->lends_writer) {
+        *connection = pool_try_take(&embedded->writer, call);
+        if (*connection != NULL) {
+            *readers = &embedded->writer;
+            return connection_begin(*connection, false);
+        }
+        embedded->lends_writer = false;
+    }
+    tally_status status = pool_take(*readers, connection, call);
     return *connection == NULL ? status : connection_begin(*connection, false);
 }
 
@@ -92,8 +101,9 @@ static tally_status fill_page(struct paged_scan *scan, struct connection *connec
  * is bounded below it, which is how the rest can be saved. */
 static tally_status fetch(struct paged_scan *scan, bool first, struct call *call)
 {
+    struct pool *readers;
     struct connection *connection;
-    tally_status status = begin_reading(scan->readers, &connection, call);
+    tally_status status = begin_reading(scan->embedded, &readers, &connection, call);
     if (connection == NULL) {
         return status;
     }
@@ -108,7 +118,7 @@ static tally_status fetch(struct paged_scan *scan, bool first, struct call *call
     if (status == TALLY_OK && has_more(scan)) {
         status = fill_page(scan, connection);
     }
-    return end_reading(scan->readers, connection, status);
+    return end_reading(readers, connection, status);
 }
 
 tally_status embedded_scan_open(struct engine *engine, const struct scan_request *request,
@@ -120,7 +130,7 @@ tally_status embedded_scan_open(struct engine *engine, const struct scan_request
     }
     struct embedded *embedded = embedded_of(engine);
     *paged = (struct paged_scan){
-        .readers = embedded->readers,
+        .embedded = embedded,
         .search.shared_tail =
             embedded->readers == &embedded->file_readers ? &embedded->shared_tail : NULL,
         .query = request->query,
@@ -182,9 +192,9 @@ void embedded_scan_close(struct scan *scan)
 tally_status embedded_register_get(struct engine *engine, enum register_kind kind, const char *name,
                                    int64_t *value, struct call *call)
 {
-    struct pool *readers = embedded_of(engine)->readers;
+    struct pool *readers;
     struct connection *connection;
-    tally_status status = begin_reading(readers, &connection, call);
+    tally_status status = begin_reading(embedded_of(engine), &readers, &connection, call);
     if (connection != NULL && status == TALLY_OK) {
         status = registers_get(&connection->db, kind, name, value);
     }
@@ -194,9 +204,9 @@ tally_status embedded_register_get(struct engine *engine, enum register_kind kin
 tally_status embedded_register_list(struct engine *engine, const struct register_range *range,
                                     struct register_page *page, struct call *call)
 {
-    struct pool *readers = embedded_of(engine)->readers;
+    struct pool *readers;
     struct connection *connection;
-    tally_status status = begin_reading(readers, &connection, call);
+    tally_status status = begin_reading(embedded_of(engine), &readers, &connection, call);
     if (connection != NULL && status == TALLY_OK) {
         status = register_kind_is_entry(range->kind) ? entries_list(&connection->db, range, page)
                                                      : registers_list(&connection->db, range, page);
@@ -206,9 +216,9 @@ tally_status embedded_register_list(struct engine *engine, const struct register
 
 tally_status embedded_entry_read(struct engine *engine, struct entry_read *read, struct call *call)
 {
-    struct pool *readers = embedded_of(engine)->readers;
+    struct pool *readers;
     struct connection *connection;
-    tally_status status = begin_reading(readers, &connection, call);
+    tally_status status = begin_reading(embedded_of(engine), &readers, &connection, call);
     if (connection != NULL && status == TALLY_OK) {
         status = entries_read(&connection->db, read);
     }
@@ -217,9 +227,9 @@ tally_status embedded_entry_read(struct engine *engine, struct entry_read *read,
 
 tally_status embedded_change_token(struct engine *engine, uint64_t *change_token, struct call *call)
 {
-    struct pool *readers = embedded_of(engine)->readers;
+    struct pool *readers;
     struct connection *connection;
-    tally_status status = begin_reading(readers, &connection, call);
+    tally_status status = begin_reading(embedded_of(engine), &readers, &connection, call);
     *change_token = connection == NULL ? 0 : connection->log.head;
     return end_reading(readers, connection, status);
 }
