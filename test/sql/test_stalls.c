@@ -132,7 +132,7 @@ CLAIM(stopped_writers_lose_their_turn_and_are_checked_again_if_they_wake)
     shorten_stalls(proxied);
     append("A");
     struct writer writer;
-    proxy_arm(PROXY_HOLD, 1, in_dialect() ? "P" : "Q", "COMMIT");
+    proxy_arm(PROXY_HOLD, 1, "Q", "COMMIT");
     assert_true(start(&writer, proxied, append_small));
     assert_int_equal(append("B none"), 2);
     proxy_resume();
@@ -165,6 +165,56 @@ CLAIM(large_append_is_placed_after_what_came_during_its_upload)
     assert_int_equal(found.head, 202);
     release(proxied);
     proxy_stop();
+}
+
+/* The answer to a batch's upload is read only after the next batch is packed. */
+CLAIM(large_append_fails_if_the_server_refuses_any_part_of_its_upload)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    for (int batch = 0; batch < 2; batch++) {
+        ADMIN("CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN"
+              " ALTER TABLE pg_temp._tally_uploaded_chunks ADD CHECK ((last - 1) / 100 <> %d);"
+              " END$$; CREATE EVENT TRIGGER refuse ON ddl_command_end"
+              " WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION refuse()",
+              batch);
+        struct writer writer = {store, .call = TALLY_CALL()};
+        tally_status status = append_stream(&writer);
+        ADMIN("DROP FUNCTION refuse CASCADE");
+        assert_status(status, TALLY_IO, writer.call);
+        assert_contains(writer.call.message, "23514");
+    }
+    assert_int_equal(append("A"), 1);
+}
+
+/* More than the sockets hold, so that it waits to send. */
+static tally_status append_megabytes(struct writer *writer)
+{
+    return tally_append(writer->store, COMMANDS(bulk("Big", 120, 100000)), NULL, NULL,
+                        &writer->call);
+}
+
+CLAIM(large_append_survives_a_cut_and_heeds_a_cancellation_within_its_upload)
+{
+    if (in_dialect()) {
+        skip();
+    }
+    tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer writer;
+    proxy_arm(PROXY_HOLD, 3, "d", NULL);
+    assert_true(start(&writer, proxied, append_megabytes));
+    assert_int_equal(append("A"), 1);
+    assert_status(finish(&writer), TALLY_CANCELLED, writer.call);
+    proxy_resume();
+
+    proxy_arm(PROXY_CUT, 3, "d", NULL);
+    assert_true(start(&writer, proxied, append_megabytes));
+    host_system.join(&host_system, writer.thread);
+    assert_ok(writer.status, writer.call);
+    release(proxied);
+    proxy_stop();
+    assert_int_equal(head(), 121);
 }
 
 CLAIM(large_append_needs_no_temporary_tables)
@@ -376,27 +426,32 @@ CLAIM(cancelled_call_gives_up_a_commit_that_gets_no_answer)
     assert_log("Small");
 }
 
-static bool has_queued_append(tally_store *of)
+static void await_queued_appends(tally_store *of, size_t expected)
 {
     struct group *queue = &of->engine->coordinator.log;
-    pthread_mutex_lock(&queue->mutex);
-    bool any = queue->first != NULL;
-    pthread_mutex_unlock(&queue->mutex);
-    return any;
+    for (size_t count = 0; count < expected; usleep(500)) {
+        pthread_mutex_lock(&queue->mutex);
+        count = 0;
+        for (const struct group_job *job = queue->first; job != NULL; job = job->next) {
+            count++;
+        }
+        pthread_mutex_unlock(&queue->mutex);
+    }
 }
 
 CLAIM(cancelled_member_gives_up_a_shared_commit_that_gets_no_answer)
 {
     tally_store *proxied = open_store(proxy_start(store_url()));
+    struct writer earlier;
     struct writer leader;
     struct writer member;
-    proxy_arm(PROXY_HOLD, 1, "S", NULL);
-    assert_true(start(&leader, proxied, append_small));
+    proxy_arm(PROXY_HOLD, 1, "Q", "COMMIT");
+    assert_true(start(&earlier, proxied, append_plain));
+    start(&leader, proxied, append_small);
+    await_queued_appends(proxied, 1);
     start(&member, proxied, append_plain);
-    while (!has_queued_append(proxied)) {
-        usleep(500);
-    }
-    proxy_arm(PROXY_STALL, 1, "C", "COMMIT");
+    await_queued_appends(proxied, 2);
+    proxy_arm(PROXY_STALL, 2, "C", "COMMIT");
     proxy_resume();
     while (!proxy_has_struck()) {
         usleep(500);
@@ -404,9 +459,10 @@ CLAIM(cancelled_member_gives_up_a_shared_commit_that_gets_no_answer)
     assert_status(finish(&member), TALLY_OUTCOME_UNKNOWN, member.call);
     assert_contains(member.call.message, "cancelled");
     assert_status(finish(&leader), TALLY_OUTCOME_UNKNOWN, leader.call);
+    assert_ok(finish(&earlier), earlier.call);
     release(proxied);
     proxy_stop();
-    assert_log("Small | Plain");
+    assert_log("Plain | Small | Plain");
 }
 
 /* A port that takes connections and never answers. With `full`, it does not even take them. */

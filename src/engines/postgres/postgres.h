@@ -9,6 +9,10 @@ struct sql_engine {
     struct engine engine;
     struct sql_pool pool;
 
+    /* Those of whoever leads the appends. */
+    uint64_t last_head; /* where the last group left the head */
+    bool is_alone; /* that group had one member, and found the head where the one before left it */
+
     /* The watcher thread's. */
     struct sql_connection listener;
     int64_t next_listen_us;

@@ -17,6 +17,7 @@ struct sql_value {
     uint64_t big_endian;
     struct slice bytes;
     bool payload; /* an array of bytea with users' events, which no statement's text may hold */
+    bool sent;    /* the transaction has that payload already */
 };
 
 static inline struct sql_value sql_number(uint64_t number)
@@ -50,6 +51,7 @@ void sql_array_free(struct sql_array *array);
 /* Takes the next element off `*elements`, which starts as sql_array_elements gives it. */
 struct slice sql_array_elements(const struct sql_value *array);
 struct slice sql_array_take(struct slice *elements);
+uint64_t sql_array_take_number(struct slice *elements);
 
 /* Adds the value as a string constant, which reads the same under any of the server's settings. */
 void sql_put_literal(struct buffer *out, const struct sql_value *value);
