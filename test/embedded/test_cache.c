@@ -161,6 +161,37 @@ static void each_erasure_wipes_all_that_was_put_since_the_last(void **state)
     cache_free(view.cache);
 }
 
+#ifdef TALLY_TEST_WRAPS_MALLOC
+static struct cache *erased_at_next_malloc;
+
+void *real_malloc(size_t size) __asm__("__real_malloc");
+void *erase_and_malloc(size_t size) __asm__("__wrap_malloc");
+
+void *erase_and_malloc(size_t size)
+{
+    if (erased_at_next_malloc != NULL) {
+        cache_view_of(erased_at_next_malloc, 1);
+        erased_at_next_malloc = NULL;
+    }
+    return real_malloc(size);
+}
+
+/* The first put allocates its shard's sets, with the shard unlocked. */
+static void item_is_not_kept_if_an_erasure_passes_while_the_sets_grow(void **state)
+{
+    struct cache *cache = cache_new(&fixed);
+    erased_at_next_malloc = cache;
+    cache_put((struct cache_view){cache}, 7, slice_of_text("secret"));
+    assert_null(erased_at_next_malloc);
+    struct cache_view after = cache_view_of(cache, 1);
+    struct slice item = {0};
+    assert_false(cache_use(after, 7, note_item, &item));
+    cache_put(after, 7, slice_of_text("public"));
+    assert_true(cache_use(after, 7, note_item, &item));
+    cache_free(cache);
+}
+#endif
+
 #define THREADS 4
 
 struct crowd {
@@ -228,6 +259,9 @@ int main(void)
         cmocka_unit_test(budget_is_a_small_part_of_the_memory),
         cmocka_unit_test(erasure_wipes_the_items),
         cmocka_unit_test(each_erasure_wipes_all_that_was_put_since_the_last),
+#ifdef TALLY_TEST_WRAPS_MALLOC
+        cmocka_unit_test(item_is_not_kept_if_an_erasure_passes_while_the_sets_grow),
+#endif
         cmocka_unit_test(threads_never_get_a_wrong_item_while_the_rings_turn),
         cmocka_unit_test(threads_that_grow_a_large_cache_keep_to_its_budget_and_give_it_back),
     };

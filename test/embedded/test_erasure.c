@@ -131,6 +131,22 @@ CLAIM(writer_that_had_an_erased_tag_in_its_tail_stores_no_run_with_it)
     OK(tally_check(store, NULL, NULL, &call));
 }
 
+/* Until it writes, a handle reads on the connection that will write. */
+CLAIM(handle_that_only_read_before_an_erasure_writes_none_of_it_back)
+{
+    fill(0, 3000);
+    tally_store *other = another_handle();
+    assert_int_equal(count_by(other, "seldom"), 6);
+    assert_int_equal(count_by(other, "g1"), 1000);
+    erase("g1 | seldom", "/data", "seldom");
+    assert_ok(tally_append(other, COMMANDS(bulk("B", 9000, 4)), NULL, NULL, &call), call);
+    assert_int_equal(count_by(other, "seldom"), 0);
+    assert_gone("<g1>", 4);
+    assert_gone("seldom", 6);
+    assert_term_gone("seldom");
+    OK(tally_check(other, NULL, NULL, &call));
+}
+
 static size_t pages_changed_by_erasing(const char *tag)
 {
     reopen();

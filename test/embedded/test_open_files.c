@@ -117,6 +117,43 @@ CLAIM(reads_need_no_second_connection_until_the_handle_writes)
     assert_true(open_descriptors() > with_one);
 }
 
+struct first_write {
+    tally_store *opened;
+    _Atomic size_t reads;
+    _Atomic bool is_over;
+    tally_status statuses[2];
+};
+
+static void read_or_write_first(void *context, size_t thread)
+{
+    struct first_write *race = context;
+    tally_call own = TALLY_CALL();
+    if (thread == 0) {
+        do {
+            race->statuses[0] = tally_head(race->opened, &(uint64_t){0}, &own);
+            race->reads++;
+        } while (race->statuses[0] == TALLY_OK && !race->is_over);
+    } else {
+        while (race->reads == 0) {
+            usleep(50);
+        }
+        race->statuses[1] = tally_counter_next(race->opened, "n", 1, &(int64_t){0}, &own);
+        race->is_over = true;
+    }
+}
+
+CLAIM(first_write_gets_its_connection_from_a_thread_that_keeps_reading)
+{
+    const char *path = grow_store(fresh_path(), 1);
+    for (int i = 0; i < 20; i++) {
+        struct first_write race = {.opened = open_store(path)};
+        test_run_threads(2, read_or_write_first, &race);
+        assert_int_equal(race.statuses[0], TALLY_OK);
+        assert_int_equal(race.statuses[1], TALLY_OK);
+        release(race.opened);
+    }
+}
+
 CLAIM(child_that_outlives_its_parent_keeps_none_of_its_locks)
 {
     const char *path = grow_store(fresh_path(), 1);
