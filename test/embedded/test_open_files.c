@@ -98,6 +98,62 @@ CLAIM(handles_that_come_and_go_leave_no_descriptors)
     assert_int_equal(open_descriptors(), at_first);
 }
 
+CLAIM(reads_need_no_second_connection_until_the_handle_writes)
+{
+    const char *path = fresh_path();
+    tally_store *other = open_and_append(path, 1);
+    tally_store *opened = open_store(path);
+    size_t with_one = open_descriptors();
+    uint64_t head = 0;
+    for (uint64_t expected = 1; expected <= 2; expected++) {
+        OK(tally_head(opened, &head, &call));
+        assert_int_equal(head, expected);
+        OK(append_to(other, 1));
+    }
+    assert_int_equal(open_descriptors(), with_one);
+    OK(append_to(opened, 1));
+    OK(tally_head(opened, &head, &call));
+    assert_int_equal(head, 4);
+    assert_true(open_descriptors() > with_one);
+}
+
+struct first_write {
+    tally_store *opened;
+    _Atomic size_t reads;
+    _Atomic bool is_over;
+    tally_status statuses[2];
+};
+
+static void read_or_write_first(void *context, size_t thread)
+{
+    struct first_write *race = context;
+    tally_call own = TALLY_CALL();
+    if (thread == 0) {
+        do {
+            race->statuses[0] = tally_head(race->opened, &(uint64_t){0}, &own);
+            race->reads++;
+        } while (race->statuses[0] == TALLY_OK && !race->is_over);
+    } else {
+        while (race->reads == 0) {
+            usleep(50);
+        }
+        race->statuses[1] = tally_counter_next(race->opened, "n", 1, &(int64_t){0}, &own);
+        race->is_over = true;
+    }
+}
+
+CLAIM(first_write_gets_its_connection_from_a_thread_that_keeps_reading)
+{
+    const char *path = grow_store(fresh_path(), 1);
+    for (int i = 0; i < 20; i++) {
+        struct first_write race = {.opened = open_store(path)};
+        test_run_threads(2, read_or_write_first, &race);
+        assert_int_equal(race.statuses[0], TALLY_OK);
+        assert_int_equal(race.statuses[1], TALLY_OK);
+        release(race.opened);
+    }
+}
+
 CLAIM(child_that_outlives_its_parent_keeps_none_of_its_locks)
 {
     const char *path = grow_store(fresh_path(), 1);
