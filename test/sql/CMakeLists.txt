@@ -12,7 +12,7 @@ target_link_libraries(sql_contract PRIVATE contract_suite)
 add_executable(sql_claims sql_suite.c proxy.c ../embedded/specimen.c
   test_connections.c test_counters.c test_cuts.c test_deletion.c test_dialect.c test_pooler.c test_stalls.c
   test_storage.c test_transactions.c test_upgrade.c test_plans.c test_staging.c
-  test_continuations.c test_entries.c)
+  test_continuations.c test_entries.c test_sharing.c)
 target_link_libraries(sql_claims PRIVATE test_history)
 target_compile_definitions(sql_claims PRIVATE SPECIMEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 

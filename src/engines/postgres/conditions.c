@@ -178,13 +178,14 @@ static tally_status search_one(struct sql_connection *connection, const struct p
                                struct position_range range, size_t *steps_left)
 {
     struct sql_search search = {.query = &probe->condition->query, .left = range, .wanted = 4};
+    const struct sql_source source = {.call = connection->call, .connection = connection};
     int64_t deadline_us = call_deadline_us(connection->call);
     const struct sql_hit *hit = NULL;
     tally_status status = TALLY_OK;
     while (status == TALLY_OK && hit == NULL && !sql_search_is_over(&search) && *steps_left > 0 &&
            (status = check_deadline(connection->call, deadline_us)) == TALLY_OK) {
         --*steps_left;
-        status = sql_search_step(connection, &search);
+        status = sql_search_step(&search, &source);
         hit = sql_search_take(&search);
     }
     probe_answer(probe, hit == NULL ? 0 : hit->position);

@@ -7,9 +7,8 @@
 /* Of one round trip. */
 #define MOST_TERMS 1024
 #define MOST_ROWS 2048
-#define MOST_TERMS_WITH_PREFETCH 8
 
-static tally_status fetch_rows(struct sql_connection *connection, struct sql_lookup lookup,
+static tally_status fetch_rows(const struct sql_source *source, struct sql_lookup lookup,
                                const struct intersection *intersection,
                                struct posting_cursor *const *cursors, size_t count,
                                struct sql_page *page)
@@ -21,7 +20,7 @@ static tally_status fetch_rows(struct sql_connection *connection, struct sql_loo
         sql_array_add_number(&terms, cursors[i]->term);
         sql_array_add_number(&bounds, lookup.backwards ? lacking.through : lacking.after);
     }
-    bool prefetches = lookup.prefetch && count <= MOST_TERMS_WITH_PREFETCH;
+    bool prefetches = lookup.prefetch && count <= SQL_MOST_TERMS_WITH_PREFETCH;
     struct sql_step step = {
         .statement = prefetches
                          ? (lookup.backwards ? SQL_PREFETCH_BACKWARDS : SQL_PREFETCH_FORWARDS)
@@ -30,9 +29,9 @@ static tally_status fetch_rows(struct sql_connection *connection, struct sql_loo
                    sql_number(lookup.rows)},
     };
     if (prefetches) {
-        step.values[3] = sql_number(sql_most_records_in_chunk(connection));
+        step.values[3] = sql_number(sql_most_records_in_chunk(sql_source_server(source)));
     }
-    tally_status status = sql_page_fetch(page, connection, step);
+    tally_status status = sql_source_fetch(source, page, step);
     sql_array_free(&terms);
     sql_array_free(&bounds);
     return status;
@@ -68,7 +67,7 @@ static tally_status extend(struct intersection *intersection, struct posting_cur
                                                                             : call_no_memory(call);
 }
 
-tally_status sql_index_fetch(struct sql_connection *connection, struct sql_lookup lookup,
+tally_status sql_index_fetch(const struct sql_source *source, struct sql_lookup lookup,
                              struct intersection *intersection, struct sql_page *page)
 {
     struct posting_cursor *cursors[MOST_TERMS];
@@ -77,7 +76,7 @@ tally_status sql_index_fetch(struct sql_connection *connection, struct sql_looku
 
     /* Backwards, the first row may lie wholly above the range; a second makes progress. */
     lookup.rows = GREATER(LESSER(lookup.rows, MOST_ROWS / count), 2);
-    tally_status status = fetch_rows(connection, lookup, intersection, cursors, count, page);
+    tally_status status = fetch_rows(source, lookup, intersection, cursors, count, page);
     if (status == TALLY_OK && lookup.finds_head) {
         intersection_narrow(intersection, (struct position_range){.through = page->head});
     }
@@ -89,7 +88,7 @@ tally_status sql_index_fetch(struct sql_connection *connection, struct sql_looku
             at++;
         }
         status = extend(intersection, cursors[i], lookup, at == first ? NULL : &page->rows[first],
-                        at - first, &positions, connection->call);
+                        at - first, &positions, source->call);
     }
     vector_free(&positions);
     return status;

@@ -2,7 +2,7 @@
 #ifndef TALLY_ENGINES_POSTGRES_INDEX_H
 #define TALLY_ENGINES_POSTGRES_INDEX_H
 
-#include "engines/postgres/log.h"
+#include "engines/postgres/source.h"
 #include "query/intersect.h"
 
 struct sql_lookup {
@@ -16,7 +16,7 @@ struct sql_lookup {
 };
 
 /* Extends the cursors that are due, in one round trip. After a failure it may be repeated. */
-tally_status sql_index_fetch(struct sql_connection *connection, struct sql_lookup lookup,
+tally_status sql_index_fetch(const struct sql_source *source, struct sql_lookup lookup,
                              struct intersection *intersection, struct sql_page *page);
 
 #endif

@@ -127,29 +127,51 @@ static int compare_rows(const void *left, const void *right)
                               : (a->last > b->last) - (a->last < b->last);
 }
 
-static tally_status take_rows(struct sql_page *page, struct call *call)
+static void clear_page(struct sql_page *page)
 {
-    for (int i = 0; i < PQntuples(page->result); i++) {
-        struct sql_row row = {.list = sql_number_at(page->result, i, 0),
-                              .last = sql_number_at(page->result, i, 1),
-                              .bytes = sql_bytes_at(page->result, i, 2)};
-        if ((int64_t)row.list > 0) {
-            vector_push(&page->storage, row);
-        } else if (row.last <= TALLY_MAX_POSITION) {
-            page->head = row.last;
-            page->erasures = -row.list;
-        } else {
-            return engine_refuse_unfinished_import(call);
-        }
-        if (PQnfields(page->result) > 3 && !PQgetisnull(page->result, i, 4)) {
-            row = (struct sql_row){.list = SQL_CHUNK_LIST,
-                                   .last = sql_number_at(page->result, i, 3),
-                                   .bytes = sql_bytes_at(page->result, i, 4)};
-            vector_push(&page->storage, row);
+    PQclear(page->result);
+    page->result = NULL;
+    arena_free(&page->copies);
+    vector_clear(&page->storage);
+    page->count = 0;
+    page->head = UINT64_MAX;
+}
+
+static bool add_row(struct sql_page *page, uint64_t list, const PGresult *result, int at,
+                    int column)
+{
+    struct sql_row row = {.list = list,
+                          .last = sql_number_at(result, at, column),
+                          .bytes = sql_bytes_at(result, at, column + 1)};
+    if (result != page->result && row.bytes.size > 0) {
+        row.bytes.bytes = arena_copy(&page->copies, row.bytes.bytes, row.bytes.size);
+        if (row.bytes.bytes == NULL) {
+            return false;
         }
     }
-    if (page->storage.failed) {
-        return call_no_memory(call);
+    vector_push(&page->storage, row);
+    return !page->storage.failed;
+}
+
+/* Takes the head, and the `count` lists that follow the first `before`. */
+static tally_status take_rows(struct sql_page *page, const PGresult *result, uint64_t before,
+                              uint64_t count, struct call *call)
+{
+    for (int i = 0; i < PQntuples(result); i++) {
+        uint64_t list = sql_number_at(result, i, 0);
+        if ((int64_t)list <= 0) {
+            page->head = sql_number_at(result, i, 1);
+            page->erasures = -list;
+            if (page->head > TALLY_MAX_POSITION) {
+                return engine_refuse_unfinished_import(call);
+            }
+        } else if (list > before && list - before <= count) {
+            bool has_chunk = PQnfields(result) > 3 && !PQgetisnull(result, i, 4);
+            if (!add_row(page, list - before, result, i, 1) ||
+                (has_chunk && !add_row(page, SQL_CHUNK_LIST, result, i, 3))) {
+                return call_no_memory(call);
+            }
+        }
     }
     vector_sort(&page->storage, compare_rows);
     page->rows = page->storage.items;
@@ -157,17 +179,21 @@ static tally_status take_rows(struct sql_page *page, struct call *call)
     return TALLY_OK;
 }
 
+tally_status sql_page_copy(struct sql_page *page, const struct sql_page *all, size_t before,
+                           size_t count, struct call *call)
+{
+    clear_page(page);
+    return take_rows(page, all->result, before, count, call);
+}
+
 tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connection,
                             struct sql_step step)
 {
-    PQclear(page->result);
-    vector_clear(&page->storage);
-    page->count = 0;
-    page->head = UINT64_MAX;
+    clear_page(page);
     tally_status status = sql_run(connection, &step, 1);
     page->result = sql_keep_result(connection);
     if (status == TALLY_OK) {
-        status = take_rows(page, connection->call);
+        status = take_rows(page, page->result, 0, UINT64_MAX, connection->call);
     }
     bool picks =
         step.statement == SQL_PICK_CHUNKS_FORWARDS || step.statement == SQL_PICK_CHUNKS_BACKWARDS;
@@ -181,6 +207,7 @@ tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connec
 void sql_page_free(struct sql_page *page)
 {
     PQclear(page->result);
+    arena_free(&page->copies);
     vector_free(&page->storage);
     *page = (struct sql_page){0};
 }

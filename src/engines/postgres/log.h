@@ -2,6 +2,7 @@
 #ifndef TALLY_ENGINES_POSTGRES_LOG_H
 #define TALLY_ENGINES_POSTGRES_LOG_H
 
+#include "base/arena.h"
 #include "base/vector.h"
 #include "engines/postgres/client/run.h"
 
@@ -81,12 +82,18 @@ struct sql_page {
 
     /* Private. */
     PGresult *result;
+    struct arena copies; /* the rows' bytes, if there is no result */
     VECTOR(struct sql_row) storage;
 };
 
 /* Replaces the page's rows, with none on failure. */
 tally_status sql_page_fetch(struct sql_page *page, struct sql_connection *connection,
                             struct sql_step step);
+
+/* The same with a part of the fetched page `all`: the `count` lists that follow the first `before`,
+ * and their chunks, as if only their terms had been asked for. */
+tally_status sql_page_copy(struct sql_page *page, const struct sql_page *all, size_t before,
+                           size_t count, struct call *call);
 void sql_page_free(struct sql_page *page);
 
 #endif

@@ -14,6 +14,7 @@ static void close_engine(struct engine *engine)
 {
     struct sql_engine *sql = sql_engine_of(engine);
     sql_stop_notifications(engine);
+    sql_readers_close(&sql->readers);
     sql_pool_close(&sql->pool);
     free(sql);
 }
@@ -69,6 +70,7 @@ tally_status sql_open(const char *url, const tally_open_options *options, struct
         status = options->initialize ? sql_create_store(&sql->pool, call)
                                      : sql_require_store(&sql->pool, call);
     }
+    sql_readers_open(&sql->readers, &sql->pool, call->host);
     if (status != TALLY_OK) {
         close_engine(&sql->engine);
         return status;

@@ -13,19 +13,19 @@
 #define POSITIONS_IN_A_ROW 512
 #define LEAST_RECORD_BYTES 13
 
-static size_t chunk_bytes_of(const struct sql_connection *connection)
+static size_t chunk_bytes_of(const struct sql_server *server)
 {
-    return connection->server->config.dsql_rules ? DSQL_CHUNK_BYTES : CHUNK_BYTES;
+    return server->config.dsql_rules ? DSQL_CHUNK_BYTES : CHUNK_BYTES;
 }
 
-size_t sql_most_records_in_chunk(const struct sql_connection *connection)
+size_t sql_most_records_in_chunk(const struct sql_server *server)
 {
-    return chunk_bytes_of(connection) / LEAST_RECORD_BYTES;
+    return chunk_bytes_of(server) / LEAST_RECORD_BYTES;
 }
 
 struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head)
 {
-    return (struct sql_pack){.head = head, .chunk_bytes = chunk_bytes_of(connection)};
+    return (struct sql_pack){.head = head, .chunk_bytes = chunk_bytes_of(connection->server)};
 }
 
 static void count_row(struct sql_pack *pack, size_t key_count)

@@ -3,11 +3,12 @@
 #define TALLY_ENGINES_POSTGRES_POSTGRES_H
 
 #include "core/engine.h"
-#include "engines/postgres/client/pool.h"
+#include "engines/postgres/source.h"
 
 struct sql_engine {
     struct engine engine;
     struct sql_pool pool;
+    struct sql_readers readers;
 
     /* Those of whoever leads the appends. */
     uint64_t last_head; /* where the last group left the head */

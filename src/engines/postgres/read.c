@@ -7,7 +7,7 @@
 
 struct sql_scan {
     struct scan scan;
-    struct sql_pool *pool;
+    struct sql_readers *readers;
     tally_query query;
     struct sql_search search;
 };
@@ -15,6 +15,12 @@ struct sql_scan {
 static struct sql_scan *scan_of(struct scan *scan)
 {
     return CONTAINER_OF(scan, struct sql_scan, scan);
+}
+
+static tally_status step(struct sql_scan *scan, struct call *call)
+{
+    return sql_search_step(&scan->search,
+                           &(struct sql_source){.call = call, .readers = scan->readers});
 }
 
 static tally_status get_head(struct sql_connection *connection, void *context)
@@ -45,11 +51,11 @@ tally_status sql_scan_open(struct engine *engine, const struct scan_request *req
     if (scan == NULL) {
         return call_no_memory(call);
     }
-    *scan = (struct sql_scan){.pool = &sql->pool, .query = request->query};
+    *scan = (struct sql_scan){.readers = &sql->readers, .query = request->query};
     struct sql_search *search = &scan->search;
     tally_status status;
     if (request->limit == 0 || request->after >= request->through) {
-        status = sql_pool_run(scan->pool, get_head, search, call);
+        status = sql_pool_run(&sql->pool, get_head, search, call);
     } else {
         *search = (struct sql_search){
             .query = &scan->query,
@@ -58,7 +64,7 @@ tally_status sql_scan_open(struct engine *engine, const struct scan_request *req
             .wanted = request->limit,
             .finds_head = true,
         };
-        status = sql_pool_run(scan->pool, sql_search_step, search, call);
+        status = step(scan, call);
     }
     if (status != TALLY_OK) {
         sql_scan_close(&scan->scan);
@@ -80,7 +86,7 @@ tally_status sql_scan_next(struct scan *scan, struct record *record, uint64_t *p
     while ((hit = sql_search_take(search)) == NULL && !sql_search_is_over(search)) {
         tally_status status = search_may_continue(call, &deadline_us);
         if (status == TALLY_OK) {
-            status = sql_pool_run(scan_of(scan)->pool, sql_search_step, search, call);
+            status = step(scan_of(scan), call);
         }
         if (status != TALLY_OK) {
             return status;

@@ -185,19 +185,19 @@ static tally_status take_page(struct sql_search *search, struct call *call)
     return TALLY_OK;
 }
 
-static tally_status fetch_in_order(struct sql_search *search, struct sql_connection *connection)
+static tally_status fetch_in_order(struct sql_search *search, const struct sql_source *source)
 {
     struct sql_step step = {
         .statement = search->backwards ? SQL_CHUNKS_BACKWARDS : SQL_CHUNKS_FORWARDS,
         .values = {sql_number(search->backwards ? search->left.through : search->left.after),
                    sql_number(LESSER(rows_for_step(search), length_left(search)))},
     };
-    tally_status status = sql_page_fetch(&search->page, connection, step);
+    tally_status status = sql_source_fetch(source, &search->page, step);
     if (status != TALLY_OK) {
         return status;
     }
     learn_head(search, search->page.head);
-    status = take_page(search, connection->call);
+    status = take_page(search, source->call);
     if (status == TALLY_DAMAGED && search->dense) {
         search->dense = false; /* the index tells whether this search needs that chunk */
         return TALLY_OK;
@@ -205,7 +205,7 @@ static tally_status fetch_in_order(struct sql_search *search, struct sql_connect
     return status;
 }
 
-static tally_status fetch_candidates(struct sql_search *search, struct sql_connection *connection)
+static tally_status fetch_candidates(struct sql_search *search, const struct sql_source *source)
 {
     struct sql_array positions = {0};
     while (positions.count < LESSER(candidates_left(search), rows_for_step(search))) {
@@ -215,9 +215,9 @@ static tally_status fetch_candidates(struct sql_search *search, struct sql_conne
         .statement = search->backwards ? SQL_PICK_CHUNKS_BACKWARDS : SQL_PICK_CHUNKS_FORWARDS,
         .values = {sql_array_value(&positions, SQL_BIGINT), sql_number(positions.count)},
     };
-    tally_status status = sql_page_fetch(&search->page, connection, step);
+    tally_status status = sql_source_fetch(source, &search->page, step);
     sql_array_free(&positions);
-    return status == TALLY_OK ? take_page(search, connection->call) : status;
+    return status == TALLY_OK ? take_page(search, source->call) : status;
 }
 
 /* Uses those chunks that came with the postings and happen to be the next ones wanted. Whatever is
@@ -254,7 +254,7 @@ static tally_status find_candidates(struct sql_search *search, enum intersection
     return TALLY_OK;
 }
 
-static tally_status fetch_postings(struct sql_search *search, struct sql_connection *connection)
+static tally_status fetch_postings(struct sql_search *search, const struct sql_source *source)
 {
     struct sql_lookup lookup = {
         .backwards = search->backwards,
@@ -262,7 +262,7 @@ static tally_status fetch_postings(struct sql_search *search, struct sql_connect
         .rows = search->most_posting_rows != 0 ? search->most_posting_rows : rows_for_step(search),
         .prefetch = search->steps == 0,
     };
-    tally_status status = sql_index_fetch(connection, lookup, &search->intersection, &search->page);
+    tally_status status = sql_index_fetch(source, lookup, &search->intersection, &search->page);
     if (status != TALLY_OK) {
         search->indexed = !search->finds_head; /* the next try may find another head */
         return status;
@@ -273,24 +273,24 @@ static tally_status fetch_postings(struct sql_search *search, struct sql_connect
     }
     search->most_posting_rows = bytes >= PLENTY_OF_POSTING_BYTES ? lookup.rows : 0;
     learn_head(search, search->page.head);
-    status = find_candidates(search, &(enum intersection_step){0}, connection->call);
+    status = find_candidates(search, &(enum intersection_step){0}, source->call);
     if (status == TALLY_OK) {
-        take_prefetched(search, connection->call);
+        take_prefetched(search, source->call);
     }
     return status;
 }
 
-static tally_status step_by_index(struct sql_search *search, struct sql_connection *connection)
+static tally_status step_by_index(struct sql_search *search, const struct sql_source *source)
 {
     tally_status status = TALLY_OK;
     enum intersection_step last_step = INTERSECTION_PAUSED;
     if (candidates_left(search) == 0) {
-        status = find_candidates(search, &last_step, connection->call);
+        status = find_candidates(search, &last_step, source->call);
     }
     if (status == TALLY_OK && candidates_left(search) > 0) {
-        status = fetch_candidates(search, connection);
+        status = fetch_candidates(search, source);
     } else if (status == TALLY_OK && last_step == INTERSECTION_NEEDS_POSTINGS) {
-        status = fetch_postings(search, connection);
+        status = fetch_postings(search, source);
     }
     if (status == TALLY_OK && candidates_left(search) == 0) {
         struct position_range left = intersection_left(&search->intersection);
@@ -306,20 +306,19 @@ static bool prefers_scan(const struct sql_search *search)
     return plan_prefers_scan(search->query, search->finds_head ? 0 : length_left(search));
 }
 
-tally_status sql_search_step(struct sql_connection *connection, void *context)
+tally_status sql_search_step(struct sql_search *search, const struct sql_source *source)
 {
-    struct sql_search *search = context;
     vector_clear(&search->hits);
     search->hits_taken = 0;
     if (!search->indexed && !prefers_scan(search)) {
         if (!intersection_open(&search->intersection, search->query, search->left,
                                search->backwards, &policy)) {
-            return call_no_memory(connection->call);
+            return call_no_memory(source->call);
         }
         search->indexed = true;
     }
-    tally_status status = search->indexed && !search->dense ? step_by_index(search, connection)
-                                                            : fetch_in_order(search, connection);
+    tally_status status = search->indexed && !search->dense ? step_by_index(search, source)
+                                                            : fetch_in_order(search, source);
     search->steps += status == TALLY_OK;
     return status;
 }

@@ -42,9 +42,8 @@ const struct sql_hit *sql_search_take(struct sql_search *search);
 /* Whether there is nothing more to fetch. */
 bool sql_search_is_over(const struct sql_search *search);
 
-/* Fetches more, once all hits are taken. A failed step may be repeated. `search` is a
- * struct sql_search, so that this can be a pool's attempt. */
-tally_status sql_search_step(struct sql_connection *connection, void *search);
+/* Fetches more, once all hits are taken. A failed step may be repeated. */
+tally_status sql_search_step(struct sql_search *search, const struct sql_source *source);
 
 void sql_search_free(struct sql_search *search);
 

@@ -25,6 +25,7 @@ struct sql_server {
     char lease_ms[sizeof "10000"]; /* and a stager, between its transactions */
     _Atomic uint64_t format;       /* the highest that the head row has shown */
     _Atomic bool reached;
+    _Atomic bool is_local;     /* it was reached by loopback, or by a Unix socket */
     _Atomic bool pooled;       /* its sessions are, or may be, shared with other clients */
     _Atomic bool has_events;   /* so no import can begin */
     _Atomic size_t first_host; /* of the URL's, the one to try first */

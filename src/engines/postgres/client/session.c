@@ -35,10 +35,17 @@ static tally_status detect_pooler(struct sql_connection *connection)
     return status;
 }
 
+static bool is_local(const PGconn *pg)
+{
+    const char *address = PQhostaddr(pg);
+    return address[0] == '\0' || strncmp(address, "127.", 4) == 0 || strcmp(address, "::1") == 0;
+}
+
 tally_status sql_set_up_session(struct sql_connection *connection)
 {
-    const struct sql_server *server = connection->server;
+    struct sql_server *server = connection->server;
     if (!server->config.aurora) {
+        atomic_store(&server->is_local, is_local(connection->pg));
         return atomic_load(&server->pooled) ? TALLY_OK : detect_pooler(connection);
     }
     if (server->config.search_path == NULL && !connection->user_sql) {
