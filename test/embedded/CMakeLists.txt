@@ -11,6 +11,7 @@ target_compile_definitions(test_embedded PRIVATE SPECIMEN_FOLDER="${CMAKE_CURREN
 if(TALLY_PLATFORM STREQUAL linux)
   target_compile_definitions(test_embedded PRIVATE TALLY_TEST_STATFS)
 endif()
+target_sources(test_embedded PRIVATE test_leaves.c)
 add_executable(make_specimen make_specimen.c gaps.c specimen.c)
 foreach(program test_embedded make_specimen)
   target_link_libraries(${program} PRIVATE contract_harness)

@@ -7,7 +7,8 @@
 /* The search ends after this many empty buckets in a row. */
 #define REPAIR_EMPTY_BUCKETS 4
 
-/* Looks for events above `value`, which the item has shown, and raises the item past them. */
+/* Looks for events above `value`, which the item has shown, and raises the item past them.
+ * Whether or not it finds any, it raises the bound of overflow blocks to the item's value. */
 tally_status repair_sequence(struct dynamodb *db, uint64_t generation, uint64_t value,
                              struct call *call);
 

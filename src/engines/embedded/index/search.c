@@ -14,6 +14,8 @@
 
 #define OPEN_LISTS 8
 
+#define PREFETCHED_EVENT_BYTES 512
+
 /* With a tag this rare, reading its events costs less than opening another list. */
 static const struct fetch_policy policy = {.filter_by_types = true, .few_candidates = 8};
 
@@ -23,6 +25,9 @@ struct step {
     struct arena *arena;
     struct visitor *visitor;
     int64_t *work;
+    bool has_prefetched;
+    bool met_damage; /* beyond the candidates */
+    uint64_t tail_window[TAIL_WINDOW];
 
     /* So that a long list is not opened again for each of its segments. */
     struct open_list {
@@ -44,15 +49,16 @@ void search_start(struct search *search, const tally_query *query, struct range 
     search->left = range;
     search->query = query;
     search->indexed = false;
-    search->candidate = 0;
+    search->candidate_count = search->examined = 0;
+    search->fetching = (struct fetching){.is_history = range.after == 0};
 }
 
 /* ---- Postings ---- */
 
-static void window_of_tail(const struct step *step, uint64_t term, struct position_range lacking,
-                           struct window *window)
+static void copy_window(struct step *step, const struct postings *tail, uint64_t term,
+                        struct position_range lacking, struct window *window)
 {
-    const struct posting_list *list = postings_find(&step->index->tail, term);
+    const struct posting_list *list = postings_find(tail, term);
     if (list == NULL) {
         return;
     }
@@ -60,10 +66,34 @@ static void window_of_tail(const struct step *step, uint64_t term, struct positi
     size_t high = numbers_lower_bound(list->numbers, list->count, lacking.through + 1);
     bool backwards = step->search->left.backwards;
     window->count = LESSER(high - low, TAIL_WINDOW);
-    window->positions = list->numbers + (backwards ? high - window->count : low);
+    window->positions =
+        memcpy(step->tail_window, list->numbers + (backwards ? high - window->count : low),
+               window->count * sizeof *list->numbers);
     if (window->count < high - low) {
         window->reach = window->positions[backwards ? 0 : window->count - 1];
     }
+}
+
+/* Like the cache, it is only for transactions that see a sound and lasting log. */
+static struct shared_tail *shared_tail_of(const struct step *step)
+{
+    return step->index->log->cache.cache == NULL ? NULL : step->search->shared_tail;
+}
+
+static tally_status window_of_tail(struct step *step, uint64_t term, struct position_range lacking,
+                                   struct window *window)
+{
+    struct shared_tail *shared = shared_tail_of(step);
+    if (shared != NULL && shared_tail_lock(shared, step->index, lacking.through)) {
+        copy_window(step, &shared->postings, term, lacking, window);
+        shared_tail_unlock(shared);
+        return TALLY_OK;
+    }
+    tally_status status = index_catch_up(step->index, lacking.through, false);
+    if (status == TALLY_OK) {
+        copy_window(step, &step->index->tail, term, lacking, window);
+    }
+    return status;
 }
 
 static tally_status window_of_run(struct step *step, const struct posting_cursor *cursor,
@@ -84,6 +114,7 @@ static tally_status window_of_run(struct step *step, const struct posting_cursor
         if (open->list == NULL) {
             return call_no_memory(db->call);
         }
+        open->cursor = NULL;
         status = list_find(db, step->index->cache, run, cursor->term, step->arena, open->list);
         if (status != TALLY_OK) {
             return status;
@@ -99,6 +130,24 @@ static tally_status window_of_run(struct step *step, const struct posting_cursor
     return status;
 }
 
+/* The first term that a step asks for is likely to drive it through the nearest runs. */
+static void prefetch_lists(struct step *step, uint64_t term, struct position_range lacking)
+{
+    const run_vector *runs = &step->index->runs;
+    const struct run *nearest[LIST_PREFETCHED_RUNS];
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count && count < LESSER(step->visitor->wanted, COUNT_OF(nearest));
+         i++) {
+        const struct run *run =
+            &runs->items[step->search->left.backwards ? runs->count - 1 - i : i];
+        if (run->through > lacking.after && run->after < lacking.through) {
+            nearest[count++] = run;
+        }
+    }
+    list_prefetch(step->index->cache, nearest, count, term);
+    step->has_prefetched = true;
+}
+
 /* Extends the cursor from the nearest run that has its term, or from the tail. */
 static tally_status fetch_postings(struct step *step, struct posting_cursor *cursor)
 {
@@ -108,6 +157,9 @@ static tally_status fetch_postings(struct step *step, struct posting_cursor *cur
     bool backwards = step->search->left.backwards;
     size_t run_count = step->index->runs.count;
     struct window window = {.reach = backwards ? lacking.after + 1 : lacking.through};
+    if (!step->has_prefetched) {
+        prefetch_lists(step, cursor->term, lacking);
+    }
     for (size_t i = 0; i <= run_count && window.count == 0; i++) {
         size_t part = backwards ? run_count - i : i;
         const struct run *run = part < run_count ? &step->index->runs.items[part] : NULL;
@@ -120,12 +172,9 @@ static tally_status fetch_postings(struct step *step, struct posting_cursor *cur
         }
         *step->work -= FILTER_WORK;
         window.reach = backwards ? within.after + 1 : within.through;
-        if (run == NULL) {
-            window_of_tail(step, cursor->term, within, &window);
-            continue;
-        }
-        tally_status status = window_of_run(step, cursor, run,
-                                            backwards ? within.through : within.after + 1, &window);
+        uint64_t from = backwards ? within.through : within.after + 1;
+        tally_status status = run == NULL ? window_of_tail(step, cursor->term, within, &window)
+                                          : window_of_run(step, cursor, run, from, &window);
         if (status != TALLY_OK) {
             return status;
         }
@@ -197,33 +246,56 @@ static tally_status step_in_order(struct step *step)
     return status;
 }
 
+/* Finds none only if the search has ended or paused. */
+static tally_status find_candidates(struct step *step)
+{
+    struct search *search = step->search;
+    size_t most = (size_t)LESSER(GREATER(step->visitor->wanted, 1), SEARCH_CANDIDATES);
+    search->candidate_count = search->examined = 0;
+    tally_status status = TALLY_OK;
+    enum intersection_step next = INTERSECTION_CANDIDATE;
+    while (status == TALLY_OK && search->candidate_count < most && next != INTERSECTION_PAUSED &&
+           next != INTERSECTION_ENDED) {
+        next = intersection_next(&search->intersection, step->work);
+        if (next == INTERSECTION_CANDIDATE) {
+            search->candidates[search->candidate_count++] = search->intersection.candidate;
+        } else if (next == INTERSECTION_NEEDS_POSTINGS) {
+            status = fetch_postings(step, search->intersection.cursor);
+        }
+    }
+    if (search->candidate_count == 0 && next == INTERSECTION_ENDED) {
+        search->left.after = search->left.through;
+    }
+    cache_prefetch(step->index->log->cache, search->candidates, search->candidate_count, 0,
+                   PREFETCHED_EVENT_BYTES);
+    search->fetching.upcoming = search->candidates;
+    search->fetching.upcoming_count = search->candidate_count;
+
+    /* The candidates before the damage are sound, and the next step will meet it again. */
+    step->met_damage = status == TALLY_DAMAGED && search->candidate_count > 0;
+    return step->met_damage ? TALLY_OK : status;
+}
+
 static tally_status step_by_index(struct step *step)
 {
     struct search *search = step->search;
-    tally_status status = index_catch_up(step->index, search->left.through, false);
+    struct shared_tail *shared = shared_tail_of(step);
+    tally_status status = shared != NULL
+                              ? shared_tail_catch_up(shared, step->index, search->left.through)
+                              : index_catch_up(step->index, search->left.through, false);
     for (bool stop = false; status == TALLY_OK && !stop;) {
-        if (search->candidate != 0) {
-            struct record record;
-            status = log_fetch(step->index->log, search->candidate, &record);
-            if (status == TALLY_OK) {
-                status = examine(step, &record, search->candidate, &stop);
-            }
-            search->candidate = status == TALLY_OK ? 0 : search->candidate;
+        if (search->examined == search->candidate_count) {
+            status = step->met_damage ? TALLY_OK : find_candidates(step);
+            stop = search->examined == search->candidate_count;
             continue;
         }
-        switch (intersection_next(&search->intersection, step->work)) {
-        case INTERSECTION_CANDIDATE:
-            search->candidate = search->intersection.candidate;
-            break;
-        case INTERSECTION_NEEDS_POSTINGS:
-            status = fetch_postings(step, search->intersection.cursor);
-            break;
-        case INTERSECTION_PAUSED:
-            return TALLY_OK;
-        case INTERSECTION_ENDED:
-            search->left.after = search->left.through;
-            return TALLY_OK;
+        uint64_t position = search->candidates[search->examined];
+        struct record record;
+        status = log_fetch(step->index->log, position, &search->fetching, &record);
+        if (status == TALLY_OK) {
+            status = examine(step, &record, position, &stop);
         }
+        search->examined += status == TALLY_OK;
     }
     return status;
 }

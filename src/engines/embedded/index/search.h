@@ -3,21 +3,28 @@
 #ifndef TALLY_ENGINES_EMBEDDED_INDEX_SEARCH_H
 #define TALLY_ENGINES_EMBEDDED_INDEX_SEARCH_H
 
-#include "engines/embedded/index/index.h"
+#include "engines/embedded/index/shared_tail.h"
 #include "query/intersect.h"
 
 /* Work is counted in postings. This much takes well under a millisecond. */
 #define SEARCH_STEP_WORK 32768
 
+/* Candidates are found so many at a time, so that the disk can be asked for them together. */
+#define SEARCH_CANDIDATES 32
+
 /* Starts zeroed, and may be started again and again. */
 struct search {
-    struct range left; /* what is still to be searched */
+    struct range left;               /* what is still to be searched */
+    struct shared_tail *shared_tail; /* may be set, if the steps' transactions only read */
 
     /* Private. */
     const tally_query *query;
     bool indexed; /* the intersection is open */
     struct intersection intersection;
-    uint64_t candidate; /* one that has not been visited, or 0 */
+    uint64_t candidates[SEARCH_CANDIDATES];
+    size_t candidate_count;
+    size_t examined; /* of those */
+    struct fetching fetching;
 };
 
 /* Memory that one connection's searches share. Starts zeroed. */
