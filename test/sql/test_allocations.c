@@ -1,6 +1,10 @@
 /* Each kind of call has its first allocation fail, then its second, and so on until it gets
  * through. It must say that memory ran out, and have changed nothing. AddressSanitizer watches for
  * leaks. */
+#include <unistd.h>
+
+#include "core/store.h"
+#include "engines/postgres/postgres.h"
 #include "faults/heap.h"
 #include "sql/sql_suite.h"
 
@@ -84,4 +88,65 @@ CLAIM(lack_of_memory_is_reported_and_changes_nothing)
     assert_int_equal(counter("n"), 2);
     assert_string_equal(ADMIN("SELECT name, 'notes'::regclass FROM _migrations"),
                         "001_notes.sql,notes");
+}
+
+struct reader {
+    tally_store *store;
+    const tally_query *query;
+    tally_status status;
+    tally_cursor *cursor;
+    struct thread *thread;
+};
+
+static void run_reader(void *context)
+{
+    struct reader *reader = context;
+    reader->status = tally_read(reader->store, reader->query, NULL, &reader->cursor, NULL);
+}
+
+static const struct group_job *last_of(struct group *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    const struct group_job *last = queue->last;
+    pthread_mutex_unlock(&queue->mutex);
+    return last;
+}
+
+CLAIM(lack_of_memory_in_a_shared_statement_fails_one_read_at_most)
+{
+    append("A a | B b");
+    tally_store *held = open_store(text("%s&pool_size=1", store_url()));
+    struct group *queue = &sql_engine_of(held->engine)->readers.queue;
+    struct call own;
+    call_init(&own, &host_system, SECOND_US);
+    bool struck = true;
+    for (uint64_t nth = 1; struck; nth++) {
+        assert_ok(group_join(queue, &(struct group_job){0}, &own), own);
+        struct reader readers[3];
+        for (size_t i = 0; i < COUNT_OF(readers); i++) {
+            const struct group_job *before = last_of(queue);
+            readers[i] = (struct reader){.store = held, .query = query(i == 1 ? "b" : "a")};
+            readers[i].thread = host_system.start(&host_system, run_reader, &readers[i]);
+            while (last_of(queue) == before) {
+                usleep(500);
+            }
+        }
+        heap_fail(HEAP_OWN, nth);
+        group_leave(queue);
+        for (size_t i = 0; i < COUNT_OF(readers); i++) {
+            host_system.join(&host_system, readers[i].thread);
+        }
+        struck = heap_mend();
+        int failures = 0;
+        for (size_t i = 0; i < COUNT_OF(readers); i++) {
+            if (readers[i].status == TALLY_OK) {
+                assert_string_equal(found_words(drain(readers[i].cursor)), i == 1 ? "B b" : "A a");
+                tally_cursor_close(readers[i].cursor);
+            } else {
+                assert_int_equal(readers[i].status, TALLY_NO_MEMORY);
+                failures++;
+            }
+        }
+        assert_true(failures <= struck);
+    }
 }

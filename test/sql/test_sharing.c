@@ -144,15 +144,26 @@ CLAIM(read_that_leaves_an_unanswered_statement_fails_no_other)
                 assert_finds(&readers[i], i == 1 ? "B b" : "A a");
             }
         }
-
-        /* It may have come to lead before it noticed, and then been answered. */
-        if (finish(&readers[round]) == TALLY_OK) {
-            tally_cursor_close(readers[round].cursor);
-        } else {
-            assert_int_equal(readers[round].status, times_out ? TALLY_BUSY : TALLY_CANCELLED);
-        }
+        assert_int_equal(finish(&readers[round]), times_out ? TALLY_BUSY : TALLY_CANCELLED);
         assert_int_equal(atomic_load(&server_of(held)->silent_us), 0);
         release(held);
         proxy_stop();
     }
+}
+
+CLAIM(each_waiting_read_learns_that_the_server_is_down)
+{
+    tally_store *held = open_held(proxy_start(store_url()));
+    sql_hang_up(sql_engine_of(held->engine)->pool.connections);
+    proxy_stop();
+    struct reader patient;
+    struct reader hasty;
+    enqueue(&patient, held, "a", READ(), PATIENCE_MS);
+    enqueue(&hasty, held, "a", READ(), 500);
+    group_leave(queue_of(held));
+    finish(&hasty);
+    atomic_store(&patient.cancelled, true);
+    assert_int_equal(finish(&patient), TALLY_CANCELLED);
+    assert_int_equal(hasty.status, TALLY_BUSY);
+    assert_contains(hasty.call.message, "refused");
 }

@@ -36,7 +36,7 @@ static inline size_t sql_most_rows_of(const struct record *record)
     return record->tag_count + 2;
 }
 
-/* Of the chunks that this connection would write. */
+/* Of the chunks that would be written to this server. */
 size_t sql_most_records_in_chunk(const struct sql_server *server);
 
 struct sql_pack sql_pack_start(const struct sql_connection *connection, uint64_t head);

@@ -12,6 +12,7 @@ struct fetch {
     struct sql_step step;
     size_t term_count;
     int64_t deadline_us;
+    bool given_back;
 };
 
 /* The fetches that one statement serves. The first is the leader's. */
@@ -111,14 +112,17 @@ static tally_status fetch_all(struct sql_connection *connection, struct sharing 
 }
 
 /* Members are taken before the statement is sent, so its snapshot is later than their calls. They
- * share no failure: each goes back to the queue. */
+ * share no failure: each goes back to the queue. The leader then tries alone, so that members who
+ * leave cannot keep it from an answer. */
 static tally_status lead(struct sql_connection *connection, void *context)
 {
     struct sharing *sharing = context;
     struct fetch *own = sharing->members[0];
+    const bool is_first = sharing->count == 0;
     sharing->count = 1;
     sharing->term_count = own->term_count;
-    for (struct group_job *job; (job = group_take_if(sharing->queue, fits, sharing)) != NULL;) {
+    for (struct group_job *job;
+         is_first && (job = group_take_if(sharing->queue, fits, sharing)) != NULL;) {
         struct fetch *fetch = CONTAINER_OF(job, struct fetch, job);
         sharing->members[sharing->count++] = fetch;
         sharing->term_count += fetch->term_count;
@@ -138,6 +142,7 @@ static tally_status lead(struct sql_connection *connection, void *context)
         if (fetch != own && status == TALLY_OK) {
             group_finish(sharing->queue, &fetch->job, TALLY_OK);
         } else if (fetch != own) {
+            fetch->given_back = true;
             group_give_back(sharing->queue, &fetch->job);
         }
     }
@@ -154,14 +159,22 @@ static tally_status fetch_shared(struct sql_readers *readers, struct fetch *fetc
     }
     fetch->deadline_us = call_deadline_us(call);
     tally_status status = group_join(&readers->queue, &fetch->job, call);
+    if (status == TALLY_OK && fetch->job.leads && fetch->given_back &&
+        wants_to_leave(fetch, call)) {
+        group_leave(&readers->queue);
+        status = atomic_load(&fetch->job.cancelled) ? call_fail(call, TALLY_CANCELLED, "cancelled")
+                                                    : TALLY_BUSY;
+    }
     if (status == TALLY_BUSY) {
-        return call_fail(call, status, "timed out after %" PRId64 " ms behind other reads",
+        return call_fail(call, status,
+                         "timed out after %" PRId64
+                         " ms behind other reads, which wait for the server"
+                         " or for a connection; see the URL's pool_size",
                          call->timeout_us / MILLISECOND_US);
     }
     if (status == TALLY_OK && fetch->job.leads) {
         struct sharing sharing = {.queue = &readers->queue, .members = {fetch}, .call = call};
-        status = sql_pool_run(readers->pool, lead, &sharing, call);
-        group_leave(&readers->queue);
+        status = sql_pool_run_as_leader(readers->pool, &readers->queue, lead, &sharing, call);
     }
     return status;
 }

@@ -106,22 +106,26 @@ static tally_status make_ready(struct sql_connection *connection, bool user_sql)
     return connection->user_sql && !user_sql ? sql_set_up_session(connection) : TALLY_OK;
 }
 
-static tally_status run(struct sql_pool *pool, bool user_sql, sql_attempt_fn *attempt,
-                        void *context, struct call *call)
+static tally_status run(struct sql_pool *pool, bool user_sql, struct group *led,
+                        sql_attempt_fn *attempt, void *context, struct call *call)
 {
     struct backoff backoff = backoff_start(call, FIRST_PAUSE_US, LONGEST_PAUSE_US);
     for (;;) {
         struct sql_connection *connection = NULL;
         tally_status status = take(pool, &connection, call);
-        if (connection == NULL) {
-            return status;
+        bool again = false;
+        if (connection != NULL) {
+            status = make_ready(connection, user_sql);
+            if (status == TALLY_OK) {
+                status = attempt(connection, context);
+            }
+            again = status != TALLY_OK && connection->transient;
+            put_back(pool, connection);
         }
-        status = make_ready(connection, user_sql);
-        if (status == TALLY_OK) {
-            status = attempt(connection, context);
+        if (led != NULL) {
+            group_leave(led);
+            led = NULL;
         }
-        bool again = status != TALLY_OK && connection->transient;
-        put_back(pool, connection);
         if (!again || (status = backoff_pause(&backoff, call)) != TALLY_OK) {
             return status;
         }
@@ -131,7 +135,13 @@ static tally_status run(struct sql_pool *pool, bool user_sql, sql_attempt_fn *at
 tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
                           struct call *call)
 {
-    return run(pool, false, attempt, context, call);
+    return run(pool, false, NULL, attempt, context, call);
+}
+
+tally_status sql_pool_run_as_leader(struct sql_pool *pool, struct group *led,
+                                    sql_attempt_fn *attempt, void *context, struct call *call)
+{
+    return run(pool, false, led, attempt, context, call);
 }
 
 tally_status sql_pool_run_user_sql(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
@@ -139,7 +149,7 @@ tally_status sql_pool_run_user_sql(struct sql_pool *pool, sql_attempt_fn *attemp
 {
     tally_status status = await_turn(pool, &pool->user_turns, call);
     if (status == TALLY_OK) {
-        status = run(pool, true, attempt, context, call);
+        status = run(pool, true, NULL, attempt, context, call);
         group_leave(&pool->user_turns);
     }
     return status;

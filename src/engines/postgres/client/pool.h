@@ -32,6 +32,11 @@ typedef tally_status sql_attempt_fn(struct sql_connection *connection, void *con
 tally_status sql_pool_run(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
                           struct call *call);
 
+/* The same for a leader of `led`, which it leaves after the first try. So no call waits for
+ * another's retries, and each learns for itself why the server fails. */
+tally_status sql_pool_run_as_leader(struct sql_pool *pool, struct group *led,
+                                    sql_attempt_fn *attempt, void *context, struct call *call);
+
 /* The same for an attempt that starts with sql_begin_user_sql, which sets up the session itself. */
 tally_status sql_pool_run_user_sql(struct sql_pool *pool, sql_attempt_fn *attempt, void *context,
                                    struct call *call);
