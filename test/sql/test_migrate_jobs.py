@@ -42,12 +42,10 @@ END $$
 
 
 @pytest.fixture
-def cluster(
-    request: pytest.FixtureRequest, postgres: Database, monkeypatch: pytest.MonkeyPatch
-) -> stand_in.Front:
+def cluster(request: pytest.FixtureRequest, postgres: Database) -> stand_in.Front:
     server: stand_in.Front = request.getfixturevalue("front")
     start = rb"(CREATE INDEX|ALTER TABLE) ASYNC([^\0]*)", rb"SELECT sys.start_job('\1\2')"
-    monkeypatch.setattr(stand_in, "TRANSLATIONS", [start])
+    server.translations = [start]
     postgres.sql(JOBS)
     return server
 
