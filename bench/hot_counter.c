@@ -68,9 +68,15 @@ static PGconn *connect_plainly(const char *url)
         fail("%s", call.message);
     }
     sql_tidy(&connection);
+    const char *path = pool.server.config.search_path;
+    struct buffer settings = {0};
+    buffer_printf(&settings,
+                  "SET search_path TO %s; SET default_transaction_isolation TO 'repeatable read'",
+                  path == NULL ? "DEFAULT" : path);
     sql_pool_close(&pool);
     PQsetnonblocking(connection.pg, 0);
-    require_done(PQexec(connection.pg, "SET default_transaction_isolation TO 'repeatable read'"));
+    require_done(PQexec(connection.pg, buffer_text(&settings)));
+    buffer_free(&settings);
     require_done(PQprepare(connection.pg, "next",
                            "INSERT INTO _blocks_counters AS c VALUES ('upsert', 1) ON CONFLICT "
                            "(name) DO UPDATE SET value = c.value + 1 RETURNING value",

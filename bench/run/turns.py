@@ -26,7 +26,7 @@ class Program:
     def __init__(self, process: subprocess.Popen[str], server: Server | None) -> None:
         self.process = process
         self.server = server
-        self.line()  # says that it is ready
+        self.line("ready")
         self.send(signal.SIGSTOP)
 
     def send(self, number: signal.Signals) -> None:
@@ -34,14 +34,17 @@ class Program:
             self.server.process.send_signal(number)
         self.process.send_signal(number)
 
-    def line(self) -> str:
-        assert self.process.stdout
-        return self.process.stdout.readline() or sys.exit("bench: a program ended before its time")
+    def line(self, start: str) -> str:
+        """The next that starts so. A peer prints lines of its own."""
+        for line in self.process.stdout or ():
+            if line.startswith(start):
+                return line
+        sys.exit("bench: a program ended before its time")
 
     def turn(self) -> Sample:
         self.send(signal.SIGCONT)
         print(file=self.process.stdin, flush=True)
-        sample: Sample = json.loads(self.line())
+        sample: Sample = json.loads(self.line("{"))
         self.send(signal.SIGSTOP)
         if self.server:
             sample["memory_mib"] = self.server.peak_memory_mib()

@@ -15,8 +15,9 @@ from turns import take_turns
 
 COUNTS_TURNS = """
 import json, sys
-print("ready", flush=True)
+print("a peer's own line", "ready", sep="\\n", flush=True)
 for line in sys.stdin:
+    print("and another")
     with open(sys.argv[1], "a") as turns:
         turns.write(sys.argv[2])
     print(json.dumps({"rate": 1}), flush=True)
