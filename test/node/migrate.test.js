@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { mkdtemp, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { test } from "node:test";
 
 import { migrate, NotReadyError, open } from "tally-store";
 
-import { freshUrl } from "./support.js";
+import { execute, freshUrl } from "./support.js";
 
 async function folderOf(files) {
   const directory = await mkdtemp("migrations-");
@@ -22,6 +22,16 @@ test("a dry run changes nothing, and a run applies each file once", async () => 
   await assert.rejects(open(url), NotReadyError);
   assert.deepEqual(await migrate(url, { directory }), report);
   assert.deepEqual(await migrate(url, { directory }), { applied: [], skipped: 2, statements: 0 });
+});
+
+test("the example of docs/migrations.md applies its folder", async () => {
+  const page = await readFile(`${process.env.TALLY_SOURCE}/docs/migrations.md`, "utf8");
+  const code = /```ts\n([^]*?)```/.exec(page)[1].replace(/postgres:[^"]*/, freshUrl());
+  const cwd = await folderOf({ "deploy.mjs": `${code}console.log(applied.join());` });
+  await mkdir(`${cwd}/migrations`);
+  await writeFile(`${cwd}/migrations/1.sql`, `CREATE ROLE shop; ${TABLE}`);
+  const { stdout } = await execute(process.execPath, ["deploy.mjs"], { cwd });
+  assert.equal(stdout, "1.sql\n");
 });
 
 test("a baseline records files without running them", async () => {

@@ -1,12 +1,18 @@
 """Folders that the real tools write."""
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import sqlalchemy
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from conftest import Database
 
 NODE_MODULES = Path(__file__).parents[2] / "bindings/node/node_modules"
+PAGE = (Path(__file__).parents[2] / "docs/migrations.md").read_text(encoding="utf-8")
 
 DRIZZLE_SCHEMA = """
 import { pgTable, integer, text, index } from "drizzle-orm/pg-core";
@@ -39,6 +45,45 @@ def downgrade():
 
 def output_of(*command: str | Path, folder: Path | None = None) -> str:
     return subprocess.check_output(command, cwd=folder, text=True)
+
+
+def example(start: str) -> str:
+    return re.search(rf"```\w+\n({start}.*?)```", PAGE, re.DOTALL)[1]
+
+
+def test_the_page_hides_our_tables_from_drizzle_kit(postgres: Database) -> None:
+    postgres.sql("CREATE DATABASE pushed")
+    url = postgres.server.rpartition("/")[0] + "/pushed"
+    postgres.write({"1.sql": "CREATE TABLE unwanted (id INT PRIMARY KEY)"})
+    postgres.migrate("--store", url)
+    tables = "psql", "-At", url, "-c", "SELECT relname FROM pg_stat_user_tables"
+    before = set(output_of(*tables).split())
+
+    project = postgres.folder.parent
+    (project / "node_modules").symlink_to(NODE_MODULES)
+    (project / "schema.ts").write_text("export {};")
+    (project / "drizzle.config.ts").write_text(example("// drizzle.config.ts"))
+    push = "node", NODE_MODULES / "drizzle-kit/bin.cjs", "push", "--force"
+    subprocess.run(push, cwd=project, env=os.environ | {"DATABASE_URL": url}, check=True)
+    assert before - set(output_of(*tables).split()) == {"unwanted"}
+
+
+def test_the_page_hides_our_tables_from_alembic(postgres: Database) -> None:
+    postgres.write({"1.sql": "CREATE TABLE unwanted (id INT PRIMARY KEY)"})
+    postgres.migrate()
+    names = {}
+    exec(example("# Alembic's env.py"), names)
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg:" + postgres.server.partition(":")[2],
+        connect_args={"options": f"-c search_path={postgres.schema}"},
+        poolclass=sqlalchemy.NullPool,
+    )
+    with engine.connect() as connection:
+        context = MigrationContext.configure(
+            connection, opts={"include_name": names["include_name"]}
+        )
+        changes = compare_metadata(context, sqlalchemy.MetaData())
+    assert [(kind, table.name) for kind, table in changes] == [("remove_table", "unwanted")]
 
 
 def test_drizzle_kit(postgres: Database) -> None:
